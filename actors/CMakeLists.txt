@@ -1,0 +1,2 @@
+add_subdirectory(child)
+add_subdirectory(model)

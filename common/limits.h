@@ -1,0 +1,23 @@
+/* limits.h - the size limits that more than one process must agree on. */
+#ifndef COMMON_LIMITS_H
+#define COMMON_LIMITS_H
+#include <stddef.h>
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+/* A task, or one reply. About a million tokens. */
+#define TEXT_BYTES_MAX (4 * MIB)
+/* A pipeline file, and the pipeline once its anchors and defaults are filled in. */
+#define PIPELINE_FILE_BYTES_MAX (1 * MIB)
+#define PIPELINE_BYTES_MAX (4 * MIB)
+#define PIPELINE_FILE_DEPTH_MAX 64
+/* A page is closed once it passes this size, so it holds at most this and one more item. */
+#define PAGE_BYTES (256 * KIB)
+/* One message: room for a pipeline, a page and the largest item. */
+#define MESSAGE_BYTES_MAX (32 * MIB)
+/* Agents, providers and tools. */
+#define NAME_BYTES_MAX 64
+/* No provider counts this many in one call. It keeps sums of tokens and money from overflowing. */
+#define CALL_TOKENS_MAX 1000000000
+#endif

@@ -1,0 +1,78 @@
+#include "common/money.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define TOKENS_PER_RATE 1000000
+
+/* Tokens times a rate, before the division that turns it into nano-dollars. */
+__extension__ typedef __int128 product;
+
+bool money_from_usd(double usd, int64_t *nanousd)
+{
+    if (!(usd >= 0 && usd <= money_to_usd(NANOUSD_MAX)))
+        return false;
+    *nanousd = (int64_t)(usd * NANOUSD_PER_USD + 0.5);
+    return true;
+}
+
+double money_to_usd(int64_t nanousd)
+{
+    return (double)nanousd / NANOUSD_PER_USD;
+}
+
+int64_t money_add(int64_t a_nanousd, int64_t b_nanousd)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a_nanousd, b_nanousd, &sum) ? INT64_MAX : sum;
+}
+
+struct money_text money_format(int64_t nanousd)
+{
+    int decimals = 4;
+    for (int64_t shown = 1000000; nanousd > 0 && nanousd < shown && decimals < 9; shown /= 10)
+        decimals++;
+    struct money_text money;
+    int length = snprintf(money.text, sizeof money.text, "$%.*f", decimals, money_to_usd(nanousd));
+    while (decimals-- > 2 && money.text[length - 1] == '0')
+        money.text[--length] = '\0';
+    return money;
+}
+
+static struct maybe_int round_up(product amount)
+{
+    product nanousd = (amount + TOKENS_PER_RATE - 1) / TOKENS_PER_RATE;
+    return known_int((int64_t)MIN(nanousd, NANOUSD_MAX));
+}
+
+struct maybe_int money_cost(const struct model *model, const struct usage *usage)
+{
+    const struct rate *rate = NULL;
+    EACH (tier, model->rates)
+        if (!rate || usage->input_tokens > tier->above_input_tokens)
+            rate = tier;
+    if (!rate)
+        return usage->reported_nanousd;
+    int64_t plain = usage->input_tokens - usage->cached_input_tokens - usage->cache_write_tokens;
+    return round_up((product)MAX(plain, 0) * rate->input +
+                    (product)usage->cached_input_tokens * rate->cached_input +
+                    (product)usage->cache_write_tokens * rate->cache_write +
+                    (product)usage->output_tokens * rate->output);
+}
+
+struct maybe_int money_worst_case(const struct model *model, int64_t input_tokens,
+                                  int64_t output_tokens)
+{
+    if (!model->rates.count)
+        return (struct maybe_int){0};
+    int64_t input = 0;
+    int64_t output = 0;
+    EACH (tier, model->rates) {
+        if (tier != model->rates.items && input_tokens <= tier->above_input_tokens)
+            break;
+        input = MAX(MAX(input, tier->input), MAX(tier->cached_input, tier->cache_write));
+        output = MAX(output, tier->output);
+    }
+    return round_up((product)input_tokens * input + (product)output_tokens * output);
+}

@@ -1,0 +1,29 @@
+/* money.h - money is a count of nano-dollars. What a call costs, and the most that it could. */
+#ifndef COMMON_MONEY_H
+#define COMMON_MONEY_H
+#include "common/protocol/types.h"
+
+#define NANOUSD_PER_USD 1000000000
+/* A million dollars: the most for any one price, call or ceiling. */
+#define NANOUSD_MAX ((int64_t)1000000 * NANOUSD_PER_USD)
+
+/* False unless usd is from 0 to NANOUSD_MAX. */
+bool money_from_usd(double usd, int64_t *nanousd);
+double money_to_usd(int64_t nanousd);
+
+/* Never overflows: a sum that would, stays at the largest value. */
+int64_t money_add(int64_t a_nanousd, int64_t b_nanousd);
+
+/* "$0.0021", with enough digits that a small amount does not read as nothing. */
+struct money_text {
+    char text[32];
+};
+struct money_text money_format(int64_t nanousd);
+
+/* Rounded up. Unknown if the model has no price and the provider reported no cost. */
+struct maybe_int money_cost(const struct model *model, const struct usage *usage);
+
+/* The most that a call of at most these sizes can cost. Unknown if the model has no price. */
+struct maybe_int money_worst_case(const struct model *model, int64_t input_tokens,
+                                  int64_t output_tokens);
+#endif

@@ -1,0 +1,15 @@
+/* pipeline_file.h - reads the file that a user wrote into the pipeline that is submitted. */
+#ifndef COMMON_PIPELINE_FILE_PIPELINE_FILE_H
+#define COMMON_PIPELINE_FILE_PIPELINE_FILE_H
+#include "common/protocol/types.h"
+
+struct pipeline_options {
+    const char *model;        /* replaces the model of every model agent, or NULL */
+    char *const *environment; /* for ${VAR} and TROUPE_PRICES */
+    int64_t now_ms;           /* wall time, for prices that change on a date */
+};
+
+/* The result is in the arena. On failure, err is one line: "FILE:LINE: cause; remedy". */
+const struct pipeline *pipeline_file_load(const char *path, const struct pipeline_options *options,
+                                          struct arena *arena, struct error *err);
+#endif

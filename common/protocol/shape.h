@@ -1,0 +1,116 @@
+/* shape.h - a shape is the table that describes one C struct. It drives packing, unpacking with
+ * validation, copying and the JSON rendering, so a field is declared once, in a .def file. */
+#ifndef COMMON_PROTOCOL_SHAPE_H
+#define COMMON_PROTOCOL_SHAPE_H
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/arena.h"
+#include "common/error.h"
+
+struct maybe_int {
+    bool known;
+    int64_t value;
+};
+
+struct maybe_real {
+    bool known;
+    double value;
+};
+
+struct bytes {
+    const void *data;
+    size_t size;
+};
+
+static inline struct maybe_int known_int(int64_t value)
+{
+    return (struct maybe_int){true, value};
+}
+
+static inline struct maybe_real known_real(double value)
+{
+    return (struct maybe_real){true, value};
+}
+
+/* Every list has this layout, whatever its items are. */
+#define LIST_OF(type)                                                                              \
+    {                                                                                              \
+        type const *items;                                                                         \
+        size_t count;                                                                              \
+    }
+struct any_list LIST_OF(void);
+struct texts LIST_OF(const char *);
+struct bytes_list LIST_OF(struct bytes);
+
+/* Runs its statement with `item` pointing at each item of a list in turn. */
+#define EACH(item, list)                                                                           \
+    for (__typeof__(*(list).items) *item = (list).items;                                           \
+         item && item < (list).items + (list).count; item++)
+
+enum kind {
+    KIND_TEXT,       /* const char * */
+    KIND_JSON,       /* const char *: JSON text, which the JSON rendering shows as its value */
+    KIND_BYTES,      /* struct bytes */
+    KIND_INT,        /* int64_t, from 0 to SHAPE_INT_MAX */
+    KIND_BOOL,       /* bool */
+    KIND_MAYBE_INT,  /* struct maybe_int, for a number whose absence is not 0 */
+    KIND_MAYBE_REAL, /* struct maybe_real */
+    KIND_CHOICE,     /* an enum, sent as its name; 0 is "none" */
+    KIND_STRUCT,     /* a pointer to a struct of another shape */
+};
+
+/* Exact in a double, and so in every JSON reader; sums of a few cannot overflow. */
+#define SHAPE_INT_MAX ((int64_t)1 << 53)
+
+enum presence {
+    OPTIONAL, /* left out when it is zero, NULL or empty */
+    REQUIRED, /* refused when it is missing */
+    ALWAYS,   /* sent even when empty, as nil, 0, false or []; not refused when it is missing */
+};
+
+struct field {
+    const char *name;
+    size_t offset;
+    enum presence presence;
+    enum kind kind;
+    bool is_list;                       /* of items of that kind; structs are held in place */
+    const struct shape *(*shape)(void); /* KIND_STRUCT */
+    const char *const *choices;         /* KIND_CHOICE: from index 1, ended by NULL */
+};
+
+struct shape {
+    size_t size;
+    const struct field *fields; /* ended by a field with no name */
+};
+
+/* A struct with its shape. Several of them can share one map. */
+struct part {
+    const struct shape *shape;
+    const void *value;
+};
+
+/* Appends the parts to out, as one msgpack map. */
+void shape_pack(GString *out, const struct part *parts, size_t part_count);
+size_t shape_packed_size(const struct shape *shape, const void *value);
+
+/* A map that has been checked for size and parsed, from which structs can be read. */
+typedef struct unpacked Unpacked;
+
+/* Borrows the bytes until it is destroyed. */
+struct unpacked *unpacked_create(struct bytes bytes, struct error *err);
+void unpacked_destroy(struct unpacked *unpacked);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unpacked, unpacked_destroy)
+
+/* Fills the struct at value, ignoring unknown fields. What it points to is put in the arena. */
+int unpacked_read(const struct unpacked *unpacked, const struct shape *shape, void *value,
+                  struct arena *arena, struct error *err);
+
+/* A deep copy, in the arena. NULL stays NULL. */
+void *shape_copy(struct arena *arena, const struct shape *shape, const void *value);
+#define COPY(arena, type, value) ((struct type *)shape_copy((arena), type##_shape(), (value)))
+
+/* For the modules that walk a shape. `slot` is the field's place in its struct. */
+bool field_is_empty(const struct field *field, const void *slot);
+size_t field_item_size(const struct field *field);
+#endif

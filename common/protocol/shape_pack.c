@@ -1,0 +1,112 @@
+/* shape_pack.c - structs to msgpack. */
+#include "common/protocol/shape.h"
+
+#include <msgpack.h>
+#include <string.h>
+
+static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count);
+
+static void pack_text(msgpack_packer *packer, const char *text)
+{
+    msgpack_pack_str_with_body(packer, text, strlen(text));
+}
+
+static void pack_value(msgpack_packer *packer, const struct field *field, const void *slot)
+{
+    switch (field->kind) {
+    case KIND_TEXT:
+    case KIND_JSON:
+        pack_text(packer, *(const char *const *)slot);
+        return;
+    case KIND_BYTES: {
+        const struct bytes *bytes = slot;
+        msgpack_pack_bin_with_body(packer, bytes->data, bytes->size);
+        return;
+    }
+    case KIND_INT:
+        msgpack_pack_int64(packer, *(const int64_t *)slot);
+        return;
+    case KIND_BOOL:
+        (*(const bool *)slot ? msgpack_pack_true : msgpack_pack_false)(packer);
+        return;
+    case KIND_MAYBE_INT:
+        msgpack_pack_int64(packer, ((const struct maybe_int *)slot)->value);
+        return;
+    case KIND_MAYBE_REAL:
+        msgpack_pack_double(packer, ((const struct maybe_real *)slot)->value);
+        return;
+    case KIND_CHOICE:
+        pack_text(packer, field->choices[*(const unsigned *)slot]);
+        return;
+    case KIND_STRUCT:
+        pack_parts(packer, &(struct part){field->shape(), field->is_list ? slot : *(void **)slot},
+                   1);
+        return;
+    }
+}
+
+static void pack_field(msgpack_packer *packer, const struct field *field, const void *slot)
+{
+    pack_text(packer, field->name);
+    if (field->is_list) {
+        const struct any_list *list = slot;
+        msgpack_pack_array(packer, list->count);
+        for (size_t i = 0; i < list->count; i++)
+            pack_value(packer, field, (const char *)list->items + i * field_item_size(field));
+    } else if (field->kind == KIND_INT || field->kind == KIND_BOOL ||
+               !field_is_empty(field, slot)) {
+        pack_value(packer, field, slot);
+    } else {
+        msgpack_pack_nil(packer);
+    }
+}
+
+static const void *slot_to_send(const struct part *part, const struct field *field)
+{
+    const void *slot = (const char *)part->value + field->offset;
+    return field->presence == OPTIONAL && field_is_empty(field, slot) ? NULL : slot;
+}
+
+static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count)
+{
+    size_t count = 0;
+    for (const struct part *part = parts; part < parts + part_count; part++)
+        for (const struct field *field = part->shape->fields; field->name; field++)
+            count += slot_to_send(part, field) != NULL;
+    msgpack_pack_map(packer, count);
+    for (const struct part *part = parts; part < parts + part_count; part++) {
+        for (const struct field *field = part->shape->fields; field->name; field++) {
+            const void *slot = slot_to_send(part, field);
+            if (slot)
+                pack_field(packer, field, slot);
+        }
+    }
+}
+
+static int append(void *out, const char *bytes, size_t size)
+{
+    g_string_append_len(out, bytes, (gssize)size);
+    return 0;
+}
+
+void shape_pack(GString *out, const struct part *parts, size_t part_count)
+{
+    msgpack_packer packer;
+    msgpack_packer_init(&packer, out, append);
+    pack_parts(&packer, parts, part_count);
+}
+
+static int measure(void *total, UNUSED const char *bytes, size_t size)
+{
+    *(size_t *)total += size;
+    return 0;
+}
+
+size_t shape_packed_size(const struct shape *shape, const void *value)
+{
+    size_t total = 0;
+    msgpack_packer packer;
+    msgpack_packer_init(&packer, &total, measure);
+    pack_parts(&packer, &(struct part){shape, value}, 1);
+    return total;
+}

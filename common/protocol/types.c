@@ -1,0 +1,6 @@
+#include "common/protocol/types.h"
+
+#include "common/protocol/define.h"
+
+#include "common/protocol/pipeline.def"
+#include "common/protocol/transcript.def"

@@ -1,0 +1,3 @@
+add_subdirectory(child)
+add_subdirectory(model)
+add_subdirectory(pipeline_file)
