@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# What the scripts in this folder share. Source it; it leaves the working directory alone.
+
+set -euo pipefail
+
+ROOT=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+readonly ROOT
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+die_of_usage() {
+    say "$* (see $0 --help)"
+    exit 2
+}
+
+# A script's help is the comment that opens it.
+show_help() {
+    sed -n '2,/^$/s/^# \{0,1\}//p' "$0"
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+# need_packages DEBIAN_PACKAGE...: installs those that are missing.
+need_packages() {
+    if ! has apt-get; then
+        say "there is no apt-get here; this needs your distribution's equivalents of: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    if ((EUID != 0)); then
+        has sudo || die "packages are missing and there is no sudo; as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    # One unreachable third-party source fails the update, but need not fail the install.
+    "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qy --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_venv DIR REQUIREMENTS_FILE...: makes a virtualenv, unless DIR has one made from the same
+# files. The stamp is written last, so an interrupted install starts again.
+need_venv() {
+    local venv=$1 python=/usr/bin/python3 wanted file options=()
+    shift
+    need_packages python3 python3-venv ca-certificates
+    [[ -x $python ]] || python=python3
+    # A virtualenv survives neither a move nor a new Python.
+    wanted=$(echo "$venv" && "$python" --version && cat "$@")
+    [[ -f $venv/stamp && $(<"$venv/stamp") == "$wanted" ]] && return
+
+    say "installing into $venv from PyPI: $(grep -h '^[a-zA-Z]' "$@" | paste -sd ' ')"
+    for file; do
+        options+=(--requirement "$file")
+    done
+    "$python" -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "${options[@]}" >&2
+    printf '%s\n' "$wanted" >"$venv/stamp"
+}
+
+# configure BUILD_DIR [CMAKE_OPTION]...: installs what troupe is built with, and runs CMake.
+configure() {
+    local build=$1
+    shift
+    need_packages gcc libc6-dev cmake ninja-build pkg-config ca-certificates libzmq3-dev \
+        libmsgpack-dev libglib2.0-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev
+    cmake -S "$ROOT" -B "$build" -G Ninja --log-level=WARNING "$@" >&2
+}
+
+# configure_with_tests BUILD_DIR [CMAKE_OPTION]...
+configure_with_tests() {
+    need_packages libcmocka-dev
+    configure "$@" -DTROUPE_TESTS=ON
+}
