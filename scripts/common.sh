@@ -53,24 +53,33 @@ need_packages() {
         apt-get install -qy --no-install-recommends "${missing[@]}" >&2
 }
 
+# make_venv DIR: an empty virtualenv, from the system's Python rather than the first on PATH.
+make_venv() {
+    need_packages python3 python3-venv ca-certificates
+    PATH=/usr/bin:$PATH python3 -m venv --clear "$1"
+}
+
 # need_venv DIR REQUIREMENTS_FILE...: makes a virtualenv, unless DIR has one made from the same
 # files. The stamp is written last, so an interrupted install starts again.
 need_venv() {
-    local venv=$1 python=/usr/bin/python3 wanted file options=()
+    local venv=$1 file options=()
     shift
-    need_packages python3 python3-venv ca-certificates
-    [[ -x $python ]] || python=python3
-    # A virtualenv survives neither a move nor a new Python.
-    wanted=$(echo "$venv" && "$python" --version && cat "$@")
-    [[ -f $venv/stamp && $(<"$venv/stamp") == "$wanted" ]] && return
+    [[ -f $venv/stamp && $(<"$venv/stamp") == "$(venv_stamp "$venv" "$@")" ]] && return
 
     say "installing into $venv from PyPI: $(grep -h '^[a-zA-Z]' "$@" | paste -sd ' ')"
     for file; do
         options+=(--requirement "$file")
     done
-    "$python" -m venv --clear "$venv"
+    make_venv "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check "${options[@]}" >&2
-    printf '%s\n' "$wanted" >"$venv/stamp"
+    venv_stamp "$venv" "$@" >"$venv/stamp"
+}
+
+# venv_stamp DIR REQUIREMENTS_FILE...: a virtualenv survives neither a move nor a new Python.
+venv_stamp() {
+    echo "$1"
+    "$1/bin/python" --version
+    cat "${@:2}"
 }
 
 # configure BUILD_DIR [CMAKE_OPTION]...: installs what troupe is built with, and runs CMake.
