@@ -1,0 +1,167 @@
+#include "common/pipeline_file/agents.h"
+
+#include "common/limits.h"
+#include "common/pipeline_file/command.h"
+#include "common/pipeline_file/expand.h"
+#include "common/pipeline_file/prices.h"
+#include "common/pipeline_file/providers.h"
+#include "common/text.h"
+
+#define MAX_TOKENS_DEFAULT 8192
+#define TEMPERATURE_MAX 2
+
+/* Room for every kind of participant. Its kind then points the agent at the parts that apply. */
+struct draft {
+    struct agent agent;
+    struct model model;
+    struct command command;
+};
+
+static int read_model(struct loader *loader, const struct node *node, void *slot)
+{
+    const char *reference = NULL;
+    /* A model that is replaced needs neither its variables nor its provider. */
+    if (loader->options->model)
+        return read_text(loader, node, &reference);
+    if (read_expanded(loader, node, &reference) < 0)
+        return -1;
+    return providers_resolve(loader, node, reference, slot);
+}
+
+static int read_max_tokens(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, CALL_TOKENS_MAX, slot);
+}
+
+static int read_temperature(struct loader *loader, const struct node *node, void *slot)
+{
+    struct maybe_real *temperature = slot;
+    temperature->known = true;
+    return parse_real(loader, node, 0, TEMPERATURE_MAX, &temperature->value);
+}
+
+static int read_input(struct loader *loader, const struct node *node, void *slot)
+{
+    static const char *const formats[] = {"text", "json", NULL};
+    int index = parse_choice(loader, node, formats);
+    *(bool *)slot = index == 1;
+    return index < 0 ? -1 : 0;
+}
+
+static int finish_model_agent(struct loader *loader, const struct node *node, struct draft *draft)
+{
+    if (!draft->model.provider)
+        return loader_fail(loader, node,
+                           "agent \"%s\" has no model; add \"model: provider/model\" to it or to "
+                           "the top of the file, or pass --model",
+                           node->key);
+    if (text_is_blank(draft->agent.instructions))
+        draft->agent.instructions = NULL;
+    draft->agent.model = &draft->model;
+    return prices_apply(loader, &draft->model);
+}
+
+static int finish_command(UNUSED struct loader *loader, UNUSED const struct node *node,
+                          struct draft *draft)
+{
+    draft->agent.command = &draft->command;
+    return 0;
+}
+
+enum { FOR_MODEL = 1 << 0, FOR_COMMAND = 1 << 1 };
+
+static const struct participant_kind {
+    unsigned bit;
+    const char *marker; /* the key that makes a participant of this kind; the last kind has none */
+    const char *label;
+    int64_t timeout_ms;
+    int (*finish)(struct loader *loader, const struct node *node, struct draft *draft);
+} kinds[] = {
+    {FOR_COMMAND, "command", "a command participant", 600000, finish_command},
+    {FOR_MODEL, NULL, "a model agent", 3600000, finish_model_agent},
+};
+
+#define AT(field) offsetof(struct draft, field)
+static const struct key agent_keys[] = {
+    {"instructions", read_text, AT(agent.instructions), .kinds = FOR_MODEL},
+    {"model", read_model, AT(model), .kinds = FOR_MODEL},
+    {"max_tokens", read_max_tokens, AT(model.max_tokens), .kinds = FOR_MODEL},
+    {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_MODEL},
+    {"command", read_argv, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
+    {"input", read_input, AT(agent.input_json), .kinds = FOR_COMMAND},
+    {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_COMMAND},
+    {"env", read_variables, AT(command.env), .kinds = FOR_COMMAND},
+    {"timeout_s", read_seconds, AT(agent.timeout_ms)},
+    {0},
+};
+
+static const struct participant_kind *kind_of(const struct node *node)
+{
+    const struct participant_kind *kind = kinds;
+    while (kind->marker && !node_member(node, kind->marker))
+        kind++;
+    return kind;
+}
+
+/* After keys_read, so that a mistyped "command" is reported as that. */
+static int check_keys_apply(struct loader *loader, const struct node *node,
+                            const struct participant_kind *kind)
+{
+    EACH (member, node->children) {
+        unsigned owners = keys_find(agent_keys, member->key)->kinds;
+        if (!owners || owners & kind->bit)
+            continue;
+        const struct participant_kind *owner = kinds;
+        while (!(owner->bit & owners))
+            owner++;
+        return loader_fail(
+            loader, member, "\"%s\" is a key of %s, but \"%s\" is %s; remove it, or %s \"%s\"",
+            member->key, owner->label, node->key, kind->label, kind->marker ? "remove" : "add",
+            kind->marker ? kind->marker : owner->marker);
+    }
+    return 0;
+}
+
+static int read_agent(struct loader *loader, const struct node *node, struct draft *draft)
+{
+    if (check_name(loader, node, "agent", node->key) < 0)
+        return -1;
+    const struct participant_kind *kind = kind_of(node);
+    draft->agent = (struct agent){.name = node->key, .timeout_ms = kind->timeout_ms};
+    g_autofree char *what = g_strdup_printf("agent \"%s\"", node->key);
+    if (keys_read(loader, node, agent_keys, what, draft) < 0 ||
+        check_keys_apply(loader, node, kind) < 0)
+        return -1;
+    return kind->finish(loader, node, draft);
+}
+
+static int read_default_model(struct loader *loader, const struct node *node, struct model *model)
+{
+    static const struct node outside_the_file = {0};
+    if (node && read_model(loader, node, model) < 0)
+        return -1;
+    if (!loader->options->model)
+        return 0;
+    return providers_resolve(loader, &outside_the_file, loader->options->model, model);
+}
+
+int agents_read(struct loader *loader, const struct node *agents, const struct node *model)
+{
+    struct model defaults = {.max_tokens = MAX_TOKENS_DEFAULT};
+    if (read_default_model(loader, model, &defaults) < 0 ||
+        expect_map(loader, agents, "{writer: {instructions: Be brief.}}") < 0)
+        return -1;
+    size_t bytes = 0;
+    EACH (node, agents->children) {
+        struct draft *draft = loader_new(loader, struct draft, 1);
+        draft->model = defaults;
+        if (read_agent(loader, node, draft) < 0)
+            return -1;
+        /* Each agent carries its provider, so a small file can make a vast pipeline: stop early. */
+        bytes += shape_packed_size(agent_shape(), &draft->agent);
+        if (loader_check_size(loader, node, bytes) < 0)
+            return -1;
+        g_tree_insert(loader->agents, (char *)node->key, &draft->agent);
+    }
+    return 0;
+}

@@ -1,0 +1,131 @@
+#include "common/pipeline_file/pipeline_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/limits.h"
+#include "common/pipeline_file/agents.h"
+#include "common/pipeline_file/flow.h"
+#include "common/pipeline_file/keys.h"
+#include "common/pipeline_file/prices.h"
+#include "common/pipeline_file/providers.h"
+#include "common/text.h"
+
+/* The sections refer to each other, so they are read in our order and not the file's. */
+struct sections {
+    const char *name;
+    const struct node *model;
+    const struct node *providers;
+    const struct node *prices;
+    struct flow_nodes flow;
+};
+
+static int read_name(struct loader *loader, const struct node *node, void *slot)
+{
+    return read_text(loader, node, slot) < 0 ? -1
+                                             : check_name(loader, node, "pipeline", node->text);
+}
+
+#define AT(field) offsetof(struct sections, field)
+static const struct key top_keys[] = {
+    {"agents", read_node, AT(flow.agents)},
+    {"name", read_name, AT(name)},
+    {"model", read_node, AT(model)},
+    {"providers", read_node, AT(providers)},
+    {"prices", read_node, AT(prices)},
+    {"steps", read_node, AT(flow.steps)},
+    {"output_from", read_node, AT(flow.output_from)},
+    {"intermediate_output_from", read_node, AT(flow.intermediate_output_from)},
+    {0},
+};
+
+/* Keys that start with x- are the user's own: a home for anchors. */
+static struct node without_extensions(struct loader *loader, const struct node *root)
+{
+    struct node *kept = loader_new(loader, struct node, root->children.count);
+    struct node top = *root;
+    top.children = (struct node_list){kept, 0};
+    EACH (member, root->children)
+        if (member->key && !g_str_has_prefix(member->key, "x-"))
+            kept[top.children.count++] = *member;
+    return top;
+}
+
+static int read_sections(struct loader *loader, const struct node *root, struct sections *sections)
+{
+    struct node top = without_extensions(loader, root);
+    if (keys_read(loader, &top, top_keys, "the pipeline", sections) < 0)
+        return -1;
+    const struct node *agents = sections->flow.agents;
+    if (!agents || (agents->kind != NODE_SCALAR && !agents->children.count))
+        return loader_fail(loader, agents ? agents : root,
+                           "the pipeline has no participants; add one under \"agents\"");
+    return 0;
+}
+
+/* Sets loader->directory and pipeline->file. */
+static int locate(struct loader *loader, struct pipeline *pipeline)
+{
+    struct arena *arena = loader->source.arena;
+    g_autofree char *parent = g_path_get_dirname(loader->source.path);
+    g_autofree char *base = g_path_get_basename(loader->source.path);
+    g_autofree char *real = realpath(parent, NULL);
+    /* /dev/stdin and a shell's <(...) have no directory of their own. */
+    bool is_stream = real && (strcmp(real, "/dev") == 0 || g_str_has_prefix(real, "/proc/"));
+    g_autofree char *directory = is_stream ? realpath(".", NULL) : g_strdup(real);
+    if (!directory)
+        return source_fail(&loader->source, 0, "cannot find its directory: %s", strerror(errno));
+    g_autofree char *file = is_stream ? g_canonicalize_filename(loader->source.path, directory)
+                                      : g_build_filename(directory, base, NULL);
+    loader->directory = arena_text(arena, directory);
+    pipeline->file = arena_adopt(arena, text_from_bytes(file, strlen(file)));
+    return 0;
+}
+
+/* A file's name is not the user's choice of a pipeline name, so it is made to fit, not refused. */
+static const char *default_name(struct loader *loader)
+{
+    g_autofree char *stem = g_path_get_basename(loader->source.path);
+    char *dot = strrchr(stem, '.');
+    if (dot && dot != stem)
+        *dot = '\0';
+    g_autofree char *name = text_line_for_terminal(stem);
+    return arena_bytes(loader->source.arena, name, text_fit(name, NAME_BYTES_MAX));
+}
+
+static struct texts secret_names(struct loader *loader)
+{
+    const char **names = loader_new(loader, const char *, (size_t)g_tree_nnodes(loader->secrets));
+    size_t count = 0;
+    for (GTreeNode *at = g_tree_node_first(loader->secrets); at; at = g_tree_node_next(at))
+        names[count++] = g_tree_node_key(at);
+    return (struct texts){names, count};
+}
+
+static int read_pipeline(struct loader *loader, const struct node *root, struct pipeline *pipeline)
+{
+    struct sections sections = {.name = default_name(loader)};
+    if (read_sections(loader, root, &sections) < 0 ||
+        providers_read(loader, sections.providers) < 0 ||
+        prices_read(loader, sections.prices) < 0 ||
+        agents_read(loader, sections.flow.agents, sections.model) < 0 ||
+        flow_read(loader, &sections.flow, pipeline) < 0)
+        return -1;
+    pipeline->name = sections.name;
+    pipeline->secret_env = secret_names(loader);
+    return loader_check_size(loader, root, shape_packed_size(pipeline_shape(), pipeline));
+}
+
+const struct pipeline *pipeline_file_load(const char *path, const struct pipeline_options *options,
+                                          struct arena *arena, struct error *err)
+{
+    g_autoptr(Loader) loader = loader_create(path, options, err);
+    struct pipeline pipeline = {0};
+    if (source_read(&loader->source, PIPELINE_FILE_BYTES_MAX) < 0 || locate(loader, &pipeline) < 0)
+        return NULL;
+    const struct node *root = tree_parse(&loader->source);
+    if (!root || read_pipeline(loader, root, &pipeline) < 0)
+        return NULL;
+    return COPY(arena, pipeline, &pipeline);
+}

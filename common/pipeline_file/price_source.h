@@ -1,0 +1,32 @@
+/* price_source.h - the built-in table and the genai-prices file. Each gives a model's rates on a
+ * day, or none if it does not know them. */
+#ifndef COMMON_PIPELINE_FILE_PRICE_SOURCE_H
+#define COMMON_PIPELINE_FILE_PRICE_SOURCE_H
+#include <jansson.h>
+
+#include "common/pipeline_file/source.h"
+#include "common/protocol/types.h"
+
+/* In a rate, a price that the source does not state. */
+#define PRICE_UNSTATED (-1)
+
+struct price_query {
+    const struct provider *provider;
+    const char *model;
+    const char *day; /* YYYY-MM-DD in UTC, so that days compare as text */
+};
+
+/* Gives the unstated cache prices their defaults. */
+void rate_complete(struct rate *rate, enum api api);
+
+struct rate_list price_table_find(const struct price_query *query, struct arena *arena);
+
+/* For tests: each "provider/model" that the table names. Caller frees. */
+char **price_table_models(void);
+
+/* Caller owns the result. */
+json_t *price_file_parse(struct source *source);
+/* Fails if a part of the file that the query leads to is malformed. */
+int price_file_find(const struct source *source, const json_t *file,
+                    const struct price_query *query, struct rate_list *rates);
+#endif

@@ -1,0 +1,246 @@
+#include "common/pipeline_file/providers.h"
+
+#include <string.h>
+
+#include "common/pipeline_file/expand.h"
+#include "common/text.h"
+
+#define IDLE_TIMEOUT_MS_DEFAULT 300000
+#define RETRIES_DEFAULT 4
+#define RETRIES_MAX 100
+#define HEADERS_MAX 64
+
+/* Those with no key are servers that users run themselves. */
+static const struct built_in {
+    const char *name;
+    enum api api;
+    const char *base_url;
+    const char *api_key_env;
+} built_ins[] = {
+    {"openai", API_OPENAI_RESPONSES, "https://api.openai.com/v1", "OPENAI_API_KEY"},
+    {"anthropic", API_ANTHROPIC, "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"},
+    {"gemini", API_OPENAI_CHAT, "https://generativelanguage.googleapis.com/v1beta/openai",
+     "GEMINI_API_KEY"},
+    {"openrouter", API_OPENAI_CHAT, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"},
+    {"groq", API_OPENAI_CHAT, "https://api.groq.com/openai/v1", "GROQ_API_KEY"},
+    {"deepseek", API_OPENAI_CHAT, "https://api.deepseek.com", "DEEPSEEK_API_KEY"},
+    {"mistral", API_OPENAI_CHAT, "https://api.mistral.ai/v1", "MISTRAL_API_KEY"},
+    {"xai", API_OPENAI_CHAT, "https://api.x.ai/v1", "XAI_API_KEY"},
+    {"ollama", API_OPENAI_CHAT, "http://127.0.0.1:11434/v1"},
+    {"local", API_OPENAI_CHAT, "http://127.0.0.1:8080/v1"},
+    {0},
+};
+
+static void add_secret(struct loader *loader, const char *variable)
+{
+    if (variable)
+        g_tree_insert(loader->secrets, (char *)variable, (char *)variable);
+}
+
+static int read_api(struct loader *loader, const struct node *node, void *slot)
+{
+    int index = parse_choice(loader, node, api_names + 1);
+    if (index < 0)
+        return -1;
+    *(enum api *)slot = index + 1;
+    return 0;
+}
+
+static int read_api_key_env(struct loader *loader, const struct node *node, void *slot)
+{
+    const char *variable = node_is_null(node) ? NULL : node->text;
+    if (!node_is_null(node) && check_variable(loader, node, node->key) < 0)
+        return -1;
+    add_secret(loader, variable);
+    *(const char **)slot = variable;
+    return 0;
+}
+
+static int check_header(struct loader *loader, const struct node *map, const struct node *header)
+{
+    if (!g_regex_match_simple("^[A-Za-z0-9!#$%&'*+.^_`|~-]+\\z", header->key, 0, 0))
+        return loader_fail(loader, header,
+                           "this is not a header's name; write it like X-Api-Key: MY_KEY");
+    for (const struct node *earlier = map->children.items; earlier < header; earlier++)
+        if (g_ascii_strcasecmp(earlier->key, header->key) == 0)
+            return loader_fail(loader, header, "duplicate header %s; remove one",
+                               loader_quote(loader, header->key));
+    return check_variable(loader, header, map->key);
+}
+
+static int read_headers_env(struct loader *loader, const struct node *node, void *slot)
+{
+    if (expect_map(loader, node, "{X-Api-Key: MY_KEY}") < 0)
+        return -1;
+    if (node->children.count > HEADERS_MAX)
+        return loader_fail(loader, node, "%s has more than %d headers; remove some", node->key,
+                           HEADERS_MAX);
+    struct header_env *headers = loader_new(loader, struct header_env, node->children.count);
+    size_t count = 0;
+    EACH (header, node->children) {
+        if (check_header(loader, node, header) < 0)
+            return -1;
+        add_secret(loader, header->text);
+        headers[count++] = (struct header_env){.header = header->key, .variable = header->text};
+    }
+    *(struct header_env_list *)slot = (struct header_env_list){headers, count};
+    return 0;
+}
+
+static int read_retries(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 0, RETRIES_MAX, slot);
+}
+
+/* A base_url is expanded only once every provider has named its secrets. */
+struct draft {
+    struct provider provider;
+    const struct node *base_url;
+};
+
+#define AT(field) offsetof(struct draft, field)
+static const struct key provider_keys[] = {
+    {"api", read_api, AT(provider.api)},
+    {"base_url", read_node, AT(base_url)},
+    {"api_key_env", read_api_key_env, AT(provider.api_key_env), .reads_null = true},
+    {"headers_env", read_headers_env, AT(provider.headers_env)},
+    {"idle_timeout_s", read_seconds, AT(provider.idle_timeout_ms)},
+    {"retries", read_retries, AT(provider.retries)},
+    {0},
+};
+
+static bool has_space_or_control(const char *text)
+{
+    g_autofree char *printable = text_line_for_terminal(text);
+    return strchr(printable, ' ') || strcmp(printable, text) != 0;
+}
+
+/* No error repeats the URL, which may hold a password. */
+static int check_base_url(struct loader *loader, const struct node *node, const char *url)
+{
+    static const char *const schemes[] = {"http", "https", NULL};
+    static const char *const endpoints[] = {"/chat/completions", "/responses", "/messages"};
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
+    const char *host = uri ? g_uri_get_host(uri) : NULL;
+    if (!host || !*host || !g_strv_contains(schemes, g_uri_get_scheme(uri)) ||
+        has_space_or_control(url))
+        return loader_fail(loader, node,
+                           "base_url is not an http or https URL; write it like "
+                           "http://127.0.0.1:8080/v1");
+    if (g_uri_get_userinfo(uri))
+        return loader_fail(loader, node,
+                           "base_url holds credentials, which would be stored with the run; pass "
+                           "them with api_key_env or headers_env");
+    if (g_uri_get_query(uri) || g_uri_get_fragment(uri))
+        return loader_fail(loader, node,
+                           "base_url cannot have a ? or # part; remove it, and pass any "
+                           "credentials with api_key_env or headers_env");
+    for (size_t i = 0; i < G_N_ELEMENTS(endpoints); i++)
+        if (g_str_has_suffix(g_uri_get_path(uri), endpoints[i]))
+            return loader_fail(loader, node, "base_url ends in %s, which troupe adds; remove it",
+                               endpoints[i]);
+    return 0;
+}
+
+static int read_base_url(struct loader *loader, const struct node *node, const char **base_url)
+{
+    const char *url = NULL;
+    if (read_expanded(loader, node, &url) < 0)
+        return -1;
+    size_t length = strlen(url);
+    while (length && url[length - 1] == '/')
+        length--;
+    *base_url = arena_bytes(loader->source.arena, url, length);
+    return check_base_url(loader, node, *base_url);
+}
+
+static struct draft *add_provider(struct loader *loader, const struct built_in *start)
+{
+    struct draft *draft = loader_new(loader, struct draft, 1);
+    draft->provider = (struct provider){
+        .name = start->name,
+        .api = start->api,
+        .base_url = start->base_url,
+        .api_key_env = start->api_key_env,
+        .idle_timeout_ms = IDLE_TIMEOUT_MS_DEFAULT,
+        .retries = RETRIES_DEFAULT,
+    };
+    add_secret(loader, start->api_key_env);
+    g_tree_insert(loader->providers, (char *)start->name, &draft->provider);
+    return draft;
+}
+
+static int read_provider(struct loader *loader, const struct node *node)
+{
+    if (check_name(loader, node, "provider", node->key) < 0)
+        return -1;
+    g_autofree char *what = g_strdup_printf("provider \"%s\"", node->key);
+    if (strchr(node->key, '/'))
+        return loader_fail(loader, node, "%s has a slash in its name; remove it", what);
+    struct draft *draft = g_tree_lookup(loader->providers, node->key);
+    if (!draft)
+        draft = add_provider(loader, &(struct built_in){.name = node->key});
+    if (keys_read(loader, node, provider_keys, what, draft) < 0)
+        return -1;
+    if (!draft->provider.api)
+        return loader_fail(loader, node,
+                           "%s is not built in and has no \"api\"; add api: "
+                           "openai-chat, openai-responses or anthropic",
+                           what);
+    if (!draft->provider.base_url && !draft->base_url)
+        return loader_fail(loader, node, "%s is not built in and has no \"base_url\"; add it",
+                           what);
+    return 0;
+}
+
+int providers_read(struct loader *loader, const struct node *providers)
+{
+    for (const struct built_in *built_in = built_ins; built_in->name; built_in++)
+        add_provider(loader, built_in);
+    if (!providers)
+        return 0;
+    if (expect_map(loader, providers, "{lab: {api: openai-chat, base_url: URL}}") < 0)
+        return -1;
+    EACH (node, providers->children)
+        if (read_provider(loader, node) < 0)
+            return -1;
+    EACH (node, providers->children) {
+        struct draft *draft = g_tree_lookup(loader->providers, node->key);
+        if (draft->base_url &&
+            read_base_url(loader, draft->base_url, &draft->provider.base_url) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int providers_resolve(struct loader *loader, const struct node *node, const char *reference,
+                      struct model *model)
+{
+    const char *slash = strchr(reference, '/');
+    g_autofree char *printable = text_line_for_terminal(reference);
+    if (!slash || slash == reference || !slash[1] || slash[1] == ' ' ||
+        strcmp(printable, reference) != 0)
+        return loader_fail(loader, node,
+                           "the model %s is not provider/model; write it like "
+                           "anthropic/claude-sonnet-4-5",
+                           loader_quote(loader, printable));
+    g_autofree char *provider = g_strndup(reference, (size_t)(slash - reference));
+    model->name = slash + 1;
+    model->provider = loader_find(loader, node, loader->providers, "provider", provider);
+    return model->provider ? 0 : -1;
+}
+
+static bool is_ollama_cloud(const char *url)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
+    return g_regex_match_simple("(^|\\.)ollama\\.com\\.?$", g_uri_get_host(uri), G_REGEX_CASELESS,
+                                0);
+}
+
+bool provider_is_free(const struct provider *provider)
+{
+    for (const struct built_in *built_in = built_ins; built_in->name; built_in++)
+        if (strcmp(built_in->name, provider->name) == 0)
+            return !built_in->api_key_env && !is_ollama_cloud(provider->base_url);
+    return false;
+}

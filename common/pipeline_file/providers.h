@@ -1,0 +1,15 @@
+/* providers.h - the built-in providers, the `providers` key, and the provider/model notation. */
+#ifndef COMMON_PIPELINE_FILE_PROVIDERS_H
+#define COMMON_PIPELINE_FILE_PROVIDERS_H
+#include "common/pipeline_file/loader.h"
+
+/* Fills loader->providers and loader->secrets. The node is NULL if the file has no such key. */
+int providers_read(struct loader *loader, const struct node *providers);
+
+/* Sets model->provider and model->name from "provider/model". Errors point at the node. */
+int providers_resolve(struct loader *loader, const struct node *node, const char *reference,
+                      struct model *model);
+
+/* Whether it runs on the user's own hardware. */
+bool provider_is_free(const struct provider *provider);
+#endif

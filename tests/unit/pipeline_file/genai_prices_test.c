@@ -1,0 +1,91 @@
+/* genai_prices_test.c - the built-in table and our reader, against the published genai-prices file.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/pipeline_file/price_source.h"
+#include "tests/unit/pipeline_file/fixture.h"
+
+static char *published;
+
+static json_t *parse_published(struct source *source)
+{
+    *source = (struct source){.path = published, .arena = fixture.arena, .err = &fixture.err};
+    json_t *file = price_file_parse(source);
+    assert_non_null(file);
+    return file;
+}
+
+/* The two are asked apart, since a load would fall back on the table and so agree with itself. */
+static void the_table_agrees_with_the_file(UNUSED void **state)
+{
+    static const char *const days[] = {"2026-08-21", "2026-08-31", "2026-09-01", "2026-12-31",
+                                       "2027-01-01"};
+    struct source source;
+    json_auto_t *file = parse_published(&source);
+    g_auto(GStrv) references = price_table_models();
+    assert_true(g_strv_length(references) > 50);
+    for (char **reference = references; *reference; reference++) {
+        fixture.options.model = *reference;
+        const struct model *model = load_text("agents: {a}")->agents.items->model;
+        for (size_t i = 0; i < G_N_ELEMENTS(days); i++) {
+            struct price_query query = {model->provider, model->name, days[i]};
+            struct rate_list ours = price_table_find(&query, fixture.arena);
+            struct rate_list theirs = {0};
+            assert_int_equal(price_file_find(&source, file, &query, &theirs), 0);
+            if (!ours.count || ours.count != theirs.count ||
+                memcmp(ours.items, theirs.items, ours.count * sizeof(struct rate)) != 0)
+                fail_msg("%s differs on %s", *reference, days[i]);
+        }
+    }
+}
+
+static void no_entry_is_taken_for_malformed(UNUSED void **state)
+{
+    struct source source;
+    json_auto_t *file = parse_published(&source);
+    size_t priced = 0;
+    for (size_t i = 0; i < json_array_size(file); i++) {
+        const json_t *entry = json_array_get(file, i);
+        const json_t *models = json_object_get(entry, "models");
+        struct provider provider = {.name = json_string_value(json_object_get(entry, "id"))};
+        for (size_t j = 0; j < json_array_size(models); j++) {
+            const char *id = json_string_value(json_object_get(json_array_get(models, j), "id"));
+            struct rate_list rates = {0};
+            if (price_file_find(&source, file, &(struct price_query){&provider, id, "2026-08-21"},
+                                &rates) < 0)
+                fail_msg("%s", fixture.err.text);
+            priced += rates.count > 0;
+        }
+    }
+    assert_true(priced > 1000);
+}
+
+static void a_load_prices_what_the_table_lacks(UNUSED void **state)
+{
+    assert_string_equal(rates_of("gemini/gemini-1.5-pro", ""), "");
+    set_variable("TROUPE_PRICES", published);
+    assert_string_equal(rates_of("gemini/gemini-1.5-pro", ""),
+                        "1.25 1.25 1.25 5 >128000 2.5 2.5 2.5 10");
+    assert_string_equal(rates_of("deepseek/deepseek-r1", ""), "0.55 0.14 0.55 2.19");
+    assert_string_equal(rates_of("openai/no-such-model", ""), "");
+}
+
+int main(void)
+{
+    const char *data = getenv("TROUPE_TEST_DATA");
+    g_autofree char *path =
+        g_build_filename(data ? data : "", "prices", "genai-prices-v2-data.json", NULL);
+    if (!data || !g_file_test(path, G_FILE_TEST_EXISTS)) {
+        puts("skipped: $TROUPE_TEST_DATA/prices/genai-prices-v2-data.json is not there");
+        return UNIT_SKIPPED;
+    }
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    published = absolute;
+    const struct CMUnitTest tests[] = {
+        FIXTURE_TEST(the_table_agrees_with_the_file),
+        FIXTURE_TEST(no_entry_is_taken_for_malformed),
+        FIXTURE_TEST(a_load_prices_what_the_table_lacks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
