@@ -1,6 +1,11 @@
 troupe_library(common common
-  SOURCES arena.c clock.c error.c money.c text.c
-          protocol/shape.c protocol/shape_pack.c protocol/shape_unpack.c protocol/types.c
+  SOURCES arena.c clock.c error.c estimate.c home.c id.c money.c pipeline.c process.c settings.c text.c
+          protocol/message.c protocol/record.c protocol/shape.c protocol/shape_pack.c
+          protocol/shape_unpack.c protocol/types.c
   USES PkgConfig::GLIB PkgConfig::MSGPACK)
+
+# Apart, so that the broker's core cannot reach a socket and the broker loads no JSON library.
+troupe_library(wire common SOURCES wire.c USES common PkgConfig::ZMQ)
+troupe_library(shape_json common SOURCES protocol/shape_json.c USES common PkgConfig::JANSSON)
 
 add_subdirectory(pipeline_file)

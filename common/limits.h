@@ -12,8 +12,11 @@
 #define PIPELINE_FILE_BYTES_MAX (1 * MIB)
 #define PIPELINE_BYTES_MAX (4 * MIB)
 #define PIPELINE_FILE_DEPTH_MAX 64
+#define PIPELINE_AGENTS_MAX 1000
 /* A page is closed once it passes this size, so it holds at most this and one more item. */
 #define PAGE_BYTES (256 * KIB)
+/* What an actor reports at once: a reply with its tool calls and state, and its text again. */
+#define REPORT_BYTES_MAX (16 * MIB)
 /* One message: room for a pipeline, a page and the largest item. */
 #define MESSAGE_BYTES_MAX (32 * MIB)
 /* Agents, providers and tools. */

@@ -57,9 +57,7 @@ char *text_for_terminal(const char *text)
         gunichar c = g_utf8_get_char(at);
         if (c == '\r' && at[1] == '\n')
             continue;
-        if (g_unichar_iscntrl(c) && c != '\n' && c != '\t')
-            g_string_append_printf(shown, "\\x%02x", c);
-        else if (reorders_line(c))
+        if ((g_unichar_iscntrl(c) && c != '\n' && c != '\t') || reorders_line(c))
             g_string_append_printf(shown, "\\u%04x", c);
         else
             g_string_append_unichar(shown, c);

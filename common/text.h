@@ -17,7 +17,7 @@ size_t text_fit(const char *text, size_t bytes_max);
 bool text_is_blank(const char *text);
 
 /* Control characters other than newline and tab, and those that reorder a line, become visible
- * escapes. Caller frees. */
+ * escapes, of the form that JSON has too. Caller frees. */
 char *text_for_terminal(const char *text);
 /* The same, and newlines and tabs become spaces. */
 char *text_line_for_terminal(const char *text);

@@ -2,7 +2,14 @@
 
 #include <string.h>
 
-bool field_is_empty(const struct field *field, const void *slot)
+const struct shape *shape_of_nothing(void)
+{
+    static const struct field no_fields[] = {{0}};
+    static const struct shape shape = {0, no_fields};
+    return &shape;
+}
+
+static bool field_is_empty(const struct field *field, const void *slot)
 {
     if (field->is_list)
         return ((const struct any_list *)slot)->count == 0;
@@ -25,6 +32,17 @@ bool field_is_empty(const struct field *field, const void *slot)
         return *(const unsigned *)slot == 0;
     }
     g_assert_not_reached();
+}
+
+const void *field_to_send(const struct field *field, const void *value)
+{
+    const void *slot = (const char *)value + field->offset;
+    return field->presence == OPTIONAL && field_is_empty(field, slot) ? NULL : slot;
+}
+
+bool field_is_nil(const struct field *field, const void *slot)
+{
+    return field->kind != KIND_INT && field->kind != KIND_BOOL && field_is_empty(field, slot);
 }
 
 size_t field_item_size(const struct field *field)

@@ -84,6 +84,8 @@ struct shape {
     const struct field *fields; /* ended by a field with no name */
 };
 
+const struct shape *shape_of_nothing(void);
+
 /* A struct with its shape. Several of them can share one map. */
 struct part {
     const struct shape *shape;
@@ -110,7 +112,9 @@ int unpacked_read(const struct unpacked *unpacked, const struct shape *shape, vo
 void *shape_copy(struct arena *arena, const struct shape *shape, const void *value);
 #define COPY(arena, type, value) ((struct type *)shape_copy((arena), type##_shape(), (value)))
 
-/* For the modules that walk a shape. `slot` is the field's place in its struct. */
-bool field_is_empty(const struct field *field, const void *slot);
+/* For the modules that walk a shape. A slot is a field's place in its struct: field_to_send gives
+ * it, or NULL if the field is to be left out. */
+const void *field_to_send(const struct field *field, const void *value);
+bool field_is_nil(const struct field *field, const void *slot);
 size_t field_item_size(const struct field *field);
 #endif

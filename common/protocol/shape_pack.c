@@ -53,18 +53,11 @@ static void pack_field(msgpack_packer *packer, const struct field *field, const 
         msgpack_pack_array(packer, list->count);
         for (size_t i = 0; i < list->count; i++)
             pack_value(packer, field, (const char *)list->items + i * field_item_size(field));
-    } else if (field->kind == KIND_INT || field->kind == KIND_BOOL ||
-               !field_is_empty(field, slot)) {
-        pack_value(packer, field, slot);
-    } else {
+    } else if (field_is_nil(field, slot)) {
         msgpack_pack_nil(packer);
+    } else {
+        pack_value(packer, field, slot);
     }
-}
-
-static const void *slot_to_send(const struct part *part, const struct field *field)
-{
-    const void *slot = (const char *)part->value + field->offset;
-    return field->presence == OPTIONAL && field_is_empty(field, slot) ? NULL : slot;
 }
 
 static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count)
@@ -72,11 +65,11 @@ static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t 
     size_t count = 0;
     for (const struct part *part = parts; part < parts + part_count; part++)
         for (const struct field *field = part->shape->fields; field->name; field++)
-            count += slot_to_send(part, field) != NULL;
+            count += field_to_send(field, part->value) != NULL;
     msgpack_pack_map(packer, count);
     for (const struct part *part = parts; part < parts + part_count; part++) {
         for (const struct field *field = part->shape->fields; field->name; field++) {
-            const void *slot = slot_to_send(part, field);
+            const void *slot = field_to_send(field, part->value);
             if (slot)
                 pack_field(packer, field, slot);
         }

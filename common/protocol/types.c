@@ -4,3 +4,5 @@
 
 #include "common/protocol/pipeline.def"
 #include "common/protocol/transcript.def"
+
+#include "common/protocol/run.def"

@@ -6,5 +6,7 @@
 #include "common/protocol/pipeline.def"
 #include "common/protocol/transcript.def"
 
+#include "common/protocol/run.def"
+
 #include "common/protocol/undefine.h"
 #endif

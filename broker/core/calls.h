@@ -1,0 +1,16 @@
+/* calls.h - the exchange around every model call: reserve its worst case, then settle. */
+#ifndef BROKER_CORE_CALLS_H
+#define BROKER_CORE_CALLS_H
+#include "broker/core/state.h"
+
+/* Returns the id of the call. Asked again while that call is open, it gives the same id. */
+int64_t calls_reserve(struct core *core, struct lease *lease, int64_t report,
+                      const struct reservation *reservation);
+
+/* Charges the call. Its reply is kept only if keep_reply; a repeat changes nothing. */
+void calls_settle(struct core *core, struct lease *lease, int64_t report,
+                  const struct settlement *settlement, bool keep_reply);
+
+/* Charges the lease's open call, if it has one, in full: nobody is left to say what it used. */
+void calls_give_up(struct core *core, struct lease *lease, const char *cause);
+#endif

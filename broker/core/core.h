@@ -1,0 +1,70 @@
+/* core.h - every decision that the broker makes, with no I/O.
+ *
+ * It is given messages and the time, and names its effects through `struct effects`. The caller
+ * must commit the records of a batch before it lets any of that batch's messages out. What must
+ * survive a restart changes only by applying a record, so recovery is replay. */
+#ifndef BROKER_CORE_CORE_H
+#define BROKER_CORE_CORE_H
+#include "common/protocol/message.h"
+#include "common/protocol/record.h"
+
+struct core;
+
+struct moment {
+    int64_t wall_ms;
+    int64_t monotonic_ms;
+};
+
+/* Everything passed to these is borrowed for the call. */
+struct effects {
+    void *context;
+    /* run_number is the seq of the run's first record. */
+    void (*record)(void *context, int64_t run_number, const struct record *record);
+    /* The run's line in the index; `key` is the one it was submitted with, or NULL. */
+    void (*index)(void *context, const struct run_row *row, const char *key);
+    void (*send)(void *context, const char *peer, const struct msg *msg);
+    /* Something for monitors that is not journaled. */
+    void (*announce)(void *context, const struct msg *msg);
+    /* Passes each stored record of a run to core_replay. With a key and no id, the run is the
+     * latest with that key. A run that does not exist has no records. */
+    int (*load)(void *context, const char *id, const char *key, struct error *err);
+};
+
+struct core_settings {
+    int64_t last_seq;          /* of the journal */
+    uint64_t seed;             /* for the ids of actors */
+    int64_t worker_timeout_ms; /* a worker this long silent loses its leases */
+    size_t actors_max;
+};
+
+struct core *core_create(const struct core_settings *settings, const struct effects *effects,
+                         struct moment now);
+void core_destroy(struct core *core);
+
+/* For the `load` effect. */
+int core_replay(struct core *core, const struct record *record, struct error *err);
+/* At start-up: takes up a run that the index shows as active. */
+int core_recover(struct core *core, const char *run_id, struct error *err);
+
+void core_set_time(struct core *core, struct moment now);
+
+/* A message that the core has no use for is refused. */
+void core_receive(struct core *core, const char *peer, const struct msg *msg);
+/* Acts on deadlines. Call it a few times a second. */
+void core_tick(struct core *core);
+/* Gives up on each worker for which is_alive says false. */
+void core_check_workers(struct core *core, bool (*is_alive)(void *context, const char *worker),
+                        void *context);
+/* Brings the index up to date, and forgets the runs that have stopped. Call it before a commit. */
+void core_flush(struct core *core);
+
+/* Pauses every run and dismisses every worker. When that is over, core_has_stopped is true. */
+void core_stop(struct core *core);
+bool core_has_stopped(const struct core *core);
+/* Tells every waiting client that the broker cannot go on. */
+void core_refuse_waiters(struct core *core, const char *error);
+
+/* Fills in `seq`, `workers` and `actors`, in the arena. */
+void core_describe(const struct core *core, struct msg_state *state, struct arena *arena);
+struct msg_summary core_summary(const struct core *core);
+#endif

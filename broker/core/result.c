@@ -1,0 +1,128 @@
+#include "broker/core/result.h"
+
+#include <string.h>
+
+#include "broker/core/transcript.h"
+#include "common/limits.h"
+#include "common/money.h"
+#include "common/text.h"
+
+#define ROW_TASK_BYTES 120
+/* Roughly what an item takes besides its text. */
+#define ITEM_BYTES 200
+
+static struct maybe_real cost_usd(const struct tally *tally)
+{
+    return (struct maybe_real){tally_cost(tally).known, money_to_usd(tally->cost_nanousd)};
+}
+
+static struct maybe_real unconfirmed_usd(const struct tally *tally)
+{
+    return known_real(money_to_usd(tally->unconfirmed_nanousd));
+}
+
+static struct result_turn describe_turn(const struct run *run, const struct turn *turn)
+{
+    const struct tally *tally = &turn->tally;
+    bool counted = !tally->unknown_usages;
+    return (struct result_turn){.agent = turn->activation->agent->name,
+                                /* An open turn of a stopped run goes on if the run is resumed. */
+                                .finish = turn->finish || !run->stopped ? turn->finish
+                                                                        : FINISH_INTERRUPTED,
+                                .steps = turn->steps,
+                                .text = turn->text,
+                                .cost_usd = cost_usd(tally),
+                                .input_tokens = {counted, tally->input_tokens},
+                                .cached_input_tokens = {counted, tally->cached_input_tokens},
+                                .output_tokens = {counted, tally->output_tokens}};
+}
+
+static struct result_message describe_utterance(const struct utterance *utterance)
+{
+    if (!utterance->turn)
+        return (struct result_message){ROLE_USER, NULL, utterance->text};
+    return (struct result_message){ROLE_ASSISTANT, utterance->turn->activation->agent->name,
+                                   utterance->text};
+}
+
+struct room {
+    size_t bytes;
+    bool more;
+};
+
+static bool take_room(struct room *room, const char *text)
+{
+    if (room->bytes > PAGE_BYTES)
+        room->more = true;
+    else
+        room->bytes += ITEM_BYTES + strlen(text);
+    return !room->more;
+}
+
+static void add_outputs(struct result *result, const struct run *run, size_t from,
+                        struct room *room)
+{
+    const struct result_output *outputs = (const void *)run->outputs->data;
+    for (size_t i = 0; i < run->outputs->len; i++) {
+        if (outputs[i].kind == OUTPUT_FINAL)
+            result->output = outputs[i].text;
+        if (i >= from && take_room(room, outputs[i].text))
+            result->outputs = (struct result_output_list){&outputs[from], i - from + 1};
+    }
+}
+
+static void add_conversation(struct result *result, const struct run *run, size_t from,
+                             struct room *room, struct arena *arena)
+{
+    size_t depth = (size_t)run->latest->depth;
+    const struct utterance **conversation = conversation_up_to(run->latest, arena);
+    struct result_message *messages = arena_new(arena, struct result_message, depth);
+    result->conversation.items = messages;
+    for (size_t i = from; i < depth && take_room(room, conversation[i]->text); i++)
+        messages[result->conversation.count++] = describe_utterance(conversation[i]);
+}
+
+static void add_turns(struct result *result, const struct run *run, size_t from, struct room *room,
+                      struct arena *arena)
+{
+    struct turn **all = (struct turn **)run->turns->pdata;
+    struct result_turn *turns = arena_new(arena, struct result_turn, run->turns->len);
+    result->turns.items = turns;
+    for (size_t i = from; i < run->turns->len && take_room(room, all[i]->text); i++)
+        turns[result->turns.count++] = describe_turn(run, all[i]);
+}
+
+struct msg_result result_page(const struct run *run, const struct msg_show *request,
+                              struct arena *arena)
+{
+    struct result *result = arena_new(arena, struct result, 1);
+    *result = (struct result){.id = run->id,
+                              .name = run->submission->name,
+                              .status = run_status(run),
+                              .reason = run->reason,
+                              .error = run->error,
+                              .cost_usd = cost_usd(&run->tally),
+                              .unconfirmed_usd = unconfirmed_usd(&run->tally)};
+    struct room room = {0};
+    add_outputs(result, run, (size_t)request->outputs, &room);
+    if (!request->brief)
+        add_conversation(result, run, (size_t)request->conversation, &room, arena);
+    add_turns(result, run, (size_t)request->turns, &room, arena);
+    return (struct msg_result){result, room.more};
+}
+
+struct run_row result_row(const struct run *run, struct arena *arena)
+{
+    const char *task = run->submission->task;
+    return (struct run_row){.id = run->id,
+                            .name = run->submission->name,
+                            .status = run_status(run),
+                            .reason = run->reason,
+                            .task = arena_bytes(arena, task, text_fit(task, ROW_TASK_BYTES)),
+                            .turns = run->turns->len,
+                            .cost_usd = cost_usd(&run->tally),
+                            .unconfirmed_usd = unconfirmed_usd(&run->tally),
+                            .seq = run->number,
+                            .started = run->started_ms,
+                            .updated = run->updated_ms};
+}

@@ -1,0 +1,12 @@
+/* transcript.h - the conversation as one participant sees it. */
+#ifndef BROKER_CORE_TRANSCRIPT_H
+#define BROKER_CORE_TRANSCRIPT_H
+#include "broker/core/run.h"
+#include "common/protocol/message.h"
+
+/* The conversation up to and including `last`, oldest first, in the arena. */
+const struct utterance **conversation_up_to(const struct utterance *last, struct arena *arena);
+
+/* The entries from number `from` on, as many as fit a page. They borrow from the run. */
+struct msg_page transcript_page(const struct turn *turn, size_t from, struct arena *arena);
+#endif

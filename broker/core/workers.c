@@ -1,0 +1,116 @@
+#include "broker/core/workers.h"
+
+#include <string.h>
+
+#include "broker/core/advance.h"
+#include "broker/core/placement.h"
+#include "common/limits.h"
+
+struct worker *workers_expect(struct core *core, const char *id)
+{
+    struct worker *worker = g_hash_table_lookup(core->workers, id);
+    if (worker)
+        return worker;
+    worker = g_new0(struct worker, 1);
+    g_strlcpy(worker->id.text, id, sizeof worker->id.text);
+    worker->heard_ms = core->now.monotonic_ms;
+    /* A pool's links are part of its actors, so only the queue itself is freed. */
+    worker->pools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_hash_table_insert(core->workers, worker->id.text, worker);
+    return worker;
+}
+
+void worker_destroy(struct worker *worker)
+{
+    g_queue_clear(&worker->waiting);
+    g_hash_table_unref(worker->pools);
+    g_free(worker->name);
+    g_free(worker);
+}
+
+static struct worker_row describe_worker(const struct worker *worker)
+{
+    return (struct worker_row){.name = worker->name,
+                               .pid = worker->pid,
+                               .slots = (int64_t)worker->slots,
+                               .busy = (int64_t)worker->busy};
+}
+
+int on_heartbeat(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+{
+    const struct msg_heartbeat *heartbeat = &msg->heartbeat;
+    if (strlen(heartbeat->name) > 2 * (size_t)NAME_BYTES_MAX)
+        return error_set(err, "the worker's name is too long");
+    struct worker *worker = workers_expect(core, peer);
+    worker->pid = heartbeat->pid;
+    worker->slots = (size_t)heartbeat->slots;
+    worker->detached = heartbeat->detached;
+    worker->heard_ms = core->now.monotonic_ms;
+    if (!worker->name) {
+        worker->name = g_strdup(heartbeat->name);
+        struct worker_row row = describe_worker(worker);
+        core->effects.announce(core->effects.context,
+                               &(struct msg){.type = MSG_WORKER_JOINED, .worker_joined = {&row}});
+    }
+    core_answer(core, peer, msg, (struct msg){.type = MSG_OK});
+    return 0;
+}
+
+/* A private worker has its command's keys, so its runs cannot move to another. */
+static void lose(struct core *core, struct worker *worker, const char *cause)
+{
+    placement_evict(core, worker, cause);
+    EACH_VALUE (struct run, run, core->runs)
+        if (strcmp(run->worker, worker->id.text) == 0)
+            run_pause(core, run, PAUSE_NO_WORKER);
+    struct worker_row row = describe_worker(worker);
+    if (worker->name)
+        core->effects.announce(core->effects.context,
+                               &(struct msg){.type = MSG_WORKER_LEFT, .worker_left = {&row}});
+    g_hash_table_remove(core->workers, worker->id.text);
+}
+
+void core_check_workers(struct core *core, bool (*is_alive)(void *context, const char *worker),
+                        void *context)
+{
+    g_autoptr(GList) workers = g_hash_table_get_values(core->workers);
+    for (GList *link = workers; link; link = link->next) {
+        struct worker *worker = link->data;
+        if (!is_alive(context, worker->id.text))
+            lose(core, worker, "its worker is gone");
+    }
+}
+
+void workers_tick(struct core *core)
+{
+    g_autoptr(GList) workers = g_hash_table_get_values(core->workers);
+    for (GList *link = workers; link; link = link->next) {
+        struct worker *worker = link->data;
+        bool has_work = worker->busy || worker->waiting.length;
+        if (core->now.monotonic_ms - worker->heard_ms > core->settings.worker_timeout_ms)
+            lose(core, worker, "its worker fell silent");
+        else if ((worker->detached || core->stopping) && !has_work)
+            core_send(core, worker->id.text, (struct msg){.type = MSG_DISMISS});
+    }
+}
+
+void core_describe(const struct core *core, struct msg_state *state, struct arena *arena)
+{
+    struct worker_row *workers =
+        arena_new(arena, struct worker_row, g_hash_table_size(core->workers));
+    struct actor_row *actors = arena_new(arena, struct actor_row, g_hash_table_size(core->actors));
+    state->seq = core->seq;
+    state->workers = (struct worker_row_list){workers, 0};
+    state->actors = (struct actor_row_list){actors, 0};
+    EACH_VALUE (const struct worker, worker, core->workers)
+        if (worker->name)
+            workers[state->workers.count++] = describe_worker(worker);
+    EACH_VALUE (const struct actor, actor, core->actors)
+        if (actor->pid)
+            actors[state->actors.count++] =
+                (struct actor_row){.pid = actor->pid,
+                                   .kind = actor->kind,
+                                   .run = actor->activation ? actor->activation->run->id : NULL,
+                                   .agent = actor->agent_name,
+                                   .worker = actor->worker->name};
+}

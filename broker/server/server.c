@@ -1,0 +1,301 @@
+#include "broker/server/server.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "broker/core/core.h"
+#include "broker/server/outbox.h"
+#include "broker/server/queries.h"
+#include "common/clock.h"
+#include "common/each.h"
+#include "common/id.h"
+#include "common/limits.h"
+
+#define TICK_MS 100
+#define SUMMARY_MS 5000
+/* Long enough for a script's next command to find the broker still there. */
+#define UNUSED_EXIT_MS 1000
+#define BATCH_MESSAGES_MAX 1024
+#define BATCH_BYTES_MAX (16 * MIB)
+#define TOPIC_BYTES_MAX 128
+
+struct server {
+    const struct home *home;
+    struct server_settings settings;
+    struct store *store;
+    struct core *core;
+    struct wire *requests, *events;
+    struct outbox *outbox;
+    int64_t subscriptions;
+    bool workers_checked; /* in this batch */
+    int64_t tick_ms, summary_ms, used_ms;
+};
+
+static struct moment now(void)
+{
+    return (struct moment){clock_wall_ms(), clock_monotonic_ms()};
+}
+
+static void on_record(void *context, int64_t run_number, const struct record *record)
+{
+    struct server *server = context;
+    g_autoptr(GString) packed = g_string_sized_new(KIB);
+    record_pack(packed, record);
+    store_append(server->store, record->seq, run_number, bytes_of(packed));
+    char topic[TOPIC_BYTES_MAX];
+    g_snprintf(topic, sizeof topic, "event.%s.%s", record->run, record_type_names[record->type]);
+    outbox_publish(server->outbox, topic, bytes_of(packed));
+}
+
+static void on_index(void *context, const struct run_row *row, const char *key)
+{
+    store_index(((struct server *)context)->store, row, key);
+}
+
+static void on_send(void *context, const char *peer, const struct msg *msg)
+{
+    outbox_send(((struct server *)context)->outbox, peer, msg);
+}
+
+static void on_announce(void *context, const struct msg *msg)
+{
+    struct server *server = context;
+    g_autoptr(GString) packed = g_string_sized_new(KIB);
+    msg_pack(packed, msg);
+    g_autofree char *topic = msg->type == MSG_DELTA
+                                 ? g_strconcat("delta.", msg->run, NULL)
+                                 : g_strconcat("system.", msg_type_names[msg->type], NULL);
+    outbox_publish(server->outbox, topic, bytes_of(packed));
+}
+
+struct replay {
+    struct core *core;
+    struct error *err;
+    bool failed;
+};
+
+static bool replay_record(void *context, struct bytes packed)
+{
+    struct replay *replay = context;
+    g_autoptr(Arena) arena = arena_create();
+    struct record record;
+    replay->failed = record_unpack(packed, &record, arena, replay->err) < 0 ||
+                     core_replay(replay->core, &record, replay->err) < 0;
+    return !replay->failed;
+}
+
+static int on_load(void *context, const char *id, const char *key, struct error *err)
+{
+    struct server *server = context;
+    struct replay replay = {server->core, err, false};
+    if (store_read_records(server->store, &(struct record_query){.run = id, .key = key},
+                           replay_record, &replay, err) < 0)
+        return -1;
+    return replay.failed ? error_set(err, "the journal is damaged: %s", err->text) : 0;
+}
+
+static bool collect_id(void *ids, const struct run_row *row)
+{
+    g_ptr_array_add(ids, g_strdup(row->id));
+    return true;
+}
+
+static int recover(struct server *server, struct error *err)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    if (store_read_runs(server->store, &(struct run_query){.scope = RUNS_ACTIVE}, collect_id, ids,
+                        err) < 0)
+        return -1;
+    /* Oldest first. One damaged run must not keep the others from going on. */
+    for (guint i = ids->len; i-- > 0;)
+        if (core_recover(server->core, ids->pdata[i], err) < 0)
+            log_line("%s", err->text);
+    return 0;
+}
+
+static struct wire *bind_socket(const struct home *home, enum wire_kind kind, const char *name,
+                                struct error *err)
+{
+    g_autofree char *endpoint = home_endpoint(home, name);
+    return wire_open(kind, endpoint, NULL, err);
+}
+
+struct server *server_create(const struct home *home, const struct server_settings *settings,
+                             struct error *err)
+{
+    struct server *server = g_new(struct server, 1);
+    *server = (struct server){.home = home, .settings = *settings, .used_ms = clock_monotonic_ms()};
+    g_autofree char *journal = g_build_filename(home->path, HOME_JOURNAL, NULL);
+    if (!(server->store = store_open(journal, err)) ||
+        !(server->events = bind_socket(home, WIRE_PUBLISHER, HOME_EVENTS_SOCKET, err)) ||
+        !(server->requests = bind_socket(home, WIRE_SERVER, HOME_BROKER_SOCKET, err)))
+        goto fail;
+    server->outbox = outbox_create(server->requests, server->events);
+    server->core = core_create(
+        &(struct core_settings){.last_seq = store_last_seq(server->store),
+                                .seed = g_ascii_strtoull(id_random().text, NULL, 16),
+                                .worker_timeout_ms = settings->worker_timeout_ms,
+                                .actors_max = settings->actors_max},
+        &(struct effects){server, on_record, on_index, on_send, on_announce, on_load}, now());
+    if (recover(server, err) == 0)
+        return server;
+fail:
+    server_destroy(server);
+    return NULL;
+}
+
+void server_destroy(struct server *server)
+{
+    if (!server)
+        return;
+    core_destroy(server->core);
+    outbox_destroy(server->outbox);
+    wire_close(server->requests);
+    wire_close(server->events);
+    store_close(server->store);
+    g_free(server);
+}
+
+static bool is_alive(void *context, const char *worker)
+{
+    return home_has_peer(((struct server *)context)->home, worker);
+}
+
+static void check_workers(struct server *server)
+{
+    if (!server->workers_checked)
+        core_check_workers(server->core, is_alive, server);
+    server->workers_checked = true;
+}
+
+static struct msg describe(struct server *server, struct arena *arena)
+{
+    struct msg answer = {.type = MSG_STATE,
+                         .state = {.broker_pid = getpid(),
+                                   .events = arena_printf(arena, "ipc://%s/" HOME_EVENTS_SOCKET,
+                                                          server->home->path)}};
+    core_describe(server->core, &answer.state, arena);
+    return answer;
+}
+
+static void dispatch(struct server *server, const char *peer, const struct msg *msg,
+                     struct arena *arena)
+{
+    bool from_journal = msg->type == MSG_LIST || msg->type == MSG_HISTORY;
+    /* Nobody is told that a run is running when its worker has just died. */
+    if (from_journal || msg->type == MSG_STATUS || msg->type == MSG_SHOW || msg->type == MSG_SUBMIT)
+        check_workers(server);
+    if (from_journal)
+        core_flush(server->core);
+
+    struct msg answer;
+    if (msg->type == MSG_LIST) {
+        answer = query_runs(server->store, msg, arena);
+    } else if (msg->type == MSG_HISTORY) {
+        answer = query_history(server->store, msg, arena);
+    } else if (msg->type == MSG_STATUS) {
+        answer = describe(server, arena);
+    } else {
+        core_receive(server->core, peer, msg);
+        return;
+    }
+    answer.id = msg->id;
+    outbox_send(server->outbox, peer, &answer);
+}
+
+static void receive(struct server *server, const struct frames *frames)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const char *peer = arena_bytes(arena, frames->head.data, frames->head.size);
+    struct msg msg = {0};
+    struct error err;
+    if (!frames->body.size) {
+        outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
+        return;
+    }
+    if (msg_unpack(frames->body, &msg, arena, &err) == 0) {
+        if (id_is_valid(peer)) {
+            dispatch(server, peer, &msg, arena);
+            return;
+        }
+        error_set(&err, "a peer's routing id must be 16 hexadecimal digits");
+    }
+    outbox_send(server->outbox, peer,
+                &(struct msg){.type = MSG_REFUSED, .id = msg.id, .refused = {err.text}});
+}
+
+static void read_batch(struct server *server)
+{
+    struct frames frames;
+    for (int count = 0;
+         count < BATCH_MESSAGES_MAX && outbox_bytes(server->outbox) < BATCH_BYTES_MAX &&
+         wire_read(server->requests, &frames);
+         count++)
+        receive(server, &frames);
+}
+
+/* ZeroMQ reports the first subscription to a topic with a 1, and the end of the last with a 0. */
+static void count_subscriptions(struct server *server)
+{
+    struct frames frames;
+    while (wire_read(server->events, &frames)) {
+        const uint8_t *first = frames.body.data;
+        if (frames.body.size && *first <= 1)
+            server->subscriptions += *first ? 1 : -1;
+    }
+}
+
+static void tick(struct server *server, int64_t now_ms)
+{
+    server->tick_ms = now_ms + TICK_MS;
+    check_workers(server);
+    core_tick(server->core);
+    struct msg_summary summary = core_summary(server->core);
+    if (summary.runs || summary.workers || server->subscriptions > 0 ||
+        home_has_any_peer(server->home))
+        server->used_ms = now_ms;
+    if (now_ms >= server->summary_ms) {
+        server->summary_ms = now_ms + SUMMARY_MS;
+        on_announce(server, &(struct msg){.type = MSG_SUMMARY, .summary = summary});
+    }
+}
+
+/* If the commit fails, the core is ahead of the journal and only a restart can put that right. */
+static int commit_and_send(struct server *server, struct error *err)
+{
+    core_flush(server->core);
+    int status = store_commit(server->store, err);
+    if (status < 0) {
+        outbox_retract(server->outbox, err->text);
+        core_refuse_waiters(server->core, err->text);
+    }
+    outbox_release(server->outbox);
+    return status;
+}
+
+int server_run(struct server *server, int signal_fd, struct error *err)
+{
+    for (;;) {
+        struct wire_watch watches[] = {{server->requests}, {server->events}, {.fd = signal_fd}};
+        wire_wait(watches, G_N_ELEMENTS(watches), clock_until_ms(server->tick_ms, TICK_MS));
+        if (watches[2].ready)
+            return 0;
+        struct moment moment = now();
+        core_set_time(server->core, moment);
+        server->workers_checked = false;
+        if (watches[1].ready)
+            count_subscriptions(server);
+        if (watches[0].ready) {
+            server->used_ms = moment.monotonic_ms;
+            read_batch(server);
+        }
+        if (moment.monotonic_ms >= server->tick_ms)
+            tick(server, moment.monotonic_ms);
+        if (commit_and_send(server, err) < 0)
+            return -1;
+        if (core_has_stopped(server->core) ||
+            (server->settings.exit_when_unused &&
+             moment.monotonic_ms - server->used_ms > UNUSED_EXIT_MS))
+            return 0;
+    }
+}

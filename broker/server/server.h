@@ -1,0 +1,22 @@
+/* server.h - the shell around the core: read a batch, step the core, commit once, then send. */
+#ifndef BROKER_SERVER_SERVER_H
+#define BROKER_SERVER_SERVER_H
+#include "common/home.h"
+
+struct server_settings {
+    bool exit_when_unused;
+    int64_t worker_timeout_ms;
+    size_t actors_max;
+};
+
+struct server;
+
+/* The caller holds the broker's lock. Once this returns, the journal is replayed and the sockets
+ * are bound. */
+struct server *server_create(const struct home *home, const struct server_settings *settings,
+                             struct error *err);
+void server_destroy(struct server *server);
+
+/* Serves until it is stopped or unused, or until signal_fd is readable. */
+int server_run(struct server *server, int signal_fd, struct error *err);
+#endif

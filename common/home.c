@@ -1,0 +1,138 @@
+#include "common/home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/limits.h"
+
+#define LOCKS "locks"
+#define LOG_BYTES_MAX (4 * MIB)
+#define BROKER_BYTE 0
+#define FIRST_PEER_BYTE 1
+/* As a lock's length: up to the largest offset. */
+#define ALL_THE_REST 0
+
+static int open_locks(const struct home *home)
+{
+    return openat(home->directory_fd, LOCKS, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
+struct home *home_open(const char *path, struct error *err)
+{
+    g_autofree char *usual = g_build_filename(g_get_user_state_dir(), "troupe", NULL);
+    if (!path)
+        path = g_getenv("TROUPE_HOME");
+    struct home *home = g_new(struct home, 1);
+    *home = (struct home){g_canonicalize_filename(path && *path ? path : usual, NULL), -1, -1};
+    struct stat status;
+    if (g_mkdir_with_parents(home->path, 0700) < 0 ||
+        (home->directory_fd = open(home->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+        fstat(home->directory_fd, &status) < 0)
+        goto fail;
+    /* Whoever can reach the broker's socket can run commands as this user. */
+    if (status.st_uid != geteuid() || (status.st_mode & S_ISVTX)) {
+        error_set(err,
+                  "the state directory %s is shared or belongs to another user; set TROUPE_HOME "
+                  "to a directory of your own",
+                  home->path);
+        home_close(home);
+        return NULL;
+    }
+    if (((status.st_mode & 077) && fchmod(home->directory_fd, 0700) < 0) ||
+        (home->locks_fd = open_locks(home)) < 0)
+        goto fail;
+    return home;
+fail:
+    error_set_errno(err, "cannot use the state directory %s", home->path);
+    error_set(err, "%s; set TROUPE_HOME to a directory that you can write to", err->text);
+    home_close(home);
+    return NULL;
+}
+
+void home_close(struct home *home)
+{
+    if (!home)
+        return;
+    if (home->directory_fd >= 0)
+        close(home->directory_fd);
+    if (home->locks_fd >= 0)
+        close(home->locks_fd);
+    g_free(home->path);
+    g_free(home);
+}
+
+char *home_endpoint(const struct home *home, const char *socket_name)
+{
+    /* A socket's path may have only 107 bytes. */
+    return g_strdup_printf("ipc:///proc/self/fd/%d/%s", home->directory_fd, socket_name);
+}
+
+int home_open_log(const struct home *home, struct error *err)
+{
+    struct stat status;
+    if (fstatat(home->directory_fd, HOME_LOG, &status, 0) == 0 &&
+        (size_t)status.st_size > LOG_BYTES_MAX)
+        renameat(home->directory_fd, HOME_LOG, home->directory_fd, HOME_LOG ".old");
+    int fd = openat(home->directory_fd, HOME_LOG, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    return fd < 0 ? error_set_errno(err, "cannot open %s/%s", home->path, HOME_LOG) : fd;
+}
+
+static struct flock range(off_t start, off_t length)
+{
+    return (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
+}
+
+static off_t peer_byte(const char *id)
+{
+    return FIRST_PEER_BYTE + (off_t)(strtoull(id, NULL, 16) >> 2);
+}
+
+static int lock_byte(const struct home *home, off_t byte, struct error *err)
+{
+    struct flock lock = range(byte, 1);
+    int fd = open_locks(home);
+    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &lock) == 0)
+        return fd;
+    int cause = errno;
+    error_set_errno(err, "cannot lock %s/%s", home->path, LOCKS);
+    if (fd >= 0)
+        close(fd);
+    errno = cause;
+    return -1;
+}
+
+int home_lock_broker(const struct home *home, struct error *err)
+{
+    return lock_byte(home, BROKER_BYTE, err);
+}
+
+int home_lock_peer(const struct home *home, const char *id, struct error *err)
+{
+    return lock_byte(home, peer_byte(id), err);
+}
+
+static bool is_locked(const struct home *home, struct flock lock)
+{
+    /* When in doubt nobody is declared dead. */
+    return fcntl(home->locks_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
+bool home_has_broker(const struct home *home)
+{
+    return is_locked(home, range(BROKER_BYTE, 1));
+}
+
+bool home_has_peer(const struct home *home, const char *id)
+{
+    return is_locked(home, range(peer_byte(id), 1));
+}
+
+bool home_has_any_peer(const struct home *home)
+{
+    return is_locked(home, range(FIRST_PEER_BYTE, ALL_THE_REST));
+}

@@ -1,0 +1,43 @@
+/* home.h - the state directory, and the locks in it that tell who on this machine is alive.
+ *
+ * ZeroMQ gives no notice of a peer's death, but the kernel drops a dead process's locks. So the
+ * broker holds one byte of the file "locks", and each client and private worker the byte that its
+ * id names. A lock lasts while any process has the descriptor, so a worker, which passes it to its
+ * actors and their guardians, is absent only once nothing that it started can still act. */
+#ifndef COMMON_HOME_H
+#define COMMON_HOME_H
+#include <stdbool.h>
+
+#include "common/error.h"
+
+#define HOME_JOURNAL "journal.db"
+#define HOME_LOG "troupe.log"
+#define HOME_BROKER_SOCKET "broker.sock"
+#define HOME_EVENTS_SOCKET "events.sock"
+
+typedef struct home {
+    char *path; /* absolute */
+    int directory_fd;
+    int locks_fd; /* holds no lock; it is for asking */
+} Home;
+
+/* Makes the directory if need be. With a NULL path it is TROUPE_HOME, or the default. */
+struct home *home_open(const char *path, struct error *err);
+void home_close(struct home *home);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Home, home_close)
+
+/* The ZeroMQ endpoint of a socket there, valid in this process however long the path. Caller
+ * frees. */
+char *home_endpoint(const struct home *home, const char *socket_name);
+
+/* Opens the log for appending. -1 on failure. */
+int home_open_log(const struct home *home, struct error *err);
+
+/* Each gives a descriptor that holds the lock, or -1. errno is EAGAIN if another holds it. */
+int home_lock_broker(const struct home *home, struct error *err);
+int home_lock_peer(const struct home *home, const char *id, struct error *err);
+
+bool home_has_broker(const struct home *home);
+bool home_has_peer(const struct home *home, const char *id);
+bool home_has_any_peer(const struct home *home);
+#endif

@@ -1,0 +1,61 @@
+#include "common/pipeline.h"
+
+#include <string.h>
+
+#include "common/limits.h"
+
+const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name)
+{
+    EACH (agent, pipeline->agents)
+        if (g_strcmp0(agent->name, name) == 0)
+            return agent;
+    return NULL;
+}
+
+const char *agent_kind(const struct agent *agent)
+{
+    return agent->model ? "agent" : "command";
+}
+
+static int check_agent(const struct pipeline *pipeline, const struct agent *agent,
+                       struct error *err)
+{
+    if (!*agent->name || strlen(agent->name) > NAME_BYTES_MAX)
+        return error_set(err, "a participant's name must be 1 to %d bytes", NAME_BYTES_MAX);
+    if (pipeline_agent(pipeline, agent->name) != agent)
+        return error_set(err, "duplicate participant '%s'", agent->name);
+    if (!agent->model == !agent->command)
+        return error_set(err, "'%s' must have either a model or a command", agent->name);
+    if (agent->command && !agent->command->argv.count)
+        return error_set(err, "the command of '%s' is empty", agent->name);
+    if (agent->model && (!agent->model->max_tokens || agent->model->max_tokens > CALL_TOKENS_MAX))
+        return error_set(err, "max_tokens of '%s' must be 1 to %d", agent->name, CALL_TOKENS_MAX);
+    return 0;
+}
+
+static int check_step(const struct pipeline *pipeline, const struct step *step, struct error *err)
+{
+    if (step->kind == STEP_AGENT)
+        return pipeline_agent(pipeline, step->agent)
+                   ? 0
+                   : error_set(err, "a step names the unknown participant '%s'",
+                               step->agent ? step->agent : "");
+    if (!step->steps.count)
+        return error_set(err, "a %s has no participants", step_kind_names[step->kind]);
+    EACH (child, step->steps)
+        if (check_step(pipeline, child, err) < 0)
+            return -1;
+    return 0;
+}
+
+int pipeline_check(const struct pipeline *pipeline, struct error *err)
+{
+    if (shape_packed_size(pipeline_shape(), pipeline) > PIPELINE_BYTES_MAX)
+        return error_set(err, "the pipeline is larger than %zu MiB", PIPELINE_BYTES_MAX / MIB);
+    if (pipeline->agents.count > PIPELINE_AGENTS_MAX)
+        return error_set(err, "the pipeline has more than %d participants", PIPELINE_AGENTS_MAX);
+    EACH (agent, pipeline->agents)
+        if (check_agent(pipeline, agent, err) < 0)
+            return -1;
+    return check_step(pipeline, pipeline->flow, err);
+}

@@ -1,0 +1,38 @@
+/* process.h - starting troupe's own programs, and what each of them does first. */
+#ifndef COMMON_PROCESS_H
+#define COMMON_PROCESS_H
+#include <sys/types.h>
+
+#include "common/error.h"
+
+/* A started program finds the descriptors that it was handed from this number on. */
+#define PROCESS_FIRST_FD 3
+
+struct process_spec {
+    const char *const *argv; /* argv[0] names a program beside this one */
+    char *const *environment;
+    int log_fd; /* becomes its standard output and error */
+    const int *fds;
+    int fd_count;
+};
+
+/* It runs in its own session, so that a terminal's signals do not reach it, in the root
+ * directory. -1 on failure. */
+pid_t process_start(const struct process_spec *spec, struct error *err);
+
+/* The path of a program beside this one. Caller frees. */
+char *process_sibling(const char *name);
+
+/* Ignores SIGPIPE, fills closed standard descriptors, and hides this process's environment and
+ * memory from others of the same user: it may hold keys. */
+void process_prepare(void);
+
+/* Blocks the signals, ended by 0, and gives a non-blocking descriptor that reads them. Call it
+ * before any thread starts. */
+int process_catch_signals(const int *signals);
+/* The next signal caught, or 0. */
+int process_next_signal(int signal_fd);
+
+/* "exited with status 3", "was killed by SIGKILL". Caller frees. */
+char *process_describe_end(int wait_status);
+#endif

@@ -1,0 +1,64 @@
+/* message.h - what processes say to each other. One message is one msgpack map. */
+#ifndef COMMON_PROTOCOL_MESSAGE_H
+#define COMMON_PROTOCOL_MESSAGE_H
+#include "common/protocol/types.h"
+
+#include "common/protocol/declare.h"
+
+#include "common/protocol/message.def"
+
+#include "common/protocol/undefine.h"
+
+#define PROTOCOL_VERSION 1
+
+/* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
+// clang-format off
+#define MESSAGE_TYPES(BODY, BARE)                                                                  \
+    BARE(MSG_WELCOME, welcome)          BARE(MSG_OK, ok)                                           \
+    BODY(MSG_REFUSED, refused)          BODY(MSG_SUBMIT, submit)                                   \
+    BODY(MSG_RESUME, resume)            BARE(MSG_INTERRUPT, interrupt)                             \
+    BARE(MSG_CANCEL, cancel)            BODY(MSG_SHOW, show)                                       \
+    BODY(MSG_RESULT, result)            BODY(MSG_LIST, list)                                       \
+    BODY(MSG_RUNS, runs)                BODY(MSG_HISTORY, history)                                 \
+    BODY(MSG_EVENTS, events)            BARE(MSG_STATUS, status)                                   \
+    BODY(MSG_STATE, state)              BARE(MSG_STOP, stop)                                       \
+    BODY(MSG_HEARTBEAT, heartbeat)      BODY(MSG_SPAWN, spawn)                                     \
+    BODY(MSG_KILL, kill)                BODY(MSG_EXITED, exited)                                   \
+    BARE(MSG_DISMISS, dismiss)          BODY(MSG_HELLO, hello)                                     \
+    BODY(MSG_ASSIGN, assign)            BODY(MSG_FETCH, fetch)                                     \
+    BODY(MSG_PAGE, page)                BODY(MSG_REPORT, report)                                   \
+    BODY(MSG_PROCEED, proceed)          BARE(MSG_HALT, halt)                                       \
+    BODY(MSG_DELTA, delta)              BODY(MSG_WORKER_JOINED, worker_joined)                     \
+    BODY(MSG_WORKER_LEFT, worker_left)  BODY(MSG_SUMMARY, summary)                                 \
+    BARE(MSG_STOPPING, stopping)        BODY(MSG_BROKEN, broken)
+// clang-format on
+
+#define AS_ENUM(type, name) type,
+#define AS_MEMBER(type, name) struct msg_##name name;
+#define AS_NOTHING(type, name)
+
+enum msg_type { MSG_NONE, MESSAGE_TYPES(AS_ENUM, AS_ENUM) MSG_TYPE_COUNT };
+extern const char *const msg_type_names[];
+
+struct msg {
+    enum msg_type type;
+    int64_t id; /* of a request, repeated in its answer; 0 otherwise */
+    const char *run;
+    int64_t lease;
+    union {
+        MESSAGE_TYPES(AS_MEMBER, AS_NOTHING)
+    };
+};
+
+#undef AS_ENUM
+#undef AS_MEMBER
+#undef AS_NOTHING
+
+#define MSG_PART_COUNT 3
+/* The parts borrow msg. */
+void msg_parts(const struct msg *msg, struct part parts[MSG_PART_COUNT]);
+void msg_pack(GString *out, const struct msg *msg);
+
+/* What msg points to is put in the arena. On failure, msg->id is set if it could be read. */
+int msg_unpack(struct bytes bytes, struct msg *msg, struct arena *arena, struct error *err);
+#endif
