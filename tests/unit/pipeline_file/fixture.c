@@ -1,5 +1,6 @@
 #include "tests/unit/pipeline_file/fixture.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -38,8 +39,10 @@ void write_file(const char *path, const char *text, int mode)
 {
     g_autofree char *parent = g_path_get_dirname(path);
     assert_int_equal(g_mkdir_with_parents(parent, 0700), 0);
-    remove(path); /* GLib 2.74 does not truncate a file that it writes in place */
-    assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, mode, NULL));
+    remove(path); /* rewriting a file in place can wait for the disk */
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    assert_int_equal(write(fd, text, strlen(text)), strlen(text));
+    close(fd);
 }
 
 void set_variable(const char *name, const char *value)
