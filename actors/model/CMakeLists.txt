@@ -1,0 +1,9 @@
+troupe_library(http actors
+  SOURCES http.c sse.c
+  USES common PkgConfig::CURL)
+
+troupe_library(model actors
+  SOURCES anthropic_decode.c anthropic_encode.c chat_decode.c chat_encode.c decoder.c dialect.c
+          draft.c endpoint.c failure.c json.c model.c request.c responses_decode.c
+          responses_encode.c retry.c strict.c usage.c vendor.c
+  USES http PkgConfig::JANSSON)

@@ -1,0 +1,65 @@
+/* Requests for Anthropic's Messages API. */
+#include "actors/model/dialect.h"
+
+static json_t *text_block(const char *text)
+{
+    return json_pack("{ss ss}", "type", "text", "text", text);
+}
+
+static json_t *tool_use(const struct tool_call *call, UNUSED json_t *kept)
+{
+    return json_pack("{ss ss ss so}", "type", "tool_use", "id", call->id, "name", call->name,
+                     "input", loose_parse_object(call->arguments));
+}
+
+static const struct item_spelling spelling = {"tool_use", text_block, tool_use};
+
+static json_t *user_block(const struct utterance *utterance)
+{
+    json_t *block = utterance->role == ROLE_USER
+                        ? text_block(utterance->text)
+                        : json_pack("{ss ss ss}", "type", "tool_result", "tool_use_id",
+                                    utterance->call_id, "content", utterance->text);
+    if (utterance->is_error)
+        json_object_set_new(block, "is_error", json_true());
+    return utterance->cache_mark ? request_mark_for_cache(block) : block;
+}
+
+/* Results, and the user's text after them, share one message. */
+static json_t *messages(const struct request *request)
+{
+    json_t *list = json_array();
+    json_t *message = NULL;
+    EACH (utterance, request->utterances) {
+        const char *role = utterance->role == ROLE_ASSISTANT ? "assistant" : "user";
+        if (!member_is(message, "role", role)) {
+            message = json_pack("{ss s[]}", "role", role, "content");
+            json_array_append_new(list, message);
+        }
+        if (utterance->role == ROLE_ASSISTANT)
+            request_add_reply(member(message, "content"), utterance, &spelling);
+        else
+            json_array_append_new(member(message, "content"), user_block(utterance));
+    }
+    return list;
+}
+
+json_t *anthropic_encode(const struct request *request)
+{
+    json_t *body = request_body(request, "max_tokens");
+    if (request->schema)
+        json_object_set_new(
+            body, "output_config",
+            json_pack("{s{ss sO}}", "format", "type", "json_schema", "schema", request->schema));
+    json_auto_t *tools = json_array();
+    EACH (tool, request->tools)
+        json_array_append_new(tools, request_tool(tool, "input_schema"));
+    if (request->tools.count)
+        json_object_set(body, "tools", tools);
+    if (request->instructions)
+        json_object_set_new(
+            body, "system",
+            json_pack("[o]", request_mark_for_cache(text_block(request->instructions))));
+    json_object_set_new(body, "messages", messages(request));
+    return body;
+}

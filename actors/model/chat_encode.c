@@ -1,0 +1,92 @@
+/* Requests for OpenAI's Chat Completions and the servers that copy it. */
+#include "actors/model/dialect.h"
+
+static json_t *content(const struct request *request, const char *text, bool cache_mark)
+{
+    if (!cache_mark || !request->quirks.cache_marks)
+        return json_string(text);
+    return json_pack("[o]",
+                     request_mark_for_cache(json_pack("{ss ss}", "type", "text", "text", text)));
+}
+
+/* `extras` has the extra_content of each call, or null. */
+static json_t *tool_calls(const struct request *request, struct tool_call_list calls,
+                          const json_t *extras)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < calls.count; i++) {
+        const struct tool_call *call = &calls.items[i];
+        json_t *item = json_pack("{ss ss s{ss ss}}", "id", call->id, "type", "function", "function",
+                                 "name", call->name, "arguments", call->arguments);
+        json_t *extra = json_array_get(extras, i);
+        if (json_is_object(extra))
+            json_object_set(item, "extra_content", extra);
+        else if (i == 0 && request->quirks.wants_signature)
+            json_object_set_new(item, "extra_content",
+                                json_pack("{s{ss}}", "google", "thought_signature",
+                                          "skip_thought_signature_validator"));
+        json_array_append_new(list, item);
+    }
+    return list;
+}
+
+static json_t *assistant_message(const struct request *request, const struct utterance *reply)
+{
+    json_auto_t *state = reply->state ? loose_parse_object(reply->state) : NULL;
+    json_t *message = json_pack("{ss ss?}", "role", "assistant", "content", reply->text);
+    if (reply->calls.count) {
+        json_object_set_new(message, "tool_calls",
+                            tool_calls(request, reply->calls, member(state, "calls")));
+        if (request->quirks.wants_reasoning)
+            json_object_set_new(message, "reasoning_content", json_string(""));
+    }
+    json_object_update(message, member(state, "message"));
+    return message;
+}
+
+static json_t *messages(const struct request *request)
+{
+    json_t *list = json_array();
+    if (request->instructions)
+        json_array_append_new(list, json_pack("{ss so}", "role", "system", "content",
+                                              content(request, request->instructions, true)));
+    EACH (utterance, request->utterances) {
+        if (utterance->role == ROLE_ASSISTANT)
+            json_array_append_new(list, assistant_message(request, utterance));
+        else
+            json_array_append_new(
+                list, json_pack("{ss ss* so}", "role", role_names[utterance->role], "tool_call_id",
+                                utterance->call_id, "content",
+                                content(request, utterance->text, utterance->cache_mark)));
+    }
+    return list;
+}
+
+static json_t *response_format(const struct request *request)
+{
+    enum schema_form form = request->quirks.schema_form;
+    if (form == SCHEMA_NAMED)
+        return json_pack("{ss s{ss sb sO}}", "type", "json_schema", "json_schema", "name", "reply",
+                         "strict", request->schema_is_strict, "schema", request->schema);
+    return json_pack("{ss sO*}", "type", "json_object", "schema",
+                     form == SCHEMA_IN_OBJECT ? request->schema : NULL);
+}
+
+json_t *chat_encode(const struct request *request)
+{
+    const struct quirks *quirks = &request->quirks;
+    json_t *body = request_body(request, quirks->max_completion_tokens ? "max_completion_tokens"
+                                                                       : "max_tokens");
+    if (!quirks->usage_unasked)
+        json_object_set_new(body, "stream_options", json_pack("{sb}", "include_usage", true));
+    if (request->schema)
+        json_object_set_new(body, "response_format", response_format(request));
+    json_auto_t *tools = json_array();
+    EACH (tool, request->tools)
+        json_array_append_new(tools, json_pack("{ss so}", "type", "function", "function",
+                                               request_tool(tool, "parameters")));
+    if (request->tools.count)
+        json_object_set(body, "tools", tools);
+    json_object_set_new(body, "messages", messages(request));
+    return body;
+}

@@ -1,0 +1,34 @@
+/* dialect.h - one API: an encoder and a decoder, neither of which does any I/O. */
+#ifndef ACTORS_MODEL_DIALECT_H
+#define ACTORS_MODEL_DIALECT_H
+#include "actors/model/draft.h"
+#include "actors/model/request.h"
+
+struct dialect {
+    const char *path; /* after the base URL */
+    json_t *(*encode)(const struct request *request);
+    /* False if the event is only a sign of life. */
+    bool (*read_event)(struct draft *draft, json_t *event);
+    /* For a server that does not stream. False if the body is not a reply. */
+    bool (*read_whole)(struct draft *draft, json_t *body);
+    /* What `encode` will need to send this reply back, or NULL. */
+    json_t *(*state)(const struct draft *draft);
+};
+
+const struct dialect *dialect_of(enum api api);
+
+json_t *chat_encode(const struct request *request);
+bool chat_read_event(struct draft *draft, json_t *event);
+bool chat_read_whole(struct draft *draft, json_t *body);
+json_t *chat_state(const struct draft *draft);
+
+json_t *responses_encode(const struct request *request);
+bool responses_read_event(struct draft *draft, json_t *event);
+bool responses_read_whole(struct draft *draft, json_t *body);
+json_t *responses_state(const struct draft *draft);
+
+json_t *anthropic_encode(const struct request *request);
+bool anthropic_read_event(struct draft *draft, json_t *event);
+bool anthropic_read_whole(struct draft *draft, json_t *body);
+json_t *anthropic_state(const struct draft *draft);
+#endif

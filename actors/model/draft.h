@@ -1,0 +1,76 @@
+/* draft.h - a reply while it arrives, in the terms that all three APIs share. */
+#ifndef ACTORS_MODEL_DRAFT_H
+#define ACTORS_MODEL_DRAFT_H
+#include "actors/model/json.h"
+#include "actors/model/model.h"
+#include "actors/model/vendor.h"
+#include "common/limits.h"
+
+/* Text, calls and state together. */
+#define REPLY_BYTES_MAX (2 * TEXT_BYTES_MAX)
+#define REPLY_PIECES_MAX 4096
+
+#define NO_KEY (-1)
+
+enum piece_kind {
+    PIECE_CALL,  /* `fields` has its id and name, and `body` its arguments */
+    PIECE_BLOCK, /* anything else that may have to be sent back */
+};
+
+struct piece {
+    enum piece_kind kind;
+    int64_t key; /* the provider's index for it, or NO_KEY */
+    json_t *fields;
+    GString *body; /* what arrives in fragments */
+    bool is_whole;
+};
+
+struct draft {
+    struct quirks quirks;
+    const struct call_hooks *hooks;
+
+    GString *text, *refusal, *reasoning;
+    GPtrArray *pieces; /* in the order they were opened */
+    json_t *fields;    /* of the message as a whole, to be sent back */
+    size_t held_bytes;
+    bool text_was_streamed;
+
+    json_t *usage; /* as the provider wrote it */
+    bool usage_is_final;
+    json_t *error;  /* the first that the provider reported */
+    enum stop stop; /* set once the model has finished writing */
+    bool ended;     /* the stream's last event has come */
+    bool too_large;
+};
+
+struct draft *draft_create(const struct model *model, const struct call_hooks *hooks);
+void draft_destroy(struct draft *draft);
+
+/* Past a limit these keep nothing more, and set too_large. */
+void draft_add_text(struct draft *draft, const char *text);
+void draft_append(struct draft *draft, GString *to, const char *text);
+/* Does nothing for an absent value. */
+void draft_keep(struct draft *draft, json_t *fields, const char *key, json_t *value);
+void draft_keep_all(struct draft *draft, json_t *fields, json_t *object);
+/* Adds to a call's arguments, which some servers give as an object and not as its text. */
+void draft_add_arguments(struct draft *draft, struct piece *call, const json_t *arguments);
+struct piece *draft_open(struct draft *draft, enum piece_kind kind, int64_t key);
+
+/* The latest piece of that kind with that key; NO_KEY matches any. Or NULL. */
+struct piece *draft_find(const struct draft *draft, enum piece_kind kind, int64_t key);
+/* The member as a key. */
+int64_t draft_key(const json_t *object, const char *name);
+/* False for a block, and for a call that never got a name. */
+bool piece_is_call(const struct piece *piece);
+
+/* Takes any API's word for why the model stopped; "" is ignored. */
+void draft_stop(struct draft *draft, const char *reason);
+/* `report` is an event or a body, in any of the forms that failure.h reads. */
+void draft_fail(struct draft *draft, json_t *report);
+/* Later counts replace earlier ones. Does nothing for an absent value. */
+void draft_count(struct draft *draft, json_t *usage);
+
+/* The finished reply, or NULL if it is too large. `state` may be NULL. */
+const struct reply *draft_reply(const struct draft *draft, const struct model *model,
+                                const json_t *state, struct arena *arena);
+#endif

@@ -1,0 +1,77 @@
+#include "actors/model/endpoint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "actors/model/dialect.h"
+
+/* The content type, the API's version and the key. */
+#define OWN_HEADERS_MAX 3
+
+struct header_set {
+    struct http_header *items;
+    size_t count;
+};
+
+const char *endpoint_url(const struct provider *provider, struct arena *arena)
+{
+    /* Azure's base URL can end in a query. */
+    const char *base = provider->base_url;
+    size_t length = strcspn(base, "?#");
+    return arena_printf(arena, "%.*s%s%s", (int)length, base, dialect_of(provider->api)->path,
+                        base + length);
+}
+
+static const char *read_variable(const char *name, const char *purpose, struct arena *arena,
+                                 struct error *err)
+{
+    char *value = arena_text(arena, getenv(name));
+    if (!value || !*g_strstrip(value)) {
+        error_set(err, "%s is %s; set it to %s", name, value ? "empty" : "not set", purpose);
+        return NULL;
+    }
+    if (!http_is_header_value(value)) {
+        error_set(err, "%s has a line break or control character in it; set it to %s alone", name,
+                  purpose);
+        return NULL;
+    }
+    return value;
+}
+
+/* Replaces a header of the same name. */
+static void set_header(struct header_set *set, const char *name, const char *value)
+{
+    size_t at = 0;
+    while (at < set->count && g_ascii_strcasecmp(set->items[at].name, name) != 0)
+        at++;
+    set->items[at] = (struct http_header){name, value};
+    set->count = MAX(set->count, at + 1);
+}
+
+int endpoint_headers(const struct provider *provider, struct http_header_list *headers,
+                     struct arena *arena, struct error *err)
+{
+    struct header_set set = {.items = arena_new(arena, struct http_header,
+                                                OWN_HEADERS_MAX + provider->headers_env.count)};
+    set_header(&set, "Content-Type", "application/json");
+    if (provider->api == API_ANTHROPIC)
+        set_header(&set, "anthropic-version", "2023-06-01");
+    if (provider->api_key_env) {
+        const char *key = read_variable(provider->api_key_env, "the provider's key", arena, err);
+        if (!key)
+            return -1;
+        if (provider->api == API_ANTHROPIC)
+            set_header(&set, "x-api-key", key);
+        else
+            set_header(&set, "Authorization", arena_printf(arena, "Bearer %s", key));
+    }
+    EACH (extra, provider->headers_env) {
+        const char *purpose = arena_printf(arena, "the value of the header %s", extra->header);
+        const char *value = read_variable(extra->variable, purpose, arena, err);
+        if (!value)
+            return -1;
+        set_header(&set, extra->header, value);
+    }
+    *headers = (struct http_header_list){set.items, set.count};
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* endpoint.h - where a provider's requests go, and the headers that admit them. */
+#ifndef ACTORS_MODEL_ENDPOINT_H
+#define ACTORS_MODEL_ENDPOINT_H
+#include "actors/model/http.h"
+#include "common/protocol/types.h"
+
+const char *endpoint_url(const struct provider *provider, struct arena *arena);
+
+/* Reads the key and the other headers' values from the environment. An error names the variable,
+ * never its value. */
+int endpoint_headers(const struct provider *provider, struct http_header_list *headers,
+                     struct arena *arena, struct error *err);
+#endif

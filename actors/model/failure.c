@@ -1,0 +1,290 @@
+#include "actors/model/failure.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/text.h"
+
+#define MESSAGE_SHOWN_BYTES_MAX 600
+
+enum cause {
+    CAUSE_TRANSIENT,
+    CAUSE_RATE,
+    CAUSE_MONEY,
+    CAUSE_OVERFLOW,
+    CAUSE_KEY,
+    CAUSE_FORBIDDEN,
+    CAUSE_NOT_FOUND,
+    CAUSE_REDIRECT,
+    CAUSE_FILTERED,
+    CAUSE_REQUEST,
+};
+
+struct sign {
+    const char *text;
+    enum cause cause;
+};
+
+/* An error's code or type that decides the matter, whatever the status. */
+static const struct sign decisive_codes[] = {
+    {"insufficient_quota", CAUSE_MONEY},
+    {"billing_error", CAUSE_MONEY},
+    {"billing_hard_limit_reached", CAUSE_MONEY},
+    {"context_length_exceeded", CAUSE_OVERFLOW},
+    {"exceed_context_size_error", CAUSE_OVERFLOW},
+    {"request_too_large", CAUSE_OVERFLOW},
+    {"invalid_api_key", CAUSE_KEY},
+    {"content_filter", CAUSE_FILTERED},
+    {"tool_use_failed", CAUSE_TRANSIENT}, /* the model wrote a bad call, and may do better */
+    {"json_validate_failed", CAUSE_TRANSIENT},
+    {0},
+};
+
+/* For vendors with no such code. "Quota" is not here: Gemini says it of rate limits too. */
+static const struct sign phrases[] = {
+    {"credit balance is too low", CAUSE_MONEY},
+    {"insufficient balance", CAUSE_MONEY},
+    {"API usage limits", CAUSE_MONEY},
+    {"spend limit", CAUSE_MONEY},
+    {"spending limit", CAUSE_MONEY},
+    {"prompt is too long", CAUSE_OVERFLOW},
+    {"prompt too long", CAUSE_OVERFLOW},
+    {"maximum context length", CAUSE_OVERFLOW},
+    {"maximum prompt length", CAUSE_OVERFLOW},
+    {"exceeds the context window", CAUSE_OVERFLOW},
+    {"exceed context", CAUSE_OVERFLOW},
+    {"exceeds the available context", CAUSE_OVERFLOW},
+    {"exceeds the maximum number of tokens", CAUSE_OVERFLOW},
+    {"incorrect API key", CAUSE_KEY},
+    {"API key not valid", CAUSE_KEY},
+    {"valid API key", CAUSE_KEY},
+    {"--jinja", CAUSE_REQUEST}, /* llama.cpp answers 500 */
+    {0},
+};
+
+/* For an error inside a success, which has no status of its own. */
+static const struct sign status_codes[] = {
+    {"rate_limit_error", CAUSE_RATE},         {"rate_limit_exceeded", CAUSE_RATE},
+    {"authentication_error", CAUSE_KEY},      {"permission_error", CAUSE_FORBIDDEN},
+    {"not_found_error", CAUSE_NOT_FOUND},     {"invalid_prompt", CAUSE_REQUEST},
+    {"invalid_request_error", CAUSE_REQUEST}, {0},
+};
+
+struct attempt failure(const struct model *model, enum attempt_outcome outcome, struct arena *arena,
+                       const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *reason = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autofree char *line = g_strdup_printf("provider %s: %s", model->provider->name, reason);
+    return (struct attempt){.outcome = outcome,
+                            .error = arena_adopt(arena, text_line_for_terminal(line))};
+}
+
+/* The value that has the message and the code. */
+static const json_t *unwrap(const json_t *report)
+{
+    if (json_is_array(report)) /* Gemini */
+        report = json_array_get(report, 0);
+    return member(report, "error") ? member(report, "error") : report;
+}
+
+/* A page's title says what its body does, in fewer words. */
+static char *gist_of(const char *body)
+{
+    const char *title = strcasestr(body, "<title>");
+    if (title) {
+        title += strlen("<title>");
+        return g_strndup(title, strcspn(title, "<"));
+    }
+    return g_strdup(body[strspn(body, " \t\r\n")] == '<' ? "a web page" : body);
+}
+
+static char *message_of(const json_t *error)
+{
+    if (json_is_string(error))
+        return gist_of(json_string_value(error));
+    const json_t *message = member(error, member(error, "message") ? "message" : "detail");
+    if (!json_is_string(message))
+        return json_text(message ? message : error);
+    const char *upstream = member_text(member(error, "metadata"), "raw"); /* OpenRouter */
+    return g_strconcat(json_string_value(message), *upstream ? ": " : "", upstream, NULL);
+}
+
+/* Cut between words, so that redaction never meets half of a key. */
+static const char *shorten(char *message, struct arena *arena)
+{
+    size_t length = strlen(g_strstrip(message));
+    if (length <= MESSAGE_SHOWN_BYTES_MAX) {
+        if (length && message[length - 1] == '.')
+            message[length - 1] = '\0';
+        return length ? message : "no reason given";
+    }
+    for (length = MESSAGE_SHOWN_BYTES_MAX; length && !strchr(" \n,", message[length]);)
+        length--;
+    return arena_printf(arena, "%.*s [cut]", (int)length, message);
+}
+
+static const struct sign *sign_in_code(const struct sign *sign, const json_t *error)
+{
+    for (; sign->text; sign++)
+        if (member_is(error, "code", sign->text) || member_is(error, "type", sign->text))
+            return sign;
+    return NULL;
+}
+
+static const struct sign *sign_in_message(const char *message)
+{
+    for (const struct sign *sign = phrases; sign->text; sign++)
+        if (strcasestr(message, sign->text))
+            return sign;
+    return NULL;
+}
+
+static enum cause cause_of_status(int64_t status)
+{
+    switch (status) {
+    case 401:
+        return CAUSE_KEY;
+    case 402:
+        return CAUSE_MONEY;
+    case 403:
+        return CAUSE_FORBIDDEN;
+    case 404:
+    case 405:
+    case 501:
+        return CAUSE_NOT_FOUND;
+    case 408:
+    case 409:
+        return CAUSE_TRANSIENT;
+    case 413:
+        return CAUSE_OVERFLOW;
+    case 429:
+        return CAUSE_RATE;
+    default:
+        if (status < 400)
+            return CAUSE_REDIRECT;
+        return status < 500 ? CAUSE_REQUEST : CAUSE_TRANSIENT;
+    }
+}
+
+static enum cause cause_of(int status, const json_t *error, const char *message)
+{
+    const struct sign *sign = sign_in_code(decisive_codes, error);
+    if (sign || (sign = sign_in_message(message)))
+        return sign->cause;
+    if (status >= 300)
+        return cause_of_status(status);
+    int64_t quoted =
+        json_integer_value(member(error, member(error, "status_code") ? "status_code" : "code"));
+    if (quoted >= 400 && quoted < 600)
+        return cause_of_status(quoted);
+    sign = sign_in_code(status_codes, error);
+    return sign ? sign->cause : CAUSE_TRANSIENT;
+}
+
+static const char *remedy_for(enum cause cause, const struct model *model, struct arena *arena)
+{
+    const char *variable = model->provider->api_key_env;
+    g_autofree char *url = http_url_for_display(model->provider->base_url);
+    switch (cause) {
+    case CAUSE_TRANSIENT:
+        return "try again later";
+    case CAUSE_RATE:
+        return "try again later, or make fewer calls at once";
+    case CAUSE_MONEY:
+        return "add credit to the account, or raise its spending limit";
+    case CAUSE_OVERFLOW:
+        return "shorten the input, lower max_tokens, or use a model with a larger context";
+    case CAUSE_KEY:
+        return variable ? arena_printf(arena, "check the key in %s", variable)
+                        : "name the variable that holds its key in the provider's api_key_env";
+    case CAUSE_FORBIDDEN:
+        return arena_printf(arena, "check that %s may use the model %s",
+                            variable ? variable : "this client", model->name);
+    case CAUSE_NOT_FOUND:
+        return arena_printf(arena, "check the model's name (%s), base_url (%s) and api (%s)",
+                            model->name, url, api_names[model->provider->api]);
+    case CAUSE_REDIRECT:
+        return arena_printf(arena, "redirects are not followed, so correct base_url (%s)", url);
+    case CAUSE_FILTERED:
+        return "reword what the provider's filter blocked";
+    case CAUSE_REQUEST:
+        return arena_printf(arena, "check the agent's settings against what %s accepts",
+                            model->name);
+    }
+    g_assert_not_reached();
+}
+
+static enum attempt_outcome outcome_for(enum cause cause, int status, struct retry_advice advice)
+{
+    if (cause == CAUSE_OVERFLOW)
+        return ATTEMPT_OVERFLOW;
+    bool retries = cause == CAUSE_TRANSIENT || cause == CAUSE_RATE;
+    if (cause == CAUSE_MONEY) /* OpenRouter's 402 passes if calls in flight hold the credit */
+        retries = status == 402 && advice.after_ms > 0;
+    else if (advice.should_retry.known)
+        retries = advice.should_retry.value;
+    return retries ? ATTEMPT_RETRYABLE : ATTEMPT_FAILED;
+}
+
+struct attempt failure_reported(const struct model *model, int status, const json_t *report,
+                                struct retry_advice advice, struct arena *arena)
+{
+    const json_t *error = unwrap(report);
+    size_t i;
+    json_t *detail;
+    json_array_foreach (member(error, "details"), i, detail) /* Gemini's Retry-After */
+        if (!advice.after_ms)
+            advice.after_ms = retry_parse_ms(member_text(detail, "retryDelay"), "s", 1000);
+
+    g_autofree char *message = message_of(error);
+    enum cause cause = cause_of(status, error, message);
+    enum attempt_outcome outcome = outcome_for(cause, status, advice);
+    const char *remedy = remedy_for(cause, model, arena);
+    if (outcome == ATTEMPT_RETRYABLE && advice.after_ms > RETRY_AFTER_MS_MAX) {
+        outcome = ATTEMPT_FAILED;
+        remedy = arena_printf(arena, "try again in %" PRId64 " minutes, as it asks",
+                              (advice.after_ms + 59999) / 60000);
+    }
+    const char *label = status >= 300 ? arena_printf(arena, "HTTP %d", status) : "the reply failed";
+    struct attempt attempt =
+        failure(model, outcome, arena, "%s: %s; %s", label, shorten(message, arena), remedy);
+    attempt.retry_after_ms = outcome == ATTEMPT_RETRYABLE ? advice.after_ms : 0;
+    return attempt;
+}
+
+struct attempt failure_of_transport(const struct model *model, struct http_result result,
+                                    const char *cause, struct arena *arena)
+{
+    g_autofree char *url = http_url_for_display(model->provider->base_url);
+    switch (result.outcome) {
+    case HTTP_INVALID:
+        return failure(model, ATTEMPT_FAILED, arena, "%s; check base_url and headers_env", cause);
+    case HTTP_UNTRUSTED:
+        return failure(model, ATTEMPT_FAILED, arena,
+                       "cannot trust %s: %s; for a private authority, set SSL_CERT_FILE to its "
+                       "certificate",
+                       url, cause);
+    case HTTP_BROKEN:
+        if (!result.sent)
+            return failure(model, ATTEMPT_RETRYABLE, arena,
+                           "cannot reach %s: %s; check that the server is running, and base_url "
+                           "and any proxy settings",
+                           url, cause);
+        return failure(model, ATTEMPT_RETRYABLE, arena,
+                       "lost the connection to %s: %s; try again later", url, cause);
+    case HTTP_STALLED:
+        return failure(model, ATTEMPT_RETRYABLE, arena,
+                       "%s; if the model is only slow, raise the provider's idle_timeout_s", cause);
+    case HTTP_TOO_LARGE:
+        return failure(model, ATTEMPT_FAILED, arena, "%s; lower max_tokens", cause);
+    case HTTP_EXPIRED:
+    case HTTP_ABANDONED:
+        return failure(model, ATTEMPT_ABANDONED, arena, "%s", cause);
+    case HTTP_COMPLETE:
+        break;
+    }
+    g_assert_not_reached();
+}

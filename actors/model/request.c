@@ -1,0 +1,262 @@
+#include "actors/model/request.h"
+
+#include <string.h>
+
+#include "actors/model/strict.h"
+#include "common/text.h"
+
+#define ORIGIN_HASH_DIGITS 16
+#define SHA256_BYTES 32
+
+struct builder {
+    const struct request *request;
+    struct arena *arena;
+    struct utterance *utterances;
+    size_t count;
+    GString *pending; /* the text of the last utterance, which a neighbour may yet join */
+};
+
+const char *request_origin(const struct model *model, struct arena *arena)
+{
+    const struct provider *provider = model->provider;
+    /* Hashed, because a URL can hold a password. */
+    g_autofree char *url = g_compute_checksum_for_string(G_CHECKSUM_SHA256, provider->base_url, -1);
+    return arena_printf(arena, "%s/%s %s %.*s", provider->name, model->name,
+                        api_names[provider->api], ORIGIN_HASH_DIGITS, url);
+}
+
+/* An id that this provider would refuse is replaced, the same way each time. */
+static const char *wire_id(const struct builder *builder, const char *id)
+{
+    static const char alphabet[] = LETTERS_AND_DIGITS;
+    bool is_accepted = true;
+    if (builder->request->quirks.short_call_ids)
+        is_accepted = strlen(id) == SHORT_CALL_ID_LENGTH && !id[strspn(id, alphabet)];
+    else if (builder->request->model->provider->api == API_ANTHROPIC)
+        is_accepted = !id[strspn(id, LETTERS_AND_DIGITS "_-")];
+    if (is_accepted)
+        return id;
+    guint8 digest[SHA256_BYTES];
+    gsize size = sizeof digest;
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(checksum, (const guchar *)id, -1);
+    g_checksum_get_digest(checksum, digest, &size);
+    char *replacement = arena_new(builder->arena, char, SHORT_CALL_ID_LENGTH + 1);
+    for (size_t i = 0; i < SHORT_CALL_ID_LENGTH; i++)
+        replacement[i] = alphabet[digest[i] % (sizeof alphabet - 1)];
+    return replacement;
+}
+
+static enum role last_role(const struct builder *builder)
+{
+    return builder->count ? builder->utterances[builder->count - 1].role : ROLE_NONE;
+}
+
+static void close_utterance(struct builder *builder)
+{
+    if (!builder->count)
+        return;
+    struct utterance *last = &builder->utterances[builder->count - 1];
+    if (builder->pending->len)
+        last->text = arena_text(builder->arena, builder->pending->str);
+    else if (last->role != ROLE_ASSISTANT)
+        last->text = "(empty)";
+    g_string_truncate(builder->pending, 0);
+}
+
+/* Returns the utterance that the text started or joined. */
+static struct utterance *say(struct builder *builder, enum role role, const char *author,
+                             const char *text)
+{
+    if (role != last_role(builder) || role == ROLE_TOOL) {
+        close_utterance(builder);
+        builder->utterances[builder->count++].role = role;
+    }
+    if (!text_is_blank(text)) {
+        if (builder->pending->len)
+            g_string_append(builder->pending, "\n\n");
+        if (author)
+            g_string_append_printf(builder->pending, "[%s]:\n", author);
+        g_string_append(builder->pending, text);
+    }
+    return &builder->utterances[builder->count - 1];
+}
+
+static void add_reply(struct builder *builder, const struct reply *reply)
+{
+    if (text_is_blank(reply->text) && !reply->calls.count)
+        return;
+    struct tool_call *calls = arena_new(builder->arena, struct tool_call, reply->calls.count);
+    for (size_t i = 0; i < reply->calls.count; i++) {
+        const struct tool_call *call = &reply->calls.items[i];
+        /* Servers parse past arguments, and refuse the request if they cannot. */
+        json_auto_t *arguments = loose_parse_object(call->arguments);
+        calls[i] = (struct tool_call){.id = wire_id(builder, call->id),
+                                      .name = call->name,
+                                      .arguments = arguments ? call->arguments : "{}"};
+    }
+    /* State describes one whole reply, so it does not survive a merge. */
+    bool keeps_state =
+        last_role(builder) != ROLE_ASSISTANT && reply->state &&
+        g_str_equal(reply->state->origin, request_origin(builder->request->model, builder->arena));
+    struct utterance *utterance = say(builder, ROLE_ASSISTANT, NULL, reply->text);
+    utterance->calls = (struct tool_call_list){calls, reply->calls.count};
+    utterance->state = keeps_state ? reply->state->data : NULL;
+}
+
+/* Takes the result from the entries that come before the assistant's next. */
+static void add_result(struct builder *builder, const struct tool_call *call,
+                       struct entry_list entries, size_t from, bool *used)
+{
+    static const struct entry missing = {.text = "No result was recorded.", .is_error = true};
+    const struct entry *result = &missing;
+    for (size_t i = from; i < entries.count && entries.items[i].role != ROLE_ASSISTANT; i++) {
+        if (!used[i] && g_strcmp0(entries.items[i].call_id, call->id) == 0) {
+            result = &entries.items[i];
+            used[i] = true;
+            break;
+        }
+    }
+    struct utterance *utterance = say(builder, ROLE_TOOL, NULL, result->text);
+    utterance->call_id = wire_id(builder, call->id);
+    utterance->is_error = result->is_error;
+}
+
+/* A cache write costs a quarter more than plain input, and a read a tenth, so a write pays if it is
+ * read about one time in four. A first call with no tools is most often the agent's only one: its
+ * messages get no mark. (The encoders always mark the instructions, which every run of a batch
+ * shares.) The previous call's end is marked again because a provider looks back only 20 blocks. */
+static void mark_for_cache(struct builder *builder)
+{
+    bool goes_on = builder->request->tools.count > 0;
+    for (size_t i = builder->count; i-- > 1;) {
+        if (builder->utterances[i].role == ROLE_ASSISTANT) {
+            builder->utterances[i - 1].cache_mark = goes_on = true;
+            break;
+        }
+    }
+    if (builder->count)
+        builder->utterances[builder->count - 1].cache_mark = goes_on;
+}
+
+static struct utterance_list arrange(const struct request *request, struct entry_list entries,
+                                     struct arena *arena)
+{
+    size_t count_max = 0;
+    EACH (entry, entries)
+        count_max += 2 + (entry->reply ? entry->reply->calls.count : 0);
+    g_autoptr(GString) pending = g_string_new(NULL);
+    struct builder builder = {.request = request,
+                              .arena = arena,
+                              .utterances = arena_new(arena, struct utterance, count_max),
+                              .pending = pending};
+    bool *used = arena_new(arena, bool, entries.count);
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct entry *entry = &entries.items[i];
+        if (entry->role == ROLE_ASSISTANT && entry->reply) {
+            add_reply(&builder, entry->reply);
+            EACH (call, entry->reply->calls)
+                add_result(&builder, call, entries, i + 1, used);
+        } else if (!used[i]) { /* a user's, or a result whose call is gone */
+            if (request->quirks.no_user_after_tool && last_role(&builder) == ROLE_TOOL)
+                say(&builder, ROLE_ASSISTANT, NULL, "Noted.");
+            say(&builder, ROLE_USER, entry->agent, entry->text);
+        }
+    }
+    close_utterance(&builder);
+    mark_for_cache(&builder);
+    return (struct utterance_list){builder.utterances, builder.count};
+}
+
+static void ask_for_schema(struct request *request, const char *text, struct arena *arena)
+{
+    const struct quirks *quirks = &request->quirks;
+    enum api api = request->model->provider->api;
+    json_auto_t *schema = loose_parse_object(text);
+    bool is_strict = strict_accepts(api, schema);
+    /* Anthropic has no mode but the strict one. */
+    bool is_sent = quirks->schema_form != SCHEMA_UNSUPPORTED &&
+                   (quirks->schema_with_tools || !request->tools.count) &&
+                   (api == API_ANTHROPIC ? is_strict : member_is(schema, "type", "object"));
+    if (is_sent) {
+        request->schema = json_incref(schema);
+        request->schema_is_strict = is_strict;
+    }
+    if (request->schema_is_strict && quirks->shows_schema)
+        return;
+    const char *before = request->instructions;
+    request->instructions = arena_printf(
+        arena,
+        "%s%sGive your answer as JSON that follows this JSON Schema, with no other text:\n%s",
+        before ? before : "", before ? "\n\n" : "", text);
+}
+
+struct request request_prepare(const struct model *model, const struct prompt *prompt,
+                               struct arena *arena)
+{
+    struct request request = {
+        .model = model,
+        .quirks = vendor_quirks(model),
+        .instructions = text_is_blank(prompt->instructions) ? NULL : prompt->instructions,
+        .tools = prompt->tools,
+    };
+    request.utterances = arrange(&request, prompt->entries, arena);
+    if (prompt->reply_schema)
+        ask_for_schema(&request, prompt->reply_schema, arena);
+    return request;
+}
+
+void request_clear(struct request *request)
+{
+    json_decref(request->schema);
+    request->schema = NULL;
+}
+
+json_t *request_tool(const struct tool_offer *tool, const char *schema_key)
+{
+    json_t *schema = tool->parameters ? loose_parse_object(tool->parameters) : NULL;
+    if (!schema)
+        schema = json_object();
+    /* Providers insist on both, even for a tool that takes nothing. */
+    if (!member(schema, "type"))
+        json_object_set_new(schema, "type", json_string("object"));
+    if (!member(schema, "properties"))
+        json_object_set_new(schema, "properties", json_object());
+    return json_pack("{ss ss* so}", "name", tool->name, "description", tool->description,
+                     schema_key, schema);
+}
+
+json_t *request_body(const struct request *request, const char *cap_key)
+{
+    const struct model *model = request->model;
+    json_t *body = json_pack("{ss sb sI}", "model", model->name, "stream", true, cap_key,
+                             (json_int_t)model->max_tokens);
+    if (model->temperature.known)
+        json_object_set_new(body, "temperature", json_real(model->temperature.value));
+    return body;
+}
+
+void request_add_reply(json_t *list, const struct utterance *reply,
+                       const struct item_spelling *spelling)
+{
+    json_auto_t *items = reply->state ? loose_parse(reply->state, strlen(reply->state)) : NULL;
+    size_t next_call = 0;
+    size_t i;
+    json_t *item;
+    json_array_foreach (items, i, item) {
+        if (!member_is(item, "type", spelling->call_type))
+            json_array_append(list, item);
+        else if (next_call < reply->calls.count)
+            json_array_append_new(list, spelling->call(&reply->calls.items[next_call++], item));
+    }
+    if (!items && reply->text)
+        json_array_append_new(list, spelling->text(reply->text));
+    while (next_call < reply->calls.count)
+        json_array_append_new(list, spelling->call(&reply->calls.items[next_call++], NULL));
+}
+
+json_t *request_mark_for_cache(json_t *block)
+{
+    json_object_set_new(block, "cache_control", json_pack("{ss}", "type", "ephemeral"));
+    return block;
+}

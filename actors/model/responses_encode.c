@@ -1,0 +1,60 @@
+/* Requests for OpenAI's Responses API. Nothing is stored at the provider. */
+#include "actors/model/dialect.h"
+
+/* `kept` has the other fields that the provider gave the item, or is NULL. */
+static json_t *function_call(const struct tool_call *call, json_t *kept)
+{
+    json_t *item = json_pack("{ss ss ss ss}", "type", "function_call", "call_id", call->id, "name",
+                             call->name, "arguments", call->arguments);
+    json_object_update_missing(item, kept);
+    return item;
+}
+
+static json_t *assistant_text(const char *text)
+{
+    return json_pack("{ss ss}", "role", "assistant", "content", text);
+}
+
+static const struct item_spelling spelling = {"function_call", assistant_text, function_call};
+
+static json_t *input_items(const struct request *request)
+{
+    json_t *input = json_array();
+    EACH (utterance, request->utterances) {
+        if (utterance->role == ROLE_ASSISTANT)
+            request_add_reply(input, utterance, &spelling);
+        else if (utterance->role == ROLE_TOOL)
+            json_array_append_new(input,
+                                  json_pack("{ss ss ss}", "type", "function_call_output", "call_id",
+                                            utterance->call_id, "output", utterance->text));
+        else
+            json_array_append_new(input,
+                                  json_pack("{ss ss}", "role", "user", "content", utterance->text));
+    }
+    return input;
+}
+
+json_t *responses_encode(const struct request *request)
+{
+    json_t *body = request_body(request, "max_output_tokens");
+    json_object_set_new(body, "store", json_false());
+    if (!request->quirks.no_encrypted_reasoning)
+        json_object_set_new(body, "include", json_pack("[s]", "reasoning.encrypted_content"));
+    if (request->schema)
+        json_object_set_new(body, "text",
+                            json_pack("{s{ss ss sb sO}}", "format", "type", "json_schema", "name",
+                                      "reply", "strict", request->schema_is_strict, "schema",
+                                      request->schema));
+    json_auto_t *tools = json_array();
+    EACH (tool, request->tools) {
+        json_t *item = json_pack("{ss sb}", "type", "function", "strict", false);
+        json_object_update_new(item, request_tool(tool, "parameters"));
+        json_array_append_new(tools, item);
+    }
+    if (request->tools.count)
+        json_object_set(body, "tools", tools);
+    if (request->instructions)
+        json_object_set_new(body, "instructions", json_string(request->instructions));
+    json_object_set_new(body, "input", input_items(request));
+    return body;
+}

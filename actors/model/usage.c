@@ -1,0 +1,78 @@
+#include "actors/model/usage.h"
+
+#include "common/limits.h"
+#include "common/money.h"
+
+/* Clears *believed for a count that is there and makes no sense. An absent one is 0. */
+static int64_t count(const json_t *object, const char *key, bool *believed)
+{
+    const json_t *value = member(object, key);
+    double number = json_number_value(value);
+    if (value && (!json_is_number(value) || number < 0 || number > CALL_TOKENS_MAX)) {
+        *believed = false;
+        return 0;
+    }
+    return (int64_t)number;
+}
+
+static struct usage read_anthropic(const json_t *counts, bool *believed)
+{
+    *believed = member(counts, "input_tokens") && member(counts, "output_tokens");
+    struct usage usage = {0};
+    usage.cached_input_tokens = count(counts, "cache_read_input_tokens", believed);
+    usage.cache_write_tokens = count(counts, "cache_creation_input_tokens", believed);
+    usage.input_tokens = count(counts, "input_tokens", believed) + usage.cached_input_tokens +
+                         usage.cache_write_tokens;
+    usage.output_tokens = count(counts, "output_tokens", believed);
+    return usage;
+}
+
+static struct usage read_openai(const json_t *counts, bool is_chat, bool *believed)
+{
+    const char *input = is_chat ? "prompt_tokens" : "input_tokens";
+    const char *output = is_chat ? "completion_tokens" : "output_tokens";
+    const json_t *cache =
+        member(counts, is_chat ? "prompt_tokens_details" : "input_tokens_details");
+    *believed = member(counts, input) && member(counts, output);
+    struct usage usage = {0};
+    usage.input_tokens = count(counts, input, believed);
+    usage.cached_input_tokens = member(cache, "cached_tokens")
+                                    ? count(cache, "cached_tokens", believed)
+                                    : count(counts, "prompt_cache_hit_tokens", believed);
+    usage.cache_write_tokens = count(cache, "cache_write_tokens", believed);
+    /* Gemini and xAI bill for reasoning that shows only in the total. */
+    int64_t stated = count(counts, output, believed);
+    int64_t implied = count(counts, "total_tokens", believed) - usage.input_tokens;
+    usage.output_tokens = MAX(stated, implied);
+    return usage;
+}
+
+static struct maybe_int read_cost(const json_t *counts)
+{
+    double usd = json_number_value(member(counts, "cost"));
+    /* With the user's own key behind it, `cost` is only OpenRouter's fee. */
+    if (json_is_true(member(counts, "is_byok")))
+        usd += json_number_value(member(member(counts, "cost_details"), "upstream_inference_cost"));
+    struct maybe_int cost = {0};
+    cost.known = json_is_number(member(counts, "cost")) && money_from_usd(usd, &cost.value);
+    return cost;
+}
+
+const struct usage *usage_read(enum api api, const json_t *counts, bool reports_cost,
+                               struct arena *arena)
+{
+    bool believed = false;
+    struct usage usage = api == API_ANTHROPIC
+                             ? read_anthropic(counts, &believed)
+                             : read_openai(counts, api == API_OPENAI_CHAT, &believed);
+    /* A server that does not count fills in zeros. */
+    bool is_blank = usage.input_tokens == 0 && usage.output_tokens == 0;
+    if (!believed || is_blank || usage.input_tokens > CALL_TOKENS_MAX ||
+        usage.cached_input_tokens + usage.cache_write_tokens > usage.input_tokens)
+        return NULL;
+    if (reports_cost)
+        usage.reported_nanousd = read_cost(counts);
+    struct usage *kept = arena_new(arena, struct usage, 1);
+    *kept = usage;
+    return kept;
+}

@@ -1,0 +1,31 @@
+/* vendor.h - where servers that speak the same API differ. */
+#ifndef ACTORS_MODEL_VENDOR_H
+#define ACTORS_MODEL_VENDOR_H
+#include "common/protocol/types.h"
+
+/* How a server is told that the reply must follow a schema. */
+enum schema_form {
+    SCHEMA_NAMED,     /* the API's own json_schema */
+    SCHEMA_IN_OBJECT, /* json_object with a schema beside it, in openai-chat */
+    SCHEMA_ANY_JSON,  /* json_object alone, in openai-chat */
+    SCHEMA_UNSUPPORTED,
+};
+
+/* All zero is what the most servers accept. */
+struct quirks {
+    enum schema_form schema_form;
+    bool schema_with_tools;      /* takes a schema and tools in one request */
+    bool shows_schema;           /* the model reads a strict schema, and is not only held to it */
+    bool max_completion_tokens;  /* in place of max_tokens */
+    bool usage_unasked;          /* so stream_options is left out */
+    bool reports_cost;           /* usage.cost, in dollars */
+    bool cache_marks;            /* openai-chat that needs Anthropic's cache_control */
+    bool wants_reasoning;        /* reasoning_content must come back with tool calls */
+    bool wants_signature;        /* the first call of a step must have a thought signature */
+    bool short_call_ids;         /* nine letters and digits */
+    bool no_user_after_tool;     /* an assistant message must come between them */
+    bool no_encrypted_reasoning; /* asking for it may be refused */
+};
+
+struct quirks vendor_quirks(const struct model *model);
+#endif
