@@ -46,7 +46,7 @@ static const struct row {
     {"a proxy's page", "<html><head><TITLE>Bad Gateway</TITLE></head><p>x</p></html>", 502, RETRY,
      "HTTP 502: Bad Gateway; try"},
     {"a page with no title", "\n<h1>x</h1>", 503, RETRY, "HTTP 503: a web page;"},
-    {"bytes that are not text", "a\xFF\x1B[2J\nb", 500, RETRY, "a\uFFFD\\x1b[2J b"},
+    {"bytes that are not text", "a\xFF\x1B[2J\nb", 500, RETRY, "a\uFFFD\\u001b[2J b"},
     {"the cause behind a gateway",
      "{'error':{'message':'Provider error','metadata':{'raw':'prompt is too long'}}}", 400,
      ATTEMPT_OVERFLOW, "Provider error: prompt is too long"},
