@@ -9,3 +9,4 @@ troupe_library(wire common SOURCES wire.c USES common PkgConfig::ZMQ)
 troupe_library(shape_json common SOURCES protocol/shape_json.c USES common PkgConfig::JANSSON)
 
 add_subdirectory(pipeline_file)
+add_subdirectory(schema)

@@ -1,0 +1,10 @@
+/* agent.h - a model agent's turn. */
+#ifndef ACTORS_AGENT_AGENT_H
+#define ACTORS_AGENT_AGENT_H
+#include "actors/runtime/lease.h"
+
+struct http;
+
+/* How the turn ended, or NULL if the broker wanted the lease back first. */
+const struct turn_end *agent_take_turn(struct lease *lease, struct http *http);
+#endif

@@ -1,0 +1,71 @@
+#include "actors/agent/call.h"
+
+#include <inttypes.h>
+
+#include "common/clock.h"
+#include "common/estimate.h"
+
+static void on_text(void *lease, const char *text)
+{
+    lease_stream(lease, text);
+}
+
+static struct attempt attempt_once(struct lease *lease, struct http *http, const char *body)
+{
+    if (!mailbox_attend(lease->mailbox))
+        return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
+    struct call_hooks hooks = {&lease->vigil, lease->deadline_ms, on_text, lease};
+    struct attempt attempt = model_attempt(http, lease->agent->model, body, &hooks, lease->arena);
+    if (attempt.outcome == ATTEMPT_ABANDONED && !lease->mailbox->halted) {
+        attempt.outcome = ATTEMPT_FAILED;
+        attempt.error = arena_printf(lease->arena, "its turn took more than %g s; raise timeout_s",
+                                     (double)lease->agent->timeout_ms / 1000);
+    }
+    return attempt;
+}
+
+/* The wait before the next attempt; or 0, with the attempt turned into a failure. */
+static int64_t plan_retry(struct lease *lease, struct attempt *attempt, int attempts)
+{
+    int64_t wait_ms =
+        MAX(model_backoff_ms(attempts, attempt->retry_after_ms, g_random_double()), 1);
+    if (attempts > lease->agent->model->provider->retries) {
+        if (attempts > 1)
+            attempt->error =
+                arena_printf(lease->arena, "%s (tried %d times)", attempt->error, attempts);
+    } else if (clock_monotonic_ms() + wait_ms >= lease->deadline_ms) {
+        attempt->error =
+            arena_printf(lease->arena, "%s (a retry in %" PRId64 " s is past timeout_s)",
+                         attempt->error, (wait_ms + 999) / 1000);
+    } else {
+        return wait_ms;
+    }
+    attempt->outcome = ATTEMPT_FAILED;
+    return 0;
+}
+
+struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
+                          int64_t step)
+{
+    g_autoptr(Arena) scratch = arena_create();
+    const char *body = model_encode(lease->agent->model, prompt, scratch);
+    struct reservation reservation = {step, estimate_input_tokens(lease->agent, prompt->entries)};
+    for (int attempts = 1; lease_reserve(lease, &reservation); attempts++) {
+        int64_t started_ms = clock_monotonic_ms();
+        struct attempt attempt = attempt_once(lease, http, body);
+        int64_t retry_ms =
+            attempt.outcome == ATTEMPT_RETRYABLE ? plan_retry(lease, &attempt, attempts) : 0;
+        lease_settle(lease,
+                     (struct settlement){.reply = attempt.reply,
+                                         .usage = attempt.usage,
+                                         .unbilled = !attempt.reply && !attempt.may_be_billed,
+                                         .error = attempt.error,
+                                         .retry_ms = retry_ms,
+                                         .duration_ms = clock_monotonic_ms() - started_ms});
+        if (!retry_ms)
+            return attempt;
+        if (!lease_pause(lease, retry_ms))
+            break;
+    }
+    return (struct attempt){.outcome = ATTEMPT_ABANDONED};
+}

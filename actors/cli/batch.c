@@ -1,0 +1,236 @@
+/* batch.c - `troupe batch`: a few runs at a time, printed in the order of their rows. */
+#include "actors/cli/commands.h"
+
+#include "actors/cli/describe.h"
+#include "actors/cli/follow.h"
+#include "actors/cli/input.h"
+#include "actors/cli/print.h"
+#include "actors/cli/setup.h"
+#include "common/clock.h"
+#include "common/each.h"
+#include "common/money.h"
+
+#define USUAL_JOBS 8
+#define REDRAW_MS 100
+#define BAR_COLUMNS 24
+
+/* A row whose run has been submitted and has not stopped. */
+struct open_row {
+    int64_t request;
+    size_t index;
+    struct id run; /* empty until the broker has accepted it */
+};
+
+struct batch {
+    const struct options *options;
+    struct client *client;
+    struct msg_submit submit;
+    struct batch_row_list rows;
+    size_t jobs;
+    GHashTable *open; /* struct open_row, by request */
+    char **lines;     /* for each row: its result, from when it is known until it is printed */
+    size_t started, printed, done, not_done;
+    struct spending spending;
+    struct error first_trouble;
+    bool interrupted, halted;
+    bool shows_progress;
+    int64_t redraw_ms;
+};
+
+static void ask(struct batch *batch, struct open_row *row, struct msg request)
+{
+    row->request = link_request(batch->client->link, request);
+    g_hash_table_insert(batch->open, &row->request, row);
+}
+
+static void start_rows(struct batch *batch)
+{
+    while (!batch->halted && batch->started < batch->rows.count &&
+           g_hash_table_size(batch->open) < batch->jobs) {
+        const struct batch_row *input = &batch->rows.items[batch->started];
+        struct open_row *row = g_new(struct open_row, 1);
+        *row = (struct open_row){.index = batch->started++};
+        struct id id = id_random();
+        struct msg request = {.type = MSG_SUBMIT, .run = id.text, .submit = batch->submit};
+        g_autofree char *key = NULL;
+        if (batch->options->name) {
+            g_autofree char *parts = g_strjoin("\n", batch->options->name,
+                                               batch->submit.pipeline->name, input->key, NULL);
+            key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
+        }
+        request.submit.task = input->task;
+        request.submit.key = key;
+        ask(batch, row, request);
+    }
+}
+
+static void interrupt_row(struct batch *batch, const struct open_row *row)
+{
+    if (*row->run.text)
+        link_request(batch->client->link,
+                     (struct msg){.type = MSG_INTERRUPT, .run = row->run.text});
+}
+
+static void keep_result(struct batch *batch, size_t index, const struct result *result,
+                        struct arena *arena)
+{
+    const char *input_id = batch->rows.items[index].id;
+    g_autoptr(json_t) line =
+        json_pack("{so}", "input_id", json_loads(input_id, JSON_DECODE_ANY, NULL));
+    json_object_update_new(line, shape_to_json(result_shape(), result));
+    batch->lines[index] = json_to_line(line);
+    spending_add(&batch->spending, result);
+    if (result->status == RUN_DONE)
+        batch->done++;
+    else if (batch->not_done++ == 0)
+        error_set(&batch->first_trouble, "row %s: %s", input_id, describe_trouble(result, arena));
+}
+
+static int take_answer(struct batch *batch, const struct msg *answer, struct arena *arena,
+                       struct error *err)
+{
+    g_autofree struct open_row *row = g_hash_table_lookup(batch->open, &answer->id);
+    if (!row)
+        return 0;
+    g_hash_table_steal(batch->open, &answer->id);
+    bool brief = !batch->options->full;
+    if (answer->type == MSG_OK) {
+        g_strlcpy(row->run.text, answer->run, sizeof row->run.text);
+        if (batch->interrupted)
+            interrupt_row(batch, row);
+        ask(batch, g_steal_pointer(&row),
+            (struct msg){
+                .type = MSG_SHOW, .run = answer->run, .show = {.wait = true, .brief = brief}});
+    } else if (answer->type == MSG_RESULT) {
+        const struct result *result =
+            client_complete_result(batch->client, answer->result, brief, arena, err);
+        if (!result)
+            return -1;
+        keep_result(batch, row->index, result, arena);
+    } else {
+        /* What is refused for one row, as by a broker that is stopping, is refused for all. */
+        batch->lines[row->index] = g_strdup("");
+        batch->halted = true;
+        error_set(&batch->first_trouble, "%s", answer->refused.error);
+    }
+    return 0;
+}
+
+static int take_answers(struct batch *batch, struct error *err)
+{
+    for (;;) {
+        g_autoptr(Arena) arena = arena_create();
+        struct msg answer;
+        int found = client_read(batch->client, &answer, arena, err);
+        if (found <= 0)
+            return found;
+        if (take_answer(batch, &answer, arena, err) < 0)
+            return -1;
+    }
+}
+
+static void print_ready_lines(struct batch *batch)
+{
+    g_autoptr(GString) ready = g_string_new(NULL);
+    for (; batch->printed < batch->started && batch->lines[batch->printed]; batch->printed++) {
+        g_string_append(ready, batch->lines[batch->printed]);
+        g_clear_pointer(&batch->lines[batch->printed], g_free);
+    }
+    if (!ready->len)
+        return;
+    if (batch->shows_progress && is_terminal(stdout)) {
+        print_erase_line(stderr);
+        batch->redraw_ms = 0;
+    }
+    print(stdout, PLAIN, "%s", ready->str);
+}
+
+static void draw_progress(struct batch *batch)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    if (!batch->shows_progress || now_ms < batch->redraw_ms)
+        return;
+    batch->redraw_ms = now_ms + REDRAW_MS;
+    g_autoptr(Arena) arena = arena_create();
+    size_t finished = batch->done + batch->not_done;
+    g_autoptr(GString) bar = g_string_new(NULL);
+    for (size_t i = 0; i < BAR_COLUMNS; i++)
+        g_string_append(bar, i < finished * BAR_COLUMNS / batch->rows.count ? "█" : "░");
+    g_string_append_printf(bar, " %zu/%zu", finished, batch->rows.count);
+    if (batch->not_done)
+        g_string_append_printf(bar, " · %zu not done", batch->not_done);
+    g_string_append_printf(bar, " · %s",
+                           describe_duration(now_ms - batch->client->opened_ms, arena));
+    if (!batch->spending.cost_unknown)
+        g_string_append_printf(bar, " · %s", money_format(batch->spending.cost_nanousd).text);
+    print_erase_line(stderr);
+    print(stderr, PLAIN, "%s", one_line(bar->str, terminal_columns(stderr) - 1, arena));
+}
+
+static int work_through(struct batch *batch, struct error *err)
+{
+    int interrupt_fd = interrupt_catch();
+    int worker_fd = batch->client->worker->fd;
+    for (start_rows(batch); g_hash_table_size(batch->open); start_rows(batch)) {
+        draw_progress(batch);
+        struct wire_watch watches[] = {{.fd = interrupt_fd}, {.fd = worker_fd}};
+        if (client_wait(batch->client, watches, G_N_ELEMENTS(watches), REDRAW_MS, err) < 0)
+            return -1;
+        if (watches[0].ready && interrupt_take(interrupt_fd)) {
+            batch->interrupted = batch->halted = true;
+            EACH_VALUE (const struct open_row, row, batch->open)
+                interrupt_row(batch, row);
+        }
+        if (watches[1].ready) {
+            batch->halted = true;
+            worker_fd = -1;
+        }
+        if (take_answers(batch, err) < 0)
+            return -1;
+        print_ready_lines(batch);
+    }
+    return 0;
+}
+
+static int report(const struct batch *batch, struct arena *arena)
+{
+    size_t total = batch->rows.count;
+    if (batch->shows_progress) {
+        print(stderr, batch->done == total ? GREEN : RED, "%zu of %zu done", batch->done, total);
+        print(stderr, DIM, " · %s · %s\n",
+              describe_duration(clock_monotonic_ms() - batch->client->opened_ms, arena),
+              describe_spending(&batch->spending, arena));
+    }
+    if (batch->done == total)
+        return EXIT_DONE;
+    bool has_cause = !batch->interrupted && *batch->first_trouble.text;
+    return complain(batch->interrupted ? EXIT_INTERRUPTED : EXIT_FAILED,
+                    "%zu of %zu rows are not done%s%s%s", total - batch->done, total,
+                    batch->options->name ? ", and the same command again retries them" : "",
+                    has_cause ? "; " : "", has_cause ? batch->first_trouble.text : "");
+}
+
+int cli_batch(const struct options *options, struct arena *arena)
+{
+    struct error err;
+    struct batch batch = {.options = options, .shows_progress = is_terminal(stderr)};
+    if (setup_submission(options, &batch.submit, arena, &err) < 0 ||
+        input_batch(options->operands.items[1], &batch.rows, arena, &err) < 0)
+        return complain(EXIT_USAGE, "%s", err.text);
+    batch.jobs = options->jobs ? (size_t)options->jobs : USUAL_JOBS;
+    g_autoptr(Client) client = client_open((int64_t)batch.jobs, &err);
+    if (!client)
+        return complain(EXIT_FAILED, "%s", err.text);
+    g_autoptr(GHashTable) open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    batch.client = client;
+    batch.submit.worker = client->worker->id.text;
+    batch.open = open;
+    batch.lines = arena_new(arena, char *, batch.rows.count);
+
+    int status = work_through(&batch, &err);
+    for (size_t i = batch.printed; i < batch.started; i++)
+        g_free(batch.lines[i]);
+    if (batch.shows_progress)
+        print_erase_line(stderr);
+    return status < 0 ? complain(EXIT_FAILED, "%s", err.text) : report(&batch, arena);
+}

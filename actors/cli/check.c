@@ -1,0 +1,98 @@
+/* check.c - `troupe check`: what a pipeline would do, without doing it. */
+#include "actors/cli/commands.h"
+
+#include <inttypes.h>
+
+#include "actors/cli/print.h"
+#include "actors/cli/setup.h"
+#include "actors/cli/table.h"
+#include "common/estimate.h"
+#include "common/money.h"
+#include "common/pipeline.h"
+
+#define COMMAND_COLUMNS 48
+
+struct drawing {
+    const struct pipeline *pipeline;
+    GPtrArray *cells;
+    struct arena *arena;
+};
+
+/* With an empty conversation: each byte of it adds a token. */
+static struct maybe_int first_reservation(const struct agent *agent)
+{
+    struct entry task = {.role = ROLE_USER};
+    return money_worst_case(agent->model,
+                            estimate_input_tokens(agent, (struct entry_list){&task, 1}),
+                            agent->model->max_tokens);
+}
+
+static const char *describe_work(const struct agent *agent, struct arena *arena)
+{
+    if (agent->model)
+        return arena_printf(arena, "%s/%s", agent->model->provider->name, agent->model->name);
+    g_autoptr(GString) words = g_string_new("$");
+    EACH (word, agent->command->argv) {
+        g_autofree char *base = g_path_get_basename(*word);
+        g_string_append_printf(words, " %s", **word == '/' ? base : *word);
+    }
+    return one_line(words->str, COMMAND_COLUMNS, arena);
+}
+
+static const char *describe_reservation(const struct agent *agent, struct arena *arena)
+{
+    if (!agent->model)
+        return NULL;
+    struct maybe_int nanousd = first_reservation(agent);
+    return arena_printf(arena, "%s (max_tokens %" PRId64 ")",
+                        nanousd.known ? money_format(nanousd.value).text : "no known price",
+                        agent->model->max_tokens);
+}
+
+static void draw(struct drawing *drawing, const struct step *step)
+{
+    EACH (child, step->steps)
+        draw(drawing, child);
+    if (step->kind != STEP_AGENT)
+        return;
+    const struct agent *agent = pipeline_agent(drawing->pipeline, step->agent);
+    table_add_cells(drawing->cells,
+                    (const char *[]){arena_printf(drawing->arena, "→ %s", agent->name),
+                                     describe_work(agent, drawing->arena),
+                                     describe_reservation(agent, drawing->arena),
+                                     output_kind_names[step->yields]},
+                    4);
+}
+
+static void print_as_json(const struct pipeline *pipeline)
+{
+    json_t *reservations = json_object();
+    EACH (agent, pipeline->agents) {
+        struct maybe_int nanousd = agent->model ? first_reservation(agent) : known_int(0);
+        json_object_set_new(reservations, agent->name,
+                            nanousd.known ? json_real(money_to_usd(nanousd.value)) : json_null());
+    }
+    print_json(json_pack("{soso}", "pipeline", shape_to_json(pipeline_shape(), pipeline),
+                         "first_reservation_usd", reservations));
+}
+
+int cli_check(const struct options *options, struct arena *arena)
+{
+    struct error err;
+    const struct pipeline *pipeline = setup_pipeline(options, arena, &err);
+    if (!pipeline)
+        return complain(EXIT_USAGE, "%s", err.text);
+    if (options->json) {
+        print_as_json(pipeline);
+    } else {
+        g_autoptr(GPtrArray) cells = g_ptr_array_new();
+        table_add(cells, "FLOW", "RUNS", "FIRST RESERVATION", "YIELDS");
+        draw(&(struct drawing){pipeline, cells, arena}, pipeline->flow);
+        print(stdout, PLAIN, "%s is valid.\n\n", pipeline->name);
+        table_print(cells, 4);
+    }
+    /* Not an error: files are often checked where there are no keys. */
+    if (setup_check_keys(pipeline, &err) < 0)
+        print(stderr, DIM, "note: %s\n", err.text);
+    return EXIT_DONE;
+}

@@ -1,0 +1,45 @@
+/* client.h - the command line's connection to the broker. */
+#ifndef ACTORS_CLI_CLIENT_H
+#define ACTORS_CLI_CLIENT_H
+#include "actors/cli/private_worker.h"
+#include "actors/runtime/link.h"
+#include "common/protocol/record.h"
+
+typedef struct client {
+    struct home *home;
+    int presence_fd;
+    struct link *link;
+    struct private_worker *worker; /* or NULL */
+    GQueue set_aside;              /* answers that came while another was awaited */
+    bool welcomed;
+    int64_t opened_ms;
+} Client;
+
+/* Starts the broker if need be and, unless worker_slots is 0, a private worker. */
+struct client *client_open(int64_t worker_slots, struct error *err);
+/* Ends the worker, unless it was detached. */
+void client_close(struct client *client);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_close)
+
+/* Sends a request and waits for its answer, which is put in the arena. A refusal is a failure. */
+int client_ask(struct client *client, struct msg request, struct msg *answer, struct arena *arena,
+               struct error *err);
+
+/* For requests made with link_request. 1 with an answer, 0 if none waits, or -1 if the broker
+ * cannot go on. */
+int client_read(struct client *client, struct msg *answer, struct arena *arena, struct error *err);
+
+/* Sleeps until an answer may wait, one of the other watches is ready, or wait_ms has passed. */
+int client_wait(struct client *client, struct wire_watch *others, size_t count, int wait_ms,
+                struct error *err);
+
+/* The id of the one run that starts so. In the arena. */
+const char *client_find_run(struct client *client, const char *prefix, struct arena *arena,
+                            struct error *err);
+
+/* The whole result, given the first page of it. In the arena, with that page. */
+const struct result *client_complete_result(struct client *client, struct msg_result page,
+                                            bool brief, struct arena *arena, struct error *err);
+const struct result *client_result(struct client *client, const char *run, struct msg_show show,
+                                   struct arena *arena, struct error *err);
+#endif

@@ -1,0 +1,14 @@
+/* commands.h - one function for each command. Each returns the exit status. */
+#ifndef ACTORS_CLI_COMMANDS_H
+#define ACTORS_CLI_COMMANDS_H
+#include "actors/cli/options.h"
+
+typedef int cli_handler(const struct options *options, struct arena *arena);
+
+cli_handler cli_run, cli_resume;
+cli_handler cli_batch;
+cli_handler cli_check;
+cli_handler cli_ps, cli_show, cli_status;
+cli_handler cli_watch;
+cli_handler cli_interrupt, cli_cancel, cli_stop, cli_broker;
+#endif

@@ -1,0 +1,98 @@
+#include "actors/cli/describe.h"
+
+#include <inttypes.h>
+
+#include "common/money.h"
+
+static int64_t nanousd_of(struct maybe_real usd)
+{
+    int64_t nanousd = 0;
+    return money_from_usd(usd.value, &nanousd) ? nanousd : NANOUSD_MAX;
+}
+
+void spending_add_turn(struct spending *spending, const struct result_turn *turn)
+{
+    spending->input_tokens += turn->input_tokens.value;
+    spending->cached_input_tokens += turn->cached_input_tokens.value;
+    spending->output_tokens += turn->output_tokens.value;
+    spending->cost_nanousd = money_add(spending->cost_nanousd, nanousd_of(turn->cost_usd));
+    spending->cost_unknown |= !turn->cost_usd.known;
+    spending->tokens_unknown |= !turn->input_tokens.known;
+}
+
+void spending_add(struct spending *spending, const struct result *result)
+{
+    EACH (turn, result->turns)
+        spending_add_turn(spending, turn);
+    spending->unconfirmed_nanousd =
+        money_add(spending->unconfirmed_nanousd, nanousd_of(result->unconfirmed_usd));
+}
+
+const char *describe_spending(const struct spending *spending, struct arena *arena)
+{
+    GString *text = g_string_new(spending->tokens_unknown ? "at least " : "");
+    g_string_append_printf(text, "%" PRId64 " tokens in", spending->input_tokens);
+    if (spending->cached_input_tokens)
+        g_string_append_printf(text, " (%" PRId64 " cached)", spending->cached_input_tokens);
+    g_string_append_printf(text, ", %" PRId64 " out · ", spending->output_tokens);
+    if (spending->cost_unknown && !spending->cost_nanousd)
+        g_string_append(text, "cost unknown");
+    else
+        g_string_append_printf(text, "%s%s", spending->cost_unknown ? "at least " : "",
+                               money_format(spending->cost_nanousd).text);
+    if (spending->unconfirmed_nanousd)
+        g_string_append_printf(text, ", and up to %s unconfirmed",
+                               money_format(spending->unconfirmed_nanousd).text);
+    return arena_adopt(arena, g_string_free(text, FALSE));
+}
+
+const char *describe_cost(struct maybe_real cost_usd, struct arena *arena)
+{
+    return cost_usd.known ? arena_text(arena, money_format(nanousd_of(cost_usd)).text) : "unknown";
+}
+
+const char *describe_duration(int64_t duration_ms, struct arena *arena)
+{
+    int64_t seconds = MAX(duration_ms, 0) / 1000;
+    if (seconds < 60)
+        return arena_printf(arena, "%.*f s", seconds < 1 ? 2 : 1,
+                            (double)MAX(duration_ms, 0) / 1000);
+    if (seconds < 3600)
+        return arena_printf(arena, "%" PRId64 " min %" PRId64 " s", seconds / 60, seconds % 60);
+    return arena_printf(arena, "%" PRId64 " h %" PRId64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+const char *describe_status(enum run_status status, enum pause_reason reason, struct arena *arena)
+{
+    return reason ? arena_printf(arena, "%s (%s)", run_status_names[status],
+                                 pause_reason_names[reason])
+                  : run_status_names[status];
+}
+
+const char *describe_trouble(const struct result *result, struct arena *arena)
+{
+    const char *id = result->id;
+    if (result->status == RUN_CANCELLED)
+        return arena_printf(arena, "run %s was cancelled", id);
+    if (result->status == RUN_FAILED)
+        return arena_printf(arena, "%s (run %s failed)", result->error, id);
+    switch (result->reason) {
+    case PAUSE_INTERRUPTED:
+        return arena_printf(arena, "the run was interrupted; `troupe resume %s` continues it", id);
+    case PAUSE_NO_WORKER:
+        return arena_printf(arena, "the run lost its worker; `troupe resume %s` continues it", id);
+    case PAUSE_OUTCOME_UNKNOWN:
+        return arena_printf(arena, "%s; if it is safe to repeat, `troupe resume --rerun %s`",
+                            result->error, id);
+    case PAUSE_NONE:
+        break;
+    }
+    return NULL;
+}
+
+enum exit_status exit_status_of(const struct result *result)
+{
+    if (result->reason == PAUSE_INTERRUPTED)
+        return EXIT_INTERRUPTED;
+    return result->status == RUN_DONE ? EXIT_DONE : EXIT_FAILED;
+}

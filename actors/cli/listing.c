@@ -1,0 +1,143 @@
+/* listing.c - `troupe ps`, `troupe show` and `troupe status`. */
+#include "actors/cli/commands.h"
+
+#include <inttypes.h>
+
+#include "actors/cli/client.h"
+#include "actors/cli/describe.h"
+#include "actors/cli/print.h"
+#include "actors/cli/table.h"
+
+#define NAME_COLUMNS 24
+#define TASK_COLUMNS 32
+
+static const char *number(int64_t value, struct arena *arena)
+{
+    return arena_printf(arena, "%" PRId64, value);
+}
+
+static void add_run(GPtrArray *cells, const struct run_row *row, struct arena *arena)
+{
+    g_autoptr(GDateTime) started = g_date_time_new_from_unix_local(row->started / 1000);
+    table_add(cells, row->id, one_line(row->name, NAME_COLUMNS, arena),
+              describe_status(row->status, row->reason, arena),
+              arena_adopt(arena, g_date_time_format(started, "%F %R")), number(row->turns, arena),
+              describe_cost(row->cost_usd, arena), one_line(row->task, TASK_COLUMNS, arena));
+}
+
+static int fetch_runs(struct client *client, bool all, GArray *rows, struct arena *arena,
+                      struct error *err)
+{
+    struct msg request = {.type = MSG_LIST, .list = {.all = all}};
+    for (struct msg answer;;) {
+        if (client_ask(client, request, &answer, arena, err) < 0)
+            return -1;
+        g_array_append_vals(rows, answer.runs.runs.items, (guint)answer.runs.runs.count);
+        if (!answer.runs.more)
+            return 0;
+        request.list.before = g_array_index(rows, struct run_row, rows->len - 1).seq;
+    }
+}
+
+int cli_ps(const struct options *options, struct arena *arena)
+{
+    struct error err;
+    g_autoptr(Client) client = client_open(0, &err);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct run_row));
+    if (!client || fetch_runs(client, options->all, found, arena, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
+    struct run_row_list rows = {(const void *)found->data, found->len};
+    if (options->json) {
+        json_t *list = json_array();
+        EACH (row, rows)
+            json_array_append_new(list, shape_to_json(run_row_shape(), row));
+        print_json(list);
+    } else if (rows.count) {
+        g_autoptr(GPtrArray) cells = g_ptr_array_new();
+        table_add(cells, "ID", "NAME", "STATUS", "STARTED", "TURNS", "COST", "TASK");
+        EACH (row, rows)
+            add_run(cells, row, arena);
+        table_print(cells, 7);
+    } else {
+        print(stderr, DIM, "%s\n",
+              options->all ? "No runs yet." : "No unfinished runs; --all lists the others.");
+    }
+    return EXIT_DONE;
+}
+
+static void print_run(const struct result *result, struct arena *arena)
+{
+    struct spending total = {0};
+    spending_add(&total, result);
+    print(stdout, BOLD, "%s", result->name);
+    print(stdout, PLAIN, " · run %s · %s · %s\n", result->id,
+          describe_status(result->status, result->reason, arena), describe_spending(&total, arena));
+    const char *trouble = describe_trouble(result, arena);
+    if (trouble)
+        print(stdout, RED, "%s\n", trouble);
+    print(stdout, BOLD, "\ntask\n");
+    print_block(stdout, result->conversation.items[0].text);
+    EACH (turn, result->turns) {
+        struct spending spending = {0};
+        spending_add_turn(&spending, turn);
+        print(stdout, BOLD, "\n%s", turn->agent);
+        print(stdout, DIM, " · %s · %s\n", turn->finish ? finish_names[turn->finish] : "running",
+              describe_spending(&spending, arena));
+        if (*turn->text)
+            print_block(stdout, turn->text);
+    }
+}
+
+int cli_show(const struct options *options, struct arena *arena)
+{
+    struct error err;
+    g_autoptr(Client) client = client_open(0, &err);
+    const char *run =
+        client ? client_find_run(client, options->operands.items[0], arena, &err) : NULL;
+    const struct result *result =
+        run ? client_result(client, run, (struct msg_show){0}, arena, &err) : NULL;
+    if (!result)
+        return complain(EXIT_FAILED, "%s", err.text);
+    if (options->json)
+        print_json(shape_to_json(result_shape(), result));
+    else
+        print_run(result, arena);
+    return EXIT_DONE;
+}
+
+static void print_state(const struct msg_state *state, struct arena *arena)
+{
+    print(stdout, PLAIN, "broker  pid %" PRId64 "\nevents  %s\n\n", state->broker_pid,
+          state->events);
+    if (!state->workers.count) {
+        print(stdout, PLAIN, "No workers: each `troupe run` brings its own.\n");
+        return;
+    }
+    g_autoptr(GPtrArray) workers = g_ptr_array_new();
+    table_add(workers, "WORKER", "PID", "BUSY", "SLOTS");
+    EACH (worker, state->workers)
+        table_add(workers, worker->name, number(worker->pid, arena), number(worker->busy, arena),
+                  number(worker->slots, arena));
+    table_print(workers, 4);
+    g_autoptr(GPtrArray) actors = g_ptr_array_new();
+    table_add(actors, "ACTOR", "PID", "KIND", "RUN", "WORKER");
+    EACH (actor, state->actors)
+        table_add(actors, actor->agent, number(actor->pid, arena), actor->kind,
+                  actor->run ? actor->run : "(warm)", actor->worker);
+    print(stdout, PLAIN, "\n");
+    table_print(actors, 5);
+}
+
+int cli_status(const struct options *options, struct arena *arena)
+{
+    struct error err;
+    struct msg answer;
+    g_autoptr(Client) client = client_open(0, &err);
+    if (!client || client_ask(client, (struct msg){.type = MSG_STATUS}, &answer, arena, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
+    if (options->json)
+        print_json(shape_to_json(msg_state_shape(), &answer.state));
+    else
+        print_state(&answer.state, arena);
+    return EXIT_DONE;
+}

@@ -1,0 +1,87 @@
+#include "actors/cli/live.h"
+
+#include <string.h>
+
+#include "actors/cli/print.h"
+#include "common/text.h"
+
+static void show(struct live *live, const char *text)
+{
+    if (!*text)
+        return;
+    print(stderr, PLAIN, "%s", text);
+    live->mid_line = !g_str_has_suffix(text, "\n");
+    live->shown_bytes += strlen(text);
+}
+
+static void end_line(struct live *live)
+{
+    if (live->mid_line)
+        print(stderr, PLAIN, "\n");
+    live->mid_line = false;
+}
+
+/* Deltas can be lost, so the record has the last word. */
+static void show_the_rest(struct live *live, const char *text)
+{
+    show(live, text + text_fit(text, live->shown_bytes));
+    end_line(live);
+}
+
+static void note(struct live *live, const char *cause, const char *remedy)
+{
+    g_autofree char *line = text_line_for_terminal(cause);
+    end_line(live);
+    print(stderr, DIM, "[%s%s]\n", line, remedy);
+    live->shown_bytes = 0;
+}
+
+static void on_model_call(struct live *live, const struct record_model_call *call)
+{
+    g_autofree char *retry =
+        g_strdup_printf("; trying again in %.1f s", (double)call->retry_ms / 1000);
+    if (call->reply)
+        show_the_rest(live, call->reply->text);
+    else if (call->error && (call->retry_ms || call->lost))
+        note(live, call->error, call->retry_ms ? retry : "");
+    live->call = 0;
+}
+
+static void on_record(void *context, const struct record *record)
+{
+    struct live *live = context;
+    if (record->type == RECORD_TURN_STARTED) {
+        end_line(live);
+        print(stderr, BOLD, "%s%s\n", live->began ? "\n" : "", record->agent);
+        *live = (struct live){.began = true};
+    } else if (record->type == RECORD_CALL_RESERVED) {
+        end_line(live);
+        live->call = record->run_seq;
+        live->shown_bytes = 0;
+    } else if (record->type == RECORD_MODEL_CALL) {
+        on_model_call(live, &record->model_call);
+    } else if (record->type == RECORD_TURN_FINISHED) {
+        show_the_rest(live, record->turn_finished.text);
+    } else if (record->type == RECORD_OUTPUT) {
+        live->ends_with_output = true;
+    }
+}
+
+static void on_delta(void *context, const struct msg *msg)
+{
+    struct live *live = context;
+    if (msg->delta.call == live->call && (size_t)msg->delta.offset == live->shown_bytes)
+        show(live, msg->delta.text);
+}
+
+struct feed_handlers live_handlers(struct live *live)
+{
+    return (struct feed_handlers){on_record, on_delta, live};
+}
+
+void live_end(struct live *live)
+{
+    end_line(live);
+    if (live->began)
+        print(stderr, PLAIN, "\n");
+}

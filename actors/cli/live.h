@@ -1,0 +1,17 @@
+/* live.h - a run as it happens, on standard error: each participant's text under its name. */
+#ifndef ACTORS_CLI_LIVE_H
+#define ACTORS_CLI_LIVE_H
+#include "actors/cli/feed.h"
+
+/* Start it zeroed. */
+struct live {
+    int64_t call;       /* whose text is being shown */
+    size_t shown_bytes; /* of that text */
+    bool mid_line, began;
+    bool ends_with_output; /* the last text shown was a final output */
+};
+
+struct feed_handlers live_handlers(struct live *live);
+/* Leaves the cursor at the start of a line, below the text. */
+void live_end(struct live *live);
+#endif

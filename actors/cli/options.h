@@ -1,0 +1,30 @@
+/* options.h - the command line. */
+#ifndef ACTORS_CLI_OPTIONS_H
+#define ACTORS_CLI_OPTIONS_H
+#include "common/protocol/shape.h"
+
+enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
+
+/* What was typed, for any command. Text is valid UTF-8, except for paths. */
+struct options {
+    struct texts operands;
+    bool all, deltas, detach, full, help, json, rerun;
+    const char *model, *name, *workspace;
+    struct texts attach;
+    int64_t from, jobs;
+};
+
+struct cli_command {
+    const char *name;
+    const char *operands; /* for the usage line */
+    size_t operands_least, operands_most;
+    const char *flags; /* the names of those that it takes, between spaces */
+    const char *summary;
+    int (*run)(const struct options *options, struct arena *arena);
+};
+
+/* argv[0] is the command's name. Lists are put in the arena. */
+int options_parse(const struct cli_command *command, int argc, char **argv, struct options *options,
+                  struct arena *arena, struct error *err);
+void options_print_help(const struct cli_command *command);
+#endif

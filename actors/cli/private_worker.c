@@ -1,0 +1,72 @@
+#include "actors/cli/private_worker.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/process.h"
+
+#define END_TIMEOUT_MS 5000
+
+static pid_t start(const struct home *home, const char *id, int64_t slots, int owner_fd,
+                   struct error *err)
+{
+    /* Locked from here, so that the broker never finds a run whose worker is not yet alive. */
+    int presence_fd = home_lock_peer(home, id, err);
+    if (presence_fd < 0)
+        return -1;
+    g_autofree char *slot_count = g_strdup_printf("%" PRId64, slots);
+    struct process_spec spec = {
+        .argv = (const char *[]){"troupe-worker", home->path, id, slot_count, NULL},
+        .environment = environ,
+        .log_fd = home_open_log(home, err),
+        .fds = (int[]){presence_fd, owner_fd},
+        .fd_count = 2};
+    pid_t pid = -1;
+    if (spec.log_fd >= 0) {
+        pid = process_start(&spec, err);
+        close(spec.log_fd);
+    }
+    close(presence_fd);
+    return pid;
+}
+
+struct private_worker *private_worker_start(const struct home *home, int64_t slots,
+                                            struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        error_set_errno(err, "cannot start a worker");
+        return NULL;
+    }
+    struct private_worker worker = {.id = id_random(), .fd = ends[0]};
+    worker.pid = start(home, worker.id.text, slots, ends[1], err);
+    close(ends[1]);
+    if (worker.pid > 0)
+        return g_memdup2(&worker, sizeof worker);
+    close(ends[0]);
+    return NULL;
+}
+
+int private_worker_detach(struct private_worker *worker, struct error *err)
+{
+    worker->detached = write(worker->fd, "d", 1) == 1;
+    return worker->detached ? 0 : error_set_errno(err, "the worker has gone");
+}
+
+void private_worker_end(struct private_worker *worker)
+{
+    if (!worker)
+        return;
+    if (!worker->detached) {
+        shutdown(worker->fd, SHUT_WR);
+        if (poll(&(struct pollfd){.fd = worker->fd, .events = POLLIN}, 1, END_TIMEOUT_MS) < 1)
+            kill(worker->pid, SIGKILL);
+        waitpid(worker->pid, NULL, 0);
+    }
+    close(worker->fd);
+    g_free(worker);
+}

@@ -1,0 +1,24 @@
+/* private_worker.h - the worker that takes only one command's runs, with that command's keys. */
+#ifndef ACTORS_CLI_PRIVATE_WORKER_H
+#define ACTORS_CLI_PRIVATE_WORKER_H
+#include <sys/types.h>
+
+#include "common/home.h"
+#include "common/id.h"
+
+struct private_worker {
+    struct id id;
+    pid_t pid;
+    int fd; /* readable once the worker has gone; and the worker goes once this is closed */
+    bool detached;
+};
+
+struct private_worker *private_worker_start(const struct home *home, int64_t slots,
+                                            struct error *err);
+
+/* Lets it outlive this process, until its runs have stopped. */
+int private_worker_detach(struct private_worker *worker, struct error *err);
+
+/* Unless it is detached, returns once it and all that it started have ended. */
+void private_worker_end(struct private_worker *worker);
+#endif

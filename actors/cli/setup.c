@@ -1,0 +1,74 @@
+#include "actors/cli/setup.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/pipeline.h"
+#include "common/pipeline_file/pipeline_file.h"
+
+const struct pipeline *setup_pipeline(const struct options *options, struct arena *arena,
+                                      struct error *err)
+{
+    const char *path = options->operands.items[0];
+    const struct pipeline *pipeline = pipeline_file_load(
+        path, &(struct pipeline_options){options->model, environ, clock_wall_ms()}, arena, err);
+    if (pipeline && pipeline_check(pipeline, err) < 0) {
+        error_set(err, "%s: %s", path, err->text);
+        return NULL;
+    }
+    return pipeline;
+}
+
+static int check_variable(const struct agent *agent, const char *variable, struct error *err)
+{
+    const char *value = variable ? g_getenv(variable) : NULL;
+    if (!variable || (value && *value))
+        return 0;
+    return error_set(err, "%s is not set, and %s needs it for the provider %s; export %s=...",
+                     variable, agent->name, agent->model->provider->name, variable);
+}
+
+int setup_check_agent_keys(const struct agent *agent, struct error *err)
+{
+    if (!agent->model)
+        return 0;
+    EACH (header, agent->model->provider->headers_env)
+        if (check_variable(agent, header->variable, err) < 0)
+            return -1;
+    return check_variable(agent, agent->model->provider->api_key_env, err);
+}
+
+int setup_check_keys(const struct pipeline *pipeline, struct error *err)
+{
+    EACH (agent, pipeline->agents)
+        if (setup_check_agent_keys(agent, err) < 0)
+            return -1;
+    return 0;
+}
+
+static const char *find_workspace(const char *path, struct arena *arena, struct error *err)
+{
+    const char *real = arena_adopt(arena, realpath(path, NULL));
+    if (!real)
+        error_set_errno(err, "the workspace %s", path);
+    else if (!g_file_test(real, G_FILE_TEST_IS_DIR))
+        error_set(err, "the workspace %s is not a directory", path);
+    else if (!g_utf8_validate(real, -1, NULL))
+        error_set(err, "the path of the workspace %s is not UTF-8; rename it", real);
+    else
+        return real;
+    return NULL;
+}
+
+int setup_submission(const struct options *options, struct msg_submit *submit, struct arena *arena,
+                     struct error *err)
+{
+    *submit = (struct msg_submit){.pipeline = setup_pipeline(options, arena, err)};
+    if (!submit->pipeline)
+        return -1;
+    if (setup_check_keys(submit->pipeline, err) < 0)
+        return error_set(err, "%s: %s", options->operands.items[0], err->text);
+    submit->workspace = find_workspace(options->workspace ? options->workspace : ".", arena, err);
+    return submit->workspace ? 0 : -1;
+}

@@ -1,0 +1,71 @@
+#include "actors/command/command.h"
+
+#include <string.h>
+
+#include "actors/child/capture.h"
+#include "common/limits.h"
+#include "common/protocol/shape_json.h"
+#include "common/text.h"
+
+/* Enough of its standard error to say what went wrong. */
+#define ERRORS_BYTES_MAX KIB
+
+static const char *input_for(struct lease *lease)
+{
+    const struct entry *entries = (const void *)lease->entries->data;
+    if (!lease->agent->input_json)
+        return entries[lease->entries->len - 1].text;
+    g_autoptr(json_t) conversation = json_array();
+    for (guint i = 0; i < lease->entries->len; i++) {
+        struct result_message message = {entries[i].agent ? ROLE_ASSISTANT : ROLE_USER,
+                                         entries[i].agent, entries[i].text};
+        json_array_append_new(conversation, shape_to_json(result_message_shape(), &message));
+    }
+    return arena_adopt(lease->arena, json_to_line(conversation));
+}
+
+static const struct turn_end *conclude(struct lease *lease, const struct child_result *result)
+{
+    const char *program = lease->agent->command->argv.items[0];
+    if (result->end == CHILD_NOT_STARTED)
+        return lease_failure(lease, FINISH_ERROR, "", "%s",
+                             child_result_describe(result, lease->arena));
+    if (capture_total(result->output) > TEXT_BYTES_MAX)
+        return lease_failure(lease, FINISH_LENGTH, "",
+                             "%s printed more than the %zu MiB that a reply may have", program,
+                             TEXT_BYTES_MAX / MIB);
+    const char *text = arena_adopt(lease->arena, capture_text(result->output, lease->secrets));
+    bool succeeded = result->end == CHILD_EXITED && result->code == 0;
+    if (succeeded && !text_is_blank(text))
+        return COPY(lease->arena, turn_end, (&(struct turn_end){FINISH_DONE, text}));
+    if (result->end == CHILD_TIMED_OUT)
+        return lease_failure(lease, FINISH_ERROR, text, "%s timed out after %g s; raise timeout_s",
+                             program, (double)lease->agent->timeout_ms / 1000);
+    g_autofree char *errors = g_strstrip(capture_text(result->errors, lease->secrets));
+    return lease_failure(lease, FINISH_ERROR, text, "%s %s%s%s", program,
+                         succeeded ? "printed nothing, and an empty reply cannot be passed on"
+                                   : child_result_describe(result, lease->arena),
+                         *errors ? ": " : "", errors);
+}
+
+const struct turn_end *command_take_turn(struct lease *lease)
+{
+    const struct command *command = lease->agent->command;
+    const char *input = input_for(lease);
+    if (!lease_intend(lease, &(struct intent){.command = true}))
+        return NULL;
+    struct child_result result =
+        child_run(&(struct child_spec){.guardian = lease->host->guardian,
+                                       .argv = command->argv,
+                                       .directory = lease->assignment->workspace,
+                                       .env = command->env,
+                                       .keep_fd = lease->host->presence_fd},
+                  (struct bytes){input, strlen(input)},
+                  &(struct child_limits){.deadline_ms = lease->deadline_ms,
+                                         .output_bytes_max = TEXT_BYTES_MAX,
+                                         .errors_bytes_max = ERRORS_BYTES_MAX},
+                  &lease->vigil);
+    const struct turn_end *end = result.end == CHILD_ABANDONED ? NULL : conclude(lease, &result);
+    child_result_clear(&result);
+    return end;
+}

@@ -1,0 +1,68 @@
+#include "actors/runtime/mailbox.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void take_note(struct mailbox *mailbox, const struct msg *msg)
+{
+    if (msg->type == MSG_WELCOME)
+        link_notify(mailbox->link, (struct msg){.type = MSG_HELLO, .hello = {getpid()}});
+    if (msg->type == MSG_DISMISS)
+        mailbox->dismissed = mailbox->halted = true;
+    if (msg->type == MSG_HALT &&
+        (msg->id || (msg->lease == mailbox->lease && g_strcmp0(msg->run, mailbox->run) == 0)))
+        mailbox->halted = true;
+    /* Nothing that this actor could do would help. Its death is recorded and counted. */
+    if (msg->type == MSG_REFUSED) {
+        log_line("the broker refused this actor: %s", msg->refused.error);
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static void receive(struct mailbox *mailbox, struct msg *msg, struct arena *arena)
+{
+    while (!link_read(mailbox->link, msg, arena)) {
+        int wait_ms = INT_MAX;
+        struct error unused; /* only starting a broker can fail */
+        link_tend(mailbox->link, &wait_ms, &unused);
+        wire_wait(&(struct wire_watch){link_wire(mailbox->link)}, 1, wait_ms);
+    }
+    take_note(mailbox, msg);
+}
+
+bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct arena *arena)
+{
+    mailbox->run = NULL;
+    while (!mailbox->dismissed) {
+        receive(mailbox, msg, arena);
+        if (msg->type == MSG_ASSIGN) {
+            *mailbox = (struct mailbox){mailbox->link, msg->run, msg->lease};
+            return true;
+        }
+    }
+    return false;
+}
+
+struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena)
+{
+    request.run = mailbox->run;
+    request.lease = mailbox->lease;
+    int64_t id = link_request(mailbox->link, request);
+    struct msg answer;
+    /* What a broken broker could not record is kept for the next one. */
+    do
+        receive(mailbox, &answer, arena);
+    while (answer.id != id || answer.type == MSG_BROKEN);
+    return answer;
+}
+
+bool mailbox_attend(struct mailbox *mailbox)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct msg msg;
+    while (link_read(mailbox->link, &msg, arena))
+        take_note(mailbox, &msg);
+    return !mailbox->halted;
+}

@@ -1,0 +1,3 @@
+add_subdirectory(builtin)
+add_subdirectory(mcp)
+add_subdirectory(sandbox)

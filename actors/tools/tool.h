@@ -1,0 +1,34 @@
+/* tool.h - what every kind of tool is given, and gives back. */
+#ifndef ACTORS_TOOLS_TOOL_H
+#define ACTORS_TOOLS_TOOL_H
+#include "actors/child/secrets.h"
+#include "common/limits.h"
+#include "common/protocol/types.h"
+#include "common/vigil.h"
+
+/* Of one result. Beyond it the head and the tail are kept, with a note between. */
+#define TOOL_OUTPUT_BYTES_MAX (32 * KIB)
+
+/* Where a participant works. Every path is absolute. */
+struct site {
+    const char *workspace;
+    const char *state_directory;
+    struct texts protected; /* the pipeline file, and the files that it names as commands */
+    const char *guardian;
+    int keep_fd; /* for the guardian, or -1 */
+    const struct secrets *secrets;
+    const struct vigil *vigil;
+    int64_t deadline_ms; /* of the turn, monotonic */
+};
+
+enum tool_end {
+    TOOL_SUCCEEDED,
+    TOOL_FAILED,
+    TOOL_ABANDONED, /* the vigil or the turn's deadline ended it; it may have had effects */
+};
+
+struct tool_result {
+    enum tool_end end;
+    const char *text; /* for the model: valid, redacted and capped. In the caller's arena */
+};
+#endif

@@ -1,0 +1,20 @@
+/* orders.h - what a worker and its spawner say to each other, over two pipes. Each struct is
+ * small enough to be written and read whole. */
+#ifndef ACTORS_WORKER_ORDERS_H
+#define ACTORS_WORKER_ORDERS_H
+#include "common/id.h"
+#include "common/process.h"
+
+enum spawner_fd { SPAWNER_PRESENCE_FD = PROCESS_FIRST_FD, SPAWNER_ORDERS_FD, SPAWNER_EXITS_FD };
+
+struct order {
+    struct id actor;
+    bool kill; /* otherwise start it */
+};
+
+struct actor_exit {
+    struct id actor;
+    int wait_status;
+    int fork_errno; /* set if it never started */
+};
+#endif
