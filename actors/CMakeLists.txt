@@ -8,6 +8,9 @@ troupe_library(agent actors SOURCES agent/agent.c agent/call.c USES model runtim
 troupe_library(command actors SOURCES command/command.c USES runtime shape_json)
 
 troupe_program(troupe-worker actors SOURCES worker/spawner.c worker/worker_main.c USES link)
+troupe_program(troupe-spawner actors
+  SOURCES worker/actor.c worker/spawner_main.c
+  USES agent command)
 
 troupe_program(troupe actors
   SOURCES cli/batch.c cli/check.c cli/client.c cli/control.c cli/describe.c cli/feed.c cli/follow.c

@@ -1,0 +1,141 @@
+/* troupe-spawner - forks a worker's actors. It has the libraries loaded, but never opens ZeroMQ
+ * or starts a thread, so forking it is safe, and several times quicker than exec.
+ *
+ * usage: troupe-spawner HOME WORKER_PID, with the descriptors of orders.h. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "actors/model/http.h"
+#include "actors/worker/actor.h"
+#include "actors/worker/orders.h"
+#include "common/each.h"
+
+struct offspring {
+    pid_t pid;
+    struct id actor;
+};
+
+struct spawner {
+    const struct home *home;
+    struct host host;
+    int signal_fd;
+    GHashTable *by_pid; /* struct offspring */
+};
+
+static void die_with(pid_t parent)
+{
+    /* The signal is not sent for a parent that has died already. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+        _exit(EXIT_FAILURE);
+}
+
+static void report(struct actor_exit exit)
+{
+    if (write(SPAWNER_EXITS_FD, &exit, sizeof exit) < 0 && errno != EPIPE)
+        log_line("cannot report an actor's exit: %s", strerror(errno));
+}
+
+static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent, const char *id)
+{
+    die_with(parent);
+    prctl(PR_SET_NAME, "troupe-actor");
+    close(SPAWNER_ORDERS_FD);
+    close(SPAWNER_EXITS_FD);
+    close(spawner->signal_fd);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    exit(actor_main(spawner->home, &spawner->host, id));
+}
+
+static void start_actor(struct spawner *spawner, struct id actor)
+{
+    pid_t self = getpid();
+    pid_t pid = fork();
+    if (pid == 0)
+        become_actor(spawner, self, actor.text);
+    if (pid < 0) {
+        report((struct actor_exit){.actor = actor, .fork_errno = errno});
+        return;
+    }
+    struct offspring *child = g_new(struct offspring, 1);
+    *child = (struct offspring){pid, actor};
+    g_hash_table_insert(spawner->by_pid, &child->pid, child);
+}
+
+/* With a NULL id, all of them. */
+static void kill_actor(const struct spawner *spawner, const char *id)
+{
+    EACH_VALUE (const struct offspring, child, spawner->by_pid)
+        if (!id || strcmp(child->actor.text, id) == 0)
+            kill(child->pid, SIGKILL);
+}
+
+static void reap(struct spawner *spawner)
+{
+    while (process_next_signal(spawner->signal_fd))
+        continue;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        const struct offspring *child = g_hash_table_lookup(spawner->by_pid, &pid);
+        if (child)
+            report((struct actor_exit){.actor = child->actor, .wait_status = status});
+        g_hash_table_remove(spawner->by_pid, &pid);
+    }
+}
+
+static void serve(struct spawner *spawner)
+{
+    for (;;) {
+        struct pollfd fds[] = {{SPAWNER_ORDERS_FD, POLLIN}, {spawner->signal_fd, POLLIN}};
+        poll(fds, G_N_ELEMENTS(fds), -1);
+        if (fds[1].revents)
+            reap(spawner);
+        if (!fds[0].revents)
+            continue;
+        struct order order;
+        if (read(SPAWNER_ORDERS_FD, &order, sizeof order) != sizeof order)
+            return;
+        if (order.kill)
+            kill_actor(spawner, order.actor.text);
+        else
+            start_actor(spawner, order.actor);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        fputs("troupe-spawner is started by troupe-worker\n", stderr);
+        return 2;
+    }
+    process_prepare();
+    die_with((pid_t)strtol(argv[2], NULL, 10));
+    /* The guardians of a dead actor come here, so that this process ends after all of them. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    fcntl(SPAWNER_PRESENCE_FD, F_SETFD, FD_CLOEXEC);
+
+    struct error err;
+    g_autoptr(Home) home = home_open(argv[1], &err);
+    if (!home || http_global_init(&err) < 0) {
+        log_line("%s", err.text);
+        return EXIT_FAILURE;
+    }
+    g_autofree char *guardian = process_sibling("troupe-guardian");
+    g_autoptr(GHashTable) by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free);
+    struct spawner spawner = {
+        home, {guardian, SPAWNER_PRESENCE_FD}, process_catch_signals((int[]){SIGCHLD, 0}), by_pid};
+    serve(&spawner);
+    kill_actor(&spawner, NULL);
+    while (wait(NULL) > 0)
+        continue;
+    return EXIT_SUCCESS;
+}
