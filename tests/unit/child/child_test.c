@@ -1,4 +1,4 @@
-/* test_child.c - real commands under the real guardian. This process is a subreaper, so whatever
+/* child_test.c - real commands under the real guardian. This process is a subreaper, so whatever
  * escapes becomes its child, and every test ends by checking that it has none. */
 #include "actors/child/child.h"
 

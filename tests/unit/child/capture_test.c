@@ -1,4 +1,4 @@
-/* test_capture.c - cutting and redacting. */
+/* capture_test.c - cutting and redacting. */
 #include "actors/child/capture.h"
 #include "tests/unit/unit.h"
 
