@@ -157,6 +157,11 @@ def test_other_refusals(server, api):
     assert refused(server, api) == (400, "context")
 
 
+def test_anthropic_takes_its_key_in_either_header(server):
+    assert post(server, ANTHROPIC, authorization="")[0] == 200
+    assert post(server, ANTHROPIC, **{"x-api-key": ""})[0] == 200
+
+
 @each_api
 def test_reasoning_state_must_come_back_unchanged(server, api):
     server.script = [Reply(calls=[Call("f", id="c1")], reasoning="hmm"), "kept", "trimmed"]
