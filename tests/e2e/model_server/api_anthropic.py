@@ -28,8 +28,8 @@ def check_headers(headers: dict[str, str], key: str | None) -> None:
     is_bearer = headers.get("authorization") == f"Bearer {key}"
     if key is not None and headers.get("x-api-key") != key and not is_bearer:
         raise Refusal("key", "invalid x-api-key", 401)
-    is_current = headers.get("anthropic-version") == "2023-06-01"
-    require(is_current, "version", "anthropic-version: header is required")
+    is_spoken = headers.get("anthropic-version") == "2023-06-01"
+    require(is_spoken, "version", "anthropic-version: this server speaks 2023-06-01")
 
 
 def overflow(tokens: int, limit: int) -> Refusal:
