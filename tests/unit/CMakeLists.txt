@@ -5,5 +5,5 @@ add_subdirectory(mcp)
 add_subdirectory(schema)
 add_subdirectory(tools)
 
-troupe_unit_test(test_money SOURCES test_money.c USES common)
-troupe_unit_test(test_protocol SOURCES test_protocol.c USES shape_json)
+troupe_unit_test(money_test SOURCES money_test.c USES common)
+troupe_unit_test(protocol_test SOURCES protocol_test.c USES shape_json)

@@ -27,7 +27,7 @@ static const struct refusal {
     {"agents:\n  a:", 2, "agent \"a\" has no model"},
     {"agent:\n  a:", 1, "unknown key \"agent\" in the pipeline; did you mean \"agents\"?"},
     {TOP "budget: 1", 3, "unknown key \"budget\" in the pipeline; the nearest is"},
-    {TOP "\"a\\nb\\e\": 1", 3, "unknown key \"a b\\x1b\""},
+    {TOP "\"a\\nb\\e\": 1", 3, "unknown key \"a b\\u001b\""},
     {TOP "name: [x]", 3, "name must be text"},
     {TOP "name: ' '", 3, "name is empty"},
     {TOP "name: \"a\\0\"", 3, "NUL"},
