@@ -25,6 +25,7 @@ enum tool_end {
     TOOL_SUCCEEDED,
     TOOL_FAILED,
     TOOL_ABANDONED, /* the vigil or the turn's deadline ended it; it may have had effects */
+    TOOL_UNKNOWN,   /* it was sent and no answer came; it may have had effects */
 };
 
 struct tool_result {

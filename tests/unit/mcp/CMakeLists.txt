@@ -1,0 +1,3 @@
+# For tests/e2e/test_mcp*.py.
+add_executable(mcp-driver driver.c)
+target_link_libraries(mcp-driver PRIVATE mcp)

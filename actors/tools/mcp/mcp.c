@@ -1,0 +1,247 @@
+#include "actors/tools/mcp/mcp.h"
+
+#include <string.h>
+
+#include "actors/tools/mcp/catalog.h"
+#include "actors/tools/mcp/render.h"
+#include "actors/tools/mcp/session.h"
+#include "common/clock.h"
+#include "common/text.h"
+
+/* Requests for one call, when the server keeps asking to be called back with its state. */
+#define ROUNDS_MAX 16
+/* Leaves room in an error for the remedy and for what the server printed. */
+#define CAUSE_BYTES_MAX 600
+
+struct mcp {
+    const struct site *site;
+    const struct tool *server;
+    struct session session;
+    struct catalog *catalog;
+    struct mcp_tool_list tools;
+    int restarts; /* since a call was last answered */
+};
+
+static int64_t timeout_ms(const struct mcp *mcp)
+{
+    return mcp->server->timeout_ms ? mcp->server->timeout_ms : MCP_TIMEOUT_MS;
+}
+
+static int64_t deadline_from_now(const struct mcp *mcp)
+{
+    return MIN(clock_monotonic_ms() + timeout_ms(mcp), mcp->site->deadline_ms);
+}
+
+static bool turn_is_over(const struct mcp *mcp, const struct exchange *exchange)
+{
+    return exchange->end == EXCHANGE_ABANDONED ||
+           (exchange->end == EXCHANGE_TIMED_OUT && clock_monotonic_ms() >= mcp->site->deadline_ms);
+}
+
+static char *redact_and_cap(const struct mcp *mcp, const char *text, size_t bytes_max,
+                            struct arena *arena)
+{
+    struct capture *capture = capture_create(bytes_max);
+    capture_append(capture, text, strlen(text));
+    char *kept = arena_adopt(arena, capture_text(capture, mcp->site->secrets));
+    capture_destroy(capture);
+    return kept;
+}
+
+/* What follows the server's name in a sentence. Not redacted. */
+static const char *cause_of(const struct mcp *mcp, const struct exchange *exchange,
+                            struct arena *arena)
+{
+    if (exchange->end != EXCHANGE_TIMED_OUT)
+        return exchange->cause;
+    if (turn_is_over(mcp, exchange))
+        return "had not answered when the turn's time ran out";
+    return arena_printf(arena, "%s (its timeout is %g s)", exchange->cause,
+                        (double)timeout_ms(mcp) / 1000);
+}
+
+static struct exchange list_tools(struct mcp *mcp, int64_t deadline_ms, struct arena *arena)
+{
+    const char *cursor = NULL;
+    do {
+        struct exchange page =
+            session_request(&mcp->session, "tools/list", json_pack("{s:s*}", "cursor", cursor),
+                            NULL, deadline_ms, arena);
+        if (page.end != EXCHANGE_DONE)
+            return page;
+        struct error err;
+        int status = catalog_add_page(mcp->catalog, member(page.reply, "result"), &cursor, &err);
+        exchange_clear(&page);
+        if (status < 0)
+            return (struct exchange){EXCHANGE_REFUSED, .cause = arena_text(arena, err.text),
+                                     .remedy = "set it up to offer fewer, or use another server"};
+    } while (cursor);
+    mcp->tools = catalog_offer(mcp->catalog, mcp->server->name, mcp->site->secrets);
+    return (struct exchange){EXCHANGE_DONE};
+}
+
+static void explain_open_failure(const struct mcp *mcp, const struct exchange *exchange,
+                                 struct arena *arena, struct error *err)
+{
+    const struct transport *transport = mcp->session.transport;
+    error_set(err, "the MCP server %s %s", mcp->server->name,
+              redact_and_cap(mcp, cause_of(mcp, exchange, arena), CAUSE_BYTES_MAX, arena));
+    if (!turn_is_over(mcp, exchange))
+        error_set(err, "%s; %s", err->text, exchange->remedy);
+    const char *printed = transport->printed(transport, arena);
+    if (printed)
+        error_set(err, "%s. It printed: %s", err->text, printed);
+    g_autofree char *line = text_line_for_terminal(err->text);
+    error_set(err, "%s", line);
+}
+
+struct mcp *mcp_open(const struct site *site, const struct tool *tool,
+                     const struct child_spec *spec, struct error *err)
+{
+    struct transport *transport =
+        spec ? transport_stdio_create(site, spec) : transport_http_create(site, tool, err);
+    if (!transport) {
+        error_set(err, "the MCP server %s: %s", tool->name, err->text);
+        return NULL;
+    }
+    struct mcp *mcp = g_new(struct mcp, 1);
+    *mcp = (struct mcp){site, tool, {transport}, catalog_create()};
+
+    g_autoptr(Arena) arena = arena_create();
+    int64_t deadline_ms = deadline_from_now(mcp);
+    g_auto(Exchange) exchange = session_shake_hands(&mcp->session, deadline_ms, arena);
+    if (exchange.end == EXCHANGE_DONE) {
+        exchange_clear(&exchange);
+        exchange = list_tools(mcp, deadline_ms, arena);
+    }
+    if (exchange.end == EXCHANGE_DONE)
+        return mcp;
+    explain_open_failure(mcp, &exchange, arena, err);
+    mcp_close(mcp);
+    return NULL;
+}
+
+void mcp_close(struct mcp *mcp)
+{
+    if (!mcp)
+        return;
+    mcp->session.transport->destroy(mcp->session.transport);
+    catalog_destroy(mcp->catalog);
+    g_free(mcp);
+}
+
+struct mcp_tool_list mcp_tools(const struct mcp *mcp)
+{
+    return mcp->tools;
+}
+
+static struct exchange reconnect(struct mcp *mcp, struct arena *arena)
+{
+    if (mcp->restarts == MCP_RESTARTS_MAX)
+        return (struct exchange){
+            EXCHANGE_BROKEN, .cause = "keeps failing, and is not started again after " G_STRINGIFY(
+                                 MCP_RESTARTS_MAX) " tries"};
+    mcp->restarts++;
+    struct exchange exchange = session_shake_hands(&mcp->session, deadline_from_now(mcp), arena);
+    g_clear_pointer(&exchange.reply, json_decref);
+    exchange.delivered = false; /* it is the call that counts */
+    return exchange;
+}
+
+/* The state to hand back, if that is all that the server asks for. */
+static json_t *state_to_return(const struct exchange *exchange)
+{
+    const json_t *result = member(exchange->reply, "result");
+    bool wants_only_state = member_is(result, "resultType", "input_required") &&
+                            json_object_size(member(result, "inputRequests")) == 0;
+    return wants_only_state ? member(result, "requestState") : NULL;
+}
+
+static struct exchange send_call(struct mcp *mcp, const char *name, const json_t *arguments,
+                                 struct arena *arena)
+{
+    struct exchange exchange = {EXCHANGE_DONE};
+    if (!mcp->session.transport->connected)
+        exchange = reconnect(mcp, arena);
+    if (exchange.end != EXCHANGE_DONE)
+        return exchange;
+
+    int64_t deadline_ms = deadline_from_now(mcp);
+    const json_t *schema = catalog_input_schema(mcp->catalog, name);
+    for (int round = 0; round == 0 || (round < ROUNDS_MAX && state_to_return(&exchange)); round++) {
+        json_t *params = json_pack("{s:s, s:O, s:O*}", "name", name, "arguments", arguments,
+                                   "requestState", state_to_return(&exchange));
+        exchange_clear(&exchange);
+        exchange = session_request(&mcp->session, "tools/call", params, schema, deadline_ms, arena);
+        exchange.delivered |= round > 0;
+    }
+    return exchange;
+}
+
+static struct tool_result report_failure(const struct mcp *mcp, const struct exchange *exchange,
+                                         struct arena *arena)
+{
+    const struct transport *transport = mcp->session.transport;
+    const char *printed = transport->connected ? NULL : transport->printed(transport, arena);
+    enum tool_end end = TOOL_FAILED;
+    const char *fate = " The call was not run.";
+    if (exchange->reply) {
+        fate = "";
+    } else if (exchange->delivered) {
+        end = TOOL_UNKNOWN;
+        fate = " The call may have had effects.";
+    }
+    return (struct tool_result){
+        turn_is_over(mcp, exchange) ? TOOL_ABANDONED : end,
+        arena_printf(arena, "The MCP server %s %s.%s%s%s", mcp->server->name,
+                     cause_of(mcp, exchange, arena), fate, printed ? "\nThe server printed:\n" : "",
+                     printed ? printed : ""),
+    };
+}
+
+static struct tool_result report_result(const json_t *result, struct arena *arena)
+{
+    if (!member(result, "resultType") || member_is(result, "resultType", "complete"))
+        return (struct tool_result){
+            json_is_true(member(result, "isError")) ? TOOL_FAILED : TOOL_SUCCEEDED,
+            arena_adopt(arena, render_result(result)),
+        };
+    const json_t *requests = member(result, "inputRequests");
+    if (json_object_size(requests) > 0)
+        return (struct tool_result){
+            TOOL_FAILED,
+            arena_printf(arena,
+                         "The tool did not finish. It asks for input that troupe cannot give: %s",
+                         (char *)arena_adopt(arena, json_text(requests))),
+        };
+    return (struct tool_result){
+        TOOL_UNKNOWN,
+        arena_printf(arena,
+                     "The tool did not finish: its last result is of the type \"%s\". The call may "
+                     "have had effects.",
+                     member_text(result, "resultType")),
+    };
+}
+
+struct tool_result mcp_call(struct mcp *mcp, const struct mcp_tool *tool, const json_t *arguments,
+                            struct arena *arena)
+{
+    g_autoptr(Arena) scratch = arena_create();
+    json_auto_t *none = json_object();
+    if (!arguments)
+        arguments = none;
+    bool was_connected = mcp->session.transport->connected;
+    g_auto(Exchange) exchange = send_call(mcp, tool->name, arguments, scratch);
+    bool was_found_gone = was_connected && !mcp->session.transport->connected &&
+                          (exchange.end == EXCHANGE_BROKEN || exchange.end == EXCHANGE_REFUSED);
+    if (was_found_gone && !exchange.delivered)
+        exchange = send_call(mcp, tool->name, arguments, scratch);
+    if (exchange.reply)
+        mcp->restarts = 0;
+
+    struct tool_result result = exchange.end == EXCHANGE_DONE
+                                    ? report_result(member(exchange.reply, "result"), scratch)
+                                    : report_failure(mcp, &exchange, scratch);
+    result.text = redact_and_cap(mcp, result.text, TOOL_OUTPUT_BYTES_MAX, arena);
+    return result;
+}
