@@ -1,0 +1,211 @@
+/* check.c - the keywords that test a value, or its items and properties. */
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/schema/keywords.h"
+#include "common/schema/value.h"
+
+bool check_type(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return value_has_type(value, rule->operand) ||
+           walk_expected(walk, value, "expected type", rule->operand);
+}
+
+bool check_const(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return value_equals(value, rule->operand) ||
+           walk_expected(walk, value, "expected", rule->operand);
+}
+
+bool check_enum(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    g_autofree char *identity = value_identity(value);
+    return json_object_get(g_hash_table_lookup(walk->schema->choices, rule->operand), identity) ||
+           walk_expected(walk, value, "expected one of", rule->operand);
+}
+
+static size_t size_of(const json_t *value)
+{
+    size_t characters = 0;
+    const char *text = json_string_value(value);
+    for (size_t i = 0, length = json_string_length(value); i < length; i++)
+        characters += ((unsigned char)text[i] & 0xC0) != 0x80;
+    return characters + json_array_size(value) + json_object_size(value);
+}
+
+bool check_bound(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    static const char *const wanted[] = {
+        [ORDER_BELOW] = "expected less than",
+        [ORDER_BELOW | ORDER_EQUAL] = "expected at most",
+        [ORDER_ABOVE] = "expected more than",
+        [ORDER_ABOVE | ORDER_EQUAL] = "expected at least",
+    };
+    unsigned orders = rule->keyword->orders;
+    long double bound = value_number(rule->operand);
+    long double measure = json_is_number(value) ? value_number(value) : size_of(value);
+    if (orders & (measure < bound ? ORDER_BELOW : measure > bound ? ORDER_ABOVE : ORDER_EQUAL))
+        return true;
+    if (json_is_number(value))
+        return walk_expected(walk, value, wanted[orders], rule->operand);
+    const char *parts = json_is_array(value) ? "items" : "properties";
+    return walk_fault(walk, NULL, "%s %.0Lf %s, got %.0Lf", wanted[orders], bound,
+                      json_is_string(value) ? "characters" : parts, measure);
+}
+
+static bool is_multiple(const json_t *value, const json_t *unit)
+{
+    if (value_is(unit, "integer"))
+        return fmodl(value_number(value), value_number(unit)) == 0;
+    /* 0.3 and 0.1 were each rounded when they were read, so their quotient is only near 3. */
+    double quotient = json_number_value(value) / json_number_value(unit);
+    return isfinite(quotient) &&
+           fabs(quotient - round(quotient)) <= 2 * DBL_EPSILON * fabs(quotient);
+}
+
+bool check_multiple(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return is_multiple(value, rule->operand) ||
+           walk_expected(walk, value, "expected a multiple of", rule->operand);
+}
+
+bool check_pattern(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return walk_search(walk, json_string_value(rule->operand), json_string_value(value),
+                       json_string_length(value)) ||
+           walk_expected(walk, value, "expected a match for the pattern", rule->operand);
+}
+
+bool check_prefix_items(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    bool is_valid = true;
+    size_t count = MIN(json_array_size(rule->operand), json_array_size(value));
+    for (size_t i = 0; i < count && walk_continues(walk, is_valid); i++)
+        is_valid &= walk_descend(walk, (struct trail){.index = i}, json_array_get(rule->operand, i),
+                                 json_array_get(value, i));
+    return is_valid;
+}
+
+bool check_items(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    bool is_valid = true;
+    size_t first = json_array_size(json_object_get(rule->schema, "prefixItems"));
+    for (size_t i = first; i < json_array_size(value) && walk_continues(walk, is_valid); i++)
+        is_valid &=
+            walk_descend(walk, (struct trail){.index = i}, rule->operand, json_array_get(value, i));
+    return is_valid;
+}
+
+bool check_unique(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    if (json_is_false(rule->operand))
+        return true;
+    /* jansson seeds its hash, so that no list can be made to collide. */
+    json_auto_t *seen = json_object();
+    for (size_t i = 0; i < json_array_size(value) && walk_continues(walk, true); i++) {
+        g_autofree char *identity = value_identity(json_array_get(value, i));
+        const json_t *first = json_object_get(seen, identity);
+        if (first)
+            return walk_fault(walk, json_array_get(value, i), "expected [%lld] and [%zu] to differ",
+                              json_integer_value(first), i);
+        json_object_set_new(seen, identity, json_integer((json_int_t)i));
+    }
+    return true;
+}
+
+bool check_required(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    bool is_valid = true;
+    for (size_t i = 0; i < json_array_size(rule->operand) && walk_continues(walk, is_valid); i++) {
+        const json_t *name = json_array_get(rule->operand, i);
+        if (!json_object_get(value, json_string_value(name)))
+            is_valid = walk_expected(walk, NULL, "missing the required property", name);
+    }
+    return is_valid;
+}
+
+typedef bool member_check(struct walk *walk, const struct rule *rule, const char *key,
+                          json_t *member);
+
+static bool check_members(struct walk *walk, const struct rule *rule, json_t *object,
+                          member_check *check)
+{
+    bool is_valid = true;
+    for (void *at = json_object_iter(object); at && walk_continues(walk, is_valid);
+         at = json_object_iter_next(object, at))
+        is_valid &= check(walk, rule, json_object_iter_key(at), json_object_iter_value(at));
+    return is_valid;
+}
+
+static bool check_named(struct walk *walk, const struct rule *rule, const char *key, json_t *member)
+{
+    json_t *schema = json_object_get(rule->operand, key);
+    return !schema || walk_descend(walk, (struct trail){.key = key}, schema, member);
+}
+
+bool check_properties(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return check_members(walk, rule, value, check_named);
+}
+
+static bool check_matched(struct walk *walk, const struct rule *rule, const char *key,
+                          json_t *member)
+{
+    const char *pattern;
+    json_t *schema;
+    json_object_foreach (rule->operand, pattern, schema)
+        if (walk_search(walk, pattern, key, strlen(key)) &&
+            !walk_descend(walk, (struct trail){.key = key}, schema, member))
+            return false;
+    return true;
+}
+
+bool check_pattern_properties(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return check_members(walk, rule, value, check_matched);
+}
+
+static void append_keys(json_t *list, json_t *object)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        json_array_append_new(list, json_string(json_object_iter_key(at)));
+}
+
+static bool check_other(struct walk *walk, const struct rule *rule, const char *key, json_t *member)
+{
+    json_t *named = json_object_get(rule->schema, "properties");
+    json_t *patterns = json_object_get(rule->schema, "patternProperties");
+    if (json_object_get(named, key))
+        return true;
+    for (void *at = json_object_iter(patterns); at; at = json_object_iter_next(patterns, at))
+        if (walk_search(walk, json_object_iter_key(at), key, strlen(key)))
+            return true;
+    if (!json_is_false(rule->operand) || !walk_listens(walk))
+        return walk_descend(walk, (struct trail){.key = key}, rule->operand, member);
+    json_auto_t *name = json_string(key);
+    json_auto_t *allowed = json_array();
+    append_keys(allowed, named);
+    append_keys(allowed, patterns);
+    return walk_expected(walk, name, "expected only the properties", allowed);
+}
+
+bool check_additional(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return check_members(walk, rule, value, check_other);
+}
+
+static bool check_name(struct walk *walk, const struct rule *rule, const char *key,
+                       UNUSED json_t *member)
+{
+    if (!json_object_get(walk->names, key))
+        json_object_set_new(walk->names, key, json_string(key));
+    json_t *name = json_object_get(walk->names, key);
+    return walk_apart(walk, (struct report){0}, rule->operand, name) ||
+           walk_expected(walk, name, "expected property names that fit", rule->operand);
+}
+
+bool check_names(struct walk *walk, const struct rule *rule, json_t *value)
+{
+    return check_members(walk, rule, value, check_name);
+}

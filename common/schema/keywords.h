@@ -1,0 +1,56 @@
+/* keywords.h - the supported keywords: what each takes, and what it asks of a value. */
+#ifndef COMMON_SCHEMA_KEYWORDS_H
+#define COMMON_SCHEMA_KEYWORDS_H
+#include "common/schema/walk.h"
+
+enum operand {
+    OPERAND_ANY,
+    OPERAND_BOOLEAN,
+    OPERAND_NUMBER,
+    OPERAND_POSITIVE,
+    OPERAND_COUNT,
+    OPERAND_TYPES,
+    OPERAND_NAMES,
+    OPERAND_CHOICES,
+    OPERAND_PATTERN,
+    OPERAND_REFERENCE,
+    OPERAND_ROOT_ID,
+    OPERAND_SCHEMA,
+    OPERAND_SCHEMA_LIST,
+    OPERAND_SCHEMA_MAP,
+    OPERAND_PATTERN_MAP,
+};
+
+/* How a value may compare with a bound. */
+enum { ORDER_BELOW = 1 << 0, ORDER_EQUAL = 1 << 1, ORDER_ABOVE = 1 << 2 };
+
+/* One keyword, as a schema uses it. */
+struct rule {
+    const struct keyword *keyword;
+    json_t *operand;
+    json_t *schema;
+};
+
+/* Whether the value passes. If not, the walk has been told why. */
+typedef bool rule_check(struct walk *walk, const struct rule *rule, json_t *value);
+
+struct keyword {
+    const char *name;
+    enum operand operand;
+    rule_check *check;   /* NULL if it asks nothing of a value */
+    const char *subject; /* the type that it applies to, or NULL for all */
+    unsigned orders;     /* of a bound */
+    bool is_in_place;    /* its schemas apply to the value itself, not to a part */
+};
+
+/* NULL if it is not supported. */
+const struct keyword *keyword_find(const char *name);
+
+/* check.c */
+rule_check check_type, check_const, check_enum, check_bound, check_multiple, check_pattern;
+rule_check check_prefix_items, check_items, check_unique;
+rule_check check_required, check_properties, check_pattern_properties, check_additional;
+rule_check check_names;
+/* alternatives.c */
+rule_check check_all_of, check_any_of, check_one_of, check_not, check_reference;
+#endif
