@@ -33,7 +33,8 @@ enum child_end {
 struct child_limits {
     int64_t deadline_ms; /* monotonic */
     size_t output_bytes_max, errors_bytes_max;
-    bool merge_errors; /* standard error goes into the output */
+    bool merge_errors;   /* standard error goes into the output */
+    bool stop_when_full; /* for output that is of no use unless it is whole: CHILD_TIMED_OUT */
 };
 
 struct child_result {

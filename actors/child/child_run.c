@@ -72,7 +72,9 @@ struct child_result child_run(const struct child_spec *spec, struct bytes input,
 
     while (!exchange(child, &input, vigil_fd(vigil), wait_ms, &result)) {
         enum child_end cut_short;
-        if (!may_wait(limits->deadline_ms, vigil, &wait_ms, &cut_short)) {
+        bool is_full =
+            limits->stop_when_full && capture_total(result.output) > limits->output_bytes_max;
+        if (!may_wait(is_full ? 0 : limits->deadline_ms, vigil, &wait_ms, &cut_short)) {
             child_stop(&child, 0, &result);
             result.end = cut_short;
             return result;

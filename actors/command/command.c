@@ -35,6 +35,9 @@ static const struct turn_end *conclude(struct lease *lease, const struct child_r
                              "%s printed more than the %zu MiB that a reply may have", program,
                              TEXT_BYTES_MAX / MIB);
     const char *text = arena_adopt(lease->arena, capture_text(result->output, lease->secrets));
+    if (strlen(text) > TEXT_BYTES_MAX)
+        return lease_failure(lease, FINISH_LENGTH, "", "%s printed %zu bytes that are not text",
+                             program, capture_total(result->output));
     bool succeeded = result->end == CHILD_EXITED && result->code == 0;
     if (succeeded && !text_is_blank(text))
         return COPY(lease->arena, turn_end, (&(struct turn_end){FINISH_DONE, text}));
@@ -63,7 +66,8 @@ const struct turn_end *command_take_turn(struct lease *lease)
                   (struct bytes){input, strlen(input)},
                   &(struct child_limits){.deadline_ms = lease->deadline_ms,
                                          .output_bytes_max = TEXT_BYTES_MAX,
-                                         .errors_bytes_max = ERRORS_BYTES_MAX},
+                                         .errors_bytes_max = ERRORS_BYTES_MAX,
+                                         .stop_when_full = true},
                   &lease->vigil);
     const struct turn_end *end = result.end == CHILD_ABANDONED ? NULL : conclude(lease, &result);
     child_result_clear(&result);

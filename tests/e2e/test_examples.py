@@ -1,0 +1,86 @@
+"""Every example runs as its first lines say. Those that need a model get the test server."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT, WAIT_SECONDS
+from model_server import Gate, Reply
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def example(troupe, server):
+    """A copy that differs only in where its provider is."""
+    troupe.env |= {"ANTHROPIC_API_KEY": server.key, "OPENAI_API_KEY": server.key}
+
+    def copy(name):
+        here = f"{{base_url: '{server.url}'}}"
+        text = (EXAMPLES / name).read_text()
+        return troupe.write(name, f"{text}providers: {{openai: {here}, anthropic: {here}}}\n")
+
+    return copy
+
+
+def test_every_example_is_listed_and_tested():
+    tests = (ROOT / "tests/e2e/test_examples.py").read_text()
+    for path in [*EXAMPLES.glob("*.yaml"), *EXAMPLES.glob("*.py")]:
+        assert f"`{path.name}`" in (EXAMPLES / "README.md").read_text()
+        assert f'"{path.name}"' in tests
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+def test_the_pipelines_in_the_manual_are_valid(troupe, page):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    for block in blocks:
+        troupe("check", troupe.write("p.yaml", block))
+
+
+def test_word_count(troupe):
+    out = troupe("run", EXAMPLES / "word-count.yaml", stdin="rose is a rose, Rose; thorn\n").out
+    assert out.lower().split() == ["3", "rose", "1", "thorn"]
+
+
+def test_quickstart(troupe, server):
+    server.key = None
+    result = troupe.run(EXAMPLES / "quickstart.yaml", env={"LLAMA_URL": server.url})
+    assert (result["output"], result["cost_usd"]) == ("Reply 2.", 0)
+
+
+def test_commit_message(troupe, server, example):
+    server.script = ["Subject\n\n" + "word " * 40]
+    out = troupe("run", example("commit-message.yaml"), stdin="+a line\n").out
+    assert max(map(len, out.splitlines())) <= 72 and out.count("word") == 40
+
+
+def test_release_notes(troupe, server, example):
+    script = """git init -q; git config user.name a; git config user.email a@example.com
+        git commit -q --allow-empty -m Old; git tag v1
+        git commit -q --allow-empty -m 'Add search'"""
+    subprocess.run(["sh", "-ec", script], cwd=troupe.workspace, env=troupe.env, check=True)
+    result = troupe.run(example("release-notes.yaml"))
+    assert result["conversation"][1]["text"].strip() == "- Add search"
+    assert result["output"] == "Reply 2." and result["cost_usd"] > 0
+
+
+def test_support_replies(troupe, example):
+    rows = troupe("batch", example("support-replies.yaml"), EXAMPLES / "tickets.jsonl").lines
+    assert [row["input_id"] for row in rows] == ["T-101", "T-102", "T-103"]
+    assert [output["kind"] for output in rows[0]["outputs"]] == ["intermediate", "output"]
+
+
+def test_follow(troupe, server):
+    gate = Gate()
+    server.script = [Reply("One", gate=gate), "Two"]
+    run = troupe("run", troupe.pipeline(["a", "b"]), "x", "--detach").out.strip()
+    arguments = [sys.executable, EXAMPLES / "follow.py", run]
+    with subprocess.Popen(arguments, env=troupe.env, stdout=subprocess.PIPE, text=True) as follower:
+        lines = [follower.stdout.readline()]
+        gate.open()
+        lines += follower.stdout.readlines()
+        assert follower.wait(WAIT_SECONDS) == 0
+    expected = [[str(event["run_seq"]), event["type"]] for event in troupe.events(run)]
+    assert [line.split()[:2] for line in lines] == expected
