@@ -3,18 +3,26 @@
 #include "common/limits.h"
 #include "common/pipeline_file/command.h"
 #include "common/pipeline_file/expand.h"
+#include "common/pipeline_file/gates.h"
 #include "common/pipeline_file/prices.h"
 #include "common/pipeline_file/providers.h"
+#include "common/pipeline_file/sandbox.h"
+#include "common/pipeline_file/schemas.h"
+#include "common/pipeline_file/tools.h"
 #include "common/text.h"
 
 #define MAX_TOKENS_DEFAULT 8192
 #define TEMPERATURE_MAX 2
+#define MAX_STEPS_DEFAULT 50
+#define MAX_STEPS_MAX 100000
 
 /* Room for every kind of participant. Its kind then points the agent at the parts that apply. */
 struct draft {
     struct agent agent;
     struct model model;
     struct command command;
+    const struct sandbox *sandbox;
+    const struct node *allow, *deny; /* read once the tools are known */
 };
 
 static int read_model(struct loader *loader, const struct node *node, void *slot)
@@ -28,9 +36,21 @@ static int read_model(struct loader *loader, const struct node *node, void *slot
     return providers_resolve(loader, node, reference, slot);
 }
 
-static int read_max_tokens(struct loader *loader, const struct node *node, void *slot)
+static int read_tokens(struct loader *loader, const struct node *node, void *slot)
 {
     return parse_int(loader, node, 1, CALL_TOKENS_MAX, slot);
+}
+
+static int read_max_steps(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, MAX_STEPS_MAX, slot);
+}
+
+static int read_reasoning(struct loader *loader, const struct node *node, void *slot)
+{
+    int index = parse_choice(loader, node, reasoning_names + 1);
+    *(enum reasoning *)slot = index + 1;
+    return index < 0 ? -1 : 0;
 }
 
 static int read_temperature(struct loader *loader, const struct node *node, void *slot)
@@ -55,15 +75,25 @@ static int finish_model_agent(struct loader *loader, const struct node *node, st
                            "agent \"%s\" has no model; add \"model: provider/model\" to it or to "
                            "the top of the file, or pass --model",
                            node->key);
-    if (text_is_blank(draft->agent.instructions))
-        draft->agent.instructions = NULL;
-    draft->agent.model = &draft->model;
+    struct agent *agent = &draft->agent;
+    if (gate_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
+        gate_read(loader, draft->deny, agent->tools, &agent->deny) < 0)
+        return -1;
+    if (text_is_blank(agent->instructions))
+        agent->instructions = NULL;
+    if (!agent->reasoning)
+        agent->reasoning = REASONING_TOOLS;
+    if (!agent->max_steps)
+        agent->max_steps = MAX_STEPS_DEFAULT;
+    agent->sandbox = draft->sandbox;
+    agent->model = &draft->model;
     return prices_apply(loader, &draft->model);
 }
 
 static int finish_command(UNUSED struct loader *loader, UNUSED const struct node *node,
                           struct draft *draft)
 {
+    draft->command.sandbox = sandbox_of_command(draft->sandbox);
     draft->agent.command = &draft->command;
     return 0;
 }
@@ -85,12 +115,20 @@ static const struct participant_kind {
 static const struct key agent_keys[] = {
     {"instructions", read_text, AT(agent.instructions), .kinds = FOR_MODEL},
     {"model", read_model, AT(model), .kinds = FOR_MODEL},
-    {"max_tokens", read_max_tokens, AT(model.max_tokens), .kinds = FOR_MODEL},
+    {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_MODEL},
     {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_MODEL},
+    {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
+    {"allow", read_node, AT(allow), .kinds = FOR_MODEL},
+    {"deny", read_node, AT(deny), .kinds = FOR_MODEL},
+    {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_MODEL},
+    {"context_tokens", read_tokens, AT(agent.context_tokens), .kinds = FOR_MODEL},
+    {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_MODEL},
+    {"reasoning", read_reasoning, AT(agent.reasoning), .kinds = FOR_MODEL},
     {"command", read_argv, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
     {"input", read_input, AT(agent.input_json), .kinds = FOR_COMMAND},
     {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_COMMAND},
     {"env", read_variables, AT(command.env), .kinds = FOR_COMMAND},
+    {"sandbox", read_sandbox, AT(sandbox), .reads_null = true},
     {"timeout_s", read_seconds, AT(agent.timeout_ms)},
     {0},
 };

@@ -3,6 +3,7 @@
 #define COMMON_PIPELINE_FILE_AGENTS_H
 #include "common/pipeline_file/loader.h"
 
-/* Fills loader->agents, after prices_read. `model` is the file's default, or NULL. */
+/* Fills loader->agents, after prices_read and tools_expand_urls. `model` is the file's default, or
+ * NULL. */
 int agents_read(struct loader *loader, const struct node *agents, const struct node *model);
 #endif

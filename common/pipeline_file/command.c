@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/pipeline_file/protected.h"
+
 #define COMMAND_WORDS_MAX 4096
 #define EXAMPLE "[wc, -w]"
 
@@ -67,16 +69,21 @@ int read_argv(struct loader *loader, const struct node *node, void *slot)
     if (check_form(loader, node) < 0)
         return -1;
     const char **argv = loader_new(loader, const char *, node->children.count);
+    bool has_shell = false;
     for (size_t i = 0; i < node->children.count; i++) {
         const struct node *word = &node->children.items[i];
         bool is_program_path = i == 0 && strchr(word->text, '/');
-        bool is_path = is_program_path || starts_with_dots(word->text);
+        /* In a shell's text, our directory's name would be read as code. */
+        bool is_code = has_shell && is_shell_text_option(argv[i - 1]);
+        bool is_path = is_program_path || (starts_with_dots(word->text) && !is_code);
         argv[i] = is_path ? make_absolute(loader, word->text) : word->text;
-        if (!g_utf8_validate(argv[i], -1, NULL))
-            return loader_fail(loader, word, "this directory's name is not UTF-8; rename it");
+        has_shell |= is_shell(argv[i]);
+        if (is_path)
+            protect_path(loader, argv[i]);
         if (is_program_path && check_program(loader, word, argv[i]) < 0)
             return -1;
     }
+    protect_scripts(loader, (struct texts){argv, node->children.count});
     *(struct texts *)slot = (struct texts){argv, node->children.count};
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "common/pipeline_file/flow.h"
 
+#include "common/limits.h"
 #include "common/pipeline_file/keys.h"
 
 #define EXAMPLE "[writer, critic]"
@@ -17,6 +18,9 @@ static int read_step(struct flow *flow, const struct node *node, const char *nam
     if (!loader_find(loader, node, loader->agents, "agent", name))
         return -1;
     g_hash_table_insert(flow->used, (char *)name, g_new0(enum output_kind, 1));
+    if (g_hash_table_size(flow->used) > PIPELINE_AGENTS_MAX)
+        return loader_fail(loader, node, "the pipeline has more than %d participants; split it",
+                           PIPELINE_AGENTS_MAX);
     *step = (struct step){.kind = STEP_AGENT, .agent = name};
     return 0;
 }

@@ -176,15 +176,22 @@ int read_text(struct loader *loader, const struct node *node, void *slot)
     return 0;
 }
 
-int read_bool(struct loader *loader, const struct node *node, void *slot)
+bool node_is_bool(const struct node *node, bool *value)
 {
     static const char *const spellings[] = {"false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; node->kind == NODE_SCALAR && i < G_N_ELEMENTS(spellings); i++) {
         if (g_ascii_strcasecmp(node->text, spellings[i]) == 0) {
-            *(bool *)slot = i % 2;
-            return 0;
+            *value = i % 2;
+            return true;
         }
     }
+    return false;
+}
+
+int read_bool(struct loader *loader, const struct node *node, void *slot)
+{
+    if (node_is_bool(node, slot))
+        return 0;
     return loader_fail(loader, node, "%s must be true or false", node->key);
 }
 

@@ -30,6 +30,7 @@ int check_name(struct loader *loader, const struct node *node, const char *what,
 int check_variable(struct loader *loader, const struct node *node, const char *key);
 
 /* For readers to build on. */
+bool node_is_bool(const struct node *node, bool *value);
 int parse_real(struct loader *loader, const struct node *node, double min, double max,
                double *value);
 int parse_int(struct loader *loader, const struct node *node, int64_t min, int64_t max,

@@ -21,6 +21,8 @@ struct loader *loader_create(const char *path, const struct pipeline_options *op
         .providers = g_tree_new(compare_names),
         .rates = g_tree_new(compare_names),
         .agents = g_tree_new(compare_names),
+        .tools = g_tree_new(compare_names),
+        .protected = g_tree_new(compare_names),
     };
     return loader;
 }
@@ -30,6 +32,8 @@ void loader_destroy(struct loader *loader)
     if (!loader)
         return;
     json_decref(loader->price_file);
+    g_tree_unref(loader->protected);
+    g_tree_unref(loader->tools);
     g_tree_unref(loader->agents);
     g_tree_unref(loader->rates);
     g_tree_unref(loader->providers);
@@ -41,6 +45,12 @@ void loader_destroy(struct loader *loader)
 const char *loader_getenv(const struct loader *loader, const char *variable)
 {
     return g_environ_getenv((char **)loader->options->environment, variable);
+}
+
+void loader_add_secret(struct loader *loader, const char *variable)
+{
+    if (variable)
+        g_tree_insert(loader->secrets, (char *)variable, (char *)variable);
 }
 
 void *loader_find(struct loader *loader, const struct node *node, GTree *tree, const char *what,

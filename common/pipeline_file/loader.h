@@ -14,6 +14,8 @@ typedef struct loader {
     GTree *providers;      /* name to struct provider */
     GTree *rates;          /* provider/model to struct rate_list */
     GTree *agents;         /* name to struct agent */
+    GTree *tools;          /* name to struct tool, the built-in ones too */
+    GTree *protected;      /* the paths of what the file's commands run */
     json_t *price_file;    /* NULL until a price is needed from it */
 } Loader;
 
@@ -31,8 +33,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_destroy)
 /* NULL if it is not set. */
 const char *loader_getenv(const struct loader *loader, const char *variable);
 
-/* The provider or agent (`what`) with this name. If the tree has none: NULL, and an error at the
- * node that suggests the nearest. */
+/* NULL adds nothing. */
+void loader_add_secret(struct loader *loader, const char *variable);
+
+/* The provider, tool or agent (`what`) with this name. If the tree has none: NULL, and an error at
+ * the node that suggests the nearest. */
 void *loader_find(struct loader *loader, const struct node *node, GTree *tree, const char *what,
                   const char *name);
 

@@ -9,7 +9,9 @@
 #include "common/pipeline_file/flow.h"
 #include "common/pipeline_file/keys.h"
 #include "common/pipeline_file/prices.h"
+#include "common/pipeline_file/protected.h"
 #include "common/pipeline_file/providers.h"
+#include "common/pipeline_file/tools.h"
 #include "common/text.h"
 
 /* The sections refer to each other, so they are read in our order and not the file's. */
@@ -18,6 +20,7 @@ struct sections {
     const struct node *model;
     const struct node *providers;
     const struct node *prices;
+    const struct node *tools;
     struct flow_nodes flow;
 };
 
@@ -34,6 +37,7 @@ static const struct key top_keys[] = {
     {"model", read_node, AT(model)},
     {"providers", read_node, AT(providers)},
     {"prices", read_node, AT(prices)},
+    {"tools", read_node, AT(tools)},
     {"steps", read_node, AT(flow.steps)},
     {"output_from", read_node, AT(flow.output_from)},
     {"intermediate_output_from", read_node, AT(flow.intermediate_output_from)},
@@ -78,8 +82,14 @@ static int locate(struct loader *loader, struct pipeline *pipeline)
         return source_fail(&loader->source, 0, "cannot find its directory: %s", strerror(errno));
     g_autofree char *file = is_stream ? g_canonicalize_filename(loader->source.path, directory)
                                       : g_build_filename(directory, base, NULL);
+    /* A path that was mended to be text would protect some other file. */
+    if (!g_utf8_validate(directory, -1, NULL) || !g_utf8_validate(file, -1, NULL))
+        return source_fail(&loader->source, 0,
+                           "its name or its directory's is not UTF-8; rename or move it");
     loader->directory = arena_text(arena, directory);
-    pipeline->file = arena_adopt(arena, text_from_bytes(file, strlen(file)));
+    pipeline->file = arena_text(arena, file);
+    if (!is_stream)
+        protect_path(loader, file);
     return 0;
 }
 
@@ -94,11 +104,11 @@ static const char *default_name(struct loader *loader)
     return arena_bytes(loader->source.arena, name, text_fit(name, NAME_BYTES_MAX));
 }
 
-static struct texts secret_names(struct loader *loader)
+static struct texts keys_of(struct loader *loader, GTree *tree)
 {
-    const char **names = loader_new(loader, const char *, (size_t)g_tree_nnodes(loader->secrets));
+    const char **names = loader_new(loader, const char *, (size_t)g_tree_nnodes(tree));
     size_t count = 0;
-    for (GTreeNode *at = g_tree_node_first(loader->secrets); at; at = g_tree_node_next(at))
+    for (GTreeNode *at = g_tree_node_first(tree); at; at = g_tree_node_next(at))
         names[count++] = g_tree_node_key(at);
     return (struct texts){names, count};
 }
@@ -106,14 +116,15 @@ static struct texts secret_names(struct loader *loader)
 static int read_pipeline(struct loader *loader, const struct node *root, struct pipeline *pipeline)
 {
     struct sections sections = {.name = default_name(loader)};
-    if (read_sections(loader, root, &sections) < 0 ||
+    if (read_sections(loader, root, &sections) < 0 || tools_read(loader, sections.tools) < 0 ||
         providers_read(loader, sections.providers) < 0 ||
-        prices_read(loader, sections.prices) < 0 ||
+        tools_expand_urls(loader, sections.tools) < 0 || prices_read(loader, sections.prices) < 0 ||
         agents_read(loader, sections.flow.agents, sections.model) < 0 ||
         flow_read(loader, &sections.flow, pipeline) < 0)
         return -1;
     pipeline->name = sections.name;
-    pipeline->secret_env = secret_names(loader);
+    pipeline->secret_env = keys_of(loader, loader->secrets);
+    pipeline->protected = keys_of(loader, loader->protected);
     return loader_check_size(loader, root, shape_packed_size(pipeline_shape(), pipeline));
 }
 

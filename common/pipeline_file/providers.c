@@ -2,13 +2,13 @@
 
 #include <string.h>
 
+#include "common/pipeline_file/endpoint.h"
 #include "common/pipeline_file/expand.h"
 #include "common/text.h"
 
 #define IDLE_TIMEOUT_MS_DEFAULT 300000
 #define RETRIES_DEFAULT 4
 #define RETRIES_MAX 100
-#define HEADERS_MAX 64
 
 /* Those with no key are servers that users run themselves. */
 static const struct built_in {
@@ -31,12 +31,6 @@ static const struct built_in {
     {0},
 };
 
-static void add_secret(struct loader *loader, const char *variable)
-{
-    if (variable)
-        g_tree_insert(loader->secrets, (char *)variable, (char *)variable);
-}
-
 static int read_api(struct loader *loader, const struct node *node, void *slot)
 {
     int index = parse_choice(loader, node, api_names + 1);
@@ -51,39 +45,8 @@ static int read_api_key_env(struct loader *loader, const struct node *node, void
     const char *variable = node_is_null(node) ? NULL : node->text;
     if (!node_is_null(node) && check_variable(loader, node, node->key) < 0)
         return -1;
-    add_secret(loader, variable);
+    loader_add_secret(loader, variable);
     *(const char **)slot = variable;
-    return 0;
-}
-
-static int check_header(struct loader *loader, const struct node *map, const struct node *header)
-{
-    if (!g_regex_match_simple("^[A-Za-z0-9!#$%&'*+.^_`|~-]+\\z", header->key, 0, 0))
-        return loader_fail(loader, header,
-                           "this is not a header's name; write it like X-Api-Key: MY_KEY");
-    for (const struct node *earlier = map->children.items; earlier < header; earlier++)
-        if (g_ascii_strcasecmp(earlier->key, header->key) == 0)
-            return loader_fail(loader, header, "duplicate header %s; remove one",
-                               loader_quote(loader, header->key));
-    return check_variable(loader, header, map->key);
-}
-
-static int read_headers_env(struct loader *loader, const struct node *node, void *slot)
-{
-    if (expect_map(loader, node, "{X-Api-Key: MY_KEY}") < 0)
-        return -1;
-    if (node->children.count > HEADERS_MAX)
-        return loader_fail(loader, node, "%s has more than %d headers; remove some", node->key,
-                           HEADERS_MAX);
-    struct header_env *headers = loader_new(loader, struct header_env, node->children.count);
-    size_t count = 0;
-    EACH (header, node->children) {
-        if (check_header(loader, node, header) < 0)
-            return -1;
-        add_secret(loader, header->text);
-        headers[count++] = (struct header_env){.header = header->key, .variable = header->text};
-    }
-    *(struct header_env_list *)slot = (struct header_env_list){headers, count};
     return 0;
 }
 
@@ -109,28 +72,12 @@ static const struct key provider_keys[] = {
     {0},
 };
 
-static bool has_space_or_control(const char *text)
-{
-    g_autofree char *printable = text_line_for_terminal(text);
-    return strchr(printable, ' ') || strcmp(printable, text) != 0;
-}
-
-/* No error repeats the URL, which may hold a password. */
 static int check_base_url(struct loader *loader, const struct node *node, const char *url)
 {
-    static const char *const schemes[] = {"http", "https", NULL};
     static const char *const endpoints[] = {"/chat/completions", "/responses", "/messages"};
-    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
-    const char *host = uri ? g_uri_get_host(uri) : NULL;
-    if (!host || !*host || !g_strv_contains(schemes, g_uri_get_scheme(uri)) ||
-        has_space_or_control(url))
-        return loader_fail(loader, node,
-                           "base_url is not an http or https URL; write it like "
-                           "http://127.0.0.1:8080/v1");
-    if (g_uri_get_userinfo(uri))
-        return loader_fail(loader, node,
-                           "base_url holds credentials, which would be stored with the run; pass "
-                           "them with api_key_env or headers_env");
+    g_autoptr(GUri) uri = parse_url(loader, node, url);
+    if (!uri)
+        return -1;
     if (g_uri_get_query(uri) || g_uri_get_fragment(uri))
         return loader_fail(loader, node,
                            "base_url cannot have a ? or # part; remove it, and pass any "
@@ -165,7 +112,7 @@ static struct draft *add_provider(struct loader *loader, const struct built_in *
         .idle_timeout_ms = IDLE_TIMEOUT_MS_DEFAULT,
         .retries = RETRIES_DEFAULT,
     };
-    add_secret(loader, start->api_key_env);
+    loader_add_secret(loader, start->api_key_env);
     g_tree_insert(loader->providers, (char *)start->name, &draft->provider);
     return draft;
 }

@@ -106,3 +106,28 @@ const char *rates_of(const char *model, const char *more)
     }
     return arena_adopt(fixture.arena, g_string_free(shown, FALSE));
 }
+
+const char *joined(struct texts texts)
+{
+    const char *all = "";
+    EACH (text, texts)
+        all = arena_printf(fixture.arena, "%s%s%s", all, *all ? "|" : "", *text);
+    return all;
+}
+
+const char *in_directory(const char *path)
+{
+    return arena_printf(fixture.arena, "%s/%s", fixture.directory, path);
+}
+
+struct pipeline through_the_wire(const struct pipeline *loaded)
+{
+    g_autoptr(GString) packed = g_string_new(NULL);
+    shape_pack(packed, &(struct part){pipeline_shape(), loaded}, 1);
+    g_autoptr(Unpacked) map =
+        unpacked_create((struct bytes){packed->str, packed->len}, &fixture.err);
+    struct pipeline pipeline = {0};
+    assert_int_equal(unpacked_read(map, pipeline_shape(), &pipeline, fixture.arena, &fixture.err),
+                     0);
+    return pipeline;
+}

@@ -30,4 +30,9 @@ const char *refusal_of(const char *text);
 /* The rates of provider/model in a file that also holds `more`: USD as "input cached write
  * output", then " >TOKENS ..." for each further tier. Empty if there are none. */
 const char *rates_of(const char *model, const char *more);
+
+/* With | between them. */
+const char *joined(struct texts texts);
+const char *in_directory(const char *path);
+struct pipeline through_the_wire(const struct pipeline *loaded);
 #endif

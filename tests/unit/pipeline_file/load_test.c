@@ -4,19 +4,6 @@
 #include "common/limits.h"
 #include "tests/unit/pipeline_file/fixture.h"
 
-static const char *joined(struct texts texts)
-{
-    const char *all = "";
-    EACH (text, texts)
-        all = arena_printf(fixture.arena, "%s%s%s", all, *all ? "|" : "", *text);
-    return all;
-}
-
-static const char *in_directory(const char *path)
-{
-    return arena_printf(fixture.arena, "%s/%s", fixture.directory, path);
-}
-
 static void defaults_are_filled_in(UNUSED void **state)
 {
     const struct pipeline *pipeline =
@@ -48,14 +35,7 @@ static void every_key_is_read_and_survives_the_wire(UNUSED void **state)
         "  lab: {api: anthropic, base_url: 'http://[::1]:1/v1//', api_key_env: LAB,\n"
         "        headers_env: {X-Team: TEAM}, idle_timeout_s: 2, retries: 0}\n"
         "  openai: {api_key_env: MINE}\n");
-    g_autoptr(GString) packed = g_string_new(NULL);
-    shape_pack(packed, &(struct part){pipeline_shape(), loaded}, 1);
-    g_autoptr(Unpacked) map =
-        unpacked_create((struct bytes){packed->str, packed->len}, &fixture.err);
-    struct pipeline pipeline = {0};
-    assert_int_equal(unpacked_read(map, pipeline_shape(), &pipeline, fixture.arena, &fixture.err),
-                     0);
-
+    struct pipeline pipeline = through_the_wire(loaded);
     assert_string_equal(pipeline.name, "2024");
     const struct agent *a = &pipeline.agents.items[0];
     assert_string_equal(a->name, "no");
@@ -194,7 +174,7 @@ static void a_pipe_takes_paths_from_the_current_directory(UNUSED void **state)
 
 static void an_odd_file_name_still_gives_a_name(UNUSED void **state)
 {
-    g_autoptr(GString) path = g_string_new("\n\xFF");
+    g_autoptr(GString) path = g_string_new("\n");
     while (path->len < 100)
         g_string_append(path, "語");
     write_file(path->str, "agents: {a: {command: [cat]}}", 0600);
@@ -203,6 +183,16 @@ static void an_odd_file_name_still_gives_a_name(UNUSED void **state)
                 g_utf8_validate(pipeline->file, -1, NULL));
     assert_null(strchr(pipeline->name, '\n'));
     assert_in_range(strlen(pipeline->name), NAME_BYTES_MAX - 2, NAME_BYTES_MAX);
+}
+
+static void a_path_that_is_not_text_is_refused(UNUSED void **state)
+{
+    static const char *const paths[] = {"caf\xE9/p.yaml", "caf\xE9.yaml"};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        write_file(paths[i], "agents: {a: {command: [cat]}}", 0600);
+        assert_null(try_path(paths[i]));
+        assert_contains(fixture.err.text, "is not UTF-8; rename");
+    }
 }
 
 static void the_manual_is_right(UNUSED void **state)
@@ -240,6 +230,7 @@ int main(void)
         FIXTURE_TEST(command_paths_start_from_the_file),
         FIXTURE_TEST(a_pipe_takes_paths_from_the_current_directory),
         FIXTURE_TEST(an_odd_file_name_still_gives_a_name),
+        FIXTURE_TEST(a_path_that_is_not_text_is_refused),
         FIXTURE_TEST(the_manual_is_right),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

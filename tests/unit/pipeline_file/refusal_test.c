@@ -7,6 +7,9 @@
 #define TOP "model: local/m\nagents: {writer, critic}\n"
 #define AGENT(keys) "model: local/m\nagents:\n  a: {" keys "}"
 #define LAB(keys) TOP "providers: {lab: {" keys "}}"
+#define TOOL(keys) TOP "tools: {t: {" keys "}}"
+#define SERVED(keys)                                                                               \
+    "model: local/m\ntools: {files: {mcp: {command: [x]}}}\nagents: {a: {" keys "}}"
 #define URL(url) LAB("api: anthropic, base_url: '" url "'")
 
 /* Loose enough for sanitizers on a busy machine; without a guard these files take minutes. */
@@ -61,7 +64,7 @@ static const struct refusal {
     {AGENT("instruction: x"), 3, "did you mean \"instructions\"?"},
     {AGENT("input: json, comand: [cat]"), 3, "did you mean \"command\"?"},
     {AGENT("x-note: 1"), 3, "unknown key \"x-note\""},
-    {AGENT("tools: [shell]") "\n  b:\nsteps: [b]", 3, "unknown key \"tools\" in agent \"a\""},
+    {AGENT("tool: [shell]") "\n  b:\nsteps: [b]", 3, "unknown key \"tool\" in agent \"a\""},
     {AGENT("input: json"), 3, "\"input\" is a key of a command participant"},
     {AGENT("command: [cat], max_tokens: 1"), 3, "\"max_tokens\" is a key of a model agent"},
     {AGENT("max_tokens: 0"), 3, "whole number from 1"},
@@ -88,6 +91,54 @@ static const struct refusal {
     {AGENT("command: [cat], input: jsno"), 3, "did you mean \"json\"?"},
     {AGENT("command: [cat], idempotent: maybe"), 3, "true or false"},
     {AGENT("command: [cat], env: [A, A]"), 3, "duplicate name \"A\" in env"},
+
+    {AGENT("tools: [shel]"), 3, "unknown tool \"shel\"; did you mean \"shell\"?"},
+    {AGENT("tools: [shell, shell]"), 3, "duplicate name \"shell\" in tools"},
+    {AGENT("command: [cat], tools: [shell]"), 3, "\"tools\" is a key of a model agent"},
+    {AGENT("deny: [shel], tools: [shell]"), 3, "in deny matches none of this agent's tools; did"},
+    {AGENT("tools: [edit_file], deny: ['*_flie']"), 3, "matches none"},
+    {AGENT("tools: [edit_file], allow: [shell]"), 3, "add it to the agent's tools"},
+    {AGENT("allow: [x]"), 3, "add it to the agent's tools"},
+    {AGENT("tools: [shell], deny: shell"), 3, "deny must be a list"},
+    {SERVED("tools: [files], deny: [file__write]"), 3, "matches none"},
+    {SERVED("tools: [files], deny: [files__]"), 3, "matches none"},
+    {SERVED("tools: [files], deny: [write_file]"), 3, "matches none"},
+    {SERVED("tools: [files], deny: ['files__{a,b}']"), 3, "with * and ? as wildcards"},
+    {SERVED("tools: [shell], deny: ['files__*']"), 3, "matches none"},
+    {AGENT("max_steps: 0"), 3, "whole number from 1"},
+    {AGENT("reasoning: shema"), 3, "did you mean \"schema\"?"},
+    {AGENT("sandbox: none"), 3, "sandbox must be true, off, or a map"},
+    {AGENT("command: [cat], sandbox: "), 3, "sandbox must be"},
+    {AGENT("sandbox: {netwrok: true}"), 3, "did you mean \"network\"?"},
+    {AGENT("sandbox: {workspace: none}"), 3, "unknown workspace"},
+    {AGENT("sandbox: {read: [~me/x]}"), 3, "is not a path"},
+    {AGENT("output_schema: x.json"), 3, "output_schema must be a map"},
+    {AGENT("output_schema: {maximum: .inf}"), 3, "JSON has no number"},
+    {AGENT("output_schema: {maximum: 1e999}"), 3, "JSON has no number"},
+    {AGENT("output_schema: {type: }"), 3, "in output_schema at #/type: this must be"},
+    {AGENT("output_schema: {properties: {\n a/b: {anyOf: [{},\n {\n if: 1}]}}}"), 6,
+     "at #/properties/a~1b/anyOf/1/if: this keyword is not supported"},
+
+    {TOP "tools: [shell]", 3, "move this list into the agent"},
+    {TOP "tools: {shell: {command: [sh]}}", 3, "is a built-in tool"},
+    {TOP "tools: {a__b: {command: [sh]}}", 3, "cannot name a tool"},
+    {TOP "tools: {é: {command: [sh]}}", 3, "cannot name a tool"},
+    {TOOL("description: x"), 3, "has no \"command\" or \"mcp\""},
+    {TOOL("command: [x], parameters: {type: string}"), 3, "must describe an object"},
+    {TOOL("command: [x], parameters: {description: {type: string}}"), 3, "must describe an object"},
+    {TOOL("command: [x], parameters: {text: {type: string}}"), 3, "move it under \"properties\""},
+    {TOOL("mcp: , command: [x]"), 3, "mcp has no \"command\" or \"url\""},
+    {TOOL("mcp: {command: [x]}, command: [x]"), 3, "\"command\" does not belong here"},
+    {TOOL("mcp: {command: [x], url: 'http://h'}"), 3, "\"command\" does not belong here"},
+    {TOOL("mcp: {command: [x], headers_env: {A: B}}"), 3, "\"headers_env\" does not belong"},
+    {TOOL("mcp: {url: 'http://h'}, sandbox: true"), 3, "\"sandbox\" does not belong"},
+    {TOOL("mcp: {command: [x], env: [A]}, env: [B]"), 3, "keep one list"},
+    {TOOL("mcp: {url: 'ws://h'}"), 3, "url is not an http or https URL"},
+    {TOOL("mcp: {url: 'http://h/#x'}"), 3, "# part"},
+    {TOOL("mcp: {url: 'http://me:hunter2@h'}"), 3, "holds credentials"},
+    {TOOL("mcp: {url: 'http://h?k=${OPENAI_API_KEY}'}"), 3, "OPENAI_API_KEY holds a key"},
+    {URL("http://h/${LATER}") "\ntools: {t: {mcp: {url: 'http://h', headers_env: {A: LATER}}}}", 3,
+     "LATER holds a key"},
 
     {LAB("base_url: 'http://h'"), 3, "has no \"api\""},
     {LAB("api: anthropic"), 3, "has no \"base_url\""},
@@ -189,7 +240,10 @@ static void files_on_either_side_of_a_limit_are_quick(UNUSED void **state)
         {repeated(TOP, "\n", PIPELINE_FILE_BYTES_MAX - strlen(TOP), ""), NULL},
         {repeated(TOP, "\n", PIPELINE_FILE_BYTES_MAX - strlen(TOP), "\n"), "limit of 1 MiB"},
         {repeated(repeated(TOP "x-a: ", "[", 63, ""), "]", 63, ""), NULL},
-        {repeated("model: openai/gpt-5\nagents:\n", " a#:\n", 10000, ""), NULL},
+        {repeated("model: openai/gpt-5\nagents:\n", " a#:\n", 1000, ""), NULL},
+        {repeated("model: openai/gpt-5\nagents:\n", " a#:\n", 1001, ""), "1000 participants"},
+        {repeated("agents: {a: {tools: [", "t#,", 129, "]}}"), "more than 128 names"},
+        {repeated("agents: {a: {command: [sh, -c, '", "x.sh \"$(y#)\";", 50000, "']}}"), NULL},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         int64_t start_ms = clock_monotonic_ms();
@@ -209,6 +263,9 @@ static void a_damaged_file_loads_or_gets_one_line(UNUSED void **state)
         "x-a: &a {max_tokens: 5}\nmodel: '${M:-lab/m}'\nprices: {lab/m: {input: 1, output: 2}}\n"
         "providers:\n  lab: {api: anthropic, base_url: 'http://h', headers_env: {A: B}}\n"
         "agents:\n  é: {<<: *a}\n  b: {command: [cat, ./x], env: [C]}\nsteps: [é, b]\n",
+        "tools: {t: {command: [sh, -c, 'cd a; \"$(b)\" <c 2>d'], parameters: {type: object}},\n"
+        "  s: {mcp: {url: 'http://h'}}}\nagents: {a: {model: local/m, tools: [t, s], deny: [s],\n"
+        "  sandbox: {read: [a]}, output_schema: {items: {$ref: '#'}, enum: [1.5, 0x1, ~]}}}\n",
         "{\"agents\": {\"a\": {\"command\": [\"\\\"\\u00e9\", 1, null]}}, \"output_from\": "
         "[\"a\"]}",
     };
@@ -216,11 +273,11 @@ static void a_damaged_file_loads_or_gets_one_line(UNUSED void **state)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int loaded = 0;
     for (int i = 0; i < 4000; i++) {
-        g_autoptr(GString) text = g_string_new(originals[i % 2]);
+        g_autoptr(GString) text = g_string_new(originals[i % G_N_ELEMENTS(originals)]);
         int at = g_rand_int_range(random, 0, (int)text->len - 4);
         g_string_erase(text, at, g_rand_int_range(random, 0, 5));
         g_string_insert_len(text, at, &damage[g_rand_int_range(random, 0, sizeof damage - 1)],
-                            i % 3 > 0);
+                            i % 4 > 0);
         if (try_text(text->str))
             loaded++;
         else if (!g_regex_match_simple("^p\\.yaml:[0-9]+: .+\\z", fixture.err.text, 0, 0))

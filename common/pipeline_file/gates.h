@@ -1,0 +1,10 @@
+/* gates.h - the `allow` and `deny` keys. */
+#ifndef COMMON_PIPELINE_FILE_GATES_H
+#define COMMON_PIPELINE_FILE_GATES_H
+#include "common/pipeline_file/keys.h"
+
+/* Refuses a glob that can match none of the tools, since a typo in `deny` would let one run. An MCP
+ * server's name becomes NAME__*. The node is NULL if the agent has no such key. */
+int gate_read(struct loader *loader, const struct node *node, struct tool_list tools,
+              struct texts *globs);
+#endif
