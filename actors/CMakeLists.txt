@@ -1,3 +1,4 @@
+add_subdirectory(agent/guard)
 add_subdirectory(child)
 add_subdirectory(model)
 add_subdirectory(tools)

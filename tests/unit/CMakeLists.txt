@@ -1,4 +1,5 @@
 add_subdirectory(child)
+add_subdirectory(guard)
 add_subdirectory(model)
 add_subdirectory(pipeline_file)
 add_subdirectory(mcp)
