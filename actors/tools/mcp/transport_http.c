@@ -169,11 +169,13 @@ static struct http_result fetch(struct response *response, const char *method,
     return result;
 }
 
-/* The specification says 404. The reference server says 400, and names the session. */
-static bool has_lost_session(const struct remote *remote, int status, const char *complaint)
+/* The specification says 404. The reference server, and those copied from it, say this instead. */
+static bool has_lost_session(const struct remote *remote, int status, const json_t *body)
 {
     return remote->session &&
-           (status == 404 || (status == 400 && strcasestr(complaint, "session")));
+           (status == 404 ||
+            (status == 400 && member_is(member(body, "error"), "message",
+                                        "Bad Request: No valid session ID provided")));
 }
 
 static const char *remedy_for_status(int status)
@@ -199,9 +201,14 @@ static void judge_status(struct response *response, int status, struct exchange 
     exchange->cause = arena_printf(arena, "at %s answered HTTP %d%s%s", remote->shown_url, status,
                                    *complaint ? " with " : "", complaint);
     exchange->remedy = remedy_for_status(status);
-    if (has_lost_session(remote, status, complaint)) {
+    if (has_lost_session(remote, status, body)) {
         g_clear_pointer(&remote->session, g_free);
         remote->base.connected = false;
+    } else if (status == 400 && member(body, "error")) {
+        /* A stateless server also gives this status to an error from a tool that has run. */
+        json_t *reply = rpc_receive(body, response->outgoing->message, on_answer, response);
+        if (reply)
+            *exchange = (struct exchange){EXCHANGE_DONE, .delivered = true, .reply = reply};
     }
 }
 
