@@ -266,8 +266,8 @@ static void a_damaged_file_loads_or_gets_one_line(UNUSED void **state)
         "tools: {t: {command: [sh, -c, 'cd a; \"$(b)\" <c 2>d'], parameters: {type: object}},\n"
         "  s: {mcp: {url: 'http://h'}}}\nagents: {a: {model: local/m, tools: [t, s], deny: [s],\n"
         "  sandbox: {read: [a]}, output_schema: {items: {$ref: '#'}, enum: [1.5, 0x1, ~]}}}\n",
-        "{\"agents\": {\"a\": {\"command\": [\"\\\"\\u00e9\", 1, null]}}, \"output_from\": "
-        "[\"a\"]}",
+        ("{\"agents\": {\"a\": {\"command\": [\"\\\"\\u00e9\", 1, null]}}, \"output_from\": "
+         "[\"a\"]}"),
     };
     static const char damage[] = "{}[],:&*!|'\"\\$#-? \n\t0a/\xC3";
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
