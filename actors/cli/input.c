@@ -145,7 +145,7 @@ int input_batch(const char *path, struct batch_row_list *rows, struct arena *are
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct batch_row));
     for (size_t number = 1; rest; number++) {
-        struct batch_row row = {.task = strsep(&rest, "\n")};
+        struct batch_row row = {.task = g_strstrip(strsep(&rest, "\r\n"))};
         if (text_is_blank(row.task))
             continue;
         if ((is_json && parse_json_row(row.task, &row, arena, err) < 0) ||

@@ -37,7 +37,7 @@ def test_warm_actors_are_reused_by_the_same_agent_only_and_forget(troupe, server
 
 def test_files_read_as_people_save_them(troupe):
     file = troupe.pipeline({"a": {"command": ["cat"]}})
-    text = troupe.write("t.txt", "\ufeffpremière\r\n\r\n  \r\n第二\r\nlast")
+    text = troupe.write("t.txt", "\ufeffpremière\r\n\r\n  \r\n第二 \rlast")
     rows = troupe("batch", file, text, "--full").lines
     assert [(r["input_id"], r["output"]) for r in rows] == [
         (1, "première"),
