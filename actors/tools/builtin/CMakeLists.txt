@@ -1,0 +1,3 @@
+troupe_library(builtin actors
+  SOURCES builtin.c edit.c files.c find.c lines.c read.c shell.c write.c
+  USES sandbox PkgConfig::JANSSON)

@@ -1,0 +1,90 @@
+#include "actors/tools/builtin/tools.h"
+
+#include <string.h>
+
+#include "actors/child/capture.h"
+
+#define COUNT_MAX 1e15
+
+#define OBJECT(properties, required)                                                               \
+    "{\"type\":\"object\",\"properties\":{" properties "},\"required\":[" required "],"            \
+    "\"additionalProperties\":false}"
+#define FIELD(name, type, description)                                                             \
+    "\"" name "\":{\"type\":" type ",\"description\":\"" description "\"}"
+#define STRING(name, description) FIELD(name, "\"string\"", description)
+#define BOOLEAN(name, description) FIELD(name, "\"boolean\"", description)
+#define COUNT(name, description) FIELD(name, "\"integer\",\"minimum\":0", description)
+#define FILE_PATH STRING("path", "The file, relative to the workspace")
+
+/* clang-format off */
+static const struct builtin builtins[] = {
+    {"read_file", "Read a text file.",
+     OBJECT(FILE_PATH ","
+            COUNT("offset", "The first line to read, counting from 1") ","
+            COUNT("limit", "How many lines to read"),
+            "\"path\""),
+     true, run_read_file},
+    {"list_files", "List files and folders, the nearest first. Folders end in /.",
+     OBJECT(STRING("path", "The folder. Default: the workspace") ","
+            STRING("glob", "Only names like this, such as *.py") ","
+            COUNT("depth", "How many levels to list. Default: as many as fit"),
+            ""),
+     true, run_list_files},
+    {"search_files", "Find the lines that match a regular expression. Gives path:line:text.",
+     OBJECT(STRING("pattern", "A Perl-style regular expression") ","
+            STRING("path", "The file or folder. Default: the workspace") ","
+            STRING("glob", "Only files named like this, such as *.py") ","
+            BOOLEAN("ignore_case", "Default: false"),
+            "\"pattern\""),
+     true, run_search_files},
+    {"write_file", "Create a file, or replace all of it. Makes missing folders.",
+     OBJECT(FILE_PATH ","
+            STRING("content", "The whole text of the file"),
+            "\"path\",\"content\""),
+     false, run_write_file},
+    {"edit_file", "Replace one exact piece of text in a file.",
+     OBJECT(FILE_PATH ","
+            STRING("old_text", "The text to replace, exactly as in the file. It must occur once") ","
+            STRING("new_text", "The text to put in its place") ","
+            BOOLEAN("replace_all", "Replace every occurrence. Default: false"),
+            "\"path\",\"old_text\",\"new_text\""),
+     false, run_edit_file},
+    {"shell", "Run a bash command in the workspace and get its output. Each call starts a new "
+              "shell, and ends all that it started.",
+     OBJECT(STRING("command", "The command") ","
+            COUNT("timeout_secs", "Default: " G_STRINGIFY(SHELL_TIMEOUT_S_DEFAULT)
+                                  ". At most " G_STRINGIFY(SHELL_TIMEOUT_S_MAX)),
+            "\"command\""),
+     false, run_shell},
+};
+/* clang-format on */
+
+const struct builtin *builtin_find(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(builtins); i++)
+        if (strcmp(builtins[i].name, name) == 0)
+            return &builtins[i];
+    return NULL;
+}
+
+const char *text_argument(const json_t *arguments, const char *name, const char *otherwise)
+{
+    const char *text = json_string_value(json_object_get(arguments, name));
+    return text && *text ? text : otherwise;
+}
+
+size_t count_argument(const json_t *arguments, const char *name, size_t otherwise)
+{
+    double count = json_number_value(json_object_get(arguments, name));
+    return count >= 1 ? (size_t)MIN(count, COUNT_MAX) : otherwise;
+}
+
+struct tool_result result_of(const struct site *site, enum tool_end end, const char *text,
+                             struct arena *arena)
+{
+    struct capture *capture = capture_create(TOOL_OUTPUT_BYTES_MAX);
+    capture_append(capture, text, strlen(text));
+    struct tool_result result = {end, arena_adopt(arena, capture_text(capture, site->secrets))};
+    capture_destroy(capture);
+    return result;
+}

@@ -1,0 +1,19 @@
+/* builtin.h - the tools that any agent may be given: five for files, and a shell. */
+#ifndef ACTORS_TOOLS_BUILTIN_BUILTIN_H
+#define ACTORS_TOOLS_BUILTIN_BUILTIN_H
+#include <jansson.h>
+
+#include "actors/tools/tool.h"
+
+struct builtin {
+    const char *name, *description;
+    const char *parameters; /* a JSON Schema */
+    bool read_only;
+    /* The sandbox is never NULL, and the arguments are valid against the parameters. */
+    struct tool_result (*run)(const struct site *site, const struct sandbox *sandbox,
+                              const json_t *arguments, struct arena *arena);
+};
+
+/* NULL if there is none of that name. */
+const struct builtin *builtin_find(const char *name);
+#endif

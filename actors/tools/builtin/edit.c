@@ -1,0 +1,148 @@
+/* edit.c - the edit_file tool. Text is matched as read_file shows it, with LF for CRLF, and every
+ * byte outside a match is copied as it was. */
+#include "actors/tools/builtin/lines.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static bool is_crlf(const char *at)
+{
+    return at[0] == '\r' && at[1] == '\n';
+}
+
+/* The bytes must have a NUL after them. */
+static GString *with_newlines(const char *bytes, size_t size, const char *newline)
+{
+    GString *text = g_string_sized_new(size);
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] == '\n')
+            g_string_append(text, newline);
+        else if (!is_crlf(bytes + i))
+            g_string_append_c(text, bytes[i]);
+    }
+    return text;
+}
+
+static GString *argument(const struct file_call *call, const char *name, const char *newline)
+{
+    const json_t *text = json_object_get(call->arguments, name);
+    return with_newlines(json_string_value(text), json_string_length(text), newline);
+}
+
+static const char *usual_newline(const GString *file)
+{
+    size_t all = 0, crlf = 0;
+    for (size_t i = 0; i < file->len; i++) {
+        all += file->str[i] == '\n';
+        crlf += is_crlf(file->str + i);
+    }
+    return 2 * crlf > all ? "\r\n" : "\n";
+}
+
+static const char *find(const GString *text, const char *from, const GString *part)
+{
+    return memmem(from, (size_t)(text->str + text->len - from), part->str, part->len);
+}
+
+/* Where the file is after `count` bytes of its plain form. */
+static const char *skip(const char *at, size_t count)
+{
+    while (count--)
+        at += 1 + is_crlf(at);
+    return at;
+}
+
+/* Returns how many were replaced. Stops early once the result is too large. */
+static size_t replace(const GString *file, const GString *plain, const GString *old_text,
+                      const GString *new_text, GString *edited)
+{
+    size_t count = 0;
+    const char *file_at = file->str, *plain_at = plain->str;
+    for (const char *match;
+         edited->len <= FILE_BYTES_MAX && (match = find(plain, plain_at, old_text)); count++) {
+        const char *start = skip(file_at, (size_t)(match - plain_at));
+        g_string_append_len(edited, file_at, start - file_at);
+        g_string_append_len(edited, new_text->str, (gssize)new_text->len);
+        file_at = skip(start, old_text->len);
+        plain_at = match + old_text->len;
+    }
+    g_string_append_len(edited, file_at, file->str + file->len - file_at);
+    return count;
+}
+
+static int load(struct file_call *call, GString *file)
+{
+    struct stat status;
+    int fd = file_open(call, &status);
+    if (fd < 0)
+        return -1;
+    char bytes[64 * KIB];
+    ssize_t size = 0;
+    while (file->len <= FILE_BYTES_MAX &&
+           (size = TEMP_FAILURE_RETRY(read(fd, bytes, sizeof bytes))) > 0)
+        g_string_append_len(file, bytes, size);
+    int result = size < 0 ? file_fail(call) : 0;
+    close(fd);
+    if (file->len > FILE_BYTES_MAX)
+        return error_set(&call->why, "%s is over %zu MiB. Edit it with a shell command.",
+                         call->given, FILE_BYTES_MAX / MIB);
+    if (looks_binary(file->str, file->len))
+        return error_set(&call->why, "%s is a binary file, not UTF-8 text.", call->given);
+    return result;
+}
+
+static int check_match(struct file_call *call, const GString *plain, const GString *old_text)
+{
+    if (old_text->len == 0)
+        return error_set(&call->why, "old_text is empty. Give the text to replace, or use "
+                                     "write_file for the whole file.");
+    const char *match = find(plain, plain->str, old_text);
+    if (!match)
+        return error_set(&call->why,
+                         "old_text is not in %s. Read the file, and copy the text exactly, with "
+                         "its indentation%s.",
+                         call->given,
+                         strstr(old_text->str, "\uFFFD")
+                             ? ". Leave out \uFFFD, which stands for a byte that is not UTF-8"
+                             : "");
+    if (!json_is_true(json_object_get(call->arguments, "replace_all")) &&
+        find(plain, match + 1, old_text))
+        return error_set(&call->why,
+                         "old_text occurs more than once in %s. Include the lines around it, or "
+                         "set replace_all to true.",
+                         call->given);
+    return 0;
+}
+
+static int edit_file(struct file_call *call)
+{
+    g_autoptr(GString) file = g_string_new(NULL);
+    if (load(call, file) < 0)
+        return -1;
+    g_autoptr(GString) plain = with_newlines(file->str, file->len, "\n");
+    g_autoptr(GString) old_text = argument(call, "old_text", "\n");
+    g_autoptr(GString) new_text = argument(call, "new_text", usual_newline(file));
+    if (check_match(call, plain, old_text) < 0)
+        return -1;
+    g_autoptr(GString) edited = g_string_new(NULL);
+    size_t count = replace(file, plain, old_text, new_text, edited);
+    if (g_str_has_prefix(file->str, BYTE_ORDER_MARK) &&
+        !g_str_has_prefix(edited->str, BYTE_ORDER_MARK))
+        g_string_prepend(edited, BYTE_ORDER_MARK);
+    if (edited->len > FILE_BYTES_MAX)
+        return error_set(&call->why, "The edit would make %s over %zu MiB. Nothing was changed.",
+                         call->given, FILE_BYTES_MAX / MIB);
+    if (g_string_equal(file, edited))
+        return error_set(&call->why, "new_text is the same as old_text. Nothing was changed.");
+    if (file_replace(call, (struct bytes){edited->str, edited->len}) < 0)
+        return -1;
+    g_string_printf(call->out, "Replaced %zu occurrence%s in %s.", count, count == 1 ? "" : "s",
+                    call->given);
+    return 0;
+}
+
+struct tool_result run_edit_file(const struct site *site, const struct sandbox *sandbox,
+                                 const json_t *arguments, struct arena *arena)
+{
+    return file_call_run(edit_file, ACCESS_WRITE, site, sandbox, arguments, arena);
+}

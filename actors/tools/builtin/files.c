@@ -1,0 +1,120 @@
+#include "actors/tools/builtin/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+
+const char *file_relative(const struct file_call *call, const char *path)
+{
+    const char *rest = path + strlen(call->survey->workspace);
+    return *rest ? rest + 1 : ".";
+}
+
+int file_open_beneath(int folder_fd, const char *path, int flags)
+{
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC),
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+    };
+    return (int)syscall(SYS_openat2, folder_fd, path, &how, sizeof how);
+}
+
+int file_fail(struct file_call *call)
+{
+    if (errno == ENOENT)
+        return error_set(&call->why, "%s does not exist. Use list_files to see what does.",
+                         call->given);
+    return error_set_errno(&call->why, "%s", call->given);
+}
+
+int file_fail_irregular(struct file_call *call, const struct stat *status)
+{
+    if (S_ISDIR(status->st_mode))
+        return error_set(&call->why, "%s is a folder. Name a file; list_files shows what is in it.",
+                         call->given);
+    return error_set(&call->why, "%s is a pipe, socket or device, not a file.", call->given);
+}
+
+int file_open(struct file_call *call, struct stat *status)
+{
+    /* Looked at first, because merely opening a device or a pipe can have effects. */
+    if (lstat(call->path, status) == 0 && !S_ISREG(status->st_mode))
+        return file_fail_irregular(call, status);
+    int fd = file_open_beneath(call->workspace_fd, file_relative(call, call->path),
+                               O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return file_fail(call);
+    if (fstat(fd, status) == 0 && S_ISREG(status->st_mode))
+        return fd;
+    close(fd);
+    return file_fail_irregular(call, status);
+}
+
+static int locate(struct file_call *call, enum access needed)
+{
+    const struct survey *survey = call->survey;
+    if (strlen(call->given) >= PATH_MAX)
+        return error_set(&call->why, "The path is longer than any file's can be.");
+    const char *start = g_path_is_absolute(call->given) ? "/" : survey->workspace;
+    call->path = path_resolve(path_join(start, call->given, survey->arena), survey->arena).end;
+    if (!call->path)
+        return error_set(&call->why, "%s is a loop of symbolic links.", call->given);
+    if (!path_holds(survey->workspace, call->path) || path_holds("~", call->given))
+        return error_set(&call->why,
+                         "%s is outside the workspace. Use a path inside it, such as src/main.c.",
+                         call->given);
+
+    bool is_folder = g_file_test(call->path, G_FILE_TEST_IS_DIR);
+    enum access access = policy_access(survey->policy, call->path, is_folder);
+    if (access == ACCESS_HIDDEN)
+        return error_set(&call->why, "%s is hidden, as it may hold secrets. Go on without it.",
+                         call->given);
+    if (access >= needed)
+        return 0;
+    bool is_protected = policy_ceiling(survey->policy, call->path, is_folder) != ACCESS_WRITE;
+    return error_set(&call->why, "%s is read-only: %s. Say what should change instead.",
+                     call->given,
+                     is_protected ? "git's own files, the pipeline and its commands are protected"
+                                  : "this agent may not write there");
+}
+
+static int prepare(struct file_call *call, const struct sandbox *sandbox, enum access needed)
+{
+    call->survey = survey_take(call->site, sandbox, &call->patience, &call->why);
+    if (!call->survey || locate(call, needed) < 0)
+        return -1;
+    call->workspace_fd = open(call->survey->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return call->workspace_fd < 0 ? file_fail(call) : 0;
+}
+
+struct tool_result file_call_run(int (*tool)(struct file_call *), enum access needed,
+                                 const struct site *site, const struct sandbox *sandbox,
+                                 const json_t *arguments, struct arena *arena)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    int64_t deadline_ms = clock_monotonic_ms() + FILE_TOOL_S_MAX * 1000;
+    struct file_call call = {
+        .site = site,
+        .arguments = arguments,
+        .patience = {site->vigil, MIN(deadline_ms, site->deadline_ms)},
+        .workspace_fd = -1,
+        .given = text_argument(arguments, "path", "."),
+        .out = out,
+    };
+    bool failed = prepare(&call, sandbox, needed) < 0 || tool(&call) < 0;
+    if (call.workspace_fd >= 0)
+        close(call.workspace_fd);
+    survey_destroy(call.survey);
+
+    if (call.patience.state == PATIENCE_ABANDONED ||
+        (call.patience.state == PATIENCE_TIMED_OUT && site->deadline_ms <= deadline_ms))
+        return (struct tool_result){TOOL_ABANDONED, "The call was interrupted."};
+    return result_of(site, failed ? TOOL_FAILED : TOOL_SUCCEEDED, failed ? call.why.text : out->str,
+                     arena);
+}

@@ -1,0 +1,47 @@
+/* files.h - how the file tools reach a file.
+ *
+ * A path is resolved, and the policy decides on where it leads. That place is then opened from the
+ * workspace with every symbolic link forbidden, so a change in between makes the open fail. */
+#ifndef ACTORS_TOOLS_BUILTIN_FILES_H
+#define ACTORS_TOOLS_BUILTIN_FILES_H
+#include "actors/tools/builtin/tools.h"
+#include "actors/tools/sandbox/survey.h"
+
+/* For one call. */
+#define FILE_TOOL_S_MAX 30
+/* For a file that is written or edited. */
+#define FILE_BYTES_MAX (16 * MIB)
+
+struct file_call {
+    const struct site *site;
+    const json_t *arguments;
+    struct survey *survey;
+    struct patience patience;
+    int workspace_fd;
+    const char *given; /* the path as the model wrote it */
+    const char *path;  /* resolved: inside the workspace, and allowed */
+    GString *out;
+    struct error why; /* for the model, when the tool returns -1 */
+};
+
+/* Calls the tool if the policy gives that much access to the argument "path". */
+struct tool_result file_call_run(int (*tool)(struct file_call *), enum access needed,
+                                 const struct site *site, const struct sandbox *sandbox,
+                                 const json_t *arguments, struct arena *arena);
+
+/* A resolved path, from the workspace. */
+const char *file_relative(const struct file_call *call, const char *path);
+
+/* openat, for a path with no symbolic link that stays beneath the folder. */
+int file_open_beneath(int folder_fd, const char *path, int flags);
+
+/* Opens the call's path for reading, if it is a regular file. */
+int file_open(struct file_call *call, struct stat *status);
+
+/* Gives the call's path this content in one step. An existing file keeps its mode. */
+int file_replace(struct file_call *call, struct bytes content);
+
+/* Each sets call->why and returns -1: from errno, and for what is not a regular file. */
+int file_fail(struct file_call *call);
+int file_fail_irregular(struct file_call *call, const struct stat *status);
+#endif

@@ -1,0 +1,98 @@
+/* read.c - the read_file tool. */
+#include "actors/tools/builtin/lines.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/text.h"
+
+/* A file that does not fit, read with no range, is shown with its end. */
+#define TAIL_BYTES KIB
+/* Before the tail, so that a key which straddles its start is seen whole. */
+#define TAIL_MARGIN_BYTES (4 * KIB)
+/* An invalid byte takes three as text. */
+#define HEAD_BYTES_MAX (BODY_BYTES_MAX - 3 * TAIL_BYTES)
+#define SHOWN_LINE_BYTES_MAX (HEAD_BYTES_MAX - KIB)
+
+static void append_tail(struct file_call *call, int fd, off_t file_size)
+{
+    char bytes[TAIL_MARGIN_BYTES + TAIL_BYTES];
+    ssize_t size = pread(fd, bytes, sizeof bytes, MAX(file_size - (off_t)sizeof bytes, 0));
+    if (size <= (ssize_t)TAIL_BYTES)
+        return;
+    size_t start = (size_t)size - TAIL_BYTES;
+    const char *newline = memchr(bytes + start, '\n', TAIL_BYTES - 1);
+    if (newline)
+        start = (size_t)(newline + 1 - bytes);
+    g_autofree char *tail =
+        excerpt(call->site->secrets, (struct bytes){bytes, (size_t)size}, start, (size_t)size);
+    g_string_append(call->out, "\n[The file ends with:]\n");
+    for (const char *at = tail; *at; at++)
+        if (at[0] != '\r' || at[1] != '\n')
+            g_string_append_c(call->out, *at);
+}
+
+/* False if it does not fit. The first always does. */
+static bool append_line(struct file_call *call, const struct lines *lines, bool *cut)
+{
+    struct bytes line = {lines->line->str, lines->line->len};
+    g_autofree char *text = excerpt(call->site->secrets, line, 0, SHOWN_LINE_BYTES_MAX);
+    size_t size = text_fit(text, SHOWN_LINE_BYTES_MAX);
+    if (call->out->len + size >= HEAD_BYTES_MAX)
+        return false;
+    g_string_append_len(call->out, text, (gssize)size);
+    if (line.size > SHOWN_LINE_BYTES_MAX || text[size]) {
+        g_string_append_printf(call->out,
+                               " [The rest of line %zu is left out. Use search_files, or a shell "
+                               "command such as cut.]",
+                               lines->number);
+        *cut = true;
+    }
+    if (lines->has_newline)
+        g_string_append_c(call->out, '\n');
+    return true;
+}
+
+static int read_file(struct file_call *call)
+{
+    struct stat status;
+    int fd = file_open(call, &status);
+    if (fd < 0)
+        return -1;
+    g_autoptr(Lines) lines = lines_open(fd, &call->patience);
+    if (lines->binary)
+        return error_set(&call->why, "%s is a binary file of %jd bytes, not UTF-8 text.",
+                         call->given, (intmax_t)status.st_size);
+
+    size_t first = count_argument(call->arguments, "offset", 1);
+    size_t limit = count_argument(call->arguments, "limit", SIZE_MAX);
+    bool more = false, cut = false;
+    while (!more && lines_next(lines))
+        if (lines->number >= first)
+            more = lines->number - first >= limit || !append_line(call, lines, &cut);
+
+    errno = lines->failure;
+    if (lines->failure)
+        return file_fail(call);
+    if (call->patience.state != PATIENCE_LASTS)
+        return error_set(&call->why, "%s is too large to read that far. Use a shell command.",
+                         call->given);
+    if (lines->number == 0)
+        g_string_append(call->out, "[The file is empty.]");
+    else if (lines->number < first)
+        return error_set(&call->why, "%s ends at line %zu. Use a smaller offset.", call->given,
+                         lines->number);
+    if (more)
+        g_string_append_printf(call->out, "[Lines %zu to %zu. To go on, read with offset %zu.]",
+                               first, lines->number - 1, lines->number);
+    if ((more || cut) && first == 1 && limit == SIZE_MAX)
+        append_tail(call, fd, status.st_size);
+    return 0;
+}
+
+struct tool_result run_read_file(const struct site *site, const struct sandbox *sandbox,
+                                 const json_t *arguments, struct arena *arena)
+{
+    return file_call_run(read_file, ACCESS_READ, site, sandbox, arguments, arena);
+}

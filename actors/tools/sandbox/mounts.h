@@ -1,0 +1,17 @@
+/* mounts.h - a policy as bubblewrap's arguments: one mount wherever its decision changes. */
+#ifndef ACTORS_TOOLS_SANDBOX_MOUNTS_H
+#define ACTORS_TOOLS_SANDBOX_MOUNTS_H
+#include "actors/tools/sandbox/placeholders.h"
+#include "actors/tools/sandbox/survey.h"
+
+/* bubblewrap's time grows with the square of their number. */
+#define MOUNTS_MAX 1000
+
+/* Appends to `arguments` strings that live as long as the survey, whose policy it tightens. */
+int mounts_add(GPtrArray *arguments, struct survey *survey, struct placeholders *placeholders,
+               struct error *err);
+
+#define ADD_ARGUMENTS(arguments, ...)                                                              \
+    add_arguments((arguments), (const char *[]){__VA_ARGS__, NULL})
+void add_arguments(GPtrArray *arguments, const char *const *words);
+#endif

@@ -1,0 +1,74 @@
+#include "actors/tools/sandbox/system.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static const char *const system_paths[] = {
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/nix/store",
+    "/sys/devices/system/cpu",
+    /* These are often links out of /etc. */
+    "/etc/resolv.conf",
+    "/etc/hosts",
+    "/etc/localtime",
+    "/etc/ssl/certs",
+};
+
+static const char *const settings_folders[] = {"/etc", "/usr/local/etc"};
+
+/* Root owns /etc/shadow and the host's keys, and needs no capability to read them. */
+static enum walk_step hide_if_private(void *context, const struct walk_entry *entry)
+{
+    struct survey *survey = context;
+    struct stat status;
+    if (entry->type == DT_LNK || survey_distrusts(survey, entry->path) ||
+        fstatat(entry->folder_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return WALK_PASS;
+    bool is_secret = entry->type != DT_DIR && name_is_secret(entry->name);
+    if (((status.st_mode & S_IROTH) && !is_secret) || path_holds(entry->path, survey->workspace))
+        return WALK_ENTER;
+    if (faccessat(entry->folder_fd, entry->name, R_OK, 0) == 0)
+        policy_restrict(survey->policy, arena_text(survey->arena, entry->path), ACCESS_HIDDEN);
+    return WALK_PASS;
+}
+
+/* A worktree's repository is kept outside it, and git can do nothing without it. */
+static void reveal_repository(struct survey *survey)
+{
+    struct arena *arena = survey->arena;
+    const char *git = path_join(survey->workspace, ".git", arena);
+    const char *own = path_from_file(git, "gitdir:", arena);
+    /* Only if the repository agrees: a model that had a wider workspace may have written .git. */
+    const char *back = own ? path_from_file(path_join(own, "gitdir", arena), "", arena) : NULL;
+    if (!back || g_strcmp0(path_resolve(back, arena).end, git) != 0)
+        return;
+    struct route route = path_resolve(own, arena);
+    if (!route.end || survey_distrusts(survey, route.end) ||
+        !g_str_equal(path_name(path_parent(route.end, arena)), "worktrees"))
+        return;
+    survey_keep_links(survey, route);
+    survey_reveal(survey, path_resolve(path_join(route.end, "../..", arena), arena));
+}
+
+int system_reveal(struct survey *survey, struct patience *patience, struct error *err)
+{
+    /* The home directory may be inside one of the system's. */
+    if (survey->home && policy_access(survey->policy, survey->home, true) == ACCESS_HIDDEN)
+        policy_grant(survey->policy, survey->home, ACCESS_HIDDEN);
+    for (size_t i = 0; i < G_N_ELEMENTS(system_paths); i++)
+        survey_reveal(survey, path_resolve(system_paths[i], survey->arena));
+    reveal_repository(survey);
+    struct walk walk = {.visit = hide_if_private, .context = survey, .patience = patience};
+    for (size_t i = 0; i < G_N_ELEMENTS(settings_folders); i++)
+        if (!walk_path(&walk, settings_folders[i]))
+            return error_set(err, "%s is too large to check for private files",
+                             settings_folders[i]);
+    return 0;
+}

@@ -1,0 +1,50 @@
+/* walk.h - visits a tree of any size, within limits, and never follows a symbolic link. */
+#ifndef ACTORS_TOOLS_SANDBOX_WALK_H
+#define ACTORS_TOOLS_SANDBOX_WALK_H
+#include <dirent.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/vigil.h"
+
+#define WALK_ENTRIES_MAX 5000000
+#define WALK_DEPTH_MAX 128
+/* Leaves room for one more name, and for what bubblewrap puts before a path. */
+#define WALK_PATH_BYTES_MAX 3500
+
+/* How long work that never sleeps may go on. */
+struct patience {
+    const struct vigil *vigil;
+    int64_t deadline_ms; /* monotonic */
+    int64_t attend_at_ms;
+    enum { PATIENCE_LASTS, PATIENCE_TIMED_OUT, PATIENCE_ABANDONED } state;
+};
+
+/* Cheap enough to ask for every line or file. Once false, always false. */
+bool patience_lasts(struct patience *patience);
+
+/* Good only during the visit. */
+struct walk_entry {
+    int folder_fd;
+    const char *name, *path;
+    unsigned char type; /* DT_REG, DT_DIR and so on; never DT_UNKNOWN */
+    int depth;          /* 1 for what is in the top folder */
+};
+
+enum walk_step { WALK_ENTER, WALK_PASS, WALK_STOP };
+
+struct walk {
+    enum walk_step (*visit)(void *context, const struct walk_entry *entry);
+    /* Optional. Told of a folder that was to be entered, but is unreadable or too deep. */
+    void (*sealed)(void *context, const char *path);
+    void *context;
+    struct patience *patience;
+    bool sorted;
+    size_t entries; /* seen so far */
+};
+
+/* `fd` is the folder at `path`, and is closed. False unless the whole tree was visited. */
+bool walk_at(struct walk *walk, int fd, const char *path);
+/* The same for a resolved path. One that is not a folder has nothing in it. */
+bool walk_path(struct walk *walk, const char *path);
+#endif
