@@ -5,8 +5,13 @@ add_subdirectory(tools)
 
 troupe_library(link actors SOURCES runtime/link.c runtime/local_broker.c USES common wire)
 troupe_library(runtime actors SOURCES runtime/lease.c runtime/mailbox.c USES child link)
-troupe_library(agent actors SOURCES agent/agent.c agent/call.c USES model runtime)
-troupe_library(command actors SOURCES command/command.c USES runtime shape_json)
+troupe_library(reasoning actors
+  SOURCES agent/context.c agent/estimate.c agent/reasoning.c agent/reasoning_schema.c agent/step.c
+  USES shape_json)
+troupe_library(agent actors
+  SOURCES agent/agent.c agent/call.c agent/loop.c
+  USES guard model reasoning runtime toolbox)
+troupe_library(command actors SOURCES command/command.c USES runtime sandbox shape_json)
 
 troupe_program(troupe-worker actors SOURCES worker/spawner.c worker/worker_main.c USES link)
 troupe_program(troupe-spawner actors
@@ -14,7 +19,7 @@ troupe_program(troupe-spawner actors
   USES agent command)
 
 troupe_program(troupe actors
-  SOURCES cli/batch.c cli/check.c cli/client.c cli/control.c cli/describe.c cli/feed.c cli/follow.c
-          cli/input.c cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c
+  SOURCES cli/batch.c cli/check.c cli/client.c cli/control.c cli/describe.c cli/doctor.c cli/feed.c
+          cli/follow.c cli/input.c cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c
           cli/private_worker.c cli/run.c cli/setup.c cli/table.c cli/watch.c
-  USES link pipeline_file shape_json)
+  USES link offers pipeline_file reasoning sandbox)

@@ -1,5 +1,6 @@
 troupe_library(core broker
-  SOURCES core/advance.c core/calls.c core/core.c core/flow.c core/placement.c core/reports.c
+  SOURCES core/actions.c core/advance.c core/apply.c core/calls.c
+          core/core.c core/flow.c core/placement.c core/reports.c
           core/requests.c core/result.c core/run.c core/transcript.c core/workers.c
   USES common)
 

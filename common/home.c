@@ -21,13 +21,17 @@ static int open_locks(const struct home *home)
     return openat(home->directory_fd, LOCKS, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 }
 
+char *home_path(void)
+{
+    const char *chosen = g_getenv("TROUPE_HOME");
+    g_autofree char *usual = g_build_filename(g_get_user_state_dir(), "troupe", NULL);
+    return g_canonicalize_filename(chosen && *chosen ? chosen : usual, NULL);
+}
+
 struct home *home_open(const char *path, struct error *err)
 {
-    g_autofree char *usual = g_build_filename(g_get_user_state_dir(), "troupe", NULL);
-    if (!path)
-        path = g_getenv("TROUPE_HOME");
     struct home *home = g_new(struct home, 1);
-    *home = (struct home){g_canonicalize_filename(path && *path ? path : usual, NULL), -1, -1};
+    *home = (struct home){path ? g_strdup(path) : home_path(), -1, -1};
     struct stat status;
     if (g_mkdir_with_parents(home->path, 0700) < 0 ||
         (home->directory_fd = open(home->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||

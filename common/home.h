@@ -21,7 +21,10 @@ typedef struct home {
     int locks_fd; /* holds no lock; it is for asking */
 } Home;
 
-/* Makes the directory if need be. With a NULL path it is TROUPE_HOME, or the default. */
+/* TROUPE_HOME, or the default; absolute. Caller frees. */
+char *home_path(void);
+
+/* Makes the directory if need be. With a NULL path it is home_path. */
 struct home *home_open(const char *path, struct error *err);
 void home_close(struct home *home);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Home, home_close)

@@ -30,6 +30,13 @@ static int check_agent(const struct pipeline *pipeline, const struct agent *agen
         return error_set(err, "the command of '%s' is empty", agent->name);
     if (agent->model && (!agent->model->max_tokens || agent->model->max_tokens > CALL_TOKENS_MAX))
         return error_set(err, "max_tokens of '%s' must be 1 to %d", agent->name, CALL_TOKENS_MAX);
+    if (agent->model && (!agent->max_steps || !agent->reasoning))
+        return error_set(err, "'%s' needs max_steps and reasoning", agent->name);
+    EACH (tool, agent->tools) {
+        bool runs = tool->command && tool->command->argv.count;
+        if (tool->kind != TOOL_BUILTIN && !runs && !(tool->kind == TOOL_MCP && tool->url))
+            return error_set(err, "the tool '%s' has nothing to run", tool->name);
+    }
     return 0;
 }
 

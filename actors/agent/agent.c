@@ -1,40 +1,132 @@
 #include "actors/agent/agent.h"
 
-#include <inttypes.h>
-
 #include "actors/agent/call.h"
-#include "common/text.h"
+#include "actors/agent/estimate.h"
+#include "actors/agent/guard/signature.h"
+#include "actors/agent/loop.h"
+#include "actors/agent/reasoning.h"
+#include "actors/tools/toolbox.h"
+#include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
 
-static const struct turn_end *conclude(struct lease *lease, const struct reply *reply)
+/* A trim leaves this much, so that the provider's cache serves many steps before the next. */
+#define TRIM_SHARE 0.5
+/* Far beyond any real step, and small enough that its record fits a message. */
+#define ACTIONS_MAX 1000
+
+struct model_mind {
+    struct lease *lease;
+    struct http *http;
+    struct toolbox *toolbox;
+    const struct reasoner *reasoner;
+    struct prompt brief;
+    struct schema *output_schema; /* or NULL */
+};
+
+static struct decision check_answer(const struct model_mind *self, const struct reply *reply,
+                                    struct decision decision)
 {
-    switch (reply->stop) {
-    case STOP_LENGTH:
-        return lease_failure(lease, FINISH_LENGTH, reply->text,
-                             "its reply was cut off at max_tokens (%" PRId64 "); raise max_tokens",
-                             lease->agent->model->max_tokens);
-    case STOP_REFUSAL:
-        return lease_failure(lease, FINISH_REFUSAL, reply->text, "the model refused%s%.500s",
-                             text_is_blank(reply->text) ? "" : ": ", reply->text);
-    case STOP_TOOL_CALLS:
-        return lease_failure(lease, FINISH_ERROR, reply->text, "it called a tool, but has none");
-    case STOP_NONE:
-    case STOP_END:
-        break;
-    }
-    return COPY(lease->arena, turn_end, (&(struct turn_end){FINISH_DONE, reply->text}));
+    struct arena *arena = self->lease->arena;
+    struct error err;
+    const char *text = decision.answer ? decision.answer : reply->text;
+    g_autoptr(json_t) value = parse_model_json(text, &text, arena, &err);
+    if (!value || schema_validate(self->output_schema, value, &err) < 0)
+        return (struct decision){
+            .fault = arena_printf(arena, "the answer does not follow its schema: %s", err.text)};
+    decision.answer = g_str_equal(text, reply->text) ? NULL : text;
+    return decision;
+}
+
+static struct decision interpret(const struct model_mind *self, const struct reply *reply,
+                                 int64_t step)
+{
+    /* Nothing in a reply that was cut off is run, since its last words may be missing. */
+    if (reply->stop == STOP_LENGTH || reply->stop == STOP_REFUSAL)
+        return (struct decision){0};
+    struct arena *arena = self->lease->arena;
+    struct decision decision = self->reasoner->interpret(reply, step, arena);
+    if (decision.actions.count > ACTIONS_MAX)
+        return (struct decision){.fault = "it has more than " G_STRINGIFY(ACTIONS_MAX) " calls"};
+    for (size_t i = 0; i < decision.actions.count; i++)
+        toolbox_vet(self->toolbox, (struct action *)&decision.actions.items[i], arena);
+    return decision.completed && self->output_schema ? check_answer(self, reply, decision)
+                                                     : decision;
+}
+
+static struct thought decide(void *context, struct entry_list transcript, int64_t step,
+                             bool may_trim)
+{
+    struct model_mind *self = context;
+    g_autoptr(Arena) scratch = arena_create();
+    struct prompt prompt = self->brief;
+    prompt.entries = self->reasoner->present(transcript, scratch);
+    int64_t limit = self->lease->agent->context_tokens;
+    int64_t tokens = limit ? estimate_tokens_likely(&prompt) : 0;
+    if (may_trim && tokens > limit)
+        return (struct thought){THOUGHT_TOO_LONG,
+                                .share = TRIM_SHARE * (double)limit / (double)tokens};
+
+    struct attempt attempt = call_model(self->lease, self->http, &prompt, step);
+    if (attempt.reply)
+        return (struct thought){THOUGHT_DECIDED, attempt.reply, attempt.usage,
+                                interpret(self, attempt.reply, step)};
+    if (attempt.outcome == ATTEMPT_ABANDONED)
+        return (struct thought){THOUGHT_HALTED};
+    return (struct thought){attempt.outcome == ATTEMPT_OVERFLOW ? THOUGHT_TOO_LONG : THOUGHT_FAILED,
+                            .share = TRIM_SHARE, .error = attempt.error};
+}
+
+static struct action_result execute(void *context, const struct action *action)
+{
+    static const enum outcome outcomes[] = {[TOOL_SUCCEEDED] = OUTCOME_OK,
+                                            [TOOL_FAILED] = OUTCOME_FAILED,
+                                            [TOOL_ABANDONED] = OUTCOME_UNKNOWN,
+                                            [TOOL_UNKNOWN] = OUTCOME_UNKNOWN};
+    struct model_mind *self = context;
+    struct site site = lease_site(self->lease);
+    struct tool_result result = toolbox_run(self->toolbox, &site, action, self->lease->arena);
+    return (struct action_result){outcomes[result.end], result.text};
+}
+
+static char *signature(UNUSED void *context, const struct action *action)
+{
+    return action_signature(action->tool, action->arguments);
+}
+
+static char *category(UNUSED void *context, const struct action *action)
+{
+    return action_category(action->tool, action->arguments);
+}
+
+static const struct turn_end *think(struct lease *lease, struct http *http, struct toolbox *toolbox)
+{
+    const struct agent *agent = lease->agent;
+    struct error err;
+    g_autoptr(Schema) output_schema = NULL;
+    if (agent->output_schema && !(output_schema = compile_schema_text(agent->output_schema, &err)))
+        return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);
+    struct model_mind self = {lease, http, toolbox, reasoner_of(agent),
+                              .output_schema = output_schema};
+    self.brief = self.reasoner->brief(agent, toolbox_offers(toolbox), lease->arena);
+    return loop_run(lease, &(struct mind){&self, decide, execute, signature, category});
 }
 
 const struct turn_end *agent_take_turn(struct lease *lease, struct http *http)
 {
-    struct entry_list entries = {(const void *)lease->entries->data, lease->entries->len};
-    const struct entry *last = &entries.items[entries.count - 1];
-    /* An earlier actor got this far. */
-    if (last->reply && last->id > lease->assignment->turn)
-        return conclude(lease, last->reply);
-    struct attempt attempt =
-        call_model(lease, http, &(struct prompt){lease->agent->instructions, entries}, 1);
-    if (attempt.outcome == ATTEMPT_ABANDONED)
-        return NULL;
-    return attempt.reply ? conclude(lease, attempt.reply)
-                         : lease_failure(lease, FINISH_ERROR, "", "%s", attempt.error);
+    struct error err;
+    struct site site = lease_site(lease);
+    struct toolbox *toolbox = toolbox_open(lease->agent, &site, &err);
+    if (!toolbox)
+        return lease->mailbox->halted ? NULL
+                                      : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
+    bool has_servers = toolbox_has_servers(toolbox);
+    /* A server may offer more now than it did when earlier requests were counted. */
+    for (guint i = 0; has_servers && i < lease->entries->len; i++)
+        g_array_index(lease->entries, struct entry, i).usage = NULL;
+    const struct turn_end *end = think(lease, http, toolbox);
+    /* A server can be slow to exit, and what has been paid for must not wait on that. */
+    if (has_servers)
+        lease_flush(lease);
+    toolbox_close(toolbox);
+    return end;
 }

@@ -1,4 +1,4 @@
-/* agent.h - a model agent's turn. */
+/* agent.h - a model agent: a mind made of a model, a way of reasoning, and tools. */
 #ifndef ACTORS_AGENT_AGENT_H
 #define ACTORS_AGENT_AGENT_H
 #include "actors/runtime/lease.h"

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "actors/agent/estimate.h"
 #include "common/clock.h"
-#include "common/estimate.h"
 
 static void on_text(void *lease, const char *text)
 {
@@ -18,8 +18,7 @@ static struct attempt attempt_once(struct lease *lease, struct http *http, const
     struct attempt attempt = model_attempt(http, lease->agent->model, body, &hooks, lease->arena);
     if (attempt.outcome == ATTEMPT_ABANDONED && !lease->mailbox->halted) {
         attempt.outcome = ATTEMPT_FAILED;
-        attempt.error = arena_printf(lease->arena, "its turn took more than %g s; raise timeout_s",
-                                     (double)lease->agent->timeout_ms / 1000);
+        attempt.error = lease_overrun(lease)->error;
     }
     return attempt;
 }
@@ -49,7 +48,7 @@ struct attempt call_model(struct lease *lease, struct http *http, const struct p
 {
     g_autoptr(Arena) scratch = arena_create();
     const char *body = model_encode(lease->agent->model, prompt, scratch);
-    struct reservation reservation = {step, estimate_input_tokens(lease->agent, prompt->entries)};
+    struct reservation reservation = {step, estimate_tokens_at_most(prompt)};
     for (int attempts = 1; lease_reserve(lease, &reservation); attempts++) {
         int64_t started_ms = clock_monotonic_ms();
         struct attempt attempt = attempt_once(lease, http, body);

@@ -3,10 +3,13 @@
 
 #include <inttypes.h>
 
+#include "actors/agent/estimate.h"
+#include "actors/agent/reasoning.h"
 #include "actors/cli/print.h"
 #include "actors/cli/setup.h"
 #include "actors/cli/table.h"
-#include "common/estimate.h"
+#include "actors/tools/offers.h"
+#include "common/gate.h"
 #include "common/money.h"
 #include "common/pipeline.h"
 
@@ -18,13 +21,35 @@ struct drawing {
     struct arena *arena;
 };
 
-/* With an empty conversation: each byte of it adds a token. */
+/* With an empty conversation, and before any MCP server has listed its tools: each byte of those
+ * adds a token. */
 static struct maybe_int first_reservation(const struct agent *agent)
 {
-    struct entry task = {.role = ROLE_USER};
-    return money_worst_case(agent->model,
-                            estimate_input_tokens(agent, (struct entry_list){&task, 1}),
+    g_autoptr(Arena) arena = arena_create();
+    struct tool_offer *offers = arena_new(arena, struct tool_offer, agent->tools.count);
+    size_t count = 0;
+    EACH (tool, agent->tools)
+        count += offer_of(tool, &offers[count]);
+    struct prompt prompt =
+        reasoner_of(agent)->brief(agent, (struct tool_offer_list){offers, count}, arena);
+    prompt.entries = (struct entry_list){&(struct entry){.role = ROLE_USER}, 1};
+    return money_worst_case(agent->model, estimate_tokens_at_most(&prompt),
                             agent->model->max_tokens);
+}
+
+static void print_tools(const struct agent *agent)
+{
+    static const char *const gates[] = {
+        [GATE_ALLOW] = "", [GATE_ASK] = " (asks)", [GATE_DENY] = " (denied)"};
+    if (!agent->tools.count)
+        return;
+    print(stdout, PLAIN, "\n%s has", agent->name);
+    EACH (tool, agent->tools) {
+        g_autofree char *name = g_strconcat(tool->name, tool->kind == TOOL_MCP ? "__*" : "", NULL);
+        print(stdout, PLAIN, " %s%s%s", name,
+              gates[gate_of(agent, &(struct action){.tool = name, .source = tool->name})],
+              tool == &agent->tools.items[agent->tools.count - 1] ? "\n" : ",");
+    }
 }
 
 static const char *describe_work(const struct agent *agent, struct arena *arena)
@@ -90,6 +115,8 @@ int cli_check(const struct options *options, struct arena *arena)
         draw(&(struct drawing){pipeline, cells, arena}, pipeline->flow);
         print(stdout, PLAIN, "%s is valid.\n\n", pipeline->name);
         table_print(cells, 4);
+        EACH (agent, pipeline->agents)
+            print_tools(agent);
     }
     /* Not an error: files are often checked where there are no keys. */
     if (setup_check_keys(pipeline, &err) < 0)

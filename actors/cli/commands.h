@@ -8,6 +8,7 @@ typedef int cli_handler(const struct options *options, struct arena *arena);
 cli_handler cli_run, cli_resume;
 cli_handler cli_batch;
 cli_handler cli_check;
+cli_handler cli_doctor;
 cli_handler cli_ps, cli_show, cli_status;
 cli_handler cli_watch;
 cli_handler cli_interrupt, cli_cancel, cli_stop, cli_broker;

@@ -47,6 +47,22 @@ static void on_model_call(struct live *live, const struct record_model_call *cal
     live->call = 0;
 }
 
+static void show_tool_event(struct live *live, const struct record *record)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const struct record_tool_started *start = &record->tool_started;
+    const struct record_tool_finished *end = &record->tool_finished;
+    const char *line;
+    if (record->type == RECORD_TOOL_STARTED)
+        line = arena_printf(arena, "▸ %s %s", start->tool, start->arguments);
+    else if (end->outcome == OUTCOME_OK)
+        return;
+    else
+        line = arena_printf(arena, "✗ %s: %s", end->tool, end->output);
+    end_line(live);
+    print(stderr, DIM, "%s\n", one_line(line, terminal_columns(stderr) - 1, arena));
+}
+
 static void on_record(void *context, const struct record *record)
 {
     struct live *live = context;
@@ -60,6 +76,16 @@ static void on_record(void *context, const struct record *record)
         live->shown_bytes = 0;
     } else if (record->type == RECORD_MODEL_CALL) {
         on_model_call(live, &record->model_call);
+    } else if (record->type == RECORD_DECISION) {
+        /* Unless the reply just shown is the answer, the answer is still to be shown. */
+        if (record->decision.answer || record->decision.actions.count)
+            live->shown_bytes = 0;
+    } else if (record->type == RECORD_TOOL_STARTED || record->type == RECORD_TOOL_FINISHED) {
+        show_tool_event(live, record);
+    } else if (record->type == RECORD_LOOP_WARNING || record->type == RECORD_CORRECTION) {
+        note(live, record->correction.text, "");
+    } else if (record->type == RECORD_CONTEXT_TRIMMED) {
+        note(live, "its context was trimmed", "");
     } else if (record->type == RECORD_TURN_FINISHED) {
         show_the_rest(live, record->turn_finished.text);
     } else if (record->type == RECORD_OUTPUT) {

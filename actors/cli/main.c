@@ -21,6 +21,7 @@ static const struct cli_command commands[] = {
     {"resume", "ID", 1, 1, "detach json rerun",
      "Continue a paused or failed run, or follow a running one", cli_resume},
     {"cancel", "ID", 1, 1, "", "End a run for good", cli_cancel},
+    {"doctor", "", 0, 0, "json", "Say what is missing on this machine", cli_doctor},
     {"broker", "", 0, 0, "", "Run the broker in the foreground", cli_broker},
     {"stop", "", 0, 0, "", "Pause every run and stop the local broker", cli_stop},
 };

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "actors/tools/sandbox/confine.h"
 #include "common/clock.h"
+#include "common/home.h"
 #include "common/pipeline.h"
 #include "common/pipeline_file/pipeline_file.h"
 
@@ -61,6 +63,20 @@ static const char *find_workspace(const char *path, struct arena *arena, struct 
     return NULL;
 }
 
+static bool is_confined(const struct command *command)
+{
+    return command && command->sandbox && !command->sandbox->off;
+}
+
+/* True if the workspace is the bound on what it can reach. */
+static bool agent_uses_workspace(const struct agent *agent)
+{
+    EACH (tool, agent->tools)
+        if (tool->kind == TOOL_BUILTIN || is_confined(tool->command))
+            return true;
+    return is_confined(agent->command);
+}
+
 int setup_submission(const struct options *options, struct msg_submit *submit, struct arena *arena,
                      struct error *err)
 {
@@ -70,5 +86,11 @@ int setup_submission(const struct options *options, struct msg_submit *submit, s
     if (setup_check_keys(submit->pipeline, err) < 0)
         return error_set(err, "%s: %s", options->operands.items[0], err->text);
     submit->workspace = find_workspace(options->workspace ? options->workspace : ".", arena, err);
-    return submit->workspace ? 0 : -1;
+    if (!submit->workspace)
+        return -1;
+    g_autofree char *state_directory = home_path();
+    EACH (agent, submit->pipeline->agents)
+        if (agent_uses_workspace(agent))
+            return workspace_check(submit->workspace, state_directory, err);
+    return 0;
 }

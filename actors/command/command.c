@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "actors/child/capture.h"
+#include "actors/tools/sandbox/confine.h"
 #include "common/limits.h"
 #include "common/protocol/shape_json.h"
 #include "common/text.h"
@@ -40,7 +40,7 @@ static const struct turn_end *conclude(struct lease *lease, const struct child_r
                              program, capture_total(result->output));
     bool succeeded = result->end == CHILD_EXITED && result->code == 0;
     if (succeeded && !text_is_blank(text))
-        return COPY(lease->arena, turn_end, (&(struct turn_end){FINISH_DONE, text}));
+        return lease_success(lease, text);
     if (result->end == CHILD_TIMED_OUT)
         return lease_failure(lease, FINISH_ERROR, text, "%s timed out after %g s; raise timeout_s",
                              program, (double)lease->agent->timeout_ms / 1000);
@@ -55,20 +55,15 @@ const struct turn_end *command_take_turn(struct lease *lease)
 {
     const struct command *command = lease->agent->command;
     const char *input = input_for(lease);
-    if (!lease_intend(lease, &(struct intent){.command = true}))
+    if (!lease_intend(lease, &(struct msg_proceed){0}))
         return NULL;
-    struct child_result result =
-        child_run(&(struct child_spec){.guardian = lease->host->guardian,
-                                       .argv = command->argv,
-                                       .directory = lease->assignment->workspace,
-                                       .env = command->env,
-                                       .keep_fd = lease->host->presence_fd},
-                  (struct bytes){input, strlen(input)},
-                  &(struct child_limits){.deadline_ms = lease->deadline_ms,
-                                         .output_bytes_max = TEXT_BYTES_MAX,
-                                         .errors_bytes_max = ERRORS_BYTES_MAX,
-                                         .stop_when_full = true},
-                  &lease->vigil);
+    struct site site = lease_site(lease);
+    struct child_limits limits = {.deadline_ms = lease->deadline_ms,
+                                  .output_bytes_max = TEXT_BYTES_MAX,
+                                  .errors_bytes_max = ERRORS_BYTES_MAX,
+                                  .stop_when_full = true};
+    struct child_result result = confined_run(&site, command->sandbox, command->argv, command->env,
+                                              (struct bytes){input, strlen(input)}, &limits);
     const struct turn_end *end = result.end == CHILD_ABANDONED ? NULL : conclude(lease, &result);
     child_result_clear(&result);
     return end;

@@ -37,6 +37,22 @@ static bool attend(void *context, int *wait_ms)
     return mailbox_attend(lease->mailbox);
 }
 
+/* Adds a page, and fetches those that follow it. */
+static bool read_transcript(struct lease *lease, struct msg_page page)
+{
+    for (;;) {
+        g_array_append_vals(lease->entries, page.entries.items, (guint)page.entries.count);
+        if (!page.more)
+            return true;
+        struct msg answer = mailbox_ask(
+            lease->mailbox, (struct msg){.type = MSG_FETCH, .fetch = {lease->entries->len}},
+            lease->arena);
+        if (answer.type != MSG_PAGE)
+            return false;
+        page = answer.page;
+    }
+}
+
 bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host *host,
                  const struct msg_assign *assignment, struct arena *arena)
 {
@@ -50,36 +66,46 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
                             .deadline_ms = clock_monotonic_ms() + assignment->agent->timeout_ms,
                             .vigil = {wire_fd(link_wire(mailbox->link)), attend, lease},
                             .unsent_text = g_string_new(NULL)};
-    for (struct msg_page page = *assignment->page;;) {
-        g_array_append_vals(lease->entries, page.entries.items, (guint)page.entries.count);
-        if (!page.more)
-            return true;
-        struct msg answer = mailbox_ask(
-            mailbox, (struct msg){.type = MSG_FETCH, .fetch = {lease->entries->len}}, arena);
-        if (answer.type != MSG_PAGE)
-            return false;
-        page = answer.page;
-    }
+    return read_transcript(lease, *assignment->page);
 }
 
-static bool report(struct lease *lease)
+struct entry_list lease_transcript(const struct lease *lease)
+{
+    return (struct entry_list){(const void *)lease->entries->data, lease->entries->len};
+}
+
+struct site lease_site(const struct lease *lease)
+{
+    return (struct site){.workspace = lease->assignment->workspace,
+                         .state_directory = lease->host->state_directory,
+                         .protected = lease->assignment->protected,
+                         .guardian = lease->host->guardian,
+                         .keep_fd = lease->host->presence_fd,
+                         .secrets = lease->secrets,
+                         .vigil = &lease->vigil,
+                         .deadline_ms = lease->deadline_ms};
+}
+
+static bool report(struct lease *lease, struct msg_proceed *leave)
 {
     send_text(lease);
     struct msg answer = mailbox_ask(
         lease->mailbox, (struct msg){.type = MSG_REPORT, .report = lease->news}, lease->arena);
     lease->news = (struct msg_report){0};
-    if (answer.type != MSG_PROCEED)
-        return false;
-    lease->call = answer.proceed.call;
-    lease->sent_text_bytes = lease->text_due_ms = 0;
-    return true;
+    *leave = answer.proceed;
+    return answer.type == MSG_PROCEED;
+}
+
+bool lease_flush(struct lease *lease)
+{
+    return report(lease, &(struct msg_proceed){0});
 }
 
 void lease_end(struct lease *lease, const struct turn_end *end)
 {
     lease->news.finish = end;
     lease->news.release = !end;
-    report(lease);
+    lease_flush(lease);
     g_array_unref(lease->entries);
     g_string_free(lease->unsent_text, TRUE);
     secrets_destroy(lease->secrets);
@@ -87,20 +113,32 @@ void lease_end(struct lease *lease, const struct turn_end *end)
 
 bool lease_reserve(struct lease *lease, const struct reservation *reservation)
 {
+    struct msg_proceed leave;
     lease->news.reserve = reservation;
-    return report(lease);
+    bool granted = report(lease, &leave);
+    lease->call = leave.call;
+    lease->sent_text_bytes = lease->text_due_ms = 0;
+    return granted;
 }
 
-bool lease_intend(struct lease *lease, const struct intent *intent)
+bool lease_intend(struct lease *lease, struct msg_proceed *leave)
 {
-    lease->news.intent = intent;
-    return report(lease);
+    lease->news.intent = true;
+    return report(lease, leave);
+}
+
+/* The broker applies the trim, so that this actor sees just what a successor would. */
+bool lease_trim(struct lease *lease, size_t first_kept)
+{
+    lease->news.trim = (int64_t)first_kept;
+    g_array_set_size(lease->entries, 0);
+    return lease_flush(lease) && read_transcript(lease, (struct msg_page){.more = true});
 }
 
 bool lease_pause(struct lease *lease, int64_t duration_ms)
 {
     int64_t until_ms = clock_monotonic_ms() + duration_ms;
-    if (!report(lease))
+    if (!lease_flush(lease))
         return false;
     for (int wait_ms; (wait_ms = clock_until_ms(until_ms, PAUSE_SLICE_MS)) > 0;) {
         if (!attend(lease, &wait_ms))
@@ -110,7 +148,7 @@ bool lease_pause(struct lease *lease, int64_t duration_ms)
     return true;
 }
 
-const char *lease_redact(struct lease *lease, const char *text)
+static const char *redact(struct lease *lease, const char *text)
 {
     return text ? arena_adopt(lease->arena, secrets_redact(lease->secrets, text)) : NULL;
 }
@@ -118,8 +156,56 @@ const char *lease_redact(struct lease *lease, const char *text)
 void lease_settle(struct lease *lease, struct settlement settlement)
 {
     settlement.call = lease->call;
-    settlement.error = lease_redact(lease, settlement.error);
+    settlement.error = redact(lease, settlement.error);
     lease->news.settle = COPY(lease->arena, settlement, &settlement);
+}
+
+static void add_entry(struct lease *lease, struct entry entry)
+{
+    entry.id = SHAPE_INT_MAX; /* the broker's is not known here, only that it is the latest */
+    g_array_append_val(lease->entries, entry);
+}
+
+void lease_add_decision(struct lease *lease, const struct reply *reply, const struct usage *usage,
+                        const struct decision *decision)
+{
+    lease->news.decision = decision;
+    add_entry(lease,
+              (struct entry){
+                  .role = ROLE_ASSISTANT, .reply = reply, .usage = usage, .decision = decision});
+}
+
+bool lease_add_result(struct lease *lease, const struct action *action,
+                      const struct action_result *result)
+{
+    if (lease->news.result && !lease_flush(lease))
+        return false;
+    lease->news.result = COPY(lease->arena, action_result, result);
+    add_entry(lease, (struct entry){.role = ROLE_TOOL,
+                                    .text = result->output,
+                                    .call_id = action->id,
+                                    .is_error = result->outcome != OUTCOME_OK,
+                                    .done = result->done});
+    return true;
+}
+
+void lease_add_note(struct lease *lease, const struct note *note)
+{
+    lease->news.note = COPY(lease->arena, note, note);
+    add_entry(lease, (struct entry){.role = ROLE_USER, .text = note->text, .note = true});
+}
+
+const struct turn_end *lease_success(struct lease *lease, const char *text)
+{
+    struct turn_end *end = arena_new(lease->arena, struct turn_end, 1);
+    *end = (struct turn_end){FINISH_DONE, text};
+    return end;
+}
+
+const struct turn_end *lease_overrun(struct lease *lease)
+{
+    return lease_failure(lease, FINISH_ERROR, "", "its turn took more than %g s; raise timeout_s",
+                         (double)lease->agent->timeout_ms / 1000);
 }
 
 const struct turn_end *lease_failure(struct lease *lease, enum finish finish, const char *text,
@@ -130,6 +216,8 @@ const struct turn_end *lease_failure(struct lease *lease, enum finish finish, co
     g_autofree char *cause = g_strdup_vprintf(format, args);
     va_end(args);
     struct turn_end *end = arena_new(lease->arena, struct turn_end, 1);
-    *end = (struct turn_end){finish, text, lease_redact(lease, cause)};
+    struct error line; /* which bounds its length */
+    error_set(&line, "%s", redact(lease, cause));
+    *end = (struct turn_end){finish, text, arena_text(lease->arena, line.text)};
     return end;
 }

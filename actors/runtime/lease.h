@@ -1,13 +1,12 @@
 /* lease.h - one attempt at a turn, as the code that takes the turn sees it. */
 #ifndef ACTORS_RUNTIME_LEASE_H
 #define ACTORS_RUNTIME_LEASE_H
-#include "actors/child/child.h"
-#include "actors/child/secrets.h"
 #include "actors/runtime/mailbox.h"
-#include "common/vigil.h"
+#include "actors/tools/tool.h"
 
 /* What an actor's children need from its host. */
 struct host {
+    const char *state_directory;
     const char *guardian;
     int presence_fd; /* the worker's lock */
 };
@@ -35,19 +34,33 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
 /* Reports how the turn ended; with NULL, lets go of it unfinished. */
 void lease_end(struct lease *lease, const struct turn_end *end);
 
-/* Each waits for the broker's word. False means that nothing more may be started. */
-bool lease_reserve(struct lease *lease, const struct reservation *reservation);
-bool lease_intend(struct lease *lease, const struct intent *intent);
-bool lease_pause(struct lease *lease, int64_t duration_ms);
+/* Good until an entry is added, or a trim. */
+struct entry_list lease_transcript(const struct lease *lease);
+struct site lease_site(const struct lease *lease);
 
-/* Of the latest call. It is recorded with the next of the above, or at the end. */
+/* Each sends the news and waits for the broker's word. False means that nothing more may be
+ * started. */
+bool lease_reserve(struct lease *lease, const struct reservation *reservation);
+bool lease_intend(struct lease *lease, struct msg_proceed *leave);
+bool lease_trim(struct lease *lease, size_t first_kept);
+bool lease_pause(struct lease *lease, int64_t duration_ms);
+bool lease_flush(struct lease *lease);
+
+/* News: it is recorded with the next of the above, or at the end. What it points to must last as
+ * long as the lease. All but the settlement, which is of the latest call, join the transcript. */
 void lease_settle(struct lease *lease, struct settlement settlement);
+void lease_add_decision(struct lease *lease, const struct reply *reply, const struct usage *usage,
+                        const struct decision *decision);
+bool lease_add_result(struct lease *lease, const struct action *action,
+                      const struct action_result *result);
+void lease_add_note(struct lease *lease, const struct note *note);
 
 /* Passes on the latest call's text for monitors: the first at once, then a few times a second. */
 void lease_stream(struct lease *lease, const char *text);
 
-/* An ending for a turn that went wrong, with any key taken out of the cause. */
+/* Endings for a turn. Any key is taken out of a failure's cause. */
+const struct turn_end *lease_success(struct lease *lease, const char *text);
 const struct turn_end *lease_failure(struct lease *lease, enum finish finish, const char *text,
                                      const char *format, ...) G_GNUC_PRINTF(4, 5);
-const char *lease_redact(struct lease *lease, const char *text);
+const struct turn_end *lease_overrun(struct lease *lease);
 #endif

@@ -131,8 +131,10 @@ int main(int argc, char **argv)
     }
     g_autofree char *guardian = process_sibling("troupe-guardian");
     g_autoptr(GHashTable) by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free);
-    struct spawner spawner = {
-        home, {guardian, SPAWNER_PRESENCE_FD}, process_catch_signals((int[]){SIGCHLD, 0}), by_pid};
+    struct spawner spawner = {home,
+                              {home->path, guardian, SPAWNER_PRESENCE_FD},
+                              process_catch_signals((int[]){SIGCHLD, 0}),
+                              by_pid};
     serve(&spawner);
     kill_actor(&spawner, NULL);
     while (wait(NULL) > 0)

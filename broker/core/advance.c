@@ -16,11 +16,9 @@ struct survey {
 static void yield(struct core *core, const struct activation *activation, enum output_kind kind)
 {
     const struct utterance *output = activation->output;
-    struct record record = {.type = RECORD_OUTPUT, .output = {output->text, output->depth}};
-    if (kind == OUTPUT_INTERMEDIATE)
-        record = (struct record){.type = RECORD_INTERMEDIATE,
-                                 .intermediate = {output->text, output->depth}};
-    core_emit_on(core, activation->turn->lease, 0, record);
+    core_emit_on(core, activation->turn->lease, 0,
+                 (struct record){.type = kind == OUTPUT_FINAL ? RECORD_OUTPUT : RECORD_INTERMEDIATE,
+                                 .output = {output->text, output->depth}});
 }
 
 static enum flow_state give_up_on_actors(struct survey *survey, struct activation *activation)
@@ -56,8 +54,7 @@ static enum flow_state visit(void *context, const char *key, const struct step *
     }
     if (activation_held_lease(activation) || !survey->may_start)
         return FLOW_BUSY;
-    const struct turn *turn = activation_open_turn(activation);
-    if (turn && turn->open_command && !agent->command->idempotent) {
+    if (activation_is_in_doubt(activation)) {
         error_set(&survey->trouble,
                   "%s: its command was started, but nobody saw it end, so it may have had effects",
                   agent->name);

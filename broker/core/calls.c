@@ -40,19 +40,20 @@ static void charge(struct core *core, const struct call *call, int64_t report, b
                  (struct record){.type = RECORD_MODEL_CALL, .model_call = outcome});
 }
 
-void calls_settle(struct core *core, struct lease *lease, int64_t report,
+bool calls_settle(struct core *core, struct lease *lease, int64_t report,
                   const struct settlement *settlement, bool keep_reply)
 {
     const struct call *call =
         g_hash_table_lookup(lease->turn->activation->run->calls, &settlement->call);
     if (!call || call->lease != lease)
-        return;
+        return false;
     charge(core, call, report, settlement->unbilled && !settlement->reply,
            (struct record_model_call){.usage = settlement->usage,
                                       .reply = keep_reply ? settlement->reply : NULL,
                                       .error = settlement->error,
                                       .retry_ms = settlement->retry_ms,
                                       .duration_ms = settlement->duration_ms});
+    return keep_reply && settlement->reply;
 }
 
 void calls_give_up(struct core *core, struct lease *lease, const char *cause)

@@ -7,8 +7,9 @@
 int64_t calls_reserve(struct core *core, struct lease *lease, int64_t report,
                       const struct reservation *reservation);
 
-/* Charges the call. Its reply is kept only if keep_reply; a repeat changes nothing. */
-void calls_settle(struct core *core, struct lease *lease, int64_t report,
+/* Charges the call; a repeat changes nothing. True if it had a reply and, by keep_reply, that was
+ * recorded. */
+bool calls_settle(struct core *core, struct lease *lease, int64_t report,
                   const struct settlement *settlement, bool keep_reply);
 
 /* Charges the lease's open call, if it has one, in full: nobody is left to say what it used. */

@@ -110,6 +110,7 @@ static void send_assignment(struct core *core, const struct lease *lease)
                            .assign = {.turn = lease->turn->id,
                                       .agent = activation->agent,
                                       .workspace = run->submission->workspace,
+                                      .protected = run->submission->pipeline->protected,
                                       .secret_env = run->submission->pipeline->secret_env,
                                       .page = &page}});
 }

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "broker/core/actions.h"
 #include "broker/core/advance.h"
 #include "broker/core/calls.h"
 #include "broker/core/placement.h"
@@ -43,10 +44,12 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
     const struct msg_report *report = &msg->report;
     if (!msg->id)
         return error_set(err, "a report needs an id");
-    if (!!report->reserve + !!report->intent + !!report->finish + report->release > 1)
+    if (!!report->reserve + report->intent + !!report->finish + report->release > 1)
         return error_set(err, "a report asks for at most one thing");
-    if ((report->reserve && !agent->model) || (report->intent && !agent->command))
-        return error_set(err, "%s is not that kind of participant", agent->name);
+    if (report->reserve && !agent->model)
+        return error_set(err, "%s has no model", agent->name);
+    if (!report->decision != !(report->settle && report->settle->reply))
+        return error_set(err, "a reply and its decision are reported together");
     if (report->settle && !is_countable(report->settle->usage))
         return error_set(err, "a call cannot use more than %d tokens", CALL_TOKENS_MAX);
     if (shape_packed_size(msg_report_shape(), report) > REPORT_BYTES_MAX)
@@ -76,15 +79,32 @@ static void release(struct core *core, struct lease *lease, const struct msg *ms
     placement_vacate(core, lease->turn->activation);
 }
 
-static int64_t intend(struct core *core, struct lease *lease, const struct msg *msg)
+static void take_news(struct core *core, struct lease *lease, const struct msg *msg)
 {
-    /* An intent from an earlier lease is for an earlier attempt. */
-    if (lease->turn->open_command > lease->epoch)
-        return lease->turn->open_command;
-    return core_emit_on(core, lease, msg->id, (struct record){.type = RECORD_COMMAND_STARTED});
+    const struct msg_report *report = &msg->report;
+    bool replied =
+        report->settle && calls_settle(core, lease, msg->id, report->settle, may_deliver(lease));
+    if (!may_deliver(lease))
+        return;
+    if (replied && report->decision)
+        core_emit_on(core, lease, msg->id,
+                     (struct record){.type = RECORD_DECISION, .decision = *report->decision});
+    if (report->result)
+        actions_finish(core, lease, msg->id, report->result);
+    if (report->note)
+        core_emit_on(
+            core, lease, msg->id,
+            (struct record){.type = report->note->loop ? RECORD_LOOP_WARNING : RECORD_CORRECTION,
+                            .correction = {report->note->text}});
+    g_autoptr(Arena) arena = arena_create();
+    struct record trim = {.type = RECORD_CONTEXT_TRIMMED};
+    if (report->trim &&
+        transcript_trim(lease->turn, (size_t)report->trim, &trim.context_trimmed, arena))
+        core_emit_on(core, lease, msg->id, trim);
 }
 
-static struct msg grant(struct core *core, struct lease *lease, const struct msg *msg)
+static struct msg grant(struct core *core, struct lease *lease, const struct msg *msg,
+                        struct arena *arena)
 {
     const struct msg_report *report = &msg->report;
     struct msg answer = {.type = MSG_PROCEED};
@@ -97,7 +117,7 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
     else if (report->reserve)
         answer.proceed.call = calls_reserve(core, lease, msg->id, report->reserve);
     else if (report->intent)
-        answer.proceed.call = intend(core, lease, msg);
+        answer.proceed = actions_intend(core, lease, msg->id, arena);
     return answer;
 }
 
@@ -114,9 +134,10 @@ int on_report(struct core *core, const char *peer, const struct msg *msg, struct
     if (msg->id < lease->last_report)
         return 0;
 
-    if (msg->id > lease->last_report && msg->report.settle)
-        calls_settle(core, lease, msg->id, msg->report.settle, may_deliver(lease));
-    core_answer(core, peer, msg, grant(core, lease, msg));
+    if (msg->id > lease->last_report)
+        take_news(core, lease, msg);
+    g_autoptr(Arena) arena = arena_create();
+    core_answer(core, peer, msg, grant(core, lease, msg, arena));
     if (!lease->held)
         run_advance(core, run);
     return 0;

@@ -64,10 +64,10 @@ static bool same_pipeline(const struct pipeline *a, const struct pipeline *b)
 
 static bool has_unknown_outcome(const struct run *run)
 {
-    EACH_IN (const struct turn, turn, run->turns)
-        if (turn->open_command && !turn->activation->agent->command->idempotent)
+    EACH_VALUE (const struct activation, activation, run->activations)
+        if (activation_is_in_doubt(activation))
             return true;
-    return false;
+    return g_hash_table_size(run->doubts) > 0;
 }
 
 /* An unfinished run is taken up where it stopped, unless the pipeline has been edited since: the

@@ -5,6 +5,7 @@
 #include "broker/core/transcript.h"
 #include "common/limits.h"
 #include "common/money.h"
+#include "common/pipeline.h"
 #include "common/text.h"
 
 #define ROW_TASK_BYTES 120
@@ -64,8 +65,11 @@ static void add_outputs(struct result *result, const struct run *run, size_t fro
 {
     const struct result_output *outputs = (const void *)run->outputs->data;
     for (size_t i = 0; i < run->outputs->len; i++) {
-        if (outputs[i].kind == OUTPUT_FINAL)
+        if (outputs[i].kind == OUTPUT_FINAL) {
+            const struct agent *agent = pipeline_agent(run->submission->pipeline, outputs[i].agent);
             result->output = outputs[i].text;
+            result->data = agent->output_schema ? outputs[i].text : NULL;
+        }
         if (i >= from && take_room(room, outputs[i].text))
             result->outputs = (struct result_output_list){&outputs[from], i - from + 1};
     }

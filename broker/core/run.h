@@ -41,13 +41,26 @@ struct call {
     struct tally presumed; /* what it was charged when it was given up as lost */
 };
 
+/* How far the actions of the latest decision have come. */
+struct progress {
+    const struct decision *decision;
+    size_t results;
+    int64_t open_intent; /* the id of an action or command that was begun and has no result */
+};
+
+/* The latest trim of one agent's context. */
+struct trim {
+    int64_t id;
+    const struct record_context_trimmed *record;
+};
+
 struct turn {
     int64_t id;
     struct activation *activation;
     struct lease *lease; /* the latest */
     struct call *open_call;
-    int64_t open_command; /* the id of a command that was started and has given no result */
-    GPtrArray *entries;   /* struct entry: what only this participant sees */
+    GPtrArray *entries; /* struct entry: what only this participant sees */
+    struct progress progress;
     int64_t steps;
     struct tally tally;
     enum finish finish;
@@ -96,6 +109,8 @@ struct run {
     const struct utterance *task, *latest;
     GHashTable *utterances, *leases, *calls; /* by id */
     GHashTable *activations;                 /* by key */
+    GHashTable *trims;                       /* by agent's name */
+    GHashTable *doubts; /* a set: the digests of actions whose outcome is unknown */
     GPtrArray *turns;
     GArray *outputs; /* struct result_output */
     size_t held_leases;
@@ -120,6 +135,10 @@ enum run_status run_status(const struct run *run);
 struct turn *activation_open_turn(const struct activation *activation);
 /* NULL unless an actor is working on it. */
 struct lease *activation_held_lease(const struct activation *activation);
+/* True if its command may have run, and may not simply be run again. */
+bool activation_is_in_doubt(const struct activation *activation);
+/* The first action with no result, or NULL. */
+const struct action *turn_next_action(const struct turn *turn);
 
 struct maybe_int tally_cost(const struct tally *tally);
 

@@ -9,4 +9,8 @@ const struct utterance **conversation_up_to(const struct utterance *last, struct
 
 /* The entries from number `from` on, as many as fit a page. They borrow from the run. */
 struct msg_page transcript_page(const struct turn *turn, size_t from, struct arena *arena);
+
+/* Describes dropping the entries before number `keep`. False if that would drop none. */
+bool transcript_trim(const struct turn *turn, size_t keep, struct record_context_trimmed *trim,
+                     struct arena *arena);
 #endif

@@ -12,4 +12,7 @@ struct pipeline_options {
 /* The result is in the arena. On failure, err is one line: "FILE:LINE: cause; remedy". */
 const struct pipeline *pipeline_file_load(const char *path, const struct pipeline_options *options,
                                           struct arena *arena, struct error *err);
+
+/* The key variable of each built-in provider in turn, and then NULL. */
+const char *pipeline_file_key_variable(size_t index);
 #endif

@@ -31,6 +31,14 @@ static const struct built_in {
     {0},
 };
 
+const char *pipeline_file_key_variable(size_t index)
+{
+    for (const struct built_in *provider = built_ins; provider->name; provider++)
+        if (provider->api_key_env && index-- == 0)
+            return provider->api_key_env;
+    return NULL;
+}
+
 static int read_api(struct loader *loader, const struct node *node, void *slot)
 {
     int index = parse_choice(loader, node, api_names + 1);

@@ -12,11 +12,12 @@ SHAPE(record, INT(seq, REQUIRED) INT(run_seq, REQUIRED) INT(time, REQUIRED) TEXT
               INT(turn, OPTIONAL) INT(lease, OPTIONAL) INT(report, OPTIONAL))
 // clang-format on
 
-#define AS_NAME(type, name) #name,
-#define AS_SHAPE(type, name) [type] = record_##name##_shape,
+#define AS_NAME(type, name, shape) #name,
+#define AS_BARE_NAME(type, name) #name,
+#define AS_SHAPE(type, name, shape) [type] = shape##_shape,
 #define AS_NO_SHAPE(type, name) [type] = shape_of_nothing,
 
-const char *const record_type_names[] = {NULL, RECORD_TYPES(AS_NAME, AS_NAME) NULL};
+const char *const record_type_names[] = {NULL, RECORD_TYPES(AS_NAME, AS_BARE_NAME) NULL};
 
 static const struct shape *(*const body_shapes[])(void) = {RECORD_TYPES(AS_SHAPE, AS_NO_SHAPE)};
 

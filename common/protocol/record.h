@@ -9,27 +9,33 @@
 
 #include "common/protocol/undefine.h"
 
-/* Every type. BODY(TYPE, name) has the fields of struct record_name; BARE has none of its own. */
+/* Every type. BODY(TYPE, name, shape) has the fields of that shape; BARE has none of its own. */
 #define RECORD_TYPES(BODY, BARE)                                                                   \
-    BODY(RECORD_RUN_STARTED, run_started)                                                          \
-    BODY(RECORD_TURN_STARTED, turn_started)                                                        \
-    BODY(RECORD_TURN_RESUMED, turn_resumed)                                                        \
-    BODY(RECORD_STEP_STARTED, step_started)                                                        \
-    BODY(RECORD_CALL_RESERVED, call_reserved)                                                      \
-    BODY(RECORD_MODEL_CALL, model_call)                                                            \
+    BODY(RECORD_RUN_STARTED, run_started, record_run_started)                                      \
+    BODY(RECORD_TURN_STARTED, turn_started, record_turn_started)                                   \
+    BODY(RECORD_TURN_RESUMED, turn_resumed, record_turn_resumed)                                   \
+    BODY(RECORD_STEP_STARTED, step_started, record_step_started)                                   \
+    BODY(RECORD_CALL_RESERVED, call_reserved, record_call_reserved)                                \
+    BODY(RECORD_MODEL_CALL, model_call, record_model_call)                                         \
+    BODY(RECORD_DECISION, decision, decision)                                                      \
+    BODY(RECORD_TOOL_STARTED, tool_started, record_tool_started)                                   \
+    BODY(RECORD_TOOL_FINISHED, tool_finished, record_tool_finished)                                \
+    BODY(RECORD_LOOP_WARNING, loop_warning, record_note)                                           \
+    BODY(RECORD_CORRECTION, correction, record_note)                                               \
+    BODY(RECORD_CONTEXT_TRIMMED, context_trimmed, record_context_trimmed)                          \
     BARE(RECORD_COMMAND_STARTED, command_started)                                                  \
-    BODY(RECORD_TURN_FINISHED, turn_finished)                                                      \
-    BODY(RECORD_OUTPUT, output)                                                                    \
-    BODY(RECORD_INTERMEDIATE, intermediate)                                                        \
-    BODY(RECORD_ACTOR_DIED, actor_died)                                                            \
-    BODY(RECORD_LEASE_ENDED, lease_ended)                                                          \
-    BODY(RECORD_RUN_STOPPING, run_stopping)                                                        \
-    BODY(RECORD_RUN_PAUSED, run_paused)                                                            \
-    BODY(RECORD_RUN_RESUMED, run_resumed)                                                          \
-    BODY(RECORD_RUN_FINISHED, run_finished)
+    BODY(RECORD_TURN_FINISHED, turn_finished, record_turn_finished)                                \
+    BODY(RECORD_OUTPUT, output, record_output)                                                     \
+    BODY(RECORD_INTERMEDIATE, intermediate, record_output)                                         \
+    BODY(RECORD_ACTOR_DIED, actor_died, record_actor_died)                                         \
+    BODY(RECORD_LEASE_ENDED, lease_ended, record_lease_ended)                                      \
+    BODY(RECORD_RUN_STOPPING, run_stopping, record_run_stopping)                                   \
+    BODY(RECORD_RUN_PAUSED, run_paused, record_run_paused)                                         \
+    BODY(RECORD_RUN_RESUMED, run_resumed, record_run_resumed)                                      \
+    BODY(RECORD_RUN_FINISHED, run_finished, record_run_finished)
 
-#define AS_ENUM(type, name) type,
-#define AS_MEMBER(type, name) struct record_##name name;
+#define AS_ENUM(type, ...) type,
+#define AS_MEMBER(type, name, shape) struct shape name;
 #define AS_NOTHING(type, name)
 
 enum record_type { RECORD_NONE, RECORD_TYPES(AS_ENUM, AS_ENUM) RECORD_TYPE_COUNT };

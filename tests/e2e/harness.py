@@ -13,11 +13,18 @@ import termios
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TROUPE_BUILD", ROOT / "build"))
 PROGRAM = BUILD / "bin" / "troupe"
 WAIT_SECONDS = 60
 APIS = ["openai-chat", "openai-responses", "anthropic"]
+
+needs_sandbox = pytest.mark.skipif(
+    subprocess.run("bwrap --unshare-all --ro-bind / / true", shell=True).returncode != 0,
+    reason="bubblewrap cannot make namespaces here",
+)
 
 
 def wait_for(condition, what="the condition"):

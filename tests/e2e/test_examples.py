@@ -1,12 +1,13 @@
 """Every example runs as its first lines say. Those that need a model get the test server."""
 
+import json
 import re
 import subprocess
 import sys
 
 import pytest
-from harness import ROOT, WAIT_SECONDS
-from model_server import Gate, Reply
+from harness import ROOT, WAIT_SECONDS, needs_sandbox
+from model_server import Call, Gate, Reply
 
 EXAMPLES = ROOT / "examples"
 
@@ -31,7 +32,7 @@ def test_every_example_is_listed_and_tested():
         assert f'"{path.name}"' in tests
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/agents.md"])
 def test_the_pipelines_in_the_manual_are_valid(troupe, page):
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
@@ -70,6 +71,41 @@ def test_support_replies(troupe, example):
     rows = troupe("batch", example("support-replies.yaml"), EXAMPLES / "tickets.jsonl").lines
     assert [row["input_id"] for row in rows] == ["T-101", "T-102", "T-103"]
     assert [output["kind"] for output in rows[0]["outputs"]] == ["intermediate", "output"]
+
+
+def test_code_review(troupe, server, example):
+    troupe.write("app.py", "password = input()\n")
+    finding = {"file": "app.py", "line": 1, "severity": "high", "problem": "Echoed", "fix": "Hide"}
+    review = {"summary": "One problem", "findings": [finding]}
+    server.script = [
+        Reply(calls=[Call("list_files"), Call("search_files", {"pattern": "password"})]),
+        Reply(calls=[Call("read_file", {"path": "app.py"})]),
+        json.dumps(review),
+    ]
+    assert troupe.run(example("code-review.yaml"))["data"] == review
+    results = [m.text for m in server.requests[2].messages if m.role == "tool"]
+    assert "app.py" in results[0] and all("input()" in text for text in results[1:])
+
+
+@needs_sandbox
+def test_fix_test(troupe, server, example):
+    troupe.write("add.sh", "echo $(($1 - $2))\n")
+    troupe.write("test.sh", '[ "$(sh add.sh 2 3)" = 5 ] && echo passed\n')
+    run_tests = Reply(calls=[Call("shell", {"command": "sh test.sh"})])
+    mend = Call("edit_file", {"path": "add.sh", "old_text": " - ", "new_text": " + "})
+    server.script = [run_tests, Reply(calls=[mend]), run_tests, "It subtracted."]
+    assert troupe("run", example("fix-test.yaml"), "sh test.sh").out == "It subtracted.\n"
+    results = [m.text for m in server.requests[3].messages if m.role == "tool"]
+    assert results[0].startswith("Failed") and "passed" in results[2]
+
+
+def test_local_tool(troupe, server):
+    server.key = None
+    step = {"situation": "", "task": [], "actions": [], "completed": True, "answer": "A Friday."}
+    ask = {"tool": "weekday", "arguments": {"date": "2027-01-01"}}
+    server.script = [json.dumps({**step, "actions": [ask], "completed": False}), json.dumps(step)]
+    result = troupe.run(EXAMPLES / "local-tool.yaml", env={"LLAMA_URL": server.url})
+    assert result["output"] == "A Friday." and "Friday" in server.requests[1].messages[-1].text
 
 
 def test_follow(troupe, server):

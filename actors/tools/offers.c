@@ -1,0 +1,25 @@
+#include "actors/tools/offers.h"
+
+#include "actors/tools/builtin/builtin.h"
+#include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
+
+bool offer_of(const struct tool *tool, struct tool_offer *offer)
+{
+    const struct builtin *builtin = tool->kind == TOOL_BUILTIN ? builtin_find(tool->name) : NULL;
+    if (builtin)
+        *offer = (struct tool_offer){builtin->name, builtin->description, builtin->parameters};
+    else
+        *offer = (struct tool_offer){tool->name, tool->description,
+                                     tool->parameters ? tool->parameters : "{}"};
+    return builtin || tool->kind == TOOL_COMMAND;
+}
+
+struct schema *compile_schema_text(const char *text, struct error *err)
+{
+    g_autoptr(json_t) document = json_loads(text, JSON_DECODE_ANY, NULL);
+    if (document)
+        return schema_compile(document, err);
+    error_set(err, "it is not JSON");
+    return NULL;
+}

@@ -1,0 +1,186 @@
+#include "actors/tools/toolbox.h"
+
+#include "actors/tools/builtin/builtin.h"
+#include "actors/tools/command_tool.h"
+#include "actors/tools/mcp/mcp.h"
+#include "actors/tools/sandbox/confine.h"
+#include "common/each.h"
+#include "common/gate.h"
+#include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
+
+struct server {
+    struct child_spec spec;
+    struct confinement *confinement;
+    struct mcp *mcp;
+};
+
+/* One name that a model can call. */
+struct item {
+    const struct tool *source;
+    struct schema *schema; /* NULL for a server's tool: the server judges its own arguments */
+    struct mcp *mcp;
+    const struct mcp_tool *remote;
+};
+
+struct toolbox {
+    const struct agent *agent;
+    struct site site;
+    struct arena *arena;
+    GPtrArray *servers;
+    GHashTable *items; /* by name */
+    GArray *offers;    /* struct tool_offer */
+};
+
+static int add_item(struct toolbox *toolbox, struct tool_offer offer, struct item item,
+                    struct error *err)
+{
+    if (g_hash_table_contains(toolbox->items, offer.name))
+        return error_set(err, "two of its tools are called %s; rename one", offer.name);
+    if (!item.mcp && !(item.schema = compile_schema_text(offer.parameters, err)))
+        return error_set(err, "the parameters of %s: %s", offer.name, err->text);
+    g_hash_table_insert(toolbox->items, (char *)offer.name,
+                        arena_bytes(toolbox->arena, &item, sizeof item));
+    if (gate_of(toolbox->agent,
+                &(struct action){.tool = offer.name, .source = item.source->name}) != GATE_DENY)
+        g_array_append_val(toolbox->offers, offer);
+    return 0;
+}
+
+static int add_server(struct toolbox *toolbox, const struct tool *tool, struct error *err)
+{
+    const struct command *command = tool->command;
+    struct server *server = arena_new(toolbox->arena, struct server, 1);
+    g_ptr_array_add(toolbox->servers, server);
+    if (command &&
+        !(server->confinement = confinement_begin(&toolbox->site, command->sandbox, command->argv,
+                                                  command->env, &server->spec, err)))
+        return error_set(err, "MCP server %s: %s", tool->name, err->text);
+    server->mcp = mcp_open(&toolbox->site, tool, command ? &server->spec : NULL, err);
+    if (!server->mcp)
+        return -1;
+    struct mcp_tool_list remotes = mcp_tools(server->mcp);
+    EACH (remote, remotes)
+        if (add_item(
+                toolbox,
+                (struct tool_offer){remote->offered_name, remote->description, remote->parameters},
+                (struct item){tool, NULL, server->mcp, remote}, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int add_tool(struct toolbox *toolbox, const struct tool *tool, struct error *err)
+{
+    struct tool_offer offer;
+    if (tool->kind == TOOL_MCP)
+        return add_server(toolbox, tool, err);
+    if (!offer_of(tool, &offer))
+        return error_set(err, "there is no built-in tool called %s", tool->name);
+    return add_item(toolbox, offer, (struct item){tool}, err);
+}
+
+struct toolbox *toolbox_open(const struct agent *agent, const struct site *site, struct error *err)
+{
+    struct toolbox *toolbox = g_new(struct toolbox, 1);
+    *toolbox = (struct toolbox){agent,
+                                *site,
+                                arena_create(),
+                                g_ptr_array_new(),
+                                g_hash_table_new(g_str_hash, g_str_equal),
+                                g_array_new(FALSE, FALSE, sizeof(struct tool_offer))};
+    EACH (tool, agent->tools) {
+        if (add_tool(toolbox, tool, err) < 0) {
+            toolbox_close(toolbox);
+            return NULL;
+        }
+    }
+    return toolbox;
+}
+
+void toolbox_close(struct toolbox *toolbox)
+{
+    if (!toolbox)
+        return;
+    EACH_VALUE (struct item, item, toolbox->items)
+        schema_destroy(item->schema);
+    EACH_IN (struct server, server, toolbox->servers) {
+        mcp_close(server->mcp);
+        confinement_end(server->confinement);
+    }
+    g_hash_table_unref(toolbox->items);
+    g_ptr_array_unref(toolbox->servers);
+    g_array_unref(toolbox->offers);
+    arena_destroy(toolbox->arena);
+    g_free(toolbox);
+}
+
+bool toolbox_has_servers(const struct toolbox *toolbox)
+{
+    return toolbox->servers->len > 0;
+}
+
+struct tool_offer_list toolbox_offers(const struct toolbox *toolbox)
+{
+    return (struct tool_offer_list){(const void *)toolbox->offers->data, toolbox->offers->len};
+}
+
+static int fail_unknown(const struct toolbox *toolbox, const char *name, struct error *err)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    struct tool_offer_list offers = toolbox_offers(toolbox);
+    EACH (offer, offers)
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", offer->name);
+    return error_set(err, "unknown tool \"%.100s\". You have %s.", name,
+                     names->len ? names->str : "no tools");
+}
+
+/* The parsed arguments, which the caller owns; or NULL, with the reason for the model. */
+static json_t *check(const struct toolbox *toolbox, const struct item *item,
+                     const struct action *action, struct error *err)
+{
+    if (!item) {
+        fail_unknown(toolbox, action->tool, err);
+        return NULL;
+    }
+    /* With a key twice, the person who approves and the tool could each see a different one. */
+    json_error_t problem;
+    g_autoptr(json_t) arguments =
+        json_loads(action->arguments, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    if (!arguments)
+        error_set(err, "the arguments are not valid JSON (%s).", problem.text);
+    else if (!json_is_object(arguments))
+        error_set(err, "the arguments must be a JSON object.");
+    else if (item->schema && schema_validate(item->schema, arguments, err) < 0)
+        error_set(err, "invalid arguments: %s", err->text);
+    else
+        return g_steal_pointer(&arguments);
+    return NULL;
+}
+
+void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct arena *arena)
+{
+    const struct item *item = g_hash_table_lookup(toolbox->items, action->tool);
+    struct error err;
+    g_autoptr(json_t) arguments = check(toolbox, item, action, &err);
+    action->source = item ? item->source->name : NULL;
+    action->fault = arguments ? NULL : arena_text(arena, err.text);
+}
+
+struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
+                               const struct action *action, struct arena *arena)
+{
+    static const struct sandbox usual_sandbox = {0};
+    const struct item *item = g_hash_table_lookup(toolbox->items, action->tool);
+    struct error err;
+    g_autoptr(json_t) arguments = check(toolbox, item, action, &err);
+    if (!arguments)
+        return (struct tool_result){TOOL_FAILED, arena_text(arena, err.text)};
+    toolbox->site = *site; /* the servers look here for the deadline */
+    if (item->mcp)
+        return mcp_call(item->mcp, item->remote, arguments, arena);
+    if (item->source->kind == TOOL_COMMAND)
+        return command_tool_run(site, item->source, action->arguments, arena);
+    const struct sandbox *sandbox = toolbox->agent->sandbox;
+    return builtin_find(action->tool)
+        ->run(site, sandbox ? sandbox : &usual_sandbox, arguments, arena);
+}

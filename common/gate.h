@@ -1,0 +1,12 @@
+/* gate.h - which of an agent's tools run freely, which ask first, and which never run. */
+#ifndef COMMON_GATE_H
+#define COMMON_GATE_H
+#include "common/protocol/types.h"
+
+enum gate { GATE_ALLOW, GATE_ASK, GATE_DENY };
+
+/* Both go by the action's `tool` and `source`. */
+enum gate gate_of(const struct agent *agent, const struct action *action);
+/* True if running it a second time does no harm. */
+bool gate_may_repeat(const struct agent *agent, const struct action *action);
+#endif
