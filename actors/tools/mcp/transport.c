@@ -13,7 +13,7 @@ void exchange_give_up(struct exchange *exchange, enum exchange_end end)
     bool is_late = end == EXCHANGE_TIMED_OUT;
     exchange->end = end;
     exchange->cause = is_late ? "did not answer in time" : "was interrupted";
-    exchange->remedy = is_late ? "check that it is an MCP server, or raise its timeout" : NULL;
+    exchange->remedy = is_late ? "check that it is an MCP server, or raise its timeout_s" : NULL;
 }
 
 void exchange_overflow(struct exchange *exchange, struct arena *arena)
