@@ -39,9 +39,9 @@ static const char *usual_newline(const GString *file)
     return 2 * crlf > all ? "\r\n" : "\n";
 }
 
-static const char *find(const GString *text, const char *from, const GString *part)
+static const char *find(const GString *plain, const char *from, const GString *wanted)
 {
-    return memmem(from, (size_t)(text->str + text->len - from), part->str, part->len);
+    return memmem(from, (size_t)(plain->str + plain->len - from), wanted->str, wanted->len);
 }
 
 /* Where the file is after `count` bytes of its plain form. */

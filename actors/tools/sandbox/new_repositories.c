@@ -43,7 +43,9 @@ static enum walk_step on_entry(void *context, const struct walk_entry *entry)
     if (!name_is_git(entry->name))
         return WALK_ENTER;
     g_autofree char *folder = g_path_get_dirname(entry->path);
-    if (!survey_lets_write(sweep->survey, folder) ||
+    /* The command could not make the one at the top, so that is the user's. */
+    if (strcmp(folder, sweep->survey->workspace) == 0 ||
+        !survey_lets_write(sweep->survey, folder) ||
         fstatat(entry->folder_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         g_hash_table_contains(sweep->survey->repositories, file_identity(&status).text) ||
         is_empty_placeholder(entry, &status))
