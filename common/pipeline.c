@@ -17,6 +17,30 @@ const char *agent_kind(const struct agent *agent)
     return agent->model ? "agent" : "command";
 }
 
+static bool packs_alike(const struct shape *shape, const void *a, const void *b)
+{
+    g_autoptr(GString) packed_a = g_string_new(NULL);
+    g_autoptr(GString) packed_b = g_string_new(NULL);
+    shape_pack(packed_a, &(struct part){shape, a}, 1);
+    shape_pack(packed_b, &(struct part){shape, b}, 1);
+    return g_string_equal(packed_a, packed_b);
+}
+
+bool pipeline_equals(const struct pipeline *a, const struct pipeline *b)
+{
+    return packs_alike(pipeline_shape(), a, b);
+}
+
+bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
+{
+    EACH (agent, a->agents) {
+        const struct agent *other = pipeline_agent(b, agent->name);
+        if (!other || !g_str_equal(agent_kind(agent), agent_kind(other)))
+            return false;
+    }
+    return packs_alike(step_shape(), a->flow, b->flow);
+}
+
 static int check_agent(const struct pipeline *pipeline, const struct agent *agent,
                        struct error *err)
 {

@@ -10,6 +10,10 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err);
 /* NULL if there is none of that name. */
 const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name);
 
+bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
+/* The same steps, taken by participants of the same names and kinds. */
+bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);
+
 /* "agent" or "command". */
 const char *agent_kind(const struct agent *agent);
 #endif

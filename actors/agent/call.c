@@ -10,12 +10,32 @@ static void on_text(void *lease, const char *text)
     lease_stream(lease, text);
 }
 
+static bool redact_in_place(struct lease *lease, const char **text)
+{
+    const char *before = *text;
+    *text = arena_adopt(lease->arena, secrets_redact(lease->secrets, before));
+    return !g_str_equal(before, *text);
+}
+
+/* A proxy or a broken server can put a request's headers into its reply. */
+static void redact_reply(struct lease *lease, struct reply *reply)
+{
+    bool had_key = redact_in_place(lease, &reply->text);
+    for (size_t i = 0; i < reply->calls.count; i++)
+        had_key |= redact_in_place(lease, (const char **)&reply->calls.items[i].arguments);
+    const char *state = reply->state ? reply->state->data : "";
+    if (had_key || redact_in_place(lease, &state))
+        reply->state = NULL;
+}
+
 static struct attempt attempt_once(struct lease *lease, struct http *http, const char *body)
 {
     if (!mailbox_attend(lease->mailbox))
         return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
     struct call_hooks hooks = {&lease->vigil, lease->deadline_ms, on_text, lease};
     struct attempt attempt = model_attempt(http, lease->agent->model, body, &hooks, lease->arena);
+    if (attempt.reply)
+        redact_reply(lease, (struct reply *)attempt.reply);
     if (attempt.outcome == ATTEMPT_ABANDONED && !lease->mailbox->halted) {
         attempt.outcome = ATTEMPT_FAILED;
         attempt.error = lease_overrun(lease)->error;

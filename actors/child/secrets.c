@@ -97,3 +97,15 @@ char *secrets_redact(const struct secrets *secrets, const char *text)
     secrets_redact_part(secrets, (struct bytes){text, size}, 0, size, out);
     return g_string_free(out, FALSE);
 }
+
+size_t secrets_settled_bytes(const struct secrets *secrets, const char *text, size_t size)
+{
+    size_t settled = size;
+    for (size_t i = 0; secrets && i < secrets->count; i++) {
+        const struct secret *secret = &secrets->items[i];
+        for (size_t at = size - MIN(size, secret->size); at < settled; at++)
+            if (memcmp(text + at, secret->value, size - at) == 0)
+                settled = at;
+    }
+    return settled;
+}

@@ -21,5 +21,9 @@ char *secrets_redact(const struct secrets *secrets, const char *text);
 void secrets_redact_part(const struct secrets *secrets, struct bytes whole, size_t from, size_t to,
                          GString *out);
 
+/* How much of a text that is still growing can be redacted now: all, unless it ends in what may
+ * be the start of a key. */
+size_t secrets_settled_bytes(const struct secrets *secrets, const char *text, size_t size);
+
 size_t secrets_longest_bytes(const struct secrets *secrets);
 #endif

@@ -18,7 +18,8 @@
 struct open_row {
     int64_t request;
     size_t index;
-    struct id run; /* empty until the broker has accepted it */
+    struct id run;
+    bool accepted;
 };
 
 struct batch {
@@ -30,6 +31,8 @@ struct batch {
     GHashTable *open; /* struct open_row, by request */
     char **lines;     /* for each row: its result, from when it is known until it is printed */
     size_t started, printed, done, not_done;
+    size_t taken_up; /* from an earlier batch of this name */
+    size_t in_doubt;
     struct spending spending;
     struct error first_trouble;
     bool interrupted, halted;
@@ -43,6 +46,19 @@ static void ask(struct batch *batch, struct open_row *row, struct msg request)
     g_hash_table_insert(batch->open, &row->request, row);
 }
 
+/* The workspace is part of the question only for a pipeline that can look at it. */
+static char *key_of(const struct batch *batch, const struct batch_row *row)
+{
+    const struct pipeline *pipeline = batch->submit.pipeline;
+    const char *workspace = "";
+    EACH (agent, pipeline->agents)
+        if (agent->command || agent->tools.count)
+            workspace = batch->submit.workspace;
+    g_autofree char *parts =
+        g_strjoin("\n", batch->options->name, pipeline->file, workspace, row->key, NULL);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
+}
+
 static void start_rows(struct batch *batch)
 {
     while (!batch->halted && batch->started < batch->rows.count &&
@@ -52,12 +68,8 @@ static void start_rows(struct batch *batch)
         *row = (struct open_row){.index = batch->started++};
         struct id id = id_random();
         struct msg request = {.type = MSG_SUBMIT, .run = id.text, .submit = batch->submit};
-        g_autofree char *key = NULL;
-        if (batch->options->name) {
-            g_autofree char *parts = g_strjoin("\n", batch->options->name,
-                                               batch->submit.pipeline->name, input->key, NULL);
-            key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
-        }
+        g_autofree char *key = batch->options->name ? key_of(batch, input) : NULL;
+        row->run = id;
         request.submit.task = input->task;
         request.submit.key = key;
         ask(batch, row, request);
@@ -66,7 +78,7 @@ static void start_rows(struct batch *batch)
 
 static void interrupt_row(struct batch *batch, const struct open_row *row)
 {
-    if (*row->run.text)
+    if (row->accepted)
         link_request(batch->client->link,
                      (struct msg){.type = MSG_INTERRUPT, .run = row->run.text});
 }
@@ -80,6 +92,7 @@ static void keep_result(struct batch *batch, size_t index, const struct result *
     json_object_update_new(line, shape_to_json(result_shape(), result));
     batch->lines[index] = json_to_line(line);
     spending_add(&batch->spending, result);
+    batch->in_doubt += result->status == RUN_PAUSED && result->error;
     if (result->status == RUN_DONE)
         batch->done++;
     else if (batch->not_done++ == 0)
@@ -95,6 +108,8 @@ static int take_answer(struct batch *batch, const struct msg *answer, struct are
     g_hash_table_steal(batch->open, &answer->id);
     bool brief = !batch->options->full;
     if (answer->type == MSG_OK) {
+        row->accepted = true;
+        batch->taken_up += !g_str_equal(row->run.text, answer->run);
         g_strlcpy(row->run.text, answer->run, sizeof row->run.text);
         if (batch->interrupted)
             interrupt_row(batch, row);
@@ -201,12 +216,22 @@ static int report(const struct batch *batch, struct arena *arena)
               describe_duration(clock_monotonic_ms() - batch->client->opened_ms, arena),
               describe_spending(&batch->spending, arena));
     }
+    if (batch->taken_up)
+        print(stderr, DIM, "%zu of %zu rows were taken up from the earlier batch of this name.\n",
+              batch->taken_up, total);
     if (batch->done == total)
         return EXIT_DONE;
+    const char *remedy = "";
+    if (batch->options->name)
+        remedy =
+            batch->in_doubt
+                ? arena_printf(
+                      arena, ", and the same command again retries them, but %zu only with --rerun",
+                      batch->in_doubt)
+                : ", and the same command again retries them";
     bool has_cause = !batch->interrupted && *batch->first_trouble.text;
     return complain(batch->interrupted ? EXIT_INTERRUPTED : EXIT_FAILED,
-                    "%zu of %zu rows are not done%s%s%s", total - batch->done, total,
-                    batch->options->name ? ", and the same command again retries them" : "",
+                    "%zu of %zu rows are not done%s%s%s", total - batch->done, total, remedy,
                     has_cause ? "; " : "", has_cause ? batch->first_trouble.text : "");
 }
 

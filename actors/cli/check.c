@@ -104,7 +104,8 @@ static void print_as_json(const struct pipeline *pipeline)
 int cli_check(const struct options *options, struct arena *arena)
 {
     struct error err;
-    const struct pipeline *pipeline = setup_pipeline(options, arena, &err);
+    const struct pipeline *pipeline =
+        setup_pipeline(options->operands.items[0], options, arena, &err);
     if (!pipeline)
         return complain(EXIT_USAGE, "%s", err.text);
     if (options->json) {

@@ -75,19 +75,19 @@ const char *describe_trouble(const struct result *result, struct arena *arena)
     if (result->status == RUN_CANCELLED)
         return arena_printf(arena, "run %s was cancelled", id);
     if (result->status == RUN_FAILED)
-        return arena_printf(arena, "%s (run %s failed)", result->error, id);
-    switch (result->reason) {
-    case PAUSE_INTERRUPTED:
-        return arena_printf(arena, "the run was interrupted; `troupe resume %s` continues it", id);
-    case PAUSE_NO_WORKER:
-        return arena_printf(arena, "the run lost its worker; `troupe resume %s` continues it", id);
-    case PAUSE_OUTCOME_UNKNOWN:
-        return arena_printf(arena, "%s; if it is safe to repeat, `troupe resume --rerun %s`",
-                            result->error, id);
-    case PAUSE_NONE:
-        break;
-    }
-    return NULL;
+        return arena_printf(
+            arena,
+            "%s (to try again from there, with any edits to the file: troupe resume --reload %s)",
+            result->error, id);
+    if (result->status != RUN_PAUSED)
+        return NULL;
+    static const char *const causes[] = {[PAUSE_INTERRUPTED] = "the run was interrupted; ",
+                                         [PAUSE_NO_WORKER] = "the run lost its worker; ",
+                                         [PAUSE_OUTCOME_UNKNOWN] = ""};
+    if (result->error)
+        return arena_printf(arena, "%s%s; if it is safe to repeat, `troupe resume --rerun %s`",
+                            causes[result->reason], result->error, id);
+    return arena_printf(arena, "%s`troupe resume %s` continues it", causes[result->reason], id);
 }
 
 enum exit_status exit_status_of(const struct result *result)

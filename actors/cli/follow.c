@@ -1,24 +1,35 @@
 #include "actors/cli/follow.h"
 
 #include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
-#include "common/process.h"
+#include "actors/cli/options.h"
 
 #define WAIT_SLICE_MS 250
 
+static int interrupt_event = -1;
+
+static void on_sigint(UNUSED int number)
+{
+    if (write(interrupt_event, &(uint64_t){1}, sizeof(uint64_t)) < 0)
+        _exit(EXIT_INTERRUPTED);
+}
+
+/* A handler, and not a blocked signal, so that the second one works wherever the process is stuck.
+ */
 int interrupt_catch(void)
 {
-    return process_catch_signals((int[]){SIGINT, 0});
+    interrupt_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct sigaction once = {.sa_handler = on_sigint, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &once, NULL);
+    return interrupt_event;
 }
 
 bool interrupt_take(int interrupt_fd)
 {
-    if (!process_next_signal(interrupt_fd))
-        return false;
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    return true;
+    eventfd_t count;
+    return eventfd_read(interrupt_fd, &count) == 0;
 }
 
 static int await_answer(struct client *client, const char *run, struct feed *feed, int interrupt_fd,

@@ -134,14 +134,23 @@ static int identify(struct batch_row *row, size_t line_number, GHashTable *seen,
     return 0;
 }
 
+/* A pipe has no extension to go by. */
+static bool holds_json_rows(const char *path, const char *text)
+{
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    if (g_str_has_suffix(lower, ".txt"))
+        return false;
+    g_autoptr(json_t) first = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
+    return g_str_has_suffix(lower, ".jsonl") || json_object_get(first, "task");
+}
+
 int input_batch(const char *path, struct batch_row_list *rows, struct arena *arena,
                 struct error *err)
 {
     char *rest = read_text(path, BATCH_BYTES_MAX, arena, err);
     if (!rest)
         return -1;
-    g_autofree char *lower = g_ascii_strdown(path, -1);
-    bool is_json = g_str_has_suffix(lower, ".jsonl") || g_str_has_suffix(lower, ".ndjson");
+    bool is_json = holds_json_rows(path, rest);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct batch_row));
     for (size_t number = 1; rest; number++) {

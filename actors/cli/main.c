@@ -9,7 +9,7 @@
 static const struct cli_command commands[] = {
     {"run", "FILE [TASK]", 1, 2, "attach detach json model workspace",
      "Run a pipeline on a task, given here or on standard input", cli_run},
-    {"batch", "FILE INPUTS", 2, 2, "full jobs json model name workspace",
+    {"batch", "FILE INPUTS", 2, 2, "full jobs json model name rerun workspace",
      "Run a pipeline on each line of a text or .jsonl file", cli_batch},
     {"check", "FILE", 1, 1, "json model", "Validate a pipeline and draw it; calls no model",
      cli_check},
@@ -18,7 +18,7 @@ static const struct cli_command commands[] = {
     {"watch", "[ID]", 0, 1, "deltas from json", "Print past events, then live ones", cli_watch},
     {"status", "", 0, 0, "json", "Show the broker, its workers and their actors", cli_status},
     {"interrupt", "ID", 1, 1, "", "Pause a run", cli_interrupt},
-    {"resume", "ID", 1, 1, "detach json rerun",
+    {"resume", "ID", 1, 1, "detach json model reload rerun",
      "Continue a paused or failed run, or follow a running one", cli_resume},
     {"cancel", "ID", 1, 1, "", "End a run for good", cli_cancel},
     {"doctor", "", 0, 0, "json", "Say what is missing on this machine", cli_doctor},

@@ -31,6 +31,7 @@ static const struct flag {
     {"json", FLAG_SWITCH, AT(json), "", "print JSON"},
     {"model", FLAG_TEXT, AT(model), "PROVIDER/MODEL", "use this model for every model agent"},
     {"name", FLAG_TEXT, AT(name), "NAME", "name the batch, so that a repeat skips finished rows"},
+    {"reload", FLAG_SWITCH, AT(reload), "", "go on with the pipeline file as it is now"},
     {"rerun", FLAG_SWITCH, AT(rerun), "", "run again a command whose outcome is unknown"},
     {"workspace", FLAG_PATH, AT(workspace), "DIR", "work there, and not in this directory"},
     {"help", FLAG_SWITCH, AT(help), "", "show this help"},

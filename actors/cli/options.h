@@ -8,7 +8,7 @@ enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUP
 /* What was typed, for any command. Text is valid UTF-8, except for paths. */
 struct options {
     struct texts operands;
-    bool all, deltas, detach, full, help, json, rerun;
+    bool all, deltas, detach, full, help, json, reload, rerun;
     const char *model, *name, *workspace;
     struct texts attach;
     int64_t from, jobs;

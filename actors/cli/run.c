@@ -108,20 +108,35 @@ int cli_run(const struct options *options, struct arena *arena)
     return carry_out(client, request, options, arena);
 }
 
-static const struct pipeline *journaled_pipeline(struct client *client, const char *run,
-                                                 struct arena *arena, struct error *err)
+/* Starts a worker for the run that the request names, and fills the request in. */
+static int prepare_resume(struct client *client, const struct options *options, struct msg *request,
+                          struct arena *arena)
 {
+    struct error err;
     struct msg answer;
-    struct record first;
-    if (client_ask(client, (struct msg){.type = MSG_HISTORY, .run = run}, &answer, arena, err) <
-            0 ||
-        record_unpack(answer.events.events.items[0], &first, arena, err) < 0)
-        return NULL;
-    return first.run_started.pipeline;
+    if (client_ask(client, (struct msg){.type = MSG_RECALL, .run = request->run}, &answer, arena,
+                   &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
+    const struct pipeline *pipeline = answer.definition.pipeline;
+    if (options->reload && !pipeline->file)
+        return complain(EXIT_USAGE, "this run did not come from a file");
+    if (options->reload)
+        pipeline = setup_pipeline(pipeline->file, options, arena, &err);
+    if (!pipeline || setup_check_keys(pipeline, &err) < 0)
+        return complain(EXIT_USAGE, "%s", err.text);
+    if (!(client->worker = private_worker_start(client->home, RUN_SLOTS, &err)))
+        return complain(EXIT_FAILED, "%s", err.text);
+    request->type = MSG_RESUME;
+    request->resume = (struct msg_resume){client->worker->id.text, options->rerun,
+                                          options->reload ? pipeline : NULL};
+    return EXIT_DONE;
 }
 
 int cli_resume(const struct options *options, struct arena *arena)
 {
+    if (options->model && !options->reload)
+        return complain(EXIT_USAGE,
+                        "--model needs --reload, since the model's details come from the file");
     struct error err;
     g_autoptr(Client) client = client_open(0, &err);
     const char *run =
@@ -133,13 +148,9 @@ int cli_resume(const struct options *options, struct arena *arena)
 
     struct msg request = {.run = run};
     if (result->status == RUN_PAUSED || result->status == RUN_FAILED) {
-        const struct pipeline *pipeline = journaled_pipeline(client, run, arena, &err);
-        if (pipeline && setup_check_keys(pipeline, &err) < 0)
-            return complain(EXIT_USAGE, "%s", err.text);
-        if (!pipeline || !(client->worker = private_worker_start(client->home, RUN_SLOTS, &err)))
-            return complain(EXIT_FAILED, "%s", err.text);
-        request.type = MSG_RESUME;
-        request.resume = (struct msg_resume){client->worker->id.text, options->rerun};
+        int status = prepare_resume(client, options, &request, arena);
+        if (status != EXIT_DONE)
+            return status;
     } else if (result->status == RUN_CANCELLED && options->detach) {
         return complain(EXIT_FAILED, "%s", describe_trouble(result, arena));
     }

@@ -9,10 +9,9 @@
 #include "common/pipeline.h"
 #include "common/pipeline_file/pipeline_file.h"
 
-const struct pipeline *setup_pipeline(const struct options *options, struct arena *arena,
-                                      struct error *err)
+const struct pipeline *setup_pipeline(const char *path, const struct options *options,
+                                      struct arena *arena, struct error *err)
 {
-    const char *path = options->operands.items[0];
     const struct pipeline *pipeline = pipeline_file_load(
         path, &(struct pipeline_options){options->model, environ, clock_wall_ms()}, arena, err);
     if (pipeline && pipeline_check(pipeline, err) < 0) {
@@ -31,7 +30,7 @@ static int check_variable(const struct agent *agent, const char *variable, struc
                      variable, agent->name, agent->model->provider->name, variable);
 }
 
-int setup_check_agent_keys(const struct agent *agent, struct error *err)
+static int check_agent_keys(const struct agent *agent, struct error *err)
 {
     if (!agent->model)
         return 0;
@@ -44,7 +43,7 @@ int setup_check_agent_keys(const struct agent *agent, struct error *err)
 int setup_check_keys(const struct pipeline *pipeline, struct error *err)
 {
     EACH (agent, pipeline->agents)
-        if (setup_check_agent_keys(agent, err) < 0)
+        if (check_agent_keys(agent, err) < 0)
             return -1;
     return 0;
 }
@@ -80,7 +79,9 @@ static bool agent_uses_workspace(const struct agent *agent)
 int setup_submission(const struct options *options, struct msg_submit *submit, struct arena *arena,
                      struct error *err)
 {
-    *submit = (struct msg_submit){.pipeline = setup_pipeline(options, arena, err)};
+    *submit = (struct msg_submit){
+        .pipeline = setup_pipeline(options->operands.items[0], options, arena, err),
+        .rerun = options->rerun};
     if (!submit->pipeline)
         return -1;
     if (setup_check_keys(submit->pipeline, err) < 0)

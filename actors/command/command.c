@@ -64,7 +64,11 @@ const struct turn_end *command_take_turn(struct lease *lease)
                                   .stop_when_full = true};
     struct child_result result = confined_run(&site, command->sandbox, command->argv, command->env,
                                               (struct bytes){input, strlen(input)}, &limits);
-    const struct turn_end *end = result.end == CHILD_ABANDONED ? NULL : conclude(lease, &result);
+    struct turn_end *end = result.end == CHILD_ABANDONED
+                               ? NULL
+                               : COPY(lease->arena, turn_end, conclude(lease, &result));
+    if (end)
+        end->cut_short = result.end == CHILD_SIGNALLED || result.end == CHILD_TIMED_OUT;
     child_result_clear(&result);
     return end;
 }

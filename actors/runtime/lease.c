@@ -1,24 +1,27 @@
 #include "actors/runtime/lease.h"
 
 #include <poll.h>
+#include <string.h>
 
 #include "common/clock.h"
 
 #define STREAM_INTERVAL_MS 50
 #define PAUSE_SLICE_MS 60000
 
-static void send_text(struct lease *lease)
+static void send_text(struct lease *lease, size_t size)
 {
-    if (!lease->unsent_text->len)
+    if (!size)
         return;
-    link_notify(lease->mailbox->link, (struct msg){.type = MSG_DELTA,
-                                                   .run = lease->mailbox->run,
-                                                   .lease = lease->mailbox->lease,
-                                                   .delta = {lease->call, lease->sent_text_bytes,
-                                                             lease->unsent_text->str}});
-    lease->sent_text_bytes += (int64_t)lease->unsent_text->len;
+    g_autofree char *raw = g_strndup(lease->unsent_text->str, size);
+    g_autofree char *text = secrets_redact(lease->secrets, raw);
+    link_notify(lease->mailbox->link,
+                (struct msg){.type = MSG_DELTA,
+                             .run = lease->mailbox->run,
+                             .lease = lease->mailbox->lease,
+                             .delta = {lease->call, lease->sent_text_bytes, text}});
+    lease->sent_text_bytes += (int64_t)strlen(text);
     lease->text_due_ms = clock_monotonic_ms() + STREAM_INTERVAL_MS;
-    g_string_truncate(lease->unsent_text, 0);
+    g_string_erase(lease->unsent_text, 0, (gssize)size);
 }
 
 void lease_stream(struct lease *lease, const char *text)
@@ -29,9 +32,11 @@ void lease_stream(struct lease *lease, const char *text)
 static bool attend(void *context, int *wait_ms)
 {
     struct lease *lease = context;
+    size_t ready =
+        secrets_settled_bytes(lease->secrets, lease->unsent_text->str, lease->unsent_text->len);
     if (clock_monotonic_ms() >= lease->text_due_ms)
-        send_text(lease);
-    if (lease->unsent_text->len)
+        send_text(lease, ready);
+    else if (ready)
         *wait_ms = clock_until_ms(lease->text_due_ms, *wait_ms);
     /* Last, since sending can swallow the signal of a message that has come. */
     return mailbox_attend(lease->mailbox);
@@ -88,7 +93,7 @@ struct site lease_site(const struct lease *lease)
 
 static bool report(struct lease *lease, struct msg_proceed *leave)
 {
-    send_text(lease);
+    send_text(lease, lease->unsent_text->len);
     struct msg answer = mailbox_ask(
         lease->mailbox, (struct msg){.type = MSG_REPORT, .report = lease->news}, lease->arena);
     lease->news = (struct msg_report){0};

@@ -17,7 +17,7 @@ static struct tool_result describe(const struct site *site, const struct child_r
             TOOL_SUCCEEDED, text_is_blank(output) ? "(no output)" : arena_text(arena, output)};
     g_autofree char *errors = capture_text(result->errors, site->secrets);
     /* Killed midway, it may have done its work or not. */
-    bool cut_short = result->end == CHILD_ABANDONED || result->end == CHILD_TIMED_OUT;
+    bool cut_short = result->end != CHILD_EXITED && result->end != CHILD_NOT_STARTED;
     return (struct tool_result){
         cut_short ? TOOL_UNKNOWN : TOOL_FAILED,
         arena_printf(arena, "The tool %s.%s%s%s%s", child_result_describe(result, arena),

@@ -125,6 +125,7 @@ int main(int argc, char **argv)
     struct error err;
     g_autoptr(Home) home = home_open(argv[1], &err);
     if (home && settings_read(&worker.settings, &err) == 0) {
+        worker.heartbeat.timeout_ms = worker.settings.worker_timeout_ms;
         worker.spawner = spawner_create(home, PRESENCE_FD, on_actor_exit, &worker);
         worker.link = link_open(home, argv[2], true, &err);
     }

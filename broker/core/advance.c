@@ -40,7 +40,7 @@ static enum flow_state visit(void *context, const char *key, const struct step *
 {
     struct survey *survey = context;
     struct run *run = survey->run;
-    const struct agent *agent = pipeline_agent(run->submission->pipeline, step->agent);
+    const struct agent *agent = pipeline_agent(run->pipeline, step->agent);
     struct activation *activation = run_activation(run, key, agent);
     if (activation->output) {
         if (step->yields && !activation->yielded)
@@ -52,14 +52,17 @@ static enum flow_state visit(void *context, const char *key, const struct step *
         error_set(&survey->trouble, "%s: %s", agent->name, activation->failure);
         return FLOW_FAILED;
     }
-    if (activation_held_lease(activation) || !survey->may_start)
+    if (activation_held_lease(activation))
         return FLOW_BUSY;
     if (activation_is_in_doubt(activation)) {
-        error_set(&survey->trouble,
-                  "%s: its command was started, but nobody saw it end, so it may have had effects",
-                  agent->name);
+        error_set(
+            &survey->trouble,
+            "%s: its command was started and did not end by itself, so it may have had effects",
+            agent->name);
         return FLOW_BLOCKED;
     }
+    if (!survey->may_start)
+        return FLOW_BUSY;
     if (activation->deaths >= DEATHS_MAX)
         return give_up_on_actors(survey, activation);
     placement_request(survey->core, activation, *conversation);
@@ -84,8 +87,8 @@ static void emit_stopped(struct core *core, struct run *run, struct record_run_s
 static void advance(struct core *core, struct run *run, const struct record_run_stopping *stopping)
 {
     struct survey survey = {.core = core, .run = run, .may_start = !stopping};
-    enum flow_state state = flow_walk(run->submission->pipeline->flow, run->task,
-                                      &(struct flow_visitor){visit, &survey});
+    enum flow_state state =
+        flow_walk(run->pipeline->flow, run->task, &(struct flow_visitor){visit, &survey});
     if (stopping)
         placement_withdraw(core, run);
     if (run->held_leases)
@@ -94,7 +97,7 @@ static void advance(struct core *core, struct run *run, const struct record_run_
     if (state == FLOW_DONE)
         emit_stopped(core, run, (struct record_run_stopping){RUN_DONE}, NULL);
     else if (stopping && (state != FLOW_FAILED || stopping->status == RUN_CANCELLED))
-        emit_stopped(core, run, *stopping, NULL);
+        emit_stopped(core, run, *stopping, state == FLOW_BLOCKED ? survey.trouble.text : NULL);
     else if (state == FLOW_FAILED)
         emit_stopped(core, run, (struct record_run_stopping){RUN_FAILED}, survey.trouble.text);
     else if (state == FLOW_BLOCKED)

@@ -79,8 +79,7 @@ static void begin_lease(const struct change *change, struct turn *turn, const ch
 
 static struct activation *named_activation(const struct change *change, const char *key)
 {
-    const struct agent *agent =
-        pipeline_agent(change->run->submission->pipeline, change->record->agent);
+    const struct agent *agent = pipeline_agent(change->run->pipeline, change->record->agent);
     return agent ? run_activation(change->run, key, agent) : NULL;
 }
 
@@ -88,6 +87,7 @@ static bool on_run_started(const struct change *change)
 {
     struct run *run = change->run;
     run->submission = COPY(run->arena, record_run_started, &change->record->run_started);
+    run->pipeline = run->submission->pipeline;
     run->number = change->record->seq;
     run->started_ms = change->record->time;
     run->worker = run->submission->worker;
@@ -145,6 +145,7 @@ static bool on_call_reserved(const struct change *change)
     struct call *call = arena_new(change->run->arena, struct call, 1);
     *call = (struct call){.id = change->record->run_seq,
                           .lease = change->lease,
+                          .model = change->turn->activation->agent->model,
                           .reserved_nanousd = change->record->call_reserved.reserved_nanousd};
     g_hash_table_insert(change->run->calls, &call->id, call);
     change->turn->open_call = call;
@@ -261,6 +262,8 @@ static bool on_turn_finished(const struct change *change)
     struct turn *turn = change->turn;
     struct activation *activation = turn->activation;
     end_lease(change->run, turn->lease);
+    if (activation->agent->command && (end->finish == FINISH_DONE || !end->cut_short))
+        turn->progress.open_intent = 0;
     turn->finish = end->finish;
     turn->text = arena_text(arena, end->text);
     if (end->finish == FINISH_DONE)
@@ -336,11 +339,19 @@ static bool on_run_finished(const struct change *change)
 static bool on_run_resumed(const struct change *change)
 {
     struct run *run = change->run;
-    run->worker = arena_text(run->arena, change->record->run_resumed.worker);
+    const struct record_run_resumed *resumed = &change->record->run_resumed;
+    run->worker = arena_text(run->arena, resumed->worker);
+    if (resumed->pipeline) {
+        if (!pipeline_has_same_flow(run->pipeline, resumed->pipeline))
+            return false;
+        run->pipeline = COPY(run->arena, pipeline, resumed->pipeline);
+        run->edited_at = change->record->run_seq;
+    }
     EACH_VALUE (struct activation, activation, run->activations) {
+        activation->agent = pipeline_agent(run->pipeline, activation->agent->name);
         activation->failure = NULL;
         activation->deaths = 0;
-        if (activation_is_in_doubt(activation) && change->record->run_resumed.rerun)
+        if (activation_is_in_doubt(activation) && resumed->rerun)
             activation->turn->progress.open_intent = 0;
     }
     return set_stopped(run, RUN_NONE, PAUSE_NONE, NULL);

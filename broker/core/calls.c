@@ -2,11 +2,6 @@
 
 #include "common/money.h"
 
-static const struct model *model_of(const struct lease *lease)
-{
-    return lease->turn->activation->agent->model;
-}
-
 int64_t calls_reserve(struct core *core, struct lease *lease, int64_t report,
                       const struct reservation *reservation)
 {
@@ -16,7 +11,7 @@ int64_t calls_reserve(struct core *core, struct lease *lease, int64_t report,
         core_emit_on(
             core, lease, report,
             (struct record){.type = RECORD_STEP_STARTED, .step_started = {reservation->step}});
-    const struct model *model = model_of(lease);
+    const struct model *model = lease->turn->activation->agent->model;
     struct maybe_int worst = money_worst_case(model, reservation->input_tokens, model->max_tokens);
     return core_emit_on(core, lease, report,
                         (struct record){.type = RECORD_CALL_RESERVED, .call_reserved = {worst}});
@@ -25,7 +20,7 @@ int64_t calls_reserve(struct core *core, struct lease *lease, int64_t report,
 static void charge(struct core *core, const struct call *call, int64_t report, bool unbilled,
                    struct record_model_call outcome)
 {
-    const struct model *model = model_of(call->lease);
+    const struct model *model = call->model;
     bool is_free = call->reserved_nanousd.known && !call->reserved_nanousd.value;
     outcome.call = call->id;
     outcome.provider = model->provider->name;

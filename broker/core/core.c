@@ -163,10 +163,11 @@ void core_answer(struct core *core, const char *peer, const struct msg *request,
 }
 
 static handler *const handlers[MSG_TYPE_COUNT] = {
-    [MSG_SUBMIT] = on_submit,       [MSG_RESUME] = on_resume, [MSG_INTERRUPT] = on_interrupt,
-    [MSG_CANCEL] = on_cancel,       [MSG_SHOW] = on_show,     [MSG_STOP] = on_stop,
-    [MSG_HEARTBEAT] = on_heartbeat, [MSG_EXITED] = on_exited, [MSG_HELLO] = on_hello,
-    [MSG_FETCH] = on_fetch,         [MSG_REPORT] = on_report, [MSG_DELTA] = on_delta,
+    [MSG_SUBMIT] = on_submit, [MSG_RESUME] = on_resume,       [MSG_INTERRUPT] = on_interrupt,
+    [MSG_CANCEL] = on_cancel, [MSG_SHOW] = on_show,           [MSG_STOP] = on_stop,
+    [MSG_RECALL] = on_recall, [MSG_HEARTBEAT] = on_heartbeat, [MSG_EXITED] = on_exited,
+    [MSG_HELLO] = on_hello,   [MSG_FETCH] = on_fetch,         [MSG_REPORT] = on_report,
+    [MSG_DELTA] = on_delta,
 };
 
 void core_receive(struct core *core, const char *peer, const struct msg *msg)

@@ -33,7 +33,7 @@ struct effects {
 struct core_settings {
     int64_t last_seq;          /* of the journal */
     uint64_t seed;             /* for the ids of actors */
-    int64_t worker_timeout_ms; /* a worker this long silent loses its leases */
+    int64_t worker_timeout_ms; /* for a worker that has not yet given its own */
     size_t actors_max;
 };
 

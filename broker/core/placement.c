@@ -110,8 +110,8 @@ static void send_assignment(struct core *core, const struct lease *lease)
                            .assign = {.turn = lease->turn->id,
                                       .agent = activation->agent,
                                       .workspace = run->submission->workspace,
-                                      .protected = run->submission->pipeline->protected,
-                                      .secret_env = run->submission->pipeline->secret_env,
+                                      .protected = run->pipeline->protected,
+                                      .secret_env = run->pipeline->secret_env,
                                       .page = &page}});
 }
 

@@ -60,7 +60,7 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
 static void finish_turn(struct core *core, struct lease *lease, const struct msg *msg)
 {
     const struct turn_end *end = msg->report.finish;
-    struct record_turn_finished finished = {end->finish, end->text, end->error};
+    struct record_turn_finished finished = {end->finish, end->text, end->error, end->cut_short};
     if (strlen(end->text) > TEXT_BYTES_MAX)
         finished = (struct record_turn_finished){FINISH_ERROR, "", "its reply is too large"};
     else if (end->finish == FINISH_DONE && text_is_blank(end->text))

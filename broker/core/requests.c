@@ -42,24 +42,24 @@ static int check_submission(const struct msg *msg, struct error *err)
 }
 
 /* A worker serves one command, so a run that has had this worker has had this request. */
-static void resume(struct core *core, struct run *run, const struct msg_resume *request)
+static bool can_resume(const struct run *run, const char *worker)
 {
-    if ((run->stopped != RUN_PAUSED && run->stopped != RUN_FAILED) ||
-        strcmp(run->worker, request->worker) == 0)
-        return;
-    core_emit(core, run,
-              (struct record){.type = RECORD_RUN_RESUMED,
-                              .run_resumed = {request->worker, request->rerun}});
-    run_advance(core, run);
+    return (run->stopped == RUN_PAUSED || run->stopped == RUN_FAILED) &&
+           strcmp(run->worker, worker) != 0;
 }
 
-static bool same_pipeline(const struct pipeline *a, const struct pipeline *b)
+static void resume(struct core *core, struct run *run, const struct msg_resume *request)
 {
-    g_autoptr(GString) packed_a = g_string_new(NULL);
-    g_autoptr(GString) packed_b = g_string_new(NULL);
-    shape_pack(packed_a, &(struct part){pipeline_shape(), a}, 1);
-    shape_pack(packed_b, &(struct part){pipeline_shape(), b}, 1);
-    return g_string_equal(packed_a, packed_b);
+    if (!can_resume(run, request->worker))
+        return;
+    const struct pipeline *edited = request->pipeline;
+    if (edited &&
+        (pipeline_equals(run->pipeline, edited) || !pipeline_has_same_flow(run->pipeline, edited)))
+        edited = NULL;
+    core_emit(core, run,
+              (struct record){.type = RECORD_RUN_RESUMED,
+                              .run_resumed = {request->worker, request->rerun, edited}});
+    run_advance(core, run);
 }
 
 static bool has_unknown_outcome(const struct run *run)
@@ -70,16 +70,13 @@ static bool has_unknown_outcome(const struct run *run)
     return g_hash_table_size(run->doubts) > 0;
 }
 
-/* An unfinished run is taken up where it stopped, unless the pipeline has been edited since: the
- * edit is likely the cure. A fresh start must not hide a command that may already have run. */
+/* Only a run whose steps have been changed cannot go on from where it is. A fresh start must not
+ * hide a command that may already have run. */
 static bool must_start_afresh(const struct run *earlier, const struct msg_submit *submit)
 {
-    if (!earlier->stopped || earlier->stopped == RUN_DONE ||
-        strcmp(earlier->worker, submit->worker) == 0)
-        return false;
-    return earlier->stopped == RUN_CANCELLED ||
-           (!same_pipeline(earlier->submission->pipeline, submit->pipeline) &&
-            !has_unknown_outcome(earlier));
+    return can_resume(earlier, submit->worker) &&
+           !pipeline_has_same_flow(earlier->pipeline, submit->pipeline) &&
+           (submit->rerun || !has_unknown_outcome(earlier));
 }
 
 int on_submit(struct core *core, const char *peer, const struct msg *msg, struct error *err)
@@ -94,7 +91,7 @@ int on_submit(struct core *core, const char *peer, const struct msg *msg, struct
         (submit->key && core_find_run(core, NULL, submit->key, &run, err) < 0))
         return -1;
     if (run && !must_start_afresh(run, submit)) {
-        resume(core, run, &(struct msg_resume){.worker = submit->worker});
+        resume(core, run, &(struct msg_resume){submit->worker, submit->rerun, submit->pipeline});
         return agree(core, peer, msg, run);
     }
     if (run && run->stopped == RUN_PAUSED)
@@ -115,6 +112,13 @@ int on_resume(struct core *core, const char *peer, const struct msg *msg, struct
     struct run *run = core_named_run(core, msg, err);
     if (!run || check_can_take_work(core, msg->resume.worker, err) < 0)
         return -1;
+    const struct pipeline *edited = msg->resume.pipeline;
+    if (edited && pipeline_check(edited, err) < 0)
+        return -1;
+    if (edited && !pipeline_has_same_flow(run->pipeline, edited))
+        return error_set(
+            err,
+            "the pipeline's steps have changed, so this run cannot go on with it; start a new one");
     resume(core, run, &msg->resume);
     return agree(core, peer, msg, run);
 }
@@ -170,6 +174,17 @@ int on_show(struct core *core, const char *peer, const struct msg *msg, struct e
         add_waiter(run, peer, msg);
     else
         send_result(core, run, peer, msg->id, &msg->show);
+    return 0;
+}
+
+int on_recall(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+{
+    const struct run *run = core_named_run(core, msg, err);
+    if (!run)
+        return -1;
+    core_answer(core, peer, msg,
+                (struct msg){.type = MSG_DEFINITION,
+                             .definition = {run->pipeline, run->submission->workspace}});
     return 0;
 }
 

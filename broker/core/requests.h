@@ -8,6 +8,7 @@ handler on_resume;
 handler on_interrupt;
 handler on_cancel;
 handler on_show;
+handler on_recall;
 handler on_stop;
 
 /* Gives the result of a stopped run to those who wait for it. */

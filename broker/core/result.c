@@ -66,7 +66,7 @@ static void add_outputs(struct result *result, const struct run *run, size_t fro
     const struct result_output *outputs = (const void *)run->outputs->data;
     for (size_t i = 0; i < run->outputs->len; i++) {
         if (outputs[i].kind == OUTPUT_FINAL) {
-            const struct agent *agent = pipeline_agent(run->submission->pipeline, outputs[i].agent);
+            const struct agent *agent = pipeline_agent(run->pipeline, outputs[i].agent);
             result->output = outputs[i].text;
             result->data = agent->output_schema ? outputs[i].text : NULL;
         }

@@ -75,8 +75,8 @@ struct lease *activation_held_lease(const struct activation *activation)
 bool activation_is_in_doubt(const struct activation *activation)
 {
     const struct command *command = activation->agent->command;
-    const struct turn *turn = activation_open_turn(activation);
-    return command && !command->idempotent && turn && turn->progress.open_intent;
+    return command && !command->idempotent && activation->turn &&
+           activation->turn->progress.open_intent;
 }
 
 const struct action *turn_next_action(const struct turn *turn)

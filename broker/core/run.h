@@ -37,6 +37,7 @@ struct lease {
 struct call {
     int64_t id;
     struct lease *lease;
+    const struct model *model;
     struct maybe_int reserved_nanousd;
     struct tally presumed; /* what it was charged when it was given up as lost */
 };
@@ -99,6 +100,8 @@ struct run {
     int64_t run_seq;
     int64_t started_ms, updated_ms;
     const struct record_run_started *submission;
+    const struct pipeline *pipeline; /* the submission's, until it is edited */
+    int64_t edited_at;               /* a run_seq, or 0 */
     const char *worker;
 
     enum run_status stopped; /* RUN_NONE while it is active */

@@ -21,7 +21,8 @@ struct view {
     struct arena *arena;
 };
 
-/* What a provider counted and signed before a trim was for a prefix that is no longer sent. */
+/* What a provider counted and signed before a trim or an edit was for a prefix that is no
+ * longer sent. */
 static void unbind(struct entry *entry, struct arena *arena)
 {
     struct reply *reply = arena_new(arena, struct reply, 1);
@@ -47,7 +48,7 @@ static void add(struct view *view, struct entry entry)
         g_array_append_val(view->entries, note);
         view->noted = true;
     }
-    if (trim && entry.id < view->trim->id && entry.reply)
+    if (entry.reply && entry.id < MAX(trim ? view->trim->id : 0, view->activation->run->edited_at))
         unbind(&entry, view->arena);
     g_array_append_val(view->entries, entry);
 }

@@ -14,6 +14,7 @@ struct worker *workers_expect(struct core *core, const char *id)
     worker = g_new0(struct worker, 1);
     g_strlcpy(worker->id.text, id, sizeof worker->id.text);
     worker->heard_ms = core->now.monotonic_ms;
+    worker->timeout_ms = core->settings.worker_timeout_ms;
     /* A pool's links are part of its actors, so only the queue itself is freed. */
     worker->pools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_hash_table_insert(core->workers, worker->id.text, worker);
@@ -44,6 +45,7 @@ int on_heartbeat(struct core *core, const char *peer, const struct msg *msg, str
     struct worker *worker = workers_expect(core, peer);
     worker->pid = heartbeat->pid;
     worker->slots = (size_t)heartbeat->slots;
+    worker->timeout_ms = heartbeat->timeout_ms;
     worker->detached = heartbeat->detached;
     worker->heard_ms = core->now.monotonic_ms;
     if (!worker->name) {
@@ -87,7 +89,7 @@ void workers_tick(struct core *core)
     for (GList *link = workers; link; link = link->next) {
         struct worker *worker = link->data;
         bool has_work = worker->busy || worker->waiting.length;
-        if (core->now.monotonic_ms - worker->heard_ms > core->settings.worker_timeout_ms)
+        if (core->now.monotonic_ms - worker->heard_ms > worker->timeout_ms)
             lose(core, worker, "its worker fell silent");
         else if ((worker->detached || core->stopping) && !has_work)
             core_send(core, worker->id.text, (struct msg){.type = MSG_DISMISS});

@@ -9,7 +9,7 @@ struct worker {
     int64_t pid;
     size_t slots;
     bool detached;
-    int64_t heard_ms;
+    int64_t heard_ms, timeout_ms;
 
     /* These belong to placement. */
     size_t busy, actor_count;

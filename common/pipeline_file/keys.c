@@ -217,6 +217,10 @@ int read_variables(struct loader *loader, const struct node *node, void *slot)
         if (!g_hash_table_add(seen, (char *)item->text))
             return loader_fail(loader, item, "duplicate name %s in %s; remove one",
                                loader_quote(loader, item->text), node->key);
+        /* Not every name: the value of PROJECT_DIR must survive in a command's output. */
+        if (g_regex_match_simple("(^|_)(\\w*KEY|TOKEN|SECRET|PASS(WORD|WD)?|CREDENTIALS?)$",
+                                 item->text, G_REGEX_CASELESS, 0))
+            loader_add_secret(loader, item->text);
         names[count++] = item->text;
     }
     *(struct texts *)slot = (struct texts){names, count};

@@ -30,7 +30,8 @@
     BODY(MSG_PROCEED, proceed)          BARE(MSG_HALT, halt)                                       \
     BODY(MSG_DELTA, delta)              BODY(MSG_WORKER_JOINED, worker_joined)                     \
     BODY(MSG_WORKER_LEFT, worker_left)  BODY(MSG_SUMMARY, summary)                                 \
-    BARE(MSG_STOPPING, stopping)        BODY(MSG_BROKEN, broken)
+    BARE(MSG_STOPPING, stopping)        BODY(MSG_BROKEN, broken)                                   \
+    BARE(MSG_RECALL, recall)            BODY(MSG_DEFINITION, definition)
 // clang-format on
 
 #define AS_ENUM(type, name) type,

@@ -2,7 +2,7 @@ import json
 import signal
 
 import pytest
-from harness import nanousd, of_type, sh, wait_for
+from harness import nanousd, of_type, sh
 from model_server import Gate, HttpError, Reply
 
 
@@ -85,23 +85,44 @@ def test_a_named_batch_pays_only_for_what_is_not_done(troupe, server):
     assert len(server.requests) == 6 + 2 + 1
 
 
-def test_a_named_batch_retries_with_the_edited_pipeline(troupe):
-    file = troupe.pipeline({"a": sh("grep good")})
-    troupe("batch", file, "-", "--name", "n", stdin="good\nbad\n", status=1)
-    troupe.pipeline({"a": sh("echo mended")})
-    rows = troupe("batch", file, "-", "--name", "n", stdin="good\nbad\n").lines
-    assert [row["output"] for row in rows] == ["good\n", "mended\n"]
+def test_a_named_batch_goes_on_with_an_edited_pipeline_and_repeats_nothing(troupe):
+    mail = sh("tee -a sent")
+    arguments = ("batch", troupe.pipeline({"mail": mail, "a": sh("grep good")}), "-", "--name", "n")
+    troupe(*arguments, stdin="good\nbad\n", status=1)
+    troupe.pipeline({"mail": mail, "a": sh("echo mended")})
+    command = troupe(*arguments, stdin="good\nbad\n")
+    assert [row["output"] for row in command.lines] == ["good\n", "mended\n"]
+    assert troupe.read("sent").count("bad") == 1 and "2 of 2 rows were taken up" in command.err
 
 
-def test_an_edit_does_not_hide_an_unknown_outcome(troupe):
-    file = troupe.pipeline({"a": sh("echo ran >> log; exec sleep 600")})
-    tasks = troupe.write("t.txt", "x\n")
-    troupe.start("batch", file, tasks, "--name", "n")
-    wait_for(lambda: troupe.read("log"))
-    troupe.kill_everything()
-    troupe.pipeline({"a": sh("echo ran >> log; echo ok")})
-    (row,) = troupe("batch", file, tasks, "--name", "n", status=1).lines
-    assert (row["reason"], troupe.read("log")) == ("outcome_unknown", "ran\n")
+@pytest.mark.parametrize("steps", ["the same", "changed"])
+@pytest.mark.parametrize("ending", ["exec sleep 600", "kill -KILL $$"])
+def test_a_repeat_does_not_hide_an_unknown_outcome(troupe, steps, ending):
+    file = troupe.pipeline({"a": sh(f"echo ran >> log; {ending}", timeout_s=0.5)})
+    arguments = ("batch", file, troupe.write("t.txt", "x\n"), "--name", "n")
+    troupe(*arguments, status=1)
+    troupe.pipeline({"a" if steps == "the same" else "b": sh("echo ran >> log; echo ok")})
+    command = troupe(*arguments, status=1)
+    assert (command.lines[0]["reason"], troupe.read("log")) == ("outcome_unknown", "ran\n")
+    assert "1 only with --rerun" in command.err
+    assert troupe(*arguments, "--rerun").lines[0]["output"] == "ok\n"
+
+
+def test_a_name_does_not_reach_across_files_or_workspaces(troupe):
+    elsewhere = troupe.write("other/x", "").parent
+    here = troupe.pipeline({"a": sh("pwd")})
+    there = troupe.pipeline({"a": sh("echo other file")}, file="other/p.json")
+    outputs = [
+        troupe("batch", file, "-", "--name", "n", *more, stdin="x").lines[0]["output"]
+        for file, *more in ([here], [here, "--workspace", elsewhere], [there])
+    ]
+    assert outputs == [f"{troupe.workspace}\n", f"{elsewhere}\n", "other file\n"]
+
+
+def test_json_lines_are_known_in_a_pipe(troupe):
+    file = troupe.pipeline({"a": {"command": ["cat"]}})
+    (row,) = troupe("batch", file, "-", stdin='\n{"id": "k", "task": "t"}\n').lines
+    assert (row["input_id"], row["output"]) == ("k", "t")
 
 
 @pytest.mark.parametrize(("how", "status"), [("ctrl-c", 130), ("stop", 1), ("kill", None)])

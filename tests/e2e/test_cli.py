@@ -4,7 +4,7 @@ import stat
 import subprocess
 
 import pytest
-from harness import PROGRAM, sh
+from harness import PROGRAM, sh, wait_for
 from model_server import Gate, Reply
 
 CAT = {"a": {"command": ["cat"]}}
@@ -93,8 +93,7 @@ def test_a_state_directory_may_have_a_long_path(troupe):
 
 def test_a_broker_in_the_foreground_is_the_only_one(troupe):
     broker = troupe.start("broker")
-    while not (troupe.home / "broker.sock").exists():
-        assert broker.poll() is None
+    wait_for((troupe.home / "broker.sock").exists)
     assert troupe.status()["broker_pid"] == broker.pid
     assert "already runs" in troupe("broker", status=1).err
     troupe("stop")
@@ -134,6 +133,19 @@ def test_no_control_character_reaches_a_terminal(troupe, arguments):
     arguments = [*arguments, run] if arguments else ["ps", "--all"]
     text = troupe.terminal(*arguments, env={"NO_COLOR": "1"}).finish().text
     assert "red" in text and not set(text) & set("\x1b\x07\x9b\u202e")
+
+
+def test_a_key_that_a_server_echoes_is_neither_shown_nor_stored(troupe, server):
+    gate = Gate()
+    server.script = [Reply(f"Got it: {server.key}, thanks", gate=gate, after=20)]
+    file = troupe.pipeline({"a": {}, "b": sh("echo $DEPLOY_TOKEN", env=["DEPLOY_TOKEN"])})
+    terminal = troupe.terminal("run", file, "x", env={"DEPLOY_TOKEN": "made-up-token"})
+    terminal.expect("Got it: ")
+    gate.open()
+    text = terminal.finish().text
+    assert "Got it: [redacted LAB_KEY], thanks" in text and "[redacted DEPLOY_TOKEN]" in text
+    for path in troupe.home.glob("journal*"):
+        assert b"made-up" not in path.read_bytes()
 
 
 def test_ctrl_c_at_a_terminal_pauses(troupe, server):

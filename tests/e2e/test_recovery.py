@@ -185,6 +185,31 @@ def test_a_command_of_unknown_outcome_is_not_run_again_unasked(troupe, how):
     assert len(troupe.read("starts").split()) == 2
 
 
+def test_a_failed_run_goes_on_with_an_edited_file(troupe, server):
+    server.script = ["First", "word " * 50, "Second"]
+    run = troupe.run(troupe.pipeline({"a": {}, "b": {"max_tokens": 5}}), status=1)["id"]
+    troupe.pipeline(["a", "b", "c"])
+    assert "steps have changed" in troupe("resume", run, "--reload", status=1).err
+    troupe.pipeline({"a": {}, "b": {"max_tokens": 500}})
+    assert troupe("resume", run, "--reload").out == "Second\n"
+    assert [request.max_tokens for request in server.requests] == [8192, 5, 500]
+
+
+def test_a_second_ctrl_c_leaves_even_if_the_broker_is_stuck(troupe, midway):
+    broker = troupe.status()["broker_pid"]
+    os.kill(broker, signal.SIGSTOP)
+    wait_for(lambda: midway.send_signal(signal.SIGINT) or midway.poll())
+    os.kill(broker, signal.SIGCONT)
+    assert midway.returncode == -signal.SIGINT
+
+
+def test_a_brokers_short_timeout_does_not_bind_another_commands_worker(troupe, server):
+    hasty = {"TROUPE_BROKER_TIMEOUT_S": "1", "TROUPE_WORKER_TIMEOUT_S": "2"}
+    troupe.start("broker", env=hasty)
+    wait_for((troupe.home / "broker.sock").exists)
+    assert troupe("run", troupe.pipeline({"a": sh("sleep 2.5; echo slow")}), "x").out == "slow\n"
+
+
 def test_an_idempotent_command_is_run_again(troupe):
     command = troupe.start("run", troupe.pipeline({"check": sh(HELD, idempotent=True)}), "x")
     wait_for(lambda: troupe.read("starts"))

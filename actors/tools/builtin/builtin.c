@@ -23,39 +23,39 @@ static const struct builtin builtins[] = {
             COUNT("offset", "The first line to read, counting from 1") ","
             COUNT("limit", "How many lines to read"),
             "\"path\""),
-     true, run_read_file},
+     run_read_file},
     {"list_files", "List files and folders, the nearest first. Folders end in /.",
      OBJECT(STRING("path", "The folder. Default: the workspace") ","
             STRING("glob", "Only names like this, such as *.py") ","
             COUNT("depth", "How many levels to list. Default: as many as fit"),
             ""),
-     true, run_list_files},
+     run_list_files},
     {"search_files", "Find the lines that match a regular expression. Gives path:line:text.",
      OBJECT(STRING("pattern", "A Perl-style regular expression") ","
             STRING("path", "The file or folder. Default: the workspace") ","
             STRING("glob", "Only files named like this, such as *.py") ","
             BOOLEAN("ignore_case", "Default: false"),
             "\"pattern\""),
-     true, run_search_files},
+     run_search_files},
     {"write_file", "Create a file, or replace all of it. Makes missing folders.",
      OBJECT(FILE_PATH ","
             STRING("content", "The whole text of the file"),
             "\"path\",\"content\""),
-     false, run_write_file},
+     run_write_file},
     {"edit_file", "Replace one exact piece of text in a file.",
      OBJECT(FILE_PATH ","
             STRING("old_text", "The text to replace, exactly as in the file. It must occur once") ","
             STRING("new_text", "The text to put in its place") ","
             BOOLEAN("replace_all", "Replace every occurrence. Default: false"),
             "\"path\",\"old_text\",\"new_text\""),
-     false, run_edit_file},
+     run_edit_file},
     {"shell", "Run a bash command in the workspace and get its output. Each call starts a new "
               "shell, and ends all that it started.",
      OBJECT(STRING("command", "The command") ","
             COUNT("timeout_secs", "Default: " G_STRINGIFY(SHELL_TIMEOUT_S_DEFAULT)
                                   ". At most " G_STRINGIFY(SHELL_TIMEOUT_S_MAX)),
             "\"command\""),
-     false, run_shell},
+     run_shell},
 };
 /* clang-format on */
 

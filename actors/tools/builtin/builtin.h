@@ -8,7 +8,6 @@
 struct builtin {
     const char *name, *description;
     const char *parameters; /* a JSON Schema */
-    bool read_only;
     /* The sandbox is never NULL, and the arguments are valid against the parameters. */
     struct tool_result (*run)(const struct site *site, const struct sandbox *sandbox,
                               const json_t *arguments, struct arena *arena);

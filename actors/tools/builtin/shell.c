@@ -55,6 +55,8 @@ static struct tool_result describe(const struct site *site, const struct child_r
     if (!succeeded)
         add_note(text, how);
     enum tool_end end = succeeded ? TOOL_SUCCEEDED : TOOL_FAILED;
+    if (child->end == CHILD_SIGNALLED)
+        end = TOOL_UNKNOWN;
     if (turn_over || child->end == CHILD_ABANDONED)
         end = TOOL_ABANDONED;
     return (struct tool_result){end, arena_text(arena, text->str)};

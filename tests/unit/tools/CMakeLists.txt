@@ -1,6 +1,6 @@
-troupe_unit_test(test_policy SOURCES test_policy.c USES sandbox)
+troupe_unit_test(policy_test SOURCES policy_test.c USES sandbox)
 
-foreach(name test_file_tools test_sandbox test_toolchain)
+foreach(name file_tools_test sandbox_test toolchain_test)
   troupe_unit_test(${name} SOURCES ${name}.c scratch.c USES builtin)
   add_dependencies(${name} troupe-guardian)
   target_compile_definitions(${name} PRIVATE GUARDIAN="$<TARGET_FILE:troupe-guardian>")

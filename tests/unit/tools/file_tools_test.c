@@ -1,4 +1,4 @@
-/* test_file_tools.c - the five file tools, on real files. They need no bubblewrap. */
+/* file_tools_test.c - the five file tools, on real files. They need no bubblewrap. */
 #include "tests/unit/tools/scratch.h"
 
 #include <fcntl.h>
@@ -31,7 +31,6 @@ static void schemas_are_json(void **state UNUSED)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         json_t *schema = json_loads(builtin_find(names[i])->parameters, 0, NULL);
         assert_true(json_is_object(json_object_get(schema, "properties")));
-        assert_int_equal(builtin_find(names[i])->read_only, i < 3);
         json_decref(schema);
     }
     assert_null(builtin_find("read"));

@@ -1,4 +1,4 @@
-/* test_sandbox.c - real commands under real bubblewrap. Every file and server that they try to
+/* sandbox_test.c - real commands under real bubblewrap. Every file and server that they try to
  * reach is the test's own. */
 #include "tests/unit/tools/scratch.h"
 

@@ -1,4 +1,4 @@
-/* test_policy.c - the decision, with no files. */
+/* policy_test.c - the decision, with no files. */
 #include "actors/tools/sandbox/policy.h"
 
 #include "tests/unit/unit.h"

@@ -1,4 +1,4 @@
-/* test_toolchain.c - toolchains laid out under a scratch home as their installers do it. Each
+/* toolchain_test.c - toolchains laid out under a scratch home as their installers do it. Each
  * program is a script that prints a file which the real one would need. */
 #include "tests/unit/tools/scratch.h"
 
