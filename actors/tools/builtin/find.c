@@ -10,6 +10,8 @@
 
 #define LISTED_MAX 500
 #define MATCHES_MAX 200
+/* Braces multiply. Choices past this many match nothing. */
+#define GLOB_TRIES_MAX 256
 /* Of a matching line, around the match. */
 #define SHOWN_BYTES_MAX 400
 #define SHOWN_BYTES_BEFORE 100
@@ -49,16 +51,45 @@ static bool is_left_out(const struct finding *finding, const struct walk_entry *
 }
 
 /* A glob with a slash is for the path, from the workspace or from the folder that was named. */
-static bool fits_glob(const struct finding *finding, const struct walk_entry *entry)
+static bool fits_plain_glob(const struct finding *finding, const struct walk_entry *entry,
+                            const char *given)
 {
-    if (!finding->glob || fnmatch(finding->glob, entry->name, 0) == 0)
+    if (fnmatch(given, entry->name, 0) == 0)
         return true;
-    g_auto(GStrv) parts = g_strsplit(finding->glob, "**/", -1);
+    g_auto(GStrv) parts = g_strsplit(g_str_has_prefix(given, "./") ? given + 2 : given, "**/", -1);
     g_autofree char *glob = g_strjoinv("*", parts);
     const char *below = entry->path + strlen(finding->call->path) + 1;
-    return strchr(finding->glob, '/') &&
+    return strchr(given, '/') &&
            (fnmatch(glob, file_relative(finding->call, entry->path), 0) == 0 ||
             fnmatch(glob, below, 0) == 0);
+}
+
+/* Tries each choice of the first innermost {a,b}, which fnmatch does not know. */
+static bool fits_choices(const struct finding *finding, const struct walk_entry *entry,
+                         const char *glob, int *tries_left)
+{
+    if ((*tries_left)-- <= 0)
+        return false;
+    const char *comma = strchr(glob, ',');
+    const char *end = comma ? strchr(comma, '}') : NULL;
+    const char *start = end ? g_strrstr_len(glob, end - glob, "{") : NULL;
+    if (!start)
+        return fits_plain_glob(finding, entry, glob);
+    g_autofree char *list = g_strndup(start + 1, (size_t)(end - start - 1));
+    g_auto(GStrv) choices = g_strsplit(list, ",", -1);
+    for (char **choice = choices; *choice && *tries_left > 0; choice++) {
+        g_autofree char *chosen =
+            g_strdup_printf("%.*s%s%s", (int)(start - glob), glob, *choice, end + 1);
+        if (fits_choices(finding, entry, chosen, tries_left))
+            return true;
+    }
+    return false;
+}
+
+static bool fits_glob(const struct finding *finding, const struct walk_entry *entry)
+{
+    int tries_left = GLOB_TRIES_MAX;
+    return !finding->glob || fits_choices(finding, entry, finding->glob, &tries_left);
 }
 
 static void add(struct finding *finding, size_t count_max, const char *path, const char *rest)

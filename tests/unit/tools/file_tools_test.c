@@ -219,6 +219,10 @@ static void lists_and_searches(void **state UNUSED)
     assert_string_equal(succeeds("list_files", "{'path':'src','depth':1}"),
                         "src/blob\nsrc/deep/\n");
     assert_string_equal(succeeds("list_files", "{'glob':'**/*.c'}"), "top.c\n");
+    assert_string_equal(succeeds("list_files", "{'glob':'*.{c,py}'}"), "top.c\nsrc/deep/a.py\n");
+    assert_string_equal(succeeds("list_files", "{'glob':'{top,a}.{h,{x,py}}'}"), "src/deep/a.py\n");
+    assert_string_equal(succeeds("list_files", "{'glob':'./src/**/*.py'}"), "src/deep/a.py\n");
+    assert_string_equal(succeeds("list_files", "{'glob':'*.{c,py'}"), "[No name matches.]");
     assert_string_equal(succeeds("list_files", "{'path':'none'}"), "[The folder is empty.]");
     assert_string_equal(succeeds("search_files", "{'pattern':'^two$','ignore_case':true}"),
                         "src/deep/a.py:2:Two\ntop.c:1:Two\n");
