@@ -107,6 +107,36 @@ def test_a_python_and_a_node_under_the_home_directory_are_the_ones_used(troupe, 
 
 
 @needs_sandbox
+def test_a_login_shell_keeps_the_users_path(troupe, tmp_path):
+    program = troupe.write(tmp_path / "user/bin/python3", "#!/bin/sh\necho mine\n", 0o755)
+    troupe.env["PATH"] = f"{program.parent}:{troupe.env['PATH']}"
+    assert shell(troupe, "bash -lc 'python3 -V'", "sh -lc 'python3 -V'") == ["mine\n"] * 2
+
+
+@pytest.mark.parametrize("sandbox", [pytest.param(True, marks=needs_sandbox), "off"])
+def test_the_version_chosen_in_the_users_shell_holds(troupe, sandbox):
+    troupe.env |= {"PYENV_VERSION": "app", "PYENV_OTHER": "unasked"}
+    assert shell(troupe, "echo $PYENV_VERSION $PYENV_OTHER", sandbox=sandbox) == ["app\n"]
+
+
+@needs_sandbox
+def test_searches_that_find_nothing_are_not_a_loop(troupe, server):
+    troupe.write("lib/a.py", "text\n")
+    troupe.write("node_modules/m.js", "text\n")
+    troupe.write(".env", "TOKEN=env-secret")
+    words = [f"absent{number}" for number in range(3)]
+    calls = [
+        *(Call("shell", {"command": f"grep -r {word} lib"}) for word in words),
+        *(Call("shell", {"command": f"grep -r {word} ."}) for word in words),
+        *(Call("search_files", {"pattern": word}) for word in words),
+    ]
+    server.script = [*(Reply(calls=[call]) for call in calls), "Done"]
+    agent = {"tools": ["shell", "search_files"], "allow": ["shell"]}
+    assert troupe.run(troupe.pipeline({"a": agent}))["output"] == "Done"
+    assert [m.text for m in server.requests[-1].messages if "in a loop" in m.text] == []
+
+
+@needs_sandbox
 def test_a_command_participant_can_be_confined(troupe, tmp_path):
     (tmp_path / "outside.txt").write_text("seen")
     script = "cat ../outside.txt || echo unseen"

@@ -13,10 +13,16 @@
  * status descriptor only for a command that it started, and passes no signal on. So this wrapper
  * tells of a failed start by dying of one, which nothing inside can imitate. */
 #define NOT_STARTED_SIGNAL SIGUSR1
-static const char launcher[] = "exec 4>&1; "
-                               "status=$(exec \"$@\" 3>&1 >&4 4>&-); code=$?; "
-                               "case $code:$status in 1:*exit-code*) ;; 1:*|12[67]:) "
-                               "kill -s USR1 $$;; esac; exit $code";
+#define EMPTY_FD "5"
+static const char launcher[] =
+    "exec 4>&1; "
+    "status=$(exec \"$@\" 3>&1 >&4 4>&- " EMPTY_FD "</dev/null); code=$?; "
+    "case $code:$status in 1:*exit-code*) ;; 1:*|12[67]:) "
+    "kill -s USR1 $$;; esac; exit $code";
+
+/* `pyenv activate`, `pyenv shell` and their kin set these and leave PATH alone. */
+static const char *const version_choices[] = {"PYENV_VERSION", "NODENV_VERSION", "RBENV_VERSION",
+                                              "RUSTUP_TOOLCHAIN"};
 
 struct confinement {
     GPtrArray *arguments, *env;
@@ -76,6 +82,17 @@ static void excuse_placeholder(GPtrArray *arguments, const struct survey *survey
     ADD_ARGUMENTS(arguments, "--setenv", "GOFLAGS", "-buildvcs=false");
 }
 
+/* Debian's profile resets PATH, and the user's own, which would put it right, is hidden. So
+ * `bash -lc` would run the system's programs in place of the user's. */
+static void blank_login_profile(GPtrArray *arguments, const struct survey *survey)
+{
+    static const char profile[] = "/etc/profile";
+    struct stat status;
+    if (lstat(profile, &status) == 0 && S_ISREG(status.st_mode) &&
+        !path_holds(survey->workspace, profile) && !survey_distrusts(survey, profile))
+        ADD_ARGUMENTS(arguments, "--ro-bind-data", EMPTY_FD, profile);
+}
+
 static int enclose(struct confinement *confinement, const struct site *site,
                    const struct sandbox *sandbox, struct texts argv, struct patience *patience,
                    struct error *err)
@@ -125,9 +142,12 @@ static struct confinement *begin(const struct site *site, const struct sandbox *
     }
     pass_on(confinement, env);
     pass_on(confinement, sandbox ? sandbox->env : (struct texts){0});
+    if (sandbox)
+        pass_on(confinement, (struct texts){version_choices, G_N_ELEMENTS(version_choices)});
     spec->env = texts_of(confinement->env);
     if (confined) {
         excuse_placeholder(confinement->arguments, confinement->survey, spec->env);
+        blank_login_profile(confinement->arguments, confinement->survey);
         ADD_ARGUMENTS(confinement->arguments, "--");
         EACH (word, argv)
             ADD_ARGUMENTS(confinement->arguments, *word);
