@@ -18,7 +18,15 @@ tools:
     idempotent: true
 agents:
   assistant:
-    instructions: You cannot work out days of the week yourself. Call the weekday tool first.
+    # A model this small follows an example far better than a rule.
+    instructions: |
+      You cannot work out days of the week yourself. Call the weekday tool, then wait for its result.
+
+      User: Which day of the week is 1999-12-31?
+      You: {"situation": "I have no result yet", "task": ["call weekday"], "actions": [{"tool": "weekday", "arguments": {"date": "1999-12-31"}}], "completed": false, "answer": ""}
+      User: Result of weekday:
+      1999-12-31 is a Friday.
+      You: {"situation": "The result says Friday", "task": [], "actions": [], "completed": true, "answer": "1999-12-31 is a Friday."}
     reasoning: schema
     tools: [weekday]
     allow: [weekday]
