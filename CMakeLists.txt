@@ -3,6 +3,7 @@ project(troupe VERSION 0.1.0 LANGUAGES C)
 
 option(TROUPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TROUPE_TESTS "Build the tests" OFF)
+option(TROUPE_FUZZ "Build the fuzz targets, with libFuzzer and the sanitizers; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -18,10 +19,19 @@ add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototype
                     -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
                     -fstack-protector-strong)
 add_link_options(LINKER:--as-needed)
-if(TROUPE_SANITIZE)
+if(TROUPE_SANITIZE OR TROUPE_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(TROUPE_FUZZ)
+  if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang")
+    message(FATAL_ERROR "TROUPE_FUZZ needs clang; use scripts/fuzz")
+  endif()
+  # The stack's depth varies with its address, so a seeded run that it guided would not repeat.
+  # clang calls a g_autoptr unused if it is kept only for its cleanup.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth
+                      -Wno-unused-variable)
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -65,4 +75,7 @@ add_subdirectory(actors)
 if(TROUPE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(TROUPE_TESTS OR TROUPE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
