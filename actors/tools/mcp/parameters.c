@@ -28,8 +28,10 @@ static void modernise(json_t *schema)
         json_object_del(schema, "exclusiveMinimum");
     if (json_is_boolean(member(schema, "exclusiveMaximum")))
         json_object_del(schema, "exclusiveMaximum");
-    if (json_is_array(member(schema, "items")))
+    if (json_is_array(member(schema, "items"))) {
         json_object_set(schema, "prefixItems", member(schema, "items"));
+        json_object_del(schema, "items");
+    }
     if (allows_array(schema) && !json_is_object(member(schema, "items")))
         json_object_set_new(schema, "items", json_object());
 }

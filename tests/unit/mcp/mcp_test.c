@@ -63,7 +63,7 @@ static void schemas_become_plain_objects(UNUSED void **state)
         {"{'properties':{'a':{'type':['array','null']},'$schema':{'x-mcp-header':'A'}}}",
          "{'properties':{'a':{'type':['array','null'],'items':{}},'$schema':{}},'type':'object'}"},
         {"{'properties':{'a':{'type':'array','items':[{'exclusiveMinimum':true}]}}}",
-         "{'properties':{'a':{'type':'array','items':{},'prefixItems':[{}]}},'type':'object'}"},
+         "{'properties':{'a':{'type':'array','prefixItems':[{}],'items':{}}},'type':'object'}"},
         {"{'oneOf':[{'properties':{'a':{}},'required':['a']},{'properties':{'b':{}}}]}",
          "{'type':'object','properties':{'a':{},'b':{}}}"},
         {"{'$ref':'#/$defs/A','$defs':{'A':{'properties':{'a':{}},'required':['a']}}}",
