@@ -9,9 +9,11 @@ troupe_library(reasoning actors
   SOURCES agent/context.c agent/estimate.c agent/reasoning.c agent/reasoning_schema.c agent/step.c
   USES shape_json)
 troupe_library(agent actors
-  SOURCES agent/agent.c agent/call.c agent/loop.c
+  SOURCES agent/agent.c agent/call.c agent/chores.c agent/loop.c
   USES guard model reasoning runtime toolbox)
-troupe_library(command actors SOURCES command/command.c USES runtime sandbox shape_json)
+troupe_library(command actors
+  SOURCES command/command.c command/notify.c job/job.c
+  USES runtime sandbox shape_json)
 
 troupe_program(troupe-worker actors SOURCES worker/spawner.c worker/worker_main.c USES link)
 troupe_program(troupe-spawner actors
@@ -19,7 +21,9 @@ troupe_program(troupe-spawner actors
   USES agent command)
 
 troupe_program(troupe actors
-  SOURCES cli/batch.c cli/check.c cli/client.c cli/control.c cli/describe.c cli/doctor.c cli/feed.c
-          cli/follow.c cli/input.c cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c
-          cli/private_worker.c cli/run.c cli/setup.c cli/table.c cli/watch.c
-  USES link offers pipeline_file reasoning sandbox)
+  SOURCES cli/answer.c cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/client.c
+          cli/control.c cli/describe.c cli/doctor.c cli/feed.c cli/follow.c cli/input.c
+          cli/line_editor.c cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c
+          cli/private_worker.c cli/question.c cli/request.c cli/resume.c cli/run.c cli/session.c
+          cli/setup.c cli/table.c cli/watch.c
+  USES link offers pipeline_file reasoning sandbox PkgConfig::EDIT)

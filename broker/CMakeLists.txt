@@ -1,7 +1,9 @@
 troupe_library(core broker
-  SOURCES core/actions.c core/advance.c core/apply.c core/calls.c
-          core/core.c core/flow.c core/placement.c core/reports.c
-          core/requests.c core/result.c core/run.c core/transcript.c core/workers.c
+  SOURCES core/actions.c core/actors.c core/admission.c core/advance.c core/alarms.c
+          core/approvals.c core/budgets.c core/calls.c core/conversations.c core/core.c
+          core/errands.c core/flow.c core/placement.c core/reports.c core/requests.c core/result.c
+          core/runs.c core/throttles.c core/transcript.c core/turns.c core/waiters.c core/workers.c
+          core/run/apply.c core/run/errands.c core/run/run.c core/run/steps.c core/run/turns.c
   USES common)
 
 troupe_library(store broker SOURCES store/store_sqlite.c USES common PkgConfig::SQLITE)

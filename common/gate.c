@@ -8,10 +8,16 @@ static const struct tool *source_of(const struct agent *agent, const struct acti
     return NULL;
 }
 
-static bool only_reads(const struct tool *tool)
+static bool is_one_of(const struct tool *tool, const char *const *names)
 {
-    static const char *const names[] = {"read_file", "list_files", "search_files", NULL};
     return tool->kind == TOOL_BUILTIN && g_strv_contains(names, tool->name);
+}
+
+static bool is_harmless(const struct tool *tool)
+{
+    return is_one_of(tool,
+                     (const char *[]){"read_file", "list_files", "search_files", "schedule_wakeup",
+                                      "check_background", "cancel_background", NULL});
 }
 
 static bool matches(struct texts patterns, const struct action *action)
@@ -25,13 +31,25 @@ static bool matches(struct texts patterns, const struct action *action)
 enum gate gate_of(const struct agent *agent, const struct action *action)
 {
     const struct tool *tool = source_of(agent, action);
-    if (!tool || matches(agent->deny, action))
+    if ((!tool && !agent->claude_code) || matches(agent->deny, action))
         return GATE_DENY;
-    return only_reads(tool) || matches(agent->allow, action) ? GATE_ALLOW : GATE_ASK;
+    return (tool && is_harmless(tool)) || matches(agent->allow, action) ? GATE_ALLOW : GATE_ASK;
 }
 
 bool gate_may_repeat(const struct agent *agent, const struct action *action)
 {
     const struct tool *tool = source_of(agent, action);
-    return tool && (only_reads(tool) || tool->idempotent);
+    /* A job is started by the commit that holds the call's result, and by nothing earlier. */
+    return tool && (is_harmless(tool) || tool->idempotent ||
+                    is_one_of(tool, (const char *[]){"run_background", NULL}));
+}
+
+const char *outcome_opening(enum outcome outcome)
+{
+    static const char *const openings[] = {
+        [OUTCOME_OK] = "",
+        [OUTCOME_FAILED] = "Failed: ",
+        [OUTCOME_DENIED] = "Denied, not run: ",
+        [OUTCOME_UNKNOWN] = "Interrupted: the outcome is unknown, and it may have had effects. "};
+    return openings[outcome];
 }

@@ -9,4 +9,7 @@ enum gate { GATE_ALLOW, GATE_ASK, GATE_DENY };
 enum gate gate_of(const struct agent *agent, const struct action *action);
 /* True if running it a second time does no harm. */
 bool gate_may_repeat(const struct agent *agent, const struct action *action);
+
+/* How a result begins. The three ways of not succeeding must read differently to a model. */
+const char *outcome_opening(enum outcome outcome);
 #endif

@@ -11,6 +11,7 @@
 #include "common/error.h"
 
 #define HOME_JOURNAL "journal.db"
+#define HOME_CHAT_HISTORY "chat_history"
 #define HOME_LOG "troupe.log"
 #define HOME_BROKER_SOCKET "broker.sock"
 #define HOME_EVENTS_SOCKET "events.sock"

@@ -21,6 +21,13 @@
 #define MESSAGE_BYTES_MAX (32 * MIB)
 /* Agents, providers and tools. */
 #define NAME_BYTES_MAX 64
+/* That a model writes. The kernel allows one argument 128 KiB. */
+#define SHELL_COMMAND_BYTES_MAX (120 * KIB)
+/* Of one participant, at once. */
+#define JOBS_RUNNING_MAX 16
+#define JOB_TIMEOUT_S_DEFAULT 3600
+#define JOB_TIMEOUT_S_MAX 86400
+#define WAKEUP_DELAY_S_MAX 2592000
 /* No provider counts this many in one call. It keeps sums of tokens and money from overflowing. */
 #define CALL_TOKENS_MAX 1000000000
 #endif

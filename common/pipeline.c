@@ -14,7 +14,9 @@ const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *
 
 const char *agent_kind(const struct agent *agent)
 {
-    return agent->model ? "agent" : "command";
+    if (agent->model)
+        return "agent";
+    return agent->claude_code ? "claude_code" : "command";
 }
 
 static bool packs_alike(const struct shape *shape, const void *a, const void *b)
@@ -41,13 +43,36 @@ bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
     return packs_alike(step_shape(), a->flow, b->flow);
 }
 
-static int check_agent(const struct pipeline *pipeline, const struct agent *agent,
-                       struct error *err)
+int pipeline_check_prices(const struct pipeline *pipeline, struct error *err)
+{
+    EACH (agent, pipeline->agents) {
+        const struct model *model = agent->model;
+        if (model && !model->rates.count)
+            return error_set(err,
+                             "a budget needs the price of %s/%s, which is not known; add it in "
+                             "USD for a million tokens, as in prices: {\"%s/%s\": {input: 3.00, "
+                             "output: 15.00}}",
+                             model->provider->name, model->name, model->provider->name,
+                             model->name);
+    }
+    return 0;
+}
+
+int budget_check_name(const char *name, struct error *err)
+{
+    if (strlen(name) <= NAME_BYTES_MAX && g_utf8_validate(name, -1, NULL) &&
+        g_regex_match_simple("^\\w[\\w\\pM.:-]*\\z", name, 0, 0))
+        return 0;
+    return error_set(err, "a budget's name is up to %d bytes of letters, digits and _ . : -",
+                     NAME_BYTES_MAX);
+}
+
+static int check_agent(const struct agent *agent, struct error *err)
 {
     if (!*agent->name || strlen(agent->name) > NAME_BYTES_MAX)
         return error_set(err, "a participant's name must be 1 to %d bytes", NAME_BYTES_MAX);
-    if (pipeline_agent(pipeline, agent->name) != agent)
-        return error_set(err, "duplicate participant '%s'", agent->name);
+    if (agent->claude_code && !agent->command)
+        return error_set(err, "'%s' needs the command that runs Claude Code", agent->name);
     if (!agent->model == !agent->command)
         return error_set(err, "'%s' must have either a model or a command", agent->name);
     if (agent->command && !agent->command->argv.count)
@@ -85,8 +110,19 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err)
         return error_set(err, "the pipeline is larger than %zu MiB", PIPELINE_BYTES_MAX / MIB);
     if (pipeline->agents.count > PIPELINE_AGENTS_MAX)
         return error_set(err, "the pipeline has more than %d participants", PIPELINE_AGENTS_MAX);
-    EACH (agent, pipeline->agents)
-        if (check_agent(pipeline, agent, err) < 0)
+    EACH (agent, pipeline->agents) {
+        if (check_agent(agent, err) < 0)
             return -1;
+        if (pipeline_agent(pipeline, agent->name) != agent)
+            return error_set(err, "duplicate participant '%s'", agent->name);
+    }
+    if (pipeline->notify && check_agent(pipeline->notify->agent, err) < 0)
+        return -1;
+    if (pipeline->notify && !pipeline->notify->agent->command)
+        return error_set(err, "notify needs a command");
+    const struct pipeline_budget *budget = pipeline->budget;
+    if (budget && (pipeline_check_prices(pipeline, err) < 0 ||
+                   (budget->shared && budget_check_name(budget->shared, err) < 0)))
+        return -1;
     return check_step(pipeline, pipeline->flow, err);
 }

@@ -14,6 +14,13 @@ bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
 /* The same steps, taken by participants of the same names and kinds. */
 bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);
 
-/* "agent" or "command". */
+/* A ceiling cannot hold over a model whose price is unknown. The error has the lines to add. */
+int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
+
+/* How the names of the budgets that `troupe batch` makes begin. */
+#define BATCH_PREFIX "batch:"
+int budget_check_name(const char *name, struct error *err);
+
+/* "agent", "command" or "claude_code". */
 const char *agent_kind(const struct agent *agent);
 #endif

@@ -42,9 +42,4 @@ struct wire_watch {
 };
 #define WIRE_WATCHES_MAX 8
 void wire_wait(struct wire_watch *watches, size_t count, int wait_ms);
-
-static inline struct bytes bytes_of(const GString *buffer)
-{
-    return (struct bytes){buffer->str, buffer->len};
-}
 #endif

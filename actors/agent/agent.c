@@ -1,6 +1,7 @@
 #include "actors/agent/agent.h"
 
 #include "actors/agent/call.h"
+#include "actors/agent/chores.h"
 #include "actors/agent/estimate.h"
 #include "actors/agent/guard/signature.h"
 #include "actors/agent/loop.h"
@@ -83,6 +84,14 @@ static struct action_result execute(void *context, const struct action *action)
                                             [TOOL_ABANDONED] = OUTCOME_UNKNOWN,
                                             [TOOL_UNKNOWN] = OUTCOME_UNKNOWN};
     struct model_mind *self = context;
+    chore_runner *chore = chore_for(action);
+    if (chore) {
+        struct error err;
+        g_autoptr(json_t) arguments = toolbox_check(self->toolbox, action, &err);
+        return arguments ? chore(self->lease, arguments)
+                         : (struct action_result){OUTCOME_FAILED,
+                                                  arena_text(self->lease->arena, err.text)};
+    }
     struct site site = lease_site(self->lease);
     struct tool_result result = toolbox_run(self->toolbox, &site, action, self->lease->arena);
     return (struct action_result){outcomes[result.end], result.text};
@@ -111,11 +120,14 @@ static const struct turn_end *think(struct lease *lease, struct http *http, stru
     return loop_run(lease, &(struct mind){&self, decide, execute, signature, category});
 }
 
-const struct turn_end *agent_take_turn(struct lease *lease, struct http *http)
+const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
+                                       struct toolbox **kept)
 {
     struct error err;
     struct site site = lease_site(lease);
-    struct toolbox *toolbox = toolbox_open(lease->agent, &site, &err);
+    struct toolbox *toolbox =
+        *kept ? g_steal_pointer(kept)
+              : toolbox_open(lease->agent, &site, lease->assignment->secret_env, &err);
     if (!toolbox)
         return lease->mailbox->halted ? NULL
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
@@ -124,8 +136,10 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http)
     for (guint i = 0; has_servers && i < lease->entries->len; i++)
         g_array_index(lease->entries, struct entry, i).usage = NULL;
     const struct turn_end *end = think(lease, http, toolbox);
+    if (has_servers && (!end || lease->assignment->lasting))
+        *kept = g_steal_pointer(&toolbox);
     /* A server can be slow to exit, and what has been paid for must not wait on that. */
-    if (has_servers)
+    else if (has_servers)
         lease_flush(lease);
     toolbox_close(toolbox);
     return end;

@@ -4,7 +4,10 @@
 #include "actors/runtime/lease.h"
 
 struct http;
+struct toolbox;
 
-/* How the turn ended, or NULL if the broker wanted the lease back first. */
-const struct turn_end *agent_take_turn(struct lease *lease, struct http *http);
+/* How the turn ended, or NULL if the broker wanted the lease back first. *kept is a toolbox whose
+ * servers go on from one lease to the next, or NULL; the caller closes the last. */
+const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
+                                       struct toolbox **kept);
 #endif

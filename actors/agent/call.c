@@ -69,17 +69,19 @@ struct attempt call_model(struct lease *lease, struct http *http, const struct p
     g_autoptr(Arena) scratch = arena_create();
     const char *body = model_encode(lease->agent->model, prompt, scratch);
     struct reservation reservation = {step, estimate_tokens_at_most(prompt)};
-    for (int attempts = 1; lease_reserve(lease, &reservation); attempts++) {
+    for (struct msg_proceed leave; lease_reserve(lease, &reservation, &leave);) {
         int64_t started_ms = clock_monotonic_ms();
         struct attempt attempt = attempt_once(lease, http, body);
-        int64_t retry_ms =
-            attempt.outcome == ATTEMPT_RETRYABLE ? plan_retry(lease, &attempt, attempts) : 0;
+        int64_t retry_ms = attempt.outcome == ATTEMPT_RETRYABLE
+                               ? plan_retry(lease, &attempt, (int)leave.attempt)
+                               : 0;
         lease_settle(lease,
                      (struct settlement){.reply = attempt.reply,
                                          .usage = attempt.usage,
                                          .unbilled = !attempt.reply && !attempt.may_be_billed,
                                          .error = attempt.error,
                                          .retry_ms = retry_ms,
+                                         .retry_after_ms = attempt.retry_after_ms,
                                          .duration_ms = clock_monotonic_ms() - started_ms});
         if (!retry_ms)
             return attempt;

@@ -31,17 +31,11 @@ static bool is_of_this_turn(const struct loop *loop, const struct step_view *ste
     return step->decided && step->decided->id > loop->lease->assignment->turn;
 }
 
-/* The three ways of not succeeding must read differently to the model. */
 static bool record_result(struct loop *loop, const struct action *action,
                           struct action_result result)
 {
-    static const char *const openings[] = {
-        [OUTCOME_OK] = "",
-        [OUTCOME_FAILED] = "Failed: ",
-        [OUTCOME_DENIED] = "Denied, not run: ",
-        [OUTCOME_UNKNOWN] = "Interrupted: the outcome is unknown, and it may have had effects. "};
     result.output =
-        arena_printf(loop->lease->arena, "%s%s", openings[result.outcome], result.output);
+        arena_printf(loop->lease->arena, "%s%s", outcome_opening(result.outcome), result.output);
     return lease_add_result(loop->lease, action, &result);
 }
 
@@ -62,6 +56,9 @@ static bool run_action(struct loop *loop, const struct action *action)
     if (result.outcome == OUTCOME_UNKNOWN && lease->mailbox->halted &&
         gate_may_repeat(lease->agent, action))
         return false;
+    if (!g_str_equal(granted.arguments, action->arguments))
+        result.output = arena_printf(lease->arena, "[A person changed the arguments to %s]\n%s",
+                                     granted.arguments, result.output);
     return record_result(loop, action, result);
 }
 

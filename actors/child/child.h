@@ -35,6 +35,7 @@ struct child_limits {
     size_t output_bytes_max, errors_bytes_max;
     bool merge_errors;   /* standard error goes into the output */
     bool stop_when_full; /* for output that is of no use unless it is whole: CHILD_TIMED_OUT */
+    const struct capture **output_so_far; /* if given, it is set for the vigil to read */
 };
 
 struct child_result {

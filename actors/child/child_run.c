@@ -62,6 +62,8 @@ struct child_result child_run(const struct child_spec *spec, struct bytes input,
         .output = capture_create(limits->output_bytes_max),
         .errors = capture_create(limits->errors_bytes_max),
     };
+    if (limits->output_so_far)
+        *limits->output_so_far = result.output;
     int wait_ms = 0;
     /* Asked first, so that a command that is no longer wanted has no effects. */
     if (!may_wait(limits->deadline_ms, vigil, &wait_ms, &result.end))

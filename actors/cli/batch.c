@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/each.h"
 #include "common/money.h"
+#include "common/pipeline.h"
 
 #define USUAL_JOBS 8
 #define REDRAW_MS 100
@@ -32,7 +33,8 @@ struct batch {
     char **lines;     /* for each row: its result, from when it is known until it is printed */
     size_t started, printed, done, not_done;
     size_t taken_up; /* from an earlier batch of this name */
-    size_t in_doubt;
+    size_t in_doubt, waiting;
+    int status; /* of the rows so far */
     struct spending spending;
     struct error first_trouble;
     bool interrupted, halted;
@@ -47,7 +49,7 @@ static void ask(struct batch *batch, struct open_row *row, struct msg request)
 }
 
 /* The workspace is part of the question only for a pipeline that can look at it. */
-static char *key_of(const struct batch *batch, const struct batch_row *row)
+static char *key_of(const struct batch *batch, const char *row_key)
 {
     const struct pipeline *pipeline = batch->submit.pipeline;
     const char *workspace = "";
@@ -55,8 +57,20 @@ static char *key_of(const struct batch *batch, const struct batch_row *row)
         if (agent->command || agent->tools.count)
             workspace = batch->submit.workspace;
     g_autofree char *parts =
-        g_strjoin("\n", batch->options->name, pipeline->file, workspace, row->key, NULL);
+        g_strjoin("\n", batch->options->name, pipeline->file, workspace, row_key, NULL);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
+}
+
+/* It is a shared budget. A named batch has the same one each time, so its ceiling is for them all.
+ */
+static int set_budget(struct batch *batch, struct arena *arena, struct error *err)
+{
+    g_autofree char *key = batch->options->name ? key_of(batch, "") : g_strdup(id_random().text);
+    struct budget_terms terms = {arena_printf(arena, BATCH_PREFIX "%.16s", key),
+                                 batch->options->budget_nanousd.value};
+    batch->submit.ceilings = COPY(arena, ceilings, &(struct ceilings){.batch = terms.name});
+    return client_ask(batch->client, (struct msg){.type = MSG_BUDGET_SET, .budget_set = {&terms}},
+                      &(struct msg){0}, arena, err);
 }
 
 static void start_rows(struct batch *batch)
@@ -68,7 +82,7 @@ static void start_rows(struct batch *batch)
         *row = (struct open_row){.index = batch->started++};
         struct id id = id_random();
         struct msg request = {.type = MSG_SUBMIT, .run = id.text, .submit = batch->submit};
-        g_autofree char *key = batch->options->name ? key_of(batch, input) : NULL;
+        g_autofree char *key = batch->options->name ? key_of(batch, input->key) : NULL;
         row->run = id;
         request.submit.task = input->task;
         request.submit.key = key;
@@ -83,20 +97,32 @@ static void interrupt_row(struct batch *batch, const struct open_row *row)
                      (struct msg){.type = MSG_INTERRUPT, .run = row->run.text});
 }
 
-static void keep_result(struct batch *batch, size_t index, const struct result *result,
+static void keep_result(struct batch *batch, size_t index, const struct msg_result *page,
                         struct arena *arena)
 {
+    const struct result *result = page->result;
     const char *input_id = batch->rows.items[index].id;
     g_autoptr(json_t) line =
         json_pack("{so}", "input_id", json_loads(input_id, JSON_DECODE_ANY, NULL));
     json_object_update_new(line, shape_to_json(result_shape(), result));
     batch->lines[index] = json_to_line(line);
     spending_add(&batch->spending, result);
-    batch->in_doubt += result->status == RUN_PAUSED && result->error;
+    batch->in_doubt +=
+        result->status == RUN_PAUSED && result->reason != PAUSE_BUDGET && result->error;
+    batch->waiting += result->status == RUN_WAITING;
+    batch->status = exit_status_join(batch->status, exit_status_of(page) == EXIT_INTERRUPTED
+                                                        ? EXIT_FAILED
+                                                        : exit_status_of(page));
     if (result->status == RUN_DONE)
         batch->done++;
     else if (batch->not_done++ == 0)
-        error_set(&batch->first_trouble, "row %s: %s", input_id, describe_trouble(result, arena));
+        error_set(&batch->first_trouble, "row %s: %s", input_id, describe_trouble(page, arena));
+}
+
+static bool should_stay(const struct batch *batch, const struct result *result)
+{
+    return result->status == RUN_SLEEPING ||
+           (result->status == RUN_WAITING && batch->options->wait && !batch->halted);
 }
 
 static int take_answer(struct batch *batch, const struct msg *answer, struct arena *arena,
@@ -106,7 +132,7 @@ static int take_answer(struct batch *batch, const struct msg *answer, struct are
     if (!row)
         return 0;
     g_hash_table_steal(batch->open, &answer->id);
-    bool brief = !batch->options->full;
+    struct msg_show show = {.wait = true, .brief = !batch->options->full};
     if (answer->type == MSG_OK) {
         row->accepted = true;
         batch->taken_up += !g_str_equal(row->run.text, answer->run);
@@ -114,18 +140,22 @@ static int take_answer(struct batch *batch, const struct msg *answer, struct are
         if (batch->interrupted)
             interrupt_row(batch, row);
         ask(batch, g_steal_pointer(&row),
-            (struct msg){
-                .type = MSG_SHOW, .run = answer->run, .show = {.wait = true, .brief = brief}});
+            (struct msg){.type = MSG_SHOW, .run = answer->run, .show = show});
+    } else if (answer->type == MSG_RESULT && should_stay(batch, answer->result.result)) {
+        show.after = answer->result.run_seq;
+        ask(batch, g_steal_pointer(&row),
+            (struct msg){.type = MSG_SHOW, .run = answer->result.result->id, .show = show});
     } else if (answer->type == MSG_RESULT) {
-        const struct result *result =
-            client_complete_result(batch->client, answer->result, brief, arena, err);
-        if (!result)
+        const struct msg_result *page =
+            client_complete_result(batch->client, answer->result, show, arena, err);
+        if (!page)
             return -1;
-        keep_result(batch, row->index, result, arena);
+        keep_result(batch, row->index, page, arena);
     } else {
         /* What is refused for one row, as by a broker that is stopping, is refused for all. */
         batch->lines[row->index] = g_strdup("");
         batch->halted = true;
+        batch->status = EXIT_FAILED;
         error_set(&batch->first_trouble, "%s", answer->refused.error);
     }
     return 0;
@@ -230,7 +260,7 @@ static int report(const struct batch *batch, struct arena *arena)
                       batch->in_doubt)
                 : ", and the same command again retries them";
     bool has_cause = !batch->interrupted && *batch->first_trouble.text;
-    return complain(batch->interrupted ? EXIT_INTERRUPTED : EXIT_FAILED,
+    return complain(batch->interrupted ? EXIT_INTERRUPTED : MAX(batch->status, EXIT_FAILED),
                     "%zu of %zu rows are not done%s%s%s", total - batch->done, total, remedy,
                     has_cause ? "; " : "", has_cause ? batch->first_trouble.text : "");
 }
@@ -239,20 +269,23 @@ int cli_batch(const struct options *options, struct arena *arena)
 {
     struct error err;
     struct batch batch = {.options = options, .shows_progress = is_terminal(stderr)};
-    if (setup_submission(options, &batch.submit, arena, &err) < 0 ||
+    if (setup_submission(FOR_PIPELINE, options, &batch.submit, arena, &err) < 0 ||
         input_batch(options->operands.items[1], &batch.rows, arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     batch.jobs = options->jobs ? (size_t)options->jobs : USUAL_JOBS;
     g_autoptr(Client) client = client_open((int64_t)batch.jobs, &err);
-    if (!client)
+    batch.client = client;
+    if (!client || (options->budget_nanousd.known && set_budget(&batch, arena, &err) < 0))
         return complain(EXIT_FAILED, "%s", err.text);
     g_autoptr(GHashTable) open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
-    batch.client = client;
     batch.submit.worker = client->worker->id.text;
     batch.open = open;
     batch.lines = arena_new(arena, char *, batch.rows.count);
 
     int status = work_through(&batch, &err);
+    /* A row that was printed as waiting may have been answered since. */
+    if (status == 0 && batch.waiting && !batch.halted)
+        status = private_worker_release(client->worker, TENURE_DRAINING, &err);
     for (size_t i = batch.printed; i < batch.started; i++)
         g_free(batch.lines[i]);
     if (batch.shows_progress)

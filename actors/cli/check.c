@@ -5,6 +5,7 @@
 
 #include "actors/agent/estimate.h"
 #include "actors/agent/reasoning.h"
+#include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/setup.h"
 #include "actors/cli/table.h"
@@ -74,6 +75,36 @@ static const char *describe_reservation(const struct agent *agent, struct arena 
                         agent->model->max_tokens);
 }
 
+static const char *describe_habits(const struct agent *agent, struct arena *arena)
+{
+    const char *habits[4] = {0};
+    size_t count = 0;
+    if (agent->approve)
+        habits[count++] = "reply needs approval";
+    if (agent->plan)
+        habits[count++] = "plans need approval";
+    if (agent->every_ms)
+        habits[count++] =
+            arena_printf(arena, "every %s", describe_duration(agent->every_ms, arena));
+    return arena_adopt(arena, g_strjoinv(", ", (char **)habits));
+}
+
+static void print_budget(const struct pipeline *pipeline)
+{
+    const struct pipeline_budget *budget = pipeline->budget;
+    if (budget && budget->shared)
+        print(stdout, PLAIN, "\nIt draws on the shared budget %s.\n", budget->shared);
+    if (!budget || !budget->max_nanousd.known)
+        return;
+    print(stdout, PLAIN, "\nEach run may spend %s.\n",
+          money_format(budget->max_nanousd.value).text);
+    EACH (agent, pipeline->agents)
+        if (agent->model && first_reservation(agent).value > budget->max_nanousd.value)
+            print(stdout, RED,
+                  "No call of %s fits that: lower its max_tokens, or raise the budget.\n",
+                  agent->name);
+}
+
 static void draw(struct drawing *drawing, const struct step *step)
 {
     EACH (child, step->steps)
@@ -85,8 +116,9 @@ static void draw(struct drawing *drawing, const struct step *step)
                     (const char *[]){arena_printf(drawing->arena, "→ %s", agent->name),
                                      describe_work(agent, drawing->arena),
                                      describe_reservation(agent, drawing->arena),
-                                     output_kind_names[step->yields]},
-                    4);
+                                     output_kind_names[step->yields],
+                                     describe_habits(agent, drawing->arena)},
+                    5);
 }
 
 static void print_as_json(const struct pipeline *pipeline)
@@ -105,19 +137,20 @@ int cli_check(const struct options *options, struct arena *arena)
 {
     struct error err;
     const struct pipeline *pipeline =
-        setup_pipeline(options->operands.items[0], options, arena, &err);
+        setup_pipeline(options->operands.items[0], FOR_PIPELINE, options, arena, &err);
     if (!pipeline)
         return complain(EXIT_USAGE, "%s", err.text);
     if (options->json) {
         print_as_json(pipeline);
     } else {
         g_autoptr(GPtrArray) cells = g_ptr_array_new();
-        table_add(cells, "FLOW", "RUNS", "FIRST RESERVATION", "YIELDS");
+        table_add(cells, "FLOW", "RUNS", "FIRST RESERVATION", "YIELDS", "NOTES");
         draw(&(struct drawing){pipeline, cells, arena}, pipeline->flow);
         print(stdout, PLAIN, "%s is valid.\n\n", pipeline->name);
-        table_print(cells, 4);
+        table_print(cells, 5);
         EACH (agent, pipeline->agents)
             print_tools(agent);
+        print_budget(pipeline);
     }
     /* Not an error: files are often checked where there are no keys. */
     if (setup_check_keys(pipeline, &err) < 0)

@@ -129,24 +129,29 @@ const char *client_find_run(struct client *client, const char *prefix, struct ar
 #define STEAL(list, array)                                                                         \
     ((list).items = arena_adopt(arena, g_array_steal((array), &(list).count)))
 
-const struct result *client_complete_result(struct client *client, struct msg_result page,
-                                            bool brief, struct arena *arena, struct error *err)
+const struct msg_result *client_complete_result(struct client *client, struct msg_result page,
+                                                struct msg_show show, struct arena *arena,
+                                                struct error *err)
 {
     g_autoptr(GArray) outputs = g_array_new(FALSE, FALSE, sizeof(struct result_output));
     g_autoptr(GArray) conversation = g_array_new(FALSE, FALSE, sizeof(struct result_message));
     g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(struct result_turn));
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct approval_row));
     for (;;) {
         APPEND(outputs, page.result->outputs);
         APPEND(conversation, page.result->conversation);
         APPEND(turns, page.result->turns);
+        APPEND(pending, page.result->pending);
         if (!page.more)
             break;
         struct msg request = {.type = MSG_SHOW,
                               .run = page.result->id,
-                              .show = {.brief = brief,
+                              .show = {.brief = show.brief,
+                                       .bare = show.bare,
                                        .outputs = outputs->len,
                                        .conversation = conversation->len,
-                                       .turns = turns->len}};
+                                       .turns = turns->len,
+                                       .pending = pending->len}};
         struct msg answer;
         if (client_ask(client, request, &answer, arena, err) < 0)
             return NULL;
@@ -156,15 +161,47 @@ const struct result *client_complete_result(struct client *client, struct msg_re
     STEAL(result->outputs, outputs);
     STEAL(result->conversation, conversation);
     STEAL(result->turns, turns);
-    return result;
+    STEAL(result->pending, pending);
+    page.result = result;
+    return (const void *)arena_bytes(arena, &page, sizeof page);
 }
 
-const struct result *client_result(struct client *client, const char *run, struct msg_show show,
-                                   struct arena *arena, struct error *err)
+const struct msg_result *client_result(struct client *client, const char *run, struct msg_show show,
+                                       struct arena *arena, struct error *err)
 {
     struct msg answer;
     if (client_ask(client, (struct msg){.type = MSG_SHOW, .run = run, .show = show}, &answer, arena,
                    err) < 0)
         return NULL;
-    return client_complete_result(client, answer.result, show.brief, arena, err);
+    return client_complete_result(client, answer.result, show, arena, err);
+}
+
+const struct pipeline *client_pipeline(struct client *client, const char *run, struct arena *arena,
+                                       struct error *err)
+{
+    struct msg answer;
+    if (client_ask(client, (struct msg){.type = MSG_RECALL, .run = run}, &answer, arena, err) < 0)
+        return NULL;
+    return answer.definition.pipeline;
+}
+
+int client_list_runs(struct client *client, bool all, GArray *rows, struct arena *arena,
+                     struct error *err)
+{
+    struct msg request = {.type = MSG_LIST, .list = {.all = all}};
+    for (struct msg answer;;) {
+        if (client_ask(client, request, &answer, arena, err) < 0)
+            return -1;
+        APPEND(rows, answer.runs.runs);
+        if (!answer.runs.more)
+            return 0;
+        request.list.before = g_array_index(rows, struct run_row, rows->len - 1).seq;
+    }
+}
+
+const char *client_worker(struct client *client, struct error *err)
+{
+    if (!client->worker)
+        client->worker = private_worker_start(client->home, WORKER_SLOTS_USUAL, err);
+    return client->worker ? client->worker->id.text : NULL;
 }

@@ -5,6 +5,8 @@
 #include "actors/runtime/link.h"
 #include "common/protocol/record.h"
 
+#define WORKER_SLOTS_USUAL 64
+
 typedef struct client {
     struct home *home;
     int presence_fd;
@@ -37,9 +39,19 @@ int client_wait(struct client *client, struct wire_watch *others, size_t count, 
 const char *client_find_run(struct client *client, const char *prefix, struct arena *arena,
                             struct error *err);
 
-/* The whole result, given the first page of it. In the arena, with that page. */
-const struct result *client_complete_result(struct client *client, struct msg_result page,
-                                            bool brief, struct arena *arena, struct error *err);
-const struct result *client_result(struct client *client, const char *run, struct msg_show show,
-                                   struct arena *arena, struct error *err);
+/* The whole result, given the first page of what `show` asked for. In the arena. */
+const struct msg_result *client_complete_result(struct client *client, struct msg_result page,
+                                                struct msg_show show, struct arena *arena,
+                                                struct error *err);
+const struct msg_result *client_result(struct client *client, const char *run, struct msg_show show,
+                                       struct arena *arena, struct error *err);
+/* The run's pipeline as it is now. In the arena. */
+const struct pipeline *client_pipeline(struct client *client, const char *run, struct arena *arena,
+                                       struct error *err);
+/* Appends a struct run_row for each run, newest first. */
+int client_list_runs(struct client *client, bool all, GArray *rows, struct arena *arena,
+                     struct error *err);
+
+/* The id of its private worker, which is started if it has none. */
+const char *client_worker(struct client *client, struct error *err);
 #endif

@@ -5,11 +5,13 @@
 
 typedef int cli_handler(const struct options *options, struct arena *arena);
 
-cli_handler cli_run, cli_resume;
+cli_handler cli_run, cli_resume, cli_send, cli_chat;
 cli_handler cli_batch;
 cli_handler cli_check;
 cli_handler cli_doctor;
 cli_handler cli_ps, cli_show, cli_status;
 cli_handler cli_watch;
-cli_handler cli_interrupt, cli_cancel, cli_stop, cli_broker;
+cli_handler cli_approvals, cli_approve, cli_revise, cli_reject;
+cli_handler cli_budget;
+cli_handler cli_interrupt, cli_cancel, cli_clear, cli_close, cli_prune, cli_stop, cli_broker;
 #endif

@@ -1,47 +1,107 @@
-/* control.c - `troupe interrupt`, `cancel`, `stop` and `broker`. */
+/* control.c - `troupe interrupt`, `cancel`, `clear`, `close`, `prune`, `stop` and `broker`. */
 #include "actors/cli/commands.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
-#include "actors/cli/client.h"
-#include "actors/cli/describe.h"
 #include "actors/cli/print.h"
+#include "actors/cli/session.h"
 #include "common/clock.h"
 #include "common/process.h"
 #include "common/settings.h"
 
 #define STOP_TIMEOUT_MS 60000
 #define STOP_CHECK_MS 5
+#define PRUNE_AGE_MS_USUAL ((int64_t)30 * 86400 * 1000)
 
-/* Returns once the run has stopped, so that a script's next command finds it so. */
-static int stop_run(const char *prefix, enum msg_type how, enum run_status wanted,
-                    struct arena *arena)
+static bool has_worked(enum msg_type order, enum run_status status)
 {
+    if (order == MSG_CANCEL)
+        return status == RUN_CANCELLED;
+    if (order == MSG_CLOSE)
+        return status == RUN_DONE;
+    return status != RUN_DONE && status != RUN_FAILED && status != RUN_CANCELLED;
+}
+
+/* A run with no worker is lent one, so that it can notify of this. */
+static int lend_worker(struct session *session, const struct msg_result *page, struct msg *order,
+                       struct error *err)
+{
+    if (page->has_worker || order->type == MSG_CLEAR)
+        return 0;
+    const struct pipeline *pipeline =
+        client_pipeline(session->client, session->run, session->arena, err);
+    if (!pipeline)
+        return -1;
+    /* Each of these orders has just this field. */
+    return pipeline->notify && !(order->cancel.worker = client_worker(session->client, err)) ? -1
+                                                                                             : 0;
+}
+
+/* Returns once the run is at rest, so that a script's next command finds it so. */
+static int give_order(const struct options *options, enum msg_type type, struct arena *arena)
+{
+    g_auto(Session) session = {options, arena};
+    const struct msg_result *page;
+    int status = session_find(&session, options->operands.items[0], &page);
+    if (status)
+        return status;
     struct error err;
-    struct msg answer;
-    g_autoptr(Client) client = client_open(0, &err);
-    const char *run = client ? client_find_run(client, prefix, arena, &err) : NULL;
-    const struct result *result = NULL;
-    if (run && client_ask(client, (struct msg){.type = how, .run = run}, &answer, arena, &err) == 0)
-        result =
-            client_result(client, run, (struct msg_show){.wait = true, .brief = true}, arena, &err);
-    if (!result)
+    struct msg order = {.type = type, .run = session.run};
+    if (lend_worker(&session, page, &order, &err) < 0 ||
+        client_ask(session.client, order, &(struct msg){0}, arena, &err) < 0 ||
+        !(page = client_result(session.client, session.run,
+                               (struct msg_show){.wait = true, .bare = true}, arena, &err)))
         return complain(EXIT_FAILED, "%s", err.text);
-    const char *status = describe_status(result->status, result->reason, arena);
-    if (result->status != wanted)
-        return complain(EXIT_FAILED, "run %s has already ended: it is %s", run, status);
-    print(stderr, PLAIN, "run %s is %s\n", run, status);
+    const char *now = describe_status(page->result->status, page->result->reason, arena);
+    if (!has_worked(type, page->result->status))
+        return complain(EXIT_FAILED, "run %s has already ended: it is %s", session.run, now);
+    print(stderr, PLAIN, "run %s is %s\n", session.run, type == MSG_CLOSE ? "closed" : now);
     return EXIT_DONE;
 }
 
 int cli_interrupt(const struct options *options, struct arena *arena)
 {
-    return stop_run(options->operands.items[0], MSG_INTERRUPT, RUN_PAUSED, arena);
+    return give_order(options, MSG_INTERRUPT, arena);
 }
 
 int cli_cancel(const struct options *options, struct arena *arena)
 {
-    return stop_run(options->operands.items[0], MSG_CANCEL, RUN_CANCELLED, arena);
+    return give_order(options, MSG_CANCEL, arena);
+}
+
+int cli_clear(const struct options *options, struct arena *arena)
+{
+    return give_order(options, MSG_CLEAR, arena);
+}
+
+int cli_close(const struct options *options, struct arena *arena)
+{
+    return give_order(options, MSG_CLOSE, arena);
+}
+
+int cli_prune(const struct options *options, struct arena *arena)
+{
+    struct error err;
+    int64_t age_ms =
+        options->older_than_ms.known ? options->older_than_ms.value : PRUNE_AGE_MS_USUAL;
+    struct msg request = {.type = MSG_PRUNE, .prune = {MAX(clock_wall_ms() - age_ms + 1, 0)}};
+    struct msg_pruned total = {.more = true};
+    g_autoptr(Client) client = client_open(0, &err);
+    for (struct msg answer; total.more; request.prune.from = answer.pruned.next) {
+        if (!client || client_ask(client, request, &answer, arena, &err) < 0)
+            return complain(EXIT_FAILED, "%s", err.text);
+        total = (struct msg_pruned){total.runs + answer.pruned.runs,
+                                    total.bytes + answer.pruned.bytes, answer.pruned.more};
+    }
+    g_autofree char *size = g_format_size_full((guint64)total.bytes, G_FORMAT_SIZE_IEC_UNITS);
+    if (options->json)
+        print_json(shape_to_json(msg_pruned_shape(), &total));
+    else
+        print(stdout, PLAIN,
+              "Deleted %" PRId64 " finished run%s older than %s, and gave back %s.\n", total.runs,
+              total.runs == 1 ? "" : "s", describe_duration(age_ms, arena), size);
+    return EXIT_DONE;
 }
 
 int cli_stop(UNUSED const struct options *options, struct arena *arena)

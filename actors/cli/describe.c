@@ -20,10 +20,25 @@ void spending_add_turn(struct spending *spending, const struct result_turn *turn
     spending->tokens_unknown |= !turn->input_tokens.known;
 }
 
+void spending_add_call(struct spending *spending, const struct record_model_call *call)
+{
+    const struct usage usage = call->usage ? *call->usage : (struct usage){0};
+    spending->input_tokens += usage.input_tokens;
+    spending->cached_input_tokens += usage.cached_input_tokens;
+    spending->output_tokens += usage.output_tokens;
+    spending->cost_nanousd = money_add(spending->cost_nanousd, call->cost_nanousd.value);
+    spending->unconfirmed_nanousd =
+        money_add(spending->unconfirmed_nanousd, call->unconfirmed_nanousd);
+    spending->cost_unknown |= !call->cost_nanousd.known && !call->unconfirmed_nanousd;
+}
+
 void spending_add(struct spending *spending, const struct result *result)
 {
+    /* A conversation has paid for turns that it no longer lists. */
+    int64_t cost_nanousd = money_add(spending->cost_nanousd, nanousd_of(result->cost_usd));
     EACH (turn, result->turns)
         spending_add_turn(spending, turn);
+    spending->cost_nanousd = MAX(spending->cost_nanousd, cost_nanousd);
     spending->unconfirmed_nanousd =
         money_add(spending->unconfirmed_nanousd, nanousd_of(result->unconfirmed_usd));
 }
@@ -59,6 +74,8 @@ const char *describe_duration(int64_t duration_ms, struct arena *arena)
                             (double)MAX(duration_ms, 0) / 1000);
     if (seconds < 3600)
         return arena_printf(arena, "%" PRId64 " min %" PRId64 " s", seconds / 60, seconds % 60);
+    if (seconds >= (int64_t)2 * 86400)
+        return arena_printf(arena, "%" PRId64 " days", seconds / 86400);
     return arena_printf(arena, "%" PRId64 " h %" PRId64 " min", seconds / 3600, seconds / 60 % 60);
 }
 
@@ -69,30 +86,71 @@ const char *describe_status(enum run_status status, enum pause_reason reason, st
                   : run_status_names[status];
 }
 
-const char *describe_trouble(const struct result *result, struct arena *arena)
+static const char *describe_waiting(const struct result *result, struct arena *arena)
 {
-    const char *id = result->id;
+    const struct approval_row *first = result->pending.items;
+    if (result->pending.count != 1)
+        return arena_printf(arena, "run %s waits for %zu approvals; `troupe approvals` shows them",
+                            result->id, result->pending.count);
+    return arena_printf(arena,
+                        "run %s waits for approval of %s's %s%s; `troupe approvals` shows it, and "
+                        "`troupe approve %s` lets it go on",
+                        result->id, first->agent, first->tool ? "call of " : "",
+                        first->tool ? first->tool : approval_kind_names[first->kind], first->id);
+}
+
+static const char *describe_pause(const struct result *result, struct arena *arena)
+{
+    static const char *const causes[] = {[PAUSE_INTERRUPTED] = "the run was interrupted; ",
+                                         [PAUSE_NO_WORKER] = "the run lost its worker; ",
+                                         [PAUSE_OUTCOME_UNKNOWN] = ""};
+    if (result->reason == PAUSE_BUDGET)
+        return result->error;
+    if (result->error)
+        return arena_printf(arena, "%s%s; if it is safe to repeat, `troupe resume --rerun %s`",
+                            causes[result->reason], result->error, result->id);
+    return arena_printf(arena, "%s`troupe resume %s` continues it", causes[result->reason],
+                        result->id);
+}
+
+static bool is_between_turns(const struct msg_result *page)
+{
+    return page->result->status == RUN_IDLE || page->result->status == RUN_SLEEPING;
+}
+
+const char *describe_trouble(const struct msg_result *page, struct arena *arena)
+{
+    const struct result *result = page->result;
+    if (is_between_turns(page))
+        return page->finish == FINISH_INTERRUPTED ? "the turn was interrupted" : result->error;
+    if (result->status == RUN_WAITING)
+        return describe_waiting(result, arena);
     if (result->status == RUN_CANCELLED)
-        return arena_printf(arena, "run %s was cancelled", id);
+        return arena_printf(arena, "run %s was cancelled%s%s", result->id,
+                            result->error ? ": " : "", result->error ? result->error : "");
     if (result->status == RUN_FAILED)
         return arena_printf(
             arena,
             "%s (to try again from there, with any edits to the file: troupe resume --reload %s)",
-            result->error, id);
-    if (result->status != RUN_PAUSED)
-        return NULL;
-    static const char *const causes[] = {[PAUSE_INTERRUPTED] = "the run was interrupted; ",
-                                         [PAUSE_NO_WORKER] = "the run lost its worker; ",
-                                         [PAUSE_OUTCOME_UNKNOWN] = ""};
-    if (result->error)
-        return arena_printf(arena, "%s%s; if it is safe to repeat, `troupe resume --rerun %s`",
-                            causes[result->reason], result->error, id);
-    return arena_printf(arena, "%s`troupe resume %s` continues it", causes[result->reason], id);
+            result->error, result->id);
+    return result->status == RUN_PAUSED ? describe_pause(result, arena) : NULL;
 }
 
-enum exit_status exit_status_of(const struct result *result)
+enum exit_status exit_status_of(const struct msg_result *page)
 {
-    if (result->reason == PAUSE_INTERRUPTED)
+    const struct result *result = page->result;
+    enum finish finish = is_between_turns(page) ? page->finish : FINISH_NONE;
+    if (result->reason == PAUSE_INTERRUPTED || finish == FINISH_INTERRUPTED)
         return EXIT_INTERRUPTED;
-    return result->status == RUN_DONE ? EXIT_DONE : EXIT_FAILED;
+    if (result->reason == PAUSE_BUDGET || finish == FINISH_BUDGET)
+        return EXIT_BUDGET;
+    if (result->status == RUN_WAITING)
+        return EXIT_WAITING;
+    bool is_well = is_between_turns(page) ? finish <= FINISH_DONE : result->status == RUN_DONE;
+    return is_well ? EXIT_DONE : EXIT_FAILED;
+}
+
+int exit_status_join(int a, int b)
+{
+    return a && b ? MIN(a, b) : MAX(a, b);
 }

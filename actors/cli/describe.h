@@ -2,7 +2,8 @@
 #ifndef ACTORS_CLI_DESCRIBE_H
 #define ACTORS_CLI_DESCRIBE_H
 #include "actors/cli/options.h"
-#include "common/protocol/types.h"
+#include "common/protocol/message.h"
+#include "common/protocol/record.h"
 
 /* What one or more runs used. Start it zeroed. */
 struct spending {
@@ -12,6 +13,7 @@ struct spending {
 };
 
 void spending_add_turn(struct spending *spending, const struct result_turn *turn);
+void spending_add_call(struct spending *spending, const struct record_model_call *call);
 void spending_add(struct spending *spending, const struct result *result);
 
 /* "410 tokens in, 58 out · $0.0021" */
@@ -21,8 +23,11 @@ const char *describe_duration(int64_t duration_ms, struct arena *arena);
 /* "paused (interrupted)" */
 const char *describe_status(enum run_status status, enum pause_reason reason, struct arena *arena);
 
-/* Why a run is not done and what to do about it, on one line; NULL if it is done or active. */
-const char *describe_trouble(const struct result *result, struct arena *arena);
+/* Why a run, or a conversation's latest turn, is not done and what to do about it, on one line;
+ * NULL if it is done or under way. */
+const char *describe_trouble(const struct msg_result *page, struct arena *arena);
 
-enum exit_status exit_status_of(const struct result *result);
+enum exit_status exit_status_of(const struct msg_result *page);
+/* For several runs: a failure outranks a budget, and that a wait for approval. */
+int exit_status_join(int a, int b);
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "actors/cli/options.h"
+#include "actors/cli/question.h"
 
 #define WAIT_SLICE_MS 250
 
@@ -20,7 +21,8 @@ static void on_sigint(UNUSED int number)
  */
 int interrupt_catch(void)
 {
-    interrupt_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (interrupt_event < 0)
+        interrupt_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct sigaction once = {.sa_handler = on_sigint, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     return interrupt_event;
@@ -32,36 +34,128 @@ bool interrupt_take(int interrupt_fd)
     return eventfd_read(interrupt_fd, &count) == 0;
 }
 
-static int await_answer(struct client *client, const char *run, struct feed *feed, int interrupt_fd,
-                        struct msg *answer, struct arena *arena, struct error *err)
+struct following {
+    const struct follow *follow;
+    struct msg_show show;
+    int64_t request; /* for the next result */
+    struct question *question;
+    bool interrupted, asks;
+};
+
+static void ask_for_result(struct following *following, int64_t after)
 {
-    int64_t request = link_request(
-        client->link, (struct msg){.type = MSG_SHOW, .run = run, .show = {.wait = true}});
+    following->show.wait = true;
+    following->show.after = after;
+    following->request = link_request(
+        following->follow->client->link,
+        (struct msg){.type = MSG_SHOW, .run = following->follow->run, .show = following->show});
+}
+
+/* Results that are on their way may be from before what this command has just done. */
+static void drop_question(struct following *following)
+{
+    g_clear_pointer(&following->question, question_destroy);
+    ask_for_result(following, 0);
+}
+
+static void read_terminal(struct following *following)
+{
+    enum question_state state = question_read(following->question);
+    following->asks &= state != QUESTION_LEFT;
+    if (state != QUESTION_OPEN)
+        drop_question(following);
+}
+
+static void interrupt(struct following *following)
+{
+    const struct follow *follow = following->follow;
+    following->interrupted = true;
+    link_request(follow->client->link, (struct msg){.type = MSG_INTERRUPT, .run = follow->run});
+    drop_question(following);
+}
+
+static int await_answer(struct following *following, struct msg *answer, struct arena *arena,
+                        struct error *err)
+{
+    const struct follow *follow = following->follow;
     for (;;) {
-        if (feed && feed_pump(feed, err) < 0)
+        if (follow->feed && feed_pump(follow->feed, err) < 0)
             return -1;
-        int found = client_read(client, answer, arena, err);
-        if (found && (found < 0 || answer->id == request))
+        int found = client_read(follow->client, answer, arena, err);
+        if (found && (found < 0 || answer->id == following->request))
             return found;
-        struct wire_watch watches[] = {{feed ? feed->wire : NULL, -1}, {.fd = interrupt_fd}};
-        if (!found && client_wait(client, watches, G_N_ELEMENTS(watches), WAIT_SLICE_MS, err) < 0)
+        struct wire_watch watches[] = {{follow->feed ? follow->feed->wire : NULL, -1},
+                                       {.fd = follow->interrupt_fd},
+                                       {.fd = following->question ? question_terminal() : -1}};
+        if (!found &&
+            client_wait(follow->client, watches, G_N_ELEMENTS(watches), WAIT_SLICE_MS, err) < 0)
             return -1;
-        if (watches[1].ready && interrupt_take(interrupt_fd))
-            link_request(client->link, (struct msg){.type = MSG_INTERRUPT, .run = run});
+        if (watches[1].ready && interrupt_take(follow->interrupt_fd))
+            interrupt(following);
+        else if (watches[2].ready)
+            read_terminal(following);
     }
 }
 
-const struct result *follow_run(struct client *client, const char *run, struct feed *feed,
-                                int interrupt_fd, struct arena *arena, struct error *err)
+static const struct msg_result *await_rest(struct following *following, struct arena *arena,
+                                           struct error *err)
 {
+    const struct follow *follow = following->follow;
     struct msg answer;
-    if (await_answer(client, run, feed, interrupt_fd, &answer, arena, err) < 0)
+    if (await_answer(following, &answer, arena, err) < 0)
         return NULL;
     if (answer.type == MSG_REFUSED) {
         error_set(err, "%s", answer.refused.error);
         return NULL;
     }
-    if (feed && (feed_pump(feed, err) < 0 || feed_catch_up(feed, err) < 0))
+    if (follow->feed && (feed_pump(follow->feed, err) < 0 || feed_catch_up(follow->feed, err) < 0))
         return NULL;
-    return client_complete_result(client, answer.result, false, arena, err);
+    return client_complete_result(follow->client, answer.result, following->show, arena, err);
+}
+
+static void put_question(struct following *following, const struct result *result)
+{
+    EACH (request, result->pending)
+        if (following->question && g_str_equal(request->id, question_id(following->question)))
+            return;
+    g_clear_pointer(&following->question, question_destroy);
+    if (following->asks && result->status == RUN_WAITING && question_terminal() >= 0)
+        following->question = question_ask(following->follow->client, result->pending.items);
+}
+
+static bool should_stay(struct following *following, const struct msg_result *page)
+{
+    const struct follow *follow = following->follow;
+    enum run_status status = page->result->status;
+    if (following->interrupted)
+        return false;
+    put_question(following, page->result);
+    if (status == RUN_SLEEPING)
+        return !page->held_back && !follow->ends_at_sleep;
+    return status == RUN_WAITING &&
+           (following->question || follow->patience == PATIENCE_ENDLESS ||
+            (follow->patience == PATIENCE_WITH_WORKER && page->has_worker));
+}
+
+const struct msg_result *follow_run(const struct follow *follow, struct arena *arena,
+                                    struct error *err)
+{
+    struct following following = {follow, follow->show, .asks = follow->asks};
+    ask_for_result(&following, 0);
+    const struct msg_result *page = await_rest(&following, arena, err);
+    g_autoptr(Arena) latest = NULL;
+    /* This can go on for weeks, so nothing here grows with the run. */
+    while (page && should_stay(&following, page)) {
+        following.show.bare = true;
+        ask_for_result(&following, page->run_seq);
+        arena_destroy(latest);
+        latest = arena_create();
+        page = await_rest(&following, latest, err);
+    }
+    question_destroy(following.question);
+    if (!page || !latest)
+        return page;
+    if (follow->show.bare)
+        return COPY(arena, msg_result, page);
+    return client_result(follow->client, follow->run, follow->show, arena, err);
 }

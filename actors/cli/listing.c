@@ -6,7 +6,9 @@
 #include "actors/cli/client.h"
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
+#include "actors/cli/request.h"
 #include "actors/cli/table.h"
+#include "common/clock.h"
 
 #define NAME_COLUMNS 24
 #define TASK_COLUMNS 32
@@ -19,24 +21,15 @@ static const char *number(int64_t value, struct arena *arena)
 static void add_run(GPtrArray *cells, const struct run_row *row, struct arena *arena)
 {
     g_autoptr(GDateTime) started = g_date_time_new_from_unix_local(row->started / 1000);
-    table_add(cells, row->id, one_line(row->name, NAME_COLUMNS, arena),
-              describe_status(row->status, row->reason, arena),
+    const char *status = describe_status(row->status, row->reason, arena);
+    if (row->wakes)
+        status = arena_printf(arena, "%s (%s more)", status,
+                              describe_duration(row->wakes - clock_wall_ms(), arena));
+    if (row->undelivered)
+        status = arena_printf(arena, "%s, not yet notified", status);
+    table_add(cells, row->id, one_line(row->name, NAME_COLUMNS, arena), status,
               arena_adopt(arena, g_date_time_format(started, "%F %R")), number(row->turns, arena),
               describe_cost(row->cost_usd, arena), one_line(row->task, TASK_COLUMNS, arena));
-}
-
-static int fetch_runs(struct client *client, bool all, GArray *rows, struct arena *arena,
-                      struct error *err)
-{
-    struct msg request = {.type = MSG_LIST, .list = {.all = all}};
-    for (struct msg answer;;) {
-        if (client_ask(client, request, &answer, arena, err) < 0)
-            return -1;
-        g_array_append_vals(rows, answer.runs.runs.items, (guint)answer.runs.runs.count);
-        if (!answer.runs.more)
-            return 0;
-        request.list.before = g_array_index(rows, struct run_row, rows->len - 1).seq;
-    }
 }
 
 int cli_ps(const struct options *options, struct arena *arena)
@@ -44,14 +37,11 @@ int cli_ps(const struct options *options, struct arena *arena)
     struct error err;
     g_autoptr(Client) client = client_open(0, &err);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct run_row));
-    if (!client || fetch_runs(client, options->all, found, arena, &err) < 0)
+    if (!client || client_list_runs(client, options->all, found, arena, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     struct run_row_list rows = {(const void *)found->data, found->len};
     if (options->json) {
-        json_t *list = json_array();
-        EACH (row, rows)
-            json_array_append_new(list, shape_to_json(run_row_shape(), row));
-        print_json(list);
+        print_json_list(run_row_shape(), rows.items, rows.count);
     } else if (rows.count) {
         g_autoptr(GPtrArray) cells = g_ptr_array_new();
         table_add(cells, "ID", "NAME", "STATUS", "STARTED", "TURNS", "COST", "TASK");
@@ -65,16 +55,29 @@ int cli_ps(const struct options *options, struct arena *arena)
     return EXIT_DONE;
 }
 
-static void print_run(const struct result *result, struct arena *arena)
+static void print_conversation(const struct result *result)
 {
+    EACH (message, result->conversation) {
+        print(stdout, BOLD, "\n%s\n", message->agent ? message->agent : "prompt");
+        print_block(stdout, *message->text ? message->text : "(no reply)");
+    }
+}
+
+static void print_run(const struct msg_result *page, struct arena *arena)
+{
+    const struct result *result = page->result;
     struct spending total = {0};
     spending_add(&total, result);
     print(stdout, BOLD, "%s", result->name);
     print(stdout, PLAIN, " · run %s · %s · %s\n", result->id,
           describe_status(result->status, result->reason, arena), describe_spending(&total, arena));
-    const char *trouble = describe_trouble(result, arena);
+    const char *trouble = describe_trouble(page, arena);
     if (trouble)
         print(stdout, RED, "%s\n", trouble);
+    if (page->is_conversation) {
+        print_conversation(result);
+        return;
+    }
     print(stdout, BOLD, "\ntask\n");
     print_block(stdout, result->conversation.items[0].text);
     EACH (turn, result->turns) {
@@ -94,14 +97,19 @@ int cli_show(const struct options *options, struct arena *arena)
     g_autoptr(Client) client = client_open(0, &err);
     const char *run =
         client ? client_find_run(client, options->operands.items[0], arena, &err) : NULL;
-    const struct result *result =
+    const struct msg_result *page =
         run ? client_result(client, run, (struct msg_show){0}, arena, &err) : NULL;
-    if (!result)
+    if (!page)
         return complain(EXIT_FAILED, "%s", err.text);
-    if (options->json)
-        print_json(shape_to_json(result_shape(), result));
-    else
-        print_run(result, arena);
+    if (options->json) {
+        print_result_json(page->result);
+        return EXIT_DONE;
+    }
+    print_run(page, arena);
+    EACH (request, page->result->pending) {
+        print(stdout, PLAIN, "\n");
+        request_print(stdout, request);
+    }
     return EXIT_DONE;
 }
 

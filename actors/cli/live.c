@@ -1,9 +1,12 @@
 #include "actors/cli/live.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "actors/cli/print.h"
 #include "common/text.h"
+
+#define NOTE_COLUMNS 400
 
 static void show(struct live *live, const char *text)
 {
@@ -40,6 +43,7 @@ static void on_model_call(struct live *live, const struct record_model_call *cal
 {
     g_autofree char *retry =
         g_strdup_printf("; trying again in %.1f s", (double)call->retry_ms / 1000);
+    spending_add_call(&live->spending, call);
     if (call->reply)
         show_the_rest(live, call->reply->text);
     else if (call->error && (call->retry_ms || call->lost))
@@ -63,13 +67,51 @@ static void show_tool_event(struct live *live, const struct record *record)
     print(stderr, DIM, "%s\n", one_line(line, terminal_columns(stderr) - 1, arena));
 }
 
+/* What happens around the turns; NULL for anything else. */
+static const char *describe_event(const struct record *record, struct arena *arena)
+{
+    static const char *const verdicts[] = {[VERDICT_APPROVE] = "approved",
+                                           [VERDICT_REVISE] = "sent back",
+                                           [VERDICT_REJECT] = "rejected"};
+    const struct record_job_finished *job = &record->job_finished;
+    const struct record_wakeup_scheduled *wakeup = &record->wakeup_scheduled;
+    switch (record->type) {
+    case RECORD_BUDGET_WARNING:
+        return record->budget_warning.text;
+    case RECORD_APPROVAL_ANSWERED:
+        return arena_printf(arena, "%s by %s", verdicts[record->approval_answered.verdict],
+                            record->approval_answered.by);
+    case RECORD_LEASE_ENDED:
+        return record->lease_ended.in_line ? record->lease_ended.cause : NULL;
+    case RECORD_WAKEUP_SCHEDULED:
+        return arena_printf(arena, "wakes in %s%s%s",
+                            describe_duration(wakeup->due - record->time, arena),
+                            wakeup->prompt && wakeup->reason ? ": " : "",
+                            wakeup->prompt && wakeup->reason ? wakeup->reason : "");
+    case RECORD_JOB_FINISHED:
+        return job->error ? arena_printf(arena, "%s %s", job->job_id, job->error)
+                          : arena_printf(arena, "%s finished with exit status %" PRId64,
+                                         job->job_id, job->exit_status.value);
+    case RECORD_NOTIFIED:
+        return record->notified.error ? arena_printf(arena, "notify: %s", record->notified.error)
+                                      : NULL;
+    default:
+        return NULL;
+    }
+}
+
 static void on_record(void *context, const struct record *record)
 {
     struct live *live = context;
-    if (record->type == RECORD_TURN_STARTED) {
+    g_autoptr(Arena) arena = arena_create();
+    const char *event = describe_event(record, arena);
+    if (event) {
+        end_line(live);
+        print(stderr, DIM, "[%s]\n", one_line(event, NOTE_COLUMNS, arena));
+    } else if (record->type == RECORD_TURN_STARTED) {
         end_line(live);
         print(stderr, BOLD, "%s%s\n", live->began ? "\n" : "", record->agent);
-        *live = (struct live){.began = true};
+        *live = (struct live){.began = true, .spending = live->spending};
     } else if (record->type == RECORD_CALL_RESERVED) {
         end_line(live);
         live->call = record->run_seq;
@@ -88,6 +130,7 @@ static void on_record(void *context, const struct record *record)
         note(live, "its context was trimmed", "");
     } else if (record->type == RECORD_TURN_FINISHED) {
         show_the_rest(live, record->turn_finished.text);
+        live->ends_with_reply = record->turn_finished.finish == FINISH_DONE;
     } else if (record->type == RECORD_OUTPUT) {
         live->ends_with_output = true;
     }

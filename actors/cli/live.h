@@ -1,6 +1,7 @@
 /* live.h - a run as it happens, on standard error: each participant's text under its name. */
 #ifndef ACTORS_CLI_LIVE_H
 #define ACTORS_CLI_LIVE_H
+#include "actors/cli/describe.h"
 #include "actors/cli/feed.h"
 
 /* Start it zeroed. */
@@ -9,6 +10,8 @@ struct live {
     size_t shown_bytes; /* of that text */
     bool mid_line, began;
     bool ends_with_output; /* the last text shown was a final output */
+    bool ends_with_reply;
+    struct spending spending; /* by the calls shown */
 };
 
 struct feed_handlers live_handlers(struct live *live);

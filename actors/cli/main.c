@@ -6,21 +6,37 @@
 #include "actors/cli/print.h"
 #include "common/process.h"
 
+#define FORM_COLUMNS 23
+
 static const struct cli_command commands[] = {
-    {"run", "FILE [TASK]", 1, 2, "attach detach json model workspace",
+    {"run", "FILE [TASK]", 1, 2, "attach budget detach json model wait workspace",
      "Run a pipeline on a task, given here or on standard input", cli_run},
-    {"batch", "FILE INPUTS", 2, 2, "full jobs json model name rerun workspace",
+    {"batch", "FILE INPUTS", 2, 2, "budget full jobs json model name rerun wait workspace",
      "Run a pipeline on each line of a text or .jsonl file", cli_batch},
     {"check", "FILE", 1, 1, "json model", "Validate a pipeline and draw it; calls no model",
      cli_check},
+    {"chat", "FILE|ID", 1, 1, "agent budget model workspace", "Talk to one agent", cli_chat},
+    {"send", "FILE|ID [PROMPT]", 1, 2, "agent attach budget detach json model once wait workspace",
+     "Send one prompt to a new or an existing conversation", cli_send},
     {"ps", "", 0, 0, "all json", "List the runs that have not finished", cli_ps},
     {"show", "ID", 1, 1, "json", "Show one run in full", cli_show},
     {"watch", "[ID]", 0, 1, "deltas from json", "Print past events, then live ones", cli_watch},
     {"status", "", 0, 0, "json", "Show the broker, its workers and their actors", cli_status},
-    {"interrupt", "ID", 1, 1, "", "Pause a run", cli_interrupt},
-    {"resume", "ID", 1, 1, "detach json model reload rerun",
+    {"approvals", "", 0, 0, "json", "Show what waits for a person", cli_approvals},
+    {"approve", "REQ", 1, 1, "args", "Approve one request", cli_approve},
+    {"revise", "REQ TEXT", 2, 2, "", "Send a reply, a call or a plan back with feedback",
+     cli_revise},
+    {"reject", "REQ [REASON]", 1, 2, "", "Reject one request", cli_reject},
+    {"budget", "set NAME USD|show [NAME]|reset NAME", 1, 3, "json per warn",
+     "Manage shared budgets", cli_budget},
+    {"interrupt", "ID", 1, 1, "", "Pause a run, or cut a conversation's turn short", cli_interrupt},
+    {"resume", "[ID]", 0, 1, "all budget detach json model reload rerun wait",
      "Continue a paused or failed run, or follow a running one", cli_resume},
     {"cancel", "ID", 1, 1, "", "End a run for good", cli_cancel},
+    {"clear", "ID", 1, 1, "", "Empty a conversation", cli_clear},
+    {"close", "ID", 1, 1, "", "End a conversation", cli_close},
+    {"prune", "", 0, 0, "json older-than", "Delete old finished runs, and give the space back",
+     cli_prune},
     {"doctor", "", 0, 0, "json", "Say what is missing on this machine", cli_doctor},
     {"broker", "", 0, 0, "", "Run the broker in the foreground", cli_broker},
     {"stop", "", 0, 0, "", "Pause every run and stop the local broker", cli_stop},
@@ -33,7 +49,10 @@ static void print_overview(FILE *stream)
           stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *form = g_strconcat(commands[i].name, " ", commands[i].operands, NULL);
-        fprintf(stream, "  %-22s%s\n", form, commands[i].summary);
+        if (strlen(form) < FORM_COLUMNS)
+            fprintf(stream, "  %-*s%s\n", FORM_COLUMNS, form, commands[i].summary);
+        else
+            fprintf(stream, "  %s\n  %*s%s\n", form, FORM_COLUMNS, "", commands[i].summary);
     }
     fputs("\n`troupe COMMAND --help` lists a command's options.\n", stream);
 }

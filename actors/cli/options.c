@@ -5,11 +5,22 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/duration.h"
+#include "common/money.h"
+
 #define JOBS_MAX 10000
 /* What getopt returns for a flag: past every letter. */
 #define FIRST_FLAG 256
 
-enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_PATH, FLAG_PATHS, FLAG_NUMBER };
+enum flag_kind {
+    FLAG_SWITCH,
+    FLAG_TEXT,
+    FLAG_PATH,
+    FLAG_PATHS,
+    FLAG_NUMBER,
+    FLAG_USD,
+    FLAG_DURATION
+};
 
 #define AT(field) offsetof(struct options, field)
 
@@ -20,9 +31,14 @@ static const struct flag {
     const char *placeholder;
     const char *help;
     int64_t least, most;
+    const char *only; /* the command that it means this for, if it has other meanings */
 } flags[] = {
-    {"all", FLAG_SWITCH, AT(all), "", "include the runs that have finished"},
+    {"agent", FLAG_TEXT, AT(agent), "NAME", "the agent to talk to, if the file has several"},
+    {"all", FLAG_SWITCH, AT(all), "", "include the runs that have finished", .only = "ps"},
+    {"all", FLAG_SWITCH, AT(all), "", "every run that has lost its worker", .only = "resume"},
+    {"args", FLAG_TEXT, AT(args), "JSON", "run the tool with these arguments instead"},
     {"attach", FLAG_PATHS, AT(attach), "PATH", "add a text file to the task; may be repeated"},
+    {"budget", FLAG_USD, AT(budget_nanousd), "USD", "the most that it may spend in all"},
     {"deltas", FLAG_SWITCH, AT(deltas), "", "with --json, print streamed text too"},
     {"detach", FLAG_SWITCH, AT(detach), "", "print the run's id and leave it running"},
     {"from", FLAG_NUMBER, AT(from), "SEQ", "start at the event with this seq", 0, SHAPE_INT_MAX},
@@ -31,8 +47,13 @@ static const struct flag {
     {"json", FLAG_SWITCH, AT(json), "", "print JSON"},
     {"model", FLAG_TEXT, AT(model), "PROVIDER/MODEL", "use this model for every model agent"},
     {"name", FLAG_TEXT, AT(name), "NAME", "name the batch, so that a repeat skips finished rows"},
+    {"older-than", FLAG_DURATION, AT(older_than_ms), "TIME", "such as 12h or 7d (default 30d)"},
+    {"once", FLAG_SWITCH, AT(once), "", "return after one turn, and start no other"},
+    {"per", FLAG_TEXT, AT(per), "day|month", "with set: start anew each day or month, in UTC"},
     {"reload", FLAG_SWITCH, AT(reload), "", "go on with the pipeline file as it is now"},
     {"rerun", FLAG_SWITCH, AT(rerun), "", "run again a command whose outcome is unknown"},
+    {"wait", FLAG_SWITCH, AT(wait), "", "stay for approvals that are answered elsewhere"},
+    {"warn", FLAG_USD, AT(warn_nanousd), "USD", "with set: announce when this much is spent"},
     {"workspace", FLAG_PATH, AT(workspace), "DIR", "work there, and not in this directory"},
     {"help", FLAG_SWITCH, AT(help), "", "show this help"},
 };
@@ -40,6 +61,8 @@ static const struct flag {
 static bool takes(const struct cli_command *command, const struct flag *flag)
 {
     g_auto(GStrv) names = g_strsplit(command->flags, " ", -1);
+    if (flag->only && !g_str_equal(flag->only, command->name))
+        return false;
     return flag->offset == AT(help) || g_strv_contains((const char **)names, flag->name);
 }
 
@@ -50,6 +73,26 @@ static void add_text(struct texts *list, const char *text, size_t room, struct a
     ((const char **)list->items)[list->count++] = text;
 }
 
+int parse_usd(const char *text, const char *what, struct maybe_int *nanousd, struct error *err)
+{
+    nanousd->known = g_regex_match_simple("^([0-9]+\\.?[0-9]*|\\.[0-9]+)([eE]-?[0-9]+)?\\z", text,
+                                          G_REGEX_RAW, 0) &&
+                     money_from_usd(g_ascii_strtod(text, NULL), &nanousd->value);
+    if (nanousd->known)
+        return 0;
+    return error_set(err, "%s takes dollars from 0 to 1000000, written like 0.50, not '%.40s'",
+                     what, text);
+}
+
+static int parse_time(const struct flag *flag, struct maybe_int *duration_ms, struct error *err)
+{
+    duration_ms->known = duration_parse(optarg, &duration_ms->value);
+    if (duration_ms->known)
+        return 0;
+    return error_set(err, "--%s takes a time such as 90m, 12h or 7d, not '%.40s'", flag->name,
+                     optarg);
+}
+
 static int set_flag(const struct flag *flag, void *slot, int argc, struct arena *arena,
                     struct error *err)
 {
@@ -57,6 +100,10 @@ static int set_flag(const struct flag *flag, void *slot, int argc, struct arena 
         return error_set(err, "--%s is empty", flag->name);
     if (flag->kind == FLAG_TEXT && !g_utf8_validate(optarg, -1, NULL))
         return error_set(err, "--%s is not UTF-8 text", flag->name);
+    if (flag->kind == FLAG_USD)
+        return parse_usd(optarg, arena_printf(arena, "--%s", flag->name), slot, err);
+    if (flag->kind == FLAG_DURATION)
+        return parse_time(flag, slot, err);
     if (flag->kind == FLAG_SWITCH)
         *(bool *)slot = true;
     else if (flag->kind == FLAG_PATHS)

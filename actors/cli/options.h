@@ -3,15 +3,23 @@
 #define ACTORS_CLI_OPTIONS_H
 #include "common/protocol/shape.h"
 
-enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_BUDGET = 3,
+    EXIT_WAITING = 4,
+    EXIT_INTERRUPTED = 130,
+};
 
 /* What was typed, for any command. Text is valid UTF-8, except for paths. */
 struct options {
     struct texts operands;
-    bool all, deltas, detach, full, help, json, reload, rerun;
-    const char *model, *name, *workspace;
+    bool all, deltas, detach, full, help, json, once, reload, rerun, wait;
+    const char *agent, *args, *model, *name, *per, *workspace;
     struct texts attach;
     int64_t from, jobs;
+    struct maybe_int budget_nanousd, warn_nanousd, older_than_ms;
 };
 
 struct cli_command {
@@ -27,4 +35,7 @@ struct cli_command {
 int options_parse(const struct cli_command *command, int argc, char **argv, struct options *options,
                   struct arena *arena, struct error *err);
 void options_print_help(const struct cli_command *command);
+
+/* An amount such as 0.50. `what` names it in the error. */
+int parse_usd(const char *text, const char *what, struct maybe_int *nanousd, struct error *err);
 #endif

@@ -59,6 +59,22 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
+void print_json_list(const struct shape *shape, const void *items, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, shape_to_json(shape, (const char *)items + i * shape->size));
+    print_json(list);
+}
+
+void print_result_json(const struct result *result)
+{
+    json_t *value = shape_to_json(result_shape(), result);
+    if (!result->conversation.count)
+        json_object_set_new(value, "conversation", json_array());
+    print_json(value);
+}
+
 int complain(int status, const char *format, ...)
 {
     va_list args;

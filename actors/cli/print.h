@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/protocol/shape_json.h"
+#include "common/protocol/types.h"
 
 enum style { PLAIN, BOLD, DIM, GREEN, RED };
 
@@ -17,6 +18,10 @@ void print(FILE *stream, enum style style, const char *format, ...) G_GNUC_PRINT
 void print_block(FILE *stream, const char *text);
 /* One line on standard output. Takes the value. */
 void print_json(json_t *value);
+
+void print_json_list(const struct shape *shape, const void *items, size_t count);
+/* The same for a run's result, in which even an empty conversation is listed. */
+void print_result_json(const struct result *result);
 
 /* One line on standard error. Returns `status`. */
 int complain(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);

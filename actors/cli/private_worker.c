@@ -10,6 +10,7 @@
 #include "common/process.h"
 
 #define END_TIMEOUT_MS 5000
+#define DRAIN_WAIT_MS 200
 
 static pid_t start(const struct home *home, const char *id, int64_t slots, int owner_fd,
                    struct error *err)
@@ -51,17 +52,24 @@ struct private_worker *private_worker_start(const struct home *home, int64_t slo
     return NULL;
 }
 
-int private_worker_detach(struct private_worker *worker, struct error *err)
+int private_worker_release(struct private_worker *worker, enum tenure tenure, struct error *err)
 {
-    worker->detached = write(worker->fd, "d", 1) == 1;
-    return worker->detached ? 0 : error_set_errno(err, "the worker has gone");
+    if (!worker)
+        return 0;
+    if (write(worker->fd, &(uint8_t){tenure}, 1) != 1)
+        return error_set_errno(err, "the worker has gone");
+    worker->tenure = tenure;
+    return 0;
 }
 
 void private_worker_end(struct private_worker *worker)
 {
     if (!worker)
         return;
-    if (!worker->detached) {
+    /* It most often has nothing left to do, and then a script should find it gone. */
+    if (worker->tenure == TENURE_DRAINING)
+        poll(&(struct pollfd){.fd = worker->fd, .events = POLLIN}, 1, DRAIN_WAIT_MS);
+    if (!worker->tenure) {
         shutdown(worker->fd, SHUT_WR);
         if (poll(&(struct pollfd){.fd = worker->fd, .events = POLLIN}, 1, END_TIMEOUT_MS) < 1)
             kill(worker->pid, SIGKILL);

@@ -5,20 +5,21 @@
 
 #include "common/home.h"
 #include "common/id.h"
+#include "common/protocol/message.h"
 
 struct private_worker {
     struct id id;
     pid_t pid;
     int fd; /* readable once the worker has gone; and the worker goes once this is closed */
-    bool detached;
+    enum tenure tenure;
 };
 
 struct private_worker *private_worker_start(const struct home *home, int64_t slots,
                                             struct error *err);
 
-/* Lets it outlive this process, until its runs have stopped. */
-int private_worker_detach(struct private_worker *worker, struct error *err);
+/* Lets it outlive this process, for as long as its runs need it. NULL is accepted. */
+int private_worker_release(struct private_worker *worker, enum tenure tenure, struct error *err);
 
-/* Unless it is detached, returns once it and all that it started have ended. */
+/* Unless it was released, returns once it and all that it started have ended. */
 void private_worker_end(struct private_worker *worker);
 #endif

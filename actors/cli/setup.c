@@ -9,12 +9,17 @@
 #include "common/pipeline.h"
 #include "common/pipeline_file/pipeline_file.h"
 
-const struct pipeline *setup_pipeline(const char *path, const struct options *options,
-                                      struct arena *arena, struct error *err)
+const struct pipeline *setup_pipeline(const char *path, enum purpose purpose,
+                                      const struct options *options, struct arena *arena,
+                                      struct error *err)
 {
-    const struct pipeline *pipeline = pipeline_file_load(
-        path, &(struct pipeline_options){options->model, environ, clock_wall_ms()}, arena, err);
-    if (pipeline && pipeline_check(pipeline, err) < 0) {
+    const struct pipeline *pipeline =
+        pipeline_file_load(path,
+                           &(struct pipeline_options){options->model, environ, clock_wall_ms(),
+                                                      purpose == FOR_CONVERSATION, options->agent},
+                           arena, err);
+    if (pipeline && (pipeline_check(pipeline, err) < 0 ||
+                     (options->budget_nanousd.known && pipeline_check_prices(pipeline, err) < 0))) {
         error_set(err, "%s: %s", path, err->text);
         return NULL;
     }
@@ -76,14 +81,16 @@ static bool agent_uses_workspace(const struct agent *agent)
     return is_confined(agent->command);
 }
 
-int setup_submission(const struct options *options, struct msg_submit *submit, struct arena *arena,
-                     struct error *err)
+int setup_submission(enum purpose purpose, const struct options *options, struct msg_submit *submit,
+                     struct arena *arena, struct error *err)
 {
     *submit = (struct msg_submit){
-        .pipeline = setup_pipeline(options->operands.items[0], options, arena, err),
+        .pipeline = setup_pipeline(options->operands.items[0], purpose, options, arena, err),
         .rerun = options->rerun};
     if (!submit->pipeline)
         return -1;
+    if (options->budget_nanousd.known)
+        submit->ceilings = COPY(arena, ceilings, &(struct ceilings){options->budget_nanousd});
     if (setup_check_keys(submit->pipeline, err) < 0)
         return error_set(err, "%s: %s", options->operands.items[0], err->text);
     submit->workspace = find_workspace(options->workspace ? options->workspace : ".", arena, err);

@@ -4,14 +4,17 @@
 #include "actors/cli/options.h"
 #include "common/protocol/message.h"
 
+enum purpose { FOR_PIPELINE, FOR_CONVERSATION };
+
 /* In the arena. */
-const struct pipeline *setup_pipeline(const char *path, const struct options *options,
-                                      struct arena *arena, struct error *err);
+const struct pipeline *setup_pipeline(const char *path, enum purpose purpose,
+                                      const struct options *options, struct arena *arena,
+                                      struct error *err);
 
 /* Fails if a variable that holds one of its keys is not set here. */
 int setup_check_keys(const struct pipeline *pipeline, struct error *err);
 
 /* All of that, and the workspace: a submission with no task and no worker yet. */
-int setup_submission(const struct options *options, struct msg_submit *submit, struct arena *arena,
-                     struct error *err);
+int setup_submission(enum purpose purpose, const struct options *options, struct msg_submit *submit,
+                     struct arena *arena, struct error *err);
 #endif

@@ -27,7 +27,8 @@ static void print_delta_json(UNUSED void *context, const struct msg *delta)
 static bool is_of_interest(const char *field)
 {
     return !g_strv_contains((const char *[]){"pipeline", "reply", "worker", "actor", "activation",
-                                             "after", "call", "key", "workspace", NULL},
+                                             "after", "call", "key", "workspace", "first", "count",
+                                             NULL},
                             field);
 }
 
@@ -77,8 +78,10 @@ int cli_watch(const struct options *options, struct arena *arena)
     struct feed_handlers handlers = {options->json ? print_record_json : print_record_line,
                                      options->json && options->deltas ? print_delta_json : NULL};
     g_autoptr(Feed) feed = feed_open(client, run, MAX(options->from - 1, 0), &handlers, &err);
+    struct follow follow = {client,           run, feed, -1, .patience = PATIENCE_WITH_WORKER,
+                            .show.bare = true};
     bool watched = feed && feed_catch_up(feed, &err) == 0 &&
-                   (run ? follow_run(client, run, feed, -1, arena, &err) != NULL
+                   (run ? follow_run(&follow, arena, &err) != NULL
                         : watch_everything(client, feed, &err) == 0);
     return watched ? EXIT_DONE : complain(EXIT_FAILED, "%s", err.text);
 }

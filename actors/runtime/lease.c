@@ -14,11 +14,9 @@ static void send_text(struct lease *lease, size_t size)
         return;
     g_autofree char *raw = g_strndup(lease->unsent_text->str, size);
     g_autofree char *text = secrets_redact(lease->secrets, raw);
-    link_notify(lease->mailbox->link,
-                (struct msg){.type = MSG_DELTA,
-                             .run = lease->mailbox->run,
-                             .lease = lease->mailbox->lease,
-                             .delta = {lease->call, lease->sent_text_bytes, text}});
+    mailbox_tell(
+        lease->mailbox,
+        (struct msg){.type = MSG_DELTA, .delta = {lease->call, lease->sent_text_bytes, text}});
     lease->sent_text_bytes += (int64_t)strlen(text);
     lease->text_due_ms = clock_monotonic_ms() + STREAM_INTERVAL_MS;
     g_string_erase(lease->unsent_text, 0, (gssize)size);
@@ -106,8 +104,9 @@ bool lease_flush(struct lease *lease)
     return report(lease, &(struct msg_proceed){0});
 }
 
-void lease_end(struct lease *lease, const struct turn_end *end)
+void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
 {
+    lease->news.keeps = lease->mailbox->keeps = keeps;
     lease->news.finish = end;
     lease->news.release = !end;
     lease_flush(lease);
@@ -116,14 +115,30 @@ void lease_end(struct lease *lease, const struct turn_end *end)
     secrets_destroy(lease->secrets);
 }
 
-bool lease_reserve(struct lease *lease, const struct reservation *reservation)
+bool lease_reserve(struct lease *lease, const struct reservation *reservation,
+                   struct msg_proceed *leave)
 {
-    struct msg_proceed leave;
+    int64_t asked_ms = clock_monotonic_ms();
     lease->news.reserve = reservation;
-    bool granted = report(lease, &leave);
-    lease->call = leave.call;
+    bool granted = report(lease, leave);
+    /* Time in line for a budget or a provider is not the turn's own. */
+    lease->deadline_ms += clock_monotonic_ms() - asked_ms;
+    lease->call = leave->call;
     lease->sent_text_bytes = lease->text_due_ms = 0;
     return granted;
+}
+
+bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *leave)
+{
+    lease->news.permit = call;
+    lease->mailbox->nudged = false;
+    return report(lease, leave);
+}
+
+bool lease_observe(struct lease *lease, const struct foreign_call *call)
+{
+    lease->news.observed = call;
+    return lease_flush(lease);
 }
 
 bool lease_intend(struct lease *lease, struct msg_proceed *leave)

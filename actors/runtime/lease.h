@@ -31,8 +31,9 @@ struct lease {
 /* False if the broker took it back before the transcript was whole. Either way, end it. */
 bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host *host,
                  const struct msg_assign *assignment, struct arena *arena);
-/* Reports how the turn ended; with NULL, lets go of it unfinished. */
-void lease_end(struct lease *lease, const struct turn_end *end);
+/* Reports how the turn ended; with NULL, lets go of it unfinished. With `keeps`, this actor has
+ * children that the participant's next lease should find, and takes no other work. */
+void lease_end(struct lease *lease, const struct turn_end *end, bool keeps);
 
 /* Good until an entry is added, or a trim. */
 struct entry_list lease_transcript(const struct lease *lease);
@@ -40,7 +41,12 @@ struct site lease_site(const struct lease *lease);
 
 /* Each sends the news and waits for the broker's word. False means that nothing more may be
  * started. */
-bool lease_reserve(struct lease *lease, const struct reservation *reservation);
+bool lease_reserve(struct lease *lease, const struct reservation *reservation,
+                   struct msg_proceed *leave);
+/* For Claude Code's own calls. While the answer is `pending`, ask again whenever the mailbox has
+ * been nudged, and every few seconds. */
+bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *leave);
+bool lease_observe(struct lease *lease, const struct foreign_call *call);
 bool lease_intend(struct lease *lease, struct msg_proceed *leave);
 bool lease_trim(struct lease *lease, size_t first_kept);
 bool lease_pause(struct lease *lease, int64_t duration_ms);

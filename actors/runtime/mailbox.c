@@ -5,14 +5,29 @@
 #include <string.h>
 #include <unistd.h>
 
+static bool is_of_this_lease(const struct mailbox *mailbox, const struct msg *msg)
+{
+    return msg->lease == mailbox->lease && g_strcmp0(msg->run, mailbox->run.text) == 0;
+}
+
+void mailbox_tell(struct mailbox *mailbox, struct msg msg)
+{
+    msg.run = mailbox->run.text;
+    msg.lease = mailbox->lease;
+    link_notify(mailbox->link, msg);
+}
+
 static void take_note(struct mailbox *mailbox, const struct msg *msg)
 {
-    if (msg->type == MSG_WELCOME)
-        link_notify(mailbox->link, (struct msg){.type = MSG_HELLO, .hello = {getpid()}});
+    struct msg hello = {.type = MSG_HELLO, .hello = {getpid()}};
+    if (msg->type == MSG_WELCOME && mailbox->keeps)
+        mailbox_tell(mailbox, hello);
+    else if (msg->type == MSG_WELCOME)
+        link_notify(mailbox->link, hello);
+    mailbox->nudged |= msg->type == MSG_NUDGE || msg->type == MSG_WELCOME;
     if (msg->type == MSG_DISMISS)
         mailbox->dismissed = mailbox->halted = true;
-    if (msg->type == MSG_HALT &&
-        (msg->id || (msg->lease == mailbox->lease && g_strcmp0(msg->run, mailbox->run) == 0)))
+    if (msg->type == MSG_HALT && (msg->id || is_of_this_lease(mailbox, msg)))
         mailbox->halted = true;
     /* Nothing that this actor could do would help. Its death is recorded and counted. */
     if (msg->type == MSG_REFUSED) {
@@ -34,11 +49,11 @@ static void receive(struct mailbox *mailbox, struct msg *msg, struct arena *aren
 
 bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct arena *arena)
 {
-    mailbox->run = NULL;
     while (!mailbox->dismissed) {
         receive(mailbox, msg, arena);
-        if (msg->type == MSG_ASSIGN) {
-            *mailbox = (struct mailbox){mailbox->link, msg->run, msg->lease};
+        if (msg->type == MSG_ASSIGN && msg->run && !is_of_this_lease(mailbox, msg)) {
+            *mailbox = (struct mailbox){mailbox->link, .lease = msg->lease};
+            g_strlcpy(mailbox->run.text, msg->run, sizeof mailbox->run.text);
             return true;
         }
     }
@@ -47,7 +62,7 @@ bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct a
 
 struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena)
 {
-    request.run = mailbox->run;
+    request.run = mailbox->run.text;
     request.lease = mailbox->lease;
     int64_t id = link_request(mailbox->link, request);
     struct msg answer;

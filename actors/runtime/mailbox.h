@@ -2,12 +2,15 @@
 #ifndef ACTORS_RUNTIME_MAILBOX_H
 #define ACTORS_RUNTIME_MAILBOX_H
 #include "actors/runtime/link.h"
+#include "common/id.h"
 
 struct mailbox {
     struct link *link;
-    const char *run; /* and lease: what it is working on, if anything */
+    struct id run; /* and lease: what it is working on, or last was */
     int64_t lease;
+    bool keeps;  /* it has children that are waiting for the lease after that one */
     bool halted; /* the broker wants that lease back */
+    bool nudged; /* what it last asked may now get another answer */
     bool dismissed;
 };
 
@@ -16,6 +19,9 @@ bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct a
 
 /* Sends a request under the lease and waits, for as long as it takes, for its answer. */
 struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena);
+
+/* Sent once, under the lease. */
+void mailbox_tell(struct mailbox *mailbox, struct msg msg);
 
 /* Reads what has come, without waiting. False once the lease is wanted back. */
 bool mailbox_attend(struct mailbox *mailbox);

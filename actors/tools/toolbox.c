@@ -25,7 +25,8 @@ struct item {
 
 struct toolbox {
     const struct agent *agent;
-    struct site site;
+    struct site site; /* the servers look here; it has a vigil only during a call */
+    struct secrets *secrets;
     struct arena *arena;
     GPtrArray *servers;
     GHashTable *items; /* by name */
@@ -79,21 +80,35 @@ static int add_tool(struct toolbox *toolbox, const struct tool *tool, struct err
     return add_item(toolbox, offer, (struct item){tool}, err);
 }
 
-struct toolbox *toolbox_open(const struct agent *agent, const struct site *site, struct error *err)
+static struct site copy_site(struct toolbox *toolbox, struct site site)
+{
+    const char **protected = arena_new(toolbox->arena, const char *, site.protected.count);
+    for (size_t i = 0; i < site.protected.count; i++)
+    protected[i] = arena_text(toolbox->arena, site.protected.items[i]);
+    site.protected.items = protected;
+    site.workspace = arena_text(toolbox->arena, site.workspace);
+    site.secrets = toolbox->secrets;
+    return site;
+}
+
+struct toolbox *toolbox_open(const struct agent *agent, const struct site *site,
+                             struct texts secret_env, struct error *err)
 {
     struct toolbox *toolbox = g_new(struct toolbox, 1);
-    *toolbox = (struct toolbox){agent,
-                                *site,
-                                arena_create(),
-                                g_ptr_array_new(),
-                                g_hash_table_new(g_str_hash, g_str_equal),
-                                g_array_new(FALSE, FALSE, sizeof(struct tool_offer))};
-    EACH (tool, agent->tools) {
+    *toolbox = (struct toolbox){.secrets = secrets_create(secret_env),
+                                .arena = arena_create(),
+                                .servers = g_ptr_array_new(),
+                                .items = g_hash_table_new(g_str_hash, g_str_equal),
+                                .offers = g_array_new(FALSE, FALSE, sizeof(struct tool_offer))};
+    toolbox->agent = COPY(toolbox->arena, agent, agent);
+    toolbox->site = copy_site(toolbox, *site);
+    EACH (tool, toolbox->agent->tools) {
         if (add_tool(toolbox, tool, err) < 0) {
             toolbox_close(toolbox);
             return NULL;
         }
     }
+    toolbox->site.vigil = NULL;
     return toolbox;
 }
 
@@ -110,6 +125,7 @@ void toolbox_close(struct toolbox *toolbox)
     g_hash_table_unref(toolbox->items);
     g_ptr_array_unref(toolbox->servers);
     g_array_unref(toolbox->offers);
+    secrets_destroy(toolbox->secrets);
     arena_destroy(toolbox->arena);
     g_free(toolbox);
 }
@@ -134,34 +150,21 @@ static int fail_unknown(const struct toolbox *toolbox, const char *name, struct 
                      names->len ? names->str : "no tools");
 }
 
-/* The parsed arguments, which the caller owns; or NULL, with the reason for the model. */
-static json_t *check(const struct toolbox *toolbox, const struct item *item,
-                     const struct action *action, struct error *err)
+json_t *toolbox_check(const struct toolbox *toolbox, const struct action *action, struct error *err)
 {
+    const struct item *item = g_hash_table_lookup(toolbox->items, action->tool);
     if (!item) {
         fail_unknown(toolbox, action->tool, err);
         return NULL;
     }
-    /* With a key twice, the person who approves and the tool could each see a different one. */
-    json_error_t problem;
-    g_autoptr(json_t) arguments =
-        json_loads(action->arguments, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
-    if (!arguments)
-        error_set(err, "the arguments are not valid JSON (%s).", problem.text);
-    else if (!json_is_object(arguments))
-        error_set(err, "the arguments must be a JSON object.");
-    else if (item->schema && schema_validate(item->schema, arguments, err) < 0)
-        error_set(err, "invalid arguments: %s", err->text);
-    else
-        return g_steal_pointer(&arguments);
-    return NULL;
+    return parse_arguments(action->arguments, item->schema, err);
 }
 
 void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct arena *arena)
 {
     const struct item *item = g_hash_table_lookup(toolbox->items, action->tool);
     struct error err;
-    g_autoptr(json_t) arguments = check(toolbox, item, action, &err);
+    g_autoptr(json_t) arguments = toolbox_check(toolbox, action, &err);
     action->source = item ? item->source->name : NULL;
     action->fault = arguments ? NULL : arena_text(arena, err.text);
 }
@@ -172,12 +175,16 @@ struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
     static const struct sandbox usual_sandbox = {0};
     const struct item *item = g_hash_table_lookup(toolbox->items, action->tool);
     struct error err;
-    g_autoptr(json_t) arguments = check(toolbox, item, action, &err);
+    g_autoptr(json_t) arguments = toolbox_check(toolbox, action, &err);
     if (!arguments)
         return (struct tool_result){TOOL_FAILED, arena_text(arena, err.text)};
-    toolbox->site = *site; /* the servers look here for the deadline */
-    if (item->mcp)
-        return mcp_call(item->mcp, item->remote, arguments, arena);
+    if (item->mcp) {
+        toolbox->site.vigil = site->vigil;
+        toolbox->site.deadline_ms = site->deadline_ms;
+        struct tool_result result = mcp_call(item->mcp, item->remote, arguments, arena);
+        toolbox->site.vigil = NULL;
+        return result;
+    }
     if (item->source->kind == TOOL_COMMAND)
         return command_tool_run(site, item->source, action->arguments, arena);
     const struct sandbox *sandbox = toolbox->agent->sandbox;

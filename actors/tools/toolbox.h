@@ -1,13 +1,17 @@
 /* toolbox.h - all of one agent's tools, of whatever kind, behind their names. */
 #ifndef ACTORS_TOOLS_TOOLBOX_H
 #define ACTORS_TOOLS_TOOLBOX_H
+#include <jansson.h>
+
 #include "actors/tools/offers.h"
 #include "actors/tools/tool.h"
 
 struct toolbox;
 
-/* Starts the agent's MCP servers. Borrows the agent, and what the site points to. */
-struct toolbox *toolbox_open(const struct agent *agent, const struct site *site, struct error *err);
+/* Starts the agent's MCP servers. It keeps its own copy of all but the site's vigil, so that it can
+ * outlast a lease. */
+struct toolbox *toolbox_open(const struct agent *agent, const struct site *site,
+                             struct texts secret_env, struct error *err);
 void toolbox_close(struct toolbox *toolbox);
 
 bool toolbox_has_servers(const struct toolbox *toolbox);
@@ -18,6 +22,11 @@ struct tool_offer_list toolbox_offers(const struct toolbox *toolbox);
 /* Sets the action's source, and its fault if it names no tool or has the wrong arguments. */
 void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct arena *arena);
 
+/* The arguments, if they are right for the tool. Caller owns them. */
+json_t *toolbox_check(const struct toolbox *toolbox, const struct action *action,
+                      struct error *err);
+
+/* For any but a chore. */
 struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
                                const struct action *action, struct arena *arena);
 #endif

@@ -4,16 +4,34 @@
 
 #include "actors/agent/agent.h"
 #include "actors/command/command.h"
+#include "actors/command/notify.h"
+#include "actors/job/job.h"
 #include "actors/model/http.h"
+#include "actors/tools/toolbox.h"
 
-/* The connections are all that a warm actor keeps from one turn to the next. */
-static const struct turn_end *take_turn(struct lease *lease, struct http **http)
+/* All that an actor has from one lease to the next. With children, it serves only the participant
+ * that they belong to; a warm actor has just its connections. */
+struct belongings {
+    struct http *http;
+    struct toolbox *toolbox;
+};
+
+static bool has_children(const struct belongings *belongings)
 {
+    return belongings->toolbox != NULL;
+}
+
+static const struct turn_end *work(struct lease *lease, struct belongings *belongings)
+{
+    if (lease->assignment->duty == DUTY_JOB)
+        return job_run(lease);
+    if (lease->assignment->duty == DUTY_NOTIFY)
+        return notify_run(lease);
     if (lease->agent->command)
         return command_take_turn(lease);
-    if (!*http)
-        *http = http_create();
-    return agent_take_turn(lease, *http);
+    if (!belongings->http)
+        belongings->http = http_create();
+    return agent_take_turn(lease, belongings->http, &belongings->toolbox);
 }
 
 int actor_main(const struct home *home, const struct host *host, const char *id)
@@ -24,7 +42,7 @@ int actor_main(const struct home *home, const struct host *host, const char *id)
         log_line("%s", err.text);
         return EXIT_FAILURE;
     }
-    struct http *http = NULL;
+    struct belongings belongings = {0};
     for (;;) {
         g_autoptr(Arena) arena = arena_create();
         struct msg msg;
@@ -32,9 +50,11 @@ int actor_main(const struct home *home, const struct host *host, const char *id)
             break;
         struct lease lease;
         bool whole = lease_begin(&lease, &mailbox, host, &msg.assign, arena);
-        lease_end(&lease, whole ? take_turn(&lease, &http) : NULL);
+        const struct turn_end *end = whole ? work(&lease, &belongings) : NULL;
+        lease_end(&lease, end, has_children(&belongings));
     }
-    http_destroy(http);
+    toolbox_close(belongings.toolbox);
+    http_destroy(belongings.http);
     link_close(mailbox.link);
     return EXIT_SUCCESS;
 }

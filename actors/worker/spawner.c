@@ -116,6 +116,11 @@ void spawner_kill_actor(struct spawner *spawner, const char *actor)
         spawner->on_exit(spawner->context, actor, "had gone already");
 }
 
+size_t spawner_actor_count(const struct spawner *spawner)
+{
+    return g_hash_table_size(spawner->actors);
+}
+
 void spawner_kill_all(struct spawner *spawner, const char *cause)
 {
     shut_down(spawner);

@@ -17,6 +17,7 @@ void spawner_destroy(struct spawner *spawner);
 void spawner_start_actor(struct spawner *spawner, const char *actor);
 void spawner_kill_actor(struct spawner *spawner, const char *actor);
 
+size_t spawner_actor_count(const struct spawner *spawner);
 void spawner_kill_all(struct spawner *spawner, const char *cause);
 
 /* Call spawner_collect when this is readable. It changes, and is -1 while no spawner runs. */

@@ -2,7 +2,7 @@
  *
  * usage: troupe-worker HOME ID SLOTS
  * It is handed the lock for ID, and a socket to the command that owns it. When that socket
- * closes it ends, unless a byte came first: then it stays until the broker dismisses it. */
+ * closes it ends, unless a byte came first: that is its tenure, until the broker dismisses it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -33,11 +33,15 @@ static void on_actor_exit(void *context, const char *actor, const char *cause)
 {
     struct worker *worker = context;
     link_request(worker->link, (struct msg){.type = MSG_EXITED, .exited = {actor, cause}});
+    /* The broker may be waiting for this count to fall before it dismisses the worker. */
+    if (worker->heartbeat.tenure)
+        worker->heartbeat_ms = 0;
 }
 
 static void send_heartbeat(struct worker *worker)
 {
     int64_t now_ms = clock_monotonic_ms();
+    worker->heartbeat.actors = (int64_t)spawner_actor_count(worker->spawner);
     link_notify(worker->link, (struct msg){.type = MSG_HEARTBEAT, .heartbeat = worker->heartbeat});
     worker->heartbeat_ms = now_ms + worker->settings.broker_timeout_ms / HEARTBEATS_PER_TIMEOUT;
     if (!worker->unanswered_ms)
@@ -66,9 +70,11 @@ static void read_messages(struct worker *worker)
 
 static void read_owner(struct worker *worker)
 {
-    char byte;
-    worker->heartbeat.detached = read(OWNER_FD, &byte, 1) == 1;
-    worker->done |= !worker->heartbeat.detached;
+    uint8_t tenure;
+    if (read(OWNER_FD, &tenure, 1) == 1)
+        worker->heartbeat.tenure = tenure;
+    else
+        worker->done = true;
     send_heartbeat(worker);
 }
 
@@ -99,7 +105,7 @@ static void serve(struct worker *worker, int signal_fd)
         int wait_ms = keep_in_touch(worker);
         struct wire_watch watches[] = {{link_wire(worker->link)},
                                        {.fd = spawner_fd(worker->spawner)},
-                                       {.fd = worker->heartbeat.detached ? -1 : OWNER_FD},
+                                       {.fd = worker->heartbeat.tenure ? -1 : OWNER_FD},
                                        {.fd = signal_fd}};
         wire_wait(watches, G_N_ELEMENTS(watches), wait_ms);
         if (watches[1].ready)

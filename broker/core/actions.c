@@ -1,6 +1,9 @@
 #include "broker/core/actions.h"
 
+#include "broker/core/approvals.h"
 #include "common/gate.h"
+
+#define DOUBT "The same call was begun before, and may have had effects."
 
 static struct msg_proceed instead(enum outcome outcome, const char *why, struct arena *arena)
 {
@@ -13,29 +16,111 @@ static bool is_in_doubt(const struct run *run, const struct action *action)
     return action->digest && g_hash_table_contains(run->doubts, action->digest);
 }
 
+static bool could_run(const struct agent *agent, const struct action *action)
+{
+    return !action->fault && gate_of(agent, action) != GATE_DENY;
+}
+
+static bool needs_approval(const struct activation *activation, const struct action *action)
+{
+    const struct agent *agent = activation->agent;
+    return could_run(agent, action) && (agent->plan || gate_of(agent, action) == GATE_ASK ||
+                                        is_in_doubt(activation->run, action));
+}
+
+static struct approval *approval_of(const struct progress *progress, size_t index)
+{
+    return progress->approvals ? progress->approvals[index] : NULL;
+}
+
+static void ask_for_plan(struct core *core, const struct lease *lease, int64_t report,
+                         struct arena *arena)
+{
+    const struct activation *activation = lease->turn->activation;
+    const struct progress *progress = &lease->turn->progress;
+    struct action_list actions = progress->decision->actions;
+    struct planned_call *calls = arena_new(arena, struct planned_call, actions.count);
+    struct record_approval_requested request = {
+        .kind = APPROVAL_PLAN, .calls.items = calls, .first = (int64_t)progress->results};
+    for (size_t i = progress->results; i < actions.count && !approval_of(progress, i); i++) {
+        const struct action *action = &actions.items[i];
+        request.count++;
+        if (could_run(activation->agent, action))
+            calls[request.calls.count++] =
+                (struct planned_call){action->id, action->tool, action->arguments};
+        if (is_in_doubt(activation->run, action))
+            request.caution = DOUBT;
+    }
+    approvals_request(core, lease, report, request);
+}
+
+/* All of a step's requests are made at once, so that a person is needed only once. */
+static void ask_for_calls(struct core *core, const struct lease *lease, int64_t report)
+{
+    const struct activation *activation = lease->turn->activation;
+    const struct progress *progress = &lease->turn->progress;
+    for (size_t i = progress->results; i < progress->decision->actions.count; i++) {
+        const struct action *action = &progress->decision->actions.items[i];
+        if (!approval_of(progress, i) && needs_approval(activation, action))
+            approvals_request(core, lease, report,
+                              (struct record_approval_requested){
+                                  .kind = APPROVAL_TOOL,
+                                  .call_id = action->id,
+                                  .tool = action->tool,
+                                  .arguments = action->arguments,
+                                  .caution = is_in_doubt(activation->run, action) ? DOUBT : NULL,
+                                  .first = (int64_t)i,
+                                  .count = 1});
+    }
+}
+
+/* Commits the intent, which uses the approval up, unless a person has said no. */
+static struct msg_proceed begin(struct core *core, struct lease *lease, int64_t report,
+                                const struct action *action, const struct approval *approval,
+                                struct arena *arena)
+{
+    const struct record_approval_answered *answer = approval ? approval->answer : NULL;
+    if (approval && !answer)
+        return instead(OUTCOME_DENIED, "The request for approval was withdrawn.", arena);
+    if (answer && answer->verdict != VERDICT_APPROVE)
+        return instead(OUTCOME_DENIED,
+                       arena_printf(arena, "A person rejected this %s%s%s",
+                                    approval->request->kind == APPROVAL_PLAN ? "plan" : "call",
+                                    answer->text ? ": " : ".", answer->text ? answer->text : ""),
+                       arena);
+    const char *arguments = answer && answer->arguments ? answer->arguments : action->arguments;
+    int64_t intent =
+        core_emit_on(core, lease, report,
+                     (struct record){.type = RECORD_TOOL_STARTED,
+                                     .tool_started = {action->id, action->tool, arguments}});
+    return (struct msg_proceed){.call = intent, .arguments = arguments};
+}
+
 static struct msg_proceed intend_action(struct core *core, struct lease *lease, int64_t report,
                                         struct arena *arena)
 {
-    const struct turn *turn = lease->turn;
-    const struct agent *agent = turn->activation->agent;
-    const struct action *action = turn_next_action(turn);
+    const struct progress *progress = &lease->turn->progress;
+    const struct activation *activation = lease->turn->activation;
+    const struct agent *agent = activation->agent;
+    const struct action *action = turn_next_action(lease->turn);
     if (!action || action->fault)
         return instead(OUTCOME_FAILED, "There is nothing to run.", arena);
-    int64_t intent = turn->progress.open_intent;
-    if (intent > lease->epoch)
-        return (struct msg_proceed){intent, action->arguments};
-    if (intent && !gate_may_repeat(agent, action))
+    if (progress->open_intent > lease->epoch)
+        return (struct msg_proceed){.call = progress->open_intent,
+                                    .arguments = progress->arguments};
+    if (progress->open_intent && !gate_may_repeat(agent, action))
         return instead(OUTCOME_UNKNOWN, "The process that was running this call died.", arena);
-    enum gate gate = gate_of(agent, action);
-    if (gate == GATE_DENY)
+    if (gate_of(agent, action) == GATE_DENY)
         return instead(OUTCOME_DENIED, "The pipeline forbids this tool.", arena);
-    if (gate == GATE_ASK || is_in_doubt(turn->activation->run, action))
-        return instead(OUTCOME_DENIED, "This call needs a person's approval.", arena);
-    intent = core_emit_on(
-        core, lease, report,
-        (struct record){.type = RECORD_TOOL_STARTED,
-                        .tool_started = {action->id, action->tool, action->arguments}});
-    return (struct msg_proceed){intent, action->arguments};
+    if (!approval_of(progress, progress->results) && needs_approval(activation, action)) {
+        if (agent->plan)
+            ask_for_plan(core, lease, report, arena);
+        else
+            ask_for_calls(core, lease, report);
+    }
+    if (activation->pending)
+        return (struct msg_proceed){.pending = true};
+    return begin(core, lease, report, action, approval_of(progress, progress->results), arena);
 }
 
 struct msg_proceed actions_intend(struct core *core, struct lease *lease, int64_t report,
@@ -43,10 +128,51 @@ struct msg_proceed actions_intend(struct core *core, struct lease *lease, int64_
 {
     if (!lease->turn->activation->agent->command)
         return intend_action(core, lease, report, arena);
+    /* It may be repeated, so there is nothing to record. */
+    if (lease->turn->activation->duty == DUTY_NOTIFY)
+        return (struct msg_proceed){0};
     /* An intent from before this lease was for an earlier attempt. */
     if (lease->turn->progress.open_intent < lease->epoch)
         core_emit_on(core, lease, report, (struct record){.type = RECORD_COMMAND_STARTED});
-    return (struct msg_proceed){lease->turn->progress.open_intent};
+    return (struct msg_proceed){.call = lease->turn->progress.open_intent};
+}
+
+struct msg_proceed actions_permit(struct core *core, struct lease *lease, int64_t report,
+                                  const struct foreign_call *call, struct arena *arena)
+{
+    const struct turn *turn = lease->turn;
+    const struct action action = {call->call_id, call->tool, call->arguments};
+    enum gate gate = gate_of(turn->activation->agent, &action);
+    if (gate == GATE_DENY)
+        return instead(OUTCOME_DENIED, "The pipeline forbids this tool.", arena);
+    if (lease->permit_report == report)
+        return (struct msg_proceed){.arguments = turn->progress.arguments};
+    const struct record_approval_requested *asked = turn->permit ? turn->permit->request : NULL;
+    bool was_asked = asked && g_str_equal(asked->call_id, call->call_id) &&
+                     g_str_equal(asked->tool, call->tool) &&
+                     g_str_equal(asked->arguments, call->arguments);
+    if (gate == GATE_ALLOW)
+        return begin(core, lease, report, &action, NULL, arena);
+    if (!was_asked) {
+        approvals_void(core, turn->activation->run, turn->activation);
+        approvals_request(core, lease, report,
+                          (struct record_approval_requested){.kind = APPROVAL_TOOL,
+                                                             .call_id = call->call_id,
+                                                             .tool = call->tool,
+                                                             .arguments = call->arguments});
+    }
+    if (approval_is_pending(turn->permit))
+        return (struct msg_proceed){.pending = true};
+    return begin(core, lease, report, &action, turn->permit, arena);
+}
+
+static void record_result(struct core *core, struct lease *lease, int64_t report,
+                          const char *call_id, const char *tool, const struct action_result *result)
+{
+    core_emit_on(core, lease, report,
+                 (struct record){.type = RECORD_TOOL_FINISHED,
+                                 .tool_finished = {call_id, tool, result->outcome, result->output,
+                                                   result->done, result->duration_ms}});
 }
 
 void actions_finish(struct core *core, struct lease *lease, int64_t report,
@@ -54,9 +180,26 @@ void actions_finish(struct core *core, struct lease *lease, int64_t report,
 {
     const struct action *action = turn_next_action(lease->turn);
     if (action)
-        core_emit_on(
-            core, lease, report,
-            (struct record){.type = RECORD_TOOL_FINISHED,
-                            .tool_finished = {action->id, action->tool, result->outcome,
-                                              result->output, result->done, result->duration_ms}});
+        record_result(core, lease, report, action->id, action->tool, result);
+}
+
+void actions_observe(struct core *core, struct lease *lease, int64_t report,
+                     const struct foreign_call *call)
+{
+    if (call->result)
+        record_result(core, lease, report, call->call_id, call->tool, call->result);
+    else
+        core_emit_on(core, lease, report,
+                     (struct record){.type = RECORD_TOOL_STARTED,
+                                     .tool_started = {call->call_id, call->tool, call->arguments}});
+}
+
+void actions_abandon(struct core *core, struct turn *turn)
+{
+    while (turn_next_action(turn)) {
+        enum outcome outcome = turn->progress.open_intent ? OUTCOME_UNKNOWN : OUTCOME_DENIED;
+        g_autofree char *output =
+            g_strconcat(outcome_opening(outcome), "The turn ended first.", NULL);
+        actions_finish(core, turn->lease, 0, &(struct action_result){outcome, output});
+    }
 }

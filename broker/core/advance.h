@@ -9,5 +9,6 @@ void run_advance(struct core *core, struct run *run);
 
 /* Both take effect once the run's actors have let go. Pausing leaves a stopped run as it is. */
 void run_pause(struct core *core, struct run *run, enum pause_reason reason);
-void run_cancel(struct core *core, struct run *run);
+/* For good: as cancelled, or for a conversation as done. */
+void run_end(struct core *core, struct run *run, enum run_status status, const char *error);
 #endif

@@ -1,38 +1,67 @@
 #include "broker/core/calls.h"
 
+#include "broker/core/admission.h"
+#include "broker/core/budgets.h"
+#include "broker/core/throttles.h"
 #include "common/money.h"
 
-int64_t calls_reserve(struct core *core, struct lease *lease, int64_t report,
-                      const struct reservation *reservation)
+static void hold(struct core *core, const struct call *call, bool is_new)
 {
-    if (lease->turn->open_call)
-        return lease->turn->open_call->id;
+    budgets_hold(core, call);
+    if (call->model)
+        throttles_open_call(core, call->model->provider, is_new);
+}
+
+void calls_open(struct core *core, struct lease *lease, int64_t report,
+                const struct reservation *reservation, struct maybe_int worst_nanousd)
+{
     if (reservation->step > lease->turn->steps)
         core_emit_on(
             core, lease, report,
             (struct record){.type = RECORD_STEP_STARTED, .step_started = {reservation->step}});
-    const struct model *model = lease->turn->activation->agent->model;
-    struct maybe_int worst = money_worst_case(model, reservation->input_tokens, model->max_tokens);
-    return core_emit_on(core, lease, report,
-                        (struct record){.type = RECORD_CALL_RESERVED, .call_reserved = {worst}});
+    core_emit_on(core, lease, report,
+                 (struct record){.type = RECORD_CALL_RESERVED, .call_reserved = {worst_nanousd}});
+    hold(core, lease->turn->open_call, true);
 }
 
-static void charge(struct core *core, const struct call *call, int64_t report, bool unbilled,
+struct msg_proceed calls_leave(const struct lease *lease)
+{
+    const struct call *call = lease->turn->open_call;
+    struct msg_proceed leave = {.call = call->id, .attempt = lease->turn->retries + 1};
+    if (!call->model)
+        leave.allowance_nanousd = call->reserved_nanousd;
+    return leave;
+}
+
+void calls_adopt(struct core *core, const struct run *run)
+{
+    EACH_VALUE (const struct call, call, run->calls)
+        if (!call->presumed_seq)
+            hold(core, call, false);
+}
+
+static void charge(struct core *core, const struct call *open, int64_t report, bool unbilled,
                    struct record_model_call outcome)
 {
-    const struct model *model = call->model;
-    bool is_free = call->reserved_nanousd.known && !call->reserved_nanousd.value;
-    outcome.call = call->id;
-    outcome.provider = model->provider->name;
-    outcome.model = model->name;
+    const struct call call = *open;
+    const struct model *model = call.model;
+    bool is_free = call.reserved_nanousd.known && !call.reserved_nanousd.value;
+    outcome.call = call.id;
+    outcome.provider = model ? model->provider->name : "claude_code";
+    outcome.model = model ? model->name : "claude_code";
     if (outcome.usage)
-        outcome.cost_nanousd = money_cost(model, outcome.usage);
+        outcome.cost_nanousd = money_cost(model ? model : &(struct model){0}, outcome.usage);
     else if (unbilled || is_free)
         outcome.cost_nanousd = known_int(0);
-    else
-        outcome.unconfirmed_nanousd = call->reserved_nanousd.value;
-    core_emit_on(core, call->lease, report,
+    if (!outcome.cost_nanousd.known)
+        outcome.unconfirmed_nanousd = call.reserved_nanousd.value;
+    budgets_turn_periods(core, &call);
+    core_emit_on(core, call.lease, report,
                  (struct record){.type = RECORD_MODEL_CALL, .model_call = outcome});
+    budgets_charge(core, &call, &outcome);
+    if (model && !call.presumed_seq)
+        throttles_close_call(core, model->provider);
+    admission_reconsider(core);
 }
 
 bool calls_settle(struct core *core, struct lease *lease, int64_t report,
@@ -42,6 +71,8 @@ bool calls_settle(struct core *core, struct lease *lease, int64_t report,
         g_hash_table_lookup(lease->turn->activation->run->calls, &settlement->call);
     if (!call || call->lease != lease)
         return false;
+    if (call->model && settlement->retry_after_ms)
+        throttles_back_off(core, call->model->provider, settlement->retry_after_ms);
     charge(core, call, report, settlement->unbilled && !settlement->reply,
            (struct record_model_call){.usage = settlement->usage,
                                       .reply = keep_reply ? settlement->reply : NULL,

@@ -3,9 +3,13 @@
 #define BROKER_CORE_CALLS_H
 #include "broker/core/state.h"
 
-/* Returns the id of the call. Asked again while that call is open, it gives the same id. */
-int64_t calls_reserve(struct core *core, struct lease *lease, int64_t report,
-                      const struct reservation *reservation);
+/* Holds the worst case, once admission has granted it. */
+void calls_open(struct core *core, struct lease *lease, int64_t report,
+                const struct reservation *reservation, struct maybe_int worst_nanousd);
+/* What the actor is told of its open call. */
+struct msg_proceed calls_leave(const struct lease *lease);
+/* Takes up the holds of a run that has been replayed. */
+void calls_adopt(struct core *core, const struct run *run);
 
 /* Charges the call; a repeat changes nothing. True if it had a reply and, by keep_reply, that was
  * recorded. */

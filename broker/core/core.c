@@ -1,11 +1,20 @@
-/* core.c - the core's life cycle, its table of runs, and who may send what. */
+/* core.c - the core's life cycle, its effects, and which message goes where. */
 #include "broker/core/state.h"
 
+#include <string.h>
+
+#include "broker/core/admission.h"
 #include "broker/core/advance.h"
+#include "broker/core/approvals.h"
+#include "broker/core/budgets.h"
+#include "broker/core/conversations.h"
+#include "broker/core/errands.h"
 #include "broker/core/placement.h"
 #include "broker/core/reports.h"
 #include "broker/core/requests.h"
-#include "broker/core/result.h"
+#include "broker/core/runs.h"
+#include "broker/core/throttles.h"
+#include "broker/core/waiters.h"
 
 static GHashTable *table_by_name(GDestroyNotify destroy)
 {
@@ -25,7 +34,11 @@ struct core *core_create(const struct core_settings *settings, const struct effe
                           .runs = table_by_name((GDestroyNotify)run_destroy),
                           .touched = table_by_name(NULL),
                           .workers = table_by_name((GDestroyNotify)worker_destroy),
-                          .actors = table_by_name((GDestroyNotify)actor_destroy)};
+                          .actors = table_by_name((GDestroyNotify)actor_destroy),
+                          .parked = table_by_name(NULL),
+                          .budgets = table_by_name(g_free),
+                          .throttles = table_by_name(g_free),
+                          .asks_due_ms = INT64_MAX};
     return core;
 }
 
@@ -33,10 +46,11 @@ void core_destroy(struct core *core)
 {
     if (!core)
         return;
-    g_hash_table_unref(core->actors);
-    g_hash_table_unref(core->workers);
-    g_hash_table_unref(core->touched);
-    g_hash_table_unref(core->runs);
+    admission_clear(core);
+    GHashTable *tables[] = {core->parked,    core->actors,  core->workers, core->budgets,
+                            core->throttles, core->touched, core->runs};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
     g_rand_free(core->random);
     g_free(core);
 }
@@ -46,97 +60,27 @@ void core_set_time(struct core *core, struct moment now)
     core->now = now;
 }
 
-static void touch(struct core *core, struct run *run)
-{
-    g_hash_table_insert(core->touched, (char *)run->id, run);
-}
-
-static void keep(struct core *core, struct run *run)
-{
-    g_hash_table_insert(core->runs, (char *)run->id, run);
-    touch(core, run);
-}
-
-int core_replay(struct core *core, const struct record *record, struct error *err)
-{
-    if (!core->loading)
-        core->loading = run_create(record->run);
-    return run_apply(core->loading, record, err);
-}
-
-int core_find_run(struct core *core, const char *id, const char *key, struct run **run,
-                  struct error *err)
-{
-    *run = id ? g_hash_table_lookup(core->runs, id) : NULL;
-    if (*run)
-        return 0;
-    int status = core->effects.load(core->effects.context, id, key, err);
-    struct run *loaded = g_steal_pointer(&core->loading);
-    if (status == 0 && loaded) {
-        /* A key can lead to a run that is in memory already. */
-        *run = g_hash_table_lookup(core->runs, loaded->id);
-        if (!*run) {
-            keep(core, loaded);
-            *run = g_steal_pointer(&loaded);
-        }
-    }
-    run_destroy(loaded);
-    return status;
-}
-
-struct run *core_named_run(struct core *core, const struct msg *msg, struct error *err)
-{
-    struct run *run = NULL;
-    if (!msg->run)
-        error_set(err, "%s names no run", msg_type_names[msg->type]);
-    else if (core_find_run(core, msg->run, NULL, &run, err) == 0 && !run)
-        error_set(err, "there is no run %s", msg->run);
-    return run;
-}
-
-int core_recover(struct core *core, const char *run_id, struct error *err)
-{
-    struct run *run = core_named_run(core, &(struct msg){.run = run_id}, err);
-    if (!run)
-        return -1;
-    placement_adopt(core, run);
-    run_advance(core, run);
-    return 0;
-}
-
-static void write_index(struct core *core, struct run *run)
-{
-    g_autoptr(Arena) arena = arena_create();
-    struct run_row row = result_row(run, arena);
-    core->effects.index(core->effects.context, &row, run->submission->key);
-    run->changed = false;
-}
-
-struct run *core_start_run(struct core *core, const char *id,
-                           const struct record_run_started *submission)
-{
-    struct run *run = run_create(id);
-    keep(core, run);
-    core_emit(core, run, (struct record){.type = RECORD_RUN_STARTED, .run_started = *submission});
-    /* The next message may look for this key. */
-    if (submission->key)
-        write_index(core, run);
-    return run;
-}
-
 int64_t core_emit(struct core *core, struct run *run, struct record record)
 {
     record.seq = ++core->seq;
     record.run_seq = run->run_seq + 1;
     record.time = core->now.wall_ms;
     record.run = run->id;
+    record.origin = core->origin;
+    core->origin = 0;
     struct error err;
     if (run_apply(run, &record, &err) < 0)
         g_error("%s", err.text);
     core->effects.record(core->effects.context, run->number, &record);
-    run->changed = true;
-    touch(core, run);
+    runs_set_changed(core, run);
     return record.run_seq;
+}
+
+int64_t core_emit_for(struct core *core, const struct activation *activation, struct record record)
+{
+    record.agent = activation->agent->name;
+    record.activation = activation->key;
+    return core_emit(core, activation->run, record);
 }
 
 int64_t core_emit_on(struct core *core, const struct lease *lease, int64_t report,
@@ -162,42 +106,142 @@ void core_answer(struct core *core, const char *peer, const struct msg *request,
     core_send(core, peer, answer);
 }
 
-static handler *const handlers[MSG_TYPE_COUNT] = {
-    [MSG_SUBMIT] = on_submit, [MSG_RESUME] = on_resume,       [MSG_INTERRUPT] = on_interrupt,
-    [MSG_CANCEL] = on_cancel, [MSG_SHOW] = on_show,           [MSG_STOP] = on_stop,
-    [MSG_RECALL] = on_recall, [MSG_HEARTBEAT] = on_heartbeat, [MSG_EXITED] = on_exited,
-    [MSG_HELLO] = on_hello,   [MSG_FETCH] = on_fetch,         [MSG_REPORT] = on_report,
-    [MSG_DELTA] = on_delta,
+struct id core_new_id(struct core *core)
+{
+    uint64_t bits = g_rand_int(core->random);
+    return id_from_bits(bits << 32 | g_rand_int(core->random));
+}
+
+void core_put_fact(struct core *core, const char *kind, const char *name, const struct run *run,
+                   const struct shape *shape, const void *value)
+{
+    /* The slash keeps one name from being the start of another. */
+    g_autofree char *full = g_strconcat(kind, name, "/", NULL);
+    g_autoptr(GString) packed = g_string_new(NULL);
+    if (value)
+        shape_pack(packed, &(struct part){shape, value}, 1);
+    core->effects.put(core->effects.context, full, run ? run->number : 0, bytes_of(packed));
+}
+
+struct fact_reading {
+    const struct shape *shape;
+    void *value;
+    struct arena *arena;
+    bool found;
 };
+
+static bool read_fact(void *context, struct bytes packed)
+{
+    struct fact_reading *reading = context;
+    struct error unused;
+    reading->found =
+        shape_unpack(packed, reading->shape, reading->value, reading->arena, &unused) == 0;
+    return false;
+}
+
+bool core_get_fact(struct core *core, const char *kind, const char *name, const struct shape *shape,
+                   void *value, struct arena *arena)
+{
+    g_autofree char *full = g_strconcat(kind, name, "/", NULL);
+    struct fact_reading reading = {shape, value, arena, false};
+    core->effects.read_facts(core->effects.context, &(struct fact_query){full}, read_fact,
+                             &reading);
+    return reading.found;
+}
+
+static const struct route {
+    handler *handle;
+    run_handler *change_run;
+    bool has_origin; /* without a run_handler, it must tell a repeat by itself */
+} routes[MSG_TYPE_COUNT] = {
+    [MSG_SUBMIT] = {on_submit, .has_origin = true},
+    [MSG_RESUME] = {NULL, on_resume},
+    [MSG_INTERRUPT] = {NULL, on_interrupt},
+    [MSG_CANCEL] = {NULL, on_cancel},
+    [MSG_ANSWER] = {NULL, on_answer},
+    [MSG_PROMPT] = {NULL, on_prompt},
+    [MSG_CLEAR] = {NULL, on_clear},
+    [MSG_CLOSE] = {NULL, on_close},
+    [MSG_SHOW] = {on_show},
+    [MSG_RECALL] = {on_recall},
+    [MSG_STOP] = {on_stop},
+    [MSG_BUDGET_SET] = {on_budget_set, .has_origin = true},
+    [MSG_BUDGET_RESET] = {on_budget_reset, .has_origin = true},
+    [MSG_BUDGET_SHOW] = {on_budget_show},
+    [MSG_HEARTBEAT] = {on_heartbeat},
+    [MSG_EXITED] = {on_exited},
+    [MSG_HELLO] = {on_hello},
+    [MSG_FETCH] = {on_fetch},
+    [MSG_REPORT] = {on_report},
+    [MSG_INSPECT] = {on_inspect},
+    [MSG_PROGRESS] = {on_progress},
+    [MSG_DELTA] = {on_delta},
+};
+
+/* A peer's id is random, and its requests are numbered. */
+static int64_t origin_of(const char *peer, const struct msg *msg)
+{
+    uint64_t bits = g_ascii_strtoull(peer, NULL, 16) * 0x9e3779b97f4a7c15U + (uint64_t)msg->id;
+    return msg->id ? (int64_t)(bits % (SHAPE_INT_MAX - 1)) + 1 : 0;
+}
+
+static int change_run(struct core *core, const char *peer, const struct msg *msg,
+                      enum refusal *code, struct error *err)
+{
+    struct run *run = runs_named(core, msg, err);
+    if (!run)
+        return -1;
+    if (!g_hash_table_contains(run->origins, &core->origin)) {
+        if (routes[msg->type].change_run(core, run, msg, code, err) < 0)
+            return -1;
+        run_advance(core, run);
+    }
+    core_answer(core, peer, msg, (struct msg){.type = MSG_OK, .run = run->id});
+    return 0;
+}
 
 void core_receive(struct core *core, const char *peer, const struct msg *msg)
 {
+    const struct route *route = &routes[msg->type];
     struct error err;
-    if (!handlers[msg->type])
-        error_set(&err, "the broker takes no %s message", msg_type_names[msg->type]);
-    else if (handlers[msg->type](core, peer, msg, &err) == 0)
-        return;
-    core_answer(core, peer, msg, (struct msg){.type = MSG_REFUSED, .refused = {err.text}});
+    enum refusal code = REFUSAL_OTHER;
+    int status;
+    core->origin = route->change_run || route->has_origin ? origin_of(peer, msg) : 0;
+    if (route->change_run)
+        status = change_run(core, peer, msg, &code, &err);
+    else if (route->handle)
+        status = route->handle(core, peer, msg, &err);
+    else
+        status = error_set(&err, "the broker takes no %s message", msg_type_names[msg->type]);
+    core->origin = 0;
+    if (status < 0)
+        core_answer(core, peer, msg,
+                    (struct msg){.type = MSG_REFUSED, .refused = {err.text, code}});
 }
 
 void core_tick(struct core *core)
 {
     workers_tick(core);
-    placement_tick(core);
+    actors_tick(core);
+    runs_tick(core);
+    if (!core->asks.length) {
+        budgets_forget_unused(core);
+        throttles_forget_unused(core);
+    }
+}
+
+int64_t core_due_ms(const struct core *core)
+{
+    return core->asks_due_ms;
 }
 
 void core_flush(struct core *core)
 {
+    admission_flush(core);
     placement_flush(core);
-    EACH_VALUE (struct run, run, core->touched) {
-        if (run->changed)
-            write_index(core, run);
-        if (run->stopped) {
-            requests_answer_waiters(core, run);
-            g_hash_table_remove(core->runs, run->id);
-        }
-    }
-    g_hash_table_remove_all(core->touched);
+    budgets_flush(core);
+    runs_flush(core);
+    workers_flush(core);
 }
 
 void core_stop(struct core *core)
@@ -207,18 +251,19 @@ void core_stop(struct core *core)
     core->stopping = true;
     core->effects.announce(core->effects.context, &(struct msg){.type = MSG_STOPPING});
     EACH_VALUE (struct run, run, core->runs)
-        run_pause(core, run, PAUSE_INTERRUPTED);
+        if (run->working || run->held[DUTY_TURN] || run->held[DUTY_JOB])
+            run_pause(core, run, PAUSE_INTERRUPTED);
 }
 
 bool core_has_stopped(const struct core *core)
 {
-    return core->stopping && !g_hash_table_size(core->runs) && !g_hash_table_size(core->workers);
+    return core->stopping && !core_summary(core).runs && !g_hash_table_size(core->workers);
 }
 
 struct msg_summary core_summary(const struct core *core)
 {
     return (struct msg_summary){.seq = core->seq,
-                                .runs = g_hash_table_size(core->runs),
+                                .runs = g_hash_table_size(core->runs) - core->resting.length,
                                 .workers = g_hash_table_size(core->workers),
                                 .actors = g_hash_table_size(core->actors)};
 }

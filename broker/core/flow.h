@@ -2,9 +2,15 @@
  * the root and learns from its visitor how far every participant has come. */
 #ifndef BROKER_CORE_FLOW_H
 #define BROKER_CORE_FLOW_H
-#include "broker/core/run.h"
+#include "broker/core/run/run.h"
 
-enum flow_state { FLOW_DONE, FLOW_BUSY, FLOW_BLOCKED, FLOW_FAILED };
+enum flow_state {
+    FLOW_DONE,
+    FLOW_RESTING, /* it waits for a person, a timer or a job */
+    FLOW_BLOCKED, /* until the run is resumed */
+    FLOW_FAILED,
+    FLOW_BUSY,
+};
 
 struct flow_visitor {
     /* Called for each participant that the flow has reached. `key` names that place in the flow.

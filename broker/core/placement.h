@@ -1,50 +1,36 @@
-/* placement.h - which actor, on which worker, takes each turn. None of this is journaled: after a
- * restart it is rebuilt from the leases. */
+/* placement.h - which actor, on which worker, takes each turn and each errand. */
 #ifndef BROKER_CORE_PLACEMENT_H
 #define BROKER_CORE_PLACEMENT_H
-#include "broker/core/workers.h"
+#include "broker/core/actors.h"
 
-enum actor_state {
-    ACTOR_STARTING, /* its worker has been asked for it */
-    ACTOR_LEASED,
-    ACTOR_HALTING, /* it has been told to let go of its lease */
-    ACTOR_WARM,
-    ACTOR_DOOMED, /* its worker has been asked to kill it */
-};
+/* An activation whose actors die this often in a row, with no progress, is given up. */
+#define DEATHS_MAX 3
 
-struct actor {
-    struct id id;
-    struct worker *worker;
-    enum actor_state state;
-    int64_t pid;
-    char *identity; /* it serves only participants that resolve to exactly the same */
-    char *agent_name;
-    const char *kind;
-    struct activation *activation; /* while it has one, it takes a slot */
-    GList warm_link, pool_link;
-    int64_t told_ms;     /* when its last order was sent */
-    int64_t deadline_ms; /* for leaving its state */
-    const char *fate;    /* why it was doomed */
-};
-
-void actor_destroy(struct actor *actor);
-
-/* Puts the activation in line for an actor, unless it is already. */
-void placement_request(struct core *core, struct activation *activation,
-                       const struct utterance *input);
-/* Takes the run's activations out of line, and tells the actors that hold its leases to stop. */
-void placement_withdraw(struct core *core, struct run *run);
+/* Puts the activation in line for an actor, unless it is already. Its run must have a worker. */
+void placement_request(struct core *core, struct activation *activation);
 /* For an activation that holds no lease: frees its actor, or its place in line. */
 void placement_vacate(struct core *core, struct activation *activation);
-/* Takes note of the worker and actors of a run that has been replayed. */
-void placement_adopt(struct core *core, struct run *run);
+/* Tells the actor that holds its lease to let go. */
+void placement_halt(struct core *core, struct activation *activation);
+/* Both, for all of a run's turns and jobs; and no actor waits for it any longer. */
+void placement_withdraw(struct core *core, struct run *run);
+/* Ends the actor that keeps children for the activation, if one does. */
+void placement_unpark(struct core *core, const struct activation *activation);
+/* For a run that will be a while: a worker with nothing else to do keeps no actor warm. */
+void placement_cool_down(struct core *core, const struct run *run);
 
-/* Forgets the actors of a worker that is gone, and ends their leases. */
-void placement_evict(struct core *core, struct worker *worker, const char *cause);
+/* True while its actor, lease in hand, waits for a person. It then takes no slot and no time. */
+bool placement_keeps_waiting(struct core *core, struct activation *activation);
+void placement_allow_more_time(struct activation *activation, int64_t duration_ms);
+bool placement_has_parked(const struct core *core, const struct worker *worker);
+
+/* Takes note of the actors of a run that has been replayed. */
+void placement_adopt(struct core *core, struct run *run);
+/* Forgets the actors of a worker that is gone, ends their leases, and adds their runs. */
+void placement_evict(struct core *core, struct worker *worker, const char *cause, GPtrArray *runs);
 
 /* Gives out the free slots. */
 void placement_flush(struct core *core);
-void placement_tick(struct core *core);
 
 handler on_exited;
 handler on_hello;

@@ -5,5 +5,7 @@
 
 handler on_report;
 handler on_fetch;
+handler on_inspect;
+handler on_progress;
 handler on_delta;
 #endif

@@ -1,16 +1,16 @@
-/* requests.h - what clients ask of runs. Each request can be repeated without harm. */
+/* requests.h - starting runs, and stopping and resuming them. */
 #ifndef BROKER_CORE_REQUESTS_H
 #define BROKER_CORE_REQUESTS_H
 #include "broker/core/state.h"
 
 handler on_submit;
-handler on_resume;
-handler on_interrupt;
-handler on_cancel;
-handler on_show;
 handler on_recall;
 handler on_stop;
+run_handler on_resume;
+run_handler on_interrupt;
+run_handler on_cancel;
 
-/* Gives the result of a stopped run to those who wait for it. */
-void requests_answer_waiters(struct core *core, struct run *run);
+/* Fails unless work can be given to a worker of that id. */
+int requests_check_worker(const struct core *core, const char *worker, struct error *err);
+void requests_resume(struct core *core, struct run *run, struct record_run_resumed resumed);
 #endif

@@ -26,10 +26,12 @@ static struct result_turn describe_turn(const struct run *run, const struct turn
 {
     const struct tally *tally = &turn->tally;
     bool counted = !tally->unknown_usages;
+    enum finish finish = turn->finish;
+    /* An open turn of a stopped run goes on if the run is resumed. */
+    if (!finish && run->stopped)
+        finish = turn->activation->halt ? turn->activation->halt->finish : FINISH_INTERRUPTED;
     return (struct result_turn){.agent = turn->activation->agent->name,
-                                /* An open turn of a stopped run goes on if the run is resumed. */
-                                .finish = turn->finish || !run->stopped ? turn->finish
-                                                                        : FINISH_INTERRUPTED,
+                                .finish = finish,
                                 .steps = turn->steps,
                                 .text = turn->text,
                                 .cost_usd = cost_usd(tally),
@@ -64,14 +66,51 @@ static void add_outputs(struct result *result, const struct run *run, size_t fro
                         struct room *room)
 {
     const struct result_output *outputs = (const void *)run->outputs->data;
-    for (size_t i = 0; i < run->outputs->len; i++) {
-        if (outputs[i].kind == OUTPUT_FINAL) {
-            const struct agent *agent = pipeline_agent(run->pipeline, outputs[i].agent);
-            result->output = outputs[i].text;
-            result->data = agent->output_schema ? outputs[i].text : NULL;
-        }
-        if (i >= from && take_room(room, outputs[i].text))
-            result->outputs = (struct result_output_list){&outputs[from], i - from + 1};
+    for (size_t i = from; i < run->outputs->len && take_room(room, outputs[i].text); i++)
+        result->outputs = (struct result_output_list){&outputs[from], i - from + 1};
+}
+
+static void set_output(struct result *result, const struct run *run)
+{
+    const struct activation *speaker =
+        run_is_conversation(run) ? g_hash_table_lookup(run->activations, "") : NULL;
+    const struct agent *agent = speaker ? speaker->agent : NULL;
+    if (speaker && speaker->reply && run->last_finish == FINISH_DONE)
+        result->output = speaker->reply->text;
+    for (guint i = run->outputs->len; !result->output && i-- > 0;) {
+        const struct result_output *output = &g_array_index(run->outputs, struct result_output, i);
+        agent = pipeline_agent(run->pipeline, output->agent);
+        result->output = output->kind == OUTPUT_FINAL ? output->text : NULL;
+    }
+    result->data = agent && agent->output_schema ? result->output : NULL;
+}
+
+struct approval_row result_approval(const struct approval *approval)
+{
+    const struct record_approval_requested *request = approval->request;
+    const struct run *run = approval->activation->run;
+    return (struct approval_row){.id = request->id,
+                                 .run = run->id,
+                                 .kind = request->kind,
+                                 .agent = approval->activation->agent->name,
+                                 .tool = request->tool,
+                                 .arguments = request->arguments,
+                                 .text = request->text,
+                                 .calls = request->calls,
+                                 .caution = request->caution,
+                                 .workspace = run->submission->workspace,
+                                 .time = approval->time,
+                                 .seq = approval->seq};
+}
+
+static void add_pending(struct result *result, const struct run *run, size_t from,
+                        struct room *room, struct arena *arena)
+{
+    struct approval_row *rows = arena_new(arena, struct approval_row, run->pending->len);
+    result->pending.items = rows;
+    for (size_t i = from; i < run->pending->len && take_room(room, ""); i++) {
+        rows[result->pending.count] = result_approval(run->pending->pdata[i]);
+        room->bytes += shape_packed_size(approval_row_shape(), &rows[result->pending.count++]);
     }
 }
 
@@ -106,18 +145,30 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
                               .reason = run->reason,
                               .error = run->error,
                               .cost_usd = cost_usd(&run->tally),
-                              .unconfirmed_usd = unconfirmed_usd(&run->tally)};
+                              .unconfirmed_usd = unconfirmed_usd(&run->tally),
+                              .session_id = run->session_id};
+    set_output(result, run);
     struct room room = {0};
-    add_outputs(result, run, (size_t)request->outputs, &room);
-    if (!request->brief)
+    add_pending(result, run, (size_t)request->pending, &room, arena);
+    if (!request->bare)
+        add_outputs(result, run, (size_t)request->outputs, &room);
+    if (!request->bare && !request->brief)
         add_conversation(result, run, (size_t)request->conversation, &room, arena);
-    add_turns(result, run, (size_t)request->turns, &room, arena);
-    return (struct msg_result){result, room.more};
+    if (!request->bare)
+        add_turns(result, run, (size_t)request->turns, &room, arena);
+    return (struct msg_result){.result = result,
+                               .more = room.more,
+                               .run_seq = run->run_seq,
+                               .is_conversation = run_is_conversation(run),
+                               .finish = run->last_finish,
+                               .turn_seq = run->last_finish_at,
+                               .held_back = run->held_back,
+                               .undelivered = (int64_t)run_undelivered(run)};
 }
 
 struct run_row result_row(const struct run *run, struct arena *arena)
 {
-    const char *task = run->submission->task;
+    const char *task = run->title;
     return (struct run_row){.id = run->id,
                             .name = run->submission->name,
                             .status = run_status(run),
@@ -126,6 +177,8 @@ struct run_row result_row(const struct run *run, struct arena *arena)
                             .turns = run->turns->len,
                             .cost_usd = cost_usd(&run->tally),
                             .unconfirmed_usd = unconfirmed_usd(&run->tally),
+                            .wakes = run_wakes_ms(run),
+                            .undelivered = (int64_t)run_undelivered(run),
                             .seq = run->number,
                             .started = run->started_ms,
                             .updated = run->updated_ms};

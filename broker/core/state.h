@@ -2,7 +2,7 @@
 #ifndef BROKER_CORE_STATE_H
 #define BROKER_CORE_STATE_H
 #include "broker/core/core.h"
-#include "broker/core/run.h"
+#include "broker/core/run/run.h"
 #include "common/each.h"
 
 struct core {
@@ -11,31 +11,47 @@ struct core {
     struct moment now;
     int64_t seq;
     GRand *random;
-    GHashTable *runs;    /* by id: those that are active, and those used since the last flush */
+    int64_t origin; /* of the client's request in hand, until a record has taken it */
+    bool stopping;
+
+    GHashTable *runs;    /* by id: those that are active, and some that were used lately */
+    GQueue resting;      /* the latter, longest unused first */
     GHashTable *touched; /* the runs that the next flush must look at */
     struct run *loading; /* while the `load` effect runs */
+    int64_t wakes_ms;    /* no stored run has a wakeup before this wall time */
+
     GHashTable *workers, *actors; /* by id */
-    bool stopping;
+    GHashTable *parked;           /* actors, by the run and activation that they wait for */
+    GHashTable *budgets;          /* by name: the shared ones that are in use */
+    GHashTable *throttles;        /* by provider */
+    GQueue asks;                  /* for model calls, oldest first */
+    int64_t asks_due_ms;          /* when one of them may next be granted */
 };
 
 /* A message's handler. On failure its sender is told err. */
 typedef int handler(struct core *core, const char *peer, const struct msg *msg, struct error *err);
-
-/* Finds a run in memory or in the journal, by id or else by key. *run is NULL if there is none.
- * A run that has stopped lives until the next flush. */
-int core_find_run(struct core *core, const char *id, const char *key, struct run **run,
-                  struct error *err);
-/* The run that a message names, or NULL with the reason. */
-struct run *core_named_run(struct core *core, const struct msg *msg, struct error *err);
-struct run *core_start_run(struct core *core, const char *id,
-                           const struct record_run_started *submission);
+/* The same, for a client's request that changes a run. The core sees to it that a repeat of one
+ * that has had effect does nothing, and answers `ok`. On failure it may set *code. */
+typedef int run_handler(struct core *core, struct run *run, const struct msg *msg,
+                        enum refusal *code, struct error *err);
 
 /* Numbers the record, journals it and applies it. Returns its run_seq. */
 int64_t core_emit(struct core *core, struct run *run, struct record record);
-/* The same, for a record about a lease. `report` is the actor's report that caused it, or 0. */
+int64_t core_emit_for(struct core *core, const struct activation *activation, struct record record);
+/* `report` is the actor's report that caused it, or 0. */
 int64_t core_emit_on(struct core *core, const struct lease *lease, int64_t report,
                      struct record record);
 
 void core_send(struct core *core, const char *peer, struct msg msg);
 void core_answer(struct core *core, const char *peer, const struct msg *request, struct msg answer);
+
+struct id core_new_id(struct core *core);
+
+/* A fact is named by its kind, one of FACT_*, and a name with no slash. A NULL value deletes it;
+ * `run` is the one that it is pruned with, or NULL. */
+void core_put_fact(struct core *core, const char *kind, const char *name, const struct run *run,
+                   const struct shape *shape, const void *value);
+/* False if there is none. */
+bool core_get_fact(struct core *core, const char *kind, const char *name, const struct shape *shape,
+                   void *value, struct arena *arena);
 #endif

@@ -7,7 +7,7 @@ const struct utterance **conversation_up_to(const struct utterance *last, struct
 {
     const struct utterance **conversation =
         arena_new(arena, const struct utterance *, (size_t)last->depth);
-    for (; last; last = last->parent)
+    for (; last && last->depth; last = last->parent)
         conversation[last->depth - 1] = last;
     return conversation;
 }
@@ -15,9 +15,9 @@ const struct utterance **conversation_up_to(const struct utterance *last, struct
 /* The entries that one participant is sent. */
 struct view {
     GArray *entries;
-    const struct activation *activation;
-    const struct trim *trim; /* or NULL */
-    bool noted;              /* the trim's note has its place */
+    const struct turn *turn;
+    int64_t unbound_before; /* an entry's id */
+    bool noted;             /* the trim's note has its place */
     struct arena *arena;
 };
 
@@ -32,12 +32,26 @@ static void unbind(struct entry *entry, struct arena *arena)
     entry->usage = NULL;
 }
 
+static const struct utterance *anchor_of(const struct turn *turn)
+{
+    const struct activation *activation = turn->activation;
+    if (!run_is_conversation(activation->run))
+        return activation->input;
+    return turn->input->source == PROMPT_EVERY ? activation->anchor : turn->input;
+}
+
+static bool is_pinned(const struct turn *turn, int64_t id)
+{
+    return id == turn->activation->run->task->id || id == turn->input->id ||
+           id == anchor_of(turn)->id;
+}
+
 static void add(struct view *view, struct entry entry)
 {
-    const struct record_context_trimmed *trim = view->trim ? view->trim->record : NULL;
-    entry.pinned =
-        entry.id == view->activation->run->task->id || entry.id == view->activation->input->id;
-    if (trim && entry.id < trim->keep_from && !entry.pinned && entry.id != trim->pinned)
+    const struct record_context_trimmed *trim = view->turn->trim ? view->turn->trim->record : NULL;
+    entry.pinned = is_pinned(view->turn, entry.id);
+    if (trim && entry.id < trim->keep_from && !entry.pinned && entry.id != trim->pinned &&
+        entry.id != trim->anchor)
         return;
     if (trim && entry.id >= trim->keep_from && !view->noted) {
         struct entry note = {.id = trim->keep_from,
@@ -48,7 +62,7 @@ static void add(struct view *view, struct entry entry)
         g_array_append_val(view->entries, note);
         view->noted = true;
     }
-    if (entry.reply && entry.id < MAX(trim ? view->trim->id : 0, view->activation->run->edited_at))
+    if (entry.reply && entry.id < view->unbound_before)
         unbind(&entry, view->arena);
     g_array_append_val(view->entries, entry);
 }
@@ -63,7 +77,7 @@ static void add_own_entries(struct view *view, const struct turn *turn)
 static void add_utterance(struct view *view, const struct utterance *utterance)
 {
     const struct agent *author = utterance->turn ? utterance->turn->activation->agent : NULL;
-    if (author == view->activation->agent && author->model)
+    if (author == view->turn->activation->agent && author->model)
         add_own_entries(view, utterance->turn);
     else
         add(view, (struct entry){.id = utterance->id,
@@ -72,18 +86,69 @@ static void add_utterance(struct view *view, const struct utterance *utterance)
                                  .text = utterance->text});
 }
 
-static struct entry_list view_of(const struct turn *turn, struct arena *arena)
+/* What woke another participant is its own affair, and so is what it said before it was woken. */
+static bool is_aside(const struct utterance *utterance, const struct agent *reader)
 {
+    return utterance && utterance->addressee && utterance->addressee->agent != reader &&
+           utterance->source != PROMPT_FEEDBACK;
+}
+
+static void pin(GPtrArray *lineage, const struct run *run, int64_t id)
+{
+    const struct utterance *utterance = g_hash_table_lookup(run->utterances, &id);
+    if (!utterance || !utterance->depth || g_ptr_array_find(lineage, utterance, NULL))
+        return;
+    guint at = lineage->len;
+    while (at > 0 && ((const struct utterance *)lineage->pdata[at - 1])->id < id)
+        at--;
+    g_ptr_array_insert(lineage, (int)at, (void *)utterance);
+}
+
+/* What the turn is sent of the conversation, newest first. It looks no further back than that, so
+ * a turn of a long conversation costs no more than one of a short. */
+static GPtrArray *lineage_of(struct view *view)
+{
+    const struct turn *turn = view->turn;
     const struct activation *activation = turn->activation;
     const struct agent *reader = activation->agent;
-    const struct utterance **conversation = conversation_up_to(activation->input, arena);
-    int64_t depth = activation->input->depth;
-    bool reads_only_the_last = reader->command && !reader->input_json;
+    const struct record_context_trimmed *trim = turn->trim ? turn->trim->record : NULL;
+    GPtrArray *lineage = g_ptr_array_new();
+    int64_t own_turns = 0;
+    for (const struct utterance *at = turn->input, *next = NULL; at && at->depth;
+         next = at, at = at->parent) {
+        if (at->turn && at->turn->activation->agent == reader && activation->session_id)
+            return lineage;
+        if (at->turn && at->turn->activation == activation && reader->keep_turns.known &&
+            ++own_turns > reader->keep_turns.value) {
+            view->unbound_before = MAX(view->unbound_before, turn->id);
+            at = activation->input;
+        }
+        if (!at->depth || (trim && at->id < trim->keep_from))
+            break;
+        if (!is_aside(at, reader) &&
+            !(at->turn && is_aside(next, reader) && next->addressee == at->turn->activation))
+            g_ptr_array_add(lineage, (void *)at);
+        if (reader->command && !reader->input_json && !reader->claude_code)
+            return lineage;
+    }
+    pin(lineage, activation->run, turn->input->id);
+    pin(lineage, activation->run, anchor_of(turn)->id);
+    pin(lineage, activation->run, trim ? trim->pinned : 0);
+    pin(lineage, activation->run, trim ? trim->anchor : 0);
+    pin(lineage, activation->run, activation->run->task->id);
+    return lineage;
+}
 
-    struct view view = {g_array_new(FALSE, FALSE, sizeof(struct entry)), activation,
-                        g_hash_table_lookup(activation->run->trims, reader->name), false, arena};
-    for (int64_t i = reads_only_the_last ? depth - 1 : 0; i < depth; i++)
-        add_utterance(&view, conversation[i]);
+static struct entry_list view_of(const struct turn *turn, struct arena *arena)
+{
+    if (!turn->input)
+        return (struct entry_list){0};
+    struct view view = {g_array_new(FALSE, FALSE, sizeof(struct entry)), turn,
+                        MAX(turn->trim ? turn->trim->id : 0, turn->activation->run->edited_at),
+                        false, arena};
+    g_autoptr(GPtrArray) lineage = lineage_of(&view);
+    for (guint i = lineage->len; i-- > 0;)
+        add_utterance(&view, lineage->pdata[i]);
     add_own_entries(&view, turn);
     size_t count = view.entries->len;
     return (struct entry_list){arena_adopt(arena, g_array_free(view.entries, FALSE)), count};
@@ -102,19 +167,17 @@ struct msg_page transcript_page(const struct turn *turn, size_t from, struct are
 bool transcript_trim(const struct turn *turn, size_t keep, struct record_context_trimmed *trim,
                      struct arena *arena)
 {
-    const struct activation *activation = turn->activation;
     struct entry_list all = view_of(turn, arena);
     int64_t dropped = 0;
     for (size_t i = 0; i < keep && keep < all.count; i++)
         dropped += !all.items[i].pinned;
     if (!dropped)
         return false;
-    const struct trim *earlier =
-        g_hash_table_lookup(activation->run->trims, activation->agent->name);
-    dropped += earlier ? earlier->record->dropped : 0;
+    dropped += turn->trim ? turn->trim->record->dropped : 0;
     *trim = (struct record_context_trimmed){
         .keep_from = all.items[keep].id,
-        .pinned = activation->input->id,
+        .pinned = turn->input->id,
+        .anchor = anchor_of(turn)->id,
         .dropped = dropped,
         .text = arena_printf(
             arena,

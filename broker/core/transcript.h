@@ -1,7 +1,7 @@
 /* transcript.h - the conversation as one participant sees it. */
 #ifndef BROKER_CORE_TRANSCRIPT_H
 #define BROKER_CORE_TRANSCRIPT_H
-#include "broker/core/run.h"
+#include "broker/core/run/run.h"
 #include "common/protocol/message.h"
 
 /* The conversation up to and including `last`, oldest first, in the arena. */

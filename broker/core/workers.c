@@ -4,6 +4,7 @@
 
 #include "broker/core/advance.h"
 #include "broker/core/placement.h"
+#include "broker/core/runs.h"
 #include "common/limits.h"
 
 struct worker *workers_expect(struct core *core, const char *id)
@@ -24,9 +25,43 @@ struct worker *workers_expect(struct core *core, const char *id)
 void worker_destroy(struct worker *worker)
 {
     g_queue_clear(&worker->waiting);
+    g_queue_clear(&worker->waiting_jobs);
     g_hash_table_unref(worker->pools);
     g_free(worker->name);
     g_free(worker);
+}
+
+bool workers_has(const struct core *core, const char *id)
+{
+    const struct worker *worker = g_hash_table_lookup(core->workers, id);
+    return worker && !worker->dismissed;
+}
+
+void workers_leave(struct core *core, struct run *run)
+{
+    struct worker *worker = g_hash_table_lookup(core->workers, run->worker);
+    if (worker)
+        worker->is_judged = false;
+    EACH_VALUE (struct activation, activation, run->activations) {
+        placement_unpark(core, activation);
+        if (!activation_held_lease(activation))
+            placement_vacate(core, activation);
+    }
+}
+
+void workers_move(struct core *core, struct run *run, const char *id)
+{
+    workers_expect(core, id);
+    if (g_str_equal(run->worker, id))
+        return;
+    workers_leave(core, run);
+    core_emit(core, run, (struct record){.type = RECORD_WORKER_CHANGED, .worker_changed = {id}});
+}
+
+void workers_offer(struct core *core, struct run *run, const char *id)
+{
+    if (id_is_valid(id) && !workers_has(core, run->worker) && !core->stopping)
+        workers_move(core, run, id);
 }
 
 static struct worker_row describe_worker(const struct worker *worker)
@@ -46,7 +81,9 @@ int on_heartbeat(struct core *core, const char *peer, const struct msg *msg, str
     worker->pid = heartbeat->pid;
     worker->slots = (size_t)heartbeat->slots;
     worker->timeout_ms = heartbeat->timeout_ms;
-    worker->detached = heartbeat->detached;
+    worker->actors_reported = (size_t)heartbeat->actors;
+    worker->tenure = heartbeat->tenure;
+    worker->is_judged = false;
     worker->heard_ms = core->now.monotonic_ms;
     if (!worker->name) {
         worker->name = g_strdup(heartbeat->name);
@@ -61,15 +98,23 @@ int on_heartbeat(struct core *core, const char *peer, const struct msg *msg, str
 /* A private worker has its command's keys, so its runs cannot move to another. */
 static void lose(struct core *core, struct worker *worker, const char *cause)
 {
-    placement_evict(core, worker, cause);
-    EACH_VALUE (struct run, run, core->runs)
-        if (strcmp(run->worker, worker->id.text) == 0)
-            run_pause(core, run, PAUSE_NO_WORKER);
+    struct id id = worker->id;
+    g_autoptr(GPtrArray) runs = g_ptr_array_new();
+    runs_load_of_worker(core, id.text);
+    placement_evict(core, worker, cause, runs);
+    EACH_VALUE (struct run, run, core->runs) {
+        if (g_str_equal(run->worker, id.text)) {
+            workers_leave(core, run);
+            g_ptr_array_add(runs, run);
+        }
+    }
     struct worker_row row = describe_worker(worker);
     if (worker->name)
         core->effects.announce(core->effects.context,
                                &(struct msg){.type = MSG_WORKER_LEFT, .worker_left = {&row}});
-    g_hash_table_remove(core->workers, worker->id.text);
+    g_hash_table_remove(core->workers, id.text);
+    EACH_IN (struct run, run, runs)
+        run_advance(core, run);
 }
 
 void core_check_workers(struct core *core, bool (*is_alive)(void *context, const char *worker),
@@ -88,11 +133,29 @@ void workers_tick(struct core *core)
     g_autoptr(GList) workers = g_hash_table_get_values(core->workers);
     for (GList *link = workers; link; link = link->next) {
         struct worker *worker = link->data;
-        bool has_work = worker->busy || worker->waiting.length;
         if (core->now.monotonic_ms - worker->heard_ms > worker->timeout_ms)
             lose(core, worker, "its worker fell silent");
-        else if ((worker->detached || core->stopping) && !has_work)
+        else if (core->stopping)
+            worker->is_judged = false;
+    }
+}
+
+void workers_flush(struct core *core)
+{
+    EACH_VALUE (struct worker, worker, core->workers) {
+        if (worker->is_judged || worker->busy || !(worker->tenure || core->stopping))
+            continue;
+        /* After a restart, an actor that keeps children may not have said so yet. */
+        if (worker->actors_reported > worker->actor_count && !core->stopping)
+            continue;
+        bool stays_for_people =
+            worker->tenure != TENURE_DRAINING || placement_has_parked(core, worker);
+        worker->dismissed =
+            worker->dismissed || !runs_need_worker(core, worker->id.text, stays_for_people);
+        if (worker->dismissed)
             core_send(core, worker->id.text, (struct msg){.type = MSG_DISMISS});
+        /* Its next heartbeat has this looked into again, in case the message was lost. */
+        worker->is_judged = true;
     }
 }
 
@@ -112,7 +175,7 @@ void core_describe(const struct core *core, struct msg_state *state, struct aren
             actors[state->actors.count++] =
                 (struct actor_row){.pid = actor->pid,
                                    .kind = actor->kind,
-                                   .run = actor->activation ? actor->activation->run->id : NULL,
+                                   .run = *actor->run.text ? actor->run.text : NULL,
                                    .agent = actor->agent_name,
                                    .worker = actor->worker->name};
 }

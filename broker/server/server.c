@@ -47,9 +47,26 @@ static void on_record(void *context, int64_t run_number, const struct record *re
     outbox_publish(server->outbox, topic, bytes_of(packed));
 }
 
-static void on_index(void *context, const struct run_row *row, const char *key)
+static void on_index(void *context, const struct run_entry *entry)
 {
-    store_index(((struct server *)context)->store, row, key);
+    store_index(((struct server *)context)->store, entry);
+}
+
+static void on_put(void *context, const char *name, int64_t run_number, struct bytes fact)
+{
+    store_put(((struct server *)context)->store, name, run_number, fact);
+}
+
+static void on_read_runs(void *context, const struct run_query *wanted, row_visitor *visit,
+                         void *visitor_context)
+{
+    store_read_runs(((struct server *)context)->store, wanted, visit, visitor_context);
+}
+
+static void on_read_facts(void *context, const struct fact_query *wanted, bytes_visitor *visit,
+                          void *visitor_context)
+{
+    store_read_facts(((struct server *)context)->store, wanted, visit, visitor_context);
 }
 
 static void on_send(void *context, const char *peer, const struct msg *msg)
@@ -88,29 +105,9 @@ static int on_load(void *context, const char *id, const char *key, struct error 
 {
     struct server *server = context;
     struct replay replay = {server->core, err, false};
-    if (store_read_records(server->store, &(struct record_query){.run = id, .key = key},
-                           replay_record, &replay, err) < 0)
-        return -1;
+    store_read_records(server->store, &(struct record_query){.run = id, .key = key}, replay_record,
+                       &replay);
     return replay.failed ? error_set(err, "the journal is damaged: %s", err->text) : 0;
-}
-
-static bool collect_id(void *ids, const struct run_row *row)
-{
-    g_ptr_array_add(ids, g_strdup(row->id));
-    return true;
-}
-
-static int recover(struct server *server, struct error *err)
-{
-    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-    if (store_read_runs(server->store, &(struct run_query){.scope = RUNS_ACTIVE}, collect_id, ids,
-                        err) < 0)
-        return -1;
-    /* Oldest first. One damaged run must not keep the others from going on. */
-    for (guint i = ids->len; i-- > 0;)
-        if (core_recover(server->core, ids->pdata[i], err) < 0)
-            log_line("%s", err->text);
-    return 0;
 }
 
 static struct wire *bind_socket(const struct home *home, enum wire_kind kind, const char *name,
@@ -131,14 +128,16 @@ struct server *server_create(const struct home *home, const struct server_settin
         !(server->requests = bind_socket(home, WIRE_SERVER, HOME_BROKER_SOCKET, err)))
         goto fail;
     server->outbox = outbox_create(server->requests, server->events);
-    server->core = core_create(
-        &(struct core_settings){.last_seq = store_last_seq(server->store),
-                                .seed = g_ascii_strtoull(id_random().text, NULL, 16),
-                                .worker_timeout_ms = settings->worker_timeout_ms,
-                                .actors_max = settings->actors_max},
-        &(struct effects){server, on_record, on_index, on_send, on_announce, on_load}, now());
-    if (recover(server, err) == 0)
-        return server;
+    server->core =
+        core_create(&(struct core_settings){.last_seq = store_last_seq(server->store),
+                                            .seed = g_ascii_strtoull(id_random().text, NULL, 16),
+                                            .worker_timeout_ms = settings->worker_timeout_ms,
+                                            .actors_max = settings->actors_max},
+                    &(struct effects){server, on_record, on_index, on_put, on_send, on_announce,
+                                      on_load, on_read_runs, on_read_facts},
+                    now());
+    core_recover(server->core);
+    return server;
 fail:
     server_destroy(server);
     return NULL;
@@ -181,18 +180,15 @@ static struct msg describe(struct server *server, struct arena *arena)
 static void dispatch(struct server *server, const char *peer, const struct msg *msg,
                      struct arena *arena)
 {
-    bool from_journal = msg->type == MSG_LIST || msg->type == MSG_HISTORY;
-    /* Nobody is told that a run is running when its worker has just died. */
-    if (from_journal || msg->type == MSG_STATUS || msg->type == MSG_SHOW || msg->type == MSG_SUBMIT)
+    query *from_journal = query_for(msg->type);
+    /* Nobody is told that a run has a worker that has just died, and no run is left with one. */
+    if (msg->type != MSG_REPORT && msg->type != MSG_DELTA && msg->type != MSG_HELLO)
         check_workers(server);
-    if (from_journal)
-        core_flush(server->core);
 
     struct msg answer;
-    if (msg->type == MSG_LIST) {
-        answer = query_runs(server->store, msg, arena);
-    } else if (msg->type == MSG_HISTORY) {
-        answer = query_history(server->store, msg, arena);
+    if (from_journal) {
+        core_flush(server->core);
+        answer = from_journal(server->store, msg, arena);
     } else if (msg->type == MSG_STATUS) {
         answer = describe(server, arena);
     } else {
@@ -277,7 +273,8 @@ int server_run(struct server *server, int signal_fd, struct error *err)
 {
     for (;;) {
         struct wire_watch watches[] = {{server->requests}, {server->events}, {.fd = signal_fd}};
-        wire_wait(watches, G_N_ELEMENTS(watches), clock_until_ms(server->tick_ms, TICK_MS));
+        wire_wait(watches, G_N_ELEMENTS(watches),
+                  clock_until_ms(MIN(server->tick_ms, core_due_ms(server->core)), TICK_MS));
         if (watches[2].ready)
             return 0;
         struct moment moment = now();

@@ -5,16 +5,25 @@
 
 /* Someone may be looking at the file with the sqlite3 shell. */
 #define BUSY_TIMEOUT_MS 5000
+/* At a time, so that no run waits long on it. */
+#define SHRINK_PAGES 2000
 
-/* `scope` is the narrowest enum run_scope that holds the run; `row` is a packed struct run_row. */
+/* `scope` is the narrowest enum run_scope that holds the run; `row` is a packed struct run_row.
+ * `pruned` keeps seq rising when the latest records are deleted. */
 static const char schema[] =
     "BEGIN;"
     "CREATE TABLE records (seq INTEGER PRIMARY KEY, run INTEGER NOT NULL, body BLOB NOT NULL);"
     "CREATE INDEX records_by_run ON records (run);"
     "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, key TEXT,"
-    "                   scope INTEGER NOT NULL, row BLOB NOT NULL);"
+    "                   scope INTEGER NOT NULL, row BLOB NOT NULL, worker TEXT, wakes INTEGER);"
+    "CREATE INDEX runs_by_worker ON runs (worker) WHERE worker IS NOT NULL;"
+    "CREATE INDEX runs_by_waking ON runs (wakes) WHERE wakes IS NOT NULL;"
     "CREATE INDEX runs_by_key ON runs (key) WHERE key IS NOT NULL;"
-    "CREATE INDEX runs_unfinished ON runs (number, scope) WHERE scope < 2;"
+    "CREATE INDEX runs_unfinished ON runs (number) WHERE scope < 2;"
+    "CREATE INDEX runs_active ON runs (number) WHERE scope = 0;"
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, run INTEGER, body BLOB NOT NULL);"
+    "CREATE INDEX facts_by_run ON facts (run) WHERE run IS NOT NULL;"
+    "CREATE TABLE pruned (seq INTEGER NOT NULL); INSERT INTO pruned VALUES (0);"
     "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT) "; COMMIT";
 G_STATIC_ASSERT(RUNS_ACTIVE == 0 && RUNS_UNFINISHED == 1 && RUNS_ALL == 2);
 
@@ -23,12 +32,23 @@ enum statement {
     COMMIT,
     APPEND,
     INDEX,
+    PUT_FACT,
+    DELETE_FACT,
+    KEEP_SEQ,
+    DELETE_RUN_RECORDS,
+    DELETE_RUN_FACTS,
+    DELETE_RUN,
     ALL_RECORDS,
     RECORDS_BY_ID,
     RECORDS_BY_KEY,
     ALL_RUNS,
     UNFINISHED_RUNS,
+    ACTIVE_RUNS,
     RUNS_BY_PREFIX,
+    RUNS_OF_WORKER,
+    RUNS_OF_WORKERS,
+    WAKING_RUNS,
+    FACTS,
     STATEMENT_COUNT
 };
 
@@ -36,18 +56,33 @@ static const char *const sql[STATEMENT_COUNT] = {
     [BEGIN] = "BEGIN IMMEDIATE",
     [COMMIT] = "COMMIT",
     [APPEND] = "INSERT INTO records VALUES (?1, ?2, ?3)",
-    [INDEX] = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5)"
-              " ON CONFLICT (number) DO UPDATE SET scope = ?4, row = ?5",
+    [INDEX] = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6, nullif(?7, 0)) ON CONFLICT (number)"
+              " DO UPDATE SET scope = ?4, row = ?5, worker = ?6, wakes = nullif(?7, 0)",
+    [PUT_FACT] = "INSERT INTO facts VALUES (?1, nullif(?2, 0), ?3)"
+                 " ON CONFLICT (name) DO UPDATE SET body = ?3",
+    [DELETE_FACT] = "DELETE FROM facts WHERE name = ?1",
+    [KEEP_SEQ] = "UPDATE pruned SET seq = max(seq,"
+                 " (SELECT coalesce(max(seq), 0) FROM records WHERE run = ?1))",
+    [DELETE_RUN_RECORDS] = "DELETE FROM records WHERE run = ?1",
+    [DELETE_RUN_FACTS] = "DELETE FROM facts WHERE run = ?1",
+    [DELETE_RUN] = "DELETE FROM runs WHERE number = ?1",
     [ALL_RECORDS] = "SELECT body FROM records WHERE seq > ?1 ORDER BY seq",
     [RECORDS_BY_ID] = "SELECT body FROM records WHERE seq > ?1"
                       " AND run = (SELECT number FROM runs WHERE id = ?2) ORDER BY seq",
     [RECORDS_BY_KEY] = "SELECT body FROM records WHERE seq > ?1"
                        " AND run = (SELECT max(number) FROM runs WHERE key = ?2) ORDER BY seq",
-    [ALL_RUNS] = "SELECT row FROM runs WHERE number < ?1 AND scope <= ?2 ORDER BY number DESC",
+    [ALL_RUNS] = "SELECT row FROM runs WHERE number < ?1 ORDER BY number DESC",
     [UNFINISHED_RUNS] = "SELECT row FROM runs INDEXED BY runs_unfinished"
-                        " WHERE number < ?1 AND scope <= ?2 AND scope < 2 ORDER BY number DESC",
+                        " WHERE number < ?1 AND scope < 2 ORDER BY number DESC",
+    [ACTIVE_RUNS] = "SELECT row FROM runs INDEXED BY runs_active"
+                    " WHERE number < ?1 AND scope = 0 ORDER BY number DESC",
     [RUNS_BY_PREFIX] = "SELECT row FROM runs WHERE +number < ?1 AND scope <= ?2"
                        " AND id >= ?3 AND id < ?3 || 'g' ORDER BY +number DESC",
+    [RUNS_OF_WORKER] = "SELECT row FROM runs WHERE worker = ?1",
+    [RUNS_OF_WORKERS] = "SELECT row FROM runs INDEXED BY runs_by_worker WHERE worker IS NOT NULL",
+    [WAKING_RUNS] = "SELECT row FROM runs WHERE wakes IS NOT NULL ORDER BY wakes",
+    [FACTS] = "SELECT body FROM facts WHERE name >= max(?1, ?2) AND name != ?2"
+              " AND name < ?1 || char(1114111) ORDER BY name",
 };
 
 struct store {
@@ -56,7 +91,8 @@ struct store {
     sqlite3_stmt *statements[STATEMENT_COUNT];
     int64_t last_seq;
     bool writing; /* a transaction is open */
-    bool broken;  /* a write has failed, for the reason in `failure` */
+    bool shrunk;  /* in that transaction */
+    bool broken;  /* something has failed, for the reason in `failure` */
     struct error failure;
 };
 
@@ -96,14 +132,18 @@ static int set_up(struct store *store, struct error *err)
     /* auto_vacuum can be chosen only while the file is empty. */
     if ((!format &&
          sqlite3_exec(store->db, "PRAGMA auto_vacuum = INCREMENTAL", NULL, NULL, NULL)) ||
-        sqlite3_exec(store->db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", NULL, NULL,
-                     NULL) ||
+        sqlite3_exec(store->db,
+                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
+                     "journal_size_limit = 4194304",
+                     NULL, NULL, NULL) ||
         (!format && sqlite3_exec(store->db, schema, NULL, NULL, NULL)))
         return fail(store, err);
     for (int i = 0; i < STATEMENT_COUNT; i++)
         if (sqlite3_prepare_v2(store->db, sql[i], -1, &store->statements[i], NULL) != SQLITE_OK)
             return fail(store, err);
-    return read_number(store, "SELECT coalesce(max(seq), 0) FROM records", &store->last_seq, err);
+    return read_number(store,
+                       "SELECT max(seq, (SELECT coalesce(max(seq), 0) FROM records)) FROM pruned",
+                       &store->last_seq, err);
 }
 
 struct store *store_open(const char *path, struct error *err)
@@ -132,21 +172,31 @@ int64_t store_last_seq(const struct store *store)
     return store->last_seq;
 }
 
+static void break_down(struct store *store)
+{
+    if (!store->broken)
+        fail(store, &store->failure);
+    store->broken = true;
+}
+
 /* After one failure nothing more is written: SQLite may have rolled the transaction back. */
 static void execute(struct store *store, enum statement which)
 {
-    if (!store->broken && sqlite3_step(store->statements[which]) != SQLITE_DONE) {
-        store->broken = true;
-        fail(store, &store->failure);
-    }
+    if (!store->broken && sqlite3_step(store->statements[which]) != SQLITE_DONE)
+        break_down(store);
     sqlite3_reset(store->statements[which]);
 }
 
-static void write_row(struct store *store, enum statement which)
+static void begin(struct store *store)
 {
     if (!store->writing)
         execute(store, BEGIN);
     store->writing = true;
+}
+
+static void write_row(struct store *store, enum statement which)
+{
+    begin(store);
     execute(store, which);
 }
 
@@ -159,46 +209,70 @@ void store_append(struct store *store, int64_t seq, int64_t run_number, struct b
     write_row(store, APPEND);
 }
 
-static enum run_scope scope_of(enum run_status status)
+void store_index(struct store *store, const struct run_entry *entry)
 {
-    switch (status) {
-    case RUN_NONE:
-    case RUN_QUEUED:
-    case RUN_RUNNING:
-        return RUNS_ACTIVE;
-    case RUN_PAUSED:
-        return RUNS_UNFINISHED;
-    case RUN_DONE:
-    case RUN_FAILED:
-    case RUN_CANCELLED:
-        break;
-    }
-    return RUNS_ALL;
-}
-
-void store_index(struct store *store, const struct run_row *row, const char *key)
-{
+    const struct run_row *row = &entry->row;
     g_autoptr(GString) packed = g_string_sized_new(256);
     shape_pack(packed, &(struct part){run_row_shape(), row}, 1);
     sqlite3_stmt *index = store->statements[INDEX];
     sqlite3_bind_int64(index, 1, row->seq);
     sqlite3_bind_text(index, 2, row->id, -1, SQLITE_STATIC);
-    sqlite3_bind_text(index, 3, key, -1, SQLITE_STATIC);
-    sqlite3_bind_int(index, 4, (int)scope_of(row->status));
+    sqlite3_bind_text(index, 3, entry->key, -1, SQLITE_STATIC);
+    sqlite3_bind_int(index, 4, (int)entry->scope);
     sqlite3_bind_blob64(index, 5, packed->str, packed->len, SQLITE_STATIC);
+    sqlite3_bind_text(index, 6, row->worker, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(index, 7, row->wakes);
     write_row(store, INDEX);
+}
+
+void store_put(struct store *store, const char *name, int64_t run_number, struct bytes body)
+{
+    enum statement which = body.size ? PUT_FACT : DELETE_FACT;
+    sqlite3_stmt *statement = store->statements[which];
+    sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
+    if (body.size) {
+        sqlite3_bind_int64(statement, 2, run_number);
+        sqlite3_bind_blob64(statement, 3, body.data, body.size, SQLITE_STATIC);
+    }
+    write_row(store, which);
+}
+
+void store_delete_run(struct store *store, int64_t run_number)
+{
+    for (enum statement which = KEEP_SEQ; which <= DELETE_RUN; which++) {
+        sqlite3_bind_int64(store->statements[which], 1, run_number);
+        write_row(store, which);
+    }
+}
+
+int64_t store_shrink(struct store *store)
+{
+    int64_t free_pages = 0;
+    int64_t page_bytes = 0;
+    struct error unused;
+    begin(store);
+    if (store->broken || read_number(store, "PRAGMA freelist_count", &free_pages, &unused) < 0 ||
+        read_number(store, "PRAGMA page_size", &page_bytes, &unused) < 0 ||
+        sqlite3_exec(store->db, "PRAGMA incremental_vacuum(" G_STRINGIFY(SHRINK_PAGES) ")", NULL,
+                     NULL, NULL))
+        break_down(store);
+    store->shrunk = true;
+    return MIN(free_pages, SHRINK_PAGES) * page_bytes;
 }
 
 int store_commit(struct store *store, struct error *err)
 {
     if (store->writing)
         execute(store, COMMIT);
-    store->writing = false;
+    /* The file is cut only at a checkpoint. If this one cannot be had, a later one does it. */
+    if (store->shrunk && !store->broken)
+        sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    store->writing = store->shrunk = false;
     return store->broken ? error_set(err, "%s", store->failure.text) : 0;
 }
 
-static int read_blobs(struct store *store, sqlite3_stmt *statement, record_visitor *visit,
-                      void *context, struct error *err)
+static void read_blobs(struct store *store, sqlite3_stmt *statement, bytes_visitor *visit,
+                       void *context)
 {
     int step;
     while ((step = sqlite3_step(statement)) == SQLITE_ROW) {
@@ -206,13 +280,13 @@ static int read_blobs(struct store *store, sqlite3_stmt *statement, record_visit
         if (!visit(context, (struct bytes){data, (size_t)sqlite3_column_bytes(statement, 0)}))
             break;
     }
-    int status = step == SQLITE_ROW || step == SQLITE_DONE ? 0 : fail(store, err);
+    if (step != SQLITE_ROW && step != SQLITE_DONE)
+        break_down(store);
     sqlite3_reset(statement);
-    return status;
 }
 
-int store_read_records(struct store *store, const struct record_query *query, record_visitor *visit,
-                       void *context, struct error *err)
+void store_read_records(struct store *store, const struct record_query *query, bytes_visitor *visit,
+                        void *context)
 {
     const char *name = query->run ? query->run : query->key;
     enum statement which = query->run ? RECORDS_BY_ID : RECORDS_BY_KEY;
@@ -220,37 +294,60 @@ int store_read_records(struct store *store, const struct record_query *query, re
     sqlite3_bind_int64(statement, 1, query->after_seq);
     if (name)
         sqlite3_bind_text(statement, 2, name, -1, SQLITE_STATIC);
-    return read_blobs(store, statement, visit, context, err);
+    read_blobs(store, statement, visit, context);
+}
+
+void store_read_facts(struct store *store, const struct fact_query *query, bytes_visitor *visit,
+                      void *context)
+{
+    sqlite3_stmt *statement = store->statements[FACTS];
+    sqlite3_bind_text(statement, 1, query->prefix, -1, SQLITE_STATIC);
+    sqlite3_bind_text(statement, 2, query->after ? query->after : "", -1, SQLITE_STATIC);
+    read_blobs(store, statement, visit, context);
 }
 
 struct row_reading {
     row_visitor *visit;
     void *context;
-    struct error *err;
-    bool failed;
 };
 
+/* One damaged row must not hide the others. */
 static bool read_row(void *context, struct bytes packed)
 {
     struct row_reading *reading = context;
     struct run_row row;
+    struct error err;
     g_autoptr(Arena) arena = arena_create();
-    g_autoptr(Unpacked) map = unpacked_create(packed, reading->err);
-    reading->failed = !map || unpacked_read(map, run_row_shape(), &row, arena, reading->err) < 0;
-    return !reading->failed && reading->visit(reading->context, &row);
+    if (shape_unpack(packed, run_row_shape(), &row, arena, &err) == 0)
+        return reading->visit(reading->context, &row);
+    log_line("the journal's index is damaged: %s", err.text);
+    return true;
 }
 
-int store_read_runs(struct store *store, const struct run_query *query, row_visitor *visit,
-                    void *context, struct error *err)
+static sqlite3_stmt *select_runs(struct store *store, const struct run_query *query)
 {
-    enum statement which = query->scope == RUNS_ALL ? ALL_RUNS : UNFINISHED_RUNS;
-    sqlite3_stmt *statement = store->statements[query->id_prefix ? RUNS_BY_PREFIX : which];
+    static const enum statement by_scope[] = {
+        [RUNS_ACTIVE] = ACTIVE_RUNS, [RUNS_UNFINISHED] = UNFINISHED_RUNS, [RUNS_ALL] = ALL_RUNS};
+    if (query->selection == SELECT_WAKING)
+        return store->statements[WAKING_RUNS];
+    if (query->selection == SELECT_WORKER && !query->worker)
+        return store->statements[RUNS_OF_WORKERS];
+    if (query->selection == SELECT_WORKER) {
+        sqlite3_bind_text(store->statements[RUNS_OF_WORKER], 1, query->worker, -1, SQLITE_STATIC);
+        return store->statements[RUNS_OF_WORKER];
+    }
+    sqlite3_stmt *statement =
+        store->statements[query->id_prefix ? RUNS_BY_PREFIX : by_scope[query->scope]];
     sqlite3_bind_int64(statement, 1, query->before_seq ? query->before_seq : INT64_MAX);
-    sqlite3_bind_int(statement, 2, (int)query->scope);
-    if (query->id_prefix)
+    if (query->id_prefix) {
+        sqlite3_bind_int(statement, 2, (int)query->scope);
         sqlite3_bind_text(statement, 3, query->id_prefix, -1, SQLITE_STATIC);
-    struct row_reading reading = {visit, context, err, false};
-    if (read_blobs(store, statement, read_row, &reading, err) < 0)
-        return -1;
-    return reading.failed ? error_set(err, "journal %s: bad index: %s", store->path, err->text) : 0;
+    }
+    return statement;
+}
+
+void store_read_runs(struct store *store, const struct run_query *query, row_visitor *visit,
+                     void *context)
+{
+    read_blobs(store, select_runs(store, query), read_row, &(struct row_reading){visit, context});
 }

@@ -1,6 +1,8 @@
 #include "common/pipeline_file/agents.h"
 
+#include "common/duration.h"
 #include "common/limits.h"
+#include "common/money.h"
 #include "common/pipeline_file/command.h"
 #include "common/pipeline_file/expand.h"
 #include "common/pipeline_file/gates.h"
@@ -15,12 +17,18 @@
 #define TEMPERATURE_MAX 2
 #define MAX_STEPS_DEFAULT 50
 #define MAX_STEPS_MAX 100000
+#define MAX_TURNS_DEFAULT 100
+#define TURNS_MAX 1000000000
+#define ALLOWANCE_NANOUSD_DEFAULT ((int64_t)5 * NANOUSD_PER_USD)
 
 /* Room for every kind of participant. Its kind then points the agent at the parts that apply. */
 struct draft {
     struct agent agent;
     struct model model;
     struct command command;
+    struct claude_code claude_code;
+    const struct node *claude_node;
+    struct maybe_int allowance_nanousd;
     const struct sandbox *sandbox;
     const struct node *allow, *deny; /* read once the tools are known */
 };
@@ -46,6 +54,27 @@ static int read_max_steps(struct loader *loader, const struct node *node, void *
     return parse_int(loader, node, 1, MAX_STEPS_MAX, slot);
 }
 
+static int read_max_turns(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, TURNS_MAX, slot);
+}
+
+static int read_keep_turns(struct loader *loader, const struct node *node, void *slot)
+{
+    struct maybe_int *turns = slot;
+    turns->known = true;
+    return parse_int(loader, node, 0, TURNS_MAX, &turns->value);
+}
+
+static int read_every(struct loader *loader, const struct node *node, void *slot)
+{
+    int64_t *every_ms = slot;
+    if (node->kind == NODE_SCALAR && duration_parse(node->text, every_ms) && *every_ms >= 1000 &&
+        *every_ms <= (int64_t)WAKEUP_DELAY_S_MAX * 1000)
+        return 0;
+    return loader_fail(loader, node, "every must be from 1s to 30d, written like 90s, 5m or 1h30m");
+}
+
 static int read_reasoning(struct loader *loader, const struct node *node, void *slot)
 {
     int index = parse_choice(loader, node, reasoning_names + 1);
@@ -68,6 +97,14 @@ static int read_input(struct loader *loader, const struct node *node, void *slot
     return index < 0 ? -1 : 0;
 }
 
+static void finish_speaker(struct agent *agent)
+{
+    if (text_is_blank(agent->instructions))
+        agent->instructions = NULL;
+    if (!agent->max_turns && !agent->every_ms)
+        agent->max_turns = MAX_TURNS_DEFAULT;
+}
+
 static int finish_model_agent(struct loader *loader, const struct node *node, struct draft *draft)
 {
     if (!draft->model.provider)
@@ -79,8 +116,7 @@ static int finish_model_agent(struct loader *loader, const struct node *node, st
     if (gate_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
         gate_read(loader, draft->deny, agent->tools, &agent->deny) < 0)
         return -1;
-    if (text_is_blank(agent->instructions))
-        agent->instructions = NULL;
+    finish_speaker(agent);
     if (!agent->reasoning)
         agent->reasoning = REASONING_TOOLS;
     if (!agent->max_steps)
@@ -98,7 +134,41 @@ static int finish_command(UNUSED struct loader *loader, UNUSED const struct node
     return 0;
 }
 
-enum { FOR_MODEL = 1 << 0, FOR_COMMAND = 1 << 1 };
+#define AT(field) offsetof(struct draft, field)
+static const struct key claude_code_keys[] = {
+    {"command", read_argv, AT(command.argv)},
+    {"env", read_variables, AT(command.env)},
+    {"max_turn_usd", read_usd, AT(allowance_nanousd)},
+    {0},
+};
+
+static int finish_claude_code(struct loader *loader, const struct node *node, struct draft *draft)
+{
+    static const char *const usual_command[] = {"claude"};
+    struct agent *agent = &draft->agent;
+    draft->command.argv = (struct texts){usual_command, 1};
+    draft->allowance_nanousd = known_int(ALLOWANCE_NANOUSD_DEFAULT);
+    if (node_member(node, "env") && node_member(draft->claude_node, "env"))
+        return loader_fail(loader, node, "agent \"%s\" has env twice; keep one", node->key);
+    if (keys_read(loader, draft->claude_node, claude_code_keys, "claude_code", draft) < 0 ||
+        gate_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
+        gate_read_unchecked(loader, draft->deny, &agent->deny) < 0)
+        return -1;
+    if (!draft->allowance_nanousd.value)
+        return loader_fail(loader, draft->claude_node, "max_turn_usd must be more than 0");
+    finish_speaker(agent);
+    draft->claude_code.allowance_nanousd = draft->allowance_nanousd.value;
+    agent->claude_code = &draft->claude_code;
+    return finish_command(loader, node, draft);
+}
+
+enum {
+    FOR_MODEL = 1 << 0,
+    FOR_COMMAND = 1 << 1,
+    FOR_CLAUDE_CODE = 1 << 2,
+    FOR_SPEAKER = FOR_MODEL | FOR_CLAUDE_CODE,
+    FOR_PROGRAM = FOR_COMMAND | FOR_CLAUDE_CODE,
+};
 
 static const struct participant_kind {
     unsigned bit;
@@ -108,26 +178,31 @@ static const struct participant_kind {
     int (*finish)(struct loader *loader, const struct node *node, struct draft *draft);
 } kinds[] = {
     {FOR_COMMAND, "command", "a command participant", 600000, finish_command},
+    {FOR_CLAUDE_CODE, "claude_code", "Claude Code", 3600000, finish_claude_code},
     {FOR_MODEL, NULL, "a model agent", 3600000, finish_model_agent},
 };
 
-#define AT(field) offsetof(struct draft, field)
 static const struct key agent_keys[] = {
-    {"instructions", read_text, AT(agent.instructions), .kinds = FOR_MODEL},
+    {"instructions", read_text, AT(agent.instructions), .kinds = FOR_SPEAKER},
     {"model", read_model, AT(model), .kinds = FOR_MODEL},
     {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_MODEL},
     {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_MODEL},
     {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
-    {"allow", read_node, AT(allow), .kinds = FOR_MODEL},
-    {"deny", read_node, AT(deny), .kinds = FOR_MODEL},
+    {"allow", read_node, AT(allow), .kinds = FOR_SPEAKER},
+    {"deny", read_node, AT(deny), .kinds = FOR_SPEAKER},
     {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_MODEL},
     {"context_tokens", read_tokens, AT(agent.context_tokens), .kinds = FOR_MODEL},
     {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_MODEL},
     {"reasoning", read_reasoning, AT(agent.reasoning), .kinds = FOR_MODEL},
+    {"plan", read_bool, AT(agent.plan), .kinds = FOR_MODEL},
+    {"keep_turns", read_keep_turns, AT(agent.keep_turns), .kinds = FOR_MODEL},
+    {"max_turns", read_max_turns, AT(agent.max_turns), .kinds = FOR_SPEAKER},
+    {"every", read_every, AT(agent.every_ms), .kinds = FOR_SPEAKER},
+    {"claude_code", read_node, AT(claude_node), .kinds = FOR_CLAUDE_CODE, .reads_null = true},
     {"command", read_argv, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
     {"input", read_input, AT(agent.input_json), .kinds = FOR_COMMAND},
-    {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_COMMAND},
-    {"env", read_variables, AT(command.env), .kinds = FOR_COMMAND},
+    {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_PROGRAM},
+    {"env", read_variables, AT(command.env), .kinds = FOR_PROGRAM},
     {"sandbox", read_sandbox, AT(sandbox), .reads_null = true},
     {"timeout_s", read_seconds, AT(agent.timeout_ms)},
     {0},
@@ -150,7 +225,7 @@ static int check_keys_apply(struct loader *loader, const struct node *node,
         if (!owners || owners & kind->bit)
             continue;
         const struct participant_kind *owner = kinds;
-        while (!(owner->bit & owners))
+        while (!(owner->bit & (owners & FOR_MODEL ? FOR_MODEL : owners)))
             owner++;
         return loader_fail(
             loader, member, "\"%s\" is a key of %s, but \"%s\" is %s; remove it, or %s \"%s\"",

@@ -100,8 +100,49 @@ static struct agent_list used_agents(const struct flow *flow, const struct node 
     return (struct agent_list){used, count};
 }
 
+static const struct agent *choose_speaker(struct loader *loader, const struct node *agents)
+{
+    static const struct node outside_the_file = {0};
+    if (loader->options->agent)
+        return loader_find(loader, &outside_the_file, loader->agents, "agent",
+                           loader->options->agent);
+    g_autoptr(GString) names = g_string_new(NULL);
+    const struct agent *speaker = NULL;
+    size_t count = 0;
+    EACH (node, agents->children) {
+        const struct agent *agent = g_tree_lookup(loader->agents, node->key);
+        if (agent->model || agent->claude_code) {
+            g_string_append_printf(names, "%s%s", count++ ? ", " : "", agent->name);
+            speaker = agent;
+        }
+    }
+    if (count == 1)
+        return speaker;
+    if (count)
+        source_fail(&loader->source, 0, "it has several agents; choose one with --agent: %s",
+                    names->str);
+    else
+        source_fail(&loader->source, 0, "it has only commands, and a conversation needs an agent");
+    return NULL;
+}
+
+static int read_conversation(struct loader *loader, const struct node *agents,
+                             struct pipeline *pipeline)
+{
+    const struct agent *speaker = choose_speaker(loader, agents);
+    if (!speaker)
+        return -1;
+    struct step *root = loader_new(loader, struct step, 1);
+    *root = (struct step){.kind = STEP_AGENT, .agent = speaker->name};
+    pipeline->flow = root;
+    pipeline->agents = (struct agent_list){speaker, 1};
+    return 0;
+}
+
 int flow_read(struct loader *loader, const struct flow_nodes *nodes, struct pipeline *pipeline)
 {
+    if (loader->options->for_conversation)
+        return read_conversation(loader, nodes->agents, pipeline);
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     struct flow flow = {loader, used};
     struct step *root = loader_new(loader, struct step, 1);

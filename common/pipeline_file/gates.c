@@ -46,15 +46,14 @@ static int fail_unmatched(struct loader *loader, const struct node *list, const 
                                    : nearest_advice(&nearest, loader->source.arena));
 }
 
-int gate_read(struct loader *loader, const struct node *node, struct tool_list tools,
-              struct texts *globs)
+int gate_read_unchecked(struct loader *loader, const struct node *node, struct texts *globs)
 {
     if (!node)
         return 0;
     if (expect_scalars(loader, node, "[shell, \"files__read_*\"]") < 0)
         return -1;
     const char **items = loader_new(loader, const char *, node->children.count);
-    size_t count = 0;
+    *globs = (struct texts){items, 0};
     EACH (item, node->children) {
         if (check_name(loader, item, "tool", item->text) < 0)
             return -1;
@@ -63,10 +62,21 @@ int gate_read(struct loader *loader, const struct node *node, struct tool_list t
                                "%s in %s can match no tool; use ASCII letters, digits, _ and -, "
                                "with * and ? as wildcards",
                                loader_quote(loader, item->text), node->key);
-        items[count] = spelled_out(loader, item->text, tools);
-        if (!may_match(items[count++], tools))
-            return fail_unmatched(loader, node, item, tools);
+        items[globs->count++] = item->text;
     }
-    *globs = (struct texts){items, count};
+    return 0;
+}
+
+int gate_read(struct loader *loader, const struct node *node, struct tool_list tools,
+              struct texts *globs)
+{
+    if (gate_read_unchecked(loader, node, globs) < 0)
+        return -1;
+    const char **items = (const char **)globs->items;
+    for (size_t i = 0; i < globs->count; i++) {
+        items[i] = spelled_out(loader, items[i], tools);
+        if (!may_match(items[i], tools))
+            return fail_unmatched(loader, node, &node->children.items[i], tools);
+    }
     return 0;
 }

@@ -7,4 +7,6 @@
  * server's name becomes NAME__*. The node is NULL if the agent has no such key. */
 int gate_read(struct loader *loader, const struct node *node, struct tool_list tools,
               struct texts *globs);
+/* The same, for an agent whose tools the file does not list. */
+int gate_read_unchecked(struct loader *loader, const struct node *node, struct texts *globs);
 #endif

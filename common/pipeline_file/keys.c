@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/limits.h"
+#include "common/money.h"
 #include "common/pipeline_file/nearest.h"
 #include "common/text.h"
 
@@ -201,6 +202,16 @@ int read_seconds(struct loader *loader, const struct node *node, void *slot)
     if (parse_real(loader, node, SECONDS_MIN, SECONDS_MAX, &seconds) < 0)
         return -1;
     *(int64_t *)slot = (int64_t)((seconds + SECONDS_MIN / 2) * 1000);
+    return 0;
+}
+
+int read_usd(struct loader *loader, const struct node *node, void *slot)
+{
+    struct maybe_int *amount = slot;
+    double usd = 0;
+    if (parse_real(loader, node, 0, money_to_usd(NANOUSD_MAX), &usd) < 0)
+        return -1;
+    amount->known = money_from_usd(usd, &amount->value);
     return 0;
 }
 

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "common/limits.h"
+#include "common/pipeline.h"
 #include "common/pipeline_file/agents.h"
 #include "common/pipeline_file/flow.h"
 #include "common/pipeline_file/keys.h"
+#include "common/pipeline_file/oversight.h"
 #include "common/pipeline_file/prices.h"
 #include "common/pipeline_file/protected.h"
 #include "common/pipeline_file/providers.h"
@@ -22,6 +24,9 @@ struct sections {
     const struct node *prices;
     const struct node *tools;
     struct flow_nodes flow;
+    const struct node *approve;
+    const struct pipeline_budget *budget;
+    const struct notify *notify;
 };
 
 static int read_name(struct loader *loader, const struct node *node, void *slot)
@@ -41,6 +46,9 @@ static const struct key top_keys[] = {
     {"steps", read_node, AT(flow.steps)},
     {"output_from", read_node, AT(flow.output_from)},
     {"intermediate_output_from", read_node, AT(flow.intermediate_output_from)},
+    {"approve", read_node, AT(approve)},
+    {"budget", read_budget, AT(budget), .reads_null = true},
+    {"notify", read_notify, AT(notify)},
     {0},
 };
 
@@ -120,8 +128,14 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
         providers_read(loader, sections.providers) < 0 ||
         tools_expand_urls(loader, sections.tools) < 0 || prices_read(loader, sections.prices) < 0 ||
         agents_read(loader, sections.flow.agents, sections.model) < 0 ||
+        approve_read(loader, sections.approve) < 0 ||
         flow_read(loader, &sections.flow, pipeline) < 0)
         return -1;
+    struct error why;
+    if (sections.budget && pipeline_check_prices(pipeline, &why) < 0)
+        return loader_fail(loader, node_member(root, "budget"), "%s", why.text);
+    pipeline->budget = sections.budget;
+    pipeline->notify = sections.notify;
     pipeline->name = sections.name;
     pipeline->secret_env = keys_of(loader, loader->secrets);
     pipeline->protected = keys_of(loader, loader->protected);

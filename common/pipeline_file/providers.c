@@ -9,6 +9,7 @@
 #define IDLE_TIMEOUT_MS_DEFAULT 300000
 #define RETRIES_DEFAULT 4
 #define RETRIES_MAX 100
+#define LIMIT_MAX 1000000
 
 /* Those with no key are servers that users run themselves. */
 static const struct built_in {
@@ -63,6 +64,11 @@ static int read_retries(struct loader *loader, const struct node *node, void *sl
     return parse_int(loader, node, 0, RETRIES_MAX, slot);
 }
 
+static int read_limit(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, LIMIT_MAX, slot);
+}
+
 /* A base_url is expanded only once every provider has named its secrets. */
 struct draft {
     struct provider provider;
@@ -77,6 +83,8 @@ static const struct key provider_keys[] = {
     {"headers_env", read_headers_env, AT(provider.headers_env)},
     {"idle_timeout_s", read_seconds, AT(provider.idle_timeout_ms)},
     {"retries", read_retries, AT(provider.retries)},
+    {"requests_per_minute", read_limit, AT(provider.requests_per_minute)},
+    {"max_concurrent", read_limit, AT(provider.max_concurrent)},
     {0},
 };
 

@@ -15,7 +15,9 @@
 #define AGENT_TOOLS_MAX 128
 
 static const char *const built_ins[] = {
-    "read_file", "list_files", "search_files", "write_file", "edit_file", "shell", NULL};
+    "read_file", "list_files",     "search_files",     "write_file",        "edit_file",
+    "shell",     "run_background", "check_background", "cancel_background", "schedule_wakeup",
+    NULL};
 
 struct draft {
     struct tool tool;

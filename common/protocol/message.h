@@ -14,24 +14,32 @@
 /* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
 // clang-format off
 #define MESSAGE_TYPES(BODY, BARE)                                                                  \
-    BARE(MSG_WELCOME, welcome)          BARE(MSG_OK, ok)                                           \
-    BODY(MSG_REFUSED, refused)          BODY(MSG_SUBMIT, submit)                                   \
-    BODY(MSG_RESUME, resume)            BARE(MSG_INTERRUPT, interrupt)                             \
-    BARE(MSG_CANCEL, cancel)            BODY(MSG_SHOW, show)                                       \
-    BODY(MSG_RESULT, result)            BODY(MSG_LIST, list)                                       \
-    BODY(MSG_RUNS, runs)                BODY(MSG_HISTORY, history)                                 \
-    BODY(MSG_EVENTS, events)            BARE(MSG_STATUS, status)                                   \
-    BODY(MSG_STATE, state)              BARE(MSG_STOP, stop)                                       \
-    BODY(MSG_HEARTBEAT, heartbeat)      BODY(MSG_SPAWN, spawn)                                     \
-    BODY(MSG_KILL, kill)                BODY(MSG_EXITED, exited)                                   \
-    BARE(MSG_DISMISS, dismiss)          BODY(MSG_HELLO, hello)                                     \
-    BODY(MSG_ASSIGN, assign)            BODY(MSG_FETCH, fetch)                                     \
-    BODY(MSG_PAGE, page)                BODY(MSG_REPORT, report)                                   \
-    BODY(MSG_PROCEED, proceed)          BARE(MSG_HALT, halt)                                       \
-    BODY(MSG_DELTA, delta)              BODY(MSG_WORKER_JOINED, worker_joined)                     \
-    BODY(MSG_WORKER_LEFT, worker_left)  BODY(MSG_SUMMARY, summary)                                 \
-    BARE(MSG_STOPPING, stopping)        BODY(MSG_BROKEN, broken)                                   \
-    BARE(MSG_RECALL, recall)            BODY(MSG_DEFINITION, definition)
+    BARE(MSG_WELCOME, welcome)                  BARE(MSG_OK, ok)                                   \
+    BODY(MSG_REFUSED, refused)                  BODY(MSG_BROKEN, broken)                           \
+    BODY(MSG_SUBMIT, submit)                    BODY(MSG_RESUME, resume)                           \
+    BODY(MSG_PROMPT, prompt)                    BODY(MSG_ANSWER, answer)                           \
+    BODY(MSG_INTERRUPT, interrupt)              BODY(MSG_CANCEL, cancel)                           \
+    BODY(MSG_CLOSE, close)                      BARE(MSG_CLEAR, clear)                             \
+    BODY(MSG_SHOW, show)                        BODY(MSG_RESULT, result)                           \
+    BARE(MSG_RECALL, recall)                    BODY(MSG_DEFINITION, definition)                   \
+    BODY(MSG_LIST, list)                        BODY(MSG_RUNS, runs)                               \
+    BODY(MSG_HISTORY, history)                  BODY(MSG_EVENTS, events)                           \
+    BODY(MSG_APPROVALS, approvals)              BODY(MSG_PENDING, pending)                         \
+    BODY(MSG_BUDGET_SET, budget_set)            BODY(MSG_BUDGET_RESET, budget_reset)               \
+    BODY(MSG_BUDGET_SHOW, budget_show)          BODY(MSG_BUDGETS, budgets)                         \
+    BODY(MSG_PRUNE, prune)                      BODY(MSG_PRUNED, pruned)                           \
+    BARE(MSG_STATUS, status)                    BODY(MSG_STATE, state)                             \
+    BARE(MSG_STOP, stop)                        BODY(MSG_HEARTBEAT, heartbeat)                     \
+    BODY(MSG_SPAWN, spawn)                      BODY(MSG_KILL, kill)                               \
+    BODY(MSG_EXITED, exited)                    BARE(MSG_DISMISS, dismiss)                         \
+    BODY(MSG_HELLO, hello)                      BODY(MSG_ASSIGN, assign)                           \
+    BODY(MSG_FETCH, fetch)                      BODY(MSG_PAGE, page)                               \
+    BODY(MSG_REPORT, report)                    BODY(MSG_PROCEED, proceed)                         \
+    BARE(MSG_HALT, halt)                        BARE(MSG_NUDGE, nudge)                             \
+    BODY(MSG_INSPECT, inspect)                  BODY(MSG_JOBS, jobs)                               \
+    BODY(MSG_PROGRESS, progress)                BODY(MSG_DELTA, delta)                             \
+    BODY(MSG_WORKER_JOINED, worker_joined)      BODY(MSG_WORKER_LEFT, worker_left)                 \
+    BODY(MSG_SUMMARY, summary)                  BARE(MSG_STOPPING, stopping)
 // clang-format on
 
 #define AS_ENUM(type, name) type,

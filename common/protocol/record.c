@@ -8,8 +8,9 @@ const struct shape *record_shape(void);
 
 // clang-format off
 SHAPE(record, INT(seq, REQUIRED) INT(run_seq, REQUIRED) INT(time, REQUIRED) TEXT(run, REQUIRED)
-              ONE_OF(record_type, type, REQUIRED) TEXT(agent, OPTIONAL) INT(pid, OPTIONAL)
-              INT(turn, OPTIONAL) INT(lease, OPTIONAL) INT(report, OPTIONAL))
+              ONE_OF(record_type, type, REQUIRED) TEXT(agent, OPTIONAL) TEXT(activation, OPTIONAL)
+              INT(pid, OPTIONAL) INT(turn, OPTIONAL) INT(lease, OPTIONAL) INT(report, OPTIONAL)
+              INT(origin, OPTIONAL))
 // clang-format on
 
 #define AS_NAME(type, name, shape) #name,

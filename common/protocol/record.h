@@ -12,23 +12,39 @@
 /* Every type. BODY(TYPE, name, shape) has the fields of that shape; BARE has none of its own. */
 #define RECORD_TYPES(BODY, BARE)                                                                   \
     BODY(RECORD_RUN_STARTED, run_started, record_run_started)                                      \
+    BODY(RECORD_PROMPT, prompt, record_prompt)                                                     \
     BODY(RECORD_TURN_STARTED, turn_started, record_turn_started)                                   \
-    BODY(RECORD_TURN_RESUMED, turn_resumed, record_turn_resumed)                                   \
+    BODY(RECORD_TURN_RESUMED, turn_resumed, record_leased)                                         \
     BODY(RECORD_STEP_STARTED, step_started, record_step_started)                                   \
     BODY(RECORD_CALL_RESERVED, call_reserved, record_call_reserved)                                \
     BODY(RECORD_MODEL_CALL, model_call, record_model_call)                                         \
+    BODY(RECORD_BUDGET_WARNING, budget_warning, record_budget)                                     \
+    BODY(RECORD_BUDGET_EXCEEDED, budget_exceeded, record_budget)                                   \
     BODY(RECORD_DECISION, decision, decision)                                                      \
+    BODY(RECORD_APPROVAL_REQUESTED, approval_requested, record_approval_requested)                 \
+    BODY(RECORD_APPROVAL_ANSWERED, approval_answered, record_approval_answered)                    \
+    BODY(RECORD_APPROVAL_VOIDED, approval_voided, record_approval_voided)                          \
     BODY(RECORD_TOOL_STARTED, tool_started, record_tool_started)                                   \
     BODY(RECORD_TOOL_FINISHED, tool_finished, record_tool_finished)                                \
     BODY(RECORD_LOOP_WARNING, loop_warning, record_note)                                           \
     BODY(RECORD_CORRECTION, correction, record_note)                                               \
     BODY(RECORD_CONTEXT_TRIMMED, context_trimmed, record_context_trimmed)                          \
     BARE(RECORD_COMMAND_STARTED, command_started)                                                  \
+    BODY(RECORD_SESSION_STARTED, session_started, record_session_started)                          \
+    BODY(RECORD_TURN_HALTED, turn_halted, record_turn_halted)                                      \
     BODY(RECORD_TURN_FINISHED, turn_finished, record_turn_finished)                                \
     BODY(RECORD_OUTPUT, output, record_output)                                                     \
     BODY(RECORD_INTERMEDIATE, intermediate, record_output)                                         \
+    BODY(RECORD_WAKEUP_SCHEDULED, wakeup_scheduled, record_wakeup_scheduled)                       \
+    BODY(RECORD_JOB_STARTED, job_started, record_job_started)                                      \
+    BODY(RECORD_JOB_NOTED, job_noted, record_job_noted)                                            \
+    BODY(RECORD_JOB_FINISHED, job_finished, record_job_finished)                                   \
+    BODY(RECORD_ERRAND_LEASED, errand_leased, record_leased)                                       \
+    BODY(RECORD_NOTIFIED, notified, record_notified)                                               \
+    BARE(RECORD_CLEARED, cleared)                                                                  \
     BODY(RECORD_ACTOR_DIED, actor_died, record_actor_died)                                         \
     BODY(RECORD_LEASE_ENDED, lease_ended, record_lease_ended)                                      \
+    BODY(RECORD_WORKER_CHANGED, worker_changed, record_worker_changed)                             \
     BODY(RECORD_RUN_STOPPING, run_stopping, record_run_stopping)                                   \
     BODY(RECORD_RUN_PAUSED, run_paused, record_run_paused)                                         \
     BODY(RECORD_RUN_RESUMED, run_resumed, record_run_resumed)                                      \
@@ -48,10 +64,12 @@ struct record {
     const char *run;
     enum record_type type;
     const char *agent;
+    const char *activation; /* unless there is a lease, which says the same */
     int64_t pid;
     int64_t turn;
     int64_t lease;
     int64_t report; /* the id of the actor's report that caused it, so a repeat can be told */
+    int64_t origin; /* the same, for a client's request */
     union {
         RECORD_TYPES(AS_MEMBER, AS_NOTHING)
     };

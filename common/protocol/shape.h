@@ -108,6 +108,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unpacked, unpacked_destroy)
 int unpacked_read(const struct unpacked *unpacked, const struct shape *shape, void *value,
                   struct arena *arena, struct error *err);
 
+/* Both steps, for a map that holds one struct. */
+static inline int shape_unpack(struct bytes bytes, const struct shape *shape, void *value,
+                               struct arena *arena, struct error *err)
+{
+    g_autoptr(Unpacked) map = unpacked_create(bytes, err);
+    return map ? unpacked_read(map, shape, value, arena, err) : -1;
+}
+
+static inline struct bytes bytes_of(const GString *buffer)
+{
+    return (struct bytes){buffer->str, buffer->len};
+}
+
 /* A deep copy, in the arena. NULL stays NULL. */
 void *shape_copy(struct arena *arena, const struct shape *shape, const void *value);
 #define COPY(arena, type, value) ((struct type *)shape_copy((arena), type##_shape(), (value)))

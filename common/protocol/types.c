@@ -6,3 +6,5 @@
 #include "common/protocol/transcript.def"
 
 #include "common/protocol/run.def"
+
+#include "common/protocol/fact.def"

@@ -8,5 +8,7 @@
 
 #include "common/protocol/run.def"
 
+#include "common/protocol/fact.def"
+
 #include "common/protocol/undefine.h"
 #endif

@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TROUPE_BUILD", ROOT / "build"))
 PROGRAM = BUILD / "bin" / "troupe"
 WAIT_SECONDS = 60
+SANITIZED = b"__asan_init" in PROGRAM.read_bytes()
 APIS = ["openai-chat", "openai-responses", "anthropic"]
 
 needs_sandbox = pytest.mark.skipif(

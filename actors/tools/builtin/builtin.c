@@ -14,6 +14,7 @@
 #define STRING(name, description) FIELD(name, "\"string\"", description)
 #define BOOLEAN(name, description) FIELD(name, "\"boolean\"", description)
 #define COUNT(name, description) FIELD(name, "\"integer\",\"minimum\":0", description)
+#define JOB_ID STRING("job_id", "As run_background gave it")
 #define FILE_PATH STRING("path", "The file, relative to the workspace")
 
 /* clang-format off */
@@ -56,6 +57,23 @@ static const struct builtin builtins[] = {
                                   ". At most " G_STRINGIFY(SHELL_TIMEOUT_S_MAX)),
             "\"command\""),
      run_shell},
+    {"run_background", "Start a long bash command in the workspace, and get a job_id at once. You "
+                       "may end your turn: you are woken with its output when it finishes.",
+     OBJECT(STRING("command", "The command") ","
+            FIELD("timeout_secs", "\"integer\",\"minimum\":0,\"maximum\":" G_STRINGIFY(JOB_TIMEOUT_S_MAX),
+                  "Default: " G_STRINGIFY(JOB_TIMEOUT_S_DEFAULT)),
+            "\"command\"")},
+    {"check_background", "See whether a background job has finished, and its output so far.",
+     OBJECT(JOB_ID, "\"job_id\"")},
+    {"cancel_background", "Stop a background job.",
+     OBJECT(JOB_ID, "\"job_id\"")},
+    {"schedule_wakeup", "Be woken with a prompt after a delay. End your turn to wait for it. There "
+                        "is one wakeup: a second call replaces the first.",
+     OBJECT(FIELD("delay_secs", "\"integer\",\"minimum\":1,\"maximum\":" G_STRINGIFY(WAKEUP_DELAY_S_MAX),
+                  "How long to wait") ","
+            STRING("reason", "Why, for the people who watch") ","
+            STRING("prompt", "What you will be told when you wake"),
+            "\"delay_secs\",\"prompt\"")},
 };
 /* clang-format on */
 

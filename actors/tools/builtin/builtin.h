@@ -1,4 +1,5 @@
-/* builtin.h - the tools that any agent may be given: five for files, and a shell. */
+/* builtin.h - the tools that any agent may be given: five for files, a shell, and the chores that
+ * the broker does: jobs and wakeups. */
 #ifndef ACTORS_TOOLS_BUILTIN_BUILTIN_H
 #define ACTORS_TOOLS_BUILTIN_BUILTIN_H
 #include <jansson.h>
@@ -8,7 +9,8 @@
 struct builtin {
     const char *name, *description;
     const char *parameters; /* a JSON Schema */
-    /* The sandbox is never NULL, and the arguments are valid against the parameters. */
+    /* NULL for a chore. The sandbox is never NULL, and the arguments are valid against the
+     * parameters. */
     struct tool_result (*run)(const struct site *site, const struct sandbox *sandbox,
                               const json_t *arguments, struct arena *arena);
 };

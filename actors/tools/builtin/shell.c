@@ -7,9 +7,6 @@
 #include "common/clock.h"
 #include "common/text.h"
 
-/* The kernel allows one argument 128 KiB. */
-#define COMMAND_BYTES_MAX (120 * KIB)
-
 /* Invalid bytes and redactions take more room as text, so the output may need a second cut. */
 static char *output_text(const struct site *site, const struct capture *output, bool *cut)
 {
@@ -68,7 +65,7 @@ struct tool_result run_shell(const struct site *site, const struct sandbox *sand
     const char *command = text_argument(arguments, "command", "");
     if (text_is_blank(command))
         return (struct tool_result){TOOL_FAILED, "The command is empty."};
-    if (strlen(command) > COMMAND_BYTES_MAX)
+    if (strlen(command) > SHELL_COMMAND_BYTES_MAX)
         return (struct tool_result){TOOL_FAILED,
                                     "The command is too long. Write it to a file and run that."};
     size_t timeout_s = count_argument(arguments, "timeout_secs", SHELL_TIMEOUT_S_DEFAULT);

@@ -1,10 +1,15 @@
-#include "broker/core/run.h"
+#include "broker/core/run/run.h"
 
 #include "common/each.h"
 
 static GHashTable *table_by_id(void)
 {
     return g_hash_table_new(g_int64_hash, g_int64_equal);
+}
+
+static void job_clear(void *job)
+{
+    g_clear_pointer(&((struct job *)job)->output_so_far, g_free);
 }
 
 struct run *run_create(const char *id)
@@ -15,10 +20,16 @@ struct run *run_create(const char *id)
     run->utterances = table_by_id();
     run->leases = table_by_id();
     run->calls = table_by_id();
+    run->origins = table_by_id();
+    run->approvals = g_hash_table_new(g_str_hash, g_str_equal);
     run->activations = g_hash_table_new(g_str_hash, g_str_equal);
-    run->trims = g_hash_table_new(g_str_hash, g_str_equal);
+    run->jobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, job_clear);
     run->doubts = g_hash_table_new(g_str_hash, g_str_equal);
+    run->all_turns = g_ptr_array_new();
     run->turns = g_ptr_array_new();
+    run->pending = g_ptr_array_new();
+    run->errands = g_ptr_array_new();
+    run->unannounced = g_ptr_array_new();
     run->outputs = g_array_new(FALSE, FALSE, sizeof(struct result_output));
     run->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
     return run;
@@ -28,15 +39,15 @@ void run_destroy(struct run *run)
 {
     if (!run)
         return;
-    EACH_IN (struct turn, turn, run->turns)
+    EACH_IN (struct turn, turn, run->all_turns)
         g_ptr_array_unref(turn->entries);
-    g_hash_table_unref(run->utterances);
-    g_hash_table_unref(run->leases);
-    g_hash_table_unref(run->calls);
-    g_hash_table_unref(run->activations);
-    g_hash_table_unref(run->trims);
-    g_hash_table_unref(run->doubts);
-    g_ptr_array_unref(run->turns);
+    GHashTable *tables[] = {run->utterances, run->leases, run->calls,       run->origins,
+                            run->approvals,  run->jobs,   run->activations, run->doubts};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    GPtrArray *lists[] = {run->all_turns, run->turns, run->pending, run->errands, run->unannounced};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_ptr_array_unref(lists[i]);
     g_array_unref(run->outputs);
     g_array_unref(run->waiters);
     arena_destroy(run->arena);
@@ -49,17 +60,83 @@ struct activation *run_activation(struct run *run, const char *key, const struct
     if (activation)
         return activation;
     activation = arena_new(run->arena, struct activation, 1);
-    *activation =
-        (struct activation){.key = arena_text(run->arena, key), .run = run, .agent = agent};
+    *activation = (struct activation){
+        .key = arena_text(run->arena, key), .run = run, .duty = DUTY_TURN, .agent = agent};
+    if (run_is_conversation(run))
+        activation->input = activation->head = run->task;
     g_hash_table_insert(run->activations, (char *)activation->key, activation);
     return activation;
+}
+
+struct job *activation_job(const struct activation *activation, const char *id)
+{
+    g_autofree char *key = g_strconcat(activation->key, "/", id, NULL);
+    return g_hash_table_lookup(activation->run->jobs, key);
 }
 
 enum run_status run_status(const struct run *run)
 {
     if (run->stopped)
         return run->stopped;
-    return run->turns->len ? RUN_RUNNING : RUN_QUEUED;
+    if (run->working || run->stopping)
+        return run->all_turns->len ? RUN_RUNNING : RUN_QUEUED;
+    if (run->pending->len)
+        return RUN_WAITING;
+    EACH_VALUE (const struct activation, activation, run->activations)
+        if (activation_has_alarms(activation))
+            return RUN_SLEEPING;
+    return run_is_conversation(run) ? RUN_IDLE : RUN_RUNNING;
+}
+
+bool run_is_conversation(const struct run *run)
+{
+    return run->submission->conversation;
+}
+
+bool run_has_finished(const struct run *run)
+{
+    return run->stopped && run->stopped != RUN_PAUSED;
+}
+
+static int64_t sooner(int64_t a_ms, int64_t b_ms)
+{
+    return a_ms && b_ms ? MIN(a_ms, b_ms) : MAX(a_ms, b_ms);
+}
+
+int64_t run_wakes_ms(const struct run *run)
+{
+    int64_t wakes_ms = 0;
+    if (run->stopped || run->stopping || run->held_back)
+        return 0;
+    EACH_VALUE (const struct activation, activation, run->activations) {
+        const struct alarms *alarms = &activation->alarms;
+        if (!activation->goal)
+            wakes_ms =
+                sooner(wakes_ms, sooner(alarms->beat_ms, alarms->wakeup ? alarms->wakeup->due : 0));
+    }
+    return wakes_ms;
+}
+
+size_t run_undelivered(const struct run *run)
+{
+    size_t count = 0;
+    EACH_IN (const struct activation, errand, run->errands)
+        count += errand->duty == DUTY_NOTIFY;
+    return count;
+}
+
+struct maybe_int run_ceiling(const struct run *run)
+{
+    const struct pipeline_budget *budget = run->pipeline->budget;
+    return run->ceilings.max_nanousd.known || !budget ? run->ceilings.max_nanousd
+                                                      : budget->max_nanousd;
+}
+
+struct shared_budgets run_shared_budgets(const struct run *run)
+{
+    const char *shared = run->pipeline->budget ? run->pipeline->budget->shared : NULL;
+    const char *batch = run->ceilings.batch;
+    return (struct shared_budgets){{shared, g_strcmp0(shared, batch) ? batch : NULL}};
 }
 
 struct turn *activation_open_turn(const struct activation *activation)
@@ -77,6 +154,17 @@ bool activation_is_in_doubt(const struct activation *activation)
     const struct command *command = activation->agent->command;
     return command && !command->idempotent && activation->turn &&
            activation->turn->progress.open_intent;
+}
+
+bool activation_has_alarms(const struct activation *activation)
+{
+    const struct alarms *alarms = &activation->alarms;
+    return alarms->wakeup || alarms->beat_ms || alarms->jobs_running || alarms->jobs_unannounced;
+}
+
+bool activation_outlives_failure(const struct activation *activation)
+{
+    return run_is_conversation(activation->run) || activation->agent->every_ms;
 }
 
 const struct action *turn_next_action(const struct turn *turn)

@@ -1,8 +1,9 @@
 /* run.h - one run, as its records have left it. run_apply is the only writer of these structs,
  * apart from the fields marked "not journaled", which start empty after a restart. */
-#ifndef BROKER_CORE_RUN_H
-#define BROKER_CORE_RUN_H
+#ifndef BROKER_CORE_RUN_RUN_H
+#define BROKER_CORE_RUN_RUN_H
 #include "common/id.h"
+#include "common/protocol/message.h"
 #include "common/protocol/record.h"
 
 /* What a set of model calls used. */
@@ -18,35 +19,56 @@ struct tally {
 struct utterance {
     int64_t id;
     const struct utterance *parent;
-    int64_t depth; /* 1 for the task */
+    int64_t depth; /* 1 for the task. A conversation starts from an empty root, at 0 */
     const char *text;
-    const struct turn *turn; /* that said it; NULL for a person */
+    const struct turn *turn; /* that said it; NULL for the task or a prompt */
+    enum prompt_source source;
+    const struct activation *addressee; /* of a prompt */
 };
 
 /* An actor's right to work on a turn. */
 struct lease {
     int64_t epoch;
     struct turn *turn;
-    const char *actor;
+    const char *actor, *worker;
     int64_t pid;
     int64_t last_report;
+    int64_t permit_report; /* the last that began a call of Claude Code's */
     bool held;
+};
+
+/* The shared budgets that a run draws on. Either may be NULL. */
+#define SHARED_BUDGETS_MAX 2
+struct shared_budgets {
+    const char *names[SHARED_BUDGETS_MAX];
 };
 
 /* A model call that has been reserved, and that its actor has not yet settled. */
 struct call {
     int64_t id;
     struct lease *lease;
-    const struct model *model;
+    const struct model *model; /* NULL for Claude Code */
+    struct shared_budgets budgets;
     struct maybe_int reserved_nanousd;
     struct tally presumed; /* what it was charged when it was given up as lost */
+    int64_t presumed_seq;  /* and by which record; 0 while it is open */
+};
+
+struct approval {
+    const struct record_approval_requested *request;
+    struct activation *activation;
+    int64_t time, seq;
+    const struct record_approval_answered *answer;
+    bool voided;
 };
 
 /* How far the actions of the latest decision have come. */
 struct progress {
     const struct decision *decision;
     size_t results;
-    int64_t open_intent; /* the id of an action or command that was begun and has no result */
+    int64_t open_intent;   /* the id of an action or command that was begun and has no result */
+    const char *arguments; /* that it was begun with */
+    struct approval **approvals; /* NULL, or for each action the one that it has not used up */
 };
 
 /* The latest trim of one agent's context. */
@@ -58,39 +80,78 @@ struct trim {
 struct turn {
     int64_t id;
     struct activation *activation;
+    const struct utterance *input;
     struct lease *lease; /* the latest */
     struct call *open_call;
     GPtrArray *entries; /* struct entry: what only this participant sees */
     struct progress progress;
+    struct approval *permit; /* the latest that Claude Code asked for, until it is used up */
+    const struct trim *trim;
     int64_t steps;
+    int64_t retries; /* of its latest model call */
     struct tally tally;
     enum finish finish;
     const char *text;
 };
 
-/* One place in the flow. Its latest turn has the outcome; earlier ones failed. */
+struct job {
+    const struct record_job_started *start;
+    const struct record_job_finished *end; /* NULL while it runs */
+    struct activation *owner;
+    bool noted; /* its owner will not be woken for it; if it runs, it is to stop */
+
+    /* Not journaled. */
+    char *output_so_far;
+};
+
+/* What starts a participant's further turns by itself. */
+struct alarms {
+    const struct record_wakeup_scheduled *wakeup;
+    int64_t beat_ms;      /* when `every` is next due, or 0 */
+    int64_t last_beat_ms; /* when it last fired, or the first turn began */
+    int64_t first_beat_ms;
+    int64_t jobs_started, jobs_running, jobs_unannounced;
+};
+
+/* Something that needs actors: a participant at one place in the flow, who takes one turn or
+ * more there; or an errand, which is a job or a notification and has a single turn. */
 struct activation {
     const char *key;
     struct run *run;
+    enum duty duty;
     const struct agent *agent;
-    const struct utterance *input;
-    struct turn *turn;
-    const struct utterance *output; /* once a turn is done */
-    bool yielded;
-    const char *failure; /* until the run is resumed */
-    int deaths;          /* of its actors, in a row with no progress */
+    struct turn *turn; /* the latest */
+    int deaths;        /* of its actors, in a row with no progress */
     const char *last_death;
+
+    const struct utterance *input;  /* where the flow had come to */
+    const struct utterance *goal;   /* what its open or next turn answers; NULL between turns */
+    const struct utterance *head;   /* what a prompt would follow */
+    const struct utterance *anchor; /* the task that `every` repeats */
+    const struct utterance *reply;  /* of its latest turn that was done */
+    const struct record_turn_halted *halt;
+    const char *failure; /* until the run is resumed */
+    int64_t streak;      /* turns since a person last spoke to it */
+    struct alarms alarms;
+    size_t pending; /* approvals */
+    bool needs_review, yielded;
+    const char *session_id;
+
+    struct job *job;
+    struct bytes event; /* to notify of */
+    int64_t event_seq;
 
     /* Not journaled. */
     GList *queued;       /* its place in its worker's queue */
     struct actor *actor; /* that is starting for it, or holds its lease */
+    struct ask *ask;     /* its place in line for a model call */
 };
 
-/* A client that asked to be answered when the run stops. */
+/* A client that asked to be answered when the run comes to rest. */
 struct waiter {
     struct id peer;
     int64_t request;
-    bool brief;
+    struct msg_show show;
 };
 
 struct run {
@@ -101,27 +162,44 @@ struct run {
     int64_t started_ms, updated_ms;
     const struct record_run_started *submission;
     const struct pipeline *pipeline; /* the submission's, until it is edited */
-    int64_t edited_at;               /* a run_seq, or 0 */
+    int64_t edited_at, cleared_at;   /* a run_seq, or 0 */
     const char *worker;
 
-    enum run_status stopped; /* RUN_NONE while it is active */
+    enum run_status stopped; /* RUN_NONE unless it is paused or finished */
     enum pause_reason reason;
-    const char *error;
+    const char *error;       /* why it stopped, or why a conversation's latest turn did */
+    enum finish last_finish; /* of that turn */
+    int64_t last_finish_at;  /* a run_seq */
     const struct record_run_stopping *stopping;
+    bool held_back; /* no turn starts by itself */
 
     const struct utterance *task, *latest;
-    GHashTable *utterances, *leases, *calls; /* by id */
-    GHashTable *activations;                 /* by key */
-    GHashTable *trims;                       /* by agent's name */
-    GHashTable *doubts; /* a set: the digests of actions whose outcome is unknown */
-    GPtrArray *turns;
-    GArray *outputs; /* struct result_output */
-    size_t held_leases;
+    const char *title;                                   /* the task, or the first prompt */
+    GHashTable *utterances, *leases, *calls, *approvals; /* by id */
+    GHashTable *activations, *jobs;                      /* by key; no finished errand is here */
+    GHashTable *doubts;  /* a set: the digests of actions whose outcome is unknown */
+    GHashTable *origins; /* a set: the clients' requests that have had effect */
+    GPtrArray *all_turns;
+    GPtrArray *turns;             /* those that its result lists */
+    GPtrArray *pending;           /* struct approval */
+    GPtrArray *errands;           /* struct activation: the unfinished ones, oldest first */
+    GPtrArray *unannounced;       /* struct job, in the order that they finished */
+    GArray *outputs;              /* struct result_output */
+    size_t held[DUTY_NOTIFY + 1]; /* leases, by duty */
+    const char *session_id;
+
     struct tally tally;
+    struct ceilings ceilings;
+    int64_t held_nanousd;
+    bool warned, exceeded; /* of its own budget */
 
     /* Not journaled. */
+    bool working;    /* a participant has something to do */
+    size_t leaving;  /* actors that are ending its children */
     GArray *waiters; /* struct waiter */
     bool changed;    /* since the index was written */
+    GList resting;   /* its place among the runs that may be forgotten */
+    int64_t used_ms;
 };
 
 struct run *run_create(const char *id);
@@ -132,17 +210,35 @@ int run_apply(struct run *run, const struct record *record, struct error *err);
 
 /* Made on first use. An activation with no record says nothing, so this is no change of state. */
 struct activation *run_activation(struct run *run, const char *key, const struct agent *agent);
+/* NULL if the activation has no such job. */
+struct job *activation_job(const struct activation *activation, const char *id);
 
 enum run_status run_status(const struct run *run);
+bool run_is_conversation(const struct run *run);
+bool run_has_finished(const struct run *run);
+/* When a timer next has work for it, or 0. */
+int64_t run_wakes_ms(const struct run *run);
+size_t run_undelivered(const struct run *run);
+struct maybe_int run_ceiling(const struct run *run);
+struct shared_budgets run_shared_budgets(const struct run *run);
+
 /* NULL unless its latest turn has not ended. */
 struct turn *activation_open_turn(const struct activation *activation);
 /* NULL unless an actor is working on it. */
 struct lease *activation_held_lease(const struct activation *activation);
 /* True if its command may have run, and may not simply be run again. */
 bool activation_is_in_doubt(const struct activation *activation);
+/* True if a wakeup or a job is still to start a turn. */
+bool activation_has_alarms(const struct activation *activation);
+/* True if a turn that is not done leaves it ready for the next, and does not fail the run. */
+bool activation_outlives_failure(const struct activation *activation);
 /* The first action with no result, or NULL. */
 const struct action *turn_next_action(const struct turn *turn);
 
-struct maybe_int tally_cost(const struct tally *tally);
+static inline bool approval_is_pending(const struct approval *approval)
+{
+    return !approval->answer && !approval->voided;
+}
 
+struct maybe_int tally_cost(const struct tally *tally);
 #endif

@@ -1,0 +1,143 @@
+/* approvals.c - `troupe approvals`, `approve`, `revise` and `reject`. */
+#include "actors/cli/commands.h"
+
+#include "actors/cli/answer.h"
+#include "actors/cli/print.h"
+#include "actors/cli/request.h"
+#include "actors/cli/setup.h"
+
+static int by_age(const void *a, const void *b)
+{
+    const struct approval_row *first = a;
+    const struct approval_row *second = b;
+    return (first->seq > second->seq) - (first->seq < second->seq);
+}
+
+static int fetch_pending(struct client *client, GArray *rows, struct arena *arena,
+                         struct error *err)
+{
+    struct msg request = {.type = MSG_APPROVALS};
+    for (struct msg answer;;) {
+        if (client_ask(client, request, &answer, arena, err) < 0)
+            return -1;
+        g_array_append_vals(rows, answer.pending.requests.items,
+                            (guint)answer.pending.requests.count);
+        if (!answer.pending.more)
+            break;
+        request.approvals.after = g_array_index(rows, struct approval_row, rows->len - 1).id;
+    }
+    g_array_sort(rows, by_age);
+    return 0;
+}
+
+int cli_approvals(const struct options *options, struct arena *arena)
+{
+    struct error err;
+    g_autoptr(Client) client = client_open(0, &err);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct approval_row));
+    if (!client || fetch_pending(client, found, arena, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
+    struct approval_row_list requests = {(const void *)found->data, found->len};
+    if (options->json) {
+        print_json_list(approval_row_shape(), requests.items, requests.count);
+        return EXIT_DONE;
+    }
+    EACH (request, requests) {
+        request_print(stdout, request);
+        print(stdout, PLAIN, "\n");
+    }
+    print(stderr, DIM, "%s\n",
+          requests.count
+              ? "Answer with `troupe approve REQ`, `revise REQ TEXT` or `reject REQ [REASON]`."
+              : "Nothing waits for approval.");
+    return EXIT_DONE;
+}
+
+/* Among the closed ones too, so that a prefix never comes to mean another request than it did. */
+static const struct approval_row *find_request(struct client *client, const char *prefix,
+                                               struct arena *arena, struct error *err)
+{
+    struct msg answer = {0};
+    g_autofree char *lower = g_ascii_strdown(prefix, -1);
+    if (*lower && g_str_is_ascii(lower) &&
+        client_ask(client, (struct msg){.type = MSG_APPROVALS, .approvals = {lower, .all = true}},
+                   &answer, arena, err) < 0)
+        return NULL;
+    struct approval_row_list requests = answer.pending.requests;
+    if (requests.count == 1)
+        return requests.items;
+    if (requests.count)
+        error_set(err, "several requests start with '%s'; give more of the id", prefix);
+    else
+        error_set(err, "there is no request '%s'; `troupe approvals` lists them", prefix);
+    return NULL;
+}
+
+static int report(struct client *client, const struct approval_row *request,
+                  const struct error *missing_key, struct arena *arena)
+{
+    struct error err;
+    const struct msg_result *page =
+        client_result(client, request->run, (struct msg_show){.bare = true}, arena, &err);
+    if (!page)
+        return complain(EXIT_FAILED, "%s", err.text);
+    const struct result *result = page->result;
+    if (result->reason == PAUSE_NO_WORKER && missing_key)
+        return complain(EXIT_FAILED, "the answer is recorded, but %s and then `troupe resume %s`",
+                        missing_key->text, result->id);
+    if (result->pending.count)
+        print(stderr, PLAIN, "answered; run %s waits for %zu more\n", result->id,
+              result->pending.count);
+    else if (result->status == RUN_PAUSED)
+        print(stderr, PLAIN, "answered; the run is paused, and `troupe resume %s` continues it\n",
+              result->id);
+    else if (result->status == RUN_CANCELLED)
+        print(stderr, PLAIN, "answered; run %s is cancelled\n", result->id);
+    else
+        print(stderr, PLAIN, "answered; `troupe resume %s` follows the run\n", result->id);
+    return EXIT_DONE;
+}
+
+static int answer_request(const struct options *options, enum verdict verdict, struct arena *arena)
+{
+    const char *text = options->operands.count > 1 ? options->operands.items[1] : NULL;
+    if (text && !g_utf8_validate(text, -1, NULL))
+        return complain(EXIT_USAGE, "the text is not UTF-8");
+    struct error err;
+    g_autoptr(Client) client = client_open(0, &err);
+    const struct approval_row *request =
+        client ? find_request(client, options->operands.items[0], arena, &err) : NULL;
+    const struct pipeline *pipeline =
+        request ? client_pipeline(client, request->run, arena, &err) : NULL;
+    if (!pipeline)
+        return complain(EXIT_FAILED, "%s", err.text);
+    if (options->args && answer_check_arguments(pipeline, request, options->args, &err) < 0)
+        return complain(EXIT_USAGE, "--args: %s", err.text);
+
+    /* A worker is offered even if the run has one now, since that one may be about to leave. A run
+     * that ends here needs one only to notify. */
+    struct error missing_key;
+    bool ends_run = request->kind == APPROVAL_REPLY && verdict == VERDICT_REJECT;
+    bool has_keys = setup_check_keys(pipeline, &missing_key) == 0;
+    struct msg_answer answer = {.verdict = verdict, .text = text, .arguments = options->args};
+    if (((has_keys || ends_run) && !client_worker(client, &err)) ||
+        answer_send(client, request, answer, &err) < 0 ||
+        private_worker_release(client->worker, TENURE_DETACHED, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
+    return report(client, request, has_keys ? NULL : &missing_key, arena);
+}
+
+int cli_approve(const struct options *options, struct arena *arena)
+{
+    return answer_request(options, VERDICT_APPROVE, arena);
+}
+
+int cli_revise(const struct options *options, struct arena *arena)
+{
+    return answer_request(options, VERDICT_REVISE, arena);
+}
+
+int cli_reject(const struct options *options, struct arena *arena)
+{
+    return answer_request(options, VERDICT_REJECT, arena);
+}

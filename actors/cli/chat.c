@@ -1,0 +1,237 @@
+/* chat.c - `troupe chat`: a conversation at the terminal. */
+#include "actors/cli/commands.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "actors/cli/line_editor.h"
+#include "actors/cli/print.h"
+#include "actors/cli/session.h"
+#include "common/text.h"
+
+#define WAIT_SLICE_MS 250
+
+struct chat {
+    struct session session;
+    struct line_editor *editor;
+    int interrupt_fd;
+    int64_t seen_run_seq; /* as of the last rest */
+    int64_t reported_seq; /* where the last turn that was reported ended */
+    int64_t news_request; /* is answered when the run has more than that */
+    enum run_status status;
+    int last_exit; /* of the last turn */
+    bool over;
+};
+
+static void give_up(struct chat *chat, const struct error *err)
+{
+    chat->last_exit = complain(EXIT_FAILED, "%s", err->text);
+    chat->over = true;
+}
+
+/* Any event, such as a wakeup's turn, takes the terminal from the line that is being typed. */
+static enum editor_event await_key(void *context)
+{
+    struct chat *chat = context;
+    struct session *session = &chat->session;
+    for (;;) {
+        g_autoptr(Arena) arena = arena_create();
+        struct error err;
+        struct msg answer;
+        struct wire_watch watches[] = {
+            {session->feed->wire}, {.fd = chat->interrupt_fd}, {.fd = STDIN_FILENO}};
+        int found = client_read(session->client, &answer, arena, &err);
+        if (found < 0 || (!found && client_wait(session->client, watches, G_N_ELEMENTS(watches),
+                                                WAIT_SLICE_MS, &err) < 0)) {
+            give_up(chat, &err);
+            return EDITOR_SUSPEND;
+        }
+        if (watches[0].ready || (found && answer.id == chat->news_request))
+            return EDITOR_SUSPEND;
+        if (watches[1].ready && interrupt_take(chat->interrupt_fd))
+            return EDITOR_DISCARD;
+        if (watches[2].ready)
+            return EDITOR_KEY;
+    }
+}
+
+static void report_rest(struct chat *chat, const struct msg_result *page, struct arena *arena)
+{
+    struct session *session = &chat->session;
+    const char *trouble = describe_trouble(page, arena);
+    chat->last_exit = exit_status_of(page);
+    if (page->result->output && !trouble && !(session->feed && is_terminal(stdout)))
+        print_block(stdout, page->result->output);
+    if (trouble)
+        complain(0, "%s", trouble);
+}
+
+/* Shows what the run has done or is doing, until it is at rest again. */
+static void settle(struct chat *chat, bool through_sleep)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct session *session = &chat->session;
+    struct error err;
+    chat->interrupt_fd = interrupt_catch();
+    struct follow follow = {session->client,    session->run, session->feed,
+                            chat->interrupt_fd, .asks = true, .ends_at_sleep = !through_sleep,
+                            .show.bare = true};
+    const struct msg_result *page = follow_run(&follow, arena, &err);
+    live_end(&session->live);
+    session->live.began = false;
+    chat->interrupt_fd = interrupt_catch();
+    if (!page) {
+        give_up(chat, &err);
+        return;
+    }
+    enum run_status status = page->result->status;
+    if (page->turn_seq > chat->reported_seq ||
+        (status != chat->status && status != RUN_IDLE && status != RUN_SLEEPING))
+        report_rest(chat, page, arena);
+    if (page->run_seq != chat->seen_run_seq && line_editor_is_interactive(chat->editor))
+        chat->news_request = link_request(
+            session->client->link,
+            (struct msg){.type = MSG_SHOW,
+                         .run = session->run,
+                         .show = {.wait = true, .after = page->run_seq, .bare = true}});
+    chat->seen_run_seq = page->run_seq;
+    chat->reported_seq = page->turn_seq;
+    chat->status = status;
+    chat->over |= status == RUN_DONE || status == RUN_CANCELLED || status == RUN_WAITING ||
+                  (session->feed && session->feed->broker_stopping);
+    if (chat->over)
+        session_leave(session, page);
+}
+
+static void ask(struct chat *chat, struct msg request)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct error err;
+    request.run = chat->session.run;
+    if (client_ask(chat->session.client, request, &(struct msg){0}, arena, &err) < 0)
+        chat->last_exit = complain(EXIT_FAILED, "%s", err.text);
+    else if (request.type == MSG_CLEAR)
+        print(stderr, DIM, "Cleared.\n");
+}
+
+static void print_cost(const struct result *result, struct arena *arena)
+{
+    struct spending spending = {0};
+    spending_add(&spending, result);
+    print(stderr, PLAIN, "%zu turn%s · %s\n", result->turns.count,
+          result->turns.count == 1 ? "" : "s", describe_spending(&spending, arena));
+}
+
+static void print_history(const struct result *result, UNUSED struct arena *arena)
+{
+    EACH (message, result->conversation) {
+        print(stderr, BOLD, "%s\n", message->agent ? message->agent : "prompt");
+        print_block(stderr, *message->text ? message->text : "(no reply)");
+    }
+    if (!result->conversation.count)
+        print(stderr, DIM, "Nothing has been said yet.\n");
+}
+
+static void look(struct chat *chat, void (*show)(const struct result *result, struct arena *arena))
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct error err;
+    const struct msg_result *page =
+        client_result(chat->session.client, chat->session.run, (struct msg_show){0}, arena, &err);
+    if (page)
+        show(page->result, arena);
+    else
+        give_up(chat, &err);
+}
+
+static void obey(struct chat *chat, const char *command)
+{
+    if (g_str_equal(command, "/clear"))
+        ask(chat, (struct msg){.type = MSG_CLEAR});
+    else if (g_str_equal(command, "/close"))
+        ask(chat, (struct msg){.type = MSG_CLOSE});
+    else if (g_str_equal(command, "/cost"))
+        look(chat, print_cost);
+    else if (g_str_equal(command, "/history"))
+        look(chat, print_history);
+    else if (g_str_equal(command, "/exit") || g_str_equal(command, "/quit"))
+        chat->over = true;
+    else
+        print(stderr, PLAIN,
+              "/history  what has been said\n/cost     turns, tokens and cost\n/clear    start "
+              "afresh\n"
+              "/close    end the conversation for good\n/exit     leave it open; so does Ctrl-D\n"
+              "Ctrl-C interrupts a turn. End a line with \\ to go on to the next.\n");
+}
+
+/* Lines that end in a backslash are gathered in `message` until one does not. */
+static void take_line(struct chat *chat, const char *raw, GString *message)
+{
+    size_t bad_line;
+    g_autofree char *line = text_from_file(raw, strlen(raw), &bad_line);
+    if (!line) {
+        chat->last_exit = complain(EXIT_USAGE, "that line is not UTF-8 text");
+        return;
+    }
+    g_strchomp(line);
+    if (!message->len && g_regex_match_simple("^/[a-z?]+\\z", line, 0, 0)) {
+        obey(chat, line);
+    } else if (g_str_has_suffix(line, "\\")) {
+        g_string_append(message, line)->str[message->len - 1] = '\n';
+    } else if (*line) {
+        g_string_append(message, line);
+        /* A wakeup may have begun a turn since the last rest. */
+        if (chat->status == RUN_SLEEPING)
+            settle(chat, false);
+        ask(chat, (struct msg){.type = MSG_PROMPT,
+                               .prompt = {message->str, chat->session.client->worker->id.text}});
+        g_string_truncate(message, 0);
+    }
+}
+
+static void converse(struct chat *chat)
+{
+    g_autoptr(GString) message = g_string_new(NULL);
+    bool is_interactive = line_editor_is_interactive(chat->editor);
+    if (is_interactive)
+        print(stderr, DIM, "Conversation %s. /help lists the commands; Ctrl-D leaves.\n",
+              chat->session.run);
+    for (settle(chat, false); !chat->over; settle(chat, false)) {
+        g_autofree char *line = line_editor_read(chat->editor);
+        if (!line)
+            break;
+        take_line(chat, line, message);
+    }
+    if (!is_interactive && !chat->over && chat->status == RUN_SLEEPING)
+        settle(chat, true);
+    if (chat->status == RUN_SLEEPING)
+        print(stderr, DIM, "Its jobs end here, and its wakeups wait. ");
+    if (chat->status != RUN_DONE && chat->status != RUN_CANCELLED)
+        print(stderr, DIM, "`troupe chat %s` takes the conversation up again.\n",
+              chat->session.run);
+}
+
+int cli_chat(const struct options *options, struct arena *arena)
+{
+    struct chat chat = {{options, arena}};
+    const struct msg_result *earlier;
+    int status = session_open_conversation(&chat.session, &earlier);
+    if (!status && earlier &&
+        (earlier->result->status == RUN_DONE || earlier->result->status == RUN_CANCELLED))
+        status = complain(EXIT_FAILED, "conversation %s is closed", chat.session.run);
+    if (!status && earlier)
+        status = session_resume(&chat.session, earlier);
+    if (!status) {
+        g_autofree char *history =
+            g_build_filename(chat.session.client->home->path, HOME_CHAT_HISTORY, NULL);
+        g_autoptr(LineEditor) editor = chat.editor = line_editor_create(history, await_key, &chat);
+        chat.reported_seq = earlier ? earlier->turn_seq : 0;
+        converse(&chat);
+        /* A person has seen how each turn went. */
+        status = line_editor_is_interactive(editor) && chat.last_exit != EXIT_WAITING
+                     ? EXIT_DONE
+                     : chat.last_exit;
+    }
+    session_clear(&chat.session);
+    return status;
+}

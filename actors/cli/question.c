@@ -1,0 +1,147 @@
+#include "actors/cli/question.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "actors/cli/answer.h"
+#include "actors/cli/print.h"
+#include "actors/cli/request.h"
+
+/* A terminal drops what is typed past this, without a word. */
+#define LINE_BYTES_MAX 4095
+
+enum stage { STAGE_CHOICE, STAGE_FEEDBACK, STAGE_REASON, STAGE_ARGUMENTS };
+
+struct question {
+    struct client *client;
+    struct arena *arena;
+    const struct approval_row *request;
+    enum stage stage;
+};
+
+int question_terminal(void)
+{
+    static int fd = -1;
+    if (!is_terminal(stderr))
+        return -1;
+    /* Standard input may have been the task. */
+    if (fd < 0)
+        fd = isatty(STDIN_FILENO) ? STDIN_FILENO : open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    /* In the background, a read would stop the process. */
+    pid_t foreground = tcgetpgrp(fd);
+    return foreground > 0 && foreground != getpgrp() ? -1 : fd;
+}
+
+static enum question_state enter(struct question *question, enum stage stage)
+{
+    static const char *const choices[] = {
+        [APPROVAL_REPLY] = "Approve? [y]es, [r]evise, [n]o and end the run, [l]ater: ",
+        [APPROVAL_TOOL] = "Approve? [y]es, [e]dit the arguments, [n]o, [l]ater: ",
+        [APPROVAL_PLAN] = "Approve? [y]es, [r]evise, [n]o, [l]ater: "};
+    static const char *const prompts[] = {[STAGE_FEEDBACK] = "What should change? ",
+                                          [STAGE_REASON] = "Reason (optional): ",
+                                          [STAGE_ARGUMENTS] = "New arguments, as JSON: "};
+    question->stage = stage;
+    print(stderr, BOLD, "%s",
+          stage == STAGE_CHOICE ? choices[question->request->kind] : prompts[stage]);
+    return QUESTION_OPEN;
+}
+
+struct question *question_ask(struct client *client, const struct approval_row *request)
+{
+    struct question *question = g_new(struct question, 1);
+    *question = (struct question){client, arena_create()};
+    question->request = COPY(question->arena, approval_row, request);
+    print(stderr, PLAIN, "\n");
+    request_print(stderr, request);
+    tcflush(question_terminal(), TCIFLUSH);
+    enter(question, STAGE_CHOICE);
+    return question;
+}
+
+void question_destroy(struct question *question)
+{
+    if (!question)
+        return;
+    arena_destroy(question->arena);
+    g_free(question);
+}
+
+const char *question_id(const struct question *question)
+{
+    return question->request->id;
+}
+
+static enum question_state give(struct question *question, struct msg_answer answer)
+{
+    struct error err;
+    if (answer_send(question->client, question->request, answer, &err) < 0)
+        complain(0, "%s", err.text);
+    return QUESTION_ANSWERED;
+}
+
+static enum question_state object(struct question *question, const char *why)
+{
+    complain(0, "%s", why);
+    return enter(question, STAGE_CHOICE);
+}
+
+static bool is_word(const char *typed, const char *word)
+{
+    return g_ascii_strcasecmp(typed, word) == 0 || (g_ascii_tolower(*typed) == *word && !typed[1]);
+}
+
+static enum question_state choose(struct question *question, const char *typed)
+{
+    bool is_tool = question->request->kind == APPROVAL_TOOL;
+    if (is_word(typed, "yes") || is_word(typed, "approve"))
+        return give(question, (struct msg_answer){.verdict = VERDICT_APPROVE});
+    if (is_word(typed, "no"))
+        return enter(question, STAGE_REASON);
+    if (is_word(typed, "later"))
+        return QUESTION_LEFT;
+    if (!is_tool && is_word(typed, "revise"))
+        return enter(question, STAGE_FEEDBACK);
+    if (is_tool && is_word(typed, "edit")) {
+        print(stderr, DIM, "%s\n", question->request->arguments);
+        return enter(question, STAGE_ARGUMENTS);
+    }
+    return enter(question, STAGE_CHOICE);
+}
+
+static enum question_state edit(struct question *question, const char *arguments)
+{
+    struct error err;
+    const struct pipeline *pipeline =
+        client_pipeline(question->client, question->request->run, question->arena, &err);
+    if (!pipeline || answer_check_arguments(pipeline, question->request, arguments, &err) < 0)
+        return object(question, err.text);
+    return give(question, (struct msg_answer){.verdict = VERDICT_APPROVE, .arguments = arguments});
+}
+
+enum question_state question_read(struct question *question)
+{
+    char line[LINE_BYTES_MAX + 2] = {0};
+    ssize_t size = read(question_terminal(), line, sizeof line - 1);
+    if (size <= 0 || line[size - 1] != '\n') {
+        print(stderr, PLAIN, "\n");
+        return QUESTION_LEFT;
+    }
+    if (size > LINE_BYTES_MAX)
+        return object(question,
+                      "that is more than a terminal takes on a line; answer from another shell");
+    if (!g_utf8_validate(line, size, NULL))
+        return object(question, "that is not UTF-8 text");
+    const char *typed = g_strstrip(line);
+    if (question->stage == STAGE_CHOICE)
+        return choose(question, typed);
+    if (question->stage == STAGE_REASON)
+        return give(question, (struct msg_answer){.verdict = VERDICT_REJECT, .text = typed});
+    if (!*typed)
+        return enter(question, STAGE_CHOICE);
+    if (question->stage == STAGE_ARGUMENTS)
+        return edit(question, typed);
+    return give(question, (struct msg_answer){.verdict = VERDICT_REVISE, .text = typed});
+}

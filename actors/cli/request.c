@@ -1,0 +1,114 @@
+#include "actors/cli/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "actors/cli/print.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+/* Every line that a model wrote has a bar before it, so that none can pass for troupe's. What a
+ * person approves is escaped even in a pipe, which most likely ends in a pager. */
+static void print_quoted(FILE *stream, const char *sign, const char *text, bool is_diff)
+{
+    g_autofree char *safe = text_for_terminal(text);
+    for (char *line = safe, *end; *line; line = *end ? end + 1 : end) {
+        end = strchrnul(line, '\n');
+        char mark = *(is_diff ? line : sign);
+        print(stream, DIM, "  │ ");
+        print(stream, mark == '+' ? GREEN : (mark == '-' ? RED : PLAIN), "%s%.*s\n", sign,
+              (int)(end - line), line);
+    }
+}
+
+static void use_as_input(void *fd)
+{
+    dup2(*(const int *)fd, STDIN_FILENO);
+}
+
+/* NULL unless the path names a text file in the workspace. Caller frees. */
+static char *diff_against_file(const char *workspace, const char *path, const char *content)
+{
+    g_autofree char *joined = g_canonicalize_filename(path, workspace);
+    g_autofree char *real = realpath(joined, NULL);
+    g_autofree char *inside = g_strconcat(workspace, "/", NULL);
+    g_autofree char *base = real ? g_path_get_basename(real) : NULL;
+    struct stat status;
+    if (!real || !g_str_has_prefix(real, inside) || g_str_has_prefix(base, ".env") ||
+        strstr(path, "..") || stat(real, &status) < 0 || !S_ISREG(status.st_mode) ||
+        (size_t)status.st_size > TEXT_BYTES_MAX)
+        return NULL;
+    int fd = memfd_create("content", MFD_CLOEXEC);
+    g_autofree char *output = NULL;
+    int ended = -1;
+    if (pwrite(fd, content, strlen(content), 0) == (ssize_t)strlen(content))
+        g_spawn_sync(NULL,
+                     (char *[]){"diff", "-u", "--label=now", "--label=after", real, "-", NULL},
+                     (char *[]){NULL}, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL,
+                     use_as_input, &fd, &output, NULL, &ended, NULL);
+    close(fd);
+    bool differs =
+        WIFEXITED(ended) && WEXITSTATUS(ended) == 1 && g_str_has_prefix(output, "--- now");
+    return differs ? text_from_bytes(output, strlen(output)) : NULL;
+}
+
+static bool print_as_change(FILE *stream, const char *tool, const char *name,
+                            const json_t *arguments, const char *workspace)
+{
+    const char *text = json_string_value(json_object_get(arguments, name));
+    const char *path = json_string_value(json_object_get(arguments, "path"));
+    if (!text || !*text || !path)
+        return false;
+    if (g_str_equal(tool, "write_file") && g_str_equal(name, "content")) {
+        g_autofree char *diff = diff_against_file(workspace, path, text);
+        print_quoted(stream, diff ? "" : "+", diff ? diff : text, diff != NULL);
+        return true;
+    }
+    if (!g_str_equal(tool, "edit_file") || !g_str_has_suffix(name, "_text"))
+        return false;
+    print_quoted(stream, g_str_equal(name, "old_text") ? "-" : "+", text, false);
+    return true;
+}
+
+static void print_call(FILE *stream, const char *tool, const char *text, const char *workspace)
+{
+    g_autofree char *title = text_line_for_terminal(tool);
+    g_autoptr(json_t) arguments = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    print(stream, BOLD, "  %s\n", title);
+    if (!json_is_object(arguments))
+        print_quoted(stream, "", text, false);
+    const char *name;
+    json_t *value;
+    json_object_foreach (arguments, name, value) {
+        if (print_as_change(stream, tool, name, arguments, workspace))
+            continue;
+        const char *string = json_string_value(value);
+        g_autofree char *shown =
+            string && *string ? g_strdup(string) : json_dumps(value, JSON_ENCODE_ANY);
+        g_autofree char *label = text_line_for_terminal(name);
+        g_autofree char *line = g_strconcat(label, strchr(shown, '\n') ? ":\n" : ": ", shown, NULL);
+        print_quoted(stream, "", line, false);
+    }
+}
+
+void request_print(FILE *stream, const struct approval_row *request)
+{
+    static const char *const wishes[] = {[APPROVAL_REPLY] = "has a reply for review",
+                                         [APPROVAL_TOOL] = "asks to run a tool",
+                                         [APPROVAL_PLAN] = "asks to run a plan"};
+    g_autofree char *workspace = text_line_for_terminal(request->workspace);
+    print(stream, BOLD, "%s %s", request->agent, wishes[request->kind]);
+    print(stream, DIM, " · request %s · run %s · in %s\n", request->id, request->run, workspace);
+    if (request->caution)
+        print(stream, RED, "  %s\n", request->caution);
+    if (request->text)
+        print_quoted(stream, "", request->text, false);
+    if (request->tool && request->arguments)
+        print_call(stream, request->tool, request->arguments, request->workspace);
+    EACH (call, request->calls)
+        print_call(stream, call->tool, call->arguments, request->workspace);
+}

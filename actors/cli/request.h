@@ -1,0 +1,9 @@
+/* request.h - a request for approval, shown in full. */
+#ifndef ACTORS_CLI_REQUEST_H
+#define ACTORS_CLI_REQUEST_H
+#include <stdio.h>
+
+#include "common/protocol/types.h"
+
+void request_print(FILE *stream, const struct approval_row *request);
+#endif

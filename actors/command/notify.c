@@ -1,0 +1,43 @@
+#include "actors/command/notify.h"
+
+#include <string.h>
+
+#include "actors/tools/sandbox/confine.h"
+#include "common/protocol/record.h"
+#include "common/protocol/shape_json.h"
+
+static const struct turn_end *conclude(struct lease *lease, const struct child_result *result)
+{
+    if (result->end == CHILD_ABANDONED)
+        return NULL;
+    if (result->end == CHILD_EXITED && result->code == 0)
+        return lease_success(lease, "");
+    g_autofree char *errors = g_strstrip(capture_text(result->errors, lease->secrets));
+    return lease_failure(lease, FINISH_ERROR, "", "%s %s%s%s", lease->agent->command->argv.items[0],
+                         child_result_describe(result, lease->arena), *errors ? ": " : "", errors);
+}
+
+const struct turn_end *notify_run(struct lease *lease)
+{
+    const struct command *command = lease->agent->command;
+    struct bytes_list events = lease->assignment->events;
+    struct record event;
+    struct error err = {"there is no event"};
+    if (!events.count || record_unpack(events.items[0], &event, lease->arena, &err) < 0)
+        return lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
+    struct part parts[RECORD_PART_COUNT];
+    record_parts(&event, parts);
+    g_autoptr(json_t) value = parts_to_json(parts, RECORD_PART_COUNT);
+    g_autofree char *line = json_to_line(value);
+    if (!lease_intend(lease, &(struct msg_proceed){0}))
+        return NULL;
+
+    struct site site = lease_site(lease);
+    struct child_limits limits = {
+        .deadline_ms = lease->deadline_ms, .output_bytes_max = KIB, .errors_bytes_max = KIB};
+    struct child_result result = confined_run(&site, NULL, command->argv, command->env,
+                                              (struct bytes){line, strlen(line)}, &limits);
+    const struct turn_end *end = conclude(lease, &result);
+    child_result_clear(&result);
+    return end;
+}

@@ -1,0 +1,367 @@
+#include "broker/core/budgets.h"
+
+#include <inttypes.h>
+
+#include "broker/core/admission.h"
+#include "common/limits.h"
+#include "common/money.h"
+#include "common/pipeline.h"
+
+#define DAY_MS ((int64_t)86400000)
+#define PAGE_BUDGETS_MAX 1024
+
+struct budget {
+    char name[NAME_BYTES_MAX + 1];
+    struct budget_fact fact;
+    int64_t held_nanousd;
+    bool changed;
+};
+
+static int64_t spent_of(const struct budget_fact *fact)
+{
+    return money_add(fact->cost_nanousd, fact->unconfirmed_nanousd);
+}
+
+/* In UTC, so that every host and every restart agrees. */
+static int64_t period_start_ms(enum period per, int64_t wall_ms)
+{
+    int64_t day = wall_ms / DAY_MS;
+    if (per == PERIOD_MONTH) {
+        GDate date = {0};
+        g_date_set_dmy(&date, 1, G_DATE_JANUARY, 1970);
+        g_date_add_days(&date, (guint)day);
+        day -= g_date_get_day(&date) - 1;
+    }
+    return day * DAY_MS;
+}
+
+static void start_count(struct core *core, struct budget *budget, int64_t since_ms)
+{
+    struct budget_fact *fact = &budget->fact;
+    fact->since = since_ms;
+    fact->since_seq = core->seq;
+    fact->cost_nanousd = fact->unconfirmed_nanousd = 0;
+    fact->warned = fact->exceeded = false;
+    budget->changed = true;
+}
+
+static struct budget *keep(struct core *core, const char *name, struct budget_fact fact)
+{
+    struct budget *budget = g_new(struct budget, 1);
+    *budget = (struct budget){.fact = fact};
+    g_strlcpy(budget->name, name, sizeof budget->name);
+    budget->fact.name = budget->name;
+    g_hash_table_insert(core->budgets, budget->name, budget);
+    return budget;
+}
+
+/* NULL if it has never been set. A clock that goes back starts no new period. */
+static struct budget *find(struct core *core, const char *name)
+{
+    struct budget *budget = name ? g_hash_table_lookup(core->budgets, name) : NULL;
+    if (name && !budget) {
+        g_autoptr(Arena) arena = arena_create();
+        struct budget_fact fact;
+        if (core_get_fact(core, FACT_BUDGET, name, budget_fact_shape(), &fact, arena))
+            budget = keep(core, name, fact);
+    }
+    int64_t start_ms =
+        budget && budget->fact.per ? period_start_ms(budget->fact.per, core->now.wall_ms) : 0;
+    if (budget && start_ms > budget->fact.since)
+        start_count(core, budget, start_ms);
+    return budget;
+}
+
+static struct budget *require(struct core *core, const char *name, struct error *err)
+{
+    if (budget_check_name(name, err) < 0)
+        return NULL;
+    struct budget *budget = find(core, name);
+    if (!budget)
+        error_set(err, "there is no budget called %s; make it with `troupe budget set %s USD`",
+                  name, name);
+    return budget;
+}
+
+static int64_t own_spending(const struct run *run)
+{
+    return money_add(run->tally.cost_nanousd, run->tally.unconfirmed_nanousd);
+}
+
+struct purses budgets_of(struct core *core, const struct run *run)
+{
+    struct purses purses = {0};
+    struct maybe_int own = run_ceiling(run);
+    if (own.known)
+        purses.items[purses.count++] =
+            (struct purse){NULL, run, own.value, own.value - own_spending(run), run->held_nanousd};
+    struct shared_budgets shared = run_shared_budgets(run);
+    for (size_t i = 0; i < SHARED_BUDGETS_MAX; i++) {
+        if (!shared.names[i])
+            continue;
+        /* One that cannot be read has nothing in it. */
+        struct budget *budget = find(core, shared.names[i]);
+        budget = budget ? budget : keep(core, shared.names[i], (struct budget_fact){0});
+        int64_t max = budget->fact.max_nanousd;
+        purses.items[purses.count++] = (struct purse){
+            budget, budget, max, max - spent_of(&budget->fact), budget->held_nanousd};
+    }
+    return purses;
+}
+
+const struct purse *purses_too_small(const struct purses *purses, int64_t needed_nanousd)
+{
+    for (size_t i = 0; i < purses->count; i++)
+        if (purses->items[i].left_nanousd < MAX(needed_nanousd, 1))
+            return &purses->items[i];
+    return NULL;
+}
+
+static const char *title_of(const struct budget *shared, struct arena *arena)
+{
+    static const char *const periods[] = {
+        [PERIOD_NONE] = "", [PERIOD_DAY] = "daily ", [PERIOD_MONTH] = "monthly "};
+    if (!shared)
+        return "the run's budget";
+    if (g_str_has_prefix(shared->name, BATCH_PREFIX))
+        return "the batch's budget";
+    return arena_printf(arena, "the %sbudget %s", periods[shared->fact.per], shared->name);
+}
+
+static const char *remedy_for(const struct run *run, const struct budget *shared,
+                              struct arena *arena)
+{
+    if (!shared && run_is_conversation(run))
+        return arena_printf(arena, "raise it with `troupe send --budget USD %s`", run->id);
+    if (!shared)
+        return arena_printf(arena, "raise it with `troupe resume --budget USD %s`", run->id);
+    const char *raise = arena_printf(arena, "raise it with `troupe budget set %s USD`%s",
+                                     shared->name, shared->fact.per ? " or let it start anew" : "");
+    return run_is_conversation(run)
+               ? raise
+               : arena_printf(arena, "%s, then `troupe resume %s`", raise, run->id);
+}
+
+void budgets_refuse(struct core *core, const struct activation *activation,
+                    const struct purse *purse, int64_t needed_nanousd, struct error *why)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct run *run = activation->run;
+    const struct model *model = activation->agent->model;
+    const char *title = title_of(purse->shared, arena);
+    const char *remedy = remedy_for(run, purse->shared, arena);
+    if (purse->left_nanousd > 0 && model)
+        error_set(why,
+                  "budget exceeded: the next call needs %s in its worst case, and %s has %s left "
+                  "of %s; lower max_tokens (%" PRId64 "), or %s",
+                  money_format(needed_nanousd).text, title, money_format(purse->left_nanousd).text,
+                  money_format(purse->max_nanousd).text, model->max_tokens, remedy);
+    else
+        error_set(why, "budget exceeded: %s has %s left of %s; %s", title,
+                  money_format(MAX(purse->left_nanousd, 0)).text,
+                  money_format(purse->max_nanousd).text, remedy);
+    if (purse->shared ? purse->shared->fact.exceeded : run->exceeded)
+        return;
+    if (purse->shared)
+        purse->shared->fact.exceeded = purse->shared->changed = true;
+    core_emit(
+        core, run,
+        (struct record){.type = RECORD_BUDGET_EXCEEDED,
+                        .agent = activation->agent->name,
+                        .budget_exceeded = {purse->shared ? purse->shared->name : NULL,
+                                            known_int(purse->max_nanousd),
+                                            purse->max_nanousd - purse->left_nanousd, why->text}});
+}
+
+int budgets_check(struct core *core, const struct pipeline *pipeline,
+                  const struct ceilings *ceilings, struct error *err)
+{
+    const char *shared = pipeline->budget ? pipeline->budget->shared : NULL;
+    if (shared && !require(core, shared, err))
+        return -1;
+    if (!ceilings || (!ceilings->batch && !ceilings->max_nanousd.known))
+        return 0;
+    if (ceilings->batch && !require(core, ceilings->batch, err))
+        return -1;
+    return pipeline_check_prices(pipeline, err);
+}
+
+void budgets_hold(struct core *core, const struct call *call)
+{
+    for (size_t i = 0; i < SHARED_BUDGETS_MAX; i++) {
+        struct budget *budget = find(core, call->budgets.names[i]);
+        if (budget)
+            budget->held_nanousd += call->reserved_nanousd.value;
+    }
+}
+
+static void warn(struct core *core, struct run *run, const struct budget *shared,
+                 struct maybe_int max_nanousd, int64_t spent_nanousd)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const char *text =
+        arena_printf(arena, "%s has spent %s%s%s", title_of(shared, arena),
+                     money_format(spent_nanousd).text, max_nanousd.known ? " of " : "",
+                     max_nanousd.known ? money_format(max_nanousd.value).text : "");
+    core_emit(core, run,
+              (struct record){.type = RECORD_BUDGET_WARNING,
+                              .budget_warning = {shared ? shared->name : NULL, max_nanousd,
+                                                 MIN(spent_nanousd, SHAPE_INT_MAX), text}});
+}
+
+static void charge_shared(struct core *core, struct budget *budget, const struct call *call,
+                          const struct record_model_call *outcome)
+{
+    struct budget_fact *fact = &budget->fact;
+    /* Late usage belongs to the count that bore the unconfirmed charge, which may be over. */
+    if (call->presumed_seq && call->presumed_seq <= fact->since_seq)
+        return;
+    if (!call->presumed_seq)
+        budget->held_nanousd -= call->reserved_nanousd.value;
+    fact->cost_nanousd = MIN(fact->cost_nanousd + outcome->cost_nanousd.value, SHAPE_INT_MAX);
+    fact->unconfirmed_nanousd += outcome->unconfirmed_nanousd - call->presumed.unconfirmed_nanousd;
+    budget->changed = true;
+    if (fact->warn_nanousd.known && !fact->warned && spent_of(fact) >= fact->warn_nanousd.value) {
+        fact->warned = true;
+        warn(core, call->lease->turn->activation->run, budget, known_int(fact->max_nanousd),
+             spent_of(fact));
+    }
+}
+
+void budgets_turn_periods(struct core *core, const struct call *call)
+{
+    for (size_t i = 0; i < SHARED_BUDGETS_MAX; i++)
+        find(core, call->budgets.names[i]);
+}
+
+void budgets_charge(struct core *core, const struct call *call,
+                    const struct record_model_call *outcome)
+{
+    struct run *run = call->lease->turn->activation->run;
+    for (size_t i = 0; i < SHARED_BUDGETS_MAX; i++) {
+        struct budget *budget = find(core, call->budgets.names[i]);
+        if (budget)
+            charge_shared(core, budget, call, outcome);
+    }
+    const struct pipeline_budget *own = run->pipeline->budget;
+    if (own && own->warn_nanousd.known && !run->warned &&
+        own_spending(run) >= own->warn_nanousd.value)
+        warn(core, run, NULL, run_ceiling(run), own_spending(run));
+}
+
+void budgets_flush(struct core *core)
+{
+    EACH_VALUE (struct budget, budget, core->budgets) {
+        if (budget->changed)
+            core_put_fact(core, FACT_BUDGET, budget->name, NULL, budget_fact_shape(),
+                          &budget->fact);
+        budget->changed = false;
+    }
+}
+
+static gboolean is_unused(UNUSED void *name, void *value, UNUSED void *context)
+{
+    const struct budget *budget = value;
+    return !budget->held_nanousd && !budget->changed;
+}
+
+void budgets_forget_unused(struct core *core)
+{
+    g_hash_table_foreach_remove(core->budgets, is_unused, NULL);
+}
+
+static int conclude(struct core *core, const char *peer, const struct msg *msg,
+                    struct budget *budget)
+{
+    budget->fact.origin = core->origin;
+    budget->changed = true;
+    admission_reconsider(core);
+    core_answer(core, peer, msg, (struct msg){.type = MSG_OK});
+    return 0;
+}
+
+/* What is left out of the terms stays as it was, and so does what has been spent. */
+int on_budget_set(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+{
+    const struct budget_terms *terms = msg->budget_set.terms;
+    if (budget_check_name(terms->name, err) < 0)
+        return -1;
+    struct budget *budget = find(core, terms->name);
+    if (!budget)
+        start_count(core, budget = keep(core, terms->name, (struct budget_fact){0}),
+                    core->now.wall_ms);
+    struct budget_fact *fact = &budget->fact;
+    fact->exceeded &= terms->max_nanousd == fact->max_nanousd;
+    fact->max_nanousd = terms->max_nanousd;
+    if (terms->warn_nanousd.known) {
+        fact->warned &= terms->warn_nanousd.value == fact->warn_nanousd.value;
+        fact->warn_nanousd = terms->warn_nanousd;
+    }
+    if (terms->per && terms->per != fact->per) {
+        fact->per = terms->per;
+        fact->since = MAX(fact->since, period_start_ms(fact->per, core->now.wall_ms));
+    }
+    return conclude(core, peer, msg, budget);
+}
+
+int on_budget_reset(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+{
+    struct budget *budget = require(core, msg->budget_reset.name, err);
+    if (!budget)
+        return -1;
+    if (!core->origin || budget->fact.origin != core->origin)
+        start_count(core, budget, MAX(core->now.wall_ms, budget->fact.since));
+    return conclude(core, peer, msg, budget);
+}
+
+static struct budget_row describe(const struct budget *budget)
+{
+    const struct budget_fact *fact = &budget->fact;
+    int64_t left_nanousd = fact->max_nanousd - spent_of(fact) - budget->held_nanousd;
+    return (struct budget_row){
+        .name = budget->name,
+        .max_usd = known_real(money_to_usd(fact->max_nanousd)),
+        .warn_usd = {fact->warn_nanousd.known, money_to_usd(fact->warn_nanousd.value)},
+        .per = fact->per,
+        .spent_usd = known_real(money_to_usd(fact->cost_nanousd)),
+        .unconfirmed_usd = known_real(money_to_usd(fact->unconfirmed_nanousd)),
+        .held_usd = known_real(money_to_usd(budget->held_nanousd)),
+        .left_usd = known_real(money_to_usd(MAX(left_nanousd, 0))),
+        .since = fact->since};
+}
+
+static bool collect_name(void *context, struct bytes packed)
+{
+    GPtrArray *names = context;
+    g_autoptr(Arena) arena = arena_create();
+    struct budget_fact fact;
+    struct error unused;
+    if (shape_unpack(packed, budget_fact_shape(), &fact, arena, &unused) == 0 &&
+        !g_str_has_prefix(fact.name, BATCH_PREFIX))
+        g_ptr_array_add(names, g_strdup(fact.name));
+    return names->len < PAGE_BUDGETS_MAX;
+}
+
+int on_budget_show(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+{
+    const struct msg_budget_show *show = &msg->budget_show;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *after = show->after ? g_strconcat(FACT_BUDGET, show->after, "/", NULL) : NULL;
+    budgets_flush(core);
+    if (show->name)
+        g_ptr_array_add(names, g_strdup(show->name));
+    else
+        core->effects.read_facts(core->effects.context, &(struct fact_query){FACT_BUDGET, after},
+                                 collect_name, names);
+    g_autofree struct budget_row *rows = g_new(struct budget_row, names->len);
+    for (guint i = 0; i < names->len; i++) {
+        const struct budget *budget = require(core, names->pdata[i], err);
+        if (!budget)
+            return -1;
+        rows[i] = describe(budget);
+    }
+    core_answer(core, peer, msg,
+                (struct msg){.type = MSG_BUDGETS,
+                             .budgets = {{rows, names->len}, names->len == PAGE_BUDGETS_MAX}});
+    return 0;
+}

@@ -1,0 +1,132 @@
+/* errands.c - wakeups, jobs and notifications. */
+#include "broker/core/run/change.h"
+
+#include <inttypes.h>
+
+static struct activation *add_errand(struct run *run, const char *key, enum duty duty,
+                                     const struct agent *agent)
+{
+    struct activation *errand = run_activation(run, key, agent);
+    errand->duty = duty;
+    g_ptr_array_add(run->errands, errand);
+    return errand;
+}
+
+static void end_errand(struct activation *errand)
+{
+    if (errand->turn) {
+        lease_set_ended(errand->turn->lease);
+        errand->turn->finish = FINISH_DONE;
+    }
+    g_ptr_array_remove(errand->run->errands, errand);
+    g_hash_table_remove(errand->run->activations, errand->key);
+}
+
+bool apply_errand_leased(const struct change *change)
+{
+    if (change->activation->duty == DUTY_TURN || activation_held_lease(change->activation))
+        return false;
+    change_begin_turn(change, change->record->errand_leased.actor);
+    return true;
+}
+
+bool apply_wakeup_scheduled(const struct change *change)
+{
+    const struct record_wakeup_scheduled *wakeup = &change->record->wakeup_scheduled;
+    struct alarms *alarms = &change->activation->alarms;
+    if (wakeup->prompt)
+        alarms->wakeup = COPY(change->run->arena, record_wakeup_scheduled, wakeup);
+    else
+        alarms->beat_ms = wakeup->due;
+    return true;
+}
+
+/* A job is a command in its owner's name and sandbox. */
+static const struct agent *agent_for_job(const struct agent *owner,
+                                         const struct record_job_started *start,
+                                         struct arena *arena)
+{
+    const char *argv[] = {"bash", "-c", "--", start->command};
+    struct command command = {.argv = {argv, G_N_ELEMENTS(argv)},
+                              .sandbox = owner->sandbox ? owner->sandbox : &(struct sandbox){0}};
+    struct agent agent = {
+        .name = owner->name, .timeout_ms = start->timeout_ms, .command = &command};
+    return COPY(arena, agent, &agent);
+}
+
+bool apply_job_started(const struct change *change)
+{
+    struct run *run = change->run;
+    struct activation *owner = change->activation;
+    struct job *job = arena_new(run->arena, struct job, 1);
+    *job = (struct job){.start = COPY(run->arena, record_job_started, &change->record->job_started),
+                        .owner = owner};
+    g_autofree char *key = g_strconcat(owner->key, "/", job->start->job_id, NULL);
+    if (g_hash_table_contains(run->activations, key))
+        return false;
+    struct activation *errand =
+        add_errand(run, key, DUTY_JOB, agent_for_job(owner->agent, job->start, run->arena));
+    errand->job = job;
+    g_hash_table_insert(run->jobs, (char *)errand->key, job);
+    owner->alarms.jobs_started++;
+    owner->alarms.jobs_running++;
+    return true;
+}
+
+void job_set_noted(struct job *job)
+{
+    if (g_ptr_array_remove(job->owner->run->unannounced, job))
+        job->owner->alarms.jobs_unannounced--;
+    job->noted = true;
+}
+
+bool apply_job_noted(const struct change *change)
+{
+    struct job *job = activation_job(change->activation, change->record->job_noted.job_id);
+    if (job)
+        job_set_noted(job);
+    return job != NULL;
+}
+
+bool apply_job_finished(const struct change *change)
+{
+    struct job *job = change->activation->job;
+    if (!job || job->end)
+        return false;
+    job->end = COPY(change->run->arena, record_job_finished, &change->record->job_finished);
+    job->owner->alarms.jobs_running--;
+    if (!job->noted) {
+        g_ptr_array_add(change->run->unannounced, job);
+        job->owner->alarms.jobs_unannounced++;
+    }
+    end_errand(change->activation);
+    return true;
+}
+
+void change_queue_notification(const struct change *change)
+{
+    struct run *run = change->run;
+    const struct notify *notify = run->pipeline->notify;
+    bool wanted = false;
+    /* What delivering it causes is not notified, or there would be no end. */
+    if (!notify || (change->activation && change->activation->duty == DUTY_NOTIFY))
+        return;
+    EACH (type, notify->events)
+        wanted |= g_str_equal(*type, record_type_names[change->record->type]);
+    if (!wanted)
+        return;
+    g_autofree char *key = g_strdup_printf("notify/%" PRId64, change->record->run_seq);
+    g_autoptr(GString) packed = g_string_new(NULL);
+    record_pack(packed, change->record);
+    struct activation *errand = add_errand(run, key, DUTY_NOTIFY, notify->agent);
+    errand->event = (struct bytes){arena_bytes(run->arena, packed->str, packed->len), packed->len};
+    errand->event_seq = change->record->run_seq;
+}
+
+bool apply_notified(const struct change *change)
+{
+    if (change->activation->duty != DUTY_NOTIFY)
+        return false;
+    end_errand(change->activation);
+    return true;
+}

@@ -1,0 +1,240 @@
+/* steps.c - what happens within a turn: model calls, decisions, tools and approvals. */
+#include "broker/core/run/change.h"
+
+#include "common/gate.h"
+#include "common/money.h"
+
+static void tally_add(struct tally *sum, const struct tally *part, int sign)
+{
+    sum->cost_nanousd = money_add(sum->cost_nanousd, sign * part->cost_nanousd);
+    sum->unconfirmed_nanousd =
+        money_add(sum->unconfirmed_nanousd, sign * part->unconfirmed_nanousd);
+    sum->input_tokens += sign * part->input_tokens;
+    sum->cached_input_tokens += sign * part->cached_input_tokens;
+    sum->output_tokens += sign * part->output_tokens;
+    sum->unknown_costs += sign * part->unknown_costs;
+    sum->unknown_usages += sign * part->unknown_usages;
+}
+
+void change_add_entry(const struct change *change, struct entry entry)
+{
+    entry.id = change->record->run_seq;
+    g_ptr_array_add(change->turn->entries, COPY(change->run->arena, entry, &entry));
+    change->activation->deaths = 0;
+}
+
+struct entry *turn_last_reply(const struct turn *turn)
+{
+    struct entry *last = turn->entries->len ? turn->entries->pdata[turn->entries->len - 1] : NULL;
+    return last && last->role == ROLE_ASSISTANT ? last : NULL;
+}
+
+bool apply_step_started(const struct change *change)
+{
+    change->turn->steps = change->record->step_started.step;
+    return true;
+}
+
+bool apply_call_reserved(const struct change *change)
+{
+    struct call *call = arena_new(change->run->arena, struct call, 1);
+    *call = (struct call){.id = change->record->run_seq,
+                          .lease = change->lease,
+                          .model = change->turn->activation->agent->model,
+                          .budgets = run_shared_budgets(change->run),
+                          .reserved_nanousd = change->record->call_reserved.reserved_nanousd};
+    g_hash_table_insert(change->run->calls, &call->id, call);
+    change->turn->open_call = call;
+    change->run->held_nanousd += call->reserved_nanousd.value;
+    return true;
+}
+
+static struct tally tally_of(const struct record_model_call *call)
+{
+    const struct usage usage = call->usage ? *call->usage : (struct usage){0};
+    /* An attempt that broke off is spoken for by its unconfirmed charge. */
+    bool only_broke_off = !call->reply && call->unconfirmed_nanousd;
+    return (struct tally){.cost_nanousd = call->cost_nanousd.value,
+                          .unconfirmed_nanousd = call->unconfirmed_nanousd,
+                          .input_tokens = usage.input_tokens,
+                          .cached_input_tokens = usage.cached_input_tokens,
+                          .output_tokens = usage.output_tokens,
+                          .unknown_costs = !call->cost_nanousd.known && !only_broke_off,
+                          .unknown_usages = call->reply && !call->usage};
+}
+
+bool apply_model_call(const struct change *change)
+{
+    struct run *run = change->run;
+    const struct record_model_call *outcome = &change->record->model_call;
+    struct call *call = g_hash_table_lookup(run->calls, &outcome->call);
+    if (!call)
+        return false;
+    struct tally charge = tally_of(outcome);
+    struct tally difference = charge;
+    tally_add(&difference, &call->presumed, -1);
+    tally_add(&change->turn->tally, &difference, 1);
+    tally_add(&run->tally, &difference, 1);
+    if (!call->presumed_seq)
+        run->held_nanousd -= call->reserved_nanousd.value;
+    if (outcome->lost) {
+        call->presumed = charge;
+        call->presumed_seq = change->record->seq;
+    } else {
+        g_hash_table_remove(run->calls, &call->id);
+        change->turn->retries = outcome->retry_ms ? change->turn->retries + 1 : 0;
+    }
+    if (change->turn->open_call == call)
+        change->turn->open_call = NULL;
+    if (outcome->reply)
+        change_add_entry(change, (struct entry){.role = ROLE_ASSISTANT,
+                                                .reply = outcome->reply,
+                                                .usage = outcome->usage});
+    return true;
+}
+
+bool apply_decision(const struct change *change)
+{
+    struct entry *entry = turn_last_reply(change->turn);
+    if (!entry || entry->decision)
+        return false;
+    entry->decision = COPY(change->run->arena, decision, &change->record->decision);
+    change->turn->progress = (struct progress){entry->decision};
+    return true;
+}
+
+bool apply_tool_started(const struct change *change)
+{
+    struct turn *turn = change->turn;
+    const struct record_tool_started *start = &change->record->tool_started;
+    if (change->activation->agent->claude_code) {
+        if (turn->permit && g_str_equal(turn->permit->request->call_id, start->call_id))
+            turn->permit = NULL;
+        change->lease->permit_report = change->record->report;
+        turn->progress.arguments = arena_text(change->run->arena, start->arguments);
+        return true;
+    }
+    const struct action *action = turn_next_action(turn);
+    if (!action)
+        return false;
+    if (action->digest)
+        g_hash_table_remove(change->run->doubts, action->digest);
+    struct progress *progress = &turn->progress;
+    if (progress->approvals)
+        progress->approvals[progress->results] = NULL;
+    progress->open_intent = change->record->run_seq;
+    progress->arguments = g_str_equal(start->arguments, action->arguments)
+                              ? action->arguments
+                              : arena_text(change->run->arena, start->arguments);
+    return true;
+}
+
+bool apply_tool_finished(const struct change *change)
+{
+    const struct record_tool_finished *result = &change->record->tool_finished;
+    struct turn *turn = change->turn;
+    const struct action *action = turn_next_action(turn);
+    if (!action)
+        return change->activation->agent->claude_code != NULL;
+    if (result->outcome == OUTCOME_UNKNOWN && action->digest &&
+        !gate_may_repeat(turn->activation->agent, action))
+        g_hash_table_add(change->run->doubts, (char *)action->digest);
+    turn->progress.open_intent = 0;
+    turn->progress.results++;
+    change_add_entry(change, (struct entry){.role = ROLE_TOOL,
+                                            .text = result->output,
+                                            .call_id = action->id,
+                                            .is_error = result->outcome != OUTCOME_OK,
+                                            .done = result->done});
+    return true;
+}
+
+bool apply_note(const struct change *change)
+{
+    change_add_entry(
+        change,
+        (struct entry){.role = ROLE_USER, .text = change->record->correction.text, .note = true});
+    return true;
+}
+
+bool apply_context_trimmed(const struct change *change)
+{
+    struct run *run = change->run;
+    struct trim *trim = arena_new(run->arena, struct trim, 1);
+    trim->id = change->record->run_seq;
+    trim->record = COPY(run->arena, record_context_trimmed, &change->record->context_trimmed);
+    change->turn->trim = trim;
+    return true;
+}
+
+bool apply_command_started(const struct change *change)
+{
+    change->turn->progress.open_intent = change->record->run_seq;
+    change->turn->steps = 1;
+    return true;
+}
+
+static bool bind_to_actions(struct approval *approval, struct progress *progress,
+                            struct arena *arena)
+{
+    size_t first = (size_t)approval->request->first;
+    size_t end = first + (size_t)approval->request->count;
+    if (!progress->decision || end > progress->decision->actions.count)
+        return false;
+    if (!progress->approvals)
+        progress->approvals =
+            arena_new(arena, struct approval *, progress->decision->actions.count);
+    for (size_t i = first; i < end; i++)
+        progress->approvals[i] = approval;
+    return true;
+}
+
+bool apply_approval_requested(const struct change *change)
+{
+    struct run *run = change->run;
+    struct approval *approval = arena_new(run->arena, struct approval, 1);
+    *approval = (struct approval){
+        COPY(run->arena, record_approval_requested, &change->record->approval_requested),
+        change->activation, change->record->time, change->record->seq};
+    const struct record_approval_requested *request = approval->request;
+    if (request->count && !bind_to_actions(approval, &change->turn->progress, run->arena))
+        return false;
+    if (!request->count && request->call_id)
+        change->turn->permit = approval;
+    g_hash_table_insert(run->approvals, (char *)request->id, approval);
+    g_ptr_array_add(run->pending, approval);
+    change->activation->pending++;
+    return true;
+}
+
+static struct approval *close_approval(struct run *run, const char *id)
+{
+    struct approval *approval = g_hash_table_lookup(run->approvals, id);
+    if (!approval || !g_ptr_array_remove(run->pending, approval))
+        return NULL;
+    approval->activation->pending--;
+    return approval;
+}
+
+bool apply_approval_answered(const struct change *change)
+{
+    const struct record_approval_answered *answer = &change->record->approval_answered;
+    struct approval *approval = close_approval(change->run, answer->id);
+    if (!approval)
+        return false;
+    approval->answer = COPY(change->run->arena, record_approval_answered, answer);
+    if (approval->request->kind == APPROVAL_REPLY && answer->verdict == VERDICT_APPROVE)
+        approval->activation->needs_review = false;
+    return true;
+}
+
+bool apply_approval_voided(const struct change *change)
+{
+    struct approval *approval = close_approval(change->run, change->record->approval_voided.id);
+    if (!approval)
+        return false;
+    approval->voided = true;
+    if (approval->activation->turn->permit == approval)
+        approval->activation->turn->permit = NULL;
+    return true;
+}

@@ -1,0 +1,169 @@
+#include "broker/core/turns.h"
+
+#include <inttypes.h>
+
+#include "broker/core/actions.h"
+#include "broker/core/admission.h"
+#include "broker/core/alarms.h"
+#include "broker/core/approvals.h"
+#include "broker/core/budgets.h"
+#include "broker/core/calls.h"
+#include "broker/core/placement.h"
+#include "common/pipeline.h"
+
+void turns_finish(struct core *core, struct turn *turn, int64_t report,
+                  struct record_turn_finished end)
+{
+    struct activation *activation = turn->activation;
+    admission_withdraw(core, activation);
+    calls_give_up(core, turn->lease, "its turn ended first");
+    /* A turn that fails the run is taken up again by `resume`, with the actions that it has left.
+     */
+    if (end.finish == FINISH_DONE || activation_outlives_failure(activation)) {
+        approvals_void(core, activation->run, activation);
+        actions_abandon(core, turn);
+    }
+    core_emit_on(core, turn->lease, report,
+                 (struct record){.type = RECORD_TURN_FINISHED, .turn_finished = end});
+    placement_vacate(core, activation);
+}
+
+static enum flow_state fail(struct survey *survey, const struct activation *activation,
+                            const char *cause)
+{
+    error_set(&survey->trouble, "%s: %s", activation->agent->name, cause);
+    return FLOW_FAILED;
+}
+
+static enum flow_state block(struct survey *survey, const struct activation *activation,
+                             enum pause_reason reason, const char *cause)
+{
+    fail(survey, activation, cause);
+    survey->reason = reason;
+    return FLOW_BLOCKED;
+}
+
+/* FLOW_DONE if the participant goes on without that turn. */
+static enum flow_state give_up_on_actors(struct survey *survey, struct activation *activation)
+{
+    struct error cause;
+    error_set(&cause, "its actor died %d times in a row; the last %s", DEATHS_MAX,
+              activation->last_death);
+    struct turn *turn = activation_open_turn(activation);
+    if (turn)
+        turns_finish(survey->core, turn, 0,
+                     (struct record_turn_finished){FINISH_ERROR, "", cause.text});
+    else if (run_is_conversation(survey->run))
+        core_emit_for(
+            survey->core, activation,
+            (struct record){.type = RECORD_TURN_HALTED, .turn_halted = {FINISH_ERROR, cause.text}});
+    return activation->goal ? fail(survey, activation, cause.text) : FLOW_DONE;
+}
+
+static enum flow_state find_actor(struct survey *survey, struct activation *activation)
+{
+    struct core *core = survey->core;
+    if (!survey->may_start || activation->queued || activation->actor ||
+        admission_obstacle(activation))
+        return FLOW_BUSY;
+    if (activation->deaths >= DEATHS_MAX)
+        return give_up_on_actors(survey, activation);
+    if (!activation_open_turn(activation) && !run_is_conversation(survey->run)) {
+        struct purses purses = budgets_of(core, survey->run);
+        const struct purse *spent = purses_too_small(&purses, 0);
+        struct error why;
+        if (spent) {
+            budgets_refuse(core, activation, spent, 0, &why);
+            return block(survey, activation, PAUSE_BUDGET, why.text);
+        }
+    }
+    placement_request(core, activation);
+    return FLOW_BUSY;
+}
+
+/* For an activation with a goal. FLOW_DONE once it has none. */
+static enum flow_state pursue(struct survey *survey, struct activation *activation)
+{
+    const struct record_turn_halted *halt = activation->halt;
+    if (activation->failure)
+        return fail(survey, activation, activation->failure);
+    if (activation_held_lease(activation)) {
+        if (halt)
+            placement_halt(survey->core, activation);
+        return placement_keeps_waiting(survey->core, activation) ? FLOW_RESTING : FLOW_BUSY;
+    }
+    /* Such a request was for a child that has gone. */
+    if (activation->agent->claude_code)
+        approvals_void(survey->core, survey->run, activation);
+    if (halt && !run_is_conversation(survey->run))
+        return block(survey, activation, PAUSE_BUDGET, halt->error);
+    if (halt) {
+        turns_finish(survey->core, activation->turn, 0,
+                     (struct record_turn_finished){halt->finish, "", halt->error});
+        return FLOW_DONE;
+    }
+    if (activation_is_in_doubt(activation))
+        return block(
+            survey, activation, PAUSE_OUTCOME_UNKNOWN,
+            "its command was started and did not end by itself, so it may have had effects");
+    return activation->pending ? FLOW_RESTING : find_actor(survey, activation);
+}
+
+/* FLOW_DONE once nothing more will start a turn by itself. */
+static enum flow_state take_turns(struct survey *survey, struct activation *activation)
+{
+    int64_t most = activation->agent->max_turns;
+    do {
+        enum flow_state state = activation->goal ? pursue(survey, activation) : FLOW_DONE;
+        if (state != FLOW_DONE)
+            return state;
+        alarms_set_beat(survey->core, activation);
+        if (!activation_has_alarms(activation))
+            return FLOW_DONE;
+        if (most && activation->streak >= most && alarms_would_ring(activation)) {
+            g_autofree char *cause =
+                g_strdup_printf("it had more to do after %" PRId64 " turns; raise max_turns", most);
+            return fail(survey, activation, cause);
+        }
+    } while (survey->may_start && !survey->run->held_back && alarms_ring(survey->core, activation));
+    return FLOW_RESTING;
+}
+
+static void yield(struct core *core, const struct activation *activation, enum output_kind kind)
+{
+    const struct utterance *reply = activation->reply;
+    core_emit_on(core, activation->turn->lease, 0,
+                 (struct record){.type = kind == OUTPUT_FINAL ? RECORD_OUTPUT : RECORD_INTERMEDIATE,
+                                 .output = {reply->text, reply->depth}});
+}
+
+enum flow_state turns_visit(void *context, const char *key, const struct step *step,
+                            const struct utterance **conversation)
+{
+    struct survey *survey = context;
+    struct run *run = survey->run;
+    struct activation *activation =
+        run_activation(run, key, pipeline_agent(run->pipeline, step->agent));
+    /* Its first turn's record says the same. */
+    if (!activation->input)
+        activation->input = activation->goal = *conversation;
+    enum flow_state state = take_turns(survey, activation);
+    if (state != FLOW_DONE)
+        return state;
+    if (run_is_conversation(run))
+        return FLOW_RESTING;
+    if (!activation->reply)
+        return fail(survey, activation, "it has no reply to pass on");
+    if (activation->needs_review) {
+        if (!activation->pending && !survey->is_ending)
+            approvals_request(survey->core, activation->turn->lease, 0,
+                              (struct record_approval_requested){.kind = APPROVAL_REPLY,
+                                                                 .text = activation->reply->text});
+        return FLOW_RESTING;
+    }
+    placement_unpark(survey->core, activation);
+    if (step->yields && !activation->yielded)
+        yield(survey->core, activation, step->yields);
+    *conversation = activation->reply;
+    return FLOW_DONE;
+}

@@ -1,0 +1,47 @@
+/* index.h - what the core keeps in the store beside the records, and how it asks for it back. */
+#ifndef BROKER_INDEX_H
+#define BROKER_INDEX_H
+#include "common/protocol/types.h"
+
+enum run_scope {
+    RUNS_ACTIVE, /* they have work for actors, so a broker replays them as it starts */
+    RUNS_UNFINISHED,
+    RUNS_ALL,
+};
+
+struct run_entry {
+    struct run_row row;
+    const char *key;      /* that it was submitted with, or NULL */
+    enum run_scope scope; /* the narrowest that holds it */
+};
+
+enum run_selection {
+    SELECT_SCOPE,  /* newest first */
+    SELECT_WORKER, /* those whose row names `worker`, or with NULL any worker */
+    SELECT_WAKING, /* those with a wakeup, soonest first */
+};
+
+struct run_query {
+    enum run_selection selection;
+    enum run_scope scope;
+    const char *id_prefix; /* or NULL */
+    int64_t before_seq;    /* or 0 */
+    const char *worker;
+};
+
+/* A fact is a struct under a name. Their names begin with one of these. */
+#define FACT_BUDGET "budget/"
+#define FACT_PROVIDER "provider/"
+#define FACT_PENDING "pending/" /* a request for approval, in full, until it is closed */
+#define FACT_REQUEST "request/" /* its head, until its run is pruned */
+
+/* In the order of their names. */
+struct fact_query {
+    const char *prefix;
+    const char *after; /* a name, or NULL */
+};
+
+/* Visitors borrow what they are given, and return false to end the reading. */
+typedef bool bytes_visitor(void *context, struct bytes packed);
+typedef bool row_visitor(void *context, const struct run_row *row);
+#endif
