@@ -6,10 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT, WAIT_SECONDS, needs_sandbox
+from harness import ROOT, WAIT_SECONDS, needs_sandbox, wait_for
 from model_server import Call, Gate, Reply
 
 EXAMPLES = ROOT / "examples"
+TOPICS = ["getting-started", "agents", "budgets", "approvals", "conversations"]
+PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def test_every_example_is_listed_and_tested():
         assert f'"{path.name}"' in tests
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/agents.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_the_pipelines_in_the_manual_are_valid(troupe, page):
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
@@ -97,6 +99,35 @@ def test_fix_test(troupe, server, example):
     assert troupe("run", example("fix-test.yaml"), "sh test.sh").out == "It subtracted.\n"
     results = [m.text for m in server.requests[3].messages if m.role == "tool"]
     assert results[0].startswith("Failed") and "passed" in results[2]
+
+
+def test_reviewed_post(troupe, example):
+    (request,) = troupe.run(example("reviewed-post.yaml"), status=4)["pending"]
+    assert not troupe.read("announcements.txt")
+    troupe("approve", request["id"])
+    troupe("resume", request["run"])
+    assert troupe.read("announcements.txt") == "Reply 1."
+
+
+@needs_sandbox
+def test_long_build(troupe, server, example):
+    server.script = [
+        Reply(calls=[Call("run_background", {"command": "echo ok"})]),
+        "Begun",
+        "Passed",
+    ]
+    assert troupe("run", example("long-build.yaml"), "echo ok").out == "Passed\n"
+
+
+def test_watch_disk(troupe, server, example):
+    server.script = [Reply(calls=[Call("disks")]), "All below 50%"]
+    troupe("budget", "set", "watch", "1", "--per", "day")
+    run = troupe("send", example("watch-disk.yaml"), "Watch", "--detach").out.strip()
+    wait_for(lambda: "sleeping (4 min" in troupe("ps").out, "it to sleep")
+    assert (
+        troupe.show(run)["output"] == "All below 50%"
+        and "Use%" in server.requests[1].messages[-1].text
+    )
 
 
 def test_local_tool(troupe, server):
