@@ -1,6 +1,8 @@
 /* batch.c - `troupe batch`: a few runs at a time, printed in the order of their rows. */
 #include "actors/cli/commands.h"
 
+#include <string.h>
+
 #include "actors/cli/describe.h"
 #include "actors/cli/follow.h"
 #include "actors/cli/input.h"
@@ -8,10 +10,13 @@
 #include "actors/cli/setup.h"
 #include "common/clock.h"
 #include "common/each.h"
+#include "common/limits.h"
 #include "common/money.h"
 #include "common/pipeline.h"
 
 #define USUAL_JOBS 8
+/* Of results that wait to be printed behind a slow row. Past it, no further row is started. */
+#define HELD_BYTES_MAX (64 * MIB)
 #define REDRAW_MS 100
 #define BAR_COLUMNS 24
 
@@ -29,8 +34,9 @@ struct batch {
     struct msg_submit submit;
     struct batch_row_list rows;
     size_t jobs;
-    GHashTable *open; /* struct open_row, by request */
-    char **lines;     /* for each row: its result, from when it is known until it is printed */
+    GHashTable *open;  /* struct open_row, by request */
+    char **lines;      /* for each row: its result, from when it is known until it is printed */
+    size_t held_bytes; /* in those lines */
     size_t started, printed, done, not_done;
     size_t taken_up; /* from an earlier batch of this name */
     size_t in_doubt, waiting;
@@ -76,7 +82,7 @@ static int set_budget(struct batch *batch, struct arena *arena, struct error *er
 static void start_rows(struct batch *batch)
 {
     while (!batch->halted && batch->started < batch->rows.count &&
-           g_hash_table_size(batch->open) < batch->jobs) {
+           g_hash_table_size(batch->open) < batch->jobs && batch->held_bytes < HELD_BYTES_MAX) {
         const struct batch_row *input = &batch->rows.items[batch->started];
         struct open_row *row = g_new(struct open_row, 1);
         *row = (struct open_row){.index = batch->started++};
@@ -106,6 +112,7 @@ static void keep_result(struct batch *batch, size_t index, const struct msg_resu
         json_pack("{so}", "input_id", json_loads(input_id, JSON_DECODE_ANY, NULL));
     json_object_update_new(line, shape_to_json(result_shape(), result));
     batch->lines[index] = json_to_line(line);
+    batch->held_bytes += strlen(batch->lines[index]);
     spending_add(&batch->spending, result);
     batch->in_doubt +=
         result->status == RUN_PAUSED && result->reason != PAUSE_BUDGET && result->error;
@@ -181,6 +188,7 @@ static void print_ready_lines(struct batch *batch)
         g_string_append(ready, batch->lines[batch->printed]);
         g_clear_pointer(&batch->lines[batch->printed], g_free);
     }
+    batch->held_bytes -= ready->len;
     if (!ready->len)
         return;
     if (batch->shows_progress && is_terminal(stdout)) {
