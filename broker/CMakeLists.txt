@@ -9,5 +9,5 @@ troupe_library(core broker
 troupe_library(store broker SOURCES store/store_sqlite.c USES common PkgConfig::SQLITE)
 
 troupe_program(troupe-broker broker
-  SOURCES server/main.c server/outbox.c server/queries.c server/server.c
+  SOURCES server/descriptors.c server/main.c server/outbox.c server/queries.c server/server.c
   USES core store wire)

@@ -7,31 +7,21 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "broker/server/descriptors.h"
 #include "broker/server/server.h"
 #include "common/process.h"
 #include "common/settings.h"
 
 #define READY_FD (PROCESS_FIRST_FD + 1)
-/* Descriptors that actors may not take: ZeroMQ aborts if it cannot accept a connection. */
-#define SPARE_FD_SHARE 4
-
-static size_t room_for_actors(void)
-{
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-    return files.rlim_cur - files.rlim_cur / SPARE_FD_SHARE;
-}
 
 static struct server *start(const struct home *home, bool on_demand, struct error *err)
 {
     struct settings settings;
-    if (settings_read(&settings, err) < 0)
+    size_t actors_max;
+    if (settings_read(&settings, err) < 0 || descriptors_claim(&actors_max, err) < 0)
         return NULL;
     if (!on_demand && home_lock_broker(home, err) < 0) {
         if (errno == EAGAIN)
@@ -41,7 +31,7 @@ static struct server *start(const struct home *home, bool on_demand, struct erro
     return server_create(home,
                          &(struct server_settings){.exit_when_unused = on_demand,
                                                    .worker_timeout_ms = settings.worker_timeout_ms,
-                                                   .actors_max = room_for_actors()},
+                                                   .actors_max = actors_max},
                          err);
 }
 
