@@ -15,6 +15,8 @@
 #define SUMMARY_MS 5000
 /* Long enough for a script's next command to find the broker still there. */
 #define UNUSED_EXIT_MS 1000
+/* Longer than a peer takes to reconnect and ask again. */
+#define BROKEN_EXIT_MS 1000
 #define BATCH_MESSAGES_MAX 1024
 #define BATCH_BYTES_MAX (16 * MIB)
 #define TOPIC_BYTES_MAX 128
@@ -269,6 +271,28 @@ static int commit_and_send(struct server *server, struct error *err)
     return status;
 }
 
+/* A peer drops what it has not read when its connection closes, and one that is still reconnecting
+ * has not asked yet. If the broker left at once, they would start one after another for ever. */
+static void tell_of_failure(struct server *server, const char *error)
+{
+    for (int64_t end_ms = clock_monotonic_ms() + BROKEN_EXIT_MS; clock_monotonic_ms() < end_ms;) {
+        wire_wait(&(struct wire_watch){server->requests}, 1, TICK_MS);
+        struct frames frames;
+        if (!wire_read(server->requests, &frames))
+            continue;
+        g_autoptr(Arena) arena = arena_create();
+        const char *peer = arena_bytes(arena, frames.head.data, frames.head.size);
+        struct msg msg;
+        struct error unused;
+        if (!frames.body.size)
+            outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
+        else if (msg_unpack(frames.body, &msg, arena, &unused) == 0 && msg.id)
+            outbox_send(server->outbox, peer,
+                        &(struct msg){.type = MSG_BROKEN, .id = msg.id, .broken = {error}});
+        outbox_release(server->outbox);
+    }
+}
+
 int server_run(struct server *server, int signal_fd, struct error *err)
 {
     for (;;) {
@@ -288,8 +312,10 @@ int server_run(struct server *server, int signal_fd, struct error *err)
         }
         if (moment.monotonic_ms >= server->tick_ms)
             tick(server, moment.monotonic_ms);
-        if (commit_and_send(server, err) < 0)
+        if (commit_and_send(server, err) < 0) {
+            tell_of_failure(server, err->text);
             return -1;
+        }
         if (core_has_stopped(server->core) ||
             (server->settings.exit_when_unused &&
              moment.monotonic_ms - server->used_ms > UNUSED_EXIT_MS))
