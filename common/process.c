@@ -17,8 +17,9 @@ char *process_sibling(const char *name)
     return g_build_filename(directory, name, NULL);
 }
 
-/* Descriptors are moved out of the way first, since one may sit where another must go. */
-static void hand_over(posix_spawn_file_actions_t *actions, const struct process_spec *spec)
+/* Descriptors are moved out of the way first, since one may sit where another must go. Returns
+ * an errno. */
+static int hand_over(posix_spawn_file_actions_t *actions, const struct process_spec *spec)
 {
     int spare = PROCESS_FIRST_FD + spec->fd_count;
     for (int i = 0; i < spec->fd_count; i++)
@@ -27,11 +28,12 @@ static void hand_over(posix_spawn_file_actions_t *actions, const struct process_
     posix_spawn_file_actions_adddup2(actions, spec->log_fd, STDERR_FILENO);
     posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     for (int i = 0; i < spec->fd_count; i++)
-        posix_spawn_file_actions_adddup2(actions, spec->fds[i], spare + i);
+        if (posix_spawn_file_actions_adddup2(actions, spec->fds[i], spare + i))
+            return EMFILE;
     for (int i = 0; i < spec->fd_count; i++)
         posix_spawn_file_actions_adddup2(actions, spare + i, PROCESS_FIRST_FD + i);
     posix_spawn_file_actions_addclosefrom_np(actions, PROCESS_FIRST_FD + spec->fd_count);
-    posix_spawn_file_actions_addchdir_np(actions, "/");
+    return posix_spawn_file_actions_addchdir_np(actions, "/");
 }
 
 pid_t process_start(const struct process_spec *spec, struct error *err)
@@ -39,7 +41,7 @@ pid_t process_start(const struct process_spec *spec, struct error *err)
     g_autofree char *path = process_sibling(spec->argv[0]);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    hand_over(&actions, spec);
+    int cause = hand_over(&actions, spec);
 
     sigset_t none;
     sigset_t all;
@@ -52,8 +54,9 @@ pid_t process_start(const struct process_spec *spec, struct error *err)
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    pid_t pid;
-    int cause = posix_spawn(&pid, path, &actions, &attributes, (char *const *)spec->argv,
+    pid_t pid = -1;
+    if (!cause)
+        cause = posix_spawn(&pid, path, &actions, &attributes, (char *const *)spec->argv,
                             spec->environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -63,6 +66,7 @@ pid_t process_start(const struct process_spec *spec, struct error *err)
 void process_prepare(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     prctl(PR_SET_DUMPABLE, 0);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)

@@ -23,8 +23,8 @@ pid_t process_start(const struct process_spec *spec, struct error *err);
 /* The path of a program beside this one. Caller frees. */
 char *process_sibling(const char *name);
 
-/* Ignores SIGPIPE, fills closed standard descriptors, and hides this process's environment and
- * memory from others of the same user: it may hold keys. */
+/* Ignores SIGPIPE and SIGXFSZ, fills closed standard descriptors, and hides this process's
+ * environment and memory from others of the same user: it may hold keys. */
 void process_prepare(void);
 
 /* Blocks the signals, ended by 0, and gives a non-blocking descriptor that reads them. Call it

@@ -96,9 +96,24 @@ struct store {
     struct error failure;
 };
 
+/* Why a system call failed, or 0. After a commit, only the write-ahead log's file still knows. */
+static int system_cause(sqlite3 *db)
+{
+    if (sqlite3_errcode(db) != SQLITE_IOERR && sqlite3_errcode(db) != SQLITE_CANTOPEN)
+        return 0;
+    int cause = sqlite3_system_errno(db);
+    sqlite3_file *log = NULL;
+    sqlite3_file_control(db, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (!cause && log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause;
+}
+
 static int fail(const struct store *store, struct error *err)
 {
-    return error_set(err, "journal %s: %s", store->path, sqlite3_errmsg(store->db));
+    int cause = system_cause(store->db);
+    return error_set(err, "journal %s: %s%s%s", store->path, sqlite3_errmsg(store->db),
+                     cause ? ": " : "", cause ? strerror(cause) : "");
 }
 
 static int read_number(struct store *store, const char *query, int64_t *number, struct error *err)
