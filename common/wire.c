@@ -1,5 +1,7 @@
 #include "common/wire.h"
 
+#include <setjmp.h>
+#include <signal.h>
 #include <string.h>
 #include <zmq.h>
 
@@ -59,6 +61,28 @@ static void configure(const struct wire *wire, const char *name)
     }
 }
 
+static sigjmp_buf before_abort;
+
+static void escape_abort(int signal_number)
+{
+    siglongjmp(before_abort, signal_number);
+}
+
+/* A context's first socket starts its threads, and ZeroMQ aborts if it cannot have them or their
+ * descriptors. Asking beforehand would race with other processes. The context is then abandoned. */
+static int start_context(struct error *err)
+{
+    struct sigaction usual;
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = escape_abort}, &usual);
+    if (!sigsetjmp(before_abort, true)) {
+        void *fresh = zmq_ctx_new();
+        if (fresh && zmq_close(zmq_socket(fresh, ZMQ_PAIR)) == 0)
+            context = fresh;
+    }
+    sigaction(SIGABRT, &usual, NULL);
+    return context ? 0 : error_set(err, "cannot start ZeroMQ: too many processes or open files");
+}
+
 struct wire *wire_open(enum wire_kind kind, const char *endpoint, const char *name,
                        struct error *err)
 {
@@ -66,13 +90,14 @@ struct wire *wire_open(enum wire_kind kind, const char *endpoint, const char *na
                                 [WIRE_PEER] = ZMQ_DEALER,
                                 [WIRE_PUBLISHER] = ZMQ_XPUB,
                                 [WIRE_SUBSCRIBER] = ZMQ_SUB};
-    if (open_count++ == 0)
-        context = zmq_ctx_new();
+    if (!context && start_context(err) < 0)
+        return NULL;
+    open_count++;
     struct wire *wire = g_new0(struct wire, 1);
     wire->kind = kind;
     zmq_msg_init(&wire->frames[0]);
     zmq_msg_init(&wire->frames[1]);
-    wire->socket = context ? zmq_socket(context, types[kind]) : NULL;
+    wire->socket = zmq_socket(context, types[kind]);
     if (wire->socket) {
         configure(wire, name);
         if ((binds(kind) ? zmq_bind : zmq_connect)(wire->socket, endpoint) == 0)
@@ -92,8 +117,8 @@ void wire_close(struct wire *wire)
     if (wire->socket)
         zmq_close(wire->socket);
     g_free(wire);
-    if (--open_count == 0 && context)
-        zmq_ctx_term(context);
+    if (--open_count == 0)
+        zmq_ctx_term(g_steal_pointer(&context));
 }
 
 void wire_subscribe(struct wire *wire, const char *topic_prefix)

@@ -8,6 +8,7 @@
 #include "actors/job/job.h"
 #include "actors/model/http.h"
 #include "actors/tools/toolbox.h"
+#include "actors/worker/orders.h"
 
 /* All that an actor has from one lease to the next. With children, it serves only the participant
  * that they belong to; a warm actor has just its connections. */
@@ -40,7 +41,7 @@ int actor_main(const struct home *home, const struct host *host, const char *id)
     struct mailbox mailbox = {link_open(home, id, false, &err)};
     if (!mailbox.link) {
         log_line("%s", err.text);
-        return EXIT_FAILURE;
+        return ACTOR_EXIT_NO_ROOM;
     }
     struct belongings belongings = {0};
     for (;;) {

@@ -12,6 +12,9 @@ struct order {
     bool kill; /* otherwise start it */
 };
 
+/* An actor's exit status when it could not open its socket. */
+#define ACTOR_EXIT_NO_ROOM 71
+
 struct actor_exit {
     struct id actor;
     int wait_status;

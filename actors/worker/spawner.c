@@ -134,14 +134,21 @@ int spawner_fd(const struct spawner *spawner)
     return spawner->pid ? spawner->exits_fd : -1;
 }
 
+static char *describe_exit(const struct actor_exit *exit)
+{
+    if (exit->fork_errno)
+        return g_strconcat("could not be started: ", strerror(exit->fork_errno), NULL);
+    if (exit->wait_status == W_EXITCODE(ACTOR_EXIT_NO_ROOM, 0))
+        return g_strdup("could not be started: too many processes or open files");
+    return process_describe_end(exit->wait_status);
+}
+
 void spawner_collect(struct spawner *spawner)
 {
     struct actor_exit exit;
     ssize_t size;
     while ((size = read(spawner_fd(spawner), &exit, sizeof exit)) == sizeof exit) {
-        g_autofree char *cause =
-            exit.fork_errno ? g_strconcat("could not be started: ", strerror(exit.fork_errno), NULL)
-                            : process_describe_end(exit.wait_status);
+        g_autofree char *cause = describe_exit(&exit);
         g_hash_table_remove(spawner->actors, exit.actor.text);
         spawner->on_exit(spawner->context, exit.actor.text, cause);
     }
