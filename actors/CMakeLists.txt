@@ -1,5 +1,6 @@
 add_subdirectory(agent/guard)
 add_subdirectory(child)
+add_subdirectory(claude_code)
 add_subdirectory(model)
 add_subdirectory(tools)
 
@@ -18,7 +19,7 @@ troupe_library(command actors
 troupe_program(troupe-worker actors SOURCES worker/spawner.c worker/worker_main.c USES link)
 troupe_program(troupe-spawner actors
   SOURCES worker/actor.c worker/spawner_main.c
-  USES agent command)
+  USES agent claude_code command)
 
 troupe_program(troupe actors
   SOURCES cli/answer.c cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/client.c

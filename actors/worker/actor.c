@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "actors/agent/agent.h"
+#include "actors/claude_code/claude_code.h"
 #include "actors/command/command.h"
 #include "actors/command/notify.h"
 #include "actors/job/job.h"
@@ -15,11 +16,12 @@
 struct belongings {
     struct http *http;
     struct toolbox *toolbox;
+    struct claude *claude;
 };
 
 static bool has_children(const struct belongings *belongings)
 {
-    return belongings->toolbox != NULL;
+    return belongings->toolbox || belongings->claude;
 }
 
 static const struct turn_end *work(struct lease *lease, struct belongings *belongings)
@@ -28,6 +30,8 @@ static const struct turn_end *work(struct lease *lease, struct belongings *belon
         return job_run(lease);
     if (lease->assignment->duty == DUTY_NOTIFY)
         return notify_run(lease);
+    if (lease->agent->claude_code)
+        return claude_take_turn(lease, &belongings->claude);
     if (lease->agent->command)
         return command_take_turn(lease);
     if (!belongings->http)
@@ -54,6 +58,7 @@ int actor_main(const struct home *home, const struct host *host, const char *id)
         const struct turn_end *end = whole ? work(&lease, &belongings) : NULL;
         lease_end(&lease, end, has_children(&belongings));
     }
+    claude_close(belongings.claude);
     toolbox_close(belongings.toolbox);
     http_destroy(belongings.http);
     link_close(mailbox.link);

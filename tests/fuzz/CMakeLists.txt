@@ -12,6 +12,7 @@ function(troupe_fuzz_target name)
   endif()
 endfunction()
 
+troupe_fuzz_target(claude_code claude_lines)
 troupe_fuzz_target(decoder model)
 troupe_fuzz_target(loop_guard guard)
 troupe_fuzz_target(mcp mcp)
