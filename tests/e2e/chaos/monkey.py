@@ -1,0 +1,92 @@
+"""Sends the signals, and only to processes that name this trial's own state directory."""
+
+import contextlib
+import os
+import random
+import signal
+import threading
+from collections import Counter
+
+BROKER_TIMEOUT_S = 2
+WORKER_TIMEOUT_S = 3
+WEIGHTS = {"broker": 2, "worker": 2, "spawner": 1, "actor": 6}
+PAUSE_SECONDS_MEAN = 0.12
+STOP_SHARE = 0.25
+LONG_STOP_SHARE = 0.25
+# A spree kills an actor and its successors, which is what fails a run.
+SPREE_SHARE = 0.05
+SPREE_KILLS = 4
+SPREE_PAUSE_SECONDS = 0.04
+
+
+class Monkey:
+    def __init__(self, troupe, seed, only_broker):
+        self.troupe = troupe
+        self.random = random.Random(seed)
+        self.only_broker = only_broker
+        self.kills = Counter()
+        self.stops = Counter()
+        self.long_stops = 0
+        self._wakers = []
+
+    def run(self, kills, called_off):
+        """Returns once all that it has stopped has been continued."""
+        weights = {"broker": 1} if self.only_broker else WEIGHTS
+        while self.kills.total() < kills:
+            if called_off.wait(self.random.expovariate(1 / PAUSE_SECONDS_MEAN)):
+                break
+            (kind,) = self.random.choices(list(weights), list(weights.values()))
+            stops = self.random.random() < STOP_SHARE and not self.only_broker
+            is_long = self.random.random() < LONG_STOP_SHARE
+            seconds = self.random.uniform(0, 0.5) + is_long * WORKER_TIMEOUT_S
+            if kind == "actor" and self.random.random() < SPREE_SHARE:
+                self._spree(min(SPREE_KILLS, kills - self.kills.total()), called_off)
+                continue
+            with contextlib.suppress(ProcessLookupError):
+                pidfd = self._choose(kind, self.random.random())
+                if stops:
+                    self._stop(pidfd, seconds)
+                    self.stops[kind] += 1
+                    self.long_stops += is_long
+                else:
+                    send_last(pidfd, signal.SIGKILL)
+                    self.kills[kind] += 1
+        for waker in self._wakers:
+            waker.join()
+
+    def _spree(self, kills, called_off):
+        for _ in range(kills):
+            with contextlib.suppress(ProcessLookupError):
+                send_last(self._choose("actor", youth=1), signal.SIGKILL)
+                self.kills["actor"] += 1
+            called_off.wait(SPREE_PAUSE_SECONDS)
+
+    def _choose(self, kind, youth):
+        """A pidfd, since a pid may pass to a stranger before the signal is sent."""
+        pids = sorted(p for p, name in self.troupe.processes().items() if name == f"troupe-{kind}")
+        if not pids:
+            raise ProcessLookupError
+        pid = pids[round(youth * (len(pids) - 1))]
+        pidfd = os.pidfd_open(pid)
+        if pid not in self.troupe.processes():
+            os.close(pidfd)
+            raise ProcessLookupError
+        return pidfd
+
+    def _stop(self, pidfd, seconds):
+        def wake():
+            with contextlib.suppress(ProcessLookupError):
+                send_last(pidfd, signal.SIGCONT)
+
+        try:
+            signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
+        finally:
+            self._wakers.append(threading.Timer(seconds, wake))
+            self._wakers[-1].start()
+
+
+def send_last(pidfd, signal_number):
+    try:
+        signal.pidfd_send_signal(pidfd, signal_number)
+    finally:
+        os.close(pidfd)
