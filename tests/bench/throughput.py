@@ -5,6 +5,7 @@ Run scripts/test once first, which builds the server.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import resource
@@ -12,9 +13,11 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+TROUPE = BUILD / "bin" / "troupe"
 AGENTS = ["writer", "reviewer", "editor"]
 REPLY_CHARACTERS = 400
 
@@ -24,8 +27,16 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(directory: Path, port: int, runs: int, jobs: int) -> tuple[float, float]:
-    """Turns a second, and milliseconds of CPU a turn over all of troupe's processes."""
+@contextlib.contextmanager
+def bench_server() -> Iterator[int]:
+    """Yields its port. It exits when its standard input closes."""
+    path = BUILD / "tests/bench/bench-server"
+    with subprocess.Popen([path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        yield int(server.stdout.readline())
+
+
+def write_batch(directory: Path, port: int, runs: int) -> dict[str, str]:
+    """Writes p.json and tasks, and returns the environment to run them in."""
     pipeline = {
         "model": "local/bench",
         "providers": {"local": {"base_url": f"http://127.0.0.1:{port}/v1"}},
@@ -33,21 +44,30 @@ def measure(directory: Path, port: int, runs: int, jobs: int) -> tuple[float, fl
     }
     (directory / "p.json").write_text(json.dumps(pipeline))
     (directory / "tasks").write_text("".join(f"Write about topic {i}.\n" for i in range(runs)))
-    troupe = BUILD / "bin" / "troupe"
-    env = {"PATH": os.defpath, "TROUPE_HOME": str(directory / "state")}
+    return {"PATH": os.defpath, "TROUPE_HOME": str(directory / "state")}
 
-    cpu_before = children_cpu_seconds()
-    started = time.perf_counter()
-    # Our own child, so that its CPU time is counted.
-    with subprocess.Popen([troupe, "broker"], env=env) as broker:
-        while not (directory / "state/broker.sock").exists() and broker.poll() is None:
+
+@contextlib.contextmanager
+def foreground_broker(env: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Our own child, so that its CPU time is counted."""
+    with subprocess.Popen([TROUPE, "broker"], env=env) as broker:
+        while not Path(env["TROUPE_HOME"], "broker.sock").exists() and broker.poll() is None:
             time.sleep(0.001)
         try:
-            command = [troupe, "batch", "p.json", "tasks", "--jobs", str(jobs)]
-            output = subprocess.check_output(command, cwd=directory, env=env)
-            seconds = time.perf_counter() - started
+            yield broker
         finally:
             broker.terminate()
+
+
+def measure(directory: Path, port: int, runs: int, jobs: int) -> tuple[float, float]:
+    """Turns a second, and milliseconds of CPU a turn over all of troupe's processes."""
+    env = write_batch(directory, port, runs)
+    cpu_before = children_cpu_seconds()
+    started = time.perf_counter()
+    with foreground_broker(env):
+        command = [TROUPE, "batch", "p.json", "tasks", "--jobs", str(jobs)]
+        output = subprocess.check_output(command, cwd=directory, env=env)
+        seconds = time.perf_counter() - started
     cpu_seconds = children_cpu_seconds() - cpu_before
 
     turns = [turn for line in output.splitlines() for turn in json.loads(line)["turns"]]
@@ -62,14 +82,11 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=7)
     options = parser.parse_args()
     samples = []
-    server_path = BUILD / "tests/bench/bench-server"
-    with subprocess.Popen([server_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        port = int(server.stdout.readline())
+    with bench_server() as port:
         for _ in range(options.repeats):
             # Under build/, since /tmp may be in memory, where a sync costs nothing.
             with tempfile.TemporaryDirectory(dir=BUILD) as directory:
                 samples.append(measure(Path(directory), port, options.runs, options.jobs))
-        server.stdin.close()
     rates, cpu = zip(*samples, strict=True)
     print(f"turns/s: median {statistics.median(rates):.0f} ({min(rates):.0f} to {max(rates):.0f})")
     print(f"CPU ms a turn: median {statistics.median(cpu):.2f} ({min(cpu):.2f} to {max(cpu):.2f})")

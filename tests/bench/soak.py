@@ -1,0 +1,75 @@
+"""Samples the broker's resident memory over one long batch; scripts/soak runs it."""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from throughput import BUILD, TROUPE, bench_server, foreground_broker, write_batch
+
+SAMPLES = 100
+# Each connection costs the broker memory. With few jobs the pool of warm actors is full at once;
+# with many it reaches a new peak whenever the machine stalls, which looks like a leak.
+JOBS = 8
+# By the second tenth of this many, the caches of runs and of journal pages have filled.
+RUNS_MIN = 20_000
+# Over 100,000 runs, less than half of what leaking malloc's smallest block in each would add.
+GROWTH_KIB_MAX = 1024
+
+
+def resident_kib(pid: int) -> int:
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def sample(directory: Path, port: int, runs: int, jobs: int) -> list[int]:
+    env = write_batch(directory, port, runs)
+    command = [TROUPE, "batch", "p.json", "tasks", "--jobs", str(jobs)]
+    samples = []
+    done = 0
+    with (
+        foreground_broker(env) as broker,
+        subprocess.Popen(command, cwd=directory, env=env, stdout=subprocess.PIPE) as batch,
+    ):
+        for line in batch.stdout:
+            done += json.loads(line)["status"] == "done"
+            if broker.poll() is not None:
+                batch.kill()
+                sys.exit(f"the broker ended after {done} runs")
+            if done * SAMPLES // runs > len(samples):
+                samples.append(resident_kib(broker.pid))
+                if len(samples) % (SAMPLES // 10) == 0:
+                    print(f"{done:9,} runs {samples[-1]:9,} KiB", flush=True)
+    if batch.returncode or done != runs:
+        sys.exit(f"{done} of {runs} runs were done; the batch's status was {batch.returncode}")
+    print(f"journal: {(directory / 'state/journal.db').stat().st_size // 2**20:,} MiB")
+    return samples
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/soak")
+    parser.add_argument("--runs", type=int, default=100_000)
+    parser.add_argument("--jobs", type=int, default=JOBS)
+    options = parser.parse_args()
+    if options.runs < RUNS_MIN:
+        parser.error(f"it takes {RUNS_MIN} runs to tell a leak from a cache that is filling")
+    started = time.monotonic()
+    with bench_server() as port, tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        samples = sample(Path(directory), port, options.runs, options.jobs)
+    tenth = SAMPLES // 10
+    early = statistics.median_low(samples[tenth : 2 * tenth])
+    late = statistics.median_low(samples[-tenth:])
+    print(
+        f"{options.runs:,} runs in {time.monotonic() - started:.0f} s. Median of the second tenth "
+        f"{early:,} KiB, of the last {late:,} KiB ({late - early:+,}); peak {max(samples):,} KiB"
+    )
+    if late - early > GROWTH_KIB_MAX:
+        sys.exit(f"the broker's memory is not flat: it grew by more than {GROWTH_KIB_MAX} KiB")
+
+
+if __name__ == "__main__":
+    main()
