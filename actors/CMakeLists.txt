@@ -4,7 +4,7 @@ add_subdirectory(claude_code)
 add_subdirectory(model)
 add_subdirectory(tools)
 
-troupe_library(link actors SOURCES runtime/link.c runtime/local_broker.c USES common wire)
+troupe_library(link actors SOURCES runtime/link.c runtime/local_broker.c runtime/uplink.c USES common wire)
 troupe_library(runtime actors SOURCES runtime/lease.c runtime/mailbox.c USES child link)
 troupe_library(reasoning actors
   SOURCES agent/context.c agent/estimate.c agent/reasoning.c agent/reasoning_schema.c agent/step.c
@@ -23,7 +23,7 @@ troupe_program(troupe-spawner actors
 
 troupe_program(troupe actors
   SOURCES cli/answer.c cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/client.c
-          cli/control.c cli/describe.c cli/doctor.c cli/feed.c cli/follow.c cli/input.c
+          cli/control.c cli/describe.c cli/doctor.c cli/feed.c cli/fleet.c cli/follow.c cli/input.c
           cli/line_editor.c cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c
           cli/private_worker.c cli/question.c cli/request.c cli/resume.c cli/run.c cli/session.c
           cli/setup.c cli/table.c cli/watch.c

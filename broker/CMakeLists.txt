@@ -1,13 +1,16 @@
 troupe_library(core broker
   SOURCES core/actions.c core/actors.c core/admission.c core/advance.c core/alarms.c
           core/approvals.c core/budgets.c core/calls.c core/conversations.c core/core.c
-          core/errands.c core/flow.c core/placement.c core/reports.c core/requests.c core/result.c
+          core/errands.c core/flow.c core/lines.c core/placement.c core/reports.c core/requests.c core/result.c
           core/runs.c core/throttles.c core/transcript.c core/turns.c core/waiters.c core/workers.c
           core/run/apply.c core/run/errands.c core/run/run.c core/run/steps.c core/run/turns.c
   USES common)
 
-troupe_library(store broker SOURCES store/store_sqlite.c USES common PkgConfig::SQLITE)
+troupe_library(store broker
+  SOURCES store/store.c store/store_postgres.c store/store_sqlite.c
+  USES common PkgConfig::POSTGRES PkgConfig::SQLITE)
 
 troupe_program(troupe-broker broker
-  SOURCES server/descriptors.c server/main.c server/outbox.c server/queries.c server/server.c
+  SOURCES server/descriptors.c server/doors.c server/keys.c server/main.c server/outbox.c
+          server/queries.c server/roles.c server/server.c server/standby.c
   USES core store wire)

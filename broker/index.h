@@ -32,6 +32,8 @@ struct run_query {
 /* A fact is a struct under a name. Their names begin with one of these. */
 #define FACT_BUDGET "budget/"
 #define FACT_PROVIDER "provider/"
+#define FACT_KEY "key/"
+#define FACT_IDENTITY "key-of-broker/"
 #define FACT_PENDING "pending/" /* a request for approval, in full, until it is closed */
 #define FACT_REQUEST "request/" /* its head, until its run is pruned */
 

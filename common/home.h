@@ -12,6 +12,8 @@
 
 #define HOME_JOURNAL "journal.db"
 #define HOME_CHAT_HISTORY "chat_history"
+/* Holds the URL of the journal, when that is not HOME_JOURNAL. */
+#define HOME_STORE "store"
 #define HOME_LOG "troupe.log"
 #define HOME_BROKER_SOCKET "broker.sock"
 #define HOME_EVENTS_SOCKET "events.sock"

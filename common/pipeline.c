@@ -12,6 +12,20 @@ const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *
     return NULL;
 }
 
+bool tool_uses_files(const struct tool *tool)
+{
+    return !tool->url &&
+           !(tool->kind == TOOL_BUILTIN && g_str_equal(tool->name, "schedule_wakeup"));
+}
+
+bool agent_uses_files(const struct agent *agent)
+{
+    EACH (tool, agent->tools)
+        if (tool_uses_files(tool))
+            return true;
+    return agent->command != NULL;
+}
+
 const char *agent_kind(const struct agent *agent)
 {
     if (agent->model)
@@ -89,17 +103,31 @@ static int check_agent(const struct agent *agent, struct error *err)
     return 0;
 }
 
-static int check_step(const struct pipeline *pipeline, const struct step *step, struct error *err)
+static int check_turn(const struct pipeline *pipeline, const struct step *step, bool is_last,
+                      struct error *err)
+{
+    const struct agent *agent = pipeline_agent(pipeline, step->agent);
+    if (!agent)
+        return error_set(err, "a step names the unknown participant '%s'",
+                         step->agent ? step->agent : "");
+    if (agent->every_ms && !is_last)
+        return error_set(err, "'%s' has `every`, so it never ends, and no step can follow it",
+                         agent->name);
+    if (agent->every_ms && agent->approve && step != pipeline->flow)
+        return error_set(err, "'%s' has `every`, so it has no last reply to approve", agent->name);
+    return 0;
+}
+
+static int check_step(const struct pipeline *pipeline, const struct step *step, bool is_last,
+                      struct error *err)
 {
     if (step->kind == STEP_AGENT)
-        return pipeline_agent(pipeline, step->agent)
-                   ? 0
-                   : error_set(err, "a step names the unknown participant '%s'",
-                               step->agent ? step->agent : "");
+        return check_turn(pipeline, step, is_last, err);
     if (!step->steps.count)
         return error_set(err, "a %s has no participants", step_kind_names[step->kind]);
     EACH (child, step->steps)
-        if (check_step(pipeline, child, err) < 0)
+        if (check_step(pipeline, child,
+                       is_last && child == &step->steps.items[step->steps.count - 1], err) < 0)
             return -1;
     return 0;
 }
@@ -124,5 +152,5 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err)
     if (budget && (pipeline_check_prices(pipeline, err) < 0 ||
                    (budget->shared && budget_check_name(budget->shared, err) < 0)))
         return -1;
-    return check_step(pipeline, pipeline->flow, err);
+    return check_step(pipeline, pipeline->flow, true, err);
 }

@@ -21,6 +21,10 @@ int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
 #define BATCH_PREFIX "batch:"
 int budget_check_name(const char *name, struct error *err);
 
+/* True if what it does can depend on the files of its workspace. */
+bool tool_uses_files(const struct tool *tool);
+bool agent_uses_files(const struct agent *agent);
+
 /* "agent", "command" or "claude_code". */
 const char *agent_kind(const struct agent *agent);
 #endif

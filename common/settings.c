@@ -1,5 +1,7 @@
 #include "common/settings.h"
 
+#include <unistd.h>
+
 #define BROKER_TIMEOUT "TROUPE_BROKER_TIMEOUT_S"
 #define WORKER_TIMEOUT "TROUPE_WORKER_TIMEOUT_S"
 #define TIMEOUT_S_MAX 86400
@@ -34,5 +36,12 @@ char **settings_environment(void)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (g_getenv(names[i]))
             environment = g_environ_setenv(environment, names[i], g_getenv(names[i]), TRUE);
+    /* What libpq reads, for a journal in PostgreSQL. */
+    for (char **entry = environ; *entry; entry++) {
+        g_auto(GStrv) parts = g_strsplit(*entry, "=", 2);
+        if (parts[0] && parts[1] &&
+            (g_str_has_prefix(parts[0], "PG") || g_str_equal(parts[0], "HOME")))
+            environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
+    }
     return environment;
 }

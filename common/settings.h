@@ -12,6 +12,7 @@ struct settings {
 
 int settings_read(struct settings *settings, struct error *err);
 
-/* An environment for the broker: these settings, and no key. Caller frees with g_strfreev. */
+/* An environment for the broker: these settings, and no provider's key. Caller frees with
+ * g_strfreev. */
 char **settings_environment(void);
 #endif

@@ -17,10 +17,18 @@
 #define BACKLOG 4096
 /* Time for the last answers to leave a broker that is exiting. */
 #define SERVER_LINGER_MS 200
+/* A network that has dropped a connection without a word is noticed within these. */
+#define CONNECT_TIMEOUT_MS 2000
+#define PING_MS 5000
+#define PING_TIMEOUT_MS 10000
+#define KEY_BYTES 32
+#define GATE_ENDPOINT "inproc://zeromq.zap.01"
 
 struct wire {
     enum wire_kind kind;
     void *socket;
+    void *monitor; /* tells of refusals */
+    bool refused;
     zmq_msg_t frames[2];
 };
 
@@ -36,7 +44,7 @@ static void set(const struct wire *wire, int option, int value)
 
 static bool binds(enum wire_kind kind)
 {
-    return kind == WIRE_SERVER || kind == WIRE_PUBLISHER;
+    return kind == WIRE_SERVER || kind == WIRE_PUBLISHER || kind == WIRE_GATE;
 }
 
 static void configure(const struct wire *wire, const char *name)
@@ -83,13 +91,52 @@ static int start_context(struct error *err)
     return context ? 0 : error_set(err, "cannot start ZeroMQ: too many processes or open files");
 }
 
-struct wire *wire_open(enum wire_kind kind, const char *endpoint, const char *name,
-                       struct error *err)
+static void set_text(const struct wire *wire, int option, const char *text)
+{
+    zmq_setsockopt(wire->socket, option, text, strlen(text));
+}
+
+static bool watch_for_refusals(struct wire *wire)
+{
+    static unsigned count;
+    g_autofree char *endpoint = g_strdup_printf("inproc://refusals-%u", count++);
+    return zmq_socket_monitor(wire->socket, endpoint, ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) == 0 &&
+           (wire->monitor = zmq_socket(context, ZMQ_PAIR)) &&
+           zmq_connect(wire->monitor, endpoint) == 0;
+}
+
+/* False, and so never plain text, if this libzmq has no CURVE. */
+static bool secure(struct wire *wire, const char *name, const struct wire_keys *keys)
+{
+    if (zmq_setsockopt(wire->socket, ZMQ_CURVE_SECRETKEY, keys->secret.text,
+                       sizeof keys->secret.text) < 0)
+        return false;
+    set(wire, ZMQ_HEARTBEAT_IVL, PING_MS);
+    set(wire, ZMQ_HEARTBEAT_TIMEOUT, PING_TIMEOUT_MS);
+    if (binds(wire->kind)) {
+        set(wire, ZMQ_CURVE_SERVER, 1);
+        set_text(wire, ZMQ_ZAP_DOMAIN, name);
+        return true;
+    }
+    set(wire, ZMQ_CONNECT_TIMEOUT, CONNECT_TIMEOUT_MS);
+    set(wire, ZMQ_HANDSHAKE_IVL, PING_TIMEOUT_MS);
+    set_text(wire, ZMQ_CURVE_PUBLICKEY, keys->public.text);
+    set_text(wire, ZMQ_CURVE_SERVERKEY, keys->server.text);
+    if (wire->kind != WIRE_PEER)
+        return true;
+    g_autofree char *routing_id = g_strconcat(name, wire_key_tag(keys->public.text).text, NULL);
+    set_text(wire, ZMQ_ROUTING_ID, routing_id);
+    return watch_for_refusals(wire);
+}
+
+static struct wire *create(enum wire_kind kind, const char *const *endpoints, const char *name,
+                           const struct wire_keys *keys, struct error *err)
 {
     static const int types[] = {[WIRE_SERVER] = ZMQ_ROUTER,
                                 [WIRE_PEER] = ZMQ_DEALER,
                                 [WIRE_PUBLISHER] = ZMQ_XPUB,
-                                [WIRE_SUBSCRIBER] = ZMQ_SUB};
+                                [WIRE_SUBSCRIBER] = ZMQ_SUB,
+[WIRE_GATE] = ZMQ_REP};
     if (!context && start_context(err) < 0)
         return NULL;
     open_count++;
@@ -98,14 +145,103 @@ struct wire *wire_open(enum wire_kind kind, const char *endpoint, const char *na
     zmq_msg_init(&wire->frames[0]);
     zmq_msg_init(&wire->frames[1]);
     wire->socket = zmq_socket(context, types[kind]);
-    if (wire->socket) {
+    if (wire->socket)
         configure(wire, name);
-        if ((binds(kind) ? zmq_bind : zmq_connect)(wire->socket, endpoint) == 0)
-            return wire;
+    if (wire->socket && (!keys || secure(wire, name, keys))) {
+        for (; *endpoints; endpoints++) {
+            set(wire, ZMQ_IPV6, strchr(*endpoints, '[') != NULL);
+            if ((binds(kind) ? zmq_bind : zmq_connect)(wire->socket, *endpoints) < 0)
+                break;
+        }
     }
-    error_set(err, "cannot open the socket %s: %s", endpoint, zmq_strerror(zmq_errno()));
+    if (!*endpoints)
+        return wire;
+    error_set(err, "cannot open the socket %s: %s", *endpoints, zmq_strerror(zmq_errno()));
     wire_close(wire);
     return NULL;
+}
+
+struct wire *wire_open(enum wire_kind kind, const char *endpoint, const char *name,
+                       struct error *err)
+{
+    return create(kind, (const char *[]){kind == WIRE_GATE ? GATE_ENDPOINT : endpoint, NULL}, name,
+                  NULL, err);
+}
+
+struct wire *wire_open_secure(enum wire_kind kind, const char *const *endpoints, const char *name,
+                              const struct wire_keys *keys, struct error *err)
+{
+    return create(kind, endpoints, name, keys, err);
+}
+
+struct wire_keys wire_make_keys(void)
+{
+    struct wire_keys keys = {0};
+    if (zmq_curve_keypair(keys.public.text, keys.secret.text) < 0)
+        g_error("this libzmq was built without CURVE");
+    return keys;
+}
+
+bool wire_key_is_valid(const char *text)
+{
+    uint8_t bytes[KEY_BYTES];
+    return strlen(text) == sizeof(struct wire_key) - 1 && zmq_z85_decode(bytes, text);
+}
+
+struct id wire_key_tag(const char *public_key)
+{
+    struct id tag;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, public_key, -1);
+    g_strlcpy(tag.text, digest, sizeof tag.text);
+    return tag;
+}
+
+/* The frames of ZeroMQ's authentication protocol (RFC 27). */
+enum {
+    ZAP_VERSION,
+    ZAP_REQUEST,
+    ZAP_DOMAIN,
+    ZAP_ADDRESS,
+    ZAP_ID,
+    ZAP_MECHANISM,
+    ZAP_KEY,
+    ZAP_FRAMES
+};
+
+void wire_keep_gate(struct wire *gate,
+                    bool (*admit)(void *context, const char *door, const char *key),
+                    void *admit_context)
+{
+    for (;;) {
+        char frames[ZAP_FRAMES][NAME_BYTES_MAX + 1] = {0};
+        int size = 0;
+        size_t count = 0;
+        for (int more = 1; more; count++) {
+            size =
+                zmq_recv(gate->socket, frames[MIN(count, ZAP_KEY)], NAME_BYTES_MAX, ZMQ_DONTWAIT);
+            if (size < 0)
+                return;
+            zmq_getsockopt(gate->socket, ZMQ_RCVMORE, &more, &(size_t){sizeof more});
+        }
+        struct wire_key key = {0};
+        bool admitted = count == ZAP_FRAMES && size == KEY_BYTES &&
+                        g_str_equal(frames[ZAP_MECHANISM], "CURVE") &&
+                        zmq_z85_encode(key.text, (uint8_t *)frames[ZAP_KEY], KEY_BYTES) &&
+                        admit(admit_context, frames[ZAP_DOMAIN], key.text);
+        const char *answer[] = {"1.0", frames[ZAP_REQUEST],      admitted ? "200" : "400",
+                                "",    admitted ? key.text : "", ""};
+        for (size_t i = 0; i < G_N_ELEMENTS(answer); i++)
+            zmq_send(gate->socket, answer[i], strlen(answer[i]),
+                     i + 1 < G_N_ELEMENTS(answer) ? ZMQ_SNDMORE : 0);
+    }
+}
+
+bool wire_was_refused(struct wire *wire)
+{
+    char unused;
+    while (wire->monitor && zmq_recv(wire->monitor, &unused, 1, ZMQ_DONTWAIT) >= 0)
+        wire->refused = true;
+    return wire->refused;
 }
 
 void wire_close(struct wire *wire)
@@ -114,6 +250,10 @@ void wire_close(struct wire *wire)
         return;
     zmq_msg_close(&wire->frames[0]);
     zmq_msg_close(&wire->frames[1]);
+    if (wire->monitor) {
+        zmq_socket_monitor(wire->socket, NULL, 0);
+        zmq_close(wire->monitor);
+    }
     if (wire->socket)
         zmq_close(wire->socket);
     g_free(wire);
@@ -153,7 +293,8 @@ bool wire_read(struct wire *wire, struct frames *frames)
             count++;
         } while (zmq_msg_more(frame));
         if (count == wanted) {
-            *frames = (struct frames){.body = bytes_in(frame)};
+            *frames =
+                (struct frames){.body = bytes_in(frame), .key = zmq_msg_gets(frame, "User-Id")};
             if (count == 2)
                 frames->head = bytes_in(&wire->frames[0]);
             return true;

@@ -29,7 +29,7 @@ int answer_send(struct client *client, const struct approval_row *request, struc
     g_autoptr(Arena) arena = arena_create();
     g_autofree char *user = text_from_bytes(g_get_user_name(), strlen(g_get_user_name()));
     answer.request = request->id;
-    answer.by = user;
+    answer.by = client->uplink->addresses ? NULL : user;
     answer.worker = client->worker ? client->worker->id.text : NULL;
     return client_ask(client,
                       (struct msg){.type = MSG_ANSWER, .run = request->run, .answer = answer},

@@ -117,8 +117,9 @@ static int answer_request(const struct options *options, enum verdict verdict, s
     /* A worker is offered even if the run has one now, since that one may be about to leave. A run
      * that ends here needs one only to notify. */
     struct error missing_key;
-    bool ends_run = request->kind == APPROVAL_REPLY && verdict == VERDICT_REJECT;
-    bool has_keys = setup_check_keys(pipeline, &missing_key) == 0;
+    bool ends_run = request->kind == APPROVAL_REPLY && verdict == VERDICT_REJECT &&
+                    setup_check_env(pipeline, &err) == 0;
+    bool has_keys = client->on_fleet || setup_check_keys(pipeline, &missing_key) == 0;
     struct msg_answer answer = {.verdict = verdict, .text = text, .arguments = options->args};
     if (((has_keys || ends_run) && !client_worker(client, &err)) ||
         answer_send(client, request, answer, &err) < 0 ||

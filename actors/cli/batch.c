@@ -39,9 +39,10 @@ struct batch {
     size_t held_bytes; /* in those lines */
     size_t started, printed, done, not_done;
     size_t taken_up; /* from an earlier batch of this name */
-    size_t in_doubt, waiting;
+    size_t in_doubt, waiting, cancelled;
     int status; /* of the rows so far */
     struct spending spending;
+    struct obstacle_watch obstacle;
     struct error first_trouble;
     bool interrupted, halted;
     bool shows_progress;
@@ -116,6 +117,7 @@ static void keep_result(struct batch *batch, size_t index, const struct msg_resu
     spending_add(&batch->spending, result);
     batch->in_doubt +=
         result->status == RUN_PAUSED && result->reason != PAUSE_BUDGET && result->error;
+    batch->cancelled += result->status == RUN_CANCELLED;
     batch->waiting += result->status == RUN_WAITING;
     batch->status = exit_status_join(batch->status, exit_status_of(page) == EXIT_INTERRUPTED
                                                         ? EXIT_FAILED
@@ -136,10 +138,12 @@ static int take_answer(struct batch *batch, const struct msg *answer, struct are
                        struct error *err)
 {
     g_autofree struct open_row *row = g_hash_table_lookup(batch->open, &answer->id);
-    if (!row)
+    if (!row) {
+        obstacle_take(&batch->obstacle, answer);
         return 0;
+    }
     g_hash_table_steal(batch->open, &answer->id);
-    struct msg_show show = {.wait = true, .brief = !batch->options->full};
+    struct msg_show show = {.wait = true, .notified = true, .brief = !batch->options->full};
     if (answer->type == MSG_OK) {
         row->accepted = true;
         batch->taken_up += !g_str_equal(row->run.text, answer->run);
@@ -223,9 +227,14 @@ static void draw_progress(struct batch *batch)
 static int work_through(struct batch *batch, struct error *err)
 {
     int interrupt_fd = interrupt_catch();
-    int worker_fd = batch->client->worker->fd;
+    int worker_fd = batch->client->worker ? batch->client->worker->fd : -1;
     for (start_rows(batch); g_hash_table_size(batch->open); start_rows(batch)) {
         draw_progress(batch);
+        EACH_VALUE (const struct open_row, row, batch->open) {
+            if (row->accepted)
+                obstacle_ask(&batch->obstacle, batch->client, row->run.text);
+            break;
+        }
         struct wire_watch watches[] = {{.fd = interrupt_fd}, {.fd = worker_fd}};
         if (client_wait(batch->client, watches, G_N_ELEMENTS(watches), REDRAW_MS, err) < 0)
             return -1;
@@ -260,13 +269,12 @@ static int report(const struct batch *batch, struct arena *arena)
     if (batch->done == total)
         return EXIT_DONE;
     const char *remedy = "";
-    if (batch->options->name)
-        remedy =
-            batch->in_doubt
-                ? arena_printf(
-                      arena, ", and the same command again retries them, but %zu only with --rerun",
-                      batch->in_doubt)
-                : ", and the same command again retries them";
+    if (batch->options->name && batch->done + batch->cancelled < total)
+        remedy = batch->in_doubt ? arena_printf(arena,
+                                                ", and the same command again retries any not "
+                                                "cancelled, but %zu only with --rerun",
+                                                batch->in_doubt)
+                                 : ", and the same command again retries any not cancelled";
     bool has_cause = !batch->interrupted && *batch->first_trouble.text;
     return complain(batch->interrupted ? EXIT_INTERRUPTED : MAX(batch->status, EXIT_FAILED),
                     "%zu of %zu rows are not done%s%s%s", total - batch->done, total, remedy,
@@ -286,7 +294,7 @@ int cli_batch(const struct options *options, struct arena *arena)
     if (!client || (options->budget_nanousd.known && set_budget(&batch, arena, &err) < 0))
         return complain(EXIT_FAILED, "%s", err.text);
     g_autoptr(GHashTable) open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
-    batch.submit.worker = client->worker->id.text;
+    batch.submit.worker = client_worker(client, &err);
     batch.open = open;
     batch.lines = arena_new(arena, char *, batch.rows.count);
 

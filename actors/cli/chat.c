@@ -19,7 +19,7 @@ struct chat {
     int64_t reported_seq; /* where the last turn that was reported ended */
     int64_t news_request; /* is answered when the run has more than that */
     enum run_status status;
-    int last_exit; /* of the last turn */
+    int last_exit; /* of the first thing that went wrong */
     bool over;
 };
 
@@ -59,7 +59,7 @@ static void report_rest(struct chat *chat, const struct msg_result *page, struct
 {
     struct session *session = &chat->session;
     const char *trouble = describe_trouble(page, arena);
-    chat->last_exit = exit_status_of(page);
+    chat->last_exit = chat->last_exit ? chat->last_exit : (int)exit_status_of(page);
     if (page->result->output && !trouble && !(session->feed && is_terminal(stdout)))
         print_block(stdout, page->result->output);
     if (trouble)
@@ -85,7 +85,8 @@ static void settle(struct chat *chat, bool through_sleep)
         return;
     }
     enum run_status status = page->result->status;
-    if (page->turn_seq > chat->reported_seq ||
+    int64_t turn_seq = page->last ? page->last->run_seq : 0;
+    if (turn_seq > chat->reported_seq ||
         (status != chat->status && status != RUN_IDLE && status != RUN_SLEEPING))
         report_rest(chat, page, arena);
     if (page->run_seq != chat->seen_run_seq && line_editor_is_interactive(chat->editor))
@@ -95,12 +96,10 @@ static void settle(struct chat *chat, bool through_sleep)
                          .run = session->run,
                          .show = {.wait = true, .after = page->run_seq, .bare = true}});
     chat->seen_run_seq = page->run_seq;
-    chat->reported_seq = page->turn_seq;
+    chat->reported_seq = turn_seq;
     chat->status = status;
     chat->over |= status == RUN_DONE || status == RUN_CANCELLED || status == RUN_WAITING ||
                   (session->feed && session->feed->broker_stopping);
-    if (chat->over)
-        session_leave(session, page);
 }
 
 static void ask(struct chat *chat, struct msg request)
@@ -164,6 +163,19 @@ static void obey(struct chat *chat, const char *command)
               "Ctrl-C interrupts a turn. End a line with \\ to go on to the next.\n");
 }
 
+static void say(struct chat *chat, GString *message)
+{
+    struct error unused; /* it has its worker already */
+    /* A wakeup may have begun a turn since the last rest. */
+    if (chat->status == RUN_SLEEPING)
+        settle(chat, false);
+    if (!text_is_blank(message->str))
+        ask(chat, (struct msg){.type = MSG_PROMPT,
+                               .prompt = {g_strchomp(message->str),
+                                          client_worker(chat->session.client, &unused)}});
+    g_string_truncate(message, 0);
+}
+
 /* Lines that end in a backslash are gathered in `message` until one does not. */
 static void take_line(struct chat *chat, const char *raw, GString *message)
 {
@@ -178,15 +190,25 @@ static void take_line(struct chat *chat, const char *raw, GString *message)
         obey(chat, line);
     } else if (g_str_has_suffix(line, "\\")) {
         g_string_append(message, line)->str[message->len - 1] = '\n';
-    } else if (*line) {
-        g_string_append(message, line);
-        /* A wakeup may have begun a turn since the last rest. */
-        if (chat->status == RUN_SLEEPING)
-            settle(chat, false);
-        ask(chat, (struct msg){.type = MSG_PROMPT,
-                               .prompt = {message->str, chat->session.client->worker->id.text}});
-        g_string_truncate(message, 0);
+    } else {
+        say(chat, g_string_append(message, line));
     }
+}
+
+static void leave(struct chat *chat)
+{
+    struct session *session = &chat->session;
+    struct error unused;
+    if (session->feed && session->feed->broker_stopping)
+        return;
+    const struct msg_result *page = client_result(
+        session->client, session->run, (struct msg_show){.bare = true}, session->arena, &unused);
+    if (!page || page->result->status == RUN_DONE || page->result->status == RUN_CANCELLED)
+        return;
+    if (page->result->status == RUN_SLEEPING && client_carries(session->client, page))
+        print(stderr, DIM, "Its jobs end here, and its wakeups wait. ");
+    session_leave(session, page);
+    print(stderr, DIM, "`troupe chat %s` takes the conversation up again.\n", session->run);
 }
 
 static void converse(struct chat *chat)
@@ -198,17 +220,19 @@ static void converse(struct chat *chat)
               chat->session.run);
     for (settle(chat, false); !chat->over; settle(chat, false)) {
         g_autofree char *line = line_editor_read(chat->editor);
-        if (!line)
+        enum editor_event event = line_editor_last_event(chat->editor);
+        if (line)
+            take_line(chat, line, message);
+        else if (event == EDITOR_DISCARD)
+            g_string_truncate(message, 0);
+        else if (event == EDITOR_KEY && message->len && !is_interactive)
+            say(chat, message);
+        else if (event == EDITOR_KEY)
             break;
-        take_line(chat, line, message);
     }
     if (!is_interactive && !chat->over && chat->status == RUN_SLEEPING)
         settle(chat, true);
-    if (chat->status == RUN_SLEEPING)
-        print(stderr, DIM, "Its jobs end here, and its wakeups wait. ");
-    if (chat->status != RUN_DONE && chat->status != RUN_CANCELLED)
-        print(stderr, DIM, "`troupe chat %s` takes the conversation up again.\n",
-              chat->session.run);
+    leave(chat);
 }
 
 int cli_chat(const struct options *options, struct arena *arena)
@@ -225,12 +249,11 @@ int cli_chat(const struct options *options, struct arena *arena)
         g_autofree char *history =
             g_build_filename(chat.session.client->home->path, HOME_CHAT_HISTORY, NULL);
         g_autoptr(LineEditor) editor = chat.editor = line_editor_create(history, await_key, &chat);
-        chat.reported_seq = earlier ? earlier->turn_seq : 0;
+        chat.reported_seq = earlier && earlier->last ? earlier->last->run_seq : 0;
         converse(&chat);
         /* A person has seen how each turn went. */
-        status = line_editor_is_interactive(editor) && chat.last_exit != EXIT_WAITING
-                     ? EXIT_DONE
-                     : chat.last_exit;
+        status = line_editor_is_interactive(editor) ? EXIT_DONE : chat.last_exit;
+        status = chat.status == RUN_WAITING ? EXIT_WAITING : status;
     }
     session_clear(&chat.session);
     return status;

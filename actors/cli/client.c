@@ -8,7 +8,8 @@
 #include "common/settings.h"
 
 #define WELCOME_TIMEOUT_MS 60000
-#define WAIT_SLICE_MS 1000
+#define REMOTE_WELCOME_TIMEOUT_MS 15000
+#define WAIT_SLICE_MS 250
 
 struct client *client_open(int64_t worker_slots, struct error *err)
 {
@@ -16,12 +17,16 @@ struct client *client_open(int64_t worker_slots, struct error *err)
     *client = (struct client){.presence_fd = -1, .opened_ms = clock_monotonic_ms()};
     struct id id = id_random();
     struct settings checked_for_the_others;
+    if (settings_read(&checked_for_the_others, err) == 0 &&
+        (client->uplink = uplink_open(NULL, err))) {
+        client->home = client->uplink->home;
+        client->on_fleet = client->uplink->to_fleet;
+    }
     /* The worker goes first, so that it loads while the broker opens its journal. */
-    if (settings_read(&checked_for_the_others, err) == 0 && (client->home = home_open(NULL, err)) &&
-        (client->presence_fd = home_lock_peer(client->home, id.text, err)) >= 0 &&
-        (!worker_slots ||
+    if (client->home && (client->presence_fd = home_lock_peer(client->home, id.text, err)) >= 0 &&
+        (!worker_slots || client->on_fleet ||
          (client->worker = private_worker_start(client->home, worker_slots, err))) &&
-        (client->link = link_open(client->home, id.text, true, err)))
+        (client->link = link_open(client->uplink, id.text, true, err)))
         return client;
     client_close(client);
     return NULL;
@@ -41,7 +46,7 @@ void client_close(struct client *client)
     g_queue_clear_full(&client->set_aside, free_packed);
     if (client->presence_fd >= 0)
         close(client->presence_fd);
-    home_close(client->home);
+    uplink_close(client->uplink);
     g_free(client);
 }
 
@@ -69,7 +74,13 @@ int client_read(struct client *client, struct msg *answer, struct arena *arena, 
 static int wait_on_link(struct client *client, struct wire_watch *others, size_t count, int wait_ms,
                         struct error *err)
 {
-    if (!client->welcomed && clock_monotonic_ms() - client->opened_ms > WELCOME_TIMEOUT_MS)
+    int64_t unanswered_ms = client->welcomed ? 0 : clock_monotonic_ms() - client->opened_ms;
+    if (client->uplink->addresses && unanswered_ms > REMOTE_WELCOME_TIMEOUT_MS)
+        return error_set(err,
+                         "no broker answers at %s; check that one listens there, and that the key "
+                         "was made for it",
+                         client->uplink->addresses);
+    if (unanswered_ms > WELCOME_TIMEOUT_MS)
         return error_set(err, "the broker does not answer; see %s/" HOME_LOG, client->home->path);
     if (link_tend(client->link, &wait_ms, err) < 0)
         return -1;
@@ -182,6 +193,7 @@ const struct pipeline *client_pipeline(struct client *client, const char *run, s
     struct msg answer;
     if (client_ask(client, (struct msg){.type = MSG_RECALL, .run = run}, &answer, arena, err) < 0)
         return NULL;
+    client->on_fleet = client->uplink->to_fleet || answer.definition.on_fleet;
     return answer.definition.pipeline;
 }
 
@@ -201,7 +213,14 @@ int client_list_runs(struct client *client, bool all, GArray *rows, struct arena
 
 const char *client_worker(struct client *client, struct error *err)
 {
+    if (client->on_fleet)
+        return WORKER_FLEET;
     if (!client->worker)
         client->worker = private_worker_start(client->home, WORKER_SLOTS_USUAL, err);
     return client->worker ? client->worker->id.text : NULL;
+}
+
+bool client_carries(const struct client *client, const struct msg_result *page)
+{
+    return client->worker && g_strcmp0(client->worker->id.text, page->worker) == 0;
 }

@@ -8,16 +8,19 @@
 #define WORKER_SLOTS_USUAL 64
 
 typedef struct client {
-    struct home *home;
+    struct uplink *uplink;
+    struct home *home; /* the uplink's */
     int presence_fd;
     struct link *link;
     struct private_worker *worker; /* or NULL */
     GQueue set_aside;              /* answers that came while another was awaited */
+    bool on_fleet;                 /* the run in hand is */
     bool welcomed;
     int64_t opened_ms;
 } Client;
 
-/* Starts the broker if need be and, unless worker_slots is 0, a private worker. */
+/* Starts the broker if need be and, unless worker_slots is 0 or the work is for a fleet, a private
+ * worker. */
 struct client *client_open(int64_t worker_slots, struct error *err);
 /* Ends the worker, unless it was detached. */
 void client_close(struct client *client);
@@ -45,13 +48,15 @@ const struct msg_result *client_complete_result(struct client *client, struct ms
                                                 struct error *err);
 const struct msg_result *client_result(struct client *client, const char *run, struct msg_show show,
                                        struct arena *arena, struct error *err);
-/* The run's pipeline as it is now. In the arena. */
+/* The run's pipeline as it is now, in the arena. That becomes the run in hand. */
 const struct pipeline *client_pipeline(struct client *client, const char *run, struct arena *arena,
                                        struct error *err);
 /* Appends a struct run_row for each run, newest first. */
 int client_list_runs(struct client *client, bool all, GArray *rows, struct arena *arena,
                      struct error *err);
 
-/* The id of its private worker, which is started if it has none. */
+/* True if the run is on this command's private worker. */
+bool client_carries(const struct client *client, const struct msg_result *page);
+/* The id of its private worker, which is started if it has none; or else WORKER_FLEET. */
 const char *client_worker(struct client *client, struct error *err);
 #endif

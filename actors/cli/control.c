@@ -1,14 +1,12 @@
-/* control.c - `troupe interrupt`, `cancel`, `clear`, `close`, `prune`, `stop` and `broker`. */
+/* control.c - `troupe interrupt`, `cancel`, `clear`, `close`, `prune` and `stop`. */
 #include "actors/cli/commands.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
+#include "actors/cli/setup.h"
 #include "common/clock.h"
-#include "common/process.h"
-#include "common/settings.h"
 
 #define STOP_TIMEOUT_MS 60000
 #define STOP_CHECK_MS 5
@@ -27,15 +25,17 @@ static bool has_worked(enum msg_type order, enum run_status status)
 static int lend_worker(struct session *session, const struct msg_result *page, struct msg *order,
                        struct error *err)
 {
-    if (page->has_worker || order->type == MSG_CLEAR)
+    if (page->worker || order->type == MSG_CLEAR)
         return 0;
     const struct pipeline *pipeline =
         client_pipeline(session->client, session->run, session->arena, err);
     if (!pipeline)
         return -1;
     /* Each of these orders has just this field. */
-    return pipeline->notify && !(order->cancel.worker = client_worker(session->client, err)) ? -1
-                                                                                             : 0;
+    return pipeline->notify && setup_check_env(pipeline, err) == 0 &&
+                   !(order->cancel.worker = client_worker(session->client, err))
+               ? -1
+               : 0;
 }
 
 /* Returns once the run is at rest, so that a script's next command finds it so. */
@@ -51,7 +51,8 @@ static int give_order(const struct options *options, enum msg_type type, struct 
     if (lend_worker(&session, page, &order, &err) < 0 ||
         client_ask(session.client, order, &(struct msg){0}, arena, &err) < 0 ||
         !(page = client_result(session.client, session.run,
-                               (struct msg_show){.wait = true, .bare = true}, arena, &err)))
+                               (struct msg_show){.wait = true, .notified = true, .bare = true},
+                               arena, &err)))
         return complain(EXIT_FAILED, "%s", err.text);
     const char *now = describe_status(page->result->status, page->result->reason, arena);
     if (!has_worked(type, page->result->status))
@@ -107,11 +108,12 @@ int cli_prune(const struct options *options, struct arena *arena)
 int cli_stop(UNUSED const struct options *options, struct arena *arena)
 {
     struct error err;
-    g_autoptr(Home) home = home_open(NULL, &err);
+    g_autoptr(Uplink) uplink = uplink_open(NULL, &err);
+    const struct home *home = uplink ? uplink->home : NULL;
     if (home && !home_has_broker(home))
         return EXIT_DONE;
     /* Unlike every other command, this one must not start a broker when it sees none. */
-    struct link *link = home ? link_open(home, id_random().text, false, &err) : NULL;
+    struct link *link = home ? link_open(uplink, id_random().text, false, &err) : NULL;
     if (!link)
         return complain(EXIT_FAILED, "%s", err.text);
     int64_t deadline_ms = clock_monotonic_ms() + STOP_TIMEOUT_MS;
@@ -127,17 +129,4 @@ int cli_stop(UNUSED const struct options *options, struct arena *arena)
     if (clock_monotonic_ms() >= deadline_ms)
         return complain(EXIT_FAILED, "the broker does not stop; see %s/" HOME_LOG, home->path);
     return EXIT_DONE;
-}
-
-int cli_broker(UNUSED const struct options *options, UNUSED struct arena *arena)
-{
-    struct error err;
-    g_autoptr(Home) home = home_open(NULL, &err);
-    if (home) {
-        g_autofree char *program = process_sibling("troupe-broker");
-        g_auto(GStrv) environment = settings_environment();
-        execve(program, (char *[]){program, home->path, NULL}, environment);
-        error_set_errno(&err, "cannot start %s", program);
-    }
-    return complain(EXIT_FAILED, "%s", err.text);
 }

@@ -115,14 +115,23 @@ static const char *describe_pause(const struct result *result, struct arena *are
 
 static bool is_between_turns(const struct msg_result *page)
 {
-    return page->result->status == RUN_IDLE || page->result->status == RUN_SLEEPING;
+    const struct result *result = page->result;
+    return result->status == RUN_IDLE || result->status == RUN_SLEEPING ||
+           (result->status == RUN_DONE && result->error);
+}
+
+static enum finish finish_of(const struct msg_result *page)
+{
+    return is_between_turns(page) && page->last ? page->last->finish : FINISH_NONE;
 }
 
 const char *describe_trouble(const struct msg_result *page, struct arena *arena)
 {
     const struct result *result = page->result;
+    if (result->obstacle)
+        return result->obstacle;
     if (is_between_turns(page))
-        return page->finish == FINISH_INTERRUPTED ? "the turn was interrupted" : result->error;
+        return finish_of(page) == FINISH_INTERRUPTED ? "the turn was interrupted" : result->error;
     if (result->status == RUN_WAITING)
         return describe_waiting(result, arena);
     if (result->status == RUN_CANCELLED)
@@ -139,7 +148,7 @@ const char *describe_trouble(const struct msg_result *page, struct arena *arena)
 enum exit_status exit_status_of(const struct msg_result *page)
 {
     const struct result *result = page->result;
-    enum finish finish = is_between_turns(page) ? page->finish : FINISH_NONE;
+    enum finish finish = finish_of(page);
     if (result->reason == PAUSE_INTERRUPTED || finish == FINISH_INTERRUPTED)
         return EXIT_INTERRUPTED;
     if (result->reason == PAUSE_BUDGET || finish == FINISH_BUDGET)

@@ -11,8 +11,7 @@
 struct feed *feed_open(struct client *client, const char *run, int64_t after_seq,
                        const struct feed_handlers *handlers, struct error *err)
 {
-    g_autofree char *endpoint = home_endpoint(client->home, HOME_EVENTS_SOCKET);
-    struct wire *wire = wire_open(WIRE_SUBSCRIBER, endpoint, NULL, err);
+    struct wire *wire = uplink_connect(client->uplink, WIRE_SUBSCRIBER, NULL, err);
     if (!wire)
         return NULL;
     g_autofree char *events = g_strconcat("event.", run, NULL);

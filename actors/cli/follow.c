@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include "actors/cli/options.h"
+#include "actors/cli/print.h"
 #include "actors/cli/question.h"
+#include "common/clock.h"
 
 #define WAIT_SLICE_MS 250
+#define OBSTACLE_CHECK_MS 1000
 
 static int interrupt_event = -1;
 
@@ -34,11 +37,35 @@ bool interrupt_take(int interrupt_fd)
     return eventfd_read(interrupt_fd, &count) == 0;
 }
 
+void obstacle_ask(struct obstacle_watch *watch, struct client *client, const char *run)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    if (!client->on_fleet || watch->request || now_ms < watch->due_ms)
+        return;
+    if (watch->due_ms)
+        watch->request = link_request(
+            client->link, (struct msg){.type = MSG_SHOW, .run = run, .show.bare = true});
+    watch->due_ms = now_ms + OBSTACLE_CHECK_MS;
+}
+
+void obstacle_take(struct obstacle_watch *watch, const struct msg *answer)
+{
+    if (answer->id != watch->request)
+        return;
+    const char *obstacle = answer->type == MSG_RESULT ? answer->result.result->obstacle : NULL;
+    if (obstacle && g_str_hash(obstacle) != watch->said) {
+        complain(0, "waiting: %s", obstacle);
+        watch->said = g_str_hash(obstacle);
+    }
+    watch->request = 0;
+}
+
 struct following {
     const struct follow *follow;
     struct msg_show show;
     int64_t request; /* for the next result */
     struct question *question;
+    struct obstacle_watch obstacle;
     bool interrupted, asks;
 };
 
@@ -70,6 +97,7 @@ static void interrupt(struct following *following)
 {
     const struct follow *follow = following->follow;
     following->interrupted = true;
+    following->show.notified = false;
     link_request(follow->client->link, (struct msg){.type = MSG_INTERRUPT, .run = follow->run});
     drop_question(following);
 }
@@ -81,9 +109,19 @@ static int await_answer(struct following *following, struct msg *answer, struct 
     for (;;) {
         if (follow->feed && feed_pump(follow->feed, err) < 0)
             return -1;
-        int found = client_read(follow->client, answer, arena, err);
-        if (found && (found < 0 || answer->id == following->request))
-            return found;
+        g_autoptr(Arena) scratch = arena_create();
+        int found = client_read(follow->client, answer, scratch, err);
+        if (found > 0 && answer->id == following->request) {
+            if (answer->type == MSG_REFUSED)
+                return error_set(err, "%s", answer->refused.error);
+            answer->result = *COPY(arena, msg_result, &answer->result);
+            return 0;
+        }
+        if (found < 0)
+            return -1;
+        if (found)
+            obstacle_take(&following->obstacle, answer);
+        obstacle_ask(&following->obstacle, follow->client, follow->run);
         struct wire_watch watches[] = {{follow->feed ? follow->feed->wire : NULL, -1},
                                        {.fd = follow->interrupt_fd},
                                        {.fd = following->question ? question_terminal() : -1}};
@@ -104,10 +142,6 @@ static const struct msg_result *await_rest(struct following *following, struct a
     struct msg answer;
     if (await_answer(following, &answer, arena, err) < 0)
         return NULL;
-    if (answer.type == MSG_REFUSED) {
-        error_set(err, "%s", answer.refused.error);
-        return NULL;
-    }
     if (follow->feed && (feed_pump(follow->feed, err) < 0 || feed_catch_up(follow->feed, err) < 0))
         return NULL;
     return client_complete_result(follow->client, answer.result, following->show, arena, err);
@@ -130,11 +164,14 @@ static bool should_stay(struct following *following, const struct msg_result *pa
     if (following->interrupted)
         return false;
     put_question(following, page->result);
-    if (status == RUN_SLEEPING)
-        return !page->held_back && !follow->ends_at_sleep;
-    return status == RUN_WAITING &&
-           (following->question || follow->patience == PATIENCE_ENDLESS ||
-            (follow->patience == PATIENCE_WITH_WORKER && page->has_worker));
+    if (status == RUN_SLEEPING) {
+        bool has_failed =
+            follow->has_prompted && page->prompt && page->prompt->finish != FINISH_DONE &&
+            (page->prompt->finish != FINISH_ERROR || !client_carries(follow->client, page));
+        return !page->held_back && !follow->ends_at_sleep && !has_failed;
+    }
+    return status == RUN_WAITING && (following->question || follow->patience == PATIENCE_ENDLESS ||
+                                     (follow->patience == PATIENCE_WITH_WORKER && page->worker));
 }
 
 const struct msg_result *follow_run(const struct follow *follow, struct arena *arena,
@@ -145,9 +182,16 @@ const struct msg_result *follow_run(const struct follow *follow, struct arena *a
     const struct msg_result *page = await_rest(&following, arena, err);
     g_autoptr(Arena) latest = NULL;
     /* This can go on for weeks, so nothing here grows with the run. */
-    while (page && should_stay(&following, page)) {
+    while (page) {
+        bool stays = should_stay(&following, page);
+        /* A script that goes on may end the worker, and a notification may bring an answer. */
+        bool awaits_notify =
+            page->undelivered && page->worker && !following.interrupted && !following.show.notified;
+        if (!stays && !awaits_notify)
+            break;
         following.show.bare = true;
-        ask_for_result(&following, page->run_seq);
+        following.show.notified = !stays;
+        ask_for_result(&following, stays ? page->run_seq : 0);
         arena_destroy(latest);
         latest = arena_create();
         page = await_rest(&following, latest, err);

@@ -18,12 +18,23 @@ struct follow {
     bool asks;         /* at the terminal, if there is one */
     enum patience patience;
     bool ends_at_sleep;
+    bool has_prompted; /* it stays for a prompt that has failed only if the run is on its worker */
     struct msg_show show; /* how much of the result is wanted */
 };
 
 /* Returns the result, in the arena, after the feed has passed on the run's events. */
 const struct msg_result *follow_run(const struct follow *follow, struct arena *arena,
                                     struct error *err);
+
+/* Says on standard error, once, why no worker of a fleet can take a run. Start it zeroed. */
+struct obstacle_watch {
+    int64_t request, due_ms;
+    unsigned said; /* a hash of the last */
+};
+
+/* Call the first often, and the second with every answer that is not otherwise wanted. */
+void obstacle_ask(struct obstacle_watch *watch, struct client *client, const char *run);
+void obstacle_take(struct obstacle_watch *watch, const struct msg *answer);
 
 /* From now on the next Ctrl-C makes this descriptor readable. */
 int interrupt_catch(void);

@@ -115,10 +115,15 @@ char *line_editor_read(struct line_editor *editor)
     else if (!line)
         print(stderr, PLAIN, "\n");
     if (editor->last_event != EDITOR_KEY)
-        return g_strdup("");
+        return NULL;
     char *typed = line ? g_strchomp(g_strdup(line)) : NULL;
     HistEvent unused;
     if (typed && *typed && history(editor->history, &unused, H_ENTER, typed) > 0)
         history(editor->history, &unused, H_SAVE, editor->history_path);
     return typed;
+}
+
+enum editor_event line_editor_last_event(const struct line_editor *editor)
+{
+    return editor->last_event;
 }

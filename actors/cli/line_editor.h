@@ -23,7 +23,8 @@ void line_editor_destroy(struct line_editor *editor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineEditor, line_editor_destroy)
 
 bool line_editor_is_interactive(const struct line_editor *editor);
-/* The next line, which need not be UTF-8; an empty one after a discard or a suspension; NULL at the
- * end of input. Caller frees. */
+/* The next line, which need not be UTF-8. Caller frees. NULL at the end of input, or for the reason
+ * that line_editor_last_event then gives. */
 char *line_editor_read(struct line_editor *editor);
+enum editor_event line_editor_last_event(const struct line_editor *editor);
 #endif

@@ -25,6 +25,8 @@ static void add_run(GPtrArray *cells, const struct run_row *row, struct arena *a
     if (row->wakes)
         status = arena_printf(arena, "%s (%s more)", status,
                               describe_duration(row->wakes - clock_wall_ms(), arena));
+    if (row->held_back)
+        status = "sleeping (until resumed)";
     if (row->undelivered)
         status = arena_printf(arena, "%s, not yet notified", status);
     table_add(cells, row->id, one_line(row->name, NAME_COLUMNS, arena), status,
@@ -48,6 +50,10 @@ int cli_ps(const struct options *options, struct arena *arena)
         EACH (row, rows)
             add_run(cells, row, arena);
         table_print(cells, 7);
+        const char *said = NULL;
+        EACH (row, rows)
+            if (row->obstacle && g_strcmp0(row->obstacle, said) != 0)
+                print(stderr, DIM, "%s: %s\n", row->id, said = row->obstacle);
     } else {
         print(stderr, DIM, "%s\n",
               options->all ? "No runs yet." : "No unfinished runs; --all lists the others.");
@@ -113,20 +119,31 @@ int cli_show(const struct options *options, struct arena *arena)
     return EXIT_DONE;
 }
 
+static const char *join(struct texts items, struct arena *arena)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    EACH (item, items)
+        g_string_append_printf(text, "%s%s", text->len ? "," : "", *item);
+    return arena_text(arena, text->str);
+}
+
 static void print_state(const struct msg_state *state, struct arena *arena)
 {
     print(stdout, PLAIN, "broker  pid %" PRId64 "\nevents  %s\n\n", state->broker_pid,
           state->events);
     if (!state->workers.count) {
-        print(stdout, PLAIN, "No workers: each `troupe run` brings its own.\n");
+        print(stdout, PLAIN, "No workers.\n");
         return;
     }
     g_autoptr(GPtrArray) workers = g_ptr_array_new();
-    table_add(workers, "WORKER", "PID", "BUSY", "SLOTS");
+    table_add(workers, "WORKER", "PID", "BUSY", "SLOTS", "TAGS", "WORKSPACE");
     EACH (worker, state->workers)
-        table_add(workers, worker->name, number(worker->pid, arena), number(worker->busy, arena),
-                  number(worker->slots, arena));
-    table_print(workers, 4);
+        table_add(workers,
+                  arena_printf(arena, "%s%s", worker->name, worker->draining ? " (draining)" : ""),
+                  number(worker->pid, arena), number(worker->busy, arena),
+                  number(worker->slots, arena), join(worker->tags, arena),
+                  worker->workspace_id ? worker->workspace_id : "(private)");
+    table_print(workers, 6);
     g_autoptr(GPtrArray) actors = g_ptr_array_new();
     table_add(actors, "ACTOR", "PID", "KIND", "RUN", "WORKER");
     EACH (actor, state->actors)
@@ -143,6 +160,8 @@ int cli_status(const struct options *options, struct arena *arena)
     g_autoptr(Client) client = client_open(0, &err);
     if (!client || client_ask(client, (struct msg){.type = MSG_STATUS}, &answer, arena, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
+    if (client->uplink->events)
+        answer.state.events = arena_adopt(arena, g_strjoinv(",", client->uplink->events));
     if (options->json)
         print_json(shape_to_json(msg_state_shape(), &answer.state));
     else

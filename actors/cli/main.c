@@ -4,6 +4,7 @@
 
 #include "actors/cli/commands.h"
 #include "actors/cli/print.h"
+#include "actors/runtime/uplink.h"
 #include "common/process.h"
 
 #define FORM_COLUMNS 23
@@ -37,9 +38,13 @@ static const struct cli_command commands[] = {
     {"close", "ID", 1, 1, "", "End a conversation", cli_close},
     {"prune", "", 0, 0, "json older-than", "Delete old finished runs, and give the space back",
      cli_prune},
-    {"doctor", "", 0, 0, "json", "Say what is missing on this machine", cli_doctor},
-    {"broker", "", 0, 0, "", "Run the broker in the foreground", cli_broker},
-    {"stop", "", 0, 0, "", "Pause every run and stop the local broker", cli_stop},
+    {"doctor", "", 0, 0, "json", "Say what is missing on this machine", cli_doctor, true},
+    {"worker", "", 0, 0, "name slots tag workspace workspace-id",
+     "Offer this host to a fleet's broker", cli_worker},
+    {"keys", "add NAME|list|revoke NAME", 1, 2, "json role",
+     "Manage who may connect to this host's broker", cli_keys, true},
+    {"broker", "", 0, 0, "listen store", "Run the broker in the foreground", cli_broker, true},
+    {"stop", "", 0, 0, "", "Pause every run and stop the local broker", cli_stop, true},
 };
 
 static void print_overview(FILE *stream)
@@ -72,6 +77,15 @@ static int run_command(const struct cli_command *command, int argc, char **argv)
     struct error err;
     if (options_parse(command, argc, argv, &options, arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
+    /* Workers and their actors read the same two variables. */
+    if (options.broker)
+        g_setenv(BROKER_VARIABLE, options.broker, TRUE);
+    if (options.key)
+        g_setenv(KEY_VARIABLE, options.key, TRUE);
+    if (command->is_local)
+        g_unsetenv(BROKER_VARIABLE);
+    if (options.key && !uplink_is_to_fleet())
+        return complain(EXIT_USAGE, "--key goes with --broker");
     if (!options.help)
         return command->run(&options, arena);
     options_print_help(command);

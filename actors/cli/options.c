@@ -46,7 +46,19 @@ static const struct flag {
     {"jobs", FLAG_NUMBER, AT(jobs), "N", "how many runs at a time (default 8)", 1, JOBS_MAX},
     {"json", FLAG_SWITCH, AT(json), "", "print JSON"},
     {"model", FLAG_TEXT, AT(model), "PROVIDER/MODEL", "use this model for every model agent"},
-    {"name", FLAG_TEXT, AT(name), "NAME", "name the batch, so that a repeat skips finished rows"},
+    {"name", FLAG_TEXT, AT(name), "NAME", "name the batch, so that a repeat skips finished rows",
+     .only = "batch"},
+    {"name", FLAG_TEXT, AT(name), "NAME", "how it is listed (default HOST-PID)", .only = "worker"},
+    {"listen", FLAG_TEXT, AT(listen), "ADDRESS",
+     "serve a fleet at tcp://HOST:PORT and the next port"},
+    {"role", FLAG_TEXT, AT(role), "ROLE", "with add: worker, operator, approver or observer"},
+    {"slots", FLAG_NUMBER, AT(slots), "N", "how many turns at a time (default 64)", 1, JOBS_MAX},
+    {"store", FLAG_TEXT, AT(store), "URL",
+     "keep the journal in postgresql://..., or again in sqlite"},
+    {"tag", FLAG_PATHS, AT(tags), "TAG",
+     "take participants that ask for this tag; may be repeated"},
+    {"workspace-id", FLAG_TEXT, AT(workspace_id), "ID",
+     "the same for workers that see the same files"},
     {"older-than", FLAG_DURATION, AT(older_than_ms), "TIME", "such as 12h or 7d (default 30d)"},
     {"once", FLAG_SWITCH, AT(once), "", "return after one turn, and start no other"},
     {"per", FLAG_TEXT, AT(per), "day|month", "with set: start anew each day or month, in UTC"},
@@ -55,6 +67,9 @@ static const struct flag {
     {"wait", FLAG_SWITCH, AT(wait), "", "stay for approvals that are answered elsewhere"},
     {"warn", FLAG_USD, AT(warn_nanousd), "USD", "with set: announce when this much is spent"},
     {"workspace", FLAG_PATH, AT(workspace), "DIR", "work there, and not in this directory"},
+    {"broker", FLAG_TEXT, AT(broker), "ADDRESSES",
+     "a fleet's broker, as tcp://HOST:PORT; with standbys, a list"},
+    {"key", FLAG_PATH, AT(key), "FILE", "the key for that broker"},
     {"help", FLAG_SWITCH, AT(help), "", "show this help"},
 };
 
@@ -63,6 +78,8 @@ static bool takes(const struct cli_command *command, const struct flag *flag)
     g_auto(GStrv) names = g_strsplit(command->flags, " ", -1);
     if (flag->only && !g_str_equal(flag->only, command->name))
         return false;
+    if (flag->offset == AT(broker) || flag->offset == AT(key))
+        return !command->is_local;
     return flag->offset == AT(help) || g_strv_contains((const char **)names, flag->name);
 }
 

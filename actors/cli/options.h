@@ -17,8 +17,9 @@ struct options {
     struct texts operands;
     bool all, deltas, detach, full, help, json, once, reload, rerun, wait;
     const char *agent, *args, *model, *name, *per, *workspace;
-    struct texts attach;
-    int64_t from, jobs;
+    const char *broker, *key, *listen, *role, *store, *workspace_id;
+    struct texts attach, tags;
+    int64_t from, jobs, slots;
     struct maybe_int budget_nanousd, warn_nanousd, older_than_ms;
 };
 
@@ -29,6 +30,7 @@ struct cli_command {
     const char *flags; /* the names of those that it takes, between spaces */
     const char *summary;
     int (*run)(const struct options *options, struct arena *arena);
+    bool is_local; /* it is about this host, and takes no --broker */
 };
 
 /* argv[0] is the command's name. Lists are put in the arena. */

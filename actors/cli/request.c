@@ -15,13 +15,17 @@
  * person approves is escaped even in a pipe, which most likely ends in a pager. */
 static void print_quoted(FILE *stream, const char *sign, const char *text, bool is_diff)
 {
-    g_autofree char *safe = text_for_terminal(text);
+    /* To a shell, a carriage return or a space after a backslash is not nothing. */
+    g_autoptr(GString) marked = g_string_new(text);
+    g_string_replace(marked, "\r", "\\u000d", 0);
+    g_autofree char *safe = text_for_terminal(marked->str);
     for (char *line = safe, *end; *line; line = *end ? end + 1 : end) {
         end = strchrnul(line, '\n');
         char mark = *(is_diff ? line : sign);
         print(stream, DIM, "  │ ");
-        print(stream, mark == '+' ? GREEN : (mark == '-' ? RED : PLAIN), "%s%.*s\n", sign,
+        print(stream, mark == '+' ? GREEN : (mark == '-' ? RED : PLAIN), "%s%.*s", sign,
               (int)(end - line), line);
+        print(stream, DIM, "%s\n", end - line > 1 && g_ascii_isspace(end[-1]) ? "⏎" : "");
     }
 }
 
@@ -33,6 +37,9 @@ static void use_as_input(void *fd)
 /* NULL unless the path names a text file in the workspace. Caller frees. */
 static char *diff_against_file(const char *workspace, const char *path, const char *content)
 {
+    /* On a fleet, the file is on another host. */
+    if (!g_path_is_absolute(workspace))
+        return NULL;
     g_autofree char *joined = g_canonicalize_filename(path, workspace);
     g_autofree char *real = realpath(joined, NULL);
     g_autofree char *inside = g_strconcat(workspace, "/", NULL);

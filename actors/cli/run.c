@@ -47,10 +47,11 @@ int cli_send(const struct options *options, struct arena *arena)
     if (status)
         return status;
     request.run = session.run;
-    request.prompt.worker = session.client->worker->id.text;
+    request.prompt.worker = client_worker(session.client, &err);
     if (earlier)
         request.prompt.max_nanousd = options->budget_nanousd;
     if (client_ask(session.client, request, &(struct msg){0}, arena, &err) < 0)
         return report_refusal(&session, err.text);
+    session.has_prompted = true;
     return session_conclude(&session);
 }

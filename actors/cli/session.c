@@ -41,7 +41,7 @@ int session_start(struct session *session, struct msg_submit submit)
         return complain(EXIT_FAILED, "%s", err.text);
     session->run = arena_text(session->arena, id_random().text);
     session->is_conversation = !submit.task;
-    submit.worker = session->client->worker->id.text;
+    submit.worker = client_worker(session->client, &err);
     int status = session_show(session, NULL);
     /* From here on there is a run to interrupt. */
     if (!session->options->detach)
@@ -74,7 +74,7 @@ static int take_up_conversation(struct session *session, const struct msg_result
         return complain(EXIT_FAILED, "run %s is a pipeline, not a conversation", session->run);
     const struct pipeline *pipeline =
         client_pipeline(session->client, session->run, session->arena, &err);
-    if (pipeline && setup_check_keys(pipeline, &err) < 0)
+    if (pipeline && !session->client->on_fleet && setup_check_keys(pipeline, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     if (!pipeline || !client_worker(session->client, &err))
         return complain(EXIT_FAILED, "%s", err.text);
@@ -99,7 +99,7 @@ static bool needs_resuming(const struct msg_result *page, const struct options *
 {
     enum run_status status = page->result->status;
     if (status == RUN_DONE || status == RUN_CANCELLED)
-        return page->undelivered && !page->has_worker;
+        return page->undelivered && !page->worker;
     return status == RUN_PAUSED || status == RUN_FAILED || status == RUN_WAITING ||
            (status == RUN_SLEEPING && page->held_back) || page->undelivered || options->reload ||
            options->budget_nanousd.known;
@@ -119,13 +119,15 @@ int session_resume(struct session *session, const struct msg_result *page)
         return complain(EXIT_USAGE, "this run did not come from a file");
     options.agent = pipeline->agents.items->name;
     if (options.reload)
-        pipeline =
-            setup_pipeline(pipeline->file, page->is_conversation ? FOR_CONVERSATION : FOR_PIPELINE,
-                           &options, session->arena, &err);
+        pipeline = setup_pipeline(pipeline->file,
+                                  (page->is_conversation ? FOR_CONVERSATION : FOR_PIPELINE) |
+                                      (session->client->on_fleet ? FOR_FLEET : 0),
+                                  &options, session->arena, &err);
     enum run_status status = page->result->status;
-    bool will_call = status != RUN_DONE && status != RUN_CANCELLED &&
-                     !(status == RUN_WAITING && page->has_worker);
-    if (!pipeline || (will_call && setup_check_keys(pipeline, &err) < 0))
+    bool will_call =
+        status != RUN_DONE && status != RUN_CANCELLED && !(status == RUN_WAITING && page->worker);
+    if (!pipeline ||
+        (will_call && !session->client->on_fleet && setup_check_keys(pipeline, &err) < 0))
         return complain(EXIT_USAGE, "%s", err.text);
     const char *worker = client_worker(session->client, &err);
     if (!worker)
@@ -203,10 +205,35 @@ void session_leave(struct session *session, const struct msg_result *page)
 {
     struct error unused;
     enum run_status status = page->result->status;
+    g_autoptr(Arena) arena = arena_create();
+    if (status == RUN_SLEEPING && !page->held_back && client_carries(session->client, page) &&
+        client_ask(session->client, (struct msg){.type = MSG_INTERRUPT, .run = session->run},
+                   &(struct msg){0}, arena, &unused) == 0)
+        page = client_result(session->client, session->run,
+                             (struct msg_show){.wait = true, .bare = true}, arena, &unused);
     /* An answer from elsewhere, or a prompt, may have set it going again this moment. */
-    if (status == RUN_WAITING || status == RUN_RUNNING ||
-        (status == RUN_SLEEPING && page->held_back))
+    if (page &&
+        (status == RUN_WAITING || status == RUN_RUNNING || page->held_back || page->undelivered))
         private_worker_release(session->client->worker, TENURE_DRAINING, &unused);
+}
+
+/* Whatever turns came after it, a prompt that was not answered is what `send` reports. */
+static const struct msg_result *seen_from_prompt(const struct msg_result *page, struct arena *arena)
+{
+    static const struct outcome_of_turn closed = {FINISH_ERROR,
+                                                  "the conversation was closed first"};
+    enum run_status status = page->result->status;
+    const struct outcome_of_turn *outcome =
+        !page->prompt && status == RUN_DONE ? &closed : page->prompt;
+    if (!outcome || outcome->finish == FINISH_DONE ||
+        (status != RUN_IDLE && status != RUN_SLEEPING && status != RUN_DONE))
+        return page;
+    struct msg_result *seen = COPY(arena, msg_result, page);
+    struct result *result = (struct result *)seen->result;
+    seen->last = outcome;
+    result->error = outcome->error;
+    result->output = result->data = NULL;
+    return seen;
 }
 
 int session_conclude(struct session *session)
@@ -221,6 +248,8 @@ int session_conclude(struct session *session)
                             interrupt_catch(),
                             .asks = true,
                             .patience = options->wait ? PATIENCE_ENDLESS : PATIENCE_NONE,
+                            .ends_at_sleep = options->once,
+                            .has_prompted = session->has_prompted,
                             .show.bare = session->is_conversation && !options->json};
     const struct msg_result *page = follow_run(&follow, session->arena, &err);
     live_end(&session->live);
@@ -228,5 +257,5 @@ int session_conclude(struct session *session)
         return complain(EXIT_FAILED, "%s; `troupe resume %s` continues the run", err.text,
                         session->run);
     session_leave(session, page);
-    return report(session, page);
+    return report(session, session->has_prompted ? seen_from_prompt(page, session->arena) : page);
 }

@@ -12,7 +12,7 @@ typedef struct session {
     const char *run;
     struct feed *feed; /* NULL unless it is shown */
     struct live live;
-    bool is_conversation;
+    bool is_conversation, has_prompted;
 } Session;
 
 void session_clear(struct session *session);
@@ -33,6 +33,7 @@ int session_resume(struct session *session, const struct msg_result *page);
 
 /* Detaches from the run, or follows and reports it. */
 int session_conclude(struct session *session);
-/* Lets the worker finish what a run that this command leaves at rest still has in hand. */
+/* For a run that this command leaves at rest: lets its worker finish what it has in hand, or pauses
+ * the run if it would sleep on. */
 void session_leave(struct session *session, const struct msg_result *page);
 #endif

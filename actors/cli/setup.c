@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "actors/runtime/uplink.h"
 #include "actors/tools/sandbox/confine.h"
 #include "common/clock.h"
 #include "common/home.h"
@@ -16,7 +17,8 @@ const struct pipeline *setup_pipeline(const char *path, enum purpose purpose,
     const struct pipeline *pipeline =
         pipeline_file_load(path,
                            &(struct pipeline_options){options->model, environ, clock_wall_ms(),
-                                                      purpose == FOR_CONVERSATION, options->agent},
+                                                      purpose & FOR_FLEET || uplink_is_to_fleet(),
+                                                      purpose & FOR_CONVERSATION, options->agent},
                            arena, err);
     if (pipeline && (pipeline_check(pipeline, err) < 0 ||
                      (options->budget_nanousd.known && pipeline_check_prices(pipeline, err) < 0))) {
@@ -45,12 +47,22 @@ static int check_agent_keys(const struct agent *agent, struct error *err)
     return check_variable(agent, agent->model->provider->api_key_env, err);
 }
 
+int setup_check_env(const struct pipeline *pipeline, struct error *err)
+{
+    EACH (name, pipeline->expected_env)
+        if (!g_getenv(*name))
+            return error_set(
+                err, "%s is not set, and the run's commands were started with it; export %s=...",
+                *name, *name);
+    return 0;
+}
+
 int setup_check_keys(const struct pipeline *pipeline, struct error *err)
 {
     EACH (agent, pipeline->agents)
         if (check_agent_keys(agent, err) < 0)
             return -1;
-    return 0;
+    return setup_check_env(pipeline, err);
 }
 
 static const char *find_workspace(const char *path, struct arena *arena, struct error *err)
@@ -91,6 +103,13 @@ int setup_submission(enum purpose purpose, const struct options *options, struct
         return -1;
     if (options->budget_nanousd.known)
         submit->ceilings = COPY(arena, ceilings, &(struct ceilings){options->budget_nanousd});
+    /* The keys and the files are the workers'. */
+    if (uplink_is_to_fleet()) {
+        submit->workspace = options->workspace ? options->workspace : ".";
+        return g_utf8_validate(submit->workspace, -1, NULL)
+                   ? 0
+                   : error_set(err, "--workspace is not UTF-8");
+    }
     if (setup_check_keys(submit->pipeline, err) < 0)
         return error_set(err, "%s: %s", options->operands.items[0], err->text);
     submit->workspace = find_workspace(options->workspace ? options->workspace : ".", arena, err);

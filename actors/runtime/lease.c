@@ -59,16 +59,20 @@ static bool read_transcript(struct lease *lease, struct msg_page page)
 bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host *host,
                  const struct msg_assign *assignment, struct arena *arena)
 {
-    *lease = (struct lease){.mailbox = mailbox,
-                            .host = host,
-                            .arena = arena,
-                            .assignment = assignment,
-                            .agent = assignment->agent,
-                            .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
-                            .secrets = secrets_create(assignment->secret_env),
-                            .deadline_ms = clock_monotonic_ms() + assignment->agent->timeout_ms,
-                            .vigil = {wire_fd(link_wire(mailbox->link)), attend, lease},
-                            .unsent_text = g_string_new(NULL)};
+    *lease =
+        (struct lease){.mailbox = mailbox,
+                       .host = host,
+                       .arena = arena,
+                       .assignment = assignment,
+                       .agent = assignment->agent,
+                       .workspace = arena_adopt(
+                           arena, g_canonicalize_filename(assignment->workspace,
+                                                          host->workspace ? host->workspace : "/")),
+                       .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
+                       .secrets = secrets_create(assignment->secret_env),
+                       .deadline_ms = clock_monotonic_ms() + assignment->agent->timeout_ms,
+                       .vigil = {wire_fd(link_wire(mailbox->link)), attend, lease},
+                       .unsent_text = g_string_new(NULL)};
     return read_transcript(lease, *assignment->page);
 }
 
@@ -79,7 +83,8 @@ struct entry_list lease_transcript(const struct lease *lease)
 
 struct site lease_site(const struct lease *lease)
 {
-    return (struct site){.workspace = lease->assignment->workspace,
+    return (struct site){.workspace = lease->workspace,
+                         .key_file = lease->host->key_file,
                          .state_directory = lease->host->state_directory,
                          .protected = lease->assignment->protected,
                          .guardian = lease->host->guardian,

@@ -8,7 +8,9 @@
 struct host {
     const char *state_directory;
     const char *guardian;
-    int presence_fd; /* the worker's lock */
+    int presence_fd;       /* the worker's lock */
+    const char *workspace; /* that a fleet's paths start from; otherwise NULL */
+    const char *key_file;  /* or NULL */
 };
 
 struct lease {
@@ -17,7 +19,8 @@ struct lease {
     struct arena *arena; /* lasts as long as the lease */
     const struct msg_assign *assignment;
     const struct agent *agent;
-    GArray *entries; /* struct entry: the transcript */
+    const char *workspace; /* absolute */
+    GArray *entries;       /* struct entry: the transcript */
     struct secrets *secrets;
     int64_t deadline_ms;
     struct vigil vigil; /* gives up when the broker wants the lease back */

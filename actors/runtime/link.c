@@ -18,7 +18,7 @@ struct request {
 };
 
 struct link {
-    const struct home *home;
+    const struct uplink *uplink;
     struct wire *wire;
     bool starts_broker, welcomed;
     pid_t broker_pid;
@@ -34,17 +34,16 @@ static void request_destroy(struct request *request)
     g_free(request);
 }
 
-struct link *link_open(const struct home *home, const char *id, bool starts_broker,
+struct link *link_open(const struct uplink *uplink, const char *id, bool starts_broker,
                        struct error *err)
 {
     struct link *link = g_new(struct link, 1);
-    *link = (struct link){.home = home,
-                          .starts_broker = starts_broker,
+    *link = (struct link){.uplink = uplink,
+                          .starts_broker = starts_broker && !uplink->addresses,
                           .requests = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
                                                             (GDestroyNotify)request_destroy)};
-    g_autofree char *endpoint = home_endpoint(home, HOME_BROKER_SOCKET);
-    if ((!starts_broker || local_broker_ensure(home, &link->broker_pid, err) == 0) &&
-        (link->wire = wire_open(WIRE_PEER, endpoint, id, err)))
+    if ((!link->starts_broker || local_broker_ensure(uplink->home, &link->broker_pid, err) == 0) &&
+        (link->wire = uplink_connect(uplink, WIRE_PEER, id, err)))
         return link;
     link_close(link);
     return NULL;
@@ -135,11 +134,15 @@ int link_tend(struct link *link, int *wait_ms, struct error *err)
         resend_oldest(link);
     if (oldest)
         *wait_ms = clock_until_ms(oldest->sent_ms + RESEND_MS, *wait_ms);
+    if (wire_was_refused(link->wire))
+        return error_set(err,
+                         "the broker refused the key %s: it is unknown there, or has been revoked",
+                         link->uplink->key_path);
     if (!link->starts_broker)
         return 0;
     int status = 0;
     if (now_ms >= link->broker_check_ms) {
-        status = local_broker_ensure(link->home, &link->broker_pid, err);
+        status = local_broker_ensure(link->uplink->home, &link->broker_pid, err);
         link->broker_check_ms = now_ms + (status < 0 ? BROKER_RETRY_MS : BROKER_CHECK_MS);
     }
     *wait_ms = clock_until_ms(link->broker_check_ms, *wait_ms);

@@ -2,14 +2,14 @@
  * sends it again after a reconnect, so its user need not care that a broker has come and gone. */
 #ifndef ACTORS_RUNTIME_LINK_H
 #define ACTORS_RUNTIME_LINK_H
-#include "common/home.h"
+#include "actors/runtime/uplink.h"
 #include "common/protocol/message.h"
-#include "common/wire.h"
 
 struct link;
 
-/* With starts_broker, it starts one now and whenever it later finds none. Borrows home. */
-struct link *link_open(const struct home *home, const char *id, bool starts_broker,
+/* With starts_broker, it starts a local one now and whenever it later finds none. Borrows the
+ * uplink. */
+struct link *link_open(const struct uplink *uplink, const char *id, bool starts_broker,
                        struct error *err);
 void link_close(struct link *link);
 
@@ -22,7 +22,8 @@ void link_notify(struct link *link, struct msg msg);
  * every new connection. */
 bool link_read(struct link *link, struct msg *msg, struct arena *arena);
 
-/* Call it before each sleep; it may lower *wait_ms. Fails if the broker cannot be started. */
+/* Call it before each sleep; it may lower *wait_ms. Fails if the broker cannot be started, or has
+ * refused the key. */
 int link_tend(struct link *link, int *wait_ms, struct error *err);
 
 struct wire *link_wire(const struct link *link);

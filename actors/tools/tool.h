@@ -13,6 +13,7 @@
 struct site {
     const char *workspace;
     const char *state_directory;
+    const char *key_file;   /* the worker's, or NULL */
     struct texts protected; /* the pipeline file, and the files that it names as commands */
     const char *guardian;
     int keep_fd; /* for the guardian, or -1 */

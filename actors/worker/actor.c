@@ -39,10 +39,10 @@ static const struct turn_end *work(struct lease *lease, struct belongings *belon
     return agent_take_turn(lease, belongings->http, &belongings->toolbox);
 }
 
-int actor_main(const struct home *home, const struct host *host, const char *id)
+int actor_main(const struct uplink *uplink, const struct host *host, const char *id)
 {
     struct error err;
-    struct mailbox mailbox = {link_open(home, id, false, &err)};
+    struct mailbox mailbox = {link_open(uplink, id, false, &err)};
     if (!mailbox.link) {
         log_line("%s", err.text);
         return ACTOR_EXIT_NO_ROOM;

@@ -4,5 +4,5 @@
 #include "actors/runtime/lease.h"
 
 /* Takes turns until it is dismissed. Returns an exit status. */
-int actor_main(const struct home *home, const struct host *host, const char *id);
+int actor_main(const struct uplink *uplink, const struct host *host, const char *id);
 #endif

@@ -10,14 +10,21 @@
 #include "actors/worker/orders.h"
 #include "common/each.h"
 
+#define REMEMBERED_STARTS 1024
+
 struct spawner {
     const struct home *home;
+    const char *workspace;
     int presence_fd;
     exit_handler *on_exit;
     void *context;
     pid_t pid; /* 0 while none runs; the next order starts one */
     int orders_fd, exits_fd;
     GHashTable *actors; /* a set of ids */
+    /* A late repeat of an order must not give a dead actor's lease to a process that knows nothing
+     * of what that one did. */
+    struct id started[REMEMBERED_STARTS];
+    size_t starts;
 };
 
 static int launch(struct spawner *spawner, struct error *err)
@@ -30,12 +37,12 @@ static int launch(struct spawner *spawner, struct error *err)
         error_set_errno(err, "cannot make a pipe");
     else
         pid = process_start(
-            &(struct process_spec){
-                .argv = (const char *[]){"troupe-spawner", spawner->home->path, self, NULL},
-                .environment = environ,
-                .log_fd = STDERR_FILENO,
-                .fds = (int[]){spawner->presence_fd, orders[0], exits[1]},
-                .fd_count = 3},
+            &(struct process_spec){.argv = (const char *[]){"troupe-spawner", spawner->home->path,
+                                                            self, spawner->workspace, NULL},
+                                   .environment = environ,
+                                   .log_fd = STDERR_FILENO,
+                                   .fds = (int[]){spawner->presence_fd, orders[0], exits[1]},
+                                   .fd_count = 3},
             err);
     close(orders[0]);
     close(exits[1]);
@@ -66,13 +73,13 @@ static int shut_down(struct spawner *spawner)
     return status;
 }
 
-struct spawner *spawner_create(const struct home *home, int presence_fd, exit_handler *on_exit,
-                               void *context)
+struct spawner *spawner_create(const struct home *home, const char *workspace, int presence_fd,
+                               exit_handler *on_exit, void *context)
 {
     struct spawner *spawner = g_new(struct spawner, 1);
-    *spawner =
-        (struct spawner){home, presence_fd, on_exit, context,
-                         .actors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *spawner = (struct spawner){
+        home,    workspace, presence_fd,
+        on_exit, context,   .actors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     /* Ahead of need. If this fails, the first order tries again and reports why. */
     struct error err;
     launch(spawner, &err);
@@ -100,11 +107,16 @@ void spawner_start_actor(struct spawner *spawner, const char *actor)
     struct error err;
     if (g_hash_table_contains(spawner->actors, actor))
         return;
+    for (size_t i = 0; i < MIN(spawner->starts, REMEMBERED_STARTS); i++)
+        if (g_str_equal(spawner->started[i].text, actor))
+            return;
     if (!spawner->pid && launch(spawner, &err) < 0) {
         error_set(&err, "could not be started: %s", err.text);
         spawner->on_exit(spawner->context, actor, err.text);
     } else if (send_order(spawner, actor, false)) {
         g_hash_table_add(spawner->actors, g_strdup(actor));
+        g_strlcpy(spawner->started[spawner->starts++ % REMEMBERED_STARTS].text, actor,
+                  sizeof(struct id));
     }
 }
 

@@ -8,8 +8,9 @@ struct spawner;
 /* Called once for each actor that has been started, and for each kill of one that is not there. */
 typedef void exit_handler(void *context, const char *actor, const char *cause);
 
-struct spawner *spawner_create(const struct home *home, int presence_fd, exit_handler *on_exit,
-                               void *context);
+/* `workspace` is a fleet worker's, or NULL. */
+struct spawner *spawner_create(const struct home *home, const char *workspace, int presence_fd,
+                               exit_handler *on_exit, void *context);
 /* Returns once every actor, and all that they started, has ended. */
 void spawner_destroy(struct spawner *spawner);
 

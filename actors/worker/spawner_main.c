@@ -1,7 +1,7 @@
 /* troupe-spawner - forks a worker's actors. It has the libraries loaded, but never opens ZeroMQ
  * or starts a thread, so forking it is safe, and several times quicker than exec.
  *
- * usage: troupe-spawner HOME WORKER_PID, with the descriptors of orders.h. */
+ * usage: troupe-spawner HOME WORKER_PID [WORKSPACE], with the descriptors of orders.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -24,7 +24,7 @@ struct offspring {
 };
 
 struct spawner {
-    const struct home *home;
+    const struct uplink *uplink;
     struct host host;
     int signal_fd;
     GHashTable *by_pid; /* struct offspring */
@@ -53,7 +53,7 @@ static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent,
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    exit(actor_main(spawner->home, &spawner->host, id));
+    exit(actor_main(spawner->uplink, &spawner->host, id));
 }
 
 static void start_actor(struct spawner *spawner, struct id actor)
@@ -113,7 +113,7 @@ static void serve(struct spawner *spawner)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3) {
+    if (argc != 3 && argc != 4) {
         fputs("troupe-spawner is started by troupe-worker\n", stderr);
         return 2;
     }
@@ -124,17 +124,18 @@ int main(int argc, char **argv)
     fcntl(SPAWNER_PRESENCE_FD, F_SETFD, FD_CLOEXEC);
 
     struct error err;
-    g_autoptr(Home) home = home_open(argv[1], &err);
-    if (!home || http_global_init(&err) < 0) {
+    g_autoptr(Uplink) uplink = uplink_open(argv[1], &err);
+    if (!uplink || http_global_init(&err) < 0) {
         log_line("%s", err.text);
         return EXIT_FAILURE;
     }
     g_autofree char *guardian = process_sibling("troupe-guardian");
     g_autoptr(GHashTable) by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free);
-    struct spawner spawner = {home,
-                              {home->path, guardian, SPAWNER_PRESENCE_FD},
-                              process_catch_signals((int[]){SIGCHLD, 0}),
-                              by_pid};
+    struct spawner spawner = {
+        uplink,
+        {uplink->home->path, guardian, SPAWNER_PRESENCE_FD, argv[3], uplink->key_path},
+        process_catch_signals((int[]){SIGCHLD, 0}),
+        by_pid};
     serve(&spawner);
     kill_actor(&spawner, NULL);
     while (wait(NULL) > 0)

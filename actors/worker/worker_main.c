@@ -1,8 +1,9 @@
 /* troupe-worker - offers slots to the broker, starts actors for it and reports their exits.
  *
- * usage: troupe-worker HOME ID SLOTS
- * It is handed the lock for ID, and a socket to the command that owns it. When that socket
- * closes it ends, unless a byte came first: that is its tenure, until the broker dismisses it. */
+ * usage: troupe-worker HOME ID SLOTS [NAME WORKSPACE WORKSPACE_ID [TAG]...]
+ * It is handed the lock for ID. With a name it serves a fleet, and a signal drains it. Without, it
+ * is private and is handed a socket to the command that owns it. When that socket closes it ends,
+ * unless a byte came first: that is its tenure, until the broker dismisses it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,15 +19,22 @@
 #define PRESENCE_FD PROCESS_FIRST_FD
 #define OWNER_FD (PROCESS_FIRST_FD + 1)
 #define HEARTBEATS_PER_TIMEOUT 6
+#define FAREWELL_MS 1000
+/* So that a refusal of its key, which wakes nothing, is soon seen. */
+#define SLEEP_MS_MAX 1000
+
+enum { ARG_HOME = 1, ARG_ID, ARG_SLOTS, ARG_NAME, ARG_WORKSPACE, ARG_WORKSPACE_ID, ARG_TAGS };
 
 struct worker {
     struct settings settings;
+    struct uplink *uplink;
     struct link *link;
     struct spawner *spawner;
     struct msg_heartbeat heartbeat;
     int64_t heartbeat_ms;  /* when the next is due */
     int64_t unanswered_ms; /* since when one has gone unanswered, or 0 */
-    bool done;
+    bool joined;           /* as far as its log has said */
+    bool done, failed;
 };
 
 static void on_actor_exit(void *context, const char *actor, const char *cause)
@@ -48,6 +56,26 @@ static void send_heartbeat(struct worker *worker)
         worker->unanswered_ms = now_ms;
 }
 
+static void set_joined(struct worker *worker, bool joined)
+{
+    if (worker->heartbeat.fleet && joined != worker->joined)
+        log_line(joined ? "%s has joined the broker" : "%s has lost the broker, and waits for it",
+                 worker->heartbeat.name);
+    worker->joined = joined;
+}
+
+static void on_ok(struct worker *worker)
+{
+    worker->unanswered_ms = 0;
+    set_joined(worker, true);
+}
+
+static void give_up(struct worker *worker, const char *why)
+{
+    log_line("%s", why);
+    worker->done = worker->failed = true;
+}
+
 static void read_messages(struct worker *worker)
 {
     g_autoptr(Arena) arena = arena_create();
@@ -56,7 +84,7 @@ static void read_messages(struct worker *worker)
         if (msg.type == MSG_WELCOME)
             send_heartbeat(worker);
         else if (msg.type == MSG_OK)
-            worker->unanswered_ms = 0;
+            on_ok(worker);
         else if (msg.type == MSG_SPAWN)
             spawner_start_actor(worker->spawner, msg.spawn.actor);
         else if (msg.type == MSG_KILL)
@@ -64,7 +92,8 @@ static void read_messages(struct worker *worker)
         else if (msg.type == MSG_DISMISS)
             worker->done = true;
         else if (msg.type == MSG_REFUSED)
-            log_line("the broker refused this worker: %s", msg.refused.error);
+            give_up(worker,
+                    arena_printf(arena, "the broker refused this worker: %s", msg.refused.error));
     }
 }
 
@@ -86,60 +115,117 @@ static int keep_in_touch(struct worker *worker)
     /* That heartbeat went one interval after the last that the broker is known to have had. */
     bool cut_off = worker->unanswered_ms && now_ms - worker->unanswered_ms >=
                                                 timeout_ms - timeout_ms / HEARTBEATS_PER_TIMEOUT;
-    if (cut_off)
+    if (cut_off) {
         spawner_kill_all(worker->spawner, "was killed because its worker lost the broker");
+        set_joined(worker, false);
+        worker->done |= worker->heartbeat.fleet && worker->heartbeat.tenure;
+    }
     if (now_ms >= worker->heartbeat_ms)
         send_heartbeat(worker);
-    int wait_ms = clock_until_ms(worker->heartbeat_ms, (int)timeout_ms);
+    int wait_ms = clock_until_ms(worker->heartbeat_ms, SLEEP_MS_MAX);
     struct error err;
-    if (link_tend(worker->link, &wait_ms, &err) < 0) {
+    if (link_tend(worker->link, &wait_ms, &err) == 0)
+        return wait_ms;
+    if (cut_off || worker->uplink->addresses)
+        give_up(worker, err.text);
+    else
         log_line("%s", err.text);
-        worker->done |= cut_off;
-    }
     return wait_ms;
+}
+
+static void on_signal(struct worker *worker)
+{
+    if (!worker->heartbeat.fleet || worker->heartbeat.tenure || !worker->joined) {
+        worker->done = true;
+        return;
+    }
+    log_line("draining; a second signal ends its work at once");
+    worker->heartbeat.tenure = TENURE_DRAINING;
+    send_heartbeat(worker);
 }
 
 static void serve(struct worker *worker, int signal_fd)
 {
     while (!worker->done) {
         int wait_ms = keep_in_touch(worker);
+        bool has_owner = !worker->heartbeat.fleet && !worker->heartbeat.tenure;
         struct wire_watch watches[] = {{link_wire(worker->link)},
                                        {.fd = spawner_fd(worker->spawner)},
-                                       {.fd = worker->heartbeat.tenure ? -1 : OWNER_FD},
+                                       {.fd = has_owner ? OWNER_FD : -1},
                                        {.fd = signal_fd}};
-        wire_wait(watches, G_N_ELEMENTS(watches), wait_ms);
+        wire_wait(watches, G_N_ELEMENTS(watches), worker->done ? 0 : wait_ms);
         if (watches[1].ready)
             spawner_collect(worker->spawner);
         if (watches[2].ready)
             read_owner(worker);
         read_messages(worker);
-        worker->done |= watches[3].ready;
+        if (watches[3].ready && process_next_signal(signal_fd))
+            on_signal(worker);
     }
+}
+
+/* Once its actors are gone. Without this, the broker would wait for the worker's timeout. */
+static void say_farewell(struct link *link)
+{
+    g_autoptr(Arena) arena = arena_create();
+    int64_t request = link_request(link, (struct msg){.type = MSG_FAREWELL});
+    for (int64_t until_ms = clock_monotonic_ms() + FAREWELL_MS; clock_monotonic_ms() < until_ms;) {
+        wire_wait(&(struct wire_watch){link_wire(link)}, 1, clock_until_ms(until_ms, FAREWELL_MS));
+        for (struct msg msg; link_read(link, &msg, arena);)
+            if (msg.id == request)
+                return;
+    }
+}
+
+/* Only their names: the broker needs to know which providers this worker can call. */
+static struct texts variables_set(struct arena *arena)
+{
+    g_auto(GStrv) all = g_listenv();
+    const char **names = arena_new(arena, const char *, g_strv_length(all));
+    size_t count = 0;
+    for (char **name = all; *name; name++)
+        if (g_str_is_ascii(*name) && g_strcmp0(g_getenv(*name), "") > 0)
+            names[count++] = arena_text(arena, *name);
+    return (struct texts){names, count};
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 4) {
+    bool for_fleet = argc >= ARG_TAGS;
+    if (argc != ARG_NAME && !for_fleet) {
         fputs("troupe-worker is started by troupe\n", stderr);
         return 2;
     }
     process_prepare();
     int signal_fd = process_catch_signals((int[]){SIGINT, SIGTERM, SIGHUP, 0});
-    g_autofree char *name = g_strdup_printf("%.64s-%d", g_get_host_name(), getpid());
-    struct worker worker = {.heartbeat = {name, getpid(), strtol(argv[3], NULL, 10)}};
+    g_autoptr(Arena) arena = arena_create();
+    const char *name = for_fleet && *argv[ARG_NAME]
+                           ? argv[ARG_NAME]
+                           : arena_printf(arena, "%.64s-%d", g_get_host_name(), getpid());
+    struct worker worker = {.heartbeat = {name, getpid(), strtol(argv[ARG_SLOTS], NULL, 10)}};
+    struct offer offer;
+    if (for_fleet) {
+        offer = (struct offer){argv[ARG_WORKSPACE_ID],
+                               {(const char **)argv + ARG_TAGS, (size_t)argc - ARG_TAGS},
+                               variables_set(arena)};
+        worker.heartbeat.fleet = &offer;
+    }
 
     struct error err;
-    g_autoptr(Home) home = home_open(argv[1], &err);
-    if (home && settings_read(&worker.settings, &err) == 0) {
+    g_autoptr(Uplink) uplink = worker.uplink = uplink_open(argv[ARG_HOME], &err);
+    if (uplink && settings_read(&worker.settings, &err) == 0) {
         worker.heartbeat.timeout_ms = worker.settings.worker_timeout_ms;
-        worker.spawner = spawner_create(home, PRESENCE_FD, on_actor_exit, &worker);
-        worker.link = link_open(home, argv[2], true, &err);
+        worker.spawner = spawner_create(uplink->home, for_fleet ? argv[ARG_WORKSPACE] : NULL,
+                                        PRESENCE_FD, on_actor_exit, &worker);
+        worker.link = link_open(uplink, argv[ARG_ID], true, &err);
     }
     if (worker.link)
         serve(&worker, signal_fd);
     else
-        log_line("%s", err.text);
+        give_up(&worker, err.text);
     spawner_destroy(worker.spawner);
+    if (for_fleet && worker.joined && !worker.failed)
+        say_farewell(worker.link);
     link_close(worker.link);
-    return worker.done ? EXIT_SUCCESS : EXIT_FAILURE;
+    return worker.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

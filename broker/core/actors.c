@@ -42,7 +42,7 @@ struct actor *actors_add(struct core *core, struct worker *worker, const char *i
                                                                   : duty_names[activation->duty],
                             .warm_link.data = actor,
                             .pool_link.data = actor};
-    g_strlcpy(actor->id.text, id, sizeof actor->id.text);
+    actor->id = peer_of(id);
     g_hash_table_insert(core->actors, actor->id.text, actor);
     worker->actor_count++;
     return actor;
@@ -93,6 +93,7 @@ void actor_unoccupy(struct actor *actor)
     if (actor->activation)
         actor->activation->actor = NULL;
     actor->activation = NULL;
+    actor->worker->is_judged = false;
     actor->waiting_ms = 0;
     actor->run = (struct id){0};
     actor_count(actor, false);
@@ -162,12 +163,13 @@ static void send_assignment(struct core *core, const struct lease *lease)
 void actor_tell(struct core *core, struct actor *actor)
 {
     const char *worker = actor->worker->id.text;
+    struct id id = peer_id(actor->id.text);
     const struct lease *lease = actor->activation ? activation_held_lease(actor->activation) : NULL;
     actor->told_ms = core->now.monotonic_ms;
     if (actor->state == ACTOR_STARTING)
-        core_send(core, worker, (struct msg){.type = MSG_SPAWN, .spawn = {actor->id.text}});
+        core_send(core, worker, (struct msg){.type = MSG_SPAWN, .spawn = {id.text}});
     if (actor->state == ACTOR_DOOMED)
-        core_send(core, worker, (struct msg){.type = MSG_KILL, .kill = {actor->id.text}});
+        core_send(core, worker, (struct msg){.type = MSG_KILL, .kill = {id.text}});
     if (actor->state == ACTOR_LEAVING)
         core_send(core, actor->id.text, (struct msg){.type = MSG_DISMISS});
     if (!lease || actor->state == ACTOR_DOOMED)

@@ -15,7 +15,7 @@ enum actor_state {
 };
 
 struct actor {
-    struct id id;
+    struct peer id;
     struct worker *worker;
     enum actor_state state;
     int64_t pid;

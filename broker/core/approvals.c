@@ -62,7 +62,7 @@ static int check_is_open(const struct approval *approval, const char *id, struct
 
 static int check_answer(enum approval_kind kind, const struct msg_answer *answer, struct error *err)
 {
-    if (strlen(answer->by) > BY_BYTES_MAX)
+    if (answer->by && strlen(answer->by) > BY_BYTES_MAX)
         return error_set(err, "the name of who answers is longer than %d bytes", BY_BYTES_MAX);
     if ((answer->text && strlen(answer->text) > TEXT_BYTES_MAX) ||
         (answer->arguments && strlen(answer->arguments) > TEXT_BYTES_MAX))
@@ -89,6 +89,15 @@ static void act_on_review(struct core *core, struct activation *activation,
     run_end(core, activation->run, RUN_CANCELLED, why.text);
 }
 
+/* A key vouches for the name that it gives, as a gateway does for its users. Caller frees. */
+static char *who_answers(const char *sender, const char *given)
+{
+    const char *key = peer_key(sender);
+    if (text_is_blank(given))
+        return g_strdup(key ? key : "the broker's owner");
+    return key ? g_strdup_printf("%s (through %s)", given, key) : g_strdup(given);
+}
+
 int on_answer(struct core *core, struct run *run, const struct msg *msg, UNUSED enum refusal *code,
               struct error *err)
 {
@@ -97,7 +106,8 @@ int on_answer(struct core *core, struct run *run, const struct msg *msg, UNUSED 
     if (check_is_open(approval, given->request, err) < 0 ||
         check_answer(approval->request->kind, given, err) < 0)
         return -1;
-    struct record_approval_answered answer = {given->request, given->verdict, given->by,
+    g_autofree char *by = who_answers(core->sender, given->by);
+    struct record_approval_answered answer = {given->request, given->verdict, by,
                                               text_is_blank(given->text) ? NULL : given->text,
                                               given->arguments};
     if (answer.verdict == VERDICT_REVISE && !answer.text)

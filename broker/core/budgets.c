@@ -297,6 +297,8 @@ int on_budget_set(struct core *core, const char *peer, const struct msg *msg, st
         fact->warned &= terms->warn_nanousd.value == fact->warn_nanousd.value;
         fact->warn_nanousd = terms->warn_nanousd;
     }
+    if (fact->warn_nanousd.value > fact->max_nanousd)
+        fact->warn_nanousd = (struct maybe_int){0};
     if (terms->per && terms->per != fact->per) {
         fact->per = terms->per;
         fact->since = MAX(fact->since, period_start_ms(fact->per, core->now.wall_ms));

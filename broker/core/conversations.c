@@ -64,7 +64,7 @@ int on_prompt(struct core *core, struct run *run, const struct msg *msg, enum re
     const struct msg_prompt *prompt = &msg->prompt;
     struct ceilings ceilings = {prompt->max_nanousd};
     if (check_is_open(run, code, err) < 0 || check_prompt(prompt->text, err) < 0 ||
-        requests_check_worker(core, prompt->worker, err) < 0 ||
+        requests_check_worker(core, run, prompt->worker, err) < 0 ||
         budgets_check(core, run->pipeline, &ceilings, err) < 0)
         return -1;
     struct activation *activation = speaker(run);
@@ -83,8 +83,9 @@ int on_prompt(struct core *core, struct run *run, const struct msg *msg, enum re
         workers_move(core, run, worker);
     /* A budget that is spent is found out as the turn asks for its first call. */
     core_emit_for(core, activation,
-                  (struct record){.type = RECORD_PROMPT,
-                                  .prompt = {PROMPT_USER, prompt->text, .once = prompt->once}});
+                  (struct record){
+                      .type = RECORD_PROMPT,
+                      .prompt = {PROMPT_USER, prompt->text, .once = prompt->once && !is_settled}});
     return 0;
 }
 
@@ -93,7 +94,7 @@ bool conversations_interrupt(struct core *core, struct run *run)
     struct activation *activation = speaker(run);
     if (!activation->goal || run_has_finished(run) || run->stopping)
         return false;
-    if (!activation->halt)
+    if (!activation->halt || activation->halt->finish != FINISH_INTERRUPTED)
         core_emit_for(
             core, activation,
             (struct record){.type = RECORD_TURN_HALTED, .turn_halted = {FINISH_INTERRUPTED}});

@@ -9,6 +9,7 @@
 #include "broker/core/budgets.h"
 #include "broker/core/conversations.h"
 #include "broker/core/errands.h"
+#include "broker/core/lines.h"
 #include "broker/core/placement.h"
 #include "broker/core/reports.h"
 #include "broker/core/requests.h"
@@ -35,6 +36,7 @@ struct core *core_create(const struct core_settings *settings, const struct effe
                           .touched = table_by_name(NULL),
                           .workers = table_by_name((GDestroyNotify)worker_destroy),
                           .actors = table_by_name((GDestroyNotify)actor_destroy),
+                          .lines = table_by_name((GDestroyNotify)line_destroy),
                           .parked = table_by_name(NULL),
                           .budgets = table_by_name(g_free),
                           .throttles = table_by_name(g_free),
@@ -47,8 +49,8 @@ void core_destroy(struct core *core)
     if (!core)
         return;
     admission_clear(core);
-    GHashTable *tables[] = {core->parked,    core->actors,  core->workers, core->budgets,
-                            core->throttles, core->touched, core->runs};
+    GHashTable *tables[] = {core->lines,   core->parked,    core->actors,  core->workers,
+                            core->budgets, core->throttles, core->touched, core->runs};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_rand_free(core->random);
@@ -169,6 +171,7 @@ static const struct route {
     [MSG_BUDGET_RESET] = {on_budget_reset, .has_origin = true},
     [MSG_BUDGET_SHOW] = {on_budget_show},
     [MSG_HEARTBEAT] = {on_heartbeat},
+    [MSG_FAREWELL] = {on_farewell},
     [MSG_EXITED] = {on_exited},
     [MSG_HELLO] = {on_hello},
     [MSG_FETCH] = {on_fetch},
@@ -181,7 +184,8 @@ static const struct route {
 /* A peer's id is random, and its requests are numbered. */
 static int64_t origin_of(const char *peer, const struct msg *msg)
 {
-    uint64_t bits = g_ascii_strtoull(peer, NULL, 16) * 0x9e3779b97f4a7c15U + (uint64_t)msg->id;
+    uint64_t bits = (g_ascii_strtoull(peer, NULL, 16) ^ g_str_hash(peer)) * 0x9e3779b97f4a7c15U +
+                    (uint64_t)msg->id;
     return msg->id ? (int64_t)(bits % (SHAPE_INT_MAX - 1)) + 1 : 0;
 }
 
@@ -206,6 +210,7 @@ void core_receive(struct core *core, const char *peer, const struct msg *msg)
     struct error err;
     enum refusal code = REFUSAL_OTHER;
     int status;
+    core->sender = peer;
     core->origin = route->change_run || route->has_origin ? origin_of(peer, msg) : 0;
     if (route->change_run)
         status = change_run(core, peer, msg, &code, &err);
@@ -249,6 +254,7 @@ void core_stop(struct core *core)
     if (core->stopping)
         return;
     core->stopping = true;
+    core->stopping_ms = core->now.monotonic_ms;
     core->effects.announce(core->effects.context, &(struct msg){.type = MSG_STOPPING});
     EACH_VALUE (struct run, run, core->runs)
         if (run->working || run->held[DUTY_TURN] || run->held[DUTY_JOB])

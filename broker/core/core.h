@@ -54,13 +54,14 @@ void core_recover(struct core *core);
 
 void core_set_time(struct core *core, struct moment now);
 
-/* A message that the core has no use for is refused. */
+/* `peer` is as peer.h says, and may send this type of message. One that the core has no use for is
+ * refused. */
 void core_receive(struct core *core, const char *peer, const struct msg *msg);
 /* Acts on deadlines. Call it a few times a second. */
 void core_tick(struct core *core);
 /* A monotonic time by which core_flush has more to do, or INT64_MAX. */
 int64_t core_due_ms(const struct core *core);
-/* Gives up on each worker for which is_alive says false. */
+/* Gives up on each worker of this host for which is_alive says false. */
 void core_check_workers(struct core *core, bool (*is_alive)(void *context, const char *worker),
                         void *context);
 /* Gives out calls and slots, and brings the index up to date. Call it before a commit. */
@@ -72,6 +73,8 @@ bool core_has_stopped(const struct core *core);
 /* Tells every waiting client that the broker cannot go on. */
 void core_refuse_waiters(struct core *core, const char *error);
 
+/* Why no worker can take the run, in the arena; or NULL. */
+const char *core_obstacle(const struct core *core, const char *run, struct arena *arena);
 /* Fills in `seq`, `workers` and `actors`, in the arena. */
 void core_describe(const struct core *core, struct msg_state *state, struct arena *arena);
 struct msg_summary core_summary(const struct core *core);

@@ -3,19 +3,19 @@
 #include "broker/core/admission.h"
 #include "broker/core/advance.h"
 #include "broker/core/calls.h"
+#include "broker/core/lines.h"
 #include "broker/core/runs.h"
 
 /* Room for each slot to keep a few participants warm, and for one slot to keep many. */
 #define ACTORS_PER_SLOT 4
 #define ACTORS_LEAST_ROOM 32
-#define JOBS_PER_WORKER 256
 
 static char *parking_for(const struct activation *activation)
 {
     return g_strconcat(activation->run->id, activation->key, NULL);
 }
 
-static struct actor *parked_for(const struct core *core, const struct activation *activation)
+struct actor *placement_parked_for(const struct core *core, const struct activation *activation)
 {
     if (!g_hash_table_size(core->parked))
         return NULL;
@@ -31,7 +31,7 @@ static void send_off(struct core *core, struct actor *actor)
 
 void placement_unpark(struct core *core, const struct activation *activation)
 {
-    struct actor *actor = parked_for(core, activation);
+    struct actor *actor = placement_parked_for(core, activation);
     if (!actor)
         return;
     actor->delays = activation->run;
@@ -53,7 +53,11 @@ static void give_lease(struct core *core, struct actor *actor)
 {
     struct activation *activation = actor->activation;
     const struct turn *turn = activation_open_turn(activation);
-    struct record record = {.pid = actor->pid, .turn_resumed = {actor->id.text}};
+    const struct worker *worker = actor->worker;
+    const struct posting *posting = worker->fleet ? &(struct posting){worker->id.text, worker->name,
+                                                                      worker->fleet->workspace_id}
+                                                  : NULL;
+    struct record record = {.pid = actor->pid, .turn_resumed = {actor->id.text, posting}};
     if (activation->duty != DUTY_TURN) {
         record.type = RECORD_ERRAND_LEASED;
         core_emit_for(core, activation, record);
@@ -62,7 +66,8 @@ static void give_lease(struct core *core, struct actor *actor)
         core_emit_on(core, turn->lease, 0, record);
     } else {
         record.type = RECORD_TURN_STARTED;
-        record.turn_started = (struct record_turn_started){activation->goal->id, actor->id.text};
+        record.turn_started =
+            (struct record_turn_started){activation->goal->id, actor->id.text, posting};
         core_emit_for(core, activation, record);
     }
     actor_set_state(core, actor, ACTOR_LEASED);
@@ -89,7 +94,7 @@ static struct actor *find_idle(struct core *core, struct worker *worker,
                                const struct activation *activation)
 {
     g_autofree char *identity = actor_identity_for(activation);
-    struct actor *parked = parked_for(core, activation);
+    struct actor *parked = placement_parked_for(core, activation);
     if (parked && parked->worker == worker && g_str_equal(parked->identity, identity))
         return parked;
     placement_unpark(core, activation);
@@ -98,20 +103,18 @@ static struct actor *find_idle(struct core *core, struct worker *worker,
     return pool ? g_queue_peek_tail(pool) : NULL;
 }
 
-static bool place_first(struct core *core, struct worker *worker, GQueue *line)
+static bool place(struct core *core, struct worker *worker, struct activation *activation)
 {
-    struct activation *activation = g_queue_peek_head(line);
-    struct actor *actor = activation ? find_idle(core, worker, activation) : NULL;
-    if (!activation || (!actor && !make_room(core, worker)))
-        return false;
-    g_queue_pop_head(line);
-    activation->queued = NULL;
+    struct actor *actor = find_idle(core, worker, activation);
     if (actor) {
         actor_occupy(actor, activation);
         give_lease(core, actor);
         return true;
     }
-    actor = actors_add(core, worker, core_new_id(core).text, activation);
+    if (!make_room(core, worker))
+        return false;
+    actor = actors_add(core, worker, peer_beside(worker->id.text, core_new_id(core).text).text,
+                       activation);
     actor_occupy(actor, activation);
     actor_set_state(core, actor, ACTOR_STARTING);
     actor_tell(core, actor);
@@ -120,36 +123,19 @@ static bool place_first(struct core *core, struct worker *worker, GQueue *line)
 
 void placement_flush(struct core *core)
 {
-    EACH_VALUE (struct worker, worker, core->workers) {
-        while (worker->busy < worker->slots && place_first(core, worker, &worker->waiting))
-            continue;
-        while (worker->name && worker->jobs < JOBS_PER_WORKER &&
-               place_first(core, worker, &worker->waiting_jobs))
-            continue;
-    }
-}
-
-static GQueue *line_for(const struct core *core, const struct activation *activation)
-{
-    struct worker *worker = g_hash_table_lookup(core->workers, activation->run->worker);
-    return activation->job ? &worker->waiting_jobs : &worker->waiting;
+    lines_serve(core, place);
 }
 
 void placement_request(struct core *core, struct activation *activation)
 {
-    if (activation->queued || activation->actor)
-        return;
-    GQueue *line = line_for(core, activation);
-    /* One whose model call is ready to be granted has done its waiting. */
-    (activation->ask ? g_queue_push_head : g_queue_push_tail)(line, activation);
-    activation->queued = activation->ask ? line->head : line->tail;
+    if (!activation->queued && !activation->actor)
+        lines_join(core, activation);
 }
 
 void placement_vacate(struct core *core, struct activation *activation)
 {
     struct actor *actor = activation->actor;
-    if (activation->queued)
-        g_queue_delete_link(line_for(core, activation), g_steal_pointer(&activation->queued));
+    lines_leave(core, activation);
     if (!actor)
         return;
     actor_unoccupy(actor);
@@ -191,7 +177,7 @@ void placement_withdraw(struct core *core, struct run *run)
 void placement_cool_down(struct core *core, const struct run *run)
 {
     struct worker *worker = g_hash_table_lookup(core->workers, run->worker);
-    while (worker && !worker->busy && !worker->waiting.length && worker->warm.length)
+    while (worker && !worker->busy && worker->warm.length)
         actor_dismiss(core, g_queue_peek_head(&worker->warm));
 }
 
@@ -262,13 +248,13 @@ static bool park_again(struct core *core, const char *peer, const struct msg *ms
     struct run *run = msg->run ? runs_named(core, msg, &unused) : NULL;
     const struct lease *lease = run ? g_hash_table_lookup(run->leases, &msg->lease) : NULL;
     if (!lease || run->stopped || !g_str_equal(lease->actor, peer) ||
-        !g_str_equal(lease->worker, run->worker))
+        !(run_is_on_fleet(run) || g_str_equal(lease->worker, run->worker)))
         return false;
     const struct activation *activation = lease->turn->activation;
     if (activation->turn->lease != lease || activation->actor ||
         lease->epoch < MAX(run->edited_at, run->cleared_at))
         return false;
-    struct actor *actor = actors_add(core, workers_expect(core, run->worker), peer, activation);
+    struct actor *actor = actors_add(core, workers_expect(core, lease->worker), peer, activation);
     actor->pid = lease->pid;
     park(core, actor, activation);
     run_advance(core, run);
@@ -307,7 +293,8 @@ static void record_death(struct core *core, const struct activation *activation,
 
 int on_exited(struct core *core, const char *peer, const struct msg *msg, UNUSED struct error *err)
 {
-    struct actor *actor = g_hash_table_lookup(core->actors, msg->exited.actor);
+    struct actor *actor =
+        g_hash_table_lookup(core->actors, peer_beside(peer, msg->exited.actor).text);
     core_answer(core, peer, msg, (struct msg){.type = MSG_OK});
     if (!actor || actor->worker != g_hash_table_lookup(core->workers, peer))
         return 0;

@@ -22,6 +22,8 @@ void placement_cool_down(struct core *core, const struct run *run);
 /* True while its actor, lease in hand, waits for a person. It then takes no slot and no time. */
 bool placement_keeps_waiting(struct core *core, struct activation *activation);
 void placement_allow_more_time(struct activation *activation, int64_t duration_ms);
+/* NULL unless an actor keeps children for it. */
+struct actor *placement_parked_for(const struct core *core, const struct activation *activation);
 bool placement_has_parked(const struct core *core, const struct worker *worker);
 
 /* Takes note of the actors of a run that has been replayed. */

@@ -157,6 +157,10 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
         answer.type = MSG_HALT;
     } else if (report->reserve && lease->turn->open_call) {
         answer.proceed = calls_leave(lease);
+    } else if (report->reserve && worker_is_leaving(activation->actor->worker)) {
+        /* Between two model calls, a turn can move with nothing lost. */
+        placement_halt(core, activation);
+        answer.type = MSG_HALT;
     } else if (report->reserve) {
         admission_ask(core, lease, msg->id, report->reserve);
         answer.type = MSG_NONE;

@@ -19,11 +19,31 @@ static int agree(struct core *core, const char *peer, const struct msg *msg, con
     return 0;
 }
 
-int requests_check_worker(const struct core *core, const char *worker, struct error *err)
+int requests_check_worker(const struct core *core, const struct run *run, const char *worker,
+                          struct error *err)
 {
     if (core->stopping)
         return error_set(err, "the broker is stopping");
+    if (run ? run_is_on_fleet(run) : g_str_equal(worker, WORKER_FLEET))
+        return 0;
+    if (peer_key(core->sender) || (run && g_str_equal(worker, WORKER_FLEET)))
+        return error_set(err, "this run is for a private worker, so it goes on only from the "
+                              "broker's own host, without --broker");
     return id_is_valid(worker) ? 0 : error_set(err, "a worker's id is 16 hexadecimal digits");
+}
+
+static int check_workspace(const struct msg_submit *submit, struct error *err)
+{
+    g_auto(GStrv) parts = g_strsplit(submit->workspace, "/", -1);
+    bool is_absolute = submit->workspace[0] == '/';
+    if (strlen(submit->workspace) > PATH_BYTES_MAX)
+        return error_set(err, "the workspace's path is longer than %d bytes", PATH_BYTES_MAX);
+    if (!g_str_equal(submit->worker, WORKER_FLEET))
+        return is_absolute ? 0 : error_set(err, "the workspace must be an absolute path");
+    if (is_absolute || g_strv_contains((const char **)parts, ".."))
+        return error_set(err, "on a fleet, the workspace is a folder within each worker's; give a "
+                              "relative path with no ..");
+    return 0;
 }
 
 static int check_submission(const struct msg *msg, struct error *err)
@@ -35,8 +55,8 @@ static int check_submission(const struct msg *msg, struct error *err)
         return error_set(err, "the task is empty");
     if (submit->task && strlen(submit->task) > TEXT_BYTES_MAX)
         return error_set(err, "the task is larger than %zu MiB", TEXT_BYTES_MAX / MIB);
-    if (submit->workspace[0] != '/' || strlen(submit->workspace) > PATH_BYTES_MAX)
-        return error_set(err, "the workspace must be an absolute path");
+    if (check_workspace(submit, err) < 0)
+        return -1;
     if (submit->key && strlen(submit->key) > PATH_BYTES_MAX)
         return error_set(err, "the key is longer than %d bytes", PATH_BYTES_MAX);
     if (pipeline_check(submit->pipeline, err) < 0)
@@ -55,6 +75,8 @@ void requests_resume(struct core *core, struct run *run, struct record_run_resum
     if (edited &&
         (pipeline_equals(run->pipeline, edited) || !pipeline_has_same_flow(run->pipeline, edited)))
         resumed.pipeline = NULL;
+    if (run_is_on_fleet(run))
+        resumed.worker = WORKER_FLEET;
     /* Its notifications may still be with the worker that it had. */
     if (!g_str_equal(run->worker, resumed.worker))
         workers_leave(core, run);
@@ -100,10 +122,14 @@ int on_submit(struct core *core, const char *peer, const struct msg *msg, struct
         return -1;
     if (run)
         return agree(core, peer, msg, run);
-    if (requests_check_worker(core, submit->worker, err) < 0 ||
+    if (requests_check_worker(core, NULL, submit->worker, err) < 0 ||
         budgets_check(core, submit->pipeline, submit->ceilings, err) < 0 ||
         (submit->key && runs_find(core, NULL, submit->key, &run, err) < 0))
         return -1;
+    if (run && run_is_on_fleet(run) != g_str_equal(submit->worker, WORKER_FLEET))
+        return error_set(
+            err, "an earlier batch of this name ran %s the fleet; do the same, or use a new name",
+            run_is_on_fleet(run) ? "on" : "off");
     if (run && !must_start_afresh(run, submit)) {
         if (!g_hash_table_contains(run->origins, &core->origin))
             take_up(core, run, submit);
@@ -113,14 +139,16 @@ int on_submit(struct core *core, const char *peer, const struct msg *msg, struct
         run_end(core, run, RUN_CANCELLED, NULL);
     workers_expect(core, submit->worker);
     run = runs_start(core, msg->run,
-                     &(struct record_run_started){.name = submit->pipeline->name,
-                                                  .task = submit->task ? submit->task : "",
-                                                  .workspace = submit->workspace,
-                                                  .worker = submit->worker,
-                                                  .key = submit->key,
-                                                  .conversation = !submit->task,
-                                                  .ceilings = submit->ceilings,
-                                                  .pipeline = submit->pipeline});
+                     &(struct record_run_started){
+                         .name = submit->pipeline->name,
+                         .task = submit->task ? submit->task : "",
+                         .workspace = submit->workspace,
+                         .worker = submit->worker,
+                         .group = g_str_equal(submit->worker, WORKER_FLEET) ? peer : NULL,
+                         .key = submit->key,
+                         .conversation = !submit->task,
+                         .ceilings = submit->ceilings,
+                         .pipeline = submit->pipeline});
     run_advance(core, run);
     return agree(core, peer, msg, run);
 }
@@ -143,7 +171,7 @@ int on_resume(struct core *core, struct run *run, const struct msg *msg, UNUSED 
     struct ceilings ceilings = {resume->max_nanousd.known ? resume->max_nanousd
                                                           : run->ceilings.max_nanousd,
                                 run->ceilings.batch};
-    if (requests_check_worker(core, resume->worker, err) < 0 ||
+    if (requests_check_worker(core, run, resume->worker, err) < 0 ||
         (resume->pipeline && check_edit(run, resume->pipeline, err) < 0) ||
         budgets_check(core, resume->pipeline ? resume->pipeline : run->pipeline, &ceilings, err) <
             0)
@@ -190,7 +218,8 @@ int on_recall(struct core *core, const char *peer, const struct msg *msg, struct
         return -1;
     core_answer(core, peer, msg,
                 (struct msg){.type = MSG_DEFINITION,
-                             .definition = {run->pipeline, run->submission->workspace}});
+                             .definition = {run->pipeline, run_is_on_fleet(run),
+                                            run->submission->workspace}});
     return 0;
 }
 

@@ -10,7 +10,9 @@ run_handler on_resume;
 run_handler on_interrupt;
 run_handler on_cancel;
 
-/* Fails unless work can be given to a worker of that id. */
-int requests_check_worker(const struct core *core, const char *worker, struct error *err);
+/* Fails unless the sender may give the run, which is NULL for a new one, to that worker. A run
+ * stays on the fleet or off it, so one that is on it ignores the worker. */
+int requests_check_worker(const struct core *core, const struct run *run, const char *worker,
+                          struct error *err);
 void requests_resume(struct core *core, struct run *run, struct record_run_resumed resumed);
 #endif

@@ -75,7 +75,7 @@ static void set_output(struct result *result, const struct run *run)
     const struct activation *speaker =
         run_is_conversation(run) ? g_hash_table_lookup(run->activations, "") : NULL;
     const struct agent *agent = speaker ? speaker->agent : NULL;
-    if (speaker && speaker->reply && run->last_finish == FINISH_DONE)
+    if (speaker && speaker->reply && run->last_outcome.finish == FINISH_DONE && !speaker->goal)
         result->output = speaker->reply->text;
     for (guint i = run->outputs->len; !result->output && i-- > 0;) {
         const struct result_output *output = &g_array_index(run->outputs, struct result_output, i);
@@ -143,7 +143,7 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
                               .name = run->submission->name,
                               .status = run_status(run),
                               .reason = run->reason,
-                              .error = run->error,
+                              .error = run->stopped ? run->error : run->last_outcome.error,
                               .cost_usd = cost_usd(&run->tally),
                               .unconfirmed_usd = unconfirmed_usd(&run->tally),
                               .session_id = run->session_id};
@@ -160,8 +160,8 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
                                .more = room.more,
                                .run_seq = run->run_seq,
                                .is_conversation = run_is_conversation(run),
-                               .finish = run->last_finish,
-                               .turn_seq = run->last_finish_at,
+                               .last = run->last_outcome.finish ? &run->last_outcome : NULL,
+                               .prompt = run->prompt_outcome.finish ? &run->prompt_outcome : NULL,
                                .held_back = run->held_back,
                                .undelivered = (int64_t)run_undelivered(run)};
 }
@@ -177,6 +177,7 @@ struct run_row result_row(const struct run *run, struct arena *arena)
                             .turns = run->turns->len,
                             .cost_usd = cost_usd(&run->tally),
                             .unconfirmed_usd = unconfirmed_usd(&run->tally),
+                            .held_back = run->held_back && run_status(run) == RUN_SLEEPING,
                             .wakes = run_wakes_ms(run),
                             .undelivered = (int64_t)run_undelivered(run),
                             .seq = run->number,

@@ -11,8 +11,10 @@ struct core {
     struct moment now;
     int64_t seq;
     GRand *random;
-    int64_t origin; /* of the client's request in hand, until a record has taken it */
+    int64_t origin;     /* of the client's request in hand, until a record has taken it */
+    const char *sender; /* of that request */
     bool stopping;
+    int64_t stopping_ms;
 
     GHashTable *runs;    /* by id: those that are active, and some that were used lately */
     GQueue resting;      /* the latter, longest unused first */
@@ -21,6 +23,8 @@ struct core {
     int64_t wakes_ms;    /* no stored run has a wakeup before this wall time */
 
     GHashTable *workers, *actors; /* by id */
+    GHashTable *lines;            /* by what their activations need of a worker */
+    GQueue rota;                  /* the same, in the order that they are served */
     GHashTable *parked;           /* actors, by the run and activation that they wait for */
     GHashTable *budgets;          /* by name: the shared ones that are in use */
     GHashTable *throttles;        /* by provider */

@@ -81,6 +81,16 @@ static enum flow_state find_actor(struct survey *survey, struct activation *acti
     return FLOW_BUSY;
 }
 
+/* A conversation goes on without a turn that its budget stops, unless that would lose a wakeup or a
+ * job that nobody was there to see. */
+static bool pauses_run(const struct activation *activation)
+{
+    enum prompt_source source = activation->goal->source;
+    return !run_is_conversation(activation->run) ||
+           (activation->halt->finish == FINISH_BUDGET && !activation->turn->steps &&
+            (source == PROMPT_WAKEUP || source == PROMPT_JOB));
+}
+
 /* For an activation with a goal. FLOW_DONE once it has none. */
 static enum flow_state pursue(struct survey *survey, struct activation *activation)
 {
@@ -95,7 +105,7 @@ static enum flow_state pursue(struct survey *survey, struct activation *activati
     /* Such a request was for a child that has gone. */
     if (activation->agent->claude_code)
         approvals_void(survey->core, survey->run, activation);
-    if (halt && !run_is_conversation(survey->run))
+    if (halt && pauses_run(activation))
         return block(survey, activation, PAUSE_BUDGET, halt->error);
     if (halt) {
         turns_finish(survey->core, activation->turn, 0,
@@ -117,6 +127,8 @@ static enum flow_state take_turns(struct survey *survey, struct activation *acti
         enum flow_state state = activation->goal ? pursue(survey, activation) : FLOW_DONE;
         if (state != FLOW_DONE)
             return state;
+        if (activation->pending)
+            return FLOW_RESTING;
         alarms_set_beat(survey->core, activation);
         if (!activation_has_alarms(activation))
             return FLOW_DONE;

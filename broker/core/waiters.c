@@ -11,26 +11,27 @@ static void send_result(struct core *core, const struct run *run, const struct w
 {
     g_autoptr(Arena) arena = arena_create();
     struct msg_result page = result_page(run, &waiter->show, arena);
+    ((struct result *)page.result)->obstacle = core_obstacle(core, run->id, arena);
     page.seq = core->seq;
-    page.has_worker = workers_has(core, run->worker);
+    page.worker = workers_has(core, run->worker) ? run->worker : NULL;
     core_send(core, waiter->peer.text,
               (struct msg){.type = MSG_RESULT, .id = waiter->request, .result = page});
 }
 
-/* A client ends its worker when it has the result, so that comes after all that needs one. */
-static bool is_at_rest(const struct run *run)
+static bool is_at_rest(const struct run *run, bool and_notified)
 {
     if (run->working || run->stopping || run->leaving)
         return false;
     EACH_IN (const struct activation, errand, run->errands)
-        if ((errand->queued || errand->actor) && (!errand->job || errand->job->noted))
+        if ((errand->queued || errand->actor) && (errand->job ? errand->job->noted : and_notified))
             return false;
     return true;
 }
 
 static bool is_over(const struct run *run, const struct waiter *waiter)
 {
-    return is_at_rest(run) && (run->stopped || run->run_seq > waiter->show.after);
+    return is_at_rest(run, waiter->show.notified) &&
+           (run->stopped || run->run_seq > waiter->show.after);
 }
 
 static void add_waiter(struct run *run, struct waiter waiter)
@@ -50,8 +51,7 @@ int on_show(struct core *core, const char *peer, const struct msg *msg, struct e
     struct run *run = runs_named(core, msg, err);
     if (!run)
         return -1;
-    struct waiter waiter = {.request = msg->id, .show = msg->show};
-    g_strlcpy(waiter.peer.text, peer, sizeof waiter.peer.text);
+    struct waiter waiter = {peer_of(peer), msg->id, msg->show};
     if (msg->show.wait)
         add_waiter(run, waiter);
     else

@@ -1,9 +1,9 @@
 /* troupe-broker - the one owner of a state directory.
  *
- * usage: troupe-broker HOME [--on-demand]
- * With --on-demand it was started by a client, which hands it the broker's lock and a pipe. It
- * closes the pipe once it serves, or writes there why it cannot; and it exits when unused. */
-#include <errno.h>
+ * usage: troupe-broker HOME --on-demand | troupe-broker HOME [ADDRESS]
+ * It is handed the broker's lock. With --on-demand it was started by a client, and has a pipe too.
+ * It closes that once it serves, or writes there why it cannot; and it exits when unused. */
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,51 +11,105 @@
 #include <unistd.h>
 
 #include "broker/server/descriptors.h"
+#include "broker/server/keys.h"
 #include "broker/server/server.h"
+#include "broker/server/standby.h"
 #include "common/process.h"
 #include "common/settings.h"
 
+#define STEP_DOWN_MS 1000
 #define READY_FD (PROCESS_FIRST_FD + 1)
 
-static struct server *start(const struct home *home, bool on_demand, struct error *err)
+struct broker {
+    struct home *home;
+    char *own_journal, *location;
+    struct server_settings settings;
+    int signal_fd;
+};
+
+static int configure(struct broker *broker, const char *path, struct error *err)
 {
     struct settings settings;
-    size_t actors_max;
-    if (settings_read(&settings, err) < 0 || descriptors_claim(&actors_max, err) < 0)
-        return NULL;
-    if (!on_demand && home_lock_broker(home, err) < 0) {
-        if (errno == EAGAIN)
-            error_set(err, "a broker already runs for %s; `troupe stop` ends it", home->path);
-        return NULL;
+    if (settings_read(&settings, err) < 0 || !(broker->home = home_open(path, err)))
+        return -1;
+    g_autofree char *pointer = g_build_filename(broker->home->path, HOME_STORE, NULL);
+    g_autoptr(GError) problem = NULL;
+    broker->own_journal = g_build_filename(broker->home->path, HOME_JOURNAL, NULL);
+    if (!g_file_get_contents(pointer, &broker->location, NULL, &problem)) {
+        if (problem->code != G_FILE_ERROR_NOENT)
+            return error_set(err, "%s", problem->message);
+        broker->location = g_strdup(broker->own_journal);
     }
-    return server_create(home,
-                         &(struct server_settings){.exit_when_unused = on_demand,
-                                                   .worker_timeout_ms = settings.worker_timeout_ms,
-                                                   .actors_max = actors_max},
-                         err);
+    g_strstrip(broker->location);
+    broker->settings.has_successor = store_is_shared(broker->location);
+    broker->settings.worker_timeout_ms = settings.worker_timeout_ms;
+    return descriptors_claim(&broker->settings.actors_max, err);
+}
+
+static struct server *start(const struct broker *broker, struct error *err)
+{
+    struct store *store =
+        broker->settings.exit_when_unused
+            ? store_open(broker->location, &(bool){false}, err)
+            : standby_open_store(broker->home, broker->location, broker->signal_fd, err);
+    if (!store)
+        return NULL;
+    /* So that keys can be added before the fleet's broker is first started. */
+    if (store_is_shared(broker->location))
+        keys_inherit(store, broker->own_journal);
+    return server_create(broker->home, store, &broker->settings, err);
+}
+
+static int serve_on_demand(struct broker *broker, const char *path, struct error *err)
+{
+    struct server *server = configure(broker, path, err) == 0 ? start(broker, err) : NULL;
+    if (!server)
+        dprintf(READY_FD, "%s", err->text);
+    close(READY_FD);
+    int status = server ? server_run(server, broker->signal_fd, err) : -1;
+    server_destroy(server);
+    return status;
+}
+
+/* A broker that loses a shared journal stands by for it again. */
+static int serve(struct broker *broker, const char *path, struct error *err)
+{
+    if (configure(broker, path, err) < 0)
+        return -1;
+    for (;;) {
+        struct server *server = start(broker, err);
+        if (!server)
+            return *err->text ? -1 : 0;
+        if (broker->settings.listen)
+            log_line("active, and listening on %s", broker->settings.listen);
+        int status = server_run(server, broker->signal_fd, err);
+        server_destroy(server);
+        if (status == 0 || !broker->settings.has_successor)
+            return status;
+        log_line("stepping down: %s", err->text);
+        /* Time for a standby to take over, if the fault is this host's. */
+        poll(&(struct pollfd){.fd = broker->signal_fd, .events = POLLIN}, 1, STEP_DOWN_MS);
+    }
 }
 
 int main(int argc, char **argv)
 {
-    bool on_demand = argc == 3 && strcmp(argv[2], "--on-demand") == 0;
-    if (argc != 2 && !on_demand) {
+    if (argc != 2 && argc != 3) {
         fputs("troupe-broker is started by troupe; see `troupe broker --help`\n", stderr);
         return 2;
     }
     process_prepare();
     umask(077);
-    int signal_fd = process_catch_signals((int[]){SIGINT, SIGTERM, SIGHUP, 0});
-
+    bool on_demand = argc == 3 && strcmp(argv[2], "--on-demand") == 0;
+    struct broker broker = {
+        .settings = {.exit_when_unused = on_demand, .listen = on_demand ? NULL : argv[2]},
+        .signal_fd = process_catch_signals((int[]){SIGINT, SIGTERM, SIGHUP, 0})};
     struct error err;
-    g_autoptr(Home) home = home_open(argv[1], &err);
-    struct server *server = home ? start(home, on_demand, &err) : NULL;
-    if (on_demand && !server)
-        dprintf(READY_FD, "%s", err.text);
-    if (on_demand)
-        close(READY_FD);
-    bool failed = !server || server_run(server, signal_fd, &err) < 0;
+    bool failed = (on_demand ? serve_on_demand : serve)(&broker, argv[1], &err) < 0;
     if (failed)
         log_line("%s", err.text);
-    server_destroy(server);
+    home_close(broker.home);
+    g_free(broker.own_journal);
+    g_free(broker.location);
     return failed;
 }

@@ -9,22 +9,22 @@
 
 /* Offsets into the buffer, where the head comes first and ends with a NUL. */
 struct item {
-    struct wire *wire;
+    bool is_event;
     int64_t request;
     size_t head, body, end;
 };
 
 struct outbox {
-    struct wire *requests, *events;
+    struct doors *doors;
     GArray *items;
     GString *buffer;
 };
 
-struct outbox *outbox_create(struct wire *requests, struct wire *events)
+struct outbox *outbox_create(struct doors *doors)
 {
     struct outbox *outbox = g_new(struct outbox, 1);
-    *outbox = (struct outbox){requests, events, g_array_new(FALSE, FALSE, sizeof(struct item)),
-                              g_string_new(NULL)};
+    *outbox =
+        (struct outbox){doors, g_array_new(FALSE, FALSE, sizeof(struct item)), g_string_new(NULL)};
     return outbox;
 }
 
@@ -37,9 +37,9 @@ void outbox_destroy(struct outbox *outbox)
     g_free(outbox);
 }
 
-static struct item begin_item(struct outbox *outbox, struct wire *wire, const char *head)
+static struct item begin_item(struct outbox *outbox, bool is_event, const char *head)
 {
-    struct item item = {.wire = wire, .head = outbox->buffer->len};
+    struct item item = {.is_event = is_event, .head = outbox->buffer->len};
     g_string_append_len(outbox->buffer, head, (gssize)strlen(head) + 1);
     item.body = outbox->buffer->len;
     return item;
@@ -53,7 +53,7 @@ static void end_item(struct outbox *outbox, struct item item)
 
 void outbox_send(struct outbox *outbox, const char *peer, const struct msg *msg)
 {
-    struct item item = begin_item(outbox, outbox->requests, peer);
+    struct item item = begin_item(outbox, false, peer);
     item.request = msg->id;
     msg_pack(outbox->buffer, msg);
     end_item(outbox, item);
@@ -61,7 +61,7 @@ void outbox_send(struct outbox *outbox, const char *peer, const struct msg *msg)
 
 void outbox_publish(struct outbox *outbox, const char *topic, struct bytes event)
 {
-    struct item item = begin_item(outbox, outbox->events, topic);
+    struct item item = begin_item(outbox, true, topic);
     g_string_append_len(outbox->buffer, event.data, (gssize)event.size);
     end_item(outbox, item);
 }
@@ -76,8 +76,9 @@ void outbox_release(struct outbox *outbox)
     const char *buffer = outbox->buffer->str;
     for (guint i = 0; i < outbox->items->len; i++) {
         const struct item *item = &g_array_index(outbox->items, struct item, i);
-        wire_send(item->wire, buffer + item->head,
-                  (struct bytes){buffer + item->body, item->end - item->body});
+        (item->is_event ? doors_publish
+                        : doors_send)(outbox->doors, buffer + item->head,
+                                      (struct bytes){buffer + item->body, item->end - item->body});
     }
     g_array_set_size(outbox->items, 0);
     g_string_truncate(outbox->buffer, 0);

@@ -1,12 +1,11 @@
 /* outbox.h - what a batch has to say, held back until its records are committed. */
 #ifndef BROKER_SERVER_OUTBOX_H
 #define BROKER_SERVER_OUTBOX_H
-#include "common/protocol/message.h"
-#include "common/wire.h"
+#include "broker/server/doors.h"
 
 struct outbox;
 
-struct outbox *outbox_create(struct wire *requests, struct wire *events);
+struct outbox *outbox_create(struct doors *doors);
 void outbox_destroy(struct outbox *outbox);
 
 void outbox_send(struct outbox *outbox, const char *peer, const struct msg *msg);

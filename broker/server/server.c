@@ -6,6 +6,7 @@
 #include "broker/core/core.h"
 #include "broker/server/outbox.h"
 #include "broker/server/queries.h"
+#include "broker/server/roles.h"
 #include "common/clock.h"
 #include "common/each.h"
 #include "common/id.h"
@@ -26,10 +27,10 @@ struct server {
     struct server_settings settings;
     struct store *store;
     struct core *core;
-    struct wire *requests, *events;
+    struct keys *keys;
+    struct doors *doors;
     struct outbox *outbox;
-    int64_t subscriptions;
-    bool workers_checked; /* in this batch */
+    bool workers_checked, key_revoked; /* in this batch */
     int64_t tick_ms, summary_ms, used_ms;
 };
 
@@ -112,24 +113,20 @@ static int on_load(void *context, const char *id, const char *key, struct error 
     return replay.failed ? error_set(err, "the journal is damaged: %s", err->text) : 0;
 }
 
-static struct wire *bind_socket(const struct home *home, enum wire_kind kind, const char *name,
-                                struct error *err)
-{
-    g_autofree char *endpoint = home_endpoint(home, name);
-    return wire_open(kind, endpoint, NULL, err);
-}
-
-struct server *server_create(const struct home *home, const struct server_settings *settings,
-                             struct error *err)
+struct server *server_create(const struct home *home, struct store *store,
+                             const struct server_settings *settings, struct error *err)
 {
     struct server *server = g_new(struct server, 1);
-    *server = (struct server){.home = home, .settings = *settings, .used_ms = clock_monotonic_ms()};
-    g_autofree char *journal = g_build_filename(home->path, HOME_JOURNAL, NULL);
-    if (!(server->store = store_open(journal, err)) ||
-        !(server->events = bind_socket(home, WIRE_PUBLISHER, HOME_EVENTS_SOCKET, err)) ||
-        !(server->requests = bind_socket(home, WIRE_SERVER, HOME_BROKER_SOCKET, err)))
-        goto fail;
-    server->outbox = outbox_create(server->requests, server->events);
+    *server = (struct server){.home = home,
+                              .settings = *settings,
+                              .store = store,
+                              .keys = keys_load(store),
+                              .used_ms = clock_monotonic_ms()};
+    if (!(server->doors = doors_open(home, settings->listen, server->keys, err))) {
+        server_destroy(server);
+        return NULL;
+    }
+    server->outbox = outbox_create(server->doors);
     server->core =
         core_create(&(struct core_settings){.last_seq = store_last_seq(server->store),
                                             .seed = g_ascii_strtoull(id_random().text, NULL, 16),
@@ -140,9 +137,6 @@ struct server *server_create(const struct home *home, const struct server_settin
                     now());
     core_recover(server->core);
     return server;
-fail:
-    server_destroy(server);
-    return NULL;
 }
 
 void server_destroy(struct server *server)
@@ -151,8 +145,8 @@ void server_destroy(struct server *server)
         return;
     core_destroy(server->core);
     outbox_destroy(server->outbox);
-    wire_close(server->requests);
-    wire_close(server->events);
+    doors_close(server->doors);
+    keys_destroy(server->keys);
     store_close(server->store);
     g_free(server);
 }
@@ -173,6 +167,7 @@ static struct msg describe(struct server *server, struct arena *arena)
 {
     struct msg answer = {.type = MSG_STATE,
                          .state = {.broker_pid = getpid(),
+                                   .on_demand = server->settings.exit_when_unused,
                                    .events = arena_printf(arena, "ipc://%s/" HOME_EVENTS_SOCKET,
                                                           server->home->path)}};
     core_describe(server->core, &answer.state, arena);
@@ -191,6 +186,14 @@ static void dispatch(struct server *server, const char *peer, const struct msg *
     if (from_journal) {
         core_flush(server->core);
         answer = from_journal(server->store, msg, arena);
+        for (size_t i = 0; answer.type == MSG_RUNS && i < answer.runs.runs.count; i++) {
+            struct run_row *row = (struct run_row *)&answer.runs.runs.items[i];
+            row->obstacle = core_obstacle(server->core, row->id, arena);
+        }
+    } else if (msg->type == MSG_KEY_ADD || msg->type == MSG_KEY_REVOKE ||
+               msg->type == MSG_KEY_LIST) {
+        answer = keys_handle(server->keys, msg, arena);
+        server->key_revoked |= msg->type == MSG_KEY_REVOKE && answer.type == MSG_KEYS;
     } else if (msg->type == MSG_STATUS) {
         answer = describe(server, arena);
     } else {
@@ -201,46 +204,38 @@ static void dispatch(struct server *server, const char *peer, const struct msg *
     outbox_send(server->outbox, peer, &answer);
 }
 
-static void receive(struct server *server, const struct frames *frames)
+static void receive(struct server *server, const struct arrival *arrival)
 {
     g_autoptr(Arena) arena = arena_create();
-    const char *peer = arena_bytes(arena, frames->head.data, frames->head.size);
+    const char *peer = arrival->peer.text;
     struct msg msg = {0};
     struct error err;
-    if (!frames->body.size) {
+    if (!arrival->body.size) {
         outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
         return;
     }
-    if (msg_unpack(frames->body, &msg, arena, &err) == 0) {
-        if (id_is_valid(peer)) {
+    if (msg_unpack(arrival->body, &msg, arena, &err) == 0) {
+        if (role_may_send(arrival->role, msg.type)) {
             dispatch(server, peer, &msg, arena);
             return;
         }
-        error_set(&err, "a peer's routing id must be 16 hexadecimal digits");
+        error_set(&err, "the key %s has the role %s, which may not send %s", peer_key(peer),
+                  peer_role_names[arrival->role], msg_type_names[msg.type]);
     }
     outbox_send(server->outbox, peer,
                 &(struct msg){.type = MSG_REFUSED, .id = msg.id, .refused = {err.text}});
 }
 
-static void read_batch(struct server *server)
+/* False if nothing waited. */
+static bool read_batch(struct server *server)
 {
-    struct frames frames;
-    for (int count = 0;
-         count < BATCH_MESSAGES_MAX && outbox_bytes(server->outbox) < BATCH_BYTES_MAX &&
-         wire_read(server->requests, &frames);
+    struct arrival arrival;
+    int count = 0;
+    for (; count < BATCH_MESSAGES_MAX && outbox_bytes(server->outbox) < BATCH_BYTES_MAX &&
+           doors_read(server->doors, &arrival);
          count++)
-        receive(server, &frames);
-}
-
-/* ZeroMQ reports the first subscription to a topic with a 1, and the end of the last with a 0. */
-static void count_subscriptions(struct server *server)
-{
-    struct frames frames;
-    while (wire_read(server->events, &frames)) {
-        const uint8_t *first = frames.body.data;
-        if (frames.body.size && *first <= 1)
-            server->subscriptions += *first ? 1 : -1;
-    }
+        receive(server, &arrival);
+    return count > 0;
 }
 
 static void tick(struct server *server, int64_t now_ms)
@@ -249,7 +244,7 @@ static void tick(struct server *server, int64_t now_ms)
     check_workers(server);
     core_tick(server->core);
     struct msg_summary summary = core_summary(server->core);
-    if (summary.runs || summary.workers || server->subscriptions > 0 ||
+    if (summary.runs || summary.workers || doors_have_subscribers(server->doors) ||
         home_has_any_peer(server->home))
         server->used_ms = now_ms;
     if (now_ms >= server->summary_ms) {
@@ -263,6 +258,12 @@ static int commit_and_send(struct server *server, struct error *err)
 {
     core_flush(server->core);
     int status = store_commit(server->store, err);
+    if (status < 0 && server->settings.has_successor)
+        return -1;
+    /* Before anything is published, and before the revocation is answered. */
+    if (status == 0 && server->key_revoked)
+        status = doors_cut_connections(server->doors, err);
+    server->key_revoked = false;
     if (status < 0) {
         outbox_retract(server->outbox, err->text);
         core_refuse_waiters(server->core, err->text);
@@ -271,49 +272,24 @@ static int commit_and_send(struct server *server, struct error *err)
     return status;
 }
 
-/* A peer drops what it has not read when its connection closes, and one that is still reconnecting
- * has not asked yet. If the broker left at once, they would start one after another for ever. */
-static void tell_of_failure(struct server *server, const char *error)
-{
-    for (int64_t end_ms = clock_monotonic_ms() + BROKEN_EXIT_MS; clock_monotonic_ms() < end_ms;) {
-        wire_wait(&(struct wire_watch){server->requests}, 1, TICK_MS);
-        struct frames frames;
-        if (!wire_read(server->requests, &frames))
-            continue;
-        g_autoptr(Arena) arena = arena_create();
-        const char *peer = arena_bytes(arena, frames.head.data, frames.head.size);
-        struct msg msg;
-        struct error unused;
-        if (!frames.body.size)
-            outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
-        else if (msg_unpack(frames.body, &msg, arena, &unused) == 0 && msg.id)
-            outbox_send(server->outbox, peer,
-                        &(struct msg){.type = MSG_BROKEN, .id = msg.id, .broken = {error}});
-        outbox_release(server->outbox);
-    }
-}
-
 int server_run(struct server *server, int signal_fd, struct error *err)
 {
     for (;;) {
-        struct wire_watch watches[] = {{server->requests}, {server->events}, {.fd = signal_fd}};
-        wire_wait(watches, G_N_ELEMENTS(watches),
-                  clock_until_ms(MIN(server->tick_ms, core_due_ms(server->core)), TICK_MS));
-        if (watches[2].ready)
+        int64_t due_ms = MIN(server->tick_ms, core_due_ms(server->core));
+        if (!doors_wait(server->doors, signal_fd, clock_until_ms(due_ms, TICK_MS)))
             return 0;
         struct moment moment = now();
         core_set_time(server->core, moment);
         server->workers_checked = false;
-        if (watches[1].ready)
-            count_subscriptions(server);
-        if (watches[0].ready) {
+        if (read_batch(server))
             server->used_ms = moment.monotonic_ms;
-            read_batch(server);
-        }
         if (moment.monotonic_ms >= server->tick_ms)
             tick(server, moment.monotonic_ms);
         if (commit_and_send(server, err) < 0) {
-            tell_of_failure(server, err->text);
+            /* A peer drops what it has not read when its connection closes, and one that is still
+             * reconnecting has not asked yet. They must not start one broker after another for ever. */
+            if (!server->settings.has_successor)
+                doors_turn_away(server->doors, signal_fd, BROKEN_EXIT_MS, err->text);
             return -1;
         }
         if (core_has_stopped(server->core) ||

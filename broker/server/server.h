@@ -1,20 +1,24 @@
 /* server.h - the shell around the core: read a batch, step the core, commit once, then send. */
 #ifndef BROKER_SERVER_SERVER_H
 #define BROKER_SERVER_SERVER_H
+#include "broker/store/store.h"
 #include "common/home.h"
 
 struct server_settings {
     bool exit_when_unused;
+    bool has_successor; /* after a failed commit this or another broker goes on, so clients just
+                           wait */
+    const char *listen; /* or NULL */
     int64_t worker_timeout_ms;
     size_t actors_max;
 };
 
 struct server;
 
-/* The caller holds the broker's lock. Once this returns, the journal is replayed and the sockets
- * are bound. */
-struct server *server_create(const struct home *home, const struct server_settings *settings,
-                             struct error *err);
+/* The caller holds the broker's lock. Takes the store. Once this returns, the journal is replayed
+ * and the sockets are bound. */
+struct server *server_create(const struct home *home, struct store *store,
+                             const struct server_settings *settings, struct error *err);
 void server_destroy(struct server *server);
 
 /* Serves until it is stopped or unused, or until signal_fd is readable. */

@@ -11,7 +11,10 @@
 
 struct store;
 
-struct store *store_open(const char *path, struct error *err);
+/* `location` is a postgresql:// URL, or the path of an SQLite file. On failure *may_pass says
+ * whether it is worth trying again: the database is away, or another broker has it. */
+struct store *store_open(const char *location, bool *may_pass, struct error *err);
+bool store_is_shared(const char *location);
 void store_close(struct store *store);
 
 /* Of the journal as it was opened. */

@@ -1,4 +1,4 @@
-#include "broker/store/store.h"
+#include "broker/store/backend.h"
 
 #include <sqlite3.h>
 #include <string.h>
@@ -85,15 +85,13 @@ static const char *const sql[STATEMENT_COUNT] = {
               " AND name < ?1 || char(1114111) ORDER BY name",
 };
 
-struct store {
+struct sqlite_store {
+    struct store base;
     char *path;
     sqlite3 *db;
     sqlite3_stmt *statements[STATEMENT_COUNT];
-    int64_t last_seq;
     bool writing; /* a transaction is open */
     bool shrunk;  /* in that transaction */
-    bool broken;  /* something has failed, for the reason in `failure` */
-    struct error failure;
 };
 
 /* Why a system call failed, or 0. After a commit, only the write-ahead log's file still knows. */
@@ -109,14 +107,15 @@ static int system_cause(sqlite3 *db)
     return cause;
 }
 
-static int fail(const struct store *store, struct error *err)
+static int fail(const struct sqlite_store *store, struct error *err)
 {
     int cause = system_cause(store->db);
     return error_set(err, "journal %s: %s%s%s", store->path, sqlite3_errmsg(store->db),
                      cause ? ": " : "", cause ? strerror(cause) : "");
 }
 
-static int read_number(struct store *store, const char *query, int64_t *number, struct error *err)
+static int read_number(struct sqlite_store *store, const char *query, int64_t *number,
+                       struct error *err)
 {
     sqlite3_stmt *statement = NULL;
     int status = 0;
@@ -129,7 +128,7 @@ static int read_number(struct store *store, const char *query, int64_t *number, 
     return status;
 }
 
-static int set_up(struct store *store, struct error *err)
+static int set_up(struct sqlite_store *store, struct error *err)
 {
     int64_t format = 0;
     if (sqlite3_open_v2(store->path, &store->db,
@@ -139,11 +138,8 @@ static int set_up(struct store *store, struct error *err)
     sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
     if (read_number(store, "PRAGMA user_version", &format, err) < 0)
         return -1;
-    if (format > STORE_FORMAT)
-        return error_set(err,
-                         "journal %s was written by a newer troupe (format %" G_GINT64_FORMAT
-                         ", and this one reads up to %d); upgrade, or use another TROUPE_HOME",
-                         store->path, format, STORE_FORMAT);
+    if (store_check_format(store->path, format, err) < 0)
+        return -1;
     /* auto_vacuum can be chosen only while the file is empty. */
     if ((!format &&
          sqlite3_exec(store->db, "PRAGMA auto_vacuum = INCREMENTAL", NULL, NULL, NULL)) ||
@@ -158,23 +154,12 @@ static int set_up(struct store *store, struct error *err)
             return fail(store, err);
     return read_number(store,
                        "SELECT max(seq, (SELECT coalesce(max(seq), 0) FROM records)) FROM pruned",
-                       &store->last_seq, err);
+                       &store->base.last_seq, err);
 }
 
-struct store *store_open(const char *path, struct error *err)
+static void on_close(struct store *base)
 {
-    struct store *store = g_new0(struct store, 1);
-    store->path = g_strdup(path);
-    if (set_up(store, err) == 0)
-        return store;
-    store_close(store);
-    return NULL;
-}
-
-void store_close(struct store *store)
-{
-    if (!store)
-        return;
+    struct sqlite_store *store = (struct sqlite_store *)base;
     for (int i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(store->statements[i]);
     sqlite3_close(store->db);
@@ -182,41 +167,37 @@ void store_close(struct store *store)
     g_free(store);
 }
 
-int64_t store_last_seq(const struct store *store)
+static void break_down(struct sqlite_store *store)
 {
-    return store->last_seq;
-}
-
-static void break_down(struct store *store)
-{
-    if (!store->broken)
-        fail(store, &store->failure);
-    store->broken = true;
+    if (!store->base.broken)
+        fail(store, &store->base.failure);
+    store->base.broken = true;
 }
 
 /* After one failure nothing more is written: SQLite may have rolled the transaction back. */
-static void execute(struct store *store, enum statement which)
+static void execute(struct sqlite_store *store, enum statement which)
 {
-    if (!store->broken && sqlite3_step(store->statements[which]) != SQLITE_DONE)
+    if (!store->base.broken && sqlite3_step(store->statements[which]) != SQLITE_DONE)
         break_down(store);
     sqlite3_reset(store->statements[which]);
 }
 
-static void begin(struct store *store)
+static void begin(struct sqlite_store *store)
 {
     if (!store->writing)
         execute(store, BEGIN);
     store->writing = true;
 }
 
-static void write_row(struct store *store, enum statement which)
+static void write_row(struct sqlite_store *store, enum statement which)
 {
     begin(store);
     execute(store, which);
 }
 
-void store_append(struct store *store, int64_t seq, int64_t run_number, struct bytes record)
+static void on_append(struct store *base, int64_t seq, int64_t run_number, struct bytes record)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     sqlite3_stmt *append = store->statements[APPEND];
     sqlite3_bind_int64(append, 1, seq);
     sqlite3_bind_int64(append, 2, run_number);
@@ -224,24 +205,24 @@ void store_append(struct store *store, int64_t seq, int64_t run_number, struct b
     write_row(store, APPEND);
 }
 
-void store_index(struct store *store, const struct run_entry *entry)
+static void on_index(struct store *base, const struct run_entry *entry, struct bytes packed)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     const struct run_row *row = &entry->row;
-    g_autoptr(GString) packed = g_string_sized_new(256);
-    shape_pack(packed, &(struct part){run_row_shape(), row}, 1);
     sqlite3_stmt *index = store->statements[INDEX];
     sqlite3_bind_int64(index, 1, row->seq);
     sqlite3_bind_text(index, 2, row->id, -1, SQLITE_STATIC);
     sqlite3_bind_text(index, 3, entry->key, -1, SQLITE_STATIC);
     sqlite3_bind_int(index, 4, (int)entry->scope);
-    sqlite3_bind_blob64(index, 5, packed->str, packed->len, SQLITE_STATIC);
+    sqlite3_bind_blob64(index, 5, packed.data, packed.size, SQLITE_STATIC);
     sqlite3_bind_text(index, 6, row->worker, -1, SQLITE_STATIC);
     sqlite3_bind_int64(index, 7, row->wakes);
     write_row(store, INDEX);
 }
 
-void store_put(struct store *store, const char *name, int64_t run_number, struct bytes body)
+static void on_put(struct store *base, const char *name, int64_t run_number, struct bytes body)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     enum statement which = body.size ? PUT_FACT : DELETE_FACT;
     sqlite3_stmt *statement = store->statements[which];
     sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
@@ -252,21 +233,24 @@ void store_put(struct store *store, const char *name, int64_t run_number, struct
     write_row(store, which);
 }
 
-void store_delete_run(struct store *store, int64_t run_number)
+static void on_delete_run(struct store *base, int64_t run_number)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     for (enum statement which = KEEP_SEQ; which <= DELETE_RUN; which++) {
         sqlite3_bind_int64(store->statements[which], 1, run_number);
         write_row(store, which);
     }
 }
 
-int64_t store_shrink(struct store *store)
+static int64_t on_shrink(struct store *base)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     int64_t free_pages = 0;
     int64_t page_bytes = 0;
     struct error unused;
     begin(store);
-    if (store->broken || read_number(store, "PRAGMA freelist_count", &free_pages, &unused) < 0 ||
+    if (store->base.broken ||
+        read_number(store, "PRAGMA freelist_count", &free_pages, &unused) < 0 ||
         read_number(store, "PRAGMA page_size", &page_bytes, &unused) < 0 ||
         sqlite3_exec(store->db, "PRAGMA incremental_vacuum(" G_STRINGIFY(SHRINK_PAGES) ")", NULL,
                      NULL, NULL))
@@ -275,18 +259,18 @@ int64_t store_shrink(struct store *store)
     return MIN(free_pages, SHRINK_PAGES) * page_bytes;
 }
 
-int store_commit(struct store *store, struct error *err)
+static void on_commit(struct store *base)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     if (store->writing)
         execute(store, COMMIT);
     /* The file is cut only at a checkpoint. If this one cannot be had, a later one does it. */
-    if (store->shrunk && !store->broken)
+    if (store->shrunk && !store->base.broken)
         sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     store->writing = store->shrunk = false;
-    return store->broken ? error_set(err, "%s", store->failure.text) : 0;
 }
 
-static void read_blobs(struct store *store, sqlite3_stmt *statement, bytes_visitor *visit,
+static void read_blobs(struct sqlite_store *store, sqlite3_stmt *statement, bytes_visitor *visit,
                        void *context)
 {
     int step;
@@ -300,9 +284,10 @@ static void read_blobs(struct store *store, sqlite3_stmt *statement, bytes_visit
     sqlite3_reset(statement);
 }
 
-void store_read_records(struct store *store, const struct record_query *query, bytes_visitor *visit,
-                        void *context)
+static void on_read_records(struct store *base, const struct record_query *query,
+                            bytes_visitor *visit, void *context)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     const char *name = query->run ? query->run : query->key;
     enum statement which = query->run ? RECORDS_BY_ID : RECORDS_BY_KEY;
     sqlite3_stmt *statement = store->statements[name ? which : ALL_RECORDS];
@@ -312,34 +297,17 @@ void store_read_records(struct store *store, const struct record_query *query, b
     read_blobs(store, statement, visit, context);
 }
 
-void store_read_facts(struct store *store, const struct fact_query *query, bytes_visitor *visit,
-                      void *context)
+static void on_read_facts(struct store *base, const struct fact_query *query, bytes_visitor *visit,
+                          void *context)
 {
+    struct sqlite_store *store = (struct sqlite_store *)base;
     sqlite3_stmt *statement = store->statements[FACTS];
     sqlite3_bind_text(statement, 1, query->prefix, -1, SQLITE_STATIC);
     sqlite3_bind_text(statement, 2, query->after ? query->after : "", -1, SQLITE_STATIC);
     read_blobs(store, statement, visit, context);
 }
 
-struct row_reading {
-    row_visitor *visit;
-    void *context;
-};
-
-/* One damaged row must not hide the others. */
-static bool read_row(void *context, struct bytes packed)
-{
-    struct row_reading *reading = context;
-    struct run_row row;
-    struct error err;
-    g_autoptr(Arena) arena = arena_create();
-    if (shape_unpack(packed, run_row_shape(), &row, arena, &err) == 0)
-        return reading->visit(reading->context, &row);
-    log_line("the journal's index is damaged: %s", err.text);
-    return true;
-}
-
-static sqlite3_stmt *select_runs(struct store *store, const struct run_query *query)
+static sqlite3_stmt *select_runs(struct sqlite_store *store, const struct run_query *query)
 {
     static const enum statement by_scope[] = {
         [RUNS_ACTIVE] = ACTIVE_RUNS, [RUNS_UNFINISHED] = UNFINISHED_RUNS, [RUNS_ALL] = ALL_RUNS};
@@ -361,8 +329,22 @@ static sqlite3_stmt *select_runs(struct store *store, const struct run_query *qu
     return statement;
 }
 
-void store_read_runs(struct store *store, const struct run_query *query, row_visitor *visit,
-                     void *context)
+static void on_read_runs(struct store *base, const struct run_query *query, bytes_visitor *visit,
+                         void *context)
 {
-    read_blobs(store, select_runs(store, query), read_row, &(struct row_reading){visit, context});
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    read_blobs(store, select_runs(store, query), visit, context);
+}
+
+struct store *sqlite_open(const char *path, struct error *err)
+{
+    static const struct backend backend = {on_close,      on_append,    on_index,  on_put,
+                                           on_delete_run, on_shrink,    on_commit, on_read_records,
+                                           on_read_runs,  on_read_facts};
+    struct sqlite_store *store = g_new(struct sqlite_store, 1);
+    *store = (struct sqlite_store){{&backend}, g_strdup(path)};
+    if (set_up(store, err) == 0)
+        return &store->base;
+    on_close(&store->base);
+    return NULL;
 }

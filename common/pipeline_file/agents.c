@@ -75,6 +75,21 @@ static int read_every(struct loader *loader, const struct node *node, void *slot
     return loader_fail(loader, node, "every must be from 1s to 30d, written like 90s, 5m or 1h30m");
 }
 
+static int read_tags(struct loader *loader, const struct node *node, void *slot)
+{
+    if (expect_scalars(loader, node, "[gpu]") < 0)
+        return -1;
+    const char **tags = loader_new(loader, const char *, node->children.count);
+    for (size_t i = 0; i < node->children.count; i++) {
+        const struct node *item = &node->children.items[i];
+        if (check_name(loader, item, "tag", item->text) < 0)
+            return -1;
+        tags[i] = item->text;
+    }
+    *(struct texts *)slot = (struct texts){tags, node->children.count};
+    return 0;
+}
+
 static int read_reasoning(struct loader *loader, const struct node *node, void *slot)
 {
     int index = parse_choice(loader, node, reasoning_names + 1);
@@ -204,6 +219,7 @@ static const struct key agent_keys[] = {
     {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_PROGRAM},
     {"env", read_variables, AT(command.env), .kinds = FOR_PROGRAM},
     {"sandbox", read_sandbox, AT(sandbox), .reads_null = true},
+    {"tags", read_tags, AT(agent.tags)},
     {"timeout_s", read_seconds, AT(agent.timeout_ms)},
     {0},
 };

@@ -17,10 +17,13 @@ static bool starts_with_dots(const char *word)
 
 /* Only the leading dots are resolved. The rest stays as written: a trailing slash means something
  * to rsync, and a later ".." may follow a symbolic link. */
-static const char *make_absolute(struct loader *loader, const char *word)
+static const char *anchor(struct loader *loader, const char *word)
 {
     if (g_path_is_absolute(word))
         return word;
+    if (loader->options->for_fleet)
+        return arena_printf(loader->source.arena, "%s/%s", loader->directory,
+                            word + (g_str_has_prefix(word, "./") ? 2 : 0));
     const char *rest = word;
     while (starts_with_dots(rest))
         rest = strchr(rest, '/') + 1;
@@ -76,11 +79,12 @@ int read_argv(struct loader *loader, const struct node *node, void *slot)
         /* In a shell's text, our directory's name would be read as code. */
         bool is_code = has_shell && is_shell_text_option(argv[i - 1]);
         bool is_path = is_program_path || (starts_with_dots(word->text) && !is_code);
-        argv[i] = is_path ? make_absolute(loader, word->text) : word->text;
+        argv[i] = is_path ? anchor(loader, word->text) : word->text;
         has_shell |= is_shell(argv[i]);
         if (is_path)
             protect_path(loader, argv[i]);
-        if (is_program_path && check_program(loader, word, argv[i]) < 0)
+        if (is_program_path && !loader->options->for_fleet &&
+            check_program(loader, word, argv[i]) < 0)
             return -1;
     }
     protect_scripts(loader, (struct texts){argv, node->children.count});

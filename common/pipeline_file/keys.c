@@ -232,6 +232,8 @@ int read_variables(struct loader *loader, const struct node *node, void *slot)
         if (g_regex_match_simple("(^|_)(\\w*KEY|TOKEN|SECRET|PASS(WORD|WD)?|CREDENTIALS?)$",
                                  item->text, G_REGEX_CASELESS, 0))
             loader_add_secret(loader, item->text);
+        if (loader_getenv(loader, item->text) && !loader->options->for_fleet)
+            g_tree_insert(loader->expected, (char *)item->text, (char *)item->text);
         names[count++] = item->text;
     }
     *(struct texts *)slot = (struct texts){names, count};

@@ -18,6 +18,7 @@ struct loader *loader_create(const char *path, const struct pipeline_options *op
         .source = {.path = path, .arena = arena_create(), .err = err},
         .options = options,
         .secrets = g_tree_new(compare_names),
+        .expected = g_tree_new(compare_names),
         .providers = g_tree_new(compare_names),
         .rates = g_tree_new(compare_names),
         .agents = g_tree_new(compare_names),
@@ -38,6 +39,7 @@ void loader_destroy(struct loader *loader)
     g_tree_unref(loader->rates);
     g_tree_unref(loader->providers);
     g_tree_unref(loader->secrets);
+    g_tree_unref(loader->expected);
     arena_destroy(loader->source.arena);
     g_free(loader);
 }

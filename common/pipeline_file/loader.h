@@ -9,8 +9,9 @@
 typedef struct loader {
     struct source source; /* its arena holds everything below, and lasts for the load */
     const struct pipeline_options *options;
-    const char *directory; /* absolute, with no symbolic link: where relative paths start */
+    const char *directory; /* where relative paths start: absolute, or for a fleet from "." */
     GTree *secrets;        /* the names of the variables that hold keys */
+    GTree *expected;       /* the names in any `env` that are set */
     GTree *providers;      /* name to struct provider */
     GTree *rates;          /* provider/model to struct rate_list */
     GTree *agents;         /* name to struct agent */

@@ -76,6 +76,15 @@ static int read_sections(struct loader *loader, const struct node *root, struct 
     return 0;
 }
 
+/* A worker's workspace stands for the current directory; for a file elsewhere, for the file's. */
+static const char *from_workspace(const char *directory, struct arena *arena)
+{
+    g_autofree char *here = realpath(".", NULL);
+    size_t length = here ? strlen(here) : 0;
+    bool is_below = length > 1 && g_str_has_prefix(directory, here) && directory[length] == '/';
+    return arena_printf(arena, ".%s", is_below ? directory + length : "");
+}
+
 /* Sets loader->directory and pipeline->file. */
 static int locate(struct loader *loader, struct pipeline *pipeline)
 {
@@ -94,10 +103,12 @@ static int locate(struct loader *loader, struct pipeline *pipeline)
     if (!g_utf8_validate(directory, -1, NULL) || !g_utf8_validate(file, -1, NULL))
         return source_fail(&loader->source, 0,
                            "its name or its directory's is not UTF-8; rename or move it");
-    loader->directory = arena_text(arena, directory);
+    bool for_fleet = loader->options->for_fleet;
+    loader->directory = for_fleet ? from_workspace(directory, arena) : arena_text(arena, directory);
     pipeline->file = arena_text(arena, file);
     if (!is_stream)
-        protect_path(loader, file);
+        protect_path(loader,
+                     for_fleet ? arena_printf(arena, "%s/%s", loader->directory, base) : file);
     return 0;
 }
 
@@ -137,6 +148,7 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
     pipeline->budget = sections.budget;
     pipeline->notify = sections.notify;
     pipeline->name = sections.name;
+    pipeline->expected_env = keys_of(loader, loader->expected);
     pipeline->secret_env = keys_of(loader, loader->secrets);
     pipeline->protected = keys_of(loader, loader->protected);
     return loader_check_size(loader, root, shape_packed_size(pipeline_shape(), pipeline));

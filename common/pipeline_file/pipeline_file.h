@@ -7,6 +7,7 @@ struct pipeline_options {
     const char *model;        /* replaces the model of every model agent, or NULL */
     char *const *environment; /* for ${VAR} and TROUPE_PRICES */
     int64_t now_ms;           /* wall time, for prices that change on a date */
+    bool for_fleet;           /* the paths of its commands then start from the workspace */
     bool for_conversation;    /* its flow is then one agent */
     const char *agent;        /* which one; or NULL, if there is only one */
 };

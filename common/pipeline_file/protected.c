@@ -78,7 +78,8 @@ static bool looks_like_script(const char *path)
 void protect_path(struct loader *loader, const char *path)
 {
     if (!*path || strlen(path) >= PATH_MAX || g_tree_lookup(loader->protected, path) ||
-        (g_path_is_absolute(path) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+        (g_path_is_absolute(path) && !loader->options->for_fleet &&
+         !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
         return;
     char *kept = arena_text(loader->source.arena, path);
     g_tree_insert(loader->protected, kept, kept);

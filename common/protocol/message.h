@@ -10,6 +10,8 @@
 #include "common/protocol/undefine.h"
 
 #define PROTOCOL_VERSION 1
+/* As a run's worker: any that has joined the broker and can take it. */
+#define WORKER_FLEET "fleet"
 
 /* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
 // clang-format off
@@ -28,18 +30,21 @@
     BODY(MSG_BUDGET_SET, budget_set)            BODY(MSG_BUDGET_RESET, budget_reset)               \
     BODY(MSG_BUDGET_SHOW, budget_show)          BODY(MSG_BUDGETS, budgets)                         \
     BODY(MSG_PRUNE, prune)                      BODY(MSG_PRUNED, pruned)                           \
+    BODY(MSG_KEY_ADD, key_add)                  BODY(MSG_KEY_REVOKE, key_revoke)                   \
+    BARE(MSG_KEY_LIST, key_list)                BODY(MSG_KEYS, keys)                               \
     BARE(MSG_STATUS, status)                    BODY(MSG_STATE, state)                             \
     BARE(MSG_STOP, stop)                        BODY(MSG_HEARTBEAT, heartbeat)                     \
     BODY(MSG_SPAWN, spawn)                      BODY(MSG_KILL, kill)                               \
-    BODY(MSG_EXITED, exited)                    BARE(MSG_DISMISS, dismiss)                         \
-    BODY(MSG_HELLO, hello)                      BODY(MSG_ASSIGN, assign)                           \
-    BODY(MSG_FETCH, fetch)                      BODY(MSG_PAGE, page)                               \
-    BODY(MSG_REPORT, report)                    BODY(MSG_PROCEED, proceed)                         \
-    BARE(MSG_HALT, halt)                        BARE(MSG_NUDGE, nudge)                             \
-    BODY(MSG_INSPECT, inspect)                  BODY(MSG_JOBS, jobs)                               \
-    BODY(MSG_PROGRESS, progress)                BODY(MSG_DELTA, delta)                             \
-    BODY(MSG_WORKER_JOINED, worker_joined)      BODY(MSG_WORKER_LEFT, worker_left)                 \
-    BODY(MSG_SUMMARY, summary)                  BARE(MSG_STOPPING, stopping)
+    BODY(MSG_EXITED, exited)                    BARE(MSG_FAREWELL, farewell)                       \
+    BARE(MSG_DISMISS, dismiss)                  BODY(MSG_HELLO, hello)                             \
+    BODY(MSG_ASSIGN, assign)                    BODY(MSG_FETCH, fetch)                             \
+    BODY(MSG_PAGE, page)                        BODY(MSG_REPORT, report)                           \
+    BODY(MSG_PROCEED, proceed)                  BARE(MSG_HALT, halt)                               \
+    BARE(MSG_NUDGE, nudge)                      BODY(MSG_INSPECT, inspect)                         \
+    BODY(MSG_JOBS, jobs)                        BODY(MSG_PROGRESS, progress)                       \
+    BODY(MSG_DELTA, delta)                      BODY(MSG_WORKER_JOINED, worker_joined)             \
+    BODY(MSG_WORKER_LEFT, worker_left)          BODY(MSG_SUMMARY, summary)                         \
+    BARE(MSG_STOPPING, stopping)
 // clang-format on
 
 #define AS_ENUM(type, name) type,

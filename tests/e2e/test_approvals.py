@@ -353,3 +353,41 @@ def test_typing_ahead_approves_nothing_and_another_shell_can_answer(troupe, serv
     terminal.expect("[l]ater: ")
     troupe("reject", pending(troupe)[0]["id"])
     assert "rejected by" in terminal.finish().text and not ran(troupe)
+
+
+def test_a_request_hides_nothing_that_a_shell_would_read(troupe, server):
+    server.script = [echoes("echo a \\\r\nrm b \\ \nrm c")]
+    troupe.run(gated(troupe), status=4)
+    assert "│ echo a \\\\u000d\n  │ rm b \\ ⏎\n" in troupe("approvals").out
+
+
+def test_a_plan_covers_only_the_calls_that_it_showed(troupe, server):
+    server.script = [Reply(calls=[Call("echo", {"text": "one"}), Call("wipe")])]
+    tools = {"echo": ECHO, "wipe": sh("echo x > wiped")}
+    (request,) = troupe.run(gated(troupe, tools, {"plan": True, "deny": ["wipe"]}), status=4)[
+        "pending"
+    ]
+    gated(troupe, tools, {"plan": True})
+    troupe("resume", request["run"], "--reload", status=4)
+    troupe("approve", request["id"])
+    (request,) = follow(troupe, request["run"], 4)["pending"]
+    assert request["calls"][0]["tool"] == "wipe" and not troupe.read("wiped")
+
+
+def test_an_approved_tool_does_not_run_without_its_variables(troupe, server):
+    server.script = [Reply(calls=[Call("deploy")]), "Done"]
+    file = gated(troupe, {"deploy": sh("echo $TARGET > target", env=["TARGET"])})
+    (request,) = troupe.run(file, status=4, env={"TARGET": "staging"})["pending"]
+    assert "TARGET is not set" in troupe("approve", request["id"], status=1).err
+    troupe("resume", request["run"], env={"TARGET": "staging"})
+    assert troupe.read("target") == "staging\n"
+
+
+def test_a_slow_notification_holds_up_neither_the_question_nor_a_stop(troupe):
+    file = troupe.pipeline(["a"], approve=True, notify=sh("sleep 600"))
+    terminal = troupe.terminal("run", file, "x")
+    terminal.expect("[l]ater: ")
+    terminal.type("\x03")
+    terminal.finish(130)
+    troupe("stop")
+    assert "not yet notified" in troupe("ps").out

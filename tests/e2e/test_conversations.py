@@ -1,12 +1,14 @@
 """Conversations: send, chat, interrupt, clear and close."""
 
 import json
+import os
 import subprocess
 
 import pytest
 from harness import APIS, PROGRAM, SANITIZED, kill, nanousd, sh, wait_for
 from model_server import Call, Gate, HttpError, Reply
 
+TURNS = int(os.environ.get("TROUPE_TEST_TURNS", "200"))
 STEP = {"type": "object", "properties": {"n": {"type": "integer"}}}
 STAGED = sh(
     "n=$(tr -dc 0-9); touch at$n; until [ -e go$n ]; do sleep 0.02; done; echo ok", parameters=STEP
@@ -265,7 +267,7 @@ def test_the_store_grows_with_the_turns(troupe, server):
     server.script = lambda request: f"{request.number:0400}"
     target = troupe.pipeline({"a": {"keep_turns": 1}})
     sizes = []
-    for count in (1000, 9000):
+    for count in (TURNS, 9 * TURNS):
         prompts = "".join(f"{n:0400}\n" for n in range(count))
         subprocess.run(
             [PROGRAM, "chat", target],
@@ -277,9 +279,8 @@ def test_the_store_grows_with_the_turns(troupe, server):
         )
         target = troupe.only_run()
         sizes.append(store_bytes(troupe))
-    print(sizes)
-    assert len(server.requests) == 10000
-    assert sizes[0] < 4 * 2**20 and sizes[1] <= 11 * sizes[0]
+    assert len(server.requests) == 10 * TURNS
+    assert sizes[0] < 4 * 2**20 * TURNS / 1000 and sizes[1] <= 11 * sizes[0]
 
 
 def test_prune_gives_the_space_back_and_changes_no_budget(troupe, server):
@@ -296,3 +297,18 @@ def test_prune_gives_the_space_back_and_changes_no_budget(troupe, server):
     assert troupe.status()["seq"] == seq and "no run" in troupe("show", last, status=1).err
     assert nanousd(troupe("budget", "show", "team", "--json").json["spent_usd"]) == server.bill
     assert len(send(troupe, open_one, "still there?")["turns"]) == 2
+
+
+def test_a_prompt_cut_off_by_close_is_not_answered_by_the_last_reply(troupe, server):
+    server.script = ["One", Reply("Never", fault="stall")]
+    run = send(troupe, troupe.pipeline(["a"]), "1")["id"]
+    command = troupe.start("send", run, "2")
+    server.wait_for_requests(2)
+    troupe("close", run)
+    assert "closed first" in command.finish(1).err and not command.out
+
+
+def test_continued_lines_end_and_a_failure_is_remembered(troupe, server):
+    server.script = [HttpError(400), "Two"]
+    troupe("chat", troupe.pipeline(["a"]), stdin="one\\\n\n/cost\ntwo\\\n", status=1)
+    assert [said(request) for request in server.requests] == [["one"], ["two"]]

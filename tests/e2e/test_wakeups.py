@@ -284,3 +284,47 @@ def test_a_job_outlasts_a_send_that_returns_at_once(troupe, server):
     wait_for(lambda: not troupe.processes(), "all to end")
     assert len(server.requests) == 2 and troupe("resume", run).out == "Finished\n"
     assert "exit status 0" in last_said(server.requests[2])
+
+
+def test_every_keeps_its_task_through_a_bad_start_and_a_question(troupe, server):
+    server.script = lambda request: HttpError(400) if request.number == 1 else "ok"
+    file = troupe.pipeline({"a": {"every": "1s", "keep_turns": 0}})
+    run = troupe("send", file, "The task", "--detach").out.strip()
+    server.wait_for_requests(2)
+    wait_for(lambda: troupe("send", run, "A question", "--once", status=None).out == "ok\n")
+    later = server.wait_for_requests(len(server.requests) + 2)[-1].raw
+    assert b"The task" in later and b"A question" not in later
+
+
+def test_send_reports_its_own_prompt_whatever_follows(troupe, server):
+    server.script = [calls(wake(1)), "Later", HttpError(400), "Awake"]
+    run = troupe("send", sleeper(troupe), "x", "--once", "--json").json["id"]
+    failed = troupe("send", run, "doomed", status=1)
+    assert "HTTP 400" in failed.err and not failed.out and len(server.requests) == 4
+
+
+def test_a_wakeup_that_its_budget_stops_is_kept(troupe, server):
+    server.script = [calls(wake(2)), "Later", "Awake"]
+    troupe("budget", "set", "team", "1")
+    file = troupe.pipeline({"a": {"tools": ["schedule_wakeup"]}}, budget={"shared": "team"})
+    command = troupe.start("send", file, "x")
+    run = asleep(troupe)
+    troupe("budget", "set", "team", "0")
+    command.finish(3)
+    troupe("budget", "set", "team", "1")
+    assert troupe("resume", run).out == "Awake\n"
+
+
+def test_interrupting_a_send_pauses_what_would_sleep_on(troupe, server):
+    server.script = [calls(wake(3600)), Reply("Never", fault="stall")]
+    command = troupe.start("send", sleeper(troupe), "x")
+    server.wait_for_requests(2)
+    troupe("interrupt", troupe.only_run())
+    command.finish(130)
+    assert troupe.show(troupe.only_run())["reason"] == "interrupted"
+
+
+@pytest.mark.parametrize("keys", [{"approve": True, "steps": ["a"]}, {}])
+def test_every_cannot_come_before_anything(troupe, keys):
+    file = troupe.pipeline({"a": {"every": "5m"}, "b": {}}, **keys)
+    assert "`every`" in troupe("check", file, status=2).err

@@ -252,6 +252,8 @@ static int look(struct survey *survey, const struct site *site, const struct san
 
     if (site->state_directory)
         guard(survey, site->state_directory, ACCESS_HIDDEN);
+    if (site->key_file)
+        guard(survey, site->key_file, ACCESS_HIDDEN);
     EACH (path, site->protected)
         guard(survey, *path, ACCESS_READ);
     /* troupe's own programs run outside the sandbox. */

@@ -83,13 +83,14 @@ static void take_edit(struct run *run, const struct record *record)
 
 static void refresh(struct activation *activation, bool rerun)
 {
+    int64_t every_ms = activation->agent->every_ms;
     activation->agent = pipeline_agent(activation->run->pipeline, activation->agent->name);
     activation->failure = NULL;
     activation->deaths = 0;
     activation->streak = 0;
-    if (!activation->agent->every_ms)
+    if (activation->agent->every_ms != every_ms)
         activation->alarms.beat_ms = 0;
-    if (!run_is_conversation(activation->run))
+    if (activation->halt && activation->halt->finish == FINISH_BUDGET)
         activation->halt = NULL;
     if (activation_is_in_doubt(activation) && rerun)
         activation->turn->progress.open_intent = 0;
@@ -109,6 +110,8 @@ static bool apply_run_resumed(const struct change *change)
     run->exceeded &= is_same_amount(ceiling, run_ceiling(run));
     run->worker = arena_text(run->arena, resumed->worker);
     run->held_back = false;
+    if (run->last_outcome.finish == FINISH_BUDGET)
+        run->last_outcome = (struct outcome_of_turn){0};
     EACH_VALUE (struct activation, activation, run->activations)
         if (activation->duty == DUTY_TURN)
             refresh(activation, resumed->rerun);

@@ -31,7 +31,7 @@ struct utterance *change_say(const struct change *change, const struct utterance
                              const char *text);
 void change_add_entry(const struct change *change, struct entry entry);
 /* A turn of the record's activation, with its first lease. */
-struct turn *change_begin_turn(const struct change *change, const char *actor);
+struct turn *change_begin_turn(const struct change *change, struct record_leased leased);
 void lease_set_ended(struct lease *lease);
 /* NULL unless the turn's last entry is the assistant's. */
 struct entry *turn_last_reply(const struct turn *turn);

@@ -26,7 +26,7 @@ bool apply_errand_leased(const struct change *change)
 {
     if (change->activation->duty == DUTY_TURN || activation_held_lease(change->activation))
         return false;
-    change_begin_turn(change, change->record->errand_leased.actor);
+    change_begin_turn(change, change->record->errand_leased);
     return true;
 }
 

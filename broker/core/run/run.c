@@ -31,6 +31,7 @@ struct run *run_create(const char *id)
     run->errands = g_ptr_array_new();
     run->unannounced = g_ptr_array_new();
     run->outputs = g_array_new(FALSE, FALSE, sizeof(struct result_output));
+    run->stays = g_array_new(FALSE, FALSE, sizeof(struct stay));
     run->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
     return run;
 }
@@ -49,6 +50,7 @@ void run_destroy(struct run *run)
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_array_unref(run->outputs);
+    g_array_unref(run->stays);
     g_array_unref(run->waiters);
     arena_destroy(run->arena);
     g_free(run);
@@ -93,6 +95,11 @@ bool run_is_conversation(const struct run *run)
     return run->submission->conversation;
 }
 
+bool run_is_on_fleet(const struct run *run)
+{
+    return g_str_equal(run->worker, WORKER_FLEET);
+}
+
 bool run_has_finished(const struct run *run)
 {
     return run->stopped && run->stopped != RUN_PAUSED;
@@ -110,7 +117,7 @@ int64_t run_wakes_ms(const struct run *run)
         return 0;
     EACH_VALUE (const struct activation, activation, run->activations) {
         const struct alarms *alarms = &activation->alarms;
-        if (!activation->goal)
+        if (!activation->goal && !activation->pending)
             wakes_ms =
                 sooner(wakes_ms, sooner(alarms->beat_ms, alarms->wakeup ? alarms->wakeup->due : 0));
     }

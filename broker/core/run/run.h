@@ -2,7 +2,7 @@
  * apart from the fields marked "not journaled", which start empty after a restart. */
 #ifndef BROKER_CORE_RUN_RUN_H
 #define BROKER_CORE_RUN_RUN_H
-#include "common/id.h"
+#include "broker/core/peer.h"
 #include "common/protocol/message.h"
 #include "common/protocol/record.h"
 
@@ -31,6 +31,7 @@ struct lease {
     int64_t epoch;
     struct turn *turn;
     const char *actor, *worker;
+    const char *workspace_id; /* in a fleet */
     int64_t pid;
     int64_t last_report;
     int64_t permit_report; /* the last that began a call of Claude Code's */
@@ -142,14 +143,21 @@ struct activation {
     int64_t event_seq;
 
     /* Not journaled. */
-    GList *queued;       /* its place in its worker's queue */
+    struct line *line;   /* that it waits in for an actor */
+    GList *queued;       /* its place there */
     struct actor *actor; /* that is starting for it, or holds its lease */
     struct ask *ask;     /* its place in line for a model call */
 };
 
+/* A participant has used the files of one workspace of a fleet. */
+struct stay {
+    const struct agent *agent;
+    const char *workspace_id;
+};
+
 /* A client that asked to be answered when the run comes to rest. */
 struct waiter {
-    struct id peer;
+    struct peer peer;
     int64_t request;
     struct msg_show show;
 };
@@ -167,9 +175,8 @@ struct run {
 
     enum run_status stopped; /* RUN_NONE unless it is paused or finished */
     enum pause_reason reason;
-    const char *error;       /* why it stopped, or why a conversation's latest turn did */
-    enum finish last_finish; /* of that turn */
-    int64_t last_finish_at;  /* a run_seq */
+    const char *error;
+    struct outcome_of_turn last_outcome, prompt_outcome; /* as in struct msg_result */
     const struct record_run_stopping *stopping;
     bool held_back; /* no turn starts by itself */
 
@@ -184,6 +191,7 @@ struct run {
     GPtrArray *pending;           /* struct approval */
     GPtrArray *errands;           /* struct activation: the unfinished ones, oldest first */
     GPtrArray *unannounced;       /* struct job, in the order that they finished */
+    GArray *stays;                /* struct stay, oldest first */
     GArray *outputs;              /* struct result_output */
     size_t held[DUTY_NOTIFY + 1]; /* leases, by duty */
     const char *session_id;
@@ -215,6 +223,7 @@ struct job *activation_job(const struct activation *activation, const char *id);
 
 enum run_status run_status(const struct run *run);
 bool run_is_conversation(const struct run *run);
+bool run_is_on_fleet(const struct run *run);
 bool run_has_finished(const struct run *run);
 /* When a timer next has work for it, or 0. */
 int64_t run_wakes_ms(const struct run *run);

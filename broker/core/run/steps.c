@@ -3,6 +3,7 @@
 
 #include "common/gate.h"
 #include "common/money.h"
+#include "common/pipeline.h"
 
 static void tally_add(struct tally *sum, const struct tally *part, int sign)
 {
@@ -103,6 +104,18 @@ bool apply_decision(const struct change *change)
     return true;
 }
 
+static void stay_here(const struct change *change)
+{
+    GArray *stays = change->run->stays;
+    struct stay stay = {change->activation->agent, change->lease->workspace_id};
+    if (!stay.workspace_id || change->activation->duty != DUTY_TURN)
+        return;
+    for (guint i = 0; i < stays->len; i++)
+        if (g_str_equal(g_array_index(stays, struct stay, i).agent->name, stay.agent->name))
+            return;
+    g_array_append_val(stays, stay);
+}
+
 bool apply_tool_started(const struct change *change)
 {
     struct turn *turn = change->turn;
@@ -117,6 +130,9 @@ bool apply_tool_started(const struct change *change)
     const struct action *action = turn_next_action(turn);
     if (!action)
         return false;
+    EACH (tool, change->activation->agent->tools)
+        if (g_strcmp0(tool->name, action->source) == 0 && tool_uses_files(tool))
+            stay_here(change);
     if (action->digest)
         g_hash_table_remove(change->run->doubts, action->digest);
     struct progress *progress = &turn->progress;
@@ -171,6 +187,7 @@ bool apply_command_started(const struct change *change)
 {
     change->turn->progress.open_intent = change->record->run_seq;
     change->turn->steps = 1;
+    stay_here(change);
     return true;
 }
 
@@ -184,8 +201,17 @@ static bool bind_to_actions(struct approval *approval, struct progress *progress
     if (!progress->approvals)
         progress->approvals =
             arena_new(arena, struct approval *, progress->decision->actions.count);
-    for (size_t i = first; i < end; i++)
-        progress->approvals[i] = approval;
+    /* A plan covers only the calls that it shows: an edit may allow one that was denied. */
+    struct planned_call_list shown = approval->request->calls;
+    for (size_t i = first, next = 0; i < end; i++) {
+        const struct action *action = &progress->decision->actions.items[i];
+        bool is_shown = next < shown.count && g_str_equal(shown.items[next].call_id, action->id) &&
+                        g_str_equal(shown.items[next].tool, action->tool) &&
+                        g_str_equal(shown.items[next].arguments, action->arguments);
+        next += is_shown;
+        if (is_shown || approval->request->kind != APPROVAL_PLAN)
+            progress->approvals[i] = approval;
+    }
     return true;
 }
 

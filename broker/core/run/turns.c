@@ -26,22 +26,26 @@ void lease_set_ended(struct lease *lease)
     turn->permit = NULL;
 }
 
-static void begin_lease(const struct change *change, struct turn *turn, const char *actor)
+static void begin_lease(const struct change *change, struct turn *turn, struct record_leased leased)
 {
     struct run *run = change->run;
     lease_set_ended(turn->lease);
     turn->lease = arena_new(run->arena, struct lease, 1);
     *turn->lease = (struct lease){.epoch = change->record->run_seq,
                                   .turn = turn,
-                                  .actor = arena_text(run->arena, actor),
+                                  .actor = arena_text(run->arena, leased.actor),
                                   .worker = run->worker,
                                   .pid = change->record->pid,
                                   .held = true};
+    if (leased.posting) {
+        turn->lease->worker = arena_text(run->arena, leased.posting->worker);
+        turn->lease->workspace_id = arena_text(run->arena, leased.posting->workspace_id);
+    }
     g_hash_table_insert(run->leases, &turn->lease->epoch, turn->lease);
     run->held[turn->activation->duty]++;
 }
 
-struct turn *change_begin_turn(const struct change *change, const char *actor)
+struct turn *change_begin_turn(const struct change *change, struct record_leased leased)
 {
     struct turn *turn = arena_new(change->run->arena, struct turn, 1);
     *turn = (struct turn){.id = change->record->run_seq,
@@ -50,7 +54,7 @@ struct turn *change_begin_turn(const struct change *change, const char *actor)
                           .text = ""};
     g_ptr_array_add(change->run->all_turns, turn);
     change->activation->turn = turn;
-    begin_lease(change, turn, actor);
+    begin_lease(change, turn, leased);
     return turn;
 }
 
@@ -69,6 +73,10 @@ bool apply_prompt(const struct change *change)
     goal->addressee = activation;
     activation->goal = goal;
     activation->deaths = 0;
+    if (prompt->source == PROMPT_USER) {
+        run->prompt_outcome = (struct outcome_of_turn){0};
+        activation->anchor = activation->head->depth ? activation->anchor : goal;
+    }
     if (prompt->source == PROMPT_USER || prompt->source == PROMPT_FEEDBACK) {
         activation->streak = 0;
         run->held_back = prompt->once;
@@ -123,7 +131,8 @@ bool apply_turn_started(const struct change *change)
     struct alarms *alarms = &activation->alarms;
     if (!alarms->first_beat_ms)
         alarms->first_beat_ms = alarms->last_beat_ms = change->record->time;
-    struct turn *turn = change_begin_turn(change, started->actor);
+    struct turn *turn =
+        change_begin_turn(change, (struct record_leased){started->actor, started->posting});
     turn->input = activation->goal = input;
     inherit_context(turn);
     if (previous && previous->input == input)
@@ -134,23 +143,24 @@ bool apply_turn_started(const struct change *change)
 
 bool apply_turn_resumed(const struct change *change)
 {
-    begin_lease(change, change->turn, change->record->turn_resumed.actor);
+    begin_lease(change, change->turn, change->record->turn_resumed);
     return true;
 }
 
 static void set_outcome(struct activation *activation, enum finish finish, const char *error)
 {
     struct run *run = activation->run;
+    bool was_asked = activation->goal && activation->goal->source == PROMPT_USER;
     activation->goal = NULL;
     activation->halt = NULL;
     activation->streak++;
     run->latest = activation->head;
     if (!run_is_conversation(run))
         return;
-    run->last_finish = finish;
-    run->last_finish_at = run->run_seq + 1;
-    if (!run->stopped)
-        run->error = arena_text(run->arena, error);
+    run->last_outcome =
+        (struct outcome_of_turn){finish, arena_text(run->arena, error), run->run_seq + 1};
+    if (was_asked)
+        run->prompt_outcome = run->last_outcome;
 }
 
 bool apply_turn_halted(const struct change *change)
@@ -169,8 +179,6 @@ static void add_reply(const struct change *change)
     struct utterance *reply = change_say(change, change->turn->input, change->turn->text);
     reply->turn = change->turn;
     change->activation->head = reply;
-    if (change->turn->input->source == PROMPT_USER)
-        change->activation->anchor = change->turn->input;
 }
 
 /* Providers want each call answered, and the assistant to speak before the user does again. */
@@ -283,7 +291,6 @@ bool apply_cleared(const struct change *change)
     activation->session_id = run->session_id = NULL;
     activation->streak = 0;
     run->cleared_at = change->record->run_seq;
-    run->last_finish = FINISH_NONE;
-    run->error = run->stopped ? run->error : NULL;
+    run->last_outcome = (struct outcome_of_turn){0};
     return true;
 }

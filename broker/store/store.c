@@ -1,0 +1,103 @@
+#include "broker/store/backend.h"
+
+bool store_is_shared(const char *location)
+{
+    return g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://");
+}
+
+struct store *store_open(const char *location, bool *may_pass, struct error *err)
+{
+    *may_pass = false;
+    return store_is_shared(location) ? postgres_open(location, may_pass, err)
+                                     : sqlite_open(location, err);
+}
+
+int store_check_format(const char *name, int64_t format, struct error *err)
+{
+    if (format <= STORE_FORMAT)
+        return 0;
+    return error_set(err,
+                     "journal %s was written by a newer troupe (format %" G_GINT64_FORMAT
+                     ", and this one reads up to %d); upgrade, or use another TROUPE_HOME",
+                     name, format, STORE_FORMAT);
+}
+
+void store_close(struct store *store)
+{
+    if (store)
+        store->backend->close(store);
+}
+
+int64_t store_last_seq(const struct store *store)
+{
+    return store->last_seq;
+}
+
+void store_append(struct store *store, int64_t seq, int64_t run_number, struct bytes record)
+{
+    store->backend->append(store, seq, run_number, record);
+}
+
+void store_index(struct store *store, const struct run_entry *entry)
+{
+    g_autoptr(GString) packed = g_string_sized_new(256);
+    shape_pack(packed, &(struct part){run_row_shape(), &entry->row}, 1);
+    store->backend->index(store, entry, bytes_of(packed));
+}
+
+void store_put(struct store *store, const char *name, int64_t run_number, struct bytes body)
+{
+    store->backend->put(store, name, run_number, body);
+}
+
+void store_delete_run(struct store *store, int64_t run_number)
+{
+    store->backend->delete_run(store, run_number);
+}
+
+int64_t store_shrink(struct store *store)
+{
+    return store->backend->shrink(store);
+}
+
+int store_commit(struct store *store, struct error *err)
+{
+    store->backend->commit(store);
+    return store->broken ? error_set(err, "%s", store->failure.text) : 0;
+}
+
+void store_read_records(struct store *store, const struct record_query *query, bytes_visitor *visit,
+                        void *context)
+{
+    store->backend->read_records(store, query, visit, context);
+}
+
+void store_read_facts(struct store *store, const struct fact_query *query, bytes_visitor *visit,
+                      void *context)
+{
+    store->backend->read_facts(store, query, visit, context);
+}
+
+struct row_reading {
+    row_visitor *visit;
+    void *context;
+};
+
+/* One damaged row must not hide the others. */
+static bool read_row(void *context, struct bytes packed)
+{
+    struct row_reading *reading = context;
+    struct run_row row;
+    struct error err;
+    g_autoptr(Arena) arena = arena_create();
+    if (shape_unpack(packed, run_row_shape(), &row, arena, &err) == 0)
+        return reading->visit(reading->context, &row);
+    log_line("the journal's index is damaged: %s", err.text);
+    return true;
+}
+
+void store_read_runs(struct store *store, const struct run_query *query, row_visitor *visit,
+                     void *context)
+{
+    store->backend->read_runs(store, query, read_row, &(struct row_reading){visit, context});
+}
