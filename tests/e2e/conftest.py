@@ -1,7 +1,10 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from fleet import Postgres  # noqa: E402
 from harness import Troupe  # noqa: E402
 from model_server import ModelServer  # noqa: E402
 
@@ -14,8 +17,23 @@ def server():
         assert model_server.refusals == []
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    database = Postgres()
+    yield database
+    database.close()
+
+
 @pytest.fixture
-def troupe(tmp_path, server):
+def troupe(tmp_path, server, request):
+    """With TROUPE_TEST_STORE=postgresql, its journal is in that database."""
     harness = Troupe(tmp_path, server)
+    if (
+        os.environ.get("TROUPE_TEST_STORE") == "postgresql"
+        and "postgres" not in request.fixturenames
+    ):
+        if request.node.get_closest_marker("sqlite"):
+            pytest.skip("it looks at the SQLite file")
+        harness.use_store(request.getfixturevalue("postgres").new_database())
     yield harness
     harness.close()

@@ -150,6 +150,11 @@ class Troupe:
             "G_SLICE": "always-malloc",
         }
 
+    def use_store(self, url):
+        """As `troupe broker --store URL` leaves it."""
+        self.home.mkdir(0o700)
+        (self.home / "store").write_text(url)
+
     def write(self, name, text, mode=0o644):
         path = self.workspace / name
         path.parent.mkdir(parents=True, exist_ok=True)
