@@ -21,10 +21,13 @@ troupe_program(troupe-spawner actors
   SOURCES worker/actor.c worker/spawner_main.c
   USES agent claude_code command)
 
+troupe_library(client actors
+  SOURCES client/answer.c client/client.c client/feed.c client/private_worker.c client/variables.c
+  USES link offers)
+
 troupe_program(troupe actors
-  SOURCES cli/answer.c cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/client.c
-          cli/control.c cli/describe.c cli/doctor.c cli/feed.c cli/fleet.c cli/follow.c cli/input.c
-          cli/line_editor.c cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c
-          cli/private_worker.c cli/question.c cli/request.c cli/resume.c cli/run.c cli/session.c
-          cli/setup.c cli/table.c cli/watch.c
-  USES link offers pipeline_file reasoning sandbox PkgConfig::EDIT)
+  SOURCES cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/control.c
+          cli/describe.c cli/doctor.c cli/fleet.c cli/follow.c cli/input.c cli/line_editor.c
+          cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c cli/question.c cli/request.c
+          cli/resume.c cli/run.c cli/session.c cli/setup.c cli/table.c cli/watch.c
+  USES client pipeline_file reasoning sandbox PkgConfig::EDIT)

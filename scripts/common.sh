@@ -82,6 +82,21 @@ venv_stamp() {
     cat "${@:2}"
 }
 
+# need_node_modules DIR PACKAGE@VERSION...: the stamp is written last, as for a virtualenv.
+need_node_modules() {
+    local directory=$1
+    shift
+    has node || need_packages nodejs
+    [[ -f $directory/stamp && $(<"$directory/stamp") == "$*" ]] && return
+
+    has npm || need_packages npm
+    say "installing into $directory from npm: $*"
+    rm -rf "$directory"
+    npm install --prefix "$directory" --ignore-scripts --no-audit --no-fund --no-update-notifier \
+        --loglevel error "$@" >&2
+    echo "$*" >"$directory/stamp"
+}
+
 # configure BUILD_DIR [CMAKE_OPTION]...: installs what troupe is built with, and runs CMake.
 configure() {
     local build=$1

@@ -1,10 +1,10 @@
 /* approvals.c - `troupe approvals`, `approve`, `revise` and `reject`. */
 #include "actors/cli/commands.h"
 
-#include "actors/cli/answer.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
 #include "actors/cli/setup.h"
+#include "actors/client/answer.h"
 
 static int by_age(const void *a, const void *b)
 {
@@ -118,8 +118,8 @@ static int answer_request(const struct options *options, enum verdict verdict, s
      * that ends here needs one only to notify. */
     struct error missing_key;
     bool ends_run = request->kind == APPROVAL_REPLY && verdict == VERDICT_REJECT &&
-                    setup_check_env(pipeline, &err) == 0;
-    bool has_keys = client->on_fleet || setup_check_keys(pipeline, &missing_key) == 0;
+                    variables_check_commands(pipeline, &err) == 0;
+    bool has_keys = client->on_fleet || variables_check(pipeline, &missing_key) == 0;
     struct msg_answer answer = {.verdict = verdict, .text = text, .arguments = options->args};
     if (((has_keys || ends_run) && !client_worker(client, &err)) ||
         answer_send(client, request, answer, &err) < 0 ||

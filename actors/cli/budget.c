@@ -1,10 +1,10 @@
 /* budget.c - `troupe budget set`, `show` and `reset`. */
 #include "actors/cli/commands.h"
 
-#include "actors/cli/client.h"
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
+#include "actors/client/client.h"
 #include "common/pipeline.h"
 
 static int read_terms(const struct options *options, struct budget_terms *terms, struct error *err)

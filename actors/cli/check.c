@@ -153,7 +153,7 @@ int cli_check(const struct options *options, struct arena *arena)
         print_budget(pipeline);
     }
     /* Not an error: files are often checked where there are no keys. */
-    if (setup_check_keys(pipeline, &err) < 0)
+    if (variables_check(pipeline, &err) < 0)
         print(stderr, DIM, "note: %s\n", err.text);
     return EXIT_DONE;
 }

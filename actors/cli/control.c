@@ -32,7 +32,7 @@ static int lend_worker(struct session *session, const struct msg_result *page, s
     if (!pipeline)
         return -1;
     /* Each of these orders has just this field. */
-    return pipeline->notify && setup_check_env(pipeline, err) == 0 &&
+    return pipeline->notify && variables_check_commands(pipeline, err) == 0 &&
                    !(order->cancel.worker = client_worker(session->client, err))
                ? -1
                : 0;

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "actors/cli/client.h"
 #include "actors/cli/print.h"
+#include "actors/client/client.h"
 #include "actors/tools/sandbox/confine.h"
 #include "common/pipeline_file/pipeline_file.h"
 #include "common/process.h"

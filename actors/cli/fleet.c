@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "actors/cli/client.h"
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
+#include "actors/client/client.h"
 #include "common/address.h"
 #include "common/clock.h"
 #include "common/process.h"

@@ -1,7 +1,7 @@
 /* follow.h - staying with a run until it has no more for this command. */
 #ifndef ACTORS_CLI_FOLLOW_H
 #define ACTORS_CLI_FOLLOW_H
-#include "actors/cli/feed.h"
+#include "actors/client/feed.h"
 
 /* What to do when the run waits for a person. */
 enum patience {

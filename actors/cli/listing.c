@@ -3,11 +3,11 @@
 
 #include <inttypes.h>
 
-#include "actors/cli/client.h"
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
 #include "actors/cli/table.h"
+#include "actors/client/client.h"
 #include "common/clock.h"
 
 #define NAME_COLUMNS 24

@@ -2,7 +2,7 @@
 #ifndef ACTORS_CLI_LIVE_H
 #define ACTORS_CLI_LIVE_H
 #include "actors/cli/describe.h"
-#include "actors/cli/feed.h"
+#include "actors/client/feed.h"
 
 /* Start it zeroed. */
 struct live {

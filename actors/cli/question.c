@@ -5,9 +5,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "actors/cli/answer.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
+#include "actors/client/answer.h"
 
 /* A terminal drops what is typed past this, without a word. */
 #define LINE_BYTES_MAX 4095

@@ -28,9 +28,9 @@ static int take_up(struct client *client, const struct run_row *row, struct erro
     g_autoptr(Arena) arena = arena_create();
     const struct pipeline *pipeline = client_pipeline(client, row->id, arena, err);
     bool goes_on = row->reason == PAUSE_NO_WORKER;
-    if (!pipeline || (!client->on_fleet &&
-                      (goes_on || row->status == RUN_WAITING ? setup_check_keys
-                                                             : setup_check_env)(pipeline, err) < 0))
+    if (!pipeline || (!client->on_fleet && (goes_on || row->status == RUN_WAITING
+                                                ? variables_check
+                                                : variables_check_commands)(pipeline, err) < 0))
         return -1;
     struct msg request = {.type = MSG_RESUME,
                           .run = row->id,

@@ -74,7 +74,7 @@ static int take_up_conversation(struct session *session, const struct msg_result
         return complain(EXIT_FAILED, "run %s is a pipeline, not a conversation", session->run);
     const struct pipeline *pipeline =
         client_pipeline(session->client, session->run, session->arena, &err);
-    if (pipeline && !session->client->on_fleet && setup_check_keys(pipeline, &err) < 0)
+    if (pipeline && !session->client->on_fleet && variables_check(pipeline, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     if (!pipeline || !client_worker(session->client, &err))
         return complain(EXIT_FAILED, "%s", err.text);
@@ -127,7 +127,7 @@ int session_resume(struct session *session, const struct msg_result *page)
     bool will_call =
         status != RUN_DONE && status != RUN_CANCELLED && !(status == RUN_WAITING && page->worker);
     if (!pipeline ||
-        (will_call && !session->client->on_fleet && setup_check_keys(pipeline, &err) < 0))
+        (will_call && !session->client->on_fleet && variables_check(pipeline, &err) < 0))
         return complain(EXIT_USAGE, "%s", err.text);
     const char *worker = client_worker(session->client, &err);
     if (!worker)

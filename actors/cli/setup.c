@@ -28,43 +28,6 @@ const struct pipeline *setup_pipeline(const char *path, enum purpose purpose,
     return pipeline;
 }
 
-static int check_variable(const struct agent *agent, const char *variable, struct error *err)
-{
-    const char *value = variable ? g_getenv(variable) : NULL;
-    if (!variable || (value && *value))
-        return 0;
-    return error_set(err, "%s is not set, and %s needs it for the provider %s; export %s=...",
-                     variable, agent->name, agent->model->provider->name, variable);
-}
-
-static int check_agent_keys(const struct agent *agent, struct error *err)
-{
-    if (!agent->model)
-        return 0;
-    EACH (header, agent->model->provider->headers_env)
-        if (check_variable(agent, header->variable, err) < 0)
-            return -1;
-    return check_variable(agent, agent->model->provider->api_key_env, err);
-}
-
-int setup_check_env(const struct pipeline *pipeline, struct error *err)
-{
-    EACH (name, pipeline->expected_env)
-        if (!g_getenv(*name))
-            return error_set(
-                err, "%s is not set, and the run's commands were started with it; export %s=...",
-                *name, *name);
-    return 0;
-}
-
-int setup_check_keys(const struct pipeline *pipeline, struct error *err)
-{
-    EACH (agent, pipeline->agents)
-        if (check_agent_keys(agent, err) < 0)
-            return -1;
-    return setup_check_env(pipeline, err);
-}
-
 static const char *find_workspace(const char *path, struct arena *arena, struct error *err)
 {
     const char *real = arena_adopt(arena, realpath(path, NULL));
@@ -110,7 +73,7 @@ int setup_submission(enum purpose purpose, const struct options *options, struct
                    ? 0
                    : error_set(err, "--workspace is not UTF-8");
     }
-    if (setup_check_keys(submit->pipeline, err) < 0)
+    if (variables_check(submit->pipeline, err) < 0)
         return error_set(err, "%s: %s", options->operands.items[0], err->text);
     submit->workspace = find_workspace(options->workspace ? options->workspace : ".", arena, err);
     if (!submit->workspace)

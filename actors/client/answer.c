@@ -1,4 +1,4 @@
-#include "actors/cli/answer.h"
+#include "actors/client/answer.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* feed.h - events in order, each once and with no gap: live from the PUB socket where it has
  * them, and from the journal where it has not. */
-#ifndef ACTORS_CLI_FEED_H
-#define ACTORS_CLI_FEED_H
-#include "actors/cli/client.h"
+#ifndef ACTORS_CLIENT_FEED_H
+#define ACTORS_CLIENT_FEED_H
+#include "actors/client/client.h"
 
 struct feed_handlers {
     void (*on_record)(void *context, const struct record *record);

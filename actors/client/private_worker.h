@@ -1,6 +1,6 @@
 /* private_worker.h - the worker that takes only one command's runs, with that command's keys. */
-#ifndef ACTORS_CLI_PRIVATE_WORKER_H
-#define ACTORS_CLI_PRIVATE_WORKER_H
+#ifndef ACTORS_CLIENT_PRIVATE_WORKER_H
+#define ACTORS_CLIENT_PRIVATE_WORKER_H
 #include <sys/types.h>
 
 #include "common/home.h"

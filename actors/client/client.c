@@ -1,4 +1,4 @@
-#include "actors/cli/client.h"
+#include "actors/client/client.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "actors/cli/feed.h"
+#include "actors/client/feed.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-/* client.h - the command line's connection to the broker. */
-#ifndef ACTORS_CLI_CLIENT_H
-#define ACTORS_CLI_CLIENT_H
-#include "actors/cli/private_worker.h"
+/* client.h - a client's connection to the broker. */
+#ifndef ACTORS_CLIENT_CLIENT_H
+#define ACTORS_CLIENT_CLIENT_H
+#include "actors/client/private_worker.h"
 #include "actors/runtime/link.h"
 #include "common/protocol/record.h"
 

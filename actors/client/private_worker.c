@@ -1,4 +1,4 @@
-#include "actors/cli/private_worker.h"
+#include "actors/client/private_worker.h"
 
 #include <inttypes.h>
 #include <poll.h>
