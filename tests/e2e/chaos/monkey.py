@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import threading
+import time
 from collections import Counter
 
 BROKER_TIMEOUT_S = 2
@@ -13,10 +14,10 @@ WEIGHTS = {"broker": 2, "worker": 2, "spawner": 1, "actor": 6}
 PAUSE_SECONDS_MEAN = 0.12
 STOP_SHARE = 0.25
 LONG_STOP_SHARE = 0.25
-# A spree kills an actor and its successors, which is what fails a run.
+# A spree kills each actor as it starts, since only three deaths in a row fail a run.
 SPREE_SHARE = 0.05
-SPREE_KILLS = 4
-SPREE_PAUSE_SECONDS = 0.04
+SPREE_KILLS = 8
+SPREE_SECONDS = 1.5
 
 
 class Monkey:
@@ -40,10 +41,10 @@ class Monkey:
             is_long = self.random.random() < LONG_STOP_SHARE
             seconds = self.random.uniform(0, 0.5) + is_long * WORKER_TIMEOUT_S
             if kind == "actor" and self.random.random() < SPREE_SHARE:
-                self._spree(min(SPREE_KILLS, kills - self.kills.total()), called_off)
+                self._spree(min(SPREE_KILLS, kills - self.kills.total()))
                 continue
             with contextlib.suppress(ProcessLookupError):
-                pidfd = self._choose(kind, self.random.random())
+                pidfd = self._choose(kind)
                 if stops:
                     self._stop(pidfd, seconds)
                     self.stops[kind] += 1
@@ -54,19 +55,28 @@ class Monkey:
         for waker in self._wakers:
             waker.join()
 
-    def _spree(self, kills, called_off):
-        for _ in range(kills):
-            with contextlib.suppress(ProcessLookupError):
-                send_last(self._choose("actor", youth=1), signal.SIGKILL)
-                self.kills["actor"] += 1
-            called_off.wait(SPREE_PAUSE_SECONDS)
+    def _spree(self, kills):
+        spared = self._pids("actor")
+        end = time.monotonic() + SPREE_SECONDS
+        while kills and time.monotonic() < end:
+            for pid in [pid for pid in self._pids("actor") if pid not in spared][:kills]:
+                spared.append(pid)
+                with contextlib.suppress(ProcessLookupError):
+                    send_last(self._open(pid), signal.SIGKILL)
+                    self.kills["actor"] += 1
+                    kills -= 1
 
-    def _choose(self, kind, youth):
-        """A pidfd, since a pid may pass to a stranger before the signal is sent."""
-        pids = sorted(p for p, name in self.troupe.processes().items() if name == f"troupe-{kind}")
-        if not pids:
+    def _pids(self, kind):
+        return sorted(p for p, name in self.troupe.processes().items() if name == f"troupe-{kind}")
+
+    def _choose(self, kind):
+        share = self.random.random()
+        if not (pids := self._pids(kind)):
             raise ProcessLookupError
-        pid = pids[round(youth * (len(pids) - 1))]
+        return self._open(pids[int(share * len(pids))])
+
+    def _open(self, pid):
+        """A pidfd, since a pid may pass to a stranger before the signal is sent."""
         pidfd = os.pidfd_open(pid)
         if pid not in self.troupe.processes():
             os.close(pidfd)
