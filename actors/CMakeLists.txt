@@ -24,6 +24,8 @@ troupe_program(troupe-spawner actors
 troupe_library(client actors
   SOURCES client/answer.c client/client.c client/feed.c client/private_worker.c client/variables.c
   USES link offers)
+troupe_library(spans actors SOURCES client/spans.c USES common)
+include(web/telemetry.cmake)
 
 troupe_program(troupe actors
   SOURCES cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/control.c
