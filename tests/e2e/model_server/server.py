@@ -37,6 +37,7 @@ class ModelServer:
         context_tokens: int | None = None,
         cache_tokens_min: int = 1024,
         tls: bool = False,
+        host: str = "127.0.0.1",
         port: int = 0,
     ) -> None:
         self.script = script
@@ -56,9 +57,9 @@ class ModelServer:
         self._connections: dict[socket.socket, threading.Thread] = {}
         self._resources = contextlib.ExitStack()
         self._tls = self._make_certificate() if tls else None
-        self._listener = socket.create_server(("127.0.0.1", port), backlog=BACKLOG)
+        self._listener = socket.create_server((host, port), backlog=BACKLOG)
         self.port: int = self._listener.getsockname()[1]
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/v1"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.port}/v1"
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
 
