@@ -27,6 +27,14 @@ def free_ports():
     raise AssertionError("no ports are free")
 
 
+def rows(host, count):
+    return host.write("rows.txt", "".join(f"row {n}\n" for n in range(count)))
+
+
+def places(events):
+    return [event["posting"]["name"] for event in events if "posting" in event]
+
+
 class Postgres:
     """A server of the test's own, reached only by its socket in a private folder."""
 
@@ -71,9 +79,9 @@ class Postgres:
     def sql(self, url, statement):
         return self._run("psql", "--no-psqlrc", "-At", url, "-c", statement).strip()
 
-    def new_database(self):
+    def new_database(self, *options):
         self.databases += 1
-        self._run("createdb", f"journal{self.databases}")
+        self._run("createdb", *options, f"journal{self.databases}")
         return f"postgresql:///journal{self.databases}?host={self.folder}&user=troupe"
 
     def close(self):
@@ -87,16 +95,22 @@ class Fleet:
     def __init__(self, directory, server, store=None, brokers=1, env=None):
         self.directory, self.server, self.store, self.env = directory, server, store, env or {}
         self.hosts = []
-        self.addresses = [f"tcp://127.0.0.1:{free_ports()}" for _ in range(brokers)]
+        self.addresses = [self.broker_address(index) for index in range(brokers)]
         self.main = self.host("broker0")
         self.worker_key = self.key("workers", "worker")
         self.client = self.peer("ops", "operator")
         self.main.broker = self.start_broker(self.main, 0)
         self.client.status()
 
+    def broker_address(self, index):
+        return f"tcp://127.0.0.1:{free_ports()}"
+
+    def make_host(self, name):
+        return Troupe(self.directory / name, self.server)
+
     def host(self, name):
         (self.directory / name).mkdir()
-        host = Troupe(self.directory / name, self.server)
+        host = self.make_host(name)
         host.env |= self.env
         self.hosts.append(host)
         return host

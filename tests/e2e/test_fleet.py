@@ -10,7 +10,7 @@ import time
 import msgpack
 import pytest
 import zmq
-from fleet import QUICK, Fleet
+from fleet import QUICK, Fleet, places, rows
 from harness import kill, nanousd, needs_sandbox, of_type, sh, wait_for
 from model_server import Call, Gate, Reply
 
@@ -26,14 +26,6 @@ def make_fleet(tmp_path, server):
 @pytest.fixture
 def fleet(make_fleet):
     return make_fleet()
-
-
-def rows(host, count):
-    return host.write("rows.txt", "".join(f"row {n}\n" for n in range(count)))
-
-
-def places(events):
-    return [event["posting"]["name"] for event in events if "posting" in event]
 
 
 def test_participants_go_by_tag_and_run_each_hosts_files(fleet):
