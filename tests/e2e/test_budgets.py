@@ -191,6 +191,7 @@ def test_set_keeps_what_was_spent_and_reset_does_not(troupe, server):
     assert [row["name"] for row in troupe("budget", "show", "--json").json] == ["équipe"]
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize(
     "per, days, starts_anew",
     [("day", 1, True), ("month", 32, True), ("day", -3, False), (None, 99, False)],

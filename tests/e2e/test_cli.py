@@ -32,6 +32,7 @@ HOSTILE = "red \x1b[31m bell \x07 csi \x9b2J back \u202e"
         (["check", "typo.yaml"], '"instructions"'),
     ],
 )
+@pytest.mark.sqlite
 def test_bad_input_is_one_line_and_starts_nothing(troupe, arguments, cause):
     troupe.pipeline(["a"])
     troupe.write("typo.yaml", "model: local/m\nagents:\n  a: {instrutions: x}\n")
@@ -51,6 +52,7 @@ def test_the_task_comes_from_an_argument_standard_input_or_files(troupe):
     assert attached.err == ""
 
 
+@pytest.mark.sqlite
 def test_check_draws_the_flow_and_needs_no_key(troupe, server):
     file = troupe.pipeline({"writer": {"max_tokens": 1000}, "lint": sh("cat")})
     command = troupe("check", file, env={"LAB_KEY": None})

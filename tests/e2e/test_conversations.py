@@ -262,6 +262,7 @@ def store_bytes(troupe):
     return sum(path.stat().st_size for path in troupe.home.glob("journal.db*"))
 
 
+@pytest.mark.sqlite
 @pytest.mark.skipif(SANITIZED, reason="it measures the store, and is slow here")
 def test_the_store_grows_with_the_turns(troupe, server):
     server.script = lambda request: f"{request.number:0400}"
@@ -283,6 +284,7 @@ def test_the_store_grows_with_the_turns(troupe, server):
     assert sizes[0] < 4 * 2**20 * TURNS / 1000 and sizes[1] <= 11 * sizes[0]
 
 
+@pytest.mark.sqlite
 def test_prune_gives_the_space_back_and_changes_no_budget(troupe, server):
     troupe("budget", "set", "team", "50")
     file = troupe.pipeline(["a"], budget={"shared": "team"})

@@ -252,6 +252,7 @@ def test_twenty_commands_at_once_share_one_broker(troupe, server):
     assert len(server.requests) == 20
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize("damage", ["newer", "garbage"])
 def test_a_journal_that_cannot_be_read_is_left_alone(troupe, damage):
     troupe("status")
