@@ -31,5 +31,6 @@ troupe_program(troupe actors
   SOURCES cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/control.c
           cli/describe.c cli/doctor.c cli/fleet.c cli/follow.c cli/input.c cli/line_editor.c
           cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c cli/question.c cli/request.c
-          cli/resume.c cli/run.c cli/session.c cli/setup.c cli/table.c cli/watch.c
-  USES client pipeline_file reasoning sandbox PkgConfig::EDIT)
+          cli/resume.c cli/run.c cli/session.c cli/setup.c cli/table.c cli/timeline.c
+          cli/watch.c
+  USES client pipeline_file reasoning sandbox spans PkgConfig::EDIT)

@@ -7,6 +7,7 @@
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
 #include "actors/cli/table.h"
+#include "actors/cli/timeline.h"
 #include "actors/client/client.h"
 #include "common/clock.h"
 
@@ -112,6 +113,8 @@ int cli_show(const struct options *options, struct arena *arena)
         return EXIT_DONE;
     }
     print_run(page, arena);
+    if (timeline_print(client, page, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
     EACH (request, page->result->pending) {
         print(stdout, PLAIN, "\n");
         request_print(stdout, request);
