@@ -13,6 +13,7 @@ struct opening {
     const char *key;     /* tells it from others of its kind and parent, where its id cannot */
     struct arena *arena; /* holds it, and its text */
     size_t bytes;
+    int64_t sequel_id; /* of a turn whose own id has already ended with a failed run */
 };
 
 struct track {
@@ -143,6 +144,7 @@ static void end(struct spans *spans, struct track *track, struct opening *openin
     span.end = record;
     if (opening) {
         span.start_ms = opening->span.start_ms;
+        span.id = opening->sequel_id ? opening->sequel_id : span.id;
         span.parent = opening->span.parent;
         span.input = opening->span.input;
         span.name = *span.name ? span.name : opening->span.name;
@@ -160,6 +162,7 @@ static void end(struct spans *spans, struct track *track, struct opening *openin
 static void abandon(struct spans *spans, struct track *track, struct opening *opening,
                     const char *outcome, int64_t now_ms)
 {
+    opening->span.id = opening->sequel_id ? opening->sequel_id : opening->span.id;
     opening->span.outcome = outcome;
     emit(spans, track, opening->span, now_ms);
     release(spans, &track->open, opening);
@@ -199,6 +202,17 @@ static void on_turn_started(struct spans *spans, struct track *track, const stru
           record->activation, prompt ? prompt->span.input : NULL);
     if (prompt)
         release(spans, &track->pending, prompt);
+}
+
+static void on_turn_resumed(struct spans *spans, struct track *track, const struct record *record)
+{
+    const struct opening *run = find(&track->open, SPAN_RUN, 0, 0, NULL);
+    if (!run || run->span.id == SPAN_ROOT || find(&track->open, SPAN_TURN, record->turn, 0, NULL))
+        return;
+    struct span span = span_at(record, SPAN_TURN, record->agent ? record->agent : "");
+    span.id = record->turn;
+    begin(spans, track, span, NULL, NULL);
+    ((struct opening *)track->open.tail->data)->sequel_id = record->run_seq;
 }
 
 static void on_turn_finished(struct spans *spans, struct track *track, const struct record *record)
@@ -384,6 +398,9 @@ void spans_feed(struct spans *spans, const struct record *record)
         break;
     case RECORD_TURN_STARTED:
         on_turn_started(spans, track, record);
+        break;
+    case RECORD_TURN_RESUMED:
+        on_turn_resumed(spans, track, record);
         break;
     case RECORD_TURN_FINISHED:
         on_turn_finished(spans, track, record);

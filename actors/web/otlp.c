@@ -266,37 +266,37 @@ static void put_status(GString *out, const struct span *span, bool with_content)
 void otlp_add_span(GString *spans, const struct span *span, bool with_content)
 {
     const struct convention *convention = &conventions[span->kind];
-    GString *out = g_string_new(NULL);
-    put_id(out, FIELD_TRACE_ID, TRACE_ID_BYTES, span->run, "", 0);
+    GString *fields = g_string_new(NULL);
+    put_id(fields, FIELD_TRACE_ID, TRACE_ID_BYTES, span->run, "", 0);
     /* The record that ends a wait can also begin a turn. */
-    put_id(out, FIELD_SPAN_ID, SPAN_ID_BYTES, span->run, span->kind == SPAN_WAIT ? "wait/" : "",
+    put_id(fields, FIELD_SPAN_ID, SPAN_ID_BYTES, span->run, span->kind == SPAN_WAIT ? "wait/" : "",
            span->id);
     if (span->parent)
-        put_id(out, FIELD_PARENT_ID, SPAN_ID_BYTES, span->run, "", span->parent);
+        put_id(fields, FIELD_PARENT_ID, SPAN_ID_BYTES, span->run, "", span->parent);
     g_autofree char *name = g_strdup_printf(
         "%s %.*s", convention->verb, (int)text_fit(span->name, NAME_TEXT_BYTES_MAX), span->name);
-    put_text(out, FIELD_NAME, g_strchomp(name));
-    put_number(out, FIELD_KIND, span->kind == SPAN_CALL ? KIND_CLIENT : KIND_INTERNAL);
-    put_fixed(out, FIELD_START, (uint64_t)span->start_ms * NANOS_PER_MS);
-    put_fixed(out, FIELD_END, (uint64_t)span->end_ms * NANOS_PER_MS);
+    put_text(fields, FIELD_NAME, g_strchomp(name));
+    put_number(fields, FIELD_KIND, span->kind == SPAN_CALL ? KIND_CLIENT : KIND_INTERNAL);
+    put_fixed(fields, FIELD_START, (uint64_t)span->start_ms * NANOS_PER_MS);
+    put_fixed(fields, FIELD_END, (uint64_t)span->end_ms * NANOS_PER_MS);
 
     if (convention->is_operation)
-        set_text(out, "gen_ai.operation.name", convention->verb);
+        set_text(fields, "gen_ai.operation.name", convention->verb);
     if (convention->name_key)
-        set_text(out, convention->name_key, span->name);
-    set_text(out, "gen_ai.conversation.id", span->run);
-    set_text(out, "gen_ai.agent.name", span->agent);
-    set_text(out, "gen_ai.provider.name", provider_name(span->provider));
-    set_text(out, "troupe.outcome", span->outcome);
+        set_text(fields, convention->name_key, span->name);
+    set_text(fields, "gen_ai.conversation.id", span->run);
+    set_text(fields, "gen_ai.agent.name", span->agent);
+    set_text(fields, "gen_ai.provider.name", provider_name(span->provider));
+    set_text(fields, "troupe.outcome", span->outcome);
     if (span->start_unseen)
-        set_number(out, "troupe.start_unseen", ANY_BOOL, 1);
+        set_number(fields, "troupe.start_unseen", ANY_BOOL, 1);
     if (span->end)
-        describe_end(out, span);
+        describe_end(fields, span);
     if (with_content)
-        describe_content(out, span);
+        describe_content(fields, span);
     if (span->failed)
-        put_status(out, span, with_content);
-    put_message(spans, SCOPE_SPANS_SPANS, out);
+        put_status(fields, span, with_content);
+    put_message(spans, SCOPE_SPANS_SPANS, fields);
 }
 
 GString *otlp_request(struct bytes resource_attributes, struct bytes spans)
