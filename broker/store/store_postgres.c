@@ -20,10 +20,12 @@
 #define UNANSWERED_MAX 4096
 #define PARAMETERS_MAX 7
 
+/* Statements are planned once, perhaps while the tables are empty. The planner is left only index
+ * scans, which stop at the end of a page however the tables have grown since. */
 static const char settings[] =
     "SET idle_session_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s';"
-    "SET client_min_messages = error; SET plan_cache_mode = force_generic_plan; SET enable_seqscan "
-    "= off; SET jit = off;"
+    "SET client_min_messages = error; SET plan_cache_mode = force_generic_plan;"
+    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;"
     "SELECT set_config('synchronous_commit', 'on', false) WHERE "
     "current_setting('synchronous_commit') = 'off'";
 
@@ -44,7 +46,7 @@ static const char schema[] =
                       "CREATE INDEX ON troupe.runs USING hash (key) WHERE key IS NOT NULL;"
                       "CREATE INDEX ON troupe.runs (number) WHERE scope < 2;"
                       "CREATE INDEX ON troupe.runs (number) WHERE scope = 0;"
-                      "CREATE INDEX ON troupe.runs (worker) WHERE worker IS NOT NULL;"
+                      "CREATE INDEX ON troupe.runs (worker, number) WHERE worker IS NOT NULL;"
                       "CREATE INDEX ON troupe.runs (wakes, number) WHERE wakes IS NOT NULL;"
                       "CREATE TABLE troupe.facts (name text COLLATE \"C\" PRIMARY KEY, run bigint, "
                       "body bytea NOT NULL);"
@@ -68,6 +70,7 @@ enum statement {
     ALL_RUNS,
     RUNS_BY_PREFIX,
     RUNS_OF_WORKER,
+    RUNS_OF_WORKERS,
     WAKING_RUNS,
     FACTS,
     STATEMENT_COUNT
@@ -114,8 +117,11 @@ static const char *const sql[STATEMENT_COUNT] = {
                        ">= $2 AND id < $2 || 'g'"
                        " AND scope <= $3 ORDER BY r.number + 0 DESC" PAGE,
     [RUNS_OF_WORKER] =
+        "SELECT body, number::text FROM troupe.runs r WHERE (worker, number) > ($2, $1)"
+        " AND worker <= $2 ORDER BY worker, r.number" PAGE,
+    [RUNS_OF_WORKERS] =
         "SELECT body, number::text FROM troupe.runs r WHERE number + 0 < $1 AND worker IS NOT NULL"
-        " AND worker = coalesce($2, worker) ORDER BY r.number + 0 DESC" PAGE,
+        " ORDER BY r.number + 0 DESC" PAGE,
     [WAKING_RUNS] =
         "SELECT body, ARRAY[wakes, number]::text FROM troupe.runs WHERE wakes IS NOT NULL"
         " AND (wakes, number) > (($1::bigint[])[1], ($1::bigint[])[2]) ORDER BY wakes, number" PAGE,
@@ -299,9 +305,10 @@ static void on_read_runs(struct store *store, const struct run_query *query, byt
     struct number before = number(query->before_seq ? query->before_seq : INT64_MAX);
     if (query->selection == SELECT_WAKING)
         read_pages(store, WAKING_RUNS, (const char *[]){"{0,0}"}, 1, visit, context);
+    else if (query->selection == SELECT_WORKER && query->worker)
+        read_pages(store, RUNS_OF_WORKER, (const char *[]){"0", query->worker}, 2, visit, context);
     else if (query->selection == SELECT_WORKER)
-        read_pages(store, RUNS_OF_WORKER, (const char *[]){before.text, query->worker}, 2, visit,
-                   context);
+        read_pages(store, RUNS_OF_WORKERS, (const char *[]){before.text}, 1, visit, context);
     else if (query->id_prefix)
         read_pages(store, RUNS_BY_PREFIX,
                    (const char *[]){before.text, query->id_prefix, number(query->scope).text}, 3,
