@@ -350,6 +350,13 @@ static int take_over(struct postgres_store *store, bool *may_pass, struct error 
 {
     PGconn *connection = store->connection;
     int64_t is_ours = 0, exists = 0, format = 0, epoch = 0;
+    const char *encoding = PQparameterStatus(connection, "server_encoding");
+    /* SQL_ASCII keeps whatever bytes it is given. */
+    if (g_strcmp0(encoding, "UTF8") != 0 && g_strcmp0(encoding, "SQL_ASCII") != 0)
+        return error_set(err,
+                         "the database %s cannot hold every character; make one with `createdb "
+                         "--encoding UTF8 --template template0`",
+                         PQdb(connection));
     if (execute(connection, settings, NULL, err) < 0 ||
         execute(connection, "SELECT pg_try_advisory_lock(" LOCK ")::int", &is_ours, err) < 0)
         return -1;

@@ -90,3 +90,8 @@ def test_no_statement_reads_a_whole_table(troupe, server, postgres, statistics):
     for query, (rows, pages) in worst.items():
         assert rows <= ROWS_READ_MAX and pages <= PAGES_READ_MAX, query
     assert len(worst) >= STATEMENTS
+
+
+def test_a_database_that_cannot_hold_every_character_is_refused(troupe, postgres):
+    url = postgres.new_database("--encoding=LATIN1", "--template=template0")
+    assert "--encoding UTF8" in troupe("broker", "--store", url, status=1).err
