@@ -61,7 +61,7 @@ void core_receive(struct core *core, const char *peer, const struct msg *msg);
 void core_tick(struct core *core);
 /* A monotonic time by which core_flush has more to do, or INT64_MAX. */
 int64_t core_due_ms(const struct core *core);
-/* Gives up on each worker of this host for which is_alive says false. */
+/* Gives up on each worker for which is_alive says false. */
 void core_check_workers(struct core *core, bool (*is_alive)(void *context, const char *worker),
                         void *context);
 /* Gives out calls and slots, and brings the index up to date. Call it before a commit. */

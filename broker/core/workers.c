@@ -153,7 +153,7 @@ void core_check_workers(struct core *core, bool (*is_alive)(void *context, const
     g_autoptr(GList) workers = g_hash_table_get_values(core->workers);
     for (GList *link = workers; link; link = link->next) {
         struct worker *worker = link->data;
-        if (!peer_key(worker->id.text) && !is_alive(context, worker->id.text))
+        if (!is_alive(context, worker->id.text))
             lose(core, worker, "its worker is gone");
     }
 }

@@ -151,9 +151,12 @@ void server_destroy(struct server *server)
     g_free(server);
 }
 
+/* Of a worker on another host, all that can be known at once is that its key was revoked. */
 static bool is_alive(void *context, const char *worker)
 {
-    return home_has_peer(((struct server *)context)->home, worker);
+    const struct server *server = context;
+    return peer_key(worker) ? keys_by_name(server->keys, peer_key(worker)) != NULL
+                            : home_has_peer(server->home, worker);
 }
 
 static void check_workers(struct server *server)

@@ -238,6 +238,17 @@ def test_revoking_a_key_cuts_its_connections_and_no_others(fleet, server):
     assert [key["name"] for key in fleet.main("keys", "list", "--json").json] == ["ops", "workers"]
 
 
+def test_a_revoked_workers_turn_moves_at_once(fleet, server):
+    server.script = [Reply("Never", fault="stall"), "Done"]
+    patient = {"TROUPE_WORKER_TIMEOUT_S": "3600"}
+    fleet.worker("dropped", key=fleet.key("dropped", "worker"), env=patient)
+    command = fleet.client.start("run", fleet.client.pipeline(["a"]), "x")
+    server.wait_for_requests(1)
+    fleet.worker("kept")
+    fleet.main("keys", "revoke", "dropped")
+    assert fleet.worker_names() == ["kept"] and command.finish().out == "Done\n"
+
+
 RUN = {"run": "0" * 16}
 READING = {
     "show": RUN,
