@@ -20,6 +20,7 @@
 #define OWNER_FD (PROCESS_FIRST_FD + 1)
 #define HEARTBEATS_PER_TIMEOUT 6
 #define FAREWELL_MS 1000
+#define JOIN_PATIENCE_MS 3000
 /* So that a refusal of its key, which wakes nothing, is soon seen. */
 #define SLEEP_MS_MAX 1000
 
@@ -34,6 +35,7 @@ struct worker {
     int64_t heartbeat_ms;  /* when the next is due */
     int64_t unanswered_ms; /* since when one has gone unanswered, or 0 */
     bool joined;           /* as far as its log has said */
+    bool has_spoken;       /* of its broker, one way or the other */
     bool done, failed;
 };
 
@@ -67,6 +69,7 @@ static void set_joined(struct worker *worker, bool joined)
 static void on_ok(struct worker *worker)
 {
     worker->unanswered_ms = 0;
+    worker->has_spoken = true;
     set_joined(worker, true);
 }
 
@@ -107,6 +110,18 @@ static void read_owner(struct worker *worker)
     send_heartbeat(worker);
 }
 
+/* A wrong address, or another broker's key, looks just like a broker that has yet to start. */
+static void mention_silence(struct worker *worker, int64_t now_ms)
+{
+    if (worker->has_spoken || !worker->uplink->addresses ||
+        now_ms - worker->unanswered_ms < JOIN_PATIENCE_MS)
+        return;
+    worker->has_spoken = true;
+    log_line("no broker answers at %s yet; check that one listens there, and that the key was made "
+             "for it",
+             worker->uplink->addresses);
+}
+
 /* Returns how long it may sleep. */
 static int keep_in_touch(struct worker *worker)
 {
@@ -122,6 +137,7 @@ static int keep_in_touch(struct worker *worker)
     }
     if (now_ms >= worker->heartbeat_ms)
         send_heartbeat(worker);
+    mention_silence(worker, now_ms);
     int wait_ms = clock_until_ms(worker->heartbeat_ms, SLEEP_MS_MAX);
     struct error err;
     if (link_tend(worker->link, &wait_ms, &err) == 0)

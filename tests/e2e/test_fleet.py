@@ -338,6 +338,14 @@ def test_a_worker_can_touch_only_its_own_leases(fleet, server):
     assert command.finish().out == "Honest\n" and len(server.requests) == 1
 
 
+def test_a_worker_says_that_no_broker_answers_and_goes_on_waiting(fleet):
+    kill(fleet.main.broker.pid)
+    worker = fleet.client.start("worker", "--key", fleet.worker_key)
+    assert f"no broker answers at {fleet.addresses[0]}" in worker.stderr.readline()
+    fleet.start_broker(fleet.main, 0)
+    assert "has joined" in worker.stderr.readline()
+
+
 def test_mistakes_are_named(fleet):
     client = fleet.client
     assert "tcp://HOST:7100" in client("ps", "--broker", "localhost:1", status=1).err
