@@ -1,5 +1,6 @@
 #include "common/wire.h"
 
+#include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
@@ -136,7 +137,7 @@ static struct wire *create(enum wire_kind kind, const char *const *endpoints, co
                                 [WIRE_PEER] = ZMQ_DEALER,
                                 [WIRE_PUBLISHER] = ZMQ_XPUB,
                                 [WIRE_SUBSCRIBER] = ZMQ_SUB,
-[WIRE_GATE] = ZMQ_REP};
+                                [WIRE_GATE] = ZMQ_REP};
     if (!context && start_context(err) < 0)
         return NULL;
     open_count++;
@@ -156,7 +157,9 @@ static struct wire *create(enum wire_kind kind, const char *const *endpoints, co
     }
     if (!*endpoints)
         return wire;
-    error_set(err, "cannot open the socket %s: %s", *endpoints, zmq_strerror(zmq_errno()));
+    error_set(err, "cannot open the socket %s: %s", *endpoints,
+              zmq_errno() == ENODEV ? "give 0.0.0.0 or an IP address of this host, not a name"
+                                    : zmq_strerror(zmq_errno()));
     wire_close(wire);
     return NULL;
 }

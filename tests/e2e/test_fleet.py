@@ -362,6 +362,8 @@ def test_mistakes_are_named(fleet):
     assert "already a key" in fleet.main("keys", "add", "ops", "--role", "worker", status=1).err
     assert "--role" in fleet.main("keys", "add", "new", status=2).err
     assert "already runs" in fleet.main("broker", status=1).err
+    by_name = fleet.host("other")("broker", "--listen", "tcp://localhost:7100", status=1)
+    assert "give 0.0.0.0" in by_name.err
     private = fleet.main.run(fleet.main.pipeline({"a": sh("exit 1")}), status=1)
     assert "private worker" in client("resume", private["id"], status=1).err
 
