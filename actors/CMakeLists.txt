@@ -14,7 +14,7 @@ troupe_library(agent actors
   USES guard model reasoning runtime toolbox)
 troupe_library(command actors
   SOURCES command/command.c command/notify.c job/job.c
-  USES runtime sandbox shape_json)
+  USES offers runtime sandbox)
 
 troupe_program(troupe-worker actors SOURCES worker/spawner.c worker/worker_main.c USES link)
 troupe_program(troupe-spawner actors
@@ -29,7 +29,7 @@ include(web/telemetry.cmake)
 
 troupe_program(troupe actors
   SOURCES cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/control.c
-          cli/describe.c cli/doctor.c cli/fleet.c cli/follow.c cli/input.c cli/line_editor.c
+          cli/describe.c cli/doctor.c cli/drawing.c cli/fleet.c cli/follow.c cli/input.c cli/line_editor.c
           cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c cli/question.c cli/request.c
           cli/resume.c cli/run.c cli/session.c cli/setup.c cli/table.c cli/timeline.c
           cli/watch.c

@@ -1,10 +1,11 @@
 troupe_library(core broker
   SOURCES core/actions.c core/actors.c core/admission.c core/advance.c core/alarms.c
           core/approvals.c core/budgets.c core/calls.c core/conversations.c core/core.c
-          core/errands.c core/flow.c core/lines.c core/placement.c core/reports.c core/requests.c core/result.c
+          core/errands.c core/fields.c core/flow.c core/forks.c core/lines.c core/placement.c core/reports.c core/requests.c core/result.c
           core/runs.c core/throttles.c core/transcript.c core/turns.c core/waiters.c core/workers.c
-          core/run/apply.c core/run/errands.c core/run/run.c core/run/steps.c core/run/turns.c
-  USES common)
+          core/run/apply.c core/run/errands.c core/run/places.c core/run/run.c core/run/steps.c 
+          core/run/turns.c
+  USES shape_json)
 
 troupe_library(store broker
   SOURCES store/store.c store/store_postgres.c store/store_sqlite.c

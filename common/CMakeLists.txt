@@ -4,7 +4,7 @@ troupe_library(common common
           protocol/shape_unpack.c protocol/types.c
   USES PkgConfig::GLIB PkgConfig::MSGPACK)
 
-# Apart, so that the broker's core cannot reach a socket and the broker loads no JSON library.
+# Apart, so that the broker's core cannot reach a socket.
 troupe_library(wire common SOURCES wire.c USES common PkgConfig::ZMQ)
 troupe_library(shape_json common SOURCES protocol/shape_json.c USES common PkgConfig::JANSSON)
 

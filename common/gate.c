@@ -31,7 +31,7 @@ static bool matches(struct texts patterns, const struct action *action)
 enum gate gate_of(const struct agent *agent, const struct action *action)
 {
     const struct tool *tool = source_of(agent, action);
-    if ((!tool && !agent->claude_code) || matches(agent->deny, action))
+    if ((!tool && !agent->claude_code && !agent->external) || matches(agent->deny, action))
         return GATE_DENY;
     return (tool && is_harmless(tool)) || matches(agent->allow, action) ? GATE_ALLOW : GATE_ASK;
 }
@@ -39,6 +39,8 @@ enum gate gate_of(const struct agent *agent, const struct action *action)
 bool gate_may_repeat(const struct agent *agent, const struct action *action)
 {
     const struct tool *tool = source_of(agent, action);
+    if (agent->external)
+        return agent->external->idempotent;
     /* A job is started by the commit that holds the call's result, and by nothing earlier. */
     return tool && (is_harmless(tool) || tool->idempotent ||
                     is_one_of(tool, (const char *[]){"run_background", NULL}));
@@ -52,4 +54,17 @@ const char *outcome_opening(enum outcome outcome)
         [OUTCOME_DENIED] = "Denied, not run: ",
         [OUTCOME_UNKNOWN] = "Interrupted: the outcome is unknown, and it may have had effects. "};
     return openings[outcome];
+}
+
+const struct reply *decision_as_reply(const struct decision *decision, struct arena *arena)
+{
+    struct tool_call *calls = arena_new(arena, struct tool_call, decision->actions.count);
+    struct reply *reply = arena_new(arena, struct reply, 1);
+    *reply = (struct reply){decision->answer ? decision->answer : "",
+                            decision->actions.count ? STOP_TOOL_CALLS : STOP_END,
+                            {calls, 0}};
+    EACH (action, decision->actions)
+        calls[reply->calls.count++] =
+            (struct tool_call){action->id, action->tool, action->arguments};
+    return reply;
 }

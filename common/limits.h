@@ -13,6 +13,10 @@
 #define PIPELINE_BYTES_MAX (4 * MIB)
 #define PIPELINE_FILE_DEPTH_MAX 64
 #define PIPELINE_AGENTS_MAX 1000
+/* Of parallel, repeat, route and for_each. Each takes four of a message's 32 levels. */
+#define FLOW_NESTING_MAX 6
+#define FLOW_ROUNDS_MAX 10000
+#define FLOW_ITEMS_MAX 10000
 /* A page is closed once it passes this size, so it holds at most this and one more item. */
 #define PAGE_BYTES (256 * KIB)
 /* What an actor reports at once: a reply with its tool calls and state, and its text again. */

@@ -28,6 +28,8 @@ bool agent_uses_files(const struct agent *agent)
 
 const char *agent_kind(const struct agent *agent)
 {
+    if (agent->external)
+        return "external";
     if (agent->model)
         return "agent";
     return agent->claude_code ? "claude_code" : "command";
@@ -47,6 +49,57 @@ bool pipeline_equals(const struct pipeline *a, const struct pipeline *b)
     return packs_alike(pipeline_shape(), a, b);
 }
 
+static bool is_same_node(const struct step *a, const struct step *b)
+{
+    return a->kind == b->kind && g_strcmp0(a->agent, b->agent) == 0 &&
+           g_strcmp0(a->field, b->field) == 0 && g_strcmp0(a->equals, b->equals) == 0 &&
+           g_strcmp0(a->label, b->label) == 0;
+}
+
+/* Its limits may differ. */
+static bool step_equals(const struct step *a, const struct step *b)
+{
+    if (!is_same_node(a, b) || a->yields != b->yields || a->steps.count != b->steps.count)
+        return false;
+    for (size_t i = 0; i < a->steps.count; i++)
+        if (!step_equals(&a->steps.items[i], &b->steps.items[i]))
+            return false;
+    return true;
+}
+
+bool step_has_agent(const struct step *step, const char *name)
+{
+    EACH (child, step->steps)
+        if (step_has_agent(child, name))
+            return true;
+    return step->kind == STEP_AGENT && g_str_equal(step->agent, name);
+}
+
+bool step_is_same_before(const struct step *earlier, const struct step *step, const char *name)
+{
+    bool is_ahead = step_has_agent(step, name);
+    if (is_ahead && step->kind == STEP_AGENT)
+        return true;
+    if (!earlier || earlier->kind != step->kind)
+        return is_ahead &&
+               (step->kind != STEP_SEQUENCE || step_is_same_before(NULL, step->steps.items, name));
+    if (!is_ahead && (!is_same_node(earlier, step) || earlier->steps.count != step->steps.count))
+        return false;
+    for (size_t i = 0; i < step->steps.count; i++) {
+        const struct step *child = &step->steps.items[i];
+        bool child_is_ahead = step_has_agent(child, name);
+        /* Beside it, a new branch or case is simply run. */
+        if (is_ahead && !child_is_ahead && step->kind != STEP_SEQUENCE)
+            continue;
+        if (!step_is_same_before(i < earlier->steps.count ? &earlier->steps.items[i] : NULL, child,
+                                 name))
+            return false;
+        if (child_is_ahead && step->kind == STEP_SEQUENCE)
+            break;
+    }
+    return true;
+}
+
 bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
 {
     EACH (agent, a->agents) {
@@ -54,7 +107,7 @@ bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
         if (!other || !g_str_equal(agent_kind(agent), agent_kind(other)))
             return false;
     }
-    return packs_alike(step_shape(), a->flow, b->flow);
+    return step_equals(a->flow, b->flow);
 }
 
 int pipeline_check_prices(const struct pipeline *pipeline, struct error *err)
@@ -87,7 +140,7 @@ static int check_agent(const struct agent *agent, struct error *err)
         return error_set(err, "a participant's name must be 1 to %d bytes", NAME_BYTES_MAX);
     if (agent->claude_code && !agent->command)
         return error_set(err, "'%s' needs the command that runs Claude Code", agent->name);
-    if (!agent->model == !agent->command)
+    if (agent->external ? agent->command != NULL : !agent->model == !agent->command)
         return error_set(err, "'%s' must have either a model or a command", agent->name);
     if (agent->command && !agent->command->argv.count)
         return error_set(err, "the command of '%s' is empty", agent->name);
@@ -118,17 +171,37 @@ static int check_turn(const struct pipeline *pipeline, const struct step *step, 
     return 0;
 }
 
+static int check_composite(const struct pipeline *pipeline, const struct step *step,
+                           struct error *err)
+{
+    const char *kind = step_kind_names[step->kind];
+    bool has_body = step->kind == STEP_REPEAT || step->kind == STEP_FOR_EACH;
+    if (has_body ? step->steps.count != 1
+                 : !step->steps.count && (step->kind != STEP_SEQUENCE || step == pipeline->flow))
+        return error_set(err, "a %s has no participants, or more than one body", kind);
+    if ((has_body || step->kind == STEP_ROUTE) &&
+        (!step->field || !pipeline_agent(pipeline, step->agent)))
+        return error_set(err, "a %s needs a participant and a field of its reply", kind);
+    if (step->kind == STEP_REPEAT && (!step->equals || !step->max || step->max > FLOW_ROUNDS_MAX))
+        return error_set(err, "a repeat needs a value to wait for, and max from 1 to %d",
+                         FLOW_ROUNDS_MAX);
+    return step->kind == STEP_FOR_EACH && !step->jobs ? error_set(err, "a for_each needs jobs") : 0;
+}
+
 static int check_step(const struct pipeline *pipeline, const struct step *step, bool is_last,
                       struct error *err)
 {
     if (step->kind == STEP_AGENT)
         return check_turn(pipeline, step, is_last, err);
-    if (!step->steps.count)
-        return error_set(err, "a %s has no participants", step_kind_names[step->kind]);
-    EACH (child, step->steps)
-        if (check_step(pipeline, child,
-                       is_last && child == &step->steps.items[step->steps.count - 1], err) < 0)
+    if (check_composite(pipeline, step, err) < 0)
+        return -1;
+    EACH (child, step->steps) {
+        bool ends_step = step->kind == STEP_SEQUENCE
+                             ? child == &step->steps.items[step->steps.count - 1]
+                             : step->kind != STEP_REPEAT;
+        if (check_step(pipeline, child, is_last && ends_step, err) < 0)
             return -1;
+    }
     return 0;
 }
 

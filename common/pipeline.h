@@ -14,6 +14,10 @@ bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
 /* The same steps, taken by participants of the same names and kinds. */
 bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);
 
+bool step_has_agent(const struct step *step, const char *name);
+/* True if all that comes before that participant's first turn in `step` is in `earlier` too. */
+bool step_is_same_before(const struct step *earlier, const struct step *step, const char *name);
+
 /* A ceiling cannot hold over a model whose price is unknown. The error has the lines to add. */
 int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
 
@@ -25,6 +29,6 @@ int budget_check_name(const char *name, struct error *err);
 bool tool_uses_files(const struct tool *tool);
 bool agent_uses_files(const struct agent *agent);
 
-/* "agent", "command" or "claude_code". */
+/* "agent", "command", "claude_code" or "external". */
 const char *agent_kind(const struct agent *agent);
 #endif

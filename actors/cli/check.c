@@ -6,6 +6,7 @@
 #include "actors/agent/estimate.h"
 #include "actors/agent/reasoning.h"
 #include "actors/cli/describe.h"
+#include "actors/cli/drawing.h"
 #include "actors/cli/print.h"
 #include "actors/cli/setup.h"
 #include "actors/cli/table.h"
@@ -55,6 +56,8 @@ static void print_tools(const struct agent *agent)
 
 static const char *describe_work(const struct agent *agent, struct arena *arena)
 {
+    if (agent->external)
+        return arena_printf(arena, "the service %s", agent->external->service);
     if (agent->model)
         return arena_printf(arena, "%s/%s", agent->model->provider->name, agent->model->name);
     g_autoptr(GString) words = g_string_new("$");
@@ -105,20 +108,38 @@ static void print_budget(const struct pipeline *pipeline)
                   agent->name);
 }
 
-static void draw(struct drawing *drawing, const struct step *step)
+static void add_caption(struct drawing *drawing, int indent, const char *caption)
 {
-    EACH (child, step->steps)
-        draw(drawing, child);
-    if (step->kind != STEP_AGENT)
+    table_add(drawing->cells, arena_printf(drawing->arena, "%*s%s", indent, "", caption), NULL,
+              NULL, NULL, NULL);
+}
+
+static void draw(struct drawing *drawing, const struct step *step, int indent)
+{
+    struct arena *arena = drawing->arena;
+    if (step->kind == STEP_AGENT) {
+        const struct agent *agent = pipeline_agent(drawing->pipeline, step->agent);
+        table_add(drawing->cells, arena_printf(arena, "%*s→ %s", indent, "", agent->name),
+                  describe_work(agent, arena), describe_reservation(agent, arena),
+                  output_kind_names[step->yields], describe_habits(agent, arena));
         return;
-    const struct agent *agent = pipeline_agent(drawing->pipeline, step->agent);
-    table_add_cells(drawing->cells,
-                    (const char *[]){arena_printf(drawing->arena, "→ %s", agent->name),
-                                     describe_work(agent, drawing->arena),
-                                     describe_reservation(agent, drawing->arena),
-                                     output_kind_names[step->yields],
-                                     describe_habits(agent, drawing->arena)},
-                    5);
+    }
+    if (step->kind != STEP_SEQUENCE) {
+        add_caption(drawing, indent, arena_printf(arena, "→ %s", drawing_caption(step, arena)));
+        indent += 2;
+    }
+    EACH (child, step->steps) {
+        bool is_case = step->kind == STEP_ROUTE;
+        bool is_headed = is_case || (step->kind == STEP_PARALLEL && child->kind == STEP_SEQUENCE);
+        if (is_headed)
+            add_caption(drawing, indent,
+                        is_case ? arena_printf(arena, "%s:",
+                                               child->label
+                                                   ? one_line(child->label, COMMAND_COLUMNS, arena)
+                                                   : "otherwise")
+                                : "in order:");
+        draw(drawing, child, indent + (is_headed ? 2 : 0));
+    }
 }
 
 static void print_as_json(const struct pipeline *pipeline)
@@ -142,10 +163,12 @@ int cli_check(const struct options *options, struct arena *arena)
         return complain(EXIT_USAGE, "%s", err.text);
     if (options->json) {
         print_as_json(pipeline);
+    } else if (options->mermaid) {
+        drawing_print_mermaid(pipeline->flow);
     } else {
         g_autoptr(GPtrArray) cells = g_ptr_array_new();
         table_add(cells, "FLOW", "RUNS", "FIRST RESERVATION", "YIELDS", "NOTES");
-        draw(&(struct drawing){pipeline, cells, arena}, pipeline->flow);
+        draw(&(struct drawing){pipeline, cells, arena}, pipeline->flow, 0);
         print(stdout, PLAIN, "%s is valid.\n\n", pipeline->name);
         table_print(cells, 5);
         EACH (agent, pipeline->agents)

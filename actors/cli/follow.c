@@ -40,7 +40,7 @@ bool interrupt_take(int interrupt_fd)
 void obstacle_ask(struct obstacle_watch *watch, struct client *client, const char *run)
 {
     int64_t now_ms = clock_monotonic_ms();
-    if (!client->on_fleet || watch->request || now_ms < watch->due_ms)
+    if (watch->request || now_ms < watch->due_ms)
         return;
     if (watch->due_ms)
         watch->request = link_request(

@@ -43,7 +43,6 @@ static void on_model_call(struct live *live, const struct record_model_call *cal
 {
     g_autofree char *retry =
         g_strdup_printf("; trying again in %.1f s", (double)call->retry_ms / 1000);
-    spending_add_call(&live->spending, call);
     if (call->reply)
         show_the_rest(live, call->reply->text);
     else if (call->error && (call->retry_ms || call->lost))
@@ -92,12 +91,50 @@ static const char *describe_event(const struct record *record, struct arena *are
         return job->error ? arena_printf(arena, "%s %s", job->job_id, job->error)
                           : arena_printf(arena, "%s finished with exit status %" PRId64,
                                          job->job_id, job->exit_status.value);
+    case RECORD_ROUND_STARTED:
+        return arena_printf(arena, "round %" PRId64, record->round_started.round);
+    case RECORD_ROUTE_TAKEN:
+        return arena_printf(arena, "route: %s",
+                            record->route_taken.label ? record->route_taken.label : "default");
     case RECORD_NOTIFIED:
         return record->notified.error ? arena_printf(arena, "notify: %s", record->notified.error)
                                       : NULL;
     default:
         return NULL;
     }
+}
+
+static void show_heading(struct live *live, const struct record *record, const char *remark)
+{
+    end_line(live);
+    print(stderr, BOLD, "%s%s", live->began ? "\n" : "", record->agent);
+    print(stderr, DIM, "%s\n", remark);
+    *live = (struct live){.began = true,
+                          .spending = live->spending,
+                          .outputs = live->outputs,
+                          .last_turn = record->turn ? record->turn : record->run_seq};
+}
+
+/* True if the record is of a turn that does not have the screen. */
+static bool show_aside(struct live *live, const struct record *record)
+{
+    bool begins = record->type == RECORD_TURN_STARTED;
+    if (record->type == RECORD_MODEL_CALL)
+        spending_add_call(&live->spending, &record->model_call);
+    if (begins && !live->turn) {
+        show_heading(live, record, "");
+        live->turn = record->run_seq;
+    }
+    if (record->type == RECORD_TURN_KEPT) {
+        show_heading(live, record, " (kept)");
+        show_the_rest(live, record->turn_kept.text);
+    }
+    if (record->type == RECORD_TURN_FINISHED && record->turn != live->turn) {
+        /* The turn that had the screen is then shown whole when it ends, like the others. */
+        show_heading(live, record, "");
+        live->turn = record->turn;
+    }
+    return begins || (record->turn != live->turn && record->type != RECORD_OUTPUT);
 }
 
 static void on_record(void *context, const struct record *record)
@@ -108,10 +145,8 @@ static void on_record(void *context, const struct record *record)
     if (event) {
         end_line(live);
         print(stderr, DIM, "[%s]\n", one_line(event, NOTE_COLUMNS, arena));
-    } else if (record->type == RECORD_TURN_STARTED) {
-        end_line(live);
-        print(stderr, BOLD, "%s%s\n", live->began ? "\n" : "", record->agent);
-        *live = (struct live){.began = true, .spending = live->spending};
+    } else if (show_aside(live, record)) {
+        return;
     } else if (record->type == RECORD_CALL_RESERVED) {
         end_line(live);
         live->call = record->run_seq;
@@ -131,8 +166,9 @@ static void on_record(void *context, const struct record *record)
     } else if (record->type == RECORD_TURN_FINISHED) {
         show_the_rest(live, record->turn_finished.text);
         live->ends_with_reply = record->turn_finished.finish == FINISH_DONE;
+        live->turn = 0;
     } else if (record->type == RECORD_OUTPUT) {
-        live->ends_with_output = true;
+        live->ends_with_output = live->outputs++ == 0 && record->turn == live->last_turn;
     }
 }
 

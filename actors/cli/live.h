@@ -6,10 +6,13 @@
 
 /* Start it zeroed. */
 struct live {
+    int64_t turn;       /* that has the screen, or 0. Others beside it are shown as they end */
     int64_t call;       /* whose text is being shown */
     size_t shown_bytes; /* of that text */
     bool mid_line, began;
     bool ends_with_output; /* the last text shown was a final output */
+    int64_t last_turn;     /* whose text was shown last */
+    int outputs;
     bool ends_with_reply;
     struct spending spending; /* by the calls shown */
 };

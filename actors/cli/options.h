@@ -15,8 +15,8 @@ enum exit_status {
 /* What was typed, for any command. Text is valid UTF-8, except for paths. */
 struct options {
     struct texts operands;
-    bool all, deltas, detach, full, help, json, once, reload, rerun, wait;
-    const char *agent, *args, *model, *name, *per, *workspace;
+    bool all, deltas, detach, full, help, json, mermaid, once, reload, rerun, wait;
+    const char *agent, *args, *file, *from_agent, *model, *name, *per, *workspace;
     const char *broker, *key, *listen, *role, *store, *workspace_id;
     struct texts attach, tags;
     int64_t from, jobs, slots;

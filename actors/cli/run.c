@@ -1,4 +1,4 @@
-/* run.c - `troupe run` and `troupe send`. */
+/* run.c - `troupe run`, `fork` and `send`. */
 #include "actors/cli/commands.h"
 
 #include "actors/cli/input.h"
@@ -16,6 +16,51 @@ int cli_run(const struct options *options, struct arena *arena)
     g_auto(Session) session = {options, arena};
     int status = session_start(&session, submit);
     return status ? status : session_conclude(&session);
+}
+
+static int prepare_fork(struct session *session, struct msg_submit *submit)
+{
+    const struct options *options = session->options;
+    struct client *client = session->client;
+    struct error err;
+    struct msg answer;
+    if (client_ask(client, (struct msg){.type = MSG_RECALL, .run = session->run}, &answer,
+                   session->arena, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
+    if (client->on_fleet && !answer.definition.on_fleet)
+        return complain(
+            EXIT_FAILED,
+            "run %s was not on the fleet; fork it on the broker's host, without --broker",
+            session->run);
+    client->on_fleet = answer.definition.on_fleet;
+    submit->workspace = answer.definition.workspace;
+    submit->pipeline =
+        options->file ? setup_pipeline(options->file, client->on_fleet ? FOR_FLEET : FOR_PIPELINE,
+                                       options, session->arena, &err)
+                      : answer.definition.pipeline;
+    if (!submit->pipeline || (!client->on_fleet && variables_check(submit->pipeline, &err) < 0))
+        return complain(EXIT_USAGE, "%s", err.text);
+    return EXIT_DONE;
+}
+
+int cli_fork(const struct options *options, struct arena *arena)
+{
+    if (!options->from_agent)
+        return complain(EXIT_USAGE, "say which participant runs again first, with --from AGENT");
+    if (options->model && !options->file)
+        return complain(EXIT_USAGE,
+                        "--model needs --file, since the model's details come from the file");
+    g_auto(Session) session = {options, arena};
+    const struct msg_result *source;
+    int status = session_find(&session, options->operands.items[0], &source);
+    struct msg_submit submit = {.fork = &(struct fork){session.run, options->from_agent},
+                                .ceilings = options->budget_nanousd.known
+                                                ? &(struct ceilings){options->budget_nanousd}
+                                                : NULL};
+    if (status || (status = prepare_fork(&session, &submit)) ||
+        (status = session_start(&session, submit)))
+        return status;
+    return session_conclude(&session);
 }
 
 static int report_refusal(struct session *session, const char *why)

@@ -37,11 +37,11 @@ static int ask(struct session *session, struct msg request)
 int session_start(struct session *session, struct msg_submit submit)
 {
     struct error err;
-    if (!(session->client = client_open(WORKER_SLOTS_USUAL, &err)))
+    if ((!session->client && !(session->client = client_open(WORKER_SLOTS_USUAL, &err))) ||
+        !(submit.worker = client_worker(session->client, &err)))
         return complain(EXIT_FAILED, "%s", err.text);
     session->run = arena_text(session->arena, id_random().text);
-    session->is_conversation = !submit.task;
-    submit.worker = client_worker(session->client, &err);
+    session->is_conversation = !submit.task && !submit.fork;
     int status = session_show(session, NULL);
     /* From here on there is a run to interrupt. */
     if (!session->options->detach)

@@ -11,7 +11,7 @@ static int check_variable(const struct agent *agent, const char *variable, struc
 
 static int check_agent_keys(const struct agent *agent, struct error *err)
 {
-    if (!agent->model)
+    if (!agent->model || agent->external)
         return 0;
     EACH (header, agent->model->provider->headers_env)
         if (check_variable(agent, header->variable, err) < 0)

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "actors/tools/offers.h"
 #include "actors/tools/sandbox/confine.h"
 #include "common/limits.h"
 #include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
 #include "common/text.h"
 
 /* Enough of its standard error to say what went wrong. */
@@ -24,6 +26,21 @@ static const char *input_for(struct lease *lease)
     return arena_adopt(lease->arena, json_to_line(conversation));
 }
 
+static const struct turn_end *accept_reply(struct lease *lease, const char *text)
+{
+    if (!lease->agent->output_schema)
+        return lease_success(lease, text);
+    struct error err;
+    json_error_t problem;
+    g_autoptr(json_t) value = json_loads(text, JSON_DECODE_ANY, &problem);
+    g_autoptr(Schema) schema = compile_schema_text(lease->agent->output_schema, &err);
+    if (value && schema && schema_validate(schema, value, &err) == 0)
+        return lease_success(lease, text);
+    return lease_failure(lease, FINISH_ERROR, text,
+                         "what it printed does not follow its output_schema: %s",
+                         value ? err.text : problem.text);
+}
+
 static const struct turn_end *conclude(struct lease *lease, const struct child_result *result)
 {
     const char *program = lease->agent->command->argv.items[0];
@@ -40,7 +57,7 @@ static const struct turn_end *conclude(struct lease *lease, const struct child_r
                              program, capture_total(result->output));
     bool succeeded = result->end == CHILD_EXITED && result->code == 0;
     if (succeeded && !text_is_blank(text))
-        return lease_success(lease, text);
+        return accept_reply(lease, text);
     if (result->end == CHILD_TIMED_OUT)
         return lease_failure(lease, FINISH_ERROR, text, "%s timed out after %g s; raise timeout_s",
                              program, (double)lease->agent->timeout_ms / 1000);

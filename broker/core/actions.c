@@ -126,7 +126,8 @@ static struct msg_proceed intend_action(struct core *core, struct lease *lease, 
 struct msg_proceed actions_intend(struct core *core, struct lease *lease, int64_t report,
                                   struct arena *arena)
 {
-    if (!lease->turn->activation->agent->command)
+    const struct agent *agent = lease->turn->activation->agent;
+    if (!agent->command && (!agent->external || lease->turn->progress.decision))
         return intend_action(core, lease, report, arena);
     /* It may be repeated, so there is nothing to record. */
     if (lease->turn->activation->duty == DUTY_NOTIFY)

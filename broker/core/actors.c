@@ -1,5 +1,6 @@
 #include "broker/core/actors.h"
 
+#include "broker/core/placement.h"
 #include "broker/core/runs.h"
 #include "broker/core/transcript.h"
 #include "common/pipeline.h"
@@ -43,6 +44,7 @@ struct actor *actors_add(struct core *core, struct worker *worker, const char *i
                             .warm_link.data = actor,
                             .pool_link.data = actor};
     actor->id = peer_of(id);
+    actor->is_resident = g_str_equal(id, worker->id.text);
     g_hash_table_insert(core->actors, actor->id.text, actor);
     worker->actor_count++;
     return actor;
@@ -157,6 +159,7 @@ static void send_assignment(struct core *core, const struct lease *lease)
                                       .lasting = may_take_more_turns(activation),
                                       .session_id = activation->session_id,
                                       .events = {&activation->event, activation->event.size > 0},
+                                      .recalled = lease->turn->recalled,
                                       .page = &page}});
 }
 
@@ -184,12 +187,21 @@ void actor_tell(struct core *core, struct actor *actor)
 
 void actors_tick(struct core *core)
 {
-    g_autoptr(GList) actors = g_hash_table_get_values(core->actors);
-    for (GList *link = actors; link; link = link->next) {
-        struct actor *actor = link->data;
+    /* By id, since what befalls one can end others. */
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(struct peer));
+    EACH_VALUE (const struct actor, actor, core->actors)
+        if (core->now.monotonic_ms >= MIN(actor->deadline_ms, actor->told_ms + REMIND_MS))
+            g_array_append_val(ids, actor->id);
+    for (guint i = 0; i < ids->len; i++) {
+        struct actor *actor =
+            g_hash_table_lookup(core->actors, g_array_index(ids, struct peer, i).text);
+        if (!actor)
+            continue;
         bool overdue = !actor->waiting_ms && core->now.monotonic_ms >= actor->deadline_ms;
         if (overdue && actor->state == ACTOR_WARM) {
             actor_dismiss(core, actor);
+        } else if (overdue && actor->is_resident) {
+            placement_bury(core, actor, "was given up, since it did not stop in time");
         } else if (overdue) {
             actor->fate = states[actor->state].fate;
             actor_set_state(core, actor, ACTOR_DOOMED);

@@ -25,6 +25,7 @@ struct actor {
     struct id run;                 /* that it works or waits for, or empty */
     struct activation *activation; /* that it starts for, or holds the lease of */
     size_t *counted;               /* its worker's count of slots or jobs, while it takes one */
+    bool is_resident;              /* it is its worker's own process, written with an SDK */
     bool keeps;                    /* it said so as its lease ended */
     char *parking;                 /* its key among the parked */
     struct run *delays;            /* a run that is not at rest until it has gone */

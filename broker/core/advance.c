@@ -2,9 +2,9 @@
 
 #include "broker/core/approvals.h"
 #include "broker/core/errands.h"
+#include "broker/core/flow.h"
 #include "broker/core/placement.h"
 #include "broker/core/runs.h"
-#include "broker/core/turns.h"
 
 static bool has_actors_at_work(const struct run *run)
 {
@@ -32,9 +32,7 @@ static struct record_run_stopping conclude(const struct survey *survey, enum flo
                                            const struct record_run_stopping *asked)
 {
     struct run *run = survey->run;
-    const char *doubt = state == FLOW_BLOCKED && survey->reason == PAUSE_OUTCOME_UNKNOWN
-                            ? survey->trouble.text
-                            : NULL;
+    const char *doubt = survey->reason == PAUSE_OUTCOME_UNKNOWN ? survey->trouble.text : NULL;
     /* Work that ended as a pause was asked for has ended all the same. */
     if (state == FLOW_DONE)
         return (struct record_run_stopping){RUN_DONE};
@@ -59,8 +57,7 @@ static void advance(struct core *core, struct run *run, const struct record_run_
     survey.is_ending = asked && asked->status != RUN_PAUSED;
     survey.may_start = !asked && survey.has_worker;
     errands_tend_jobs(core, run, survey.may_start);
-    enum flow_state state =
-        flow_walk(run->pipeline->flow, run->task, &(struct flow_visitor){turns_visit, &survey});
+    enum flow_state state = flow_walk(&survey);
     run->working = state == FLOW_BUSY;
     struct record_run_stopping how = conclude(&survey, state, asked);
     if (!how.status) {

@@ -15,7 +15,7 @@ int conversations_check(const struct pipeline *pipeline, struct error *err)
     const struct agent *agent = pipeline->agents.items;
     if (pipeline->flow->kind != STEP_AGENT || pipeline->agents.count != 1)
         return error_set(err, "a conversation's flow is one agent");
-    if (!agent->model && !agent->claude_code)
+    if (agent->command && !agent->claude_code)
         return error_set(err, "%s is a command, and cannot hold a conversation", agent->name);
     return 0;
 }

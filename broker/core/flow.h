@@ -1,9 +1,12 @@
-/* flow.h - the interpreter of a pipeline's tree of steps. It keeps no state: each walk starts at
- * the root and learns from its visitor how far every participant has come. */
+/* flow.h - the interpreter of a pipeline's tree of steps. Each walk starts at the root, and learns
+ * from the run's state how far every step has come.
+ *
+ * A place in the flow is named by its path: "/i" for child i, and "#n" for round or item n. */
 #ifndef BROKER_CORE_FLOW_H
 #define BROKER_CORE_FLOW_H
-#include "broker/core/run/run.h"
+#include "broker/core/state.h"
 
+/* Of steps that go on side by side, the later state is that of the whole. */
 enum flow_state {
     FLOW_DONE,
     FLOW_RESTING, /* it waits for a person, a timer or a job */
@@ -12,14 +15,24 @@ enum flow_state {
     FLOW_BUSY,
 };
 
-struct flow_visitor {
-    /* Called for each participant that the flow has reached. `key` names that place in the flow.
-     * When the result is FLOW_DONE it has moved *conversation on to the participant's reply. */
-    enum flow_state (*visit)(void *context, const char *key, const struct step *step,
-                             const struct utterance **conversation);
-    void *context;
+/* One walk of a run's flow. */
+struct survey {
+    struct core *core;
+    struct run *run;
+    bool has_worker;
+    bool is_ending;           /* for good */
+    bool may_start;           /* false while the run is stopping, or has no worker */
+    const struct run *source; /* for a fork's first walk: where it takes turns from */
+    const char *fork_from;    /* and the participant at which that stops */
+
+    enum flow_state trouble_state; /* the worst that the walk has met, and the first of that kind */
+    enum pause_reason reason;
+    struct error trouble;
 };
 
-enum flow_state flow_walk(const struct step *root, const struct utterance *task,
-                          const struct flow_visitor *visitor);
+enum flow_state flow_walk(struct survey *survey);
+
+/* Notes why a step cannot go on: with no reason, as a failure. Returns the step's state. */
+enum flow_state survey_note(struct survey *survey, enum pause_reason reason, const char *who,
+                            const char *cause);
 #endif

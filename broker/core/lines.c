@@ -17,6 +17,7 @@ struct need {
     struct texts tags;
     const struct provider *provider; /* whose keys it must have, or NULL */
     const char *workspace_id;        /* or NULL */
+    const char *service;             /* of an external participant, or NULL */
     bool insists;                    /* on that workspace, even while it has no worker */
 };
 
@@ -60,6 +61,8 @@ static void choose_workspace(const struct activation *activation, struct need *n
 static struct need need_of(const struct core *core, const struct activation *activation)
 {
     const struct agent *agent = activation->agent;
+    if (agent->external)
+        return (struct need){.tags = agent->tags, .service = agent->external->service};
     if (!run_is_on_fleet(activation->run))
         return (struct need){.worker = activation->run->worker};
     const struct actor *parked = placement_parked_for(core, activation);
@@ -88,6 +91,9 @@ static enum fit fit_of(const struct need *need, const struct worker *worker)
 {
     if (!worker->fleet || worker_is_leaving(worker))
         return FIT_NONE;
+    if (need->service ? !contains(worker->fleet->services, need->service)
+                      : worker->fleet->services.count > 0)
+        return FIT_NONE;
     if (first_missing(need->tags, worker->fleet->tags))
         return FIT_FLEET;
     if (missing_variable(need, worker->fleet))
@@ -115,6 +121,8 @@ static int64_t room_on(const struct worker *worker, bool for_job)
 {
     if (!worker || !worker->name)
         return 0;
+    if (worker->fleet && worker->fleet->services.count)
+        return worker->slots && !worker->actor_count;
     return for_job ? JOBS_PER_WORKER - (int64_t)worker->jobs
                    : (int64_t)worker->slots - (int64_t)worker->busy;
 }
@@ -145,6 +153,7 @@ static char *key_of(const struct core *core, const struct activation *activation
     g_string_append_printf(key, "%s\n%s\n%d%s\n", group ? group : "",
                            need.worker ? need.worker : "", need.insists,
                            need.workspace_id ? need.workspace_id : "");
+    g_string_append_printf(key, "%s\n", need.service ? need.service : "");
     EACH (tag, need.tags)
         g_string_append_printf(key, "%s\n", *tag);
     if (need.provider) {
@@ -230,6 +239,11 @@ static const char *explain(const struct core *core, const struct activation *act
     enum fit fit;
     const struct worker *best = best_fit(core, &need, &fit);
     const char *name = activation->agent->name;
+    if (need.worker)
+        return NULL;
+    if (fit == FIT_NONE && need.service)
+        return arena_printf(arena, "no process serves %s, which %s needs; start one", need.service,
+                            name);
     if (fit == FIT_NONE)
         return "no worker has joined the broker; start one with `troupe worker`";
     if (fit == FIT_FLEET) {
@@ -253,7 +267,7 @@ const char *core_obstacle(const struct core *core, const char *id, struct arena 
 {
     const struct run *run = g_hash_table_lookup(core->runs, id);
     const char *obstacle = NULL;
-    if (!run || !run_is_on_fleet(run))
+    if (!run || !run->working)
         return NULL;
     EACH_VALUE (const struct activation, activation, run->activations)
         if (activation->queued && !obstacle)

@@ -105,8 +105,11 @@ static struct actor *find_idle(struct core *core, struct worker *worker,
 
 static bool place(struct core *core, struct worker *worker, struct activation *activation)
 {
-    struct actor *actor = find_idle(core, worker, activation);
+    struct actor *actor = activation->agent->external
+                              ? actors_add(core, worker, worker->id.text, activation)
+                              : find_idle(core, worker, activation);
     if (actor) {
+        actor->pid = actor->is_resident ? worker->pid : actor->pid;
         actor_occupy(actor, activation);
         give_lease(core, actor);
         return true;
@@ -141,7 +144,9 @@ void placement_vacate(struct core *core, struct activation *activation)
     actor_unoccupy(actor);
     if (actor->state != ACTOR_LEASED && actor->state != ACTOR_HALTING)
         return;
-    if (actor->keeps)
+    if (actor->is_resident)
+        actors_remove(core, actor);
+    else if (actor->keeps)
         park(core, actor, activation);
     else if (activation->job)
         actor_dismiss(core, actor);
@@ -251,7 +256,7 @@ static bool park_again(struct core *core, const char *peer, const struct msg *ms
         !(run_is_on_fleet(run) || g_str_equal(lease->worker, run->worker)))
         return false;
     const struct activation *activation = lease->turn->activation;
-    if (activation->turn->lease != lease || activation->actor ||
+    if (activation->turn->lease != lease || activation->agent->external || activation->actor ||
         lease->epoch < MAX(run->edited_at, run->cleared_at))
         return false;
     struct actor *actor = actors_add(core, workers_expect(core, lease->worker), peer, activation);
@@ -291,19 +296,23 @@ static void record_death(struct core *core, const struct activation *activation,
     }
 }
 
+void placement_bury(struct core *core, struct actor *actor, const char *cause)
+{
+    struct activation *activation = actor->activation;
+    if (activation)
+        record_death(core, activation, cause);
+    actors_remove(core, actor);
+    admission_reconsider(core);
+    if (activation)
+        run_advance(core, activation->run);
+}
+
 int on_exited(struct core *core, const char *peer, const struct msg *msg, UNUSED struct error *err)
 {
     struct actor *actor =
         g_hash_table_lookup(core->actors, peer_beside(peer, msg->exited.actor).text);
     core_answer(core, peer, msg, (struct msg){.type = MSG_OK});
-    if (!actor || actor->worker != g_hash_table_lookup(core->workers, peer))
-        return 0;
-    struct activation *activation = actor->activation;
-    if (activation)
-        record_death(core, activation, actor->fate ? actor->fate : msg->exited.cause);
-    actors_remove(core, actor);
-    admission_reconsider(core);
-    if (activation)
-        run_advance(core, activation->run);
+    if (actor && actor->worker == g_hash_table_lookup(core->workers, peer))
+        placement_bury(core, actor, actor->fate ? actor->fate : msg->exited.cause);
     return 0;
 }

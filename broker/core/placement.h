@@ -31,6 +31,9 @@ void placement_adopt(struct core *core, struct run *run);
 /* Forgets the actors of a worker that is gone, ends their leases, and adds their runs. */
 void placement_evict(struct core *core, struct worker *worker, const char *cause, GPtrArray *runs);
 
+/* Records its death, if it had work, and forgets it. */
+void placement_bury(struct core *core, struct actor *actor, const char *cause);
+
 /* Gives out the free slots. */
 void placement_flush(struct core *core);
 

@@ -61,15 +61,15 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
         1)
         return error_set(err, "a report asks for at most one thing");
     if ((report->reserve && !agent->model && !agent->claude_code) ||
-        ((report->decision || report->note || report->trim) && !agent->model))
+        ((report->decision || report->note || report->trim) && !agent->model && !agent->external))
         return error_set(err, "%s has no model", agent->name);
     if ((report->permit || report->observed || report->session_id || report->withdrawn) &&
         !agent->claude_code)
         return error_set(err, "%s is not Claude Code", agent->name);
-    if (report->chore && (!report->result || is_too_long(report->chore->text)))
+    if (report->chore && (!report->result || agent->external || is_too_long(report->chore->text)))
         return error_set(err, "a chore comes with its tool's result, and has at most %zu MiB",
                          TEXT_BYTES_MAX / MIB);
-    if (!report->decision != !(report->settle && report->settle->reply))
+    if (!agent->external && !report->decision != !(report->settle && report->settle->reply))
         return error_set(err, "a reply and its decision are reported together");
     if (report->settle && !is_countable(report->settle->usage))
         return error_set(err, "a call cannot use more than %d tokens", CALL_TOKENS_MAX);
@@ -113,7 +113,8 @@ static void take_news(struct core *core, struct lease *lease, const struct msg *
         report->settle && calls_settle(core, lease, msg->id, report->settle, may_deliver(lease));
     if (!may_deliver(lease))
         return;
-    if (replied && report->decision)
+    if (report->decision &&
+        (lease->turn->activation->agent->external ? !turn_next_action(lease->turn) : replied))
         core_emit_on(core, lease, msg->id,
                      (struct record){.type = RECORD_DECISION, .decision = *report->decision});
     if (report->chore && lease->turn->progress.open_intent > lease->epoch)
@@ -140,6 +141,14 @@ static void take_news(struct core *core, struct lease *lease, const struct msg *
         core_emit_on(core, lease, msg->id, trim);
 }
 
+static size_t recalled_bytes(const struct turn *turn)
+{
+    size_t bytes = 0;
+    EACH (reply, turn->recalled)
+        bytes += shape_packed_size(reply_shape(), reply);
+    return bytes;
+}
+
 /* No type if the answer is to come later. */
 static struct msg grant(struct core *core, struct lease *lease, const struct msg *msg,
                         struct arena *arena)
@@ -157,6 +166,10 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
         answer.type = MSG_HALT;
     } else if (report->reserve && lease->turn->open_call) {
         answer.proceed = calls_leave(lease);
+    } else if (report->reserve && recalled_bytes(lease->turn) > TEXT_BYTES_MAX) {
+        answer = (struct msg){
+            .type = MSG_REFUSED,
+            .refused = {"the model's replies within one step are larger than a reply may be"}};
     } else if (report->reserve && worker_is_leaving(activation->actor->worker)) {
         /* Between two model calls, a turn can move with nothing lost. */
         placement_halt(core, activation);

@@ -5,6 +5,7 @@
 #include "broker/core/advance.h"
 #include "broker/core/budgets.h"
 #include "broker/core/conversations.h"
+#include "broker/core/forks.h"
 #include "broker/core/runs.h"
 #include "broker/core/workers.h"
 #include "common/limits.h"
@@ -61,7 +62,9 @@ static int check_submission(const struct msg *msg, struct error *err)
         return error_set(err, "the key is longer than %d bytes", PATH_BYTES_MAX);
     if (pipeline_check(submit->pipeline, err) < 0)
         return -1;
-    return submit->task ? 0 : conversations_check(submit->pipeline, err);
+    if (submit->fork && (submit->task || submit->key))
+        return error_set(err, "a fork has no task or key of its own");
+    return submit->task || submit->fork ? 0 : conversations_check(submit->pipeline, err);
 }
 
 static bool can_resume(const struct run *run)
@@ -114,6 +117,41 @@ static void take_up(struct core *core, struct run *run, const struct msg_submit 
     run_advance(core, run);
 }
 
+static struct run *start(struct core *core, const struct msg *msg, struct error *err)
+{
+    const struct msg_submit *submit = &msg->submit;
+    const struct fork *fork = submit->fork;
+    struct record_run_started started = {
+        .name = submit->pipeline->name,
+        .task = submit->task ? submit->task : "",
+        .workspace = submit->workspace,
+        .worker = submit->worker,
+        .group = g_str_equal(submit->worker, WORKER_FLEET) ? core->sender : NULL,
+        .key = submit->key,
+        .conversation = !submit->task && !fork,
+        .ceilings = submit->ceilings,
+        .pipeline = submit->pipeline};
+    const struct run *source = fork ? runs_named(core, &(struct msg){.run = fork->run}, err) : NULL;
+    /* A ceiling that the source was given by hand holds for the fork too, counted afresh. */
+    struct ceilings inherited = {source ? source->ceilings.max_nanousd : (struct maybe_int){0}};
+    if (fork) {
+        if (!source || forks_check(source, submit->pipeline, fork->from, err) < 0)
+            return NULL;
+        started.task = source->submission->task;
+        started.forked_from = source->id;
+        if (!started.ceilings && inherited.max_nanousd.known)
+            started.ceilings = &inherited;
+        if (budgets_check(core, submit->pipeline, started.ceilings, err) < 0)
+            return NULL;
+    }
+    workers_expect(core, submit->worker);
+    struct run *run = runs_start(core, msg->run, &started);
+    if (fork)
+        forks_begin(core, run, source, fork->from);
+    run_advance(core, run);
+    return run;
+}
+
 int on_submit(struct core *core, const char *peer, const struct msg *msg, struct error *err)
 {
     const struct msg_submit *submit = &msg->submit;
@@ -137,20 +175,7 @@ int on_submit(struct core *core, const char *peer, const struct msg *msg, struct
     }
     if (run && run->stopped == RUN_PAUSED)
         run_end(core, run, RUN_CANCELLED, NULL);
-    workers_expect(core, submit->worker);
-    run = runs_start(core, msg->run,
-                     &(struct record_run_started){
-                         .name = submit->pipeline->name,
-                         .task = submit->task ? submit->task : "",
-                         .workspace = submit->workspace,
-                         .worker = submit->worker,
-                         .group = g_str_equal(submit->worker, WORKER_FLEET) ? peer : NULL,
-                         .key = submit->key,
-                         .conversation = !submit->task,
-                         .ceilings = submit->ceilings,
-                         .pipeline = submit->pipeline});
-    run_advance(core, run);
-    return agree(core, peer, msg, run);
+    return (run = start(core, msg, err)) ? agree(core, peer, msg, run) : -1;
 }
 
 static int check_edit(const struct run *run, const struct pipeline *edited, struct error *err)

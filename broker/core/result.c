@@ -5,7 +5,6 @@
 #include "broker/core/transcript.h"
 #include "common/limits.h"
 #include "common/money.h"
-#include "common/pipeline.h"
 #include "common/text.h"
 
 #define ROW_TASK_BYTES 120
@@ -63,11 +62,17 @@ static bool take_room(struct room *room, const char *text)
 }
 
 static void add_outputs(struct result *result, const struct run *run, size_t from,
-                        struct room *room)
+                        struct room *room, struct arena *arena)
 {
-    const struct result_output *outputs = (const void *)run->outputs->data;
-    for (size_t i = from; i < run->outputs->len && take_room(room, outputs[i].text); i++)
-        result->outputs = (struct result_output_list){&outputs[from], i - from + 1};
+    const struct yielded *all = (const void *)run->outputs->data;
+    struct result_output *outputs = arena_new(arena, struct result_output, run->outputs->len);
+    result->outputs.items = outputs;
+    for (size_t i = from; i < run->outputs->len && take_room(room, all[i].activation->reply->text);
+         i++) {
+        const struct utterance *reply = all[i].activation->reply;
+        outputs[result->outputs.count++] = (struct result_output){
+            all[i].activation->agent->name, all[i].kind, reply->text, reply->turn->depth};
+    }
 }
 
 static void set_output(struct result *result, const struct run *run)
@@ -78,9 +83,9 @@ static void set_output(struct result *result, const struct run *run)
     if (speaker && speaker->reply && run->last_outcome.finish == FINISH_DONE && !speaker->goal)
         result->output = speaker->reply->text;
     for (guint i = run->outputs->len; !result->output && i-- > 0;) {
-        const struct result_output *output = &g_array_index(run->outputs, struct result_output, i);
-        agent = pipeline_agent(run->pipeline, output->agent);
-        result->output = output->kind == OUTPUT_FINAL ? output->text : NULL;
+        const struct yielded *output = &g_array_index(run->outputs, struct yielded, i);
+        agent = output->activation->agent;
+        result->output = output->kind == OUTPUT_FINAL ? output->activation->reply->text : NULL;
     }
     result->data = agent && agent->output_schema ? result->output : NULL;
 }
@@ -151,7 +156,7 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
     struct room room = {0};
     add_pending(result, run, (size_t)request->pending, &room, arena);
     if (!request->bare)
-        add_outputs(result, run, (size_t)request->outputs, &room);
+        add_outputs(result, run, (size_t)request->outputs, &room, arena);
     if (!request->bare && !request->brief)
         add_conversation(result, run, (size_t)request->conversation, &room, arena);
     if (!request->bare)

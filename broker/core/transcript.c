@@ -16,6 +16,8 @@ const struct utterance **conversation_up_to(const struct utterance *last, struct
 struct view {
     GArray *entries;
     const struct turn *turn;
+    const struct turn
+        *answerer;          /* the turn that followed the message in hand, if one did at once */
     int64_t unbound_before; /* an entry's id */
     bool noted;             /* the trim's note has its place */
     struct arena *arena;
@@ -77,13 +79,27 @@ static void add_own_entries(struct view *view, const struct turn *turn)
 static void add_utterance(struct view *view, const struct utterance *utterance)
 {
     const struct agent *author = utterance->turn ? utterance->turn->activation->agent : NULL;
-    if (author == view->turn->activation->agent && author->model)
+    const struct agent *reader = view->turn->activation->agent;
+    bool is_for_model = reader->model && !reader->external;
+    const char *text = utterance->text;
+    if (utterance->source == PROMPT_ITEM && (is_for_model || reader->claude_code))
+        text =
+            arena_printf(view->arena, "%s\n%s",
+                         utterance->is_joined ? "For this item:" : "Work on this item only:", text);
+    if (author == reader && !utterance->is_joined && utterance->turn->entries->len)
         add_own_entries(view, utterance->turn);
     else
         add(view, (struct entry){.id = utterance->id,
                                  .role = ROLE_USER,
                                  .agent = author ? author->name : NULL,
-                                 .text = utterance->text});
+                                 .text = text});
+    /* A model that is sent its own reply last answers nothing, or refuses. */
+    const struct turn *answerer = view->answerer;
+    if (author == reader && !utterance->is_joined && answerer &&
+        answerer->activation->agent == reader && (reader->model || reader->claude_code))
+        add(view, (struct entry){.id = utterance->id,
+                                 .role = ROLE_USER,
+                                 .text = "Go on with the next round."});
 }
 
 /* What woke another participant is its own affair, and so is what it said before it was woken. */
@@ -116,7 +132,10 @@ static GPtrArray *lineage_of(struct view *view)
     int64_t own_turns = 0;
     for (const struct utterance *at = turn->input, *next = NULL; at && at->depth;
          next = at, at = at->parent) {
-        if (at->turn && at->turn->activation->agent == reader && activation->session_id)
+        /* Claude Code's session has all up to its own last reply. */
+        bool is_remembered = activation->session_id && at->turn && !at->is_joined &&
+                             at->turn->activation->agent == reader;
+        if (is_remembered && at != turn->input)
             return lineage;
         if (at->turn && at->turn->activation == activation && reader->keep_turns.known &&
             ++own_turns > reader->keep_turns.value) {
@@ -128,7 +147,7 @@ static GPtrArray *lineage_of(struct view *view)
         if (!is_aside(at, reader) &&
             !(at->turn && is_aside(next, reader) && next->addressee == at->turn->activation))
             g_ptr_array_add(lineage, (void *)at);
-        if (reader->command && !reader->input_json && !reader->claude_code)
+        if (is_remembered || (reader->command && !reader->input_json && !reader->claude_code))
             return lineage;
     }
     pin(lineage, activation->run, turn->input->id);
@@ -143,12 +162,19 @@ static struct entry_list view_of(const struct turn *turn, struct arena *arena)
 {
     if (!turn->input)
         return (struct entry_list){0};
-    struct view view = {g_array_new(FALSE, FALSE, sizeof(struct entry)), turn,
+    struct view view = {g_array_new(FALSE, FALSE, sizeof(struct entry)),
+                        turn,
+                        NULL,
                         MAX(turn->trim ? turn->trim->id : 0, turn->activation->run->edited_at),
-                        false, arena};
+                        false,
+                        arena};
     g_autoptr(GPtrArray) lineage = lineage_of(&view);
-    for (guint i = lineage->len; i-- > 0;)
+    for (guint i = lineage->len; i-- > 0;) {
+        const struct utterance *next = i ? lineage->pdata[i - 1] : NULL;
+        view.answerer = !next ? turn : next->turn;
+        view.answerer = next && next->is_joined ? NULL : view.answerer;
         add_utterance(&view, lineage->pdata[i]);
+    }
     add_own_entries(&view, turn);
     size_t count = view.entries->len;
     return (struct entry_list){arena_adopt(arena, g_array_free(view.entries, FALSE)), count};

@@ -8,6 +8,7 @@
 #include "broker/core/approvals.h"
 #include "broker/core/budgets.h"
 #include "broker/core/calls.h"
+#include "broker/core/forks.h"
 #include "broker/core/placement.h"
 #include "common/pipeline.h"
 
@@ -31,16 +32,13 @@ void turns_finish(struct core *core, struct turn *turn, int64_t report,
 static enum flow_state fail(struct survey *survey, const struct activation *activation,
                             const char *cause)
 {
-    error_set(&survey->trouble, "%s: %s", activation->agent->name, cause);
-    return FLOW_FAILED;
+    return survey_note(survey, PAUSE_NONE, activation->agent->name, cause);
 }
 
 static enum flow_state block(struct survey *survey, const struct activation *activation,
                              enum pause_reason reason, const char *cause)
 {
-    fail(survey, activation, cause);
-    survey->reason = reason;
-    return FLOW_BLOCKED;
+    return survey_note(survey, reason, activation->agent->name, cause);
 }
 
 /* FLOW_DONE if the participant goes on without that turn. */
@@ -115,7 +113,9 @@ static enum flow_state pursue(struct survey *survey, struct activation *activati
     if (activation_is_in_doubt(activation))
         return block(
             survey, activation, PAUSE_OUTCOME_UNKNOWN,
-            "its command was started and did not end by itself, so it may have had effects");
+            activation->agent->external
+                ? "it was started and not seen to end, so it may have had effects"
+                : "its command was started and did not end by itself, so it may have had effects");
     return activation->pending ? FLOW_RESTING : find_actor(survey, activation);
 }
 
@@ -141,24 +141,33 @@ static enum flow_state take_turns(struct survey *survey, struct activation *acti
     return FLOW_RESTING;
 }
 
-static void yield(struct core *core, const struct activation *activation, enum output_kind kind)
+void turns_yield(struct core *core, const struct activation *activation, enum output_kind kind)
 {
     const struct utterance *reply = activation->reply;
-    core_emit_on(core, activation->turn->lease, 0,
-                 (struct record){.type = kind == OUTPUT_FINAL ? RECORD_OUTPUT : RECORD_INTERMEDIATE,
-                                 .output = {reply->text, reply->depth}});
+    if (!activation->yielded)
+        core_emit_on(
+            core, activation->turn->lease, 0,
+            (struct record){.type = kind == OUTPUT_FINAL ? RECORD_OUTPUT : RECORD_INTERMEDIATE,
+                            .output = {reply->text, reply->turn->depth}});
 }
 
-enum flow_state turns_visit(void *context, const char *key, const struct step *step,
-                            const struct utterance **conversation)
+struct activation *turns_activation(struct run *run, const char *key, const char *agent,
+                                    const struct utterance *conversation)
 {
-    struct survey *survey = context;
-    struct run *run = survey->run;
-    struct activation *activation =
-        run_activation(run, key, pipeline_agent(run->pipeline, step->agent));
+    struct activation *activation = g_hash_table_lookup(run->activations, key);
+    if (!activation)
+        activation = run_activation(run, key, pipeline_agent(run->pipeline, agent));
     /* Its first turn's record says the same. */
     if (!activation->input)
-        activation->input = activation->goal = *conversation;
+        activation->input = activation->goal = conversation;
+    return activation;
+}
+
+enum flow_state turns_advance(struct survey *survey, struct activation *activation)
+{
+    struct run *run = survey->run;
+    if (survey->source)
+        forks_keep_turns(survey, activation);
     enum flow_state state = take_turns(survey, activation);
     if (state != FLOW_DONE)
         return state;
@@ -174,8 +183,5 @@ enum flow_state turns_visit(void *context, const char *key, const struct step *s
         return FLOW_RESTING;
     }
     placement_unpark(survey->core, activation);
-    if (step->yields && !activation->yielded)
-        yield(survey->core, activation, step->yields);
-    *conversation = activation->reply;
     return FLOW_DONE;
 }

@@ -27,6 +27,7 @@ struct draft {
     struct model model;
     struct command command;
     struct claude_code claude_code;
+    struct external external;
     const struct node *claude_node;
     struct maybe_int allowance_nanousd;
     const struct sandbox *sandbox;
@@ -177,10 +178,33 @@ static int finish_claude_code(struct loader *loader, const struct node *node, st
     return finish_command(loader, node, draft);
 }
 
+static int read_service(struct loader *loader, const struct node *node, void *slot)
+{
+    return read_text(loader, node, slot) < 0 ? -1 : check_name(loader, node, "service", node->text);
+}
+
+static int finish_external(struct loader *loader, UNUSED const struct node *node,
+                           struct draft *draft)
+{
+    struct agent *agent = &draft->agent;
+    if (gate_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
+        gate_read_unchecked(loader, draft->deny, &agent->deny) < 0)
+        return -1;
+    draft->external.idempotent = draft->command.idempotent;
+    agent->external = &draft->external;
+    agent->reasoning = REASONING_TOOLS;
+    if (!agent->max_steps)
+        agent->max_steps = MAX_STEPS_DEFAULT;
+    agent->model = draft->model.provider ? &draft->model : NULL;
+    return agent->model ? prices_apply(loader, &draft->model) : 0;
+}
+
 enum {
     FOR_MODEL = 1 << 0,
     FOR_COMMAND = 1 << 1,
     FOR_CLAUDE_CODE = 1 << 2,
+    FOR_EXTERNAL = 1 << 3,
+    FOR_THINKER = FOR_MODEL | FOR_EXTERNAL,
     FOR_SPEAKER = FOR_MODEL | FOR_CLAUDE_CODE,
     FOR_PROGRAM = FOR_COMMAND | FOR_CLAUDE_CODE,
 };
@@ -194,31 +218,33 @@ static const struct participant_kind {
 } kinds[] = {
     {FOR_COMMAND, "command", "a command participant", 600000, finish_command},
     {FOR_CLAUDE_CODE, "claude_code", "Claude Code", 3600000, finish_claude_code},
+    {FOR_EXTERNAL, "external", "an external participant", 3600000, finish_external},
     {FOR_MODEL, NULL, "a model agent", 3600000, finish_model_agent},
 };
 
 static const struct key agent_keys[] = {
-    {"instructions", read_text, AT(agent.instructions), .kinds = FOR_SPEAKER},
-    {"model", read_model, AT(model), .kinds = FOR_MODEL},
-    {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_MODEL},
-    {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_MODEL},
+    {"instructions", read_text, AT(agent.instructions), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
+    {"model", read_model, AT(model), .kinds = FOR_THINKER},
+    {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_THINKER},
+    {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_THINKER},
     {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
-    {"allow", read_node, AT(allow), .kinds = FOR_SPEAKER},
-    {"deny", read_node, AT(deny), .kinds = FOR_SPEAKER},
-    {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_MODEL},
+    {"allow", read_node, AT(allow), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
+    {"deny", read_node, AT(deny), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
+    {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_THINKER},
     {"context_tokens", read_tokens, AT(agent.context_tokens), .kinds = FOR_MODEL},
-    {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_MODEL},
+    {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_THINKER | FOR_COMMAND},
     {"reasoning", read_reasoning, AT(agent.reasoning), .kinds = FOR_MODEL},
-    {"plan", read_bool, AT(agent.plan), .kinds = FOR_MODEL},
+    {"plan", read_bool, AT(agent.plan), .kinds = FOR_THINKER},
     {"keep_turns", read_keep_turns, AT(agent.keep_turns), .kinds = FOR_MODEL},
     {"max_turns", read_max_turns, AT(agent.max_turns), .kinds = FOR_SPEAKER},
     {"every", read_every, AT(agent.every_ms), .kinds = FOR_SPEAKER},
     {"claude_code", read_node, AT(claude_node), .kinds = FOR_CLAUDE_CODE, .reads_null = true},
     {"command", read_argv, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
     {"input", read_input, AT(agent.input_json), .kinds = FOR_COMMAND},
-    {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_PROGRAM},
+    {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_PROGRAM | FOR_EXTERNAL},
     {"env", read_variables, AT(command.env), .kinds = FOR_PROGRAM},
-    {"sandbox", read_sandbox, AT(sandbox), .reads_null = true},
+    {"external", read_service, AT(external.service), .kinds = FOR_EXTERNAL, .reads_null = true},
+    {"sandbox", read_sandbox, AT(sandbox), .kinds = FOR_MODEL | FOR_PROGRAM, .reads_null = true},
     {"tags", read_tags, AT(agent.tags)},
     {"timeout_s", read_seconds, AT(agent.timeout_ms)},
     {0},

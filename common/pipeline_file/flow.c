@@ -1,53 +1,10 @@
 #include "common/pipeline_file/flow.h"
 
-#include "common/limits.h"
-#include "common/pipeline_file/keys.h"
+#include "common/pipeline_file/steps.h"
 
 #define EXAMPLE "[writer, critic]"
 
-struct flow {
-    struct loader *loader;
-    GHashTable
-        *used; /* the name of each agent in the steps, to the enum output_kind that it yields */
-};
-
-static int read_step(struct flow *flow, const struct node *node, const char *name,
-                     struct step *step)
-{
-    struct loader *loader = flow->loader;
-    if (!loader_find(loader, node, loader->agents, "agent", name))
-        return -1;
-    g_hash_table_insert(flow->used, (char *)name, g_new0(enum output_kind, 1));
-    if (g_hash_table_size(flow->used) > PIPELINE_AGENTS_MAX)
-        return loader_fail(loader, node, "the pipeline has more than %d participants; split it",
-                           PIPELINE_AGENTS_MAX);
-    *step = (struct step){.kind = STEP_AGENT, .agent = name};
-    return 0;
-}
-
-/* `node` is a list of names, or the map of agents, whose keys are the default order. */
-static int read_sequence(struct flow *flow, const struct node *node, struct step *sequence)
-{
-    struct loader *loader = flow->loader;
-    if (!node->children.count)
-        return loader_fail(loader, node, "%s has no participants; add one", node->key);
-    struct step *steps = loader_new(loader, struct step, node->children.count);
-    for (size_t i = 0; i < node->children.count; i++) {
-        const struct node *item = &node->children.items[i];
-        const char *name = node->kind == NODE_MAP ? item->key : item->text;
-        if (read_step(flow, item, name, &steps[i]) < 0)
-            return -1;
-        if (i > 0 && g_strcmp0(steps[i - 1].agent, name) == 0)
-            return loader_fail(loader, item,
-                               "duplicate step \"%s\": it would answer its own reply; remove one, "
-                               "or put another step between them",
-                               name);
-    }
-    *sequence = (struct step){.kind = STEP_SEQUENCE, .steps = {steps, node->children.count}};
-    return 0;
-}
-
-static int read_outputs(struct flow *flow, const struct node *list, enum output_kind kind)
+static int read_outputs(struct steps_reading *flow, const struct node *list, enum output_kind kind)
 {
     struct loader *loader = flow->loader;
     if (!list)
@@ -74,7 +31,7 @@ static int read_outputs(struct flow *flow, const struct node *list, enum output_
     return 0;
 }
 
-static void mark_yields(const struct flow *flow, struct step *step)
+static void mark_yields(const struct steps_reading *flow, struct step *step)
 {
     if (step->kind == STEP_AGENT)
         step->yields = *(enum output_kind *)g_hash_table_lookup(flow->used, step->agent);
@@ -84,13 +41,14 @@ static void mark_yields(const struct flow *flow, struct step *step)
 
 static void mark_last(struct step *step)
 {
-    if (step->kind == STEP_SEQUENCE)
-        mark_last((struct step *)&step->steps.items[step->steps.count - 1]);
-    else
+    if (step->kind == STEP_AGENT)
         step->yields = OUTPUT_FINAL;
+    EACH (child, step->steps)
+        if (step->kind != STEP_SEQUENCE || child == &step->steps.items[step->steps.count - 1])
+            mark_last((struct step *)child);
 }
 
-static struct agent_list used_agents(const struct flow *flow, const struct node *agents)
+static struct agent_list used_agents(const struct steps_reading *flow, const struct node *agents)
 {
     struct agent *used = loader_new(flow->loader, struct agent, g_hash_table_size(flow->used));
     size_t count = 0;
@@ -111,7 +69,7 @@ static const struct agent *choose_speaker(struct loader *loader, const struct no
     size_t count = 0;
     EACH (node, agents->children) {
         const struct agent *agent = g_tree_lookup(loader->agents, node->key);
-        if (agent->model || agent->claude_code) {
+        if (!agent->command || agent->claude_code) {
             g_string_append_printf(names, "%s%s", count++ ? ", " : "", agent->name);
             speaker = agent;
         }
@@ -144,11 +102,10 @@ int flow_read(struct loader *loader, const struct flow_nodes *nodes, struct pipe
     if (loader->options->for_conversation)
         return read_conversation(loader, nodes->agents, pipeline);
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    struct flow flow = {loader, used};
+    struct steps_reading flow = {loader, used};
     struct step *root = loader_new(loader, struct step, 1);
-    if (nodes->steps && expect_scalars(loader, nodes->steps, EXAMPLE) < 0)
-        return -1;
-    if (read_sequence(&flow, nodes->steps ? nodes->steps : nodes->agents, root) < 0 ||
+    if ((nodes->steps ? steps_read(&flow, nodes->steps, root)
+                      : steps_of_agents(&flow, nodes->agents, root)) < 0 ||
         read_outputs(&flow, nodes->output_from, OUTPUT_FINAL) < 0 ||
         read_outputs(&flow, nodes->intermediate_output_from, OUTPUT_INTERMEDIATE) < 0)
         return -1;

@@ -35,6 +35,12 @@
     BODY(RECORD_TURN_FINISHED, turn_finished, record_turn_finished)                                \
     BODY(RECORD_OUTPUT, output, record_output)                                                     \
     BODY(RECORD_INTERMEDIATE, intermediate, record_output)                                         \
+    BODY(RECORD_TURN_KEPT, turn_kept, record_turn_kept)                                            \
+    BODY(RECORD_ROUND_STARTED, round_started, record_round)                                        \
+    BODY(RECORD_REPEAT_ENDED, repeat_ended, record_round)                                          \
+    BODY(RECORD_ROUTE_TAKEN, route_taken, record_route_taken)                                      \
+    BODY(RECORD_ITEM_STARTED, item_started, record_item_started)                                   \
+    BODY(RECORD_JOINED, joined, record_joined)                                                     \
     BODY(RECORD_WAKEUP_SCHEDULED, wakeup_scheduled, record_wakeup_scheduled)                       \
     BODY(RECORD_JOB_STARTED, job_started, record_job_started)                                      \
     BODY(RECORD_JOB_NOTED, job_noted, record_job_noted)                                            \

@@ -22,6 +22,7 @@ applier apply_prompt, apply_turn_started, apply_turn_resumed, apply_turn_halted,
 applier apply_step_started, apply_call_reserved, apply_model_call, apply_decision,
     apply_tool_started, apply_tool_finished, apply_note, apply_context_trimmed,
     apply_command_started;
+applier apply_turn_kept, apply_round_started, apply_decided, apply_item_started, apply_joined;
 applier apply_approval_requested, apply_approval_answered, apply_approval_voided;
 applier apply_wakeup_scheduled, apply_job_started, apply_job_noted, apply_job_finished,
     apply_errand_leased, apply_notified;
@@ -33,6 +34,8 @@ void change_add_entry(const struct change *change, struct entry entry);
 /* A turn of the record's activation, with its first lease. */
 struct turn *change_begin_turn(const struct change *change, struct record_leased leased);
 void lease_set_ended(struct lease *lease);
+/* Binds the activation's agent to that workspace of a fleet, unless it is NULL. */
+void activation_stay(const struct activation *activation, const char *workspace_id);
 /* NULL unless the turn's last entry is the assistant's. */
 struct entry *turn_last_reply(const struct turn *turn);
 

@@ -34,6 +34,7 @@ bool apply_wakeup_scheduled(const struct change *change)
 {
     const struct record_wakeup_scheduled *wakeup = &change->record->wakeup_scheduled;
     struct alarms *alarms = &change->activation->alarms;
+    change->run->had_alarms = true;
     if (wakeup->prompt)
         alarms->wakeup = COPY(change->run->arena, record_wakeup_scheduled, wakeup);
     else

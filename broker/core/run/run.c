@@ -24,13 +24,14 @@ struct run *run_create(const char *id)
     run->approvals = g_hash_table_new(g_str_hash, g_str_equal);
     run->activations = g_hash_table_new(g_str_hash, g_str_equal);
     run->jobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, job_clear);
+    run->places = g_hash_table_new(g_str_hash, g_str_equal);
     run->doubts = g_hash_table_new(g_str_hash, g_str_equal);
     run->all_turns = g_ptr_array_new();
     run->turns = g_ptr_array_new();
     run->pending = g_ptr_array_new();
     run->errands = g_ptr_array_new();
     run->unannounced = g_ptr_array_new();
-    run->outputs = g_array_new(FALSE, FALSE, sizeof(struct result_output));
+    run->outputs = g_array_new(FALSE, FALSE, sizeof(struct yielded));
     run->stays = g_array_new(FALSE, FALSE, sizeof(struct stay));
     run->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
     return run;
@@ -42,8 +43,9 @@ void run_destroy(struct run *run)
         return;
     EACH_IN (struct turn, turn, run->all_turns)
         g_ptr_array_unref(turn->entries);
-    GHashTable *tables[] = {run->utterances, run->leases, run->calls,       run->origins,
-                            run->approvals,  run->jobs,   run->activations, run->doubts};
+    GHashTable *tables[] = {run->utterances,  run->leases,    run->calls,
+                            run->origins,     run->approvals, run->jobs,
+                            run->activations, run->doubts,    run->places};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     GPtrArray *lists[] = {run->all_turns, run->turns, run->pending, run->errands, run->unannounced};
@@ -68,6 +70,15 @@ struct activation *run_activation(struct run *run, const char *key, const struct
         activation->input = activation->head = run->task;
     g_hash_table_insert(run->activations, (char *)activation->key, activation);
     return activation;
+}
+
+struct place *run_place(struct run *run, const char *key)
+{
+    struct place *place = g_hash_table_lookup(run->places, key);
+    if (!place)
+        g_hash_table_insert(run->places, arena_text(run->arena, key),
+                            place = arena_new(run->arena, struct place, 1));
+    return place;
 }
 
 struct job *activation_job(const struct activation *activation, const char *id)
@@ -113,7 +124,7 @@ static int64_t sooner(int64_t a_ms, int64_t b_ms)
 int64_t run_wakes_ms(const struct run *run)
 {
     int64_t wakes_ms = 0;
-    if (run->stopped || run->stopping || run->held_back)
+    if (run->stopped || run->stopping || run->held_back || !run->had_alarms)
         return 0;
     EACH_VALUE (const struct activation, activation, run->activations) {
         const struct alarms *alarms = &activation->alarms;
@@ -158,9 +169,13 @@ struct lease *activation_held_lease(const struct activation *activation)
 
 bool activation_is_in_doubt(const struct activation *activation)
 {
-    const struct command *command = activation->agent->command;
-    return command && !command->idempotent && activation->turn &&
-           activation->turn->progress.open_intent;
+    const struct agent *agent = activation->agent;
+    const struct turn *turn = activation->turn;
+    /* An action's outcome is the model's to deal with. */
+    if (!turn || !turn->progress.open_intent || turn->progress.decision)
+        return false;
+    return agent->external ? !agent->external->idempotent
+                           : agent->command && !agent->command->idempotent;
 }
 
 bool activation_has_alarms(const struct activation *activation)

@@ -21,9 +21,10 @@ struct utterance {
     const struct utterance *parent;
     int64_t depth; /* 1 for the task. A conversation starts from an empty root, at 0 */
     const char *text;
-    const struct turn *turn; /* that said it; NULL for the task or a prompt */
+    struct turn *turn; /* that said it; NULL for the task or a prompt */
     enum prompt_source source;
     const struct activation *addressee; /* of a prompt */
+    bool is_joined;                     /* it was first said in a branch */
 };
 
 /* An actor's right to work on a turn. */
@@ -88,6 +89,8 @@ struct turn {
     struct progress progress;
     struct approval *permit; /* the latest that Claude Code asked for, until it is used up */
     const struct trim *trim;
+    struct reply_list recalled; /* as in struct msg_assign */
+    int64_t depth;              /* of its reply, where that was last put in the conversation */
     int64_t steps;
     int64_t retries; /* of its latest model call */
     struct tally tally;
@@ -149,6 +152,38 @@ struct activation {
     struct ask *ask;     /* its place in line for a model call */
 };
 
+/* How far the flow has come in a step, and what is to be yielded for it. */
+struct passage {
+    const struct utterance *conversation;
+    struct activation **finals;
+    size_t final_count;
+};
+
+struct each {
+    struct texts items;
+    struct passage *passed;
+    size_t first, *following; /* a list of the items that are not done */
+};
+
+/* A parallel, repeat, route or for_each, at one place in the flow; or one item of a for_each. */
+struct place {
+    int64_t rounds;               /* that have started */
+    bool decided;                 /* a route has been taken, or a repeat has ended */
+    const struct utterance *said; /* the item, or the last message of the join */
+
+    /* Not journaled. It saves walking again what is done. */
+    struct passage passed; /* once the step is done */
+    int64_t round;         /* how many a walk of a repeat may skip */
+    const struct utterance *before_round;
+    struct each each;
+};
+
+/* What a run has yielded. */
+struct yielded {
+    const struct activation *activation;
+    enum output_kind kind;
+};
+
 /* A participant has used the files of one workspace of a fleet. */
 struct stay {
     const struct agent *agent;
@@ -178,12 +213,14 @@ struct run {
     const char *error;
     struct outcome_of_turn last_outcome, prompt_outcome; /* as in struct msg_result */
     const struct record_run_stopping *stopping;
+    bool had_alarms;
     bool held_back; /* no turn starts by itself */
 
     const struct utterance *task, *latest;
     const char *title;                                   /* the task, or the first prompt */
     GHashTable *utterances, *leases, *calls, *approvals; /* by id */
     GHashTable *activations, *jobs;                      /* by key; no finished errand is here */
+    GHashTable *places;                                  /* by key */
     GHashTable *doubts;  /* a set: the digests of actions whose outcome is unknown */
     GHashTable *origins; /* a set: the clients' requests that have had effect */
     GPtrArray *all_turns;
@@ -192,7 +229,7 @@ struct run {
     GPtrArray *errands;           /* struct activation: the unfinished ones, oldest first */
     GPtrArray *unannounced;       /* struct job, in the order that they finished */
     GArray *stays;                /* struct stay, oldest first */
-    GArray *outputs;              /* struct result_output */
+    GArray *outputs;              /* struct yielded */
     size_t held[DUTY_NOTIFY + 1]; /* leases, by duty */
     const char *session_id;
 
@@ -218,6 +255,8 @@ int run_apply(struct run *run, const struct record *record, struct error *err);
 
 /* Made on first use. An activation with no record says nothing, so this is no change of state. */
 struct activation *run_activation(struct run *run, const char *key, const struct agent *agent);
+/* The same. */
+struct place *run_place(struct run *run, const char *key);
 /* NULL if the activation has no such job. */
 struct job *activation_job(const struct activation *activation, const char *id);
 

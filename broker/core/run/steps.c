@@ -64,6 +64,18 @@ static struct tally tally_of(const struct record_model_call *call)
                           .unknown_usages = call->reply && !call->usage};
 }
 
+/* An external agent's replies are its own affair, but a successor must not pay for them again. */
+static void recall(const struct change *change, const struct reply *reply)
+{
+    struct reply_list *recalled = &change->turn->recalled;
+    struct reply *replies = arena_new(change->run->arena, struct reply, recalled->count + 1);
+    for (size_t i = 0; i < recalled->count; i++)
+        replies[i] = recalled->items[i];
+    replies[recalled->count] = *COPY(change->run->arena, reply, reply);
+    *recalled = (struct reply_list){replies, recalled->count + 1};
+    change->activation->deaths = 0;
+}
+
 bool apply_model_call(const struct change *change)
 {
     struct run *run = change->run;
@@ -87,7 +99,9 @@ bool apply_model_call(const struct change *change)
     }
     if (change->turn->open_call == call)
         change->turn->open_call = NULL;
-    if (outcome->reply)
+    if (outcome->reply && change->activation->agent->external)
+        recall(change, outcome->reply);
+    else if (outcome->reply)
         change_add_entry(change, (struct entry){.role = ROLE_ASSISTANT,
                                                 .reply = outcome->reply,
                                                 .usage = outcome->usage});
@@ -96,6 +110,14 @@ bool apply_model_call(const struct change *change)
 
 bool apply_decision(const struct change *change)
 {
+    if (change->activation->agent->external) {
+        g_autoptr(Arena) arena = arena_create();
+        const struct decision *decision = &change->record->decision;
+        change_add_entry(change, (struct entry){.role = ROLE_ASSISTANT,
+                                                .reply = decision_as_reply(decision, arena)});
+        change->turn->recalled = (struct reply_list){0};
+        change->turn->steps = decision->step;
+    }
     struct entry *entry = turn_last_reply(change->turn);
     if (!entry || entry->decision)
         return false;
@@ -104,11 +126,11 @@ bool apply_decision(const struct change *change)
     return true;
 }
 
-static void stay_here(const struct change *change)
+void activation_stay(const struct activation *activation, const char *workspace_id)
 {
-    GArray *stays = change->run->stays;
-    struct stay stay = {change->activation->agent, change->lease->workspace_id};
-    if (!stay.workspace_id || change->activation->duty != DUTY_TURN)
+    GArray *stays = activation->run->stays;
+    struct stay stay = {activation->agent, workspace_id};
+    if (!workspace_id || activation->duty != DUTY_TURN || activation->agent->external)
         return;
     for (guint i = 0; i < stays->len; i++)
         if (g_str_equal(g_array_index(stays, struct stay, i).agent->name, stay.agent->name))
@@ -132,7 +154,7 @@ bool apply_tool_started(const struct change *change)
         return false;
     EACH (tool, change->activation->agent->tools)
         if (g_strcmp0(tool->name, action->source) == 0 && tool_uses_files(tool))
-            stay_here(change);
+            activation_stay(change->activation, change->lease->workspace_id);
     if (action->digest)
         g_hash_table_remove(change->run->doubts, action->digest);
     struct progress *progress = &turn->progress;
@@ -187,7 +209,7 @@ bool apply_command_started(const struct change *change)
 {
     change->turn->progress.open_intent = change->record->run_seq;
     change->turn->steps = 1;
-    stay_here(change);
+    activation_stay(change->activation, change->lease->workspace_id);
     return true;
 }
 

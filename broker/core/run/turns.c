@@ -98,6 +98,7 @@ static void inherit_steps(struct turn *turn, const struct turn *failed)
 {
     g_ptr_array_extend(turn->entries, failed->entries, NULL, NULL);
     turn->trim = failed->trim;
+    turn->recalled = failed->recalled;
     if (turn_next_action(failed))
         turn->progress = failed->progress;
     else if (turn_last_reply(turn))
@@ -108,7 +109,8 @@ static void inherit_context(struct turn *turn)
 {
     struct activation *activation = turn->activation;
     const struct utterance *own = turn->input;
-    while (own && !(own->turn && own->turn->activation->agent == activation->agent))
+    while (own &&
+           !(own->turn && !own->is_joined && own->turn->activation->agent == activation->agent))
         own = own->parent;
     if (!own)
         return;
@@ -178,6 +180,7 @@ static void add_reply(const struct change *change)
 {
     struct utterance *reply = change_say(change, change->turn->input, change->turn->text);
     reply->turn = change->turn;
+    change->turn->depth = reply->depth;
     change->activation->head = reply;
 }
 
@@ -219,7 +222,7 @@ bool apply_turn_finished(const struct change *change)
     bool goes_on = end->finish == FINISH_DONE || activation_outlives_failure(activation);
     const char *error = end->error ? end->error : finish_names[end->finish];
     lease_set_ended(turn->lease);
-    if (activation->agent->command && (goes_on || !end->cut_short))
+    if (!turn->progress.decision && (goes_on || !end->cut_short))
         turn->progress.open_intent = 0;
     turn->finish = end->finish;
     turn->text = arena_text(arena, end->text);
@@ -237,16 +240,40 @@ bool apply_turn_finished(const struct change *change)
     return true;
 }
 
+bool apply_turn_kept(const struct change *change)
+{
+    struct run *run = change->run;
+    struct activation *activation = change->activation;
+    const struct record_turn_kept *kept = &change->record->turn_kept;
+    const struct utterance *input = g_hash_table_lookup(run->utterances, &kept->after);
+    if (!input || activation_open_turn(activation) || activation->duty != DUTY_TURN)
+        return false;
+    if (!activation->head)
+        activation->input = activation->anchor = input;
+    struct change of_turn = *change;
+    struct turn *turn = of_turn.turn = change_begin_turn(change, (struct record_leased){""});
+    lease_set_ended(turn->lease);
+    turn->input = input;
+    turn->finish = FINISH_DONE;
+    turn->text = arena_text(run->arena, kept->text);
+    if (activation->agent->model && !activation->agent->external)
+        change_add_entry(&of_turn, (struct entry){.role = ROLE_ASSISTANT,
+                                                  .reply = &(struct reply){kept->text, STOP_END}});
+    g_ptr_array_add(run->turns, turn);
+    add_reply(&of_turn);
+    activation->reply = activation->head;
+    activation_stay(activation, arena_text(run->arena, kept->workspace_id));
+    set_outcome(activation, FINISH_DONE, NULL);
+    return true;
+}
+
 bool apply_output(const struct change *change)
 {
     struct activation *activation = change->activation;
     if (!activation->reply)
         return false;
-    struct result_output output = {
-        .agent = activation->agent->name,
-        .kind = change->record->type == RECORD_OUTPUT ? OUTPUT_FINAL : OUTPUT_INTERMEDIATE,
-        .text = activation->reply->text,
-        .messages = activation->reply->depth};
+    struct yielded output = {
+        activation, change->record->type == RECORD_OUTPUT ? OUTPUT_FINAL : OUTPUT_INTERMEDIATE};
     g_array_append_val(change->run->outputs, output);
     activation->yielded = true;
     return true;
