@@ -11,4 +11,5 @@ function(troupe_unit_test name)
 endfunction()
 
 add_subdirectory(bench)
+add_subdirectory(sim)
 add_subdirectory(unit)

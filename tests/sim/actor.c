@@ -1,0 +1,363 @@
+/* actor.c - an actor of any kind. It knows only what its assignment says, as a real one does. */
+#include "tests/sim/sim.h"
+
+#include "common/money.h"
+
+#define INPUT_TOKENS 100
+#define ASK_AGAIN_MS 3000
+
+enum activity { IDLE, ASKING, CALLING, RUNNING, WAITING_FOR_PERMIT };
+
+struct actor {
+    struct process process;
+    struct id run;
+    int64_t lease;
+    struct msg_assign assignment;
+    enum activity activity;
+    int64_t until_ms, heartbeat_ms;
+    bool halted, keeps, dismissed;
+
+    struct msg_report news, asked;
+    guint key;                       /* a hash of its transcript */
+    const struct decision *decision; /* the latest of this turn */
+    size_t results;
+    struct msg_proceed call;
+    struct usage usage;
+    struct action action; /* that is running, or that Claude Code wants to run */
+};
+
+#define KEEP(self, type, ...)                                                                      \
+    COPY((self)->process.world->arena, type, (&(struct type){__VA_ARGS__}))
+
+static bool is_service(const struct actor *self)
+{
+    return self->process.host == &self->process;
+}
+
+static void ask(struct actor *self, struct msg_report report)
+{
+    self->asked = report;
+    self->news = (struct msg_report){0};
+    self->activity = ASKING;
+    process_request(&self->process, (struct msg){.type = MSG_REPORT,
+                                                 .run = self->run.text,
+                                                 .lease = self->lease,
+                                                 .report = report});
+}
+
+static void end_lease(struct actor *self, const struct turn_end *end)
+{
+    const struct agent *agent = self->assignment.agent;
+    /* Agents with a plan stand for those with an MCP server. */
+    self->keeps = self->assignment.duty == DUTY_TURN && (agent->plan || agent->claude_code) &&
+                  (!end || self->assignment.lasting);
+    self->news.finish = end;
+    self->news.release = !end;
+    self->news.keeps = self->keeps;
+    ask(self, self->news);
+}
+
+static void work(struct actor *self, enum activity activity)
+{
+    struct world *world = self->process.world;
+    self->activity = activity;
+    self->until_ms = world->now_ms + pick(world, chance(world, 12) ? 8000 : 400);
+}
+
+/* With every field that a flow may ask for. */
+static const char *invent_reply(struct actor *self)
+{
+    struct world *world = self->process.world;
+    int64_t n = world->serial++;
+    g_autoptr(GString) items = g_string_new(NULL);
+    for (int i = pick(world, 4); i > 0; i--)
+        g_string_append_printf(items, "%s\"item %" G_GINT64_FORMAT ".%d\"", items->len ? "," : "",
+                               n, i);
+    const char *ok = chance(world, 2) ? "true" : "false";
+    return arena_printf(world->arena,
+                        "{\"key\":\"%u\",\"n\":%" G_GINT64_FORMAT
+                        ",\"ok\":%s,\"case\":%d,\"items\":[%s]}",
+                        self->key, n, ok, pick(world, 3), items->str);
+}
+
+static struct action invent_action(struct actor *self, const char *tool)
+{
+    struct world *world = self->process.world;
+    const char *id = arena_printf(world->arena, "call-%" G_GINT64_FORMAT, world->serial++);
+    return (struct action){id, tool, "{}", tool, id};
+}
+
+static const struct decision *invent_decision(struct actor *self)
+{
+    struct world *world = self->process.world;
+    struct tool_list tools = self->assignment.agent->tools;
+    int64_t step = self->decision ? self->decision->step + 1 : 1;
+    size_t count = tools.count && step < 3 && chance(world, 2) ? 1 + (size_t)pick(world, 3) : 0;
+    struct action *actions = arena_new(world->arena, struct action, count + 1);
+    for (size_t i = 0; i < count; i++)
+        actions[i] = invent_action(self, tools.items[pick(world, (int)tools.count)].name);
+    return KEEP(self, decision, step, {actions, count}, count == 0);
+}
+
+static void add_to_transcript(struct actor *self, const char *text)
+{
+    self->key = self->key * 31 + g_str_hash(text ? text : "");
+}
+
+static void add_result(struct actor *self, struct action_result result)
+{
+    self->news.result = COPY(self->process.world->arena, action_result, &result);
+    self->results++;
+    add_to_transcript(self, result.output);
+}
+
+static void go_on(struct actor *self, const char *reply)
+{
+    const struct agent *agent = self->assignment.agent;
+    const struct decision *decision = self->decision;
+    if (self->halted) {
+        end_lease(self, NULL);
+    } else if (decision && self->results == decision->actions.count && decision->completed) {
+        end_lease(self, KEEP(self, turn_end, FINISH_DONE, reply));
+    } else {
+        self->news.intent = decision ? self->results < decision->actions.count
+                                     : !agent->model && !agent->claude_code;
+        if (!self->news.intent)
+            self->news.reserve =
+                KEEP(self, reservation, decision ? decision->step + 1 : 1, INPUT_TOKENS);
+        ask(self, self->news);
+    }
+}
+
+static void begin_lease(struct actor *self, const struct msg *msg)
+{
+    struct world *world = self->process.world;
+    *self = (struct actor){self->process, .lease = msg->lease,
+                           .assignment = *COPY(world->arena, msg_assign, &msg->assign),
+                           .key = g_str_hash(msg->run) + g_str_hash(msg->assign.agent->name),
+                           .heartbeat_ms = self->heartbeat_ms};
+    g_strlcpy(self->run.text, msg->run, sizeof self->run.text);
+    const struct entry *last = NULL;
+    const char *reply = NULL;
+    EACH (entry, self->assignment.page->entries) {
+        add_to_transcript(self, entry->reply ? entry->reply->text : entry->text);
+        self->results += entry->role == ROLE_TOOL;
+        if (entry->role != ROLE_TOOL) {
+            self->decision = entry->decision;
+            self->results = 0;
+            reply = entry->reply ? entry->reply->text : NULL;
+        }
+        last = entry;
+    }
+    if (last && last->agent && !g_str_equal(last->agent, self->assignment.agent->name))
+        judge_see_reply_passed_on(world->judge, last->agent, last->text);
+    go_on(self, reply);
+}
+
+static void begin_call(struct actor *self, const struct msg_proceed *leave)
+{
+    struct world *world = self->process.world;
+    const struct agent *agent = self->assignment.agent;
+    self->call = (struct msg_proceed){leave->call, .allowance_nanousd = leave->allowance_nanousd};
+    if (agent->claude_code) {
+        self->news.intent = true;
+        ask(self, self->news);
+        return;
+    }
+    self->usage = (struct usage){1 + pick(world, INPUT_TOKENS),
+                                 .output_tokens = 1 + pick(world, (int)agent->model->max_tokens)};
+    g_autofree char *key = g_strdup_printf("%u", self->key);
+    judge_see_call(world->judge, self->run.text, agent, key,
+                   money_cost(agent->model, &self->usage).value);
+    work(self, CALLING);
+}
+
+static void end_call(struct actor *self)
+{
+    struct world *world = self->process.world;
+    judge_see_call_end(world->judge, self->assignment.agent);
+    if (self->halted || fault(world, 30)) {
+        bool is_final = !self->halted && chance(world, 3);
+        int64_t retry_after_ms = chance(world, 3) ? pick(world, 7000) : 0;
+        self->news.settle = KEEP(self, settlement, self->call.call, .error = "cut off",
+                                 .retry_ms = !is_final, .retry_after_ms = retry_after_ms);
+        if (is_final)
+            end_lease(self, KEEP(self, turn_end, FINISH_ERROR, "", "the provider failed"));
+        else
+            go_on(self, NULL);
+        return;
+    }
+    const char *text = invent_reply(self);
+    self->news.settle = KEEP(self, settlement, self->call.call, &(struct reply){text, STOP_END},
+                             chance(world, 20) ? NULL : &self->usage);
+    self->news.decision = self->decision = invent_decision(self);
+    self->results = 0;
+    add_to_transcript(self, text);
+    go_on(self, text);
+}
+
+static void ask_for_permit(struct actor *self)
+{
+    self->news.permit =
+        KEEP(self, foreign_call, self->action.id, self->action.tool, self->action.arguments);
+    ask(self, self->news);
+}
+
+static void begin_program(struct actor *self)
+{
+    struct world *world = self->process.world;
+    const struct agent *agent = self->assignment.agent;
+    g_autofree char *key = self->assignment.duty == DUTY_JOB
+                               ? g_strdup(agent->command->argv.items[3])
+                               : g_strdup_printf("%u", self->key);
+    if (self->assignment.duty == DUTY_NOTIFY)
+        judge_see_notification(world->judge, self->assignment.events.items[0]);
+    else
+        judge_see_command(world->judge, self->assignment.duty == DUTY_JOB ? NULL : self->run.text,
+                          key, agent->command && agent->command->idempotent);
+    work(self, RUNNING);
+    if (!agent->claude_code)
+        return;
+    struct maybe_int allowance = self->call.allowance_nanousd;
+    self->usage.reported_nanousd =
+        known_int(pick(world, 1 + (int)MIN(allowance.known ? allowance.value : INT_MAX, 100000)));
+    judge_see_call(world->judge, self->run.text, agent, NULL, self->usage.reported_nanousd.value);
+    self->action = invent_action(self, "gated");
+    if (chance(world, 2))
+        ask_for_permit(self);
+}
+
+static void begin_action(struct actor *self, struct action action, const struct msg_proceed *leave)
+{
+    action.arguments = arena_text(self->process.world->arena, leave->arguments);
+    self->action = action;
+    judge_see_tool(self->process.world->judge, self->assignment.agent, &action);
+    work(self, RUNNING);
+}
+
+static void end_running(struct actor *self)
+{
+    struct world *world = self->process.world;
+    if (self->decision) {
+        bool is_job = g_str_equal(self->action.tool, "run_background");
+        if (is_job || g_str_equal(self->action.tool, "schedule_wakeup"))
+            self->news.chore = KEEP(self, chore, is_job ? CHORE_START_JOB : CHORE_WAKEUP,
+                                    self->action.id, is_job ? 60000 : pick(world, 3000));
+        add_result(self, (struct action_result){self->halted ? OUTCOME_UNKNOWN : OUTCOME_OK,
+                                                self->action.id});
+        go_on(self, NULL);
+        return;
+    }
+    if (self->assignment.agent->claude_code)
+        self->news.settle = KEEP(self, settlement, self->call.call, .usage = &self->usage);
+    if (self->halted)
+        end_lease(self, self->assignment.duty == DUTY_JOB
+                            ? KEEP(self, turn_end, FINISH_INTERRUPTED, "")
+                            : NULL);
+    else
+        end_lease(self, KEEP(self, turn_end, FINISH_DONE, invent_reply(self),
+                             .exit_status = known_int(0)));
+}
+
+static void take_leave(struct actor *self, const struct msg_proceed *leave)
+{
+    if (self->asked.reserve) {
+        begin_call(self, leave);
+    } else if (leave->pending) {
+        self->activity = WAITING_FOR_PERMIT;
+        self->until_ms = self->process.world->now_ms + ASK_AGAIN_MS;
+    } else if (self->asked.permit && leave->instead) {
+        work(self, RUNNING);
+    } else if (leave->instead) {
+        add_result(self, *leave->instead);
+        go_on(self, NULL);
+    } else if (self->asked.permit || self->decision) {
+        begin_action(self,
+                     self->decision ? self->decision->actions.items[self->results] : self->action,
+                     leave);
+    } else {
+        begin_program(self);
+    }
+}
+
+static void receive(struct process *process, const struct msg *msg)
+{
+    struct actor *self = (struct actor *)process;
+    bool is_this_lease =
+        msg->run && msg->lease == self->lease && g_str_equal(msg->run, self->run.text);
+    if (msg->type == MSG_REFUSED)
+        world_fail(process->world, "an actor was refused: %s", msg->refused.error);
+    if (msg->type == MSG_WELCOME && !is_service(self))
+        process_notify(process, (struct msg){.type = MSG_HELLO,
+                                             .run = self->keeps ? self->run.text : NULL,
+                                             .lease = self->lease,
+                                             .hello = {1}});
+    self->dismissed |= msg->type == MSG_DISMISS;
+    self->halted |= self->dismissed || (msg->type == MSG_HALT && (msg->id || is_this_lease));
+    if (msg->type == MSG_NUDGE && self->activity == WAITING_FOR_PERMIT)
+        self->until_ms = 0;
+    if (msg->type == MSG_ASSIGN && self->activity == IDLE && !self->dismissed && !is_this_lease)
+        begin_lease(self, msg);
+    else if (msg->id && (self->asked.finish || self->asked.release))
+        self->activity = IDLE;
+    else if (msg->id && msg->type == MSG_HALT)
+        end_lease(self, NULL);
+    else if (msg->id)
+        take_leave(self, &msg->proceed);
+}
+
+void actor_die(struct process *process)
+{
+    struct actor *self = (struct actor *)process;
+    if (self->activity == CALLING)
+        judge_see_call_end(process->world->judge, self->assignment.agent);
+    process_die(process);
+    if (is_service(self))
+        actor_start(process->world, world_new_id(process->world).text, NULL);
+    else
+        worker_lose_actor(process->host, process);
+}
+
+static void send_heartbeat(struct actor *self)
+{
+    struct offer offer = {"", .services = {(const char *[]){SERVICE}, 1}};
+    self->heartbeat_ms = self->process.world->now_ms + 1000;
+    process_notify(&self->process,
+                   (struct msg){.type = MSG_HEARTBEAT,
+                                .heartbeat = {SERVICE, 1, 1, WORKER_TIMEOUT_MS, &offer}});
+}
+
+static void tick(struct process *process)
+{
+    struct actor *self = (struct actor *)process;
+    struct world *world = process->world;
+    bool is_working = self->activity == CALLING || self->activity == RUNNING;
+    bool is_due = self->halted || world->now_ms >= self->until_ms;
+    /* Nobody can end a service's process, so the promise is not made for one. */
+    if (is_working && self->assignment.duty != DUTY_NOTIFY && !is_service(self))
+        judge_see_work(world->judge, self->run.text);
+    if (is_service(self) && world->now_ms >= self->heartbeat_ms)
+        send_heartbeat(self);
+    if (fault(world, 1000) || (self->dismissed && self->activity == IDLE))
+        actor_die(process);
+    else if (fault(world, 3000) && !is_service(self))
+        process->frozen_until_ms = world->now_ms + (int64_t)TICK_MS * pick(world, 300);
+    else if (self->activity == CALLING && is_due)
+        end_call(self);
+    else if (self->activity == WAITING_FOR_PERMIT && is_due && !self->halted)
+        ask_for_permit(self);
+    else if ((self->activity == RUNNING || self->activity == WAITING_FOR_PERMIT) && is_due)
+        end_running(self);
+}
+
+static const struct behaviour behaviour = {receive, tick};
+
+struct process *actor_start(struct world *world, const char *name, struct process *worker)
+{
+    return process_start(world, sizeof(struct actor), &behaviour, name, worker);
+}
+
+bool actor_keeps_children(const struct process *process)
+{
+    return process->behaviour == &behaviour && ((const struct actor *)process)->keeps;
+}

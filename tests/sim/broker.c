@@ -1,0 +1,222 @@
+/* broker.c - the shell around the real core, which may crash just before a commit or just after. */
+#include "tests/sim/sim.h"
+
+#include "broker/core/run/run.h"
+
+struct letter {
+    struct peer peer;
+    GString *packed;
+};
+
+struct broker {
+    struct world *world;
+    struct core *core; /* NULL while it is down */
+    int64_t restart_ms;
+    GArray *outbox;
+    GHashTable *replayed; /* each run as the journal's bytes alone give it */
+    bool has_written;
+};
+
+static struct moment now(const struct broker *broker)
+{
+    return (struct moment){broker->world->wall_ms, broker->world->now_ms};
+}
+
+static struct record unpack(const struct broker *broker, struct bytes packed, struct arena *arena)
+{
+    struct record record;
+    struct error err;
+    if (record_unpack(packed, &record, arena, &err) < 0)
+        world_fail(broker->world, "the journal cannot be read: %s", err.text);
+    return record;
+}
+
+static bool replay_aside(void *context, struct bytes packed)
+{
+    struct broker *broker = context;
+    g_autoptr(Arena) arena = arena_create();
+    struct record record = unpack(broker, packed, arena);
+    struct run *run = g_hash_table_lookup(broker->replayed, record.run);
+    struct error err;
+    if (!run) {
+        run = run_create(record.run);
+        g_hash_table_insert(broker->replayed, (char *)run->id, run);
+    }
+    if (run_apply(run, &record, &err) < 0)
+        world_fail(broker->world, "replay fails: %s", err.text);
+    return true;
+}
+
+static void on_record(void *context, UNUSED int64_t run_number, const struct record *record)
+{
+    struct broker *broker = context;
+    g_autoptr(GString) packed = g_string_sized_new(256);
+    record_pack(packed, record);
+    world_trace(broker->world, "record %.4s %" G_GINT64_FORMAT " %s %s", record->run,
+                record->run_seq, record_type_names[record->type],
+                record->agent ? record->agent : "");
+    journal_append(broker->world->journal, record->run, bytes_of(packed));
+    replay_aside(broker, bytes_of(packed));
+    broker->has_written = true;
+}
+
+static void on_index(void *context, const struct run_entry *entry)
+{
+    struct broker *broker = context;
+    replay_compare(broker->world, broker->core,
+                   g_hash_table_lookup(broker->replayed, entry->row.id), entry);
+    journal_index(broker->world->journal, entry);
+}
+
+static void on_put(void *context, const char *name, UNUSED int64_t run_number, struct bytes fact)
+{
+    journal_put(((struct broker *)context)->world->journal, name, fact);
+}
+
+static void on_send(void *context, const char *peer, const struct msg *msg)
+{
+    struct letter letter = {peer_of(peer), g_string_sized_new(256)};
+    msg_pack(letter.packed, msg);
+    g_array_append_val(((struct broker *)context)->outbox, letter);
+}
+
+static void on_announce(UNUSED void *context, UNUSED const struct msg *msg)
+{
+}
+
+static bool replay_into_core(void *context, struct bytes packed)
+{
+    struct broker *broker = context;
+    g_autoptr(Arena) arena = arena_create();
+    struct record record = unpack(broker, packed, arena);
+    struct error err;
+    if (core_replay(broker->core, &record, &err) < 0)
+        world_fail(broker->world, "replay fails: %s", err.text);
+    return true;
+}
+
+static int on_load(void *context, const char *id, UNUSED const char *key, UNUSED struct error *err)
+{
+    journal_read_records(((struct broker *)context)->world->journal, id, replay_into_core, context);
+    return 0;
+}
+
+static void on_read_runs(void *context, const struct run_query *query, row_visitor *visit,
+                         void *visitor_context)
+{
+    journal_read_runs(((struct broker *)context)->world->journal, query, visit, visitor_context);
+}
+
+static void on_read_facts(void *context, const struct fact_query *query, bytes_visitor *visit,
+                          void *visitor_context)
+{
+    journal_read_facts(((struct broker *)context)->world->journal, query, visit, visitor_context);
+}
+
+static void clear_letter(void *letter)
+{
+    g_string_free(((struct letter *)letter)->packed, TRUE);
+}
+
+struct broker *broker_create(struct world *world)
+{
+    struct broker *broker = g_new(struct broker, 1);
+    *broker = (struct broker){world, .outbox = g_array_new(FALSE, FALSE, sizeof(struct letter)),
+                              .replayed = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+                                                                (GDestroyNotify)run_destroy)};
+    g_array_set_clear_func(broker->outbox, clear_letter);
+    return broker;
+}
+
+void broker_destroy(struct broker *broker)
+{
+    core_destroy(broker->core);
+    g_array_unref(broker->outbox);
+    g_hash_table_unref(broker->replayed);
+    g_free(broker);
+}
+
+static void start(struct broker *broker)
+{
+    struct world *world = broker->world;
+    struct core_settings settings = {journal_last_seq(world->journal), g_rand_int(world->random),
+                                     WORKER_TIMEOUT_MS, 1000};
+    struct effects effects = {broker,      on_record, on_index,     on_put,       on_send,
+                              on_announce, on_load,   on_read_runs, on_read_facts};
+    world_trace(world, "the broker starts");
+    broker->core = core_create(&settings, &effects, now(broker));
+    core_recover(broker->core);
+    EACH_IN (const struct process, process, world->processes)
+        network_send(world, process->name.text, true, (struct bytes){"", 0});
+}
+
+static void crash(struct broker *broker, bool before_commit)
+{
+    struct world *world = broker->world;
+    world_trace(world, "the broker crashes %s its commit", before_commit ? "before" : "after");
+    g_clear_pointer(&broker->core, core_destroy);
+    g_array_set_size(broker->outbox, 0);
+    broker->restart_ms =
+        world->now_ms + (chance(world, 6) ? pick(world, 2 * WORKER_TIMEOUT_MS) : 0);
+    if (!before_commit)
+        return;
+    journal_roll_back(world->journal);
+    g_hash_table_remove_all(broker->replayed);
+    journal_read_records(world->journal, NULL, replay_aside, broker);
+}
+
+static bool is_alive(void *world, const char *worker)
+{
+    const struct process *process = g_hash_table_lookup(((struct world *)world)->by_name, worker);
+    return process && process->alive;
+}
+
+void broker_receive(struct broker *broker, const char *peer, struct bytes packed)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct msg msg = {MSG_WELCOME};
+    struct error err;
+    if (!broker->core)
+        return;
+    if (!packed.size) {
+        on_send(broker, peer, &msg);
+        return;
+    }
+    if (msg_unpack(packed, &msg, arena, &err) < 0)
+        world_fail(broker->world, "a model sent a bad message: %s", err.text);
+    world_trace(broker->world, "%s -> %s %" G_GINT64_FORMAT, peer, msg_type_names[msg.type],
+                msg.id);
+    core_set_time(broker->core, now(broker));
+    core_receive(broker->core, peer, &msg);
+}
+
+void broker_tick(struct broker *broker)
+{
+    struct world *world = broker->world;
+    if (!broker->core && world->now_ms < broker->restart_ms)
+        return;
+    if (!broker->core)
+        start(broker);
+    core_set_time(broker->core, now(broker));
+    core_check_workers(broker->core, is_alive, world);
+    core_tick(broker->core);
+    core_flush(broker->core);
+    bool has_written = broker->has_written;
+    broker->has_written = false;
+    if (has_written && fault(world, 300)) {
+        crash(broker, true);
+        return;
+    }
+    journal_commit(world->journal, judge_see_record, world->judge);
+    if (has_written)
+        judge_see_commit(world->judge);
+    bool crashes = fault(world, has_written ? 300 : 3000);
+    guint sent = crashes ? (guint)pick(world, (int)broker->outbox->len + 1) : broker->outbox->len;
+    for (guint i = 0; i < sent; i++) {
+        const struct letter *letter = &g_array_index(broker->outbox, struct letter, i);
+        network_send(world, letter->peer.text, false, bytes_of(letter->packed));
+    }
+    g_array_set_size(broker->outbox, 0);
+    if (crashes)
+        crash(broker, false);
+}

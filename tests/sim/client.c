@@ -1,0 +1,221 @@
+/* client.c - a person with one run, who does whatever it takes to see it finish, and meddles. */
+#include "tests/sim/sim.h"
+
+#include "common/money.h"
+
+#define TOP_UP_NANOUSD 10000000
+
+struct client {
+    struct process process;
+    struct id run;
+    const struct pipeline *pipeline;
+    const char *forked_from;
+    struct process *worker;
+    int64_t request; /* that it waits on */
+    int64_t think_until_ms, seen_run_seq;
+    struct maybe_int ceiling;
+    int prompts_left;
+    bool is_conversation, submitted, may_be_cancelled;
+    enum msg_type asked;
+};
+
+static void ask(struct client *self, struct msg msg)
+{
+    msg.run = self->run.text;
+    self->asked = msg.type;
+    self->request = process_request(&self->process, msg);
+}
+
+/* As a new command would. The last one's stays only if it has work. */
+static const char *new_worker(struct client *self)
+{
+    struct world *world = self->process.world;
+    if (world->on_fleet)
+        return WORKER_FLEET;
+    worker_release(self->worker, chance(world, 2) ? TENURE_DETACHED : TENURE_DRAINING);
+    self->worker = worker_start(world, NULL);
+    return self->worker->name.text;
+}
+
+static struct maybe_int raise_ceiling(struct client *self)
+{
+    struct world *world = self->process.world;
+    self->ceiling = known_int(self->ceiling.value + pick(world, TOP_UP_NANOUSD / 4));
+    judge_see_ceiling(world->judge, self->run.text, self->ceiling.value);
+    return self->ceiling;
+}
+
+static void top_up_shared(struct client *self)
+{
+    struct world *world = self->process.world;
+    world->shared_max_nanousd += pick(world, TOP_UP_NANOUSD / 4);
+    judge_see_ceiling(world->judge, NULL, world->shared_max_nanousd);
+    ask(self, (struct msg){.type = MSG_BUDGET_SET,
+                           .budget_set = {
+                               &(struct budget_terms){SHARED_BUDGET, world->shared_max_nanousd}}});
+}
+
+static void submit(struct client *self)
+{
+    struct world *world = self->process.world;
+    struct ceilings ceilings = {chance(world, 3) || self->forked_from ? raise_ceiling(self)
+                                                                      : self->ceiling};
+    struct msg_submit submit = {self->pipeline, .workspace = world->on_fleet ? "." : "/",
+                                .worker = new_worker(self), .ceilings = &ceilings};
+    struct fork fork = {
+        self->forked_from,
+        self->pipeline->agents.items[pick(world, (int)self->pipeline->agents.count)].name};
+    if (self->forked_from)
+        submit.fork = &fork;
+    else if (!self->is_conversation)
+        submit.task = self->run.text;
+    self->submitted = true;
+    ask(self, (struct msg){.type = MSG_SUBMIT, .submit = submit});
+}
+
+static void answer(struct client *self, const struct approval_row *request)
+{
+    struct world *world = self->process.world;
+    const char *worker = new_worker(self);
+    /* Sometimes two people answer at once. */
+    for (int people = chance(world, 4) ? 2 : 1; people > 0; people--) {
+        struct msg_answer answer = {request->id, VERDICT_APPROVE, "someone", .worker = worker};
+        if (chance(world, 4)) {
+            answer.verdict = request->kind == APPROVAL_REPLY && !chance(world, 6) ? VERDICT_REVISE
+                                                                                  : VERDICT_REJECT;
+            answer.text = arena_printf(world->arena, "feedback %" G_GINT64_FORMAT, world->serial++);
+            self->may_be_cancelled |=
+                request->kind == APPROVAL_REPLY && answer.verdict == VERDICT_REJECT;
+        } else if (request->kind == APPROVAL_TOOL && chance(world, 4)) {
+            answer.arguments =
+                arena_printf(world->arena, "{\"edit\":%" G_GINT64_FORMAT "}", world->serial++);
+        }
+        ask(self, (struct msg){.type = MSG_ANSWER, .answer = answer});
+    }
+}
+
+static void resume(struct client *self, const struct result *result)
+{
+    bool for_budget = result->reason == PAUSE_BUDGET;
+    if (for_budget && strstr(result->error, "budget set") && chance(self->process.world, 2)) {
+        top_up_shared(self);
+        return;
+    }
+    struct msg_resume resume = {new_worker(self), result->reason == PAUSE_OUTCOME_UNKNOWN};
+    if (for_budget && self->ceiling.known)
+        resume.max_nanousd = raise_ceiling(self);
+    ask(self, (struct msg){.type = MSG_RESUME, .resume = resume});
+}
+
+static void converse(struct client *self)
+{
+    struct world *world = self->process.world;
+    const char *text = arena_printf(world->arena, "prompt %" G_GINT64_FORMAT, world->serial++);
+    if (self->prompts_left-- <= 0)
+        ask(self, (struct msg){.type = MSG_CLOSE, .close = {new_worker(self)}});
+    else if (chance(world, 6))
+        ask(self, (struct msg){MSG_CLEAR});
+    else
+        ask(self,
+            (struct msg){.type = MSG_PROMPT, .prompt = {text, new_worker(self), chance(world, 4)}});
+}
+
+static struct client *create(struct world *world);
+
+static void conclude(struct client *self, const struct result *result)
+{
+    struct world *world = self->process.world;
+    if (result->status == RUN_CANCELLED && !self->may_be_cancelled)
+        world_fail(world, "run %s was cancelled, and nobody asked for that", result->id);
+    if (!self->is_conversation && !self->forked_from && result->status == RUN_DONE &&
+        chance(world, 5)) {
+        struct client *fork = create(world);
+        fork->pipeline = self->pipeline;
+        fork->forked_from = self->run.text;
+    }
+    worker_release(self->worker, TENURE_DETACHED);
+    world->open_clients--;
+    process_die(&self->process);
+}
+
+static void take_result(struct client *self, const struct msg_result *page)
+{
+    struct world *world = self->process.world;
+    const struct result *result = page->result;
+    bool has_ended = result->status == RUN_DONE || result->status == RUN_CANCELLED;
+    if (has_ended && !page->undelivered)
+        conclude(self, result);
+    else if (result->status == RUN_WAITING)
+        answer(self, &result->pending.items[pick(world, (int)result->pending.count)]);
+    else if (result->status == RUN_IDLE ||
+             (result->status == RUN_SLEEPING && self->is_conversation && chance(world, 3)))
+        converse(self);
+    else if (result->status == RUN_SLEEPING && !page->held_back)
+        self->seen_run_seq = page->run_seq;
+    else if (!has_ended || !page->worker)
+        resume(self, result);
+}
+
+static void receive(struct process *process, const struct msg *msg)
+{
+    struct client *self = (struct client *)process;
+    struct world *world = process->world;
+    if (!msg->id || msg->id != self->request)
+        return;
+    self->request = 0;
+    self->think_until_ms = world->now_ms + pick(world, chance(world, 10) ? 8000 : 300);
+    if (msg->type == MSG_REFUSED && (self->asked == MSG_SUBMIT || self->asked == MSG_SHOW))
+        world_fail(world, "%s was refused: %s", msg_type_names[self->asked], msg->refused.error);
+    if (self->asked == MSG_SUBMIT)
+        judge_see_accepted(world->judge, self->run.text);
+    if (msg->type == MSG_RESULT)
+        take_result(self, &msg->result);
+}
+
+static void meddle(struct client *self)
+{
+    struct world *world = self->process.world;
+    struct msg order = {MSG_INTERRUPT, .run = self->run.text};
+    if (chance(world, 6)) {
+        order.type = MSG_CANCEL;
+        self->may_be_cancelled = true;
+    } else if (self->is_conversation && chance(world, 3)) {
+        order.type = MSG_CLEAR;
+    }
+    process_request(&self->process, order);
+}
+
+static void tick(struct process *process)
+{
+    struct client *self = (struct client *)process;
+    struct world *world = process->world;
+    if (self->submitted && self->asked != MSG_SUBMIT && fault(world, 1500))
+        meddle(self);
+    if (self->request || world->now_ms < self->think_until_ms)
+        return;
+    if (!self->asked)
+        top_up_shared(self);
+    else if (!self->submitted)
+        submit(self);
+    else
+        ask(self, (struct msg){.type = MSG_SHOW,
+                               .show = {.wait = true, .after = self->seen_run_seq, .bare = true}});
+}
+
+static struct client *create(struct world *world)
+{
+    static const struct behaviour behaviour = {receive, tick};
+    struct client *self =
+        process_start(world, sizeof *self, &behaviour, world_new_id(world).text, NULL);
+    self->run = world_new_id(world);
+    world->open_clients++;
+    return self;
+}
+
+void client_start(struct world *world)
+{
+    struct client *self = create(world);
+    self->is_conversation = chance(world, 4);
+    self->prompts_left = 1 + pick(world, 4);
+    self->pipeline = pipeline_invent(world, self->is_conversation);
+}

@@ -1,0 +1,124 @@
+/* troupe-sim FIRST [COUNT] [-v] - runs that many seeds. With -v it prints every message and record.
+ */
+#include "tests/sim/sim.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TURMOIL_MS 60000
+#define CALM_MS_MAX 3600000
+#define HOUR_MS 3600000
+
+void world_fail(const struct world *world, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    fflush(stdout);
+    fprintf(stderr, "seed %u fails at %.1f s: %s\nto replay it: scripts/simulate --seed %u\n",
+            world->seed, (double)world->now_ms / 1000, text, world->seed);
+    _Exit(EXIT_FAILURE);
+}
+
+void world_trace(const struct world *world, const char *format, ...)
+{
+    if (!world->verbose)
+        return;
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    printf("%7.1f %s\n", (double)world->now_ms / 1000, text);
+}
+
+struct id world_new_id(struct world *world)
+{
+    uint64_t bits = g_rand_int(world->random);
+    return id_from_bits(bits << 32 | g_rand_int(world->random));
+}
+
+/* The core's own assertions. */
+static void on_log(UNUSED const char *domain, UNUSED GLogLevelFlags level, const char *message,
+                   void *world)
+{
+    world_fail(world, "%s", message);
+}
+
+/* Only a fleet's workers, their warm actors and the service stay when every run has ended. */
+static bool has_stragglers(const struct world *world)
+{
+    EACH_IN (const struct process, process, world->processes)
+        if (process->alive && actor_keeps_children(process))
+            return true;
+    return world->private_workers > 0;
+}
+
+static void step(struct world *world)
+{
+    world->now_ms += TICK_MS;
+    world->wall_ms += TICK_MS;
+    if (fault(world, 5000))
+        world->wall_ms += pick(world, 2 * HOUR_MS) - HOUR_MS;
+    if (!world->calm && world->now_ms >= TURMOIL_MS) {
+        world->calm = true;
+        /* Past any timer that was set before the clock went back. */
+        world->wall_ms += (int64_t)24 * HOUR_MS;
+    }
+    network_tick(world);
+    if (world->now_ms > TURMOIL_MS + CALM_MS_MAX)
+        world_fail(world, "%s",
+                   world->open_clients ? "a run never finishes" : "a process outlives its run");
+}
+
+static int64_t simulate(uint32_t seed, bool verbose)
+{
+    struct world world = {seed,
+                          verbose,
+                          g_rand_new_with_seed(seed),
+                          arena_create(),
+                          .now_ms = TICK_MS,
+                          .wall_ms = 1800000000000,
+                          .processes = g_ptr_array_new(),
+                          .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                          .in_flight = g_sequence_new(g_free),
+                          .journal = journal_create()};
+    g_log_set_default_handler(on_log, &world);
+    world.broker = broker_create(&world);
+    world.judge = judge_create(&world);
+    world.turmoil = pick(&world, 12);
+    world.on_fleet = chance(&world, 3);
+    for (int i = world.on_fleet ? 1 + pick(&world, 3) : 0; i > 0; i--)
+        worker_start(&world, arena_printf(world.arena, "host%d", i));
+    actor_start(&world, world_new_id(&world).text, NULL);
+    for (int i = 1 + pick(&world, 3); i > 0; i--)
+        client_start(&world);
+    while (world.open_clients || has_stragglers(&world))
+        step(&world);
+    judge_conclude(world.judge);
+
+    int64_t records = journal_last_seq(world.journal);
+    EACH_IN (struct process, process, world.processes)
+        g_queue_clear(&process->requests);
+    judge_destroy(world.judge);
+    broker_destroy(world.broker);
+    journal_destroy(world.journal);
+    g_sequence_free(world.in_flight);
+    g_hash_table_unref(world.by_name);
+    g_ptr_array_unref(world.processes);
+    arena_destroy(world.arena);
+    g_rand_free(world.random);
+    return records;
+}
+
+int main(int argc, char **argv)
+{
+    bool verbose = argc > 2 && g_str_equal(argv[argc - 1], "-v");
+    uint32_t first = argc > 1 ? (uint32_t)strtoul(argv[1], NULL, 10) : 1;
+    uint32_t count = argc > 2 + verbose ? (uint32_t)strtoul(argv[2], NULL, 10) : 1;
+    int64_t records = 0;
+    for (uint32_t i = 0; i < count; i++)
+        records += simulate(first + i, verbose);
+    printf("%u seeds from %u pass, with %" G_GINT64_FORMAT " records\n", count, first, records);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,135 @@
+/* pipelines.c - random pipelines, nested, of every kind of participant. */
+#include "tests/sim/sim.h"
+
+#include "common/money.h"
+
+#define AGENTS_MAX 64
+#define NESTING_MAX 2
+
+struct inventor {
+    struct world *world;
+    struct agent *agents;
+    size_t count;
+};
+
+static const struct command program = {{(const char *[]){"program"}, 1}};
+static const struct command idempotent_program = {{(const char *[]){"program"}, 1},
+                                                  .idempotent = true};
+
+static const struct tool tools[] = {
+    {"free", TOOL_COMMAND, .command = &program},
+    {"gated", TOOL_COMMAND, .command = &program},
+    {"idempotent", TOOL_COMMAND, .command = &program, .idempotent = true},
+    {"gated_idempotent", TOOL_COMMAND, .command = &program, .idempotent = true},
+    {"run_background", TOOL_BUILTIN},
+    {"schedule_wakeup", TOOL_BUILTIN},
+};
+static const char *const allowed[] = {"free", "idempotent", "run_background"};
+
+static const struct provider providers[] = {
+    {"plain", API_OPENAI_CHAT, "http://plain", .idle_timeout_ms = 1},
+    {"narrow", API_OPENAI_CHAT, "http://narrow", .max_concurrent = CONCURRENT_CALLS_MAX,
+     .requests_per_minute = 300},
+};
+static const struct rate rate = {0, NANOUSD_PER_USD, NANOUSD_PER_USD, NANOUSD_PER_USD,
+                                 NANOUSD_PER_USD};
+
+static void give_model(struct world *world, struct agent *agent)
+{
+    struct model model = {
+        &providers[pick(world, 2)], "m", {&rate, 1}, chance(world, 5) ? 900 : 100};
+    agent->model = COPY(world->arena, model, &model);
+    agent->reasoning = REASONING_TOOLS;
+    agent->max_steps = 50;
+    agent->tools = (struct tool_list){tools, (size_t)pick(world, G_N_ELEMENTS(tools) + 1)};
+    agent->allow = (struct texts){allowed, G_N_ELEMENTS(allowed)};
+    agent->plan = chance(world, 6);
+}
+
+/* Each step has an agent of its own, so that the judge can tell any two calls apart. */
+static struct step invent_turn(struct inventor *inventor, bool must_talk)
+{
+    static const struct claude_code claude_code = {200000};
+    static const struct external external = {SERVICE};
+    struct world *world = inventor->world;
+    struct agent *agent = &inventor->agents[inventor->count++];
+    bool approve = !must_talk && chance(world, 7);
+    *agent = (struct agent){
+        arena_printf(world->arena, "%s%zu", approve ? "reviewed" : "agent", inventor->count), 20000,
+        .approve = approve};
+    int kind = pick(world, must_talk ? 7 : 10);
+    if (kind == 0 || kind == 7 || kind == 8)
+        agent->command = kind == 8 ? &idempotent_program : &program;
+    else if (kind == 9)
+        agent->external = &external;
+    else
+        give_model(world, agent);
+    agent->claude_code = kind == 0 ? &claude_code : NULL;
+    return (struct step){STEP_AGENT, agent->name, .yields = (enum output_kind)pick(world, 3)};
+}
+
+static struct step_list keep_steps(struct inventor *inventor, const struct step *steps,
+                                   size_t count)
+{
+    return (struct step_list){
+        (const void *)arena_bytes(inventor->world->arena, steps, count * sizeof *steps), count};
+}
+
+static struct step invent_sequence(struct inventor *inventor, int nesting, bool ends_with_turn);
+
+/* `decider` is the step just before it. */
+static struct step invent_nested(struct inventor *inventor, int nesting, const char *decider)
+{
+    struct world *world = inventor->world;
+    struct step step = {STEP_PARALLEL + pick(world, 4)};
+    struct step children[3];
+    size_t count =
+        step.kind == STEP_PARALLEL || step.kind == STEP_ROUTE ? 2 + (size_t)pick(world, 2) : 1;
+    for (size_t i = 0; i < count; i++) {
+        children[i] = invent_sequence(inventor, nesting + 1, step.kind == STEP_REPEAT);
+        if (step.kind == STEP_ROUTE && i + 1 < count)
+            children[i].label = i ? "1" : "0";
+    }
+    step.steps = keep_steps(inventor, children, count);
+    if (step.kind == STEP_REPEAT)
+        return (struct step){STEP_REPEAT,
+                             children->steps.items[children->steps.count - 1].agent,
+                             "ok",
+                             "true",
+                             3,
+                             true,
+                             .steps = step.steps};
+    if (step.kind != STEP_PARALLEL) {
+        step.agent = decider;
+        step.field = step.kind == STEP_ROUTE ? "case" : "items";
+        step.jobs = 1 + pick(world, 3);
+    }
+    return step;
+}
+
+static struct step invent_sequence(struct inventor *inventor, int nesting, bool ends_with_turn)
+{
+    struct world *world = inventor->world;
+    struct step steps[3] = {invent_turn(inventor, false)};
+    size_t count = 1;
+    if (nesting < NESTING_MAX && chance(world, 2 + 2 * nesting))
+        steps[count++] = invent_nested(inventor, nesting, steps[0].agent);
+    if ((ends_with_turn && count > 1) || chance(world, 2 + nesting))
+        steps[count++] = invent_turn(inventor, false);
+    return (struct step){STEP_SEQUENCE, .steps = keep_steps(inventor, steps, count)};
+}
+
+const struct pipeline *pipeline_invent(struct world *world, bool for_conversation)
+{
+    static const char *const events[] = {"approval_requested", "run_paused", "run_finished"};
+    static const struct agent notifier = {"notify", 20000, .command = &program};
+    static const struct notify notify = {{events, G_N_ELEMENTS(events)}, &notifier};
+    struct inventor inventor = {world, arena_new(world->arena, struct agent, AGENTS_MAX)};
+    struct step flow =
+        for_conversation ? invent_turn(&inventor, true) : invent_sequence(&inventor, 0, false);
+    struct pipeline_budget budget = {.warn_nanousd = known_int(300000), .shared = SHARED_BUDGET};
+    struct pipeline pipeline = {"invented", NULL, {inventor.agents, inventor.count}, &flow};
+    pipeline.budget = chance(world, 4) ? NULL : &budget;
+    pipeline.notify = chance(world, 3) ? &notify : NULL;
+    return COPY(world->arena, pipeline, &pipeline);
+}

@@ -1,0 +1,157 @@
+/* sim.h - a world around the real broker core, in which every choice comes from one seed.
+ *
+ * Workers, actors and clients are small models that speak the real protocol. For a while messages
+ * are dropped, repeated, delayed and reordered, processes die, and the clock jumps. Then the faults
+ * stop, and every run must finish. The judge watches what really happens in that world. */
+#ifndef TESTS_SIM_SIM_H
+#define TESTS_SIM_SIM_H
+#include "broker/core/core.h"
+#include "broker/core/peer.h"
+#include "common/each.h"
+
+#define TICK_MS 100
+#define DELAY_MS_MAX 2000
+/* The gap between these is more than a message and its answer can be delayed. */
+#define BROKER_TIMEOUT_MS 6000
+#define WORKER_TIMEOUT_MS 12000
+#define SHARED_BUDGET "team"
+#define SERVICE "service"
+#define CONCURRENT_CALLS_MAX 3
+
+struct process;
+
+struct behaviour {
+    void (*receive)(struct process *self, const struct msg *msg);
+    void (*tick)(struct process *self);
+};
+
+/* The start of each model's own struct, which lasts as long as the world. */
+struct process {
+    struct world *world;
+    const struct behaviour *behaviour;
+    struct peer name;
+    bool alive;
+    struct process *host; /* whose network it is on: its worker, or itself */
+    int64_t cut_until_ms, frozen_until_ms;
+    int64_t last_id;
+    GQueue requests; /* unanswered */
+};
+
+struct world {
+    uint32_t seed;
+    bool verbose;
+    GRand *random;
+    struct arena *arena;
+    int64_t now_ms, wall_ms;
+    int64_t serial;
+    bool calm;   /* the faults are over */
+    int turmoil; /* how likely they are, from 0 */
+    bool on_fleet;
+    size_t open_clients, private_workers;
+    int64_t shared_max_nanousd;
+
+    GPtrArray *processes; /* the living, and those that have died in this tick */
+    GHashTable *by_name;
+    GSequence *in_flight;
+    struct broker *broker;
+    struct journal *journal;
+    struct judge *judge;
+};
+
+static inline int pick(struct world *world, int count)
+{
+    return g_rand_int_range(world->random, 0, count);
+}
+
+/* True once in about so many times. */
+static inline bool chance(struct world *world, int one_in)
+{
+    return pick(world, one_in) == 0;
+}
+
+static inline bool fault(struct world *world, int one_in)
+{
+    return !world->calm && pick(world, one_in) < world->turmoil;
+}
+
+G_NORETURN void world_fail(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void world_trace(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
+struct id world_new_id(struct world *world);
+
+/* network.c */
+void *process_start(struct world *world, size_t size, const struct behaviour *behaviour,
+                    const char *name, struct process *host);
+void process_die(struct process *self);
+/* Repeated until it is answered. Returns its id. */
+int64_t process_request(struct process *self, struct msg msg);
+void process_notify(struct process *self, struct msg msg);
+void network_send(struct world *world, const char *peer, bool to_broker, struct bytes packed);
+void network_tick(struct world *world);
+
+/* journal.c: the store, in memory */
+struct journal *journal_create(void);
+void journal_destroy(struct journal *journal);
+void journal_append(struct journal *journal, const char *run, struct bytes record);
+void journal_index(struct journal *journal, const struct run_entry *entry);
+void journal_put(struct journal *journal, const char *name, struct bytes fact);
+/* Shows the visitor each record that it makes durable. */
+void journal_commit(struct journal *journal, bytes_visitor *visit, void *context);
+void journal_roll_back(struct journal *journal);
+int64_t journal_last_seq(const struct journal *journal);
+/* With a NULL run, all. */
+void journal_read_records(const struct journal *journal, const char *run, bytes_visitor *visit,
+                          void *context);
+void journal_read_runs(const struct journal *journal, const struct run_query *query,
+                       row_visitor *visit, void *context);
+void journal_read_facts(const struct journal *journal, const struct fact_query *query,
+                        bytes_visitor *visit, void *context);
+
+/* broker.c */
+struct broker *broker_create(struct world *world);
+void broker_destroy(struct broker *broker);
+void broker_receive(struct broker *broker, const char *peer, struct bytes packed);
+/* Ends a batch. */
+void broker_tick(struct broker *broker);
+
+/* replay.c: fails unless a run that was only replayed is the same as the core's own. */
+struct run;
+void replay_compare(const struct world *world, const struct core *core, const struct run *replayed,
+                    const struct run_entry *entry);
+
+/* worker.c */
+struct process *worker_start(struct world *world, const char *key);
+void worker_release(struct process *worker, enum tenure tenure);
+void worker_die(struct process *worker);
+void worker_lose_actor(struct process *worker, const struct process *actor);
+
+/* actor.c. With no worker, it serves SERVICE by itself. */
+struct process *actor_start(struct world *world, const char *name, struct process *worker);
+void actor_die(struct process *actor);
+bool actor_keeps_children(const struct process *process);
+
+/* client.c */
+void client_start(struct world *world);
+
+/* pipelines.c. A conversation's has one agent. */
+const struct pipeline *pipeline_invent(struct world *world, bool for_conversation);
+
+/* judge.c */
+struct judge *judge_create(struct world *world);
+void judge_destroy(struct judge *judge);
+bool judge_see_record(void *judge, struct bytes packed);
+void judge_see_commit(struct judge *judge);
+/* With a NULL run, of the shared budget. */
+void judge_see_ceiling(struct judge *judge, const char *run, int64_t max_nanousd);
+void judge_see_accepted(struct judge *judge, const char *run);
+/* `key` is the same for the same question, and is put in the reply. */
+void judge_see_call(struct judge *judge, const char *run, const struct agent *agent,
+                    const char *key, int64_t cost_nanousd);
+void judge_see_call_end(struct judge *judge, const struct agent *agent);
+void judge_see_tool(struct judge *judge, const struct agent *agent, const struct action *action);
+void judge_see_command(struct judge *judge, const char *run, const char *key, bool may_repeat);
+void judge_see_reply_passed_on(struct judge *judge, const char *author, const char *text);
+void judge_see_notification(struct judge *judge, struct bytes event);
+/* Some process is doing something for the run. */
+void judge_see_work(struct judge *judge, const char *run);
+void judge_conclude(struct judge *judge);
+#endif
