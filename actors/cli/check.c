@@ -110,8 +110,8 @@ static void print_budget(const struct pipeline *pipeline)
 
 static void add_caption(struct drawing *drawing, int indent, const char *caption)
 {
-    table_add(drawing->cells, arena_printf(drawing->arena, "%*s%s", indent, "", caption), NULL,
-              NULL, NULL, NULL);
+    table_add(drawing->cells, arena_printf(drawing->arena, "%*s%s", indent, "", caption), "", "",
+              "", "");
 }
 
 static void draw(struct drawing *drawing, const struct step *step, int indent)

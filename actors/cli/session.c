@@ -99,7 +99,7 @@ static bool needs_resuming(const struct msg_result *page, const struct options *
 {
     enum run_status status = page->result->status;
     if (status == RUN_DONE || status == RUN_CANCELLED)
-        return page->undelivered && !page->worker;
+        return page->undelivered > 0;
     return status == RUN_PAUSED || status == RUN_FAILED || status == RUN_WAITING ||
            (status == RUN_SLEEPING && page->held_back) || page->undelivered || options->reload ||
            options->budget_nanousd.known;

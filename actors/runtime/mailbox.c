@@ -5,6 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+
+#define HELLO_MS 10000
+
 static bool is_of_this_lease(const struct mailbox *mailbox, const struct msg *msg)
 {
     return msg->lease == mailbox->lease && g_strcmp0(msg->run, mailbox->run.text) == 0;
@@ -17,13 +21,19 @@ void mailbox_tell(struct mailbox *mailbox, struct msg msg)
     link_notify(mailbox->link, msg);
 }
 
-static void take_note(struct mailbox *mailbox, const struct msg *msg)
+static void say_hello(struct mailbox *mailbox)
 {
     struct msg hello = {.type = MSG_HELLO, .hello = {getpid()}};
-    if (msg->type == MSG_WELCOME && mailbox->keeps)
+    if (mailbox->keeps)
         mailbox_tell(mailbox, hello);
-    else if (msg->type == MSG_WELCOME)
+    else
         link_notify(mailbox->link, hello);
+}
+
+static void take_note(struct mailbox *mailbox, const struct msg *msg)
+{
+    if (msg->type == MSG_WELCOME)
+        say_hello(mailbox);
     mailbox->nudged |= msg->type == MSG_NUDGE || msg->type == MSG_WELCOME;
     if (msg->type == MSG_DISMISS)
         mailbox->dismissed = mailbox->halted = true;
@@ -36,22 +46,28 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
     }
 }
 
-static void receive(struct mailbox *mailbox, struct msg *msg, struct arena *arena)
+/* False if nothing has come by then. */
+static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, struct arena *arena)
 {
     while (!link_read(mailbox->link, msg, arena)) {
-        int wait_ms = INT_MAX;
-        struct error unused; /* only starting a broker can fail */
+        int wait_ms = clock_until_ms(until_ms, INT_MAX);
+        struct error unused; /* its worker sees to a broker that cannot be reached */
+        if (!wait_ms)
+            return false;
         link_tend(mailbox->link, &wait_ms, &unused);
         wire_wait(&(struct wire_watch){link_wire(mailbox->link)}, 1, wait_ms);
     }
     take_note(mailbox, msg);
+    return true;
 }
 
 bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct arena *arena)
 {
     while (!mailbox->dismissed) {
-        receive(mailbox, msg, arena);
-        if (msg->type == MSG_ASSIGN && msg->run && !is_of_this_lease(mailbox, msg)) {
+        /* If a hello or a dismissal was lost, the broker does not know that this actor is there. */
+        if (!receive(mailbox, msg, clock_monotonic_ms() + HELLO_MS, arena))
+            say_hello(mailbox);
+        else if (msg->type == MSG_ASSIGN && msg->run && !is_of_this_lease(mailbox, msg)) {
             *mailbox = (struct mailbox){mailbox->link, .lease = msg->lease};
             g_strlcpy(mailbox->run.text, msg->run, sizeof mailbox->run.text);
             return true;
@@ -68,7 +84,7 @@ struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena
     struct msg answer;
     /* What a broken broker could not record is kept for the next one. */
     do
-        receive(mailbox, &answer, arena);
+        receive(mailbox, &answer, INT64_MAX, arena);
     while (answer.id != id || answer.type == MSG_BROKEN);
     return answer;
 }

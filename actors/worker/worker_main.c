@@ -222,7 +222,7 @@ int main(int argc, char **argv)
     struct offer offer;
     if (for_fleet) {
         offer = (struct offer){argv[ARG_WORKSPACE_ID],
-                               {(const char **)argv + ARG_TAGS, (size_t)argc - ARG_TAGS},
+                               .tags = {(const char **)argv + ARG_TAGS, (size_t)argc - ARG_TAGS},
                                variables_set(arena)};
         worker.heartbeat.fleet = &offer;
     }

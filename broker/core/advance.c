@@ -58,7 +58,9 @@ static void advance(struct core *core, struct run *run, const struct record_run_
     survey.may_start = !asked && survey.has_worker;
     errands_tend_jobs(core, run, survey.may_start);
     enum flow_state state = flow_walk(&survey);
-    run->working = state == FLOW_BUSY;
+    /* The hold that it is in line behind may be that of a branch which waits for a person. */
+    run->in_line = state == FLOW_IN_LINE;
+    run->working = state == FLOW_BUSY || (run->in_line && !run->pending->len);
     struct record_run_stopping how = conclude(&survey, state, asked);
     if (!how.status) {
         if (run_status(run) == RUN_WAITING || run_status(run) == RUN_SLEEPING)

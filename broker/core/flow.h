@@ -10,6 +10,7 @@
 enum flow_state {
     FLOW_DONE,
     FLOW_RESTING, /* it waits for a person, a timer or a job */
+    FLOW_IN_LINE, /* for a budget or a rate limit, with no actor */
     FLOW_BLOCKED, /* until the run is resumed */
     FLOW_FAILED,
     FLOW_BUSY,

@@ -311,8 +311,13 @@ int on_exited(struct core *core, const char *peer, const struct msg *msg, UNUSED
 {
     struct actor *actor =
         g_hash_table_lookup(core->actors, peer_beside(peer, msg->exited.actor).text);
+    struct worker *worker = g_hash_table_lookup(core->workers, peer);
     core_answer(core, peer, msg, (struct msg){.type = MSG_OK});
-    if (actor && actor->worker == g_hash_table_lookup(core->workers, peer))
+    /* The worker takes any `ok` to mean that it has been heard, and keeps its actors alive on it.
+     */
+    if (worker)
+        worker->heard_ms = core->now.monotonic_ms;
+    if (actor && actor->worker == worker)
         placement_bury(core, actor, actor->fate ? actor->fate : msg->exited.cause);
     return 0;
 }

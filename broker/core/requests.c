@@ -202,7 +202,8 @@ int on_resume(struct core *core, struct run *run, const struct msg *msg, UNUSED 
             0)
         return -1;
     bool has_news = resume->max_nanousd.known || resume->pipeline;
-    if (has_news && !run->stopped && (run->working || run->stopping || run->held[DUTY_TURN]))
+    if (has_news && !run->stopped &&
+        (run->working || run->in_line || run->stopping || run->held[DUTY_TURN]))
         return error_set(err, "run %s is running; `troupe interrupt` it before you change it",
                          run->id);
     bool is_held = !run->stopped && !run->stopping && (has_news || run->held_back);

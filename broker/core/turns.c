@@ -61,9 +61,10 @@ static enum flow_state give_up_on_actors(struct survey *survey, struct activatio
 static enum flow_state find_actor(struct survey *survey, struct activation *activation)
 {
     struct core *core = survey->core;
-    if (!survey->may_start || activation->queued || activation->actor ||
-        admission_obstacle(activation))
+    if (!survey->may_start || activation->queued || activation->actor)
         return FLOW_BUSY;
+    if (admission_obstacle(activation))
+        return FLOW_IN_LINE;
     if (activation->deaths >= DEATHS_MAX)
         return give_up_on_actors(survey, activation);
     if (!activation_open_turn(activation) && !run_is_conversation(survey->run)) {

@@ -4,6 +4,7 @@
 #include "common/money.h"
 
 #define INPUT_TOKENS 100
+#define HELLO_MS 10000
 #define ASK_AGAIN_MS 3000
 
 enum activity { IDLE, ASKING, CALLING, RUNNING, WAITING_FOR_PERMIT };
@@ -280,6 +281,15 @@ static void take_leave(struct actor *self, const struct msg_proceed *leave)
     }
 }
 
+static void say_hello(struct actor *self)
+{
+    self->heartbeat_ms = self->process.world->now_ms + HELLO_MS;
+    process_notify(&self->process, (struct msg){.type = MSG_HELLO,
+                                                .run = self->keeps ? self->run.text : NULL,
+                                                .lease = self->lease,
+                                                .hello = {1}});
+}
+
 static void receive(struct process *process, const struct msg *msg)
 {
     struct actor *self = (struct actor *)process;
@@ -288,10 +298,7 @@ static void receive(struct process *process, const struct msg *msg)
     if (msg->type == MSG_REFUSED)
         world_fail(process->world, "an actor was refused: %s", msg->refused.error);
     if (msg->type == MSG_WELCOME && !is_service(self))
-        process_notify(process, (struct msg){.type = MSG_HELLO,
-                                             .run = self->keeps ? self->run.text : NULL,
-                                             .lease = self->lease,
-                                             .hello = {1}});
+        say_hello(self);
     self->dismissed |= msg->type == MSG_DISMISS;
     self->halted |= self->dismissed || (msg->type == MSG_HALT && (msg->id || is_this_lease));
     if (msg->type == MSG_NUDGE && self->activity == WAITING_FOR_PERMIT)
@@ -338,6 +345,8 @@ static void tick(struct process *process)
         judge_see_work(world->judge, self->run.text);
     if (is_service(self) && world->now_ms >= self->heartbeat_ms)
         send_heartbeat(self);
+    else if (self->activity == IDLE && world->now_ms >= self->heartbeat_ms)
+        say_hello(self);
     if (fault(world, 1000) || (self->dismissed && self->activity == IDLE))
         actor_die(process);
     else if (fault(world, 3000) && !is_service(self))
@@ -354,7 +363,9 @@ static const struct behaviour behaviour = {receive, tick};
 
 struct process *actor_start(struct world *world, const char *name, struct process *worker)
 {
-    return process_start(world, sizeof(struct actor), &behaviour, name, worker);
+    struct actor *self = process_start(world, sizeof *self, &behaviour, name, worker);
+    self->heartbeat_ms = worker ? world->now_ms + HELLO_MS : 0;
+    return &self->process;
 }
 
 bool actor_keeps_children(const struct process *process)

@@ -152,7 +152,7 @@ static void take_result(struct client *self, const struct msg_result *page)
         converse(self);
     else if (result->status == RUN_SLEEPING && !page->held_back)
         self->seen_run_seq = page->run_seq;
-    else if (!has_ended || !page->worker)
+    else
         resume(self, result);
 }
 
@@ -199,7 +199,10 @@ static void tick(struct process *process)
         submit(self);
     else
         ask(self, (struct msg){.type = MSG_SHOW,
-                               .show = {.wait = true, .after = self->seen_run_seq, .bare = true}});
+                               .show = {.wait = true,
+                                        .after = self->seen_run_seq,
+                                        .notified = chance(world, 2),
+                                        .bare = true}});
 }
 
 static struct client *create(struct world *world)

@@ -12,7 +12,7 @@ struct account {
 
 struct known_run {
     struct account account;
-    bool shares, notifies, stopped;
+    bool shares, notifies, stopped, has_unknown_cost;
     int64_t reruns, open_calls, events_to_notify;
 };
 
@@ -79,6 +79,7 @@ static void see_model_call(struct judge *judge, struct known_run *run, const str
     int64_t charge = call->cost_nanousd.value + call->unconfirmed_nanousd;
     int64_t change = charge - (earlier ? *earlier : 0);
     run->open_calls -= !earlier;
+    run->has_unknown_cost |= !call->cost_nanousd.known && !call->unconfirmed_nanousd;
     run->account.charged_nanousd += change;
     judge->shared.charged_nanousd += run->shares ? change : 0;
     note(judge, name, number(judge, charge));
@@ -278,7 +279,7 @@ void judge_conclude(struct judge *judge)
     EACH_VALUE (const struct known_run, run, judge->runs) {
         if (run->open_calls)
             world_fail(judge->world, "a hold was left open");
-        if (run->account.charged_nanousd < run->account.bill_nanousd)
+        if (run->account.charged_nanousd < run->account.bill_nanousd && !run->has_unknown_cost)
             world_fail(judge->world, "a run was charged less than it was billed");
         if (run->events_to_notify)
             world_fail(judge->world, "an event was never notified");

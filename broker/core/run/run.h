@@ -240,6 +240,7 @@ struct run {
 
     /* Not journaled. */
     bool working;    /* a participant has something to do */
+    bool in_line;    /* or would have, but for a budget or a rate limit */
     size_t leaving;  /* actors that are ending its children */
     GArray *waiters; /* struct waiter */
     bool changed;    /* since the index was written */

@@ -59,7 +59,7 @@ static const struct refusal {
 
     {TOP "steps: []", 3, "no participants"},
     {TOP "steps: writer", 3, "steps must be a list"},
-    {TOP "steps:\n- writer\n- parallel: [critic]", 5, "each item of steps"},
+    {TOP "steps:\n- writer\n- parallel: critic", 5, "parallel needs a list of branches"},
     {TOP "steps:\n- writer\n- critci", 5, "unknown agent \"critci\"; did you mean \"critic\"?"},
     {TOP "steps: [critic, writer, writer]", 3, "duplicate step \"writer\""},
     {TOP "output_from: [nobody]", 3, "of: critic, writer"},
