@@ -34,6 +34,8 @@ if(TROUPE_FUZZ)
                       -Wno-unused-variable)
 endif()
 
+include(GNUInstallDirs)
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.72)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
@@ -62,13 +64,17 @@ function(troupe_library name folder)
   troupe_sees(${name} ${folder})
 endfunction()
 
-# troupe_program(NAME FOLDER SOURCES ... USES ...). The programs find each other side by side.
+# troupe_program(NAME FOLDER SOURCES ... USES ...). The programs find each other side by side,
+# so all but the tests' are installed in one directory.
 function(troupe_program name folder)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE ${ARG_USES})
   troupe_sees(${name} ${folder})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  if(NOT folder STREQUAL "tests")
+    install(TARGETS ${name})
+  endif()
 endfunction()
 
 add_subdirectory(common)
