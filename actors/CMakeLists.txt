@@ -3,6 +3,7 @@ add_subdirectory(child)
 add_subdirectory(claude_code)
 add_subdirectory(model)
 add_subdirectory(tools)
+add_subdirectory(web)
 
 troupe_library(link actors SOURCES runtime/link.c runtime/local_broker.c runtime/uplink.c USES common wire)
 troupe_library(runtime actors SOURCES runtime/lease.c runtime/mailbox.c USES child link)
@@ -24,13 +25,12 @@ troupe_program(troupe-spawner actors
 troupe_library(client actors
   SOURCES client/answer.c client/client.c client/feed.c client/private_worker.c client/variables.c
   USES link offers)
+troupe_library(setup actors SOURCES cli/setup.c USES client pipeline_file sandbox)
 troupe_library(spans actors SOURCES client/spans.c USES common)
-include(web/telemetry.cmake)
 
 troupe_program(troupe actors
   SOURCES cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/control.c
           cli/describe.c cli/doctor.c cli/drawing.c cli/fleet.c cli/follow.c cli/input.c cli/line_editor.c
           cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c cli/question.c cli/request.c
-          cli/resume.c cli/run.c cli/session.c cli/setup.c cli/table.c cli/timeline.c
-          cli/watch.c
-  USES client pipeline_file reasoning sandbox spans PkgConfig::EDIT)
+          cli/resume.c cli/run.c cli/session.c cli/table.c cli/timeline.c cli/watch.c cli/web.c
+  USES reasoning setup spans web_tokens PkgConfig::EDIT)

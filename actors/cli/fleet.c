@@ -150,18 +150,6 @@ static int read_key_request(const struct options *options, const struct wire_key
     return 0;
 }
 
-static void print_keys(struct key_row_list keys, struct arena *arena)
-{
-    g_autoptr(GPtrArray) cells = g_ptr_array_new();
-    table_add(cells, "NAME", "ROLE", "ADDED");
-    EACH (key, keys) {
-        g_autoptr(GDateTime) added = g_date_time_new_from_unix_local(key->added / 1000);
-        table_add(cells, key->name, peer_role_names[key->role],
-                  arena_adopt(arena, g_date_time_format(added, "%F %R")));
-    }
-    table_print(cells, 3);
-}
-
 int cli_keys(const struct options *options, struct arena *arena)
 {
     struct error err;
@@ -184,7 +172,7 @@ int cli_keys(const struct options *options, struct arena *arena)
     } else if (options->json) {
         print_json_list(key_row_shape(), answer.keys.keys.items, answer.keys.keys.count);
     } else {
-        print_keys(answer.keys.keys, arena);
+        table_print_keys(answer.keys.keys, arena);
     }
     return EXIT_DONE;
 }

@@ -17,7 +17,7 @@ struct options {
     struct texts operands;
     bool all, deltas, detach, full, help, json, mermaid, once, reload, rerun, wait;
     const char *agent, *args, *file, *from_agent, *model, *name, *per, *workspace;
-    const char *broker, *key, *listen, *role, *store, *workspace_id;
+    const char *broker, *key, *listen, *public_url, *role, *store, *workspace_id;
     struct texts attach, tags;
     int64_t from, jobs, slots;
     struct maybe_int budget_nanousd, warn_nanousd, older_than_ms;

@@ -26,3 +26,15 @@ void table_print(const GPtrArray *cells, size_t columns)
         }
     }
 }
+
+void table_print_keys(struct key_row_list keys, struct arena *arena)
+{
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    table_add(cells, "NAME", "ROLE", "ADDED");
+    EACH (key, keys) {
+        g_autoptr(GDateTime) added = g_date_time_new_from_unix_local(key->added / 1000);
+        table_add(cells, key->name, peer_role_names[key->role],
+                  arena_adopt(arena, g_date_time_format(added, "%F %R")));
+    }
+    table_print(cells, 3);
+}

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("gateway", "harness")
 
 from fleet import Postgres  # noqa: E402
 from harness import Troupe  # noqa: E402

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from gateway import Gateway
 from harness import (
     BUILD,
     ROOT,
@@ -408,3 +409,25 @@ def test_a_job_is_a_span_of_the_turn_that_started_it(troupe, server, collector):
     assert span.parent_span_id == next(s.span_id for s in spans if s.name == "invoke_agent a")
     assert attributes(span)["process.exit.code"] == 3
     assert "job-1 (failed)" in titles(timeline(troupe, run)[0])
+
+
+def test_the_gateway_serves_metrics_and_sends_the_trace_of_a_run_under_way(
+    troupe, server, collector
+):
+    troupe("budget", "set", "team", "1")
+    file = troupe.pipeline(["a", "b"], approve=["a"], budget={"shared": "team"})
+    result = troupe.run(file, status=4)
+    with Gateway(troupe, env=collector.env) as web:
+        web.post(f"/api/approvals/{result['pending'][0]['id']}", {"verdict": "approve"})
+        wait_for(lambda: web.get("/api/runs?status=done")["total"], "the run to be done")
+        page = web.request("GET", "/metrics", token=web.token("prometheus", "observer")).text
+    check_with_promtool(page)
+    samples = dict(line.rsplit(" ", 1) for line in page.splitlines() if line[0] != "#")
+    assert samples["troupe_broker_up"] == samples['troupe_runs{status="done"}'] == "1"
+    assert samples['troupe_approvals_total{verdict="approve"}'] == "1"
+    assert nanousd(float(samples['troupe_budget_spent_usd{budget="team"}'])) == server.bill
+    spans = collector.take()
+    check_tree(spans)
+    names = ["approval reply", "chat m", "invoke_agent b", "invoke_workflow p"]
+    assert sorted(span.name for span in spans if not span.name.startswith("wait")) == names
+    assert not any("troupe.start_unseen" in attributes(span) for span in spans)

@@ -1,0 +1,158 @@
+/* runs.c - the list of runs, and one run's result. */
+#include "actors/web/api/api.h"
+
+#include <string.h>
+
+#define LIMIT_USUAL 50
+#define LIMIT_MAX 1000
+#define QUERY_WORDS_MAX 8
+#define RESULT_BYTES_MAX (64 * MIB)
+#define STATUS_COUNT (RUN_CANCELLED + 1)
+
+struct filter {
+    unsigned statuses; /* a bit for each; none for all */
+    char **words;
+    const char *name;
+    int64_t since, before, limit;
+};
+
+static bool read_statuses(struct exchange *exchange, unsigned *statuses)
+{
+    const char *text = exchange_parameter(exchange, "status");
+    g_auto(GStrv) names = g_strsplit(text ? text : "", ",", -1);
+    for (char **name = names; *name; name++) {
+        unsigned index = 0;
+        if (!exchange_choice(exchange, "status", *name, run_status_names + 1, &index))
+            return false;
+        *statuses |= 1U << (index + 1);
+    }
+    return true;
+}
+
+static bool read_number(struct exchange *exchange, const char *name, int64_t least, int64_t most,
+                        int64_t *number)
+{
+    return exchange_number(exchange, name, exchange_parameter(exchange, name), least, most, number);
+}
+
+static bool is_found(const struct row *row, const struct filter *filter)
+{
+    if (row->started < filter->since || (filter->name && !g_str_equal(row->name, filter->name)))
+        return false;
+    for (char **word = filter->words; *word; word++)
+        if (!strstr(row->words, *word))
+            return false;
+    return true;
+}
+
+static json_t *search(struct exchange *exchange, const struct filter *filter)
+{
+    const GPtrArray *rows = rows_all(exchange->gateway->rows);
+    json_t *page = json_array();
+    json_int_t by_status[STATUS_COUNT] = {0};
+    json_int_t total = 0;
+    int64_t last_seq = 0;
+    bool more = false;
+    for (guint i = rows->len; i-- > 0;) {
+        const struct row *row = rows->pdata[i];
+        if (!is_found(row, filter))
+            continue;
+        by_status[row->status]++;
+        if (filter->statuses && !(filter->statuses & 1U << row->status))
+            continue;
+        total++;
+        if (row->seq >= filter->before || (more = (int64_t)json_array_size(page) == filter->limit))
+            continue;
+        struct run_row listed = row_unpack(row, exchange->arena);
+        json_array_append_new(page, shape_to_json(run_row_shape(), &listed));
+        last_seq = row->seq;
+    }
+    json_t *counts = json_object();
+    for (unsigned status = RUN_NONE + 1; status < STATUS_COUNT; status++)
+        json_object_set_new(counts, run_status_names[status], json_integer(by_status[status]));
+    return json_pack("{so so sI so sb}", "runs", page, "next",
+                     more ? json_integer(last_seq) : json_null(), "total", total, "counts", counts,
+                     "complete", rows_are_complete(exchange->gateway->rows));
+}
+
+void api_list_runs(struct exchange *exchange)
+{
+    const char *query = exchange_parameter(exchange, "q");
+    g_autofree char *folded = g_utf8_casefold(query ? query : "", -1);
+    g_auto(GStrv) words = g_strsplit(g_strstrip(folded), " ", QUERY_WORDS_MAX);
+    struct filter filter = {.words = words,
+                            .name = exchange_parameter(exchange, "name"),
+                            .before = SHAPE_INT_MAX,
+                            .limit = LIMIT_USUAL};
+    if (read_statuses(exchange, &filter.statuses) &&
+        read_number(exchange, "since", 0, SHAPE_INT_MAX, &filter.since) &&
+        read_number(exchange, "before", 1, SHAPE_INT_MAX, &filter.before) &&
+        read_number(exchange, "limit", 1, LIMIT_MAX, &filter.limit))
+        exchange_json(exchange, MHD_HTTP_OK, search(exchange, &filter));
+}
+
+struct showing {
+    struct msg request;
+    unsigned status;
+    size_t bytes;
+};
+
+/* Puts what earlier pages had of a list before this page's items, and gives their number. */
+static int64_t join(json_t *page, json_t *earlier, const char *list)
+{
+    json_t *items = json_object_get(earlier, list);
+    items = items ? json_incref(items) : json_array();
+    json_array_extend(items, json_object_get(page, list));
+    json_object_set_new(page, list, items);
+    return (int64_t)json_array_size(items);
+}
+
+static void on_result(struct exchange *exchange, const struct msg *answer)
+{
+    struct showing *showing = exchange->state;
+    struct msg_show *show = &showing->request.show;
+    const struct result *result = answer->result.result;
+    json_t *page = shape_to_json(result_shape(), result);
+    json_t *pending = json_object_get(page, "pending");
+    for (size_t i = 0; i < result->pending.count; i++)
+        json_array_set_new(pending, i, api_approval_json(exchange, &result->pending.items[i]));
+    show->outputs = join(page, exchange->output, "outputs");
+    show->conversation = join(page, exchange->output, "conversation");
+    show->turns = join(page, exchange->output, "turns");
+    show->pending = join(page, exchange->output, "pending");
+    json_decref(exchange->output);
+    exchange->output = page;
+    showing->bytes += shape_packed_size(result_shape(), result);
+    if (!answer->result.more)
+        exchange_json(exchange, showing->status, g_steal_pointer(&exchange->output));
+    else if (showing->bytes > RESULT_BYTES_MAX)
+        exchange_fail(exchange, MHD_HTTP_CONFLICT,
+                      "the result is larger than %zu MiB; ask for less detail, or for its events",
+                      RESULT_BYTES_MAX / MIB);
+    else
+        exchange_ask(exchange, showing->request, MHD_HTTP_NOT_FOUND, on_result);
+}
+
+static void show_run(struct exchange *exchange, const char *run, struct msg_show show,
+                     unsigned status)
+{
+    struct showing *showing = exchange->state = arena_new(exchange->arena, struct showing, 1);
+    *showing = (struct showing){
+        {.type = MSG_SHOW, .run = arena_text(exchange->arena, run), .show = show}, status};
+    exchange_ask(exchange, showing->request, MHD_HTTP_NOT_FOUND, on_result);
+}
+
+void api_respond_with_run(struct exchange *exchange, const char *run, unsigned status)
+{
+    show_run(exchange, run, (struct msg_show){.bare = true}, status);
+}
+
+void api_show_run(struct exchange *exchange)
+{
+    enum { FULL, BRIEF, BARE };
+    unsigned detail = FULL;
+    if (exchange_choice(exchange, "detail", exchange_parameter(exchange, "detail"),
+                        (const char *[]){"full", "brief", "bare", NULL}, &detail))
+        show_run(exchange, exchange->operand,
+                 (struct msg_show){.brief = detail == BRIEF, .bare = detail == BARE}, MHD_HTTP_OK);
+}

@@ -1,0 +1,21 @@
+/* status.c - who is asking, and the broker's workers and actors. */
+#include "actors/web/api/api.h"
+
+void api_me(struct exchange *exchange)
+{
+    const struct bearer *bearer = &exchange->bearer;
+    enum peer_role role = bearer->role == PEER_OWNER ? PEER_OPERATOR : bearer->role;
+    exchange_json(exchange, MHD_HTTP_OK,
+                  json_pack("{ss ss ss}", "name", bearer->name, "role", peer_role_names[role],
+                            "version", TROUPE_VERSION));
+}
+
+static void on_state(struct exchange *exchange, const struct msg *answer)
+{
+    exchange_json(exchange, MHD_HTTP_OK, shape_to_json(msg_state_shape(), &answer->state));
+}
+
+void api_status(struct exchange *exchange)
+{
+    exchange_ask(exchange, (struct msg){.type = MSG_STATUS}, MHD_HTTP_BAD_GATEWAY, on_state);
+}

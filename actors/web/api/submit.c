@@ -1,0 +1,79 @@
+/* submit.c - starting a run, from a file on the gateway's host or from a pipeline in the body. */
+#include "actors/web/api/api.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "actors/cli/setup.h"
+
+#define INLINE_NAME "pipeline"
+
+/* As `troupe run` would, in the gateway's directory and with its environment. */
+static int prepare(const char *file, struct options options, struct msg_submit *submit,
+                   struct arena *arena, struct error *err)
+{
+    /* Reading a pipe would hold up every other request. */
+    if (!g_file_test(file, G_FILE_TEST_IS_REGULAR))
+        return error_set(err, "%s is not a file where the gateway runs", file);
+    options.operands = (struct texts){&file, 1};
+    return setup_submission(FOR_PIPELINE, &options, submit, arena, err);
+}
+
+static int prepare_inline(json_t *pipeline, struct options options, struct msg_submit *submit,
+                          struct arena *arena, struct error *err)
+{
+    if (json_is_object(pipeline) && !json_object_get(pipeline, "name"))
+        json_object_set_new(pipeline, "name", json_string(INLINE_NAME));
+    int fd = memfd_create(INLINE_NAME, MFD_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(err, "cannot hold the pipeline");
+    const char *path = arena_printf(arena, "/proc/self/fd/%d", fd);
+    int status = json_dumpfd(pipeline, fd, JSON_COMPACT | JSON_ENCODE_ANY) < 0
+                     ? error_set_errno(err, "cannot hold the pipeline")
+                     : prepare(path, options, submit, arena, err);
+    close(fd);
+    if (status < 0) {
+        g_autoptr(GString) reason = g_string_new(err->text);
+        g_string_replace(reason, path, INLINE_NAME, 0);
+        return error_set(err, "%s", reason->str);
+    }
+    /* There is nothing for `resume --reload` to read. */
+    struct pipeline *loaded = COPY(arena, pipeline, submit->pipeline);
+    loaded->file = NULL;
+    submit->pipeline = loaded;
+    return 0;
+}
+
+static void on_submitted(struct exchange *exchange, const struct msg *answer)
+{
+    api_respond_with_run(exchange, answer->run, MHD_HTTP_CREATED);
+}
+
+void api_submit(struct exchange *exchange)
+{
+    struct options options = {0};
+    const char *run = arena_text(exchange->arena, id_random().text);
+    const char *file = NULL;
+    const char *task = NULL;
+    json_t *pipeline = NULL;
+    json_t *budget = NULL;
+    if (!exchange_unpack(exchange, "{ss s?s s?o s?s s?s s?s s?o !}", "task", &task, "file", &file,
+                         "pipeline", &pipeline, "id", &run, "model", &options.model, "workspace",
+                         &options.workspace, "budget_usd", &budget) ||
+        !exchange_usd(exchange, "budget_usd", budget, &options.budget_nanousd))
+        return;
+    struct error err;
+    struct msg request = {.type = MSG_SUBMIT, .run = run};
+    struct msg_submit *submit = &request.submit;
+    if (!file == !pipeline) {
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "give either `file` or `pipeline`");
+    } else if ((file ? prepare(file, options, submit, exchange->arena, &err)
+                     : prepare_inline(pipeline, options, submit, exchange->arena, &err)) < 0) {
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+    } else if (!(submit->worker = gateway_worker(exchange->gateway, false, &err))) {
+        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
+    } else {
+        submit->task = task;
+        exchange_ask(exchange, request, MHD_HTTP_BAD_REQUEST, on_submitted);
+    }
+}

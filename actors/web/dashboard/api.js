@@ -1,0 +1,141 @@
+// The gateway's API. The token travels only in a header: a cookie would go to every other port of
+// this host too, and a query to logs.
+
+const TOKEN_KEY = "troupe.token";
+const RETRY_MS = 1000;
+
+/** Announces "signed-out", "changed" (by this page), and "reach" when `trouble` changes. */
+export const news = new EventTarget();
+export let trouble = "";
+
+export class ApiError extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function token() {
+  return localStorage.getItem(TOKEN_KEY);
+}
+
+/** @param {string | null} value */
+export function setToken(value) {
+  if (value) localStorage.setItem(TOKEN_KEY, value);
+  else localStorage.removeItem(TOKEN_KEY);
+}
+
+/** @param {Me} me @param {Role} role */
+export function may(me, role) {
+  return me.role === "operator" || me.role === role;
+}
+
+/** @param {string} text */
+function setTrouble(text) {
+  if (text === trouble) return;
+  trouble = text;
+  news.dispatchEvent(new Event("reach"));
+}
+
+/** @param {string} path @param {RequestInit} options @param {Record<string, string>} [headers] */
+async function request(path, options, headers) {
+  const response = await fetch(`/api/${path}`, {
+    ...options,
+    headers: { Authorization: `Bearer ${token()}`, ...headers },
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
+  if (response.status === 401) news.dispatchEvent(new Event("signed-out"));
+  throw new ApiError(response.status, body.error);
+}
+
+/**
+ * Keeps the digits of a whole number that a double would round, such as an id in a tool's call.
+ * @param {string} _key @param {unknown} value @param {{source?: string}} [context]
+ */
+function exactly(_key, value, context) {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded && context?.source ? /** @type {any} */ (JSON).rawJSON(context.source) : value;
+}
+
+/** @param {string} text @returns {any} */
+export function parse(text) {
+  return JSON.parse(text, exactly);
+}
+
+/** @param {string} path @param {AbortSignal} [signal] @returns {Promise<any>} */
+export async function get(path, signal) {
+  return parse(await (await request(path, { signal })).text());
+}
+
+/** @param {string} method @param {string} path @param {object} body @returns {Promise<any>} */
+export async function send(method, path, body = {}) {
+  const options = { method, body: JSON.stringify(body) };
+  const response = await request(path, options, { "Content-Type": "application/json" });
+  const answer = await response.json();
+  news.dispatchEvent(new Event("changed"));
+  return answer;
+}
+
+/**
+ * Runs `load` now, after each change made here, and every so often. Returns a function that asks
+ * for it sooner. Two never run at once, so an old answer cannot replace a newer one.
+ * @param {AbortSignal} signal @param {number} everyMs @param {() => Promise<void>} load
+ */
+export function poll(signal, everyMs, load) {
+  let [isLoading, isWanted, timer] = [false, false, 0];
+  async function refresh() {
+    clearTimeout(timer);
+    isWanted = isLoading;
+    if (isLoading || signal.aborted) return;
+    isLoading = true;
+    try {
+      await load();
+      setTrouble("");
+    } catch (error) {
+      if (!signal.aborted)
+        setTrouble(error instanceof ApiError ? error.message : "the gateway does not answer");
+    }
+    isLoading = false;
+    timer = setTimeout(refresh, isWanted ? 100 : everyMs * (document.hidden ? 5 : 1));
+  }
+  news.addEventListener("changed", refresh, { signal });
+  document.addEventListener("visibilitychange", refresh, { signal });
+  refresh();
+  return refresh;
+}
+
+/**
+ * Gives a run's events from its first, each once, across reconnections. EventSource cannot send
+ * the token, so the stream is read here.
+ * @param {string} run @param {AbortSignal} signal
+ * @param {(event: RunEvent) => void} onEvent @param {(delta: Delta) => void} onDelta
+ */
+export async function follow(run, signal, onEvent, onDelta) {
+  let last = 0;
+  /** @param {string} block */
+  function take(block) {
+    const data = block.split("\n").find((line) => line.startsWith("data: "));
+    if (!data) return;
+    const value = parse(data.slice("data: ".length));
+    if (block.startsWith("event: delta")) return onDelta(value);
+    last = value.seq;
+    onEvent(value);
+  }
+  while (!signal.aborted) {
+    try {
+      const path = `events?deltas=true&run=${run}`;
+      const { body } = await request(path, { signal }, { "Last-Event-ID": String(last) });
+      const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+      for (let rest = "", chunk; (chunk = (await reader?.read())?.value) !== undefined;) {
+        const blocks = (rest + chunk).split("\n\n");
+        rest = blocks.pop() ?? "";
+        blocks.forEach(take);
+      }
+    } catch (error) {
+      if (error instanceof ApiError && error.status < 500) return;
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+}

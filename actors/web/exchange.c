@@ -1,0 +1,196 @@
+#include "actors/web/exchange.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/money.h"
+#include "common/text.h"
+
+#define BROKER_TIMEOUT_MS 15000
+#define BROKER_MOMENT_MS 2000
+
+static const char *const standing_headers[][2] = {
+    {"Content-Security-Policy",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+     "require-trusted-types-for 'script'; trusted-types 'none'"},
+    {"Cache-Control", "no-store"},
+    {"Cross-Origin-Opener-Policy", "same-origin"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"Referrer-Policy", "no-referrer"},
+    {"X-Content-Type-Options", "nosniff"},
+};
+
+struct exchange *exchange_create(struct gateway *gateway, struct MHD_Connection *connection)
+{
+    struct exchange exchange = {gateway, connection, arena_create(), .body = g_string_new(NULL)};
+    return g_memdup2(&exchange, sizeof exchange);
+}
+
+void exchange_destroy(struct exchange *exchange)
+{
+    if (exchange->end)
+        exchange->end(exchange);
+    if (exchange->deadline_ms)
+        asker_forget(exchange->gateway->asker, exchange);
+    if (exchange->response)
+        MHD_destroy_response(exchange->response);
+    json_decref(exchange->input);
+    json_decref(exchange->output);
+    g_string_free(exchange->body, TRUE);
+    arena_destroy(exchange->arena);
+    g_free(exchange);
+}
+
+const char *exchange_header(const struct exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+const char *exchange_parameter(const struct exchange *exchange, const char *name)
+{
+    const char *value =
+        MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+    return value ? arena_adopt(exchange->arena, text_from_bytes(value, strlen(value))) : NULL;
+}
+
+bool exchange_number(struct exchange *exchange, const char *name, const char *text, int64_t least,
+                     int64_t most, int64_t *number)
+{
+    if (!text || g_ascii_string_to_signed(text, 10, least, most, number, NULL))
+        return true;
+    exchange_fail(exchange, MHD_HTTP_BAD_REQUEST,
+                  "%s takes a whole number from %" PRId64 " to %" PRId64, name, least, most);
+    return false;
+}
+
+bool exchange_choice(struct exchange *exchange, const char *name, const char *text,
+                     const char *const *choices, unsigned *index)
+{
+    if (!text)
+        return true;
+    for (*index = 0; choices[*index]; ++*index)
+        if (g_str_equal(choices[*index], text))
+            return true;
+    g_autofree char *all = g_strjoinv(", ", (char **)choices);
+    exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s is one of: %s", name, all);
+    return false;
+}
+
+bool exchange_unpack(struct exchange *exchange, const char *format, ...)
+{
+    json_error_t problem;
+    va_list slots;
+    va_start(slots, format);
+    int status = json_vunpack_ex(exchange->input, &problem, 0, format, slots);
+    va_end(slots);
+    if (status < 0)
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST,
+                      "the body is not as /api/openapi.json describes it: %s", problem.text);
+    return status == 0;
+}
+
+bool exchange_usd(struct exchange *exchange, const char *name, const json_t *usd,
+                  struct maybe_int *nanousd)
+{
+    if (!usd || (nanousd->known = json_is_number(usd) &&
+                                  money_from_usd(json_number_value(usd), &nanousd->value)))
+        return true;
+    exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s takes dollars from 0 to 1000000", name);
+    return false;
+}
+
+static void do_without_broker(struct exchange *exchange, const char *why)
+{
+    if (exchange->without_broker)
+        exchange->without_broker(exchange);
+    else
+        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why);
+}
+
+static void on_answer(void *context, const struct msg *answer)
+{
+    struct exchange *exchange = context;
+    exchange->deadline_ms = 0;
+    if (answer->type == MSG_REFUSED)
+        exchange_fail(exchange, exchange->status_if_refused, "%s", answer->refused.error);
+    else
+        exchange->sequel(exchange, answer);
+}
+
+void exchange_ask(struct exchange *exchange, struct msg request, unsigned status_if_refused,
+                  exchange_sequel *sequel)
+{
+    if (asker_is_full(exchange->gateway->asker)) {
+        do_without_broker(exchange, "too many requests wait for the broker; try again");
+        return;
+    }
+    exchange->sequel = sequel;
+    exchange->status_if_refused = status_if_refused;
+    exchange->deadline_ms =
+        clock_monotonic_ms() + (exchange->without_broker ? BROKER_MOMENT_MS : BROKER_TIMEOUT_MS);
+    asker_ask(exchange->gateway->asker, request, on_answer, exchange);
+}
+
+void exchange_respond(struct exchange *exchange, unsigned status, const char *type,
+                      struct MHD_Response *response)
+{
+    g_assert(response && !exchange->status);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    for (size_t i = 0; i < G_N_ELEMENTS(standing_headers); i++)
+        MHD_add_response_header(response, standing_headers[i][0], standing_headers[i][1]);
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    exchange->status = status;
+    exchange->response = response;
+    exchange_wake(exchange);
+}
+
+void exchange_text(struct exchange *exchange, unsigned status, const char *type, char *text)
+{
+    exchange_respond(
+        exchange, status, type,
+        MHD_create_response_from_buffer_with_free_callback(strlen(text), text, g_free));
+}
+
+void exchange_json(struct exchange *exchange, unsigned status, json_t *value)
+{
+    exchange_text(exchange, status, "application/json", json_to_line(value));
+    json_decref(value);
+}
+
+void exchange_fail(struct exchange *exchange, unsigned status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *bytes = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *text = text_from_bytes(bytes, strlen(bytes));
+    exchange_json(exchange, status, json_pack("{ss}", "error", text));
+}
+
+void exchange_suspend(struct exchange *exchange)
+{
+    exchange->is_suspended = true;
+    MHD_suspend_connection(exchange->connection);
+}
+
+void exchange_wake(struct exchange *exchange)
+{
+    if (exchange->is_suspended)
+        MHD_resume_connection(exchange->connection);
+    exchange->is_suspended = false;
+}
+
+void exchange_tick(struct exchange *exchange, bool closing)
+{
+    if (exchange->tick)
+        exchange->tick(exchange, closing);
+    if (!exchange->deadline_ms || (!closing && clock_monotonic_ms() < exchange->deadline_ms))
+        return;
+    asker_forget(exchange->gateway->asker, exchange);
+    exchange->deadline_ms = 0;
+    do_without_broker(exchange,
+                      "the broker has not answered; a change that was asked for may still be made");
+}

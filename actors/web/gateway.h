@@ -1,0 +1,36 @@
+/* gateway.h - what every request to troupe-web can reach. */
+#ifndef ACTORS_WEB_GATEWAY_H
+#define ACTORS_WEB_GATEWAY_H
+#include "actors/web/metrics.h"
+#include "actors/web/rows.h"
+#include "actors/web/site.h"
+#include "actors/web/tail.h"
+#include "actors/web/tokens.h"
+
+struct gateway {
+    struct site site;
+    struct token_digest owner;
+    struct client *client; /* never for a call that waits */
+    struct asker *asker;
+    struct tail *tail;
+    struct rows *rows;
+    struct metrics *metrics;
+    struct traces *traces;
+    struct follower follower;
+    unsigned streams;
+};
+
+/* Waits for the broker's first answer. Clear the gateway even after a failure. */
+int gateway_connect(struct gateway *gateway, struct error *err);
+/* Its worker stays for as long as it has work. */
+void gateway_clear(struct gateway *gateway);
+
+/* The worker to offer a run: the gateway's own, which is started if need be, or WORKER_FLEET. */
+const char *gateway_worker(struct gateway *gateway, bool on_fleet, struct error *err);
+
+/* Takes in what the broker has sent. */
+void gateway_pump(struct gateway *gateway);
+/* Sleeps until that or one of the others may have work, or for wait_ms. */
+int gateway_wait(struct gateway *gateway, int signal_fd, int http_fd, int wait_ms,
+                 struct error *err);
+#endif
