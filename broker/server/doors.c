@@ -210,7 +210,8 @@ bool doors_turn_away(struct doors *doors, int signal_fd, int64_t duration_ms, co
         if (!arrival.body.size)
             msg_pack(packed, &(struct msg){.type = MSG_WELCOME});
         else if (msg_unpack(arrival.body, &request, arena, &unused) == 0 && request.id)
-            msg_pack(packed, &(struct msg){.type = MSG_BROKEN, .id = request.id, .broken = {error}});
+            msg_pack(packed,
+                     &(struct msg){.type = MSG_BROKEN, .id = request.id, .broken = {error}});
         if (packed->len)
             doors_send(doors, arrival.peer.text, bytes_of(packed));
     }

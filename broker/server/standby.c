@@ -4,7 +4,8 @@
 
 #define RETRY_MS 500
 
-struct store *standby_open_store(const struct home *home, const char *location, int signal_fd, struct error *err)
+struct store *standby_open_store(const struct home *home, const char *location, int signal_fd,
+                                 struct error *err)
 {
     struct error said = {0};
     struct doors *doors = NULL;
