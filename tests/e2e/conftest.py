@@ -33,7 +33,7 @@ def troupe(tmp_path, server, request):
         and "postgres" not in request.fixturenames
     ):
         if request.node.get_closest_marker("sqlite"):
-            pytest.skip("it looks at the SQLite file")
+            pytest.skip("it looks at the SQLite file, or expects no state directory")
         harness.use_store(request.getfixturevalue("postgres").new_database())
     yield harness
     harness.close()
