@@ -4,6 +4,7 @@
 
 #include "actors/cli/commands.h"
 #include "actors/cli/print.h"
+#include "actors/cli/reference/reference.h"
 #include "actors/runtime/uplink.h"
 #include "common/process.h"
 
@@ -108,6 +109,8 @@ int main(int argc, char **argv)
     const struct cli_command *command = find_command(argv[1]);
     if (command)
         return run_command(command, argc - 1, argv + 1);
+    if (argc == 3 && strcmp(argv[1], "--write-reference") == 0)
+        return reference_write((struct cli_commands){commands, G_N_ELEMENTS(commands)}, argv[2]);
     if (strcmp(argv[1], "--version") == 0)
         puts("troupe " TROUPE_VERSION);
     else if (!g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]))

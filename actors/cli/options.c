@@ -188,6 +188,16 @@ int options_parse(const struct cli_command *command, int argc, char **argv, stru
     return options->help ? 0 : check_operands(command, options->operands.count, err);
 }
 
+struct flag_usage *options_usage(const struct cli_command *command)
+{
+    struct flag_usage *usage = g_new0(struct flag_usage, G_N_ELEMENTS(flags) + 1);
+    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(flags); i++)
+        if (takes(command, &flags[i]))
+            usage[count++] = (struct flag_usage){flags[i].name, flags[i].help, flags[i].placeholder,
+                                                 flags[i].kind == FLAG_PATHS};
+    return usage;
+}
+
 void options_print_help(const struct cli_command *command)
 {
     printf("usage: troupe %s [options]%s%s\n\n%s.\n\n", command->name,

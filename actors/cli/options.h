@@ -38,6 +38,14 @@ int options_parse(const struct cli_command *command, int argc, char **argv, stru
                   struct arena *arena, struct error *err);
 void options_print_help(const struct cli_command *command);
 
+struct flag_usage {
+    const char *name, *help;
+    const char *placeholder; /* empty for a switch */
+    bool repeats;
+};
+/* The flags that a command takes, and then one with no name. Free the array with g_free. */
+struct flag_usage *options_usage(const struct cli_command *command);
+
 /* An amount such as 0.50. `what` names it in the error. */
 int parse_usd(const char *text, const char *what, struct maybe_int *nanousd, struct error *err);
 #endif
