@@ -10,8 +10,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static const char *programs_directory;
+
+void process_set_directory(const char *directory)
+{
+    programs_directory = directory;
+}
+
 char *process_sibling(const char *name)
 {
+    if (programs_directory)
+        return g_build_filename(programs_directory, name, NULL);
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *directory = g_path_get_dirname(self ? self : ".");
     return g_build_filename(directory, name, NULL);

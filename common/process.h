@@ -22,6 +22,8 @@ pid_t process_start(const struct process_spec *spec, struct error *err);
 
 /* The path of a program beside this one. Caller frees. */
 char *process_sibling(const char *name);
+/* For a library, whose host is not among the programs: where they are instead. It is borrowed. */
+void process_set_directory(const char *directory);
 
 /* Ignores SIGPIPE and SIGXFSZ, fills closed standard descriptors, and hides this process's
  * environment and memory from others of the same user: it may hold keys. */

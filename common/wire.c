@@ -36,6 +36,7 @@ struct wire {
 /* One context, and so one pair of threads, serves all of a process's sockets. */
 static void *context;
 static unsigned open_count;
+static GMutex context_lock; /* a wire belongs to one thread at a time, but each may have some */
 
 static void set(const struct wire *wire, int option, int value)
 {
@@ -92,6 +93,15 @@ static int start_context(struct error *err)
     return context ? 0 : error_set(err, "cannot start ZeroMQ: too many processes or open files");
 }
 
+static int hold_context(struct error *err)
+{
+    g_mutex_lock(&context_lock);
+    int status = context ? 0 : start_context(err);
+    open_count += status == 0;
+    g_mutex_unlock(&context_lock);
+    return status;
+}
+
 static void set_text(const struct wire *wire, int option, const char *text)
 {
     zmq_setsockopt(wire->socket, option, text, strlen(text));
@@ -99,7 +109,7 @@ static void set_text(const struct wire *wire, int option, const char *text)
 
 static bool watch_for_refusals(struct wire *wire)
 {
-    static unsigned count;
+    static _Atomic unsigned count;
     g_autofree char *endpoint = g_strdup_printf("inproc://refusals-%u", count++);
     return zmq_socket_monitor(wire->socket, endpoint, ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) == 0 &&
            (wire->monitor = zmq_socket(context, ZMQ_PAIR)) &&
@@ -138,9 +148,8 @@ static struct wire *create(enum wire_kind kind, const char *const *endpoints, co
                                 [WIRE_PUBLISHER] = ZMQ_XPUB,
                                 [WIRE_SUBSCRIBER] = ZMQ_SUB,
                                 [WIRE_GATE] = ZMQ_REP};
-    if (!context && start_context(err) < 0)
+    if (hold_context(err) < 0)
         return NULL;
-    open_count++;
     struct wire *wire = g_new0(struct wire, 1);
     wire->kind = kind;
     zmq_msg_init(&wire->frames[0]);
@@ -260,8 +269,10 @@ void wire_close(struct wire *wire)
     if (wire->socket)
         zmq_close(wire->socket);
     g_free(wire);
+    g_mutex_lock(&context_lock);
     if (--open_count == 0)
         zmq_ctx_term(g_steal_pointer(&context));
+    g_mutex_unlock(&context_lock);
 }
 
 void wire_subscribe(struct wire *wire, const char *topic_prefix)

@@ -56,7 +56,7 @@ int private_worker_release(struct private_worker *worker, enum tenure tenure, st
 {
     if (!worker)
         return 0;
-    if (write(worker->fd, &(uint8_t){tenure}, 1) != 1)
+    if (send(worker->fd, &(uint8_t){tenure}, 1, MSG_NOSIGNAL) != 1)
         return error_set_errno(err, "the worker has gone");
     worker->tenure = tenure;
     return 0;
