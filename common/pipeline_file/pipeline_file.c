@@ -105,6 +105,8 @@ static int locate(struct loader *loader, struct pipeline *pipeline)
                            "its name or its directory's is not UTF-8; rename or move it");
     bool for_fleet = loader->options->for_fleet;
     loader->directory = for_fleet ? from_workspace(directory, arena) : arena_text(arena, directory);
+    if (loader->options->text)
+        return 0;
     pipeline->file = arena_text(arena, file);
     if (!is_stream)
         protect_path(loader,
@@ -159,7 +161,9 @@ const struct pipeline *pipeline_file_load(const char *path, const struct pipelin
 {
     g_autoptr(Loader) loader = loader_create(path, options, err);
     struct pipeline pipeline = {0};
-    if (source_read(&loader->source, PIPELINE_FILE_BYTES_MAX) < 0 || locate(loader, &pipeline) < 0)
+    loader->source.text = options->text;
+    if ((!options->text && source_read(&loader->source, PIPELINE_FILE_BYTES_MAX) < 0) ||
+        locate(loader, &pipeline) < 0)
         return NULL;
     const struct node *root = tree_parse(&loader->source);
     if (!root || read_pipeline(loader, root, &pipeline) < 0)

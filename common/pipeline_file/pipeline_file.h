@@ -10,6 +10,7 @@ struct pipeline_options {
     bool for_fleet;           /* the paths of its commands then start from the workspace */
     bool for_conversation;    /* its flow is then one agent */
     const char *agent;        /* which one; or NULL, if there is only one */
+    const char *text;         /* UTF-8, in place of the file's; the path then only labels errors */
 };
 
 /* The result is in the arena. On failure, err is one line: "FILE:LINE: cause; remedy". */
