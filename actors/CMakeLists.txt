@@ -24,6 +24,7 @@ troupe_program(troupe-spawner actors
 
 troupe_library(client actors
   SOURCES client/answer.c client/client.c client/feed.c client/private_worker.c client/variables.c
+          client/workspace.c
   USES link offers)
 troupe_library(setup actors SOURCES cli/setup.c USES client pipeline_file sandbox)
 troupe_library(spans actors SOURCES client/spans.c USES common)
