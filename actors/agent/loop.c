@@ -43,7 +43,7 @@ static bool run_action(struct loop *loop, const struct action *action)
 {
     struct lease *lease = loop->lease;
     struct msg_proceed leave;
-    if (!lease_intend(lease, &leave))
+    if (lease->mailbox->halted || !lease_intend(lease, &leave))
         return false;
     if (leave.instead)
         return record_result(loop, action, *leave.instead);

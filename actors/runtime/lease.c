@@ -36,6 +36,7 @@ static bool attend(void *context, int *wait_ms)
         send_text(lease, ready);
     else if (ready)
         *wait_ms = clock_until_ms(lease->text_due_ms, *wait_ms);
+    mailbox_tend(lease->mailbox, wait_ms);
     /* Last, since sending can swallow the signal of a message that has come. */
     return mailbox_attend(lease->mailbox);
 }

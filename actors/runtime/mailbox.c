@@ -24,6 +24,8 @@ void mailbox_tell(struct mailbox *mailbox, struct msg msg)
 static void say_hello(struct mailbox *mailbox)
 {
     struct msg hello = {.type = MSG_HELLO, .hello = {getpid()}};
+    if (mailbox->resident)
+        return;
     if (mailbox->keeps)
         mailbox_tell(mailbox, hello);
     else
@@ -39,6 +41,10 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
         mailbox->dismissed = mailbox->halted = true;
     if (msg->type == MSG_HALT && (msg->id || is_of_this_lease(mailbox, msg)))
         mailbox->halted = true;
+    if (mailbox->resident) {
+        mailbox->resident->hear(mailbox->resident->context, msg);
+        return;
+    }
     /* Nothing that this actor could do would help. Its death is recorded and counted. */
     if (msg->type == MSG_REFUSED) {
         log_line("the broker refused this actor: %s", msg->refused.error);
@@ -46,7 +52,12 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
     }
 }
 
-/* False if nothing has come by then. */
+bool mailbox_tend(struct mailbox *mailbox, int *wait_ms)
+{
+    return !mailbox->resident || mailbox->resident->tend(mailbox->resident->context, wait_ms);
+}
+
+/* False if nothing has come by then, or a resident waits no longer. */
 static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, struct arena *arena)
 {
     while (!link_read(mailbox->link, msg, arena)) {
@@ -54,6 +65,10 @@ static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, 
         struct error unused; /* its worker sees to a broker that cannot be reached */
         if (!wait_ms)
             return false;
+        if (!mailbox_tend(mailbox, &wait_ms)) {
+            mailbox->dismissed = mailbox->halted = true;
+            return false;
+        }
         link_tend(mailbox->link, &wait_ms, &unused);
         wire_wait(&(struct wire_watch){link_wire(mailbox->link)}, 1, wait_ms);
     }
@@ -68,7 +83,7 @@ bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct a
         if (!receive(mailbox, msg, clock_monotonic_ms() + HELLO_MS, arena))
             say_hello(mailbox);
         else if (msg->type == MSG_ASSIGN && msg->run && !is_of_this_lease(mailbox, msg)) {
-            *mailbox = (struct mailbox){mailbox->link, .lease = msg->lease};
+            *mailbox = (struct mailbox){mailbox->link, mailbox->resident, .lease = msg->lease};
             g_strlcpy(mailbox->run.text, msg->run, sizeof mailbox->run.text);
             return true;
         }
@@ -83,10 +98,10 @@ struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena
     int64_t id = link_request(mailbox->link, request);
     struct msg answer;
     /* What a broken broker could not record is kept for the next one. */
-    do
-        receive(mailbox, &answer, INT64_MAX, arena);
-    while (answer.id != id || answer.type == MSG_BROKEN);
-    return answer;
+    while (receive(mailbox, &answer, INT64_MAX, arena))
+        if (answer.id == id && answer.type != MSG_BROKEN)
+            return answer;
+    return (struct msg){.type = MSG_HALT};
 }
 
 bool mailbox_attend(struct mailbox *mailbox)
