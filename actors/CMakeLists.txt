@@ -2,6 +2,7 @@ add_subdirectory(agent/guard)
 add_subdirectory(child)
 add_subdirectory(claude_code)
 add_subdirectory(model)
+add_subdirectory(sdk/c)
 add_subdirectory(tools)
 add_subdirectory(web)
 

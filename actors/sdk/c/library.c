@@ -1,0 +1,27 @@
+/* library.c - what the library knows of itself: its version, and where troupe's programs are. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "actors/sdk/c/troupe.h"
+#include "common/process.h"
+
+const char *troupe_version(void)
+{
+    return TROUPE_VERSION;
+}
+
+/* The build tree is laid out as a prefix is. This runs on loading, since the library's path may be
+ * relative to a directory that the host then leaves. */
+__attribute__((constructor)) static void find_programs(void)
+{
+    static char directory[PATH_MAX];
+    Dl_info self;
+    g_autofree char *file = dladdr(directory, &self) ? realpath(self.dli_fname, NULL) : NULL;
+    if (!file)
+        return;
+    g_autofree char *parent = g_path_get_dirname(file);
+    g_autofree char *programs = g_canonicalize_filename(PROGRAMS_FROM_LIBRARY, parent);
+    g_strlcpy(directory, programs, sizeof directory);
+    process_set_directory(directory);
+}

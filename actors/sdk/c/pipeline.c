@@ -1,0 +1,39 @@
+#include "actors/sdk/c/pipeline.h"
+
+#include <unistd.h>
+
+#include "actors/runtime/uplink.h"
+#include "actors/sdk/c/failure.h"
+#include "common/clock.h"
+#include "common/pipeline.h"
+#include "common/pipeline_file/pipeline_file.h"
+
+struct troupe_pipeline *sdk_pipeline_read(const char *path, const char *text, struct error *err)
+{
+    struct pipeline_options options = {.environment = environ,
+                                       .now_ms = clock_wall_ms(),
+                                       .for_fleet = uplink_is_to_fleet(),
+                                       .text = text};
+    g_autoptr(Arena) arena = arena_create();
+    const struct pipeline *loaded = pipeline_file_load(path, &options, arena, err);
+    if (!loaded || pipeline_check(loaded, err) < 0)
+        return NULL;
+    struct troupe_pipeline *pipeline = arena_new(arena, struct troupe_pipeline, 1);
+    *pipeline = (struct troupe_pipeline){g_steal_pointer(&arena), loaded};
+    return pipeline;
+}
+
+struct troupe_pipeline *troupe_pipeline_load(const char *path, struct troupe_error *err)
+{
+    struct error cause;
+    struct troupe_pipeline *pipeline = sdk_pipeline_read(path, NULL, &cause);
+    if (!pipeline)
+        failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
+    return pipeline;
+}
+
+void troupe_pipeline_destroy(struct troupe_pipeline *pipeline)
+{
+    if (pipeline)
+        arena_destroy(pipeline->arena);
+}

@@ -1,0 +1,377 @@
+#include "actors/sdk/c/run.h"
+
+#include <poll.h>
+
+#include "actors/client/answer.h"
+#include "actors/client/variables.h"
+#include "actors/client/workspace.h"
+#include "actors/sdk/c/failure.h"
+#include "actors/sdk/c/pipeline.h"
+#include "actors/sdk/c/result.h"
+#include "common/money.h"
+#include "common/protocol/shape_json.h"
+
+#define WAIT_SLICE_MS 250
+
+typedef struct troupe_run Run;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, troupe_run_destroy)
+
+static struct troupe_run *create(struct troupe_error *err)
+{
+    struct error cause;
+    struct client *client = client_open(0, &cause);
+    if (!client) {
+        failure_pass_on(err, &cause);
+        return NULL;
+    }
+    struct arena *arena = arena_create();
+    struct troupe_run *run = arena_new(arena, struct troupe_run, 1);
+    *run = (struct troupe_run){arena, client, id_random()};
+    return run;
+}
+
+void troupe_run_destroy(struct troupe_run *run)
+{
+    if (!run)
+        return;
+    feed_close(run->feed);
+    client_close(run->client);
+    arena_destroy(run->arena);
+}
+
+const char *troupe_run_id(const struct troupe_run *run)
+{
+    return run->id.text;
+}
+
+int sdk_run_ask(struct troupe_run *run, struct msg request, struct msg *answer, struct arena *arena,
+                struct troupe_error *err)
+{
+    static const enum troupe_code codes[] = {[REFUSAL_OTHER] = TROUPE_ERROR_FAILED,
+                                             [REFUSAL_BUDGET] = TROUPE_ERROR_BUDGET_EXCEEDED,
+                                             [REFUSAL_IN_FLIGHT] = TROUPE_ERROR_TURN_IN_FLIGHT,
+                                             [REFUSAL_CLOSED] = TROUPE_ERROR_CLOSED};
+    struct error cause;
+    request.run = request.run ? request.run : run->id.text;
+    *answer = (struct msg){0};
+    if (client_ask(run->client, request, answer, arena, &cause) == 0)
+        return 0;
+    return failure_set(err,
+                       codes[answer->type == MSG_REFUSED ? answer->refused.code : REFUSAL_OTHER],
+                       "%s", cause.text);
+}
+
+int sdk_run_order(struct troupe_run *run, struct msg request, struct troupe_error *err)
+{
+    g_autoptr(Arena) arena = arena_create();
+    return sdk_run_ask(run, request, &(struct msg){0}, arena, err);
+}
+
+const char *sdk_run_worker(struct troupe_run *run, struct troupe_error *err)
+{
+    struct error cause;
+    struct client *client = run->client;
+    /* A handle can outlive its worker, by a kill or `troupe stop`. */
+    if (client->worker && poll(&(struct pollfd){client->worker->fd, POLLIN}, 1, 0) > 0)
+        g_clear_pointer(&client->worker, private_worker_end);
+    if (!client->on_fleet && !client->worker && variables_check(run->pipeline, &cause) < 0) {
+        failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
+        return NULL;
+    }
+    const char *worker = client_worker(client, &cause);
+    if (!worker)
+        failure_pass_on(err, &cause);
+    return worker;
+}
+
+int sdk_read_usd(double usd, struct maybe_int *nanousd, struct troupe_error *err)
+{
+    if (!money_from_usd(usd, &nanousd->value))
+        return failure_set(err, TROUPE_ERROR_INVALID, "a ceiling of %g dollars is out of range",
+                           usd);
+    nanousd->known = true;
+    return 0;
+}
+
+static int read_ceiling(const struct troupe_options *options, struct maybe_int *nanousd,
+                        struct troupe_error *err)
+{
+    return options && options->max_usd != 0 ? sdk_read_usd(options->max_usd, nanousd, err) : 0;
+}
+
+static int submit(struct troupe_run *run, struct msg_submit submission,
+                  const struct troupe_options *options, struct troupe_error *err)
+{
+    struct ceilings ceilings = {0};
+    run->pipeline = COPY(run->arena, pipeline, submission.pipeline);
+    if (read_ceiling(options, &ceilings.max_nanousd, err) < 0 ||
+        !(submission.worker = sdk_run_worker(run, err)))
+        return -1;
+    submission.ceilings = ceilings.max_nanousd.known ? &ceilings : NULL;
+    return sdk_run_order(run, (struct msg){.type = MSG_SUBMIT, .submit = submission}, err);
+}
+
+struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *task,
+                                  const struct troupe_options *options, struct troupe_error *err)
+{
+    struct error cause;
+    g_autoptr(Arena) arena = arena_create();
+    struct msg_submit submission = {
+        pipeline, task,
+        .workspace =
+            workspace_choose(pipeline, options ? options->workspace : NULL, arena, &cause)};
+    if (!submission.workspace) {
+        failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
+        return NULL;
+    }
+    g_autoptr(Run) run = create(err);
+    return run && submit(run, submission, options, err) == 0 ? g_steal_pointer(&run) : NULL;
+}
+
+struct troupe_run *troupe_run_start(const struct troupe_pipeline *pipeline, const char *task,
+                                    const struct troupe_options *options, struct troupe_error *err)
+{
+    return failure_check_text(err, "the task", task) < 0
+               ? NULL
+               : sdk_run_submit(pipeline->loaded, task, options, err);
+}
+
+struct troupe_run *troupe_run_open(const char *id, struct troupe_error *err)
+{
+    struct error cause;
+    g_autoptr(Run) run = failure_check_text(err, "the id", id) < 0 ? NULL : create(err);
+    if (!run)
+        return NULL;
+    const char *found = client_find_run(run->client, id, run->arena, &cause);
+    if (!found || !(run->pipeline = client_pipeline(run->client, found, run->arena, &cause))) {
+        failure_pass_on(err, &cause);
+        return NULL;
+    }
+    g_strlcpy(run->id.text, found, sizeof run->id.text);
+    return g_steal_pointer(&run);
+}
+
+struct troupe_run *troupe_run_fork(const struct troupe_run *source, const char *from,
+                                   const struct troupe_pipeline *pipeline,
+                                   const struct troupe_options *options, struct troupe_error *err)
+{
+    g_autoptr(Arena) arena = arena_create();
+    g_autoptr(Run) run = failure_check_text(err, "the participant", from) < 0 ? NULL : create(err);
+    struct msg answer;
+    if (!run || sdk_run_ask(run, (struct msg){.type = MSG_RECALL, .run = source->id.text}, &answer,
+                            arena, err) < 0)
+        return NULL;
+    if (run->client->on_fleet && !answer.definition.on_fleet) {
+        failure_set(err, TROUPE_ERROR_INVALID,
+                    "run %s was not on the fleet; fork it without " BROKER_VARIABLE,
+                    source->id.text);
+        return NULL;
+    }
+    run->client->on_fleet = answer.definition.on_fleet;
+    struct msg_submit submission = {pipeline ? pipeline->loaded : answer.definition.pipeline,
+                                    .fork = &(struct fork){source->id.text, from},
+                                    .workspace = answer.definition.workspace};
+    return submit(run, submission, options, err) == 0 ? g_steal_pointer(&run) : NULL;
+}
+
+int troupe_run_detach(struct troupe_run *run, struct troupe_error *err)
+{
+    struct error cause;
+    struct private_worker *worker = run->client->worker;
+    if (worker && !worker->tenure && private_worker_release(worker, TENURE_DETACHED, &cause) < 0)
+        return failure_pass_on(err, &cause);
+    /* It leaves when it likes, so it must not be offered again. */
+    g_clear_pointer(&run->client->worker, private_worker_end);
+    return 0;
+}
+
+static void tell(const struct troupe_run *run, const struct part *parts, size_t part_count)
+{
+    g_autoptr(json_t) json = parts_to_json(parts, part_count);
+    g_autofree char *line = g_strchomp(json_to_line(json));
+    struct troupe_event event = {json_string_value(json_object_get(json, "type")),
+                                 json_string_value(json_object_get(json, "agent")),
+                                 json_string_value(json_object_get(json, "text")), line,
+                                 json_integer_value(json_object_get(json, "run_seq"))};
+    if (run->subscriber.handler)
+        run->subscriber.handler(run->subscriber.context, &event);
+    if (run->turn_listener.handler)
+        run->turn_listener.handler(run->turn_listener.context, &event);
+}
+
+static void on_record(void *run, const struct record *record)
+{
+    struct part parts[RECORD_PART_COUNT];
+    record_parts(record, parts);
+    tell(run, parts, RECORD_PART_COUNT);
+}
+
+static void on_delta(void *run, const struct msg *delta)
+{
+    struct part parts[MSG_PART_COUNT];
+    msg_parts(delta, parts);
+    tell(run, parts, MSG_PART_COUNT);
+}
+
+int sdk_run_listen(struct troupe_run *run, struct listener *place, struct listener listener,
+                   bool from_now, struct troupe_error *err)
+{
+    struct error cause;
+    /* What is past belongs to whoever listened then. */
+    if (run->feed && listener.handler && feed_catch_up(run->feed, &cause) < 0)
+        return failure_pass_on(err, &cause);
+    if (!run->feed && listener.handler) {
+        g_autoptr(Arena) arena = arena_create();
+        struct msg now = {.result = {0}};
+        if (from_now && sdk_run_ask(run, (struct msg){.type = MSG_SHOW, .show.bare = true}, &now,
+                                    arena, err) < 0)
+            return -1;
+        run->feed = feed_open(run->client, run->id.text, now.result.seq,
+                              &(struct feed_handlers){on_record, on_delta, run}, &cause);
+        if (!run->feed)
+            return failure_pass_on(err, &cause);
+        run->feed->run_seq = now.result.run_seq;
+    }
+    *place = listener;
+    if (!run->subscriber.handler && !run->turn_listener.handler)
+        g_clear_pointer(&run->feed, feed_close);
+    return 0;
+}
+
+int troupe_run_subscribe(struct troupe_run *run, troupe_event_handler *handler, void *context,
+                         struct troupe_error *err)
+{
+    g_clear_pointer(&run->feed, feed_close);
+    return sdk_run_listen(run, &run->subscriber, (struct listener){handler, context}, false, err);
+}
+
+static int await_answer(struct troupe_run *run, int64_t request, struct msg *answer,
+                        struct arena *arena, struct error *err)
+{
+    for (;;) {
+        if (run->feed && feed_pump(run->feed, err) < 0)
+            return -1;
+        int found = client_read(run->client, answer, arena, err);
+        if (found > 0 && answer->id == request)
+            return answer->type == MSG_REFUSED ? error_set(err, "%s", answer->refused.error) : 0;
+        struct wire_watch events = {run->feed ? run->feed->wire : NULL, -1};
+        if (found < 0 || (!found && client_wait(run->client, &events, 1, WAIT_SLICE_MS, err) < 0))
+            return -1;
+    }
+}
+
+const struct msg_result *sdk_run_await_rest(struct troupe_run *run, int64_t after,
+                                            struct arena *arena, struct troupe_error *err)
+{
+    struct msg request = {.type = MSG_SHOW,
+                          .run = run->id.text,
+                          .show = {.wait = true, .after = after, .notified = true, .bare = true}};
+    struct error cause;
+    struct msg answer;
+    if (await_answer(run, link_request(run->client->link, request), &answer, arena, &cause) < 0 ||
+        (run->feed && (feed_pump(run->feed, &cause) < 0 || feed_catch_up(run->feed, &cause) < 0))) {
+        failure_pass_on(err, &cause);
+        return NULL;
+    }
+    return COPY(arena, msg_result, &answer.result);
+}
+
+struct troupe_result *troupe_run_result(struct troupe_run *run, struct troupe_error *err)
+{
+    struct error cause;
+    g_autoptr(Arena) arena = arena_create();
+    const struct msg_result *page =
+        client_result(run->client, run->id.text, (struct msg_show){0}, arena, &cause);
+    if (!page)
+        failure_pass_on(err, &cause);
+    return page ? sdk_result_create(page->result) : NULL;
+}
+
+struct troupe_result *troupe_run_wait(struct troupe_run *run, struct troupe_error *err)
+{
+    for (int64_t after = 0;;) {
+        g_autoptr(Arena) arena = arena_create();
+        const struct msg_result *page = sdk_run_await_rest(run, after, arena, err);
+        if (!page)
+            return NULL;
+        after = page->run_seq;
+        if (page->result->status == RUN_SLEEPING && !page->held_back)
+            continue;
+        /* A handler, or someone else, may have responded meanwhile. */
+        struct troupe_result *result = troupe_run_result(run, err);
+        enum troupe_status status = result ? troupe_result_status(result) : TROUPE_FAILED;
+        if (status != TROUPE_QUEUED && status != TROUPE_RUNNING &&
+            (status != TROUPE_SLEEPING || page->held_back))
+            return result;
+        troupe_result_destroy(result);
+    }
+}
+
+static int check_response(struct troupe_response response, struct troupe_error *err)
+{
+    if (response.verdict < TROUPE_APPROVE || response.verdict > TROUPE_REJECT)
+        return failure_set(err, TROUPE_ERROR_INVALID, "the response has no verdict");
+    if (response.text && failure_check_text(err, "the response's text", response.text) < 0)
+        return -1;
+    return response.arguments
+               ? failure_check_text(err, "the JSON of the arguments", response.arguments)
+               : 0;
+}
+
+int troupe_run_respond(struct troupe_run *run, const char *request_id,
+                       struct troupe_response response, struct troupe_error *err)
+{
+    static const enum verdict verdicts[] = {[TROUPE_APPROVE] = VERDICT_APPROVE,
+                                            [TROUPE_REVISE] = VERDICT_REVISE,
+                                            [TROUPE_REJECT] = VERDICT_REJECT};
+    if (failure_check_text(err, "the request's id", request_id) < 0 ||
+        check_response(response, err) < 0)
+        return -1;
+    struct error cause;
+    g_autoptr(Arena) arena = arena_create();
+    const struct msg_result *page =
+        client_result(run->client, run->id.text, (struct msg_show){.bare = true}, arena, &cause);
+    if (!page)
+        return failure_pass_on(err, &cause);
+    EACH (request, page->result->pending) {
+        if (!g_str_equal(request->id, request_id))
+            continue;
+        if (response.arguments &&
+            answer_check_arguments(run->pipeline, request, response.arguments, &cause) < 0)
+            return failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
+        /* With no worker to be had here, the answer stands and the run is left to be resumed. */
+        sdk_run_worker(run, NULL);
+        struct msg_answer answer = {.verdict = verdicts[response.verdict],
+                                    .text = response.text,
+                                    .arguments = response.arguments};
+        return answer_send(run->client, request, answer, &cause) < 0 ? failure_pass_on(err, &cause)
+                                                                     : 0;
+    }
+    return failure_set(err, TROUPE_ERROR_FAILED, "run %s has no request %s that is still open",
+                       run->id.text, request_id);
+}
+
+int troupe_run_resume(struct troupe_run *run, const struct troupe_options *options, bool rerun,
+                      struct troupe_error *err)
+{
+    struct msg request = {.type = MSG_RESUME, .resume = {.rerun = rerun}};
+    if (read_ceiling(options, &request.resume.max_nanousd, err) < 0 ||
+        !(request.resume.worker = sdk_run_worker(run, err)))
+        return -1;
+    return sdk_run_order(run, request, err);
+}
+
+int troupe_run_cancel(struct troupe_run *run, struct troupe_error *err)
+{
+    const char *notifier = run->pipeline->notify ? sdk_run_worker(run, NULL) : NULL;
+    return sdk_run_order(run, (struct msg){.type = MSG_CANCEL, .cancel = {notifier}}, err);
+}
+
+/* Over a connection of its own, since another thread may be waiting on the run's. */
+int troupe_run_interrupt(const struct troupe_run *run, struct troupe_error *err)
+{
+    g_autoptr(Run) other = create(err);
+    return other
+               ? sdk_run_order(other, (struct msg){.type = MSG_INTERRUPT, .run = run->id.text}, err)
+               : -1;
+}

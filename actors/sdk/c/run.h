@@ -1,0 +1,44 @@
+/* run.h - what runs and conversations share. Each handle is a client, with a private worker once it
+ * needs one. */
+#ifndef ACTORS_SDK_C_RUN_H
+#define ACTORS_SDK_C_RUN_H
+#include "actors/client/feed.h"
+#include "actors/sdk/c/troupe.h"
+
+struct listener {
+    troupe_event_handler *handler; /* or NULL */
+    void *context;
+};
+
+struct troupe_run {
+    struct arena *arena;
+    struct client *client;
+    struct id id;
+    const struct pipeline *pipeline; /* as it was when the handle was made */
+    struct feed *feed;               /* while either of these listens */
+    struct listener subscriber, turn_listener;
+};
+
+/* With no task it is a conversation. */
+struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *task,
+                                  const struct troupe_options *options, struct troupe_error *err);
+
+/* A request about the run. The answer goes in the arena. A refusal keeps its code. */
+int sdk_run_ask(struct troupe_run *run, struct msg request, struct msg *answer, struct arena *arena,
+                struct troupe_error *err);
+/* The same, when there is nothing to read in the answer. */
+int sdk_run_order(struct troupe_run *run, struct msg request, struct troupe_error *err);
+/* The worker to offer it. Fails if that would lack a key. */
+const char *sdk_run_worker(struct troupe_run *run, struct troupe_error *err);
+
+/* Sets one of the run's two listeners. The first starts the events, from now or from the start. */
+int sdk_run_listen(struct troupe_run *run, struct listener *place, struct listener listener,
+                   bool from_now, struct troupe_error *err);
+
+/* Its bare result, in the arena, once it is at rest past that run_seq and its events have been
+ * passed on. */
+const struct msg_result *sdk_run_await_rest(struct troupe_run *run, int64_t after,
+                                            struct arena *arena, struct troupe_error *err);
+
+int sdk_read_usd(double usd, struct maybe_int *nanousd, struct troupe_error *err);
+#endif
