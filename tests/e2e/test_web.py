@@ -335,6 +335,16 @@ def test_a_request_that_waits_for_the_broker_holds_up_no_other(web):
         assert waiting.result()["broker_pid"] == broker
 
 
+def test_streams_are_bounded_and_readers_that_leave_make_room(troupe, web):
+    streams = [web.stream() for _ in range(256)]
+    assert "256 streams" in web.get("/api/events", status=503)["error"]
+    for stream in streams:
+        stream.response.close()
+        stream.connection.close()
+    troupe.run(troupe.pipeline(["a"]))
+    wait_for(lambda: web.request("GET", "/api/events", status=None).status == 200, "room")
+
+
 def test_runs_outlast_the_gateway_and_it_replaces_a_dead_worker(troupe):
     with Gateway(troupe) as web:
         run = web.submit(troupe.pipeline({"held": HELD}))
