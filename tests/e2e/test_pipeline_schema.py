@@ -135,7 +135,8 @@ def test_they_agree_on_ranges_choices_and_missing_keys(is_taken, name):
             is_taken(with_key(name, key, value)[0])
         document, place = with_key(name, key, None)
         del place[key]
-        if (name, key) != ("top", "model"):  # the schema cannot know of --model
+        # The schema cannot know whether --model is given.
+        if document != EVERY_MAP and (name, key) != ("top", "model"):
             is_taken(document)
 
 

@@ -4,12 +4,12 @@ import os
 import pty
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import BUILD, PROGRAM, Terminal
 
 REFERENCE = BUILD / "reference"
+MAN = ["man", "--warnings=w", "--local-file"]
 SHELLS = {
     "bash": (["bash", "--norc"], f"source '{REFERENCE}/troupe.bash'"),
     "zsh": (["zsh", "-f"], f"fpath+=('{REFERENCE}'); autoload compinit; compinit -uD"),
@@ -58,9 +58,9 @@ def flags():
     return {command: dict(row.findall(help_of(command))) for command in commands}
 
 
-def render(page):
+def render(*argv):
     man = subprocess.run(
-        ["man", "--warnings=w", "--local-file", page],
+        argv,
         env={"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "MANWIDTH": "80"},
         capture_output=True,
         text=True,
@@ -70,9 +70,10 @@ def render(page):
 
 
 def test_each_command_has_a_page_with_its_flags(flags):
-    overview = render(REFERENCE / "man1/troupe.1")
-    with ThreadPoolExecutor(4) as pool:
-        pages = pool.map(render, [REFERENCE / f"man1/troupe-{command}.1" for command in flags])
+    overview = render(*MAN, REFERENCE / "man1/troupe.1")
+    # man starts several programs for a page, so one groff takes the rest.
+    sources = [REFERENCE / f"man1/troupe-{command}.1" for command in flags]
+    pages = render("groff", "-ww", "-man", "-Tutf8", "-P-cbou", *sources).split(" NAME troupe-")[1:]
     for (command, described), page in zip(flags.items(), pages, strict=True):
         assert f"troupe-{command}(1)" in overview
         assert f"troupe {command} [options]" in page
@@ -82,7 +83,7 @@ def test_each_command_has_a_page_with_its_flags(flags):
 
 def test_the_example_in_the_pipeline_page_is_valid(troupe):
     page = BUILD / "packaging/troupe-pipeline.5"
-    assert "pipeline-file.md" in render(page)
+    assert "pipeline-file.md" in render(*MAN, page)
     (example,) = re.findall(r"\.EX\n(.*?)\.EE", page.read_text(), re.DOTALL)
     troupe("check", troupe.write("p.yaml", example.replace("\\-", "-")))
 
