@@ -386,6 +386,45 @@ def test_an_action_that_was_cut_off_is_not_run_again(troupe, server, puppet, how
     assert "outcome is unknown" in server.requests[1].messages[-1].text
 
 
+def test_an_idempotent_action_runs_again_after_an_interrupt(troupe, server, puppet):
+    server.script = ["poll", "done Finished"]
+    puppet()
+    run = troupe.start("run", own(troupe, idempotent=True), "x")
+    wait_for(lambda: acts(troupe))
+    troupe("interrupt", troupe.only_run())
+    run.finish(130)
+    troupe.write("go", "")
+    assert troupe("resume", troupe.only_run()).out == "Finished\n"
+    assert acts(troupe) == ["poll {}"] * 2 and len(server.requests) == 2
+    assert not of_type(troupe.events(troupe.only_run()), "actor_died")
+
+
+def test_an_own_agent_streams_and_holds_a_conversation(c, troupe, server, puppet):
+    server.script = ["done One", "hold", "tools", "done Two"]
+    puppet()
+    c.do(("load", own(troupe)), "converse", "subscribe")
+    assert texts(c("turn", "First")) == ["One"]
+    troupe.write("go", "")
+    assert texts(c("turn", "Second")) == ["Two"]
+    assert "let go" in "".join(event["text"] for event in of_type(c.events, "delta"))
+    assert [message.text for message in server.requests[3].messages] == ["First", "One", "Second"]
+
+
+def test_a_service_stops_in_mid_turn_with_its_broker_away(tmp_path, server, puppet):
+    server.script = ["poll"]
+    fleet = Fleet(tmp_path, server)
+    try:
+        host = fleet.peer("service", "worker")
+        service = puppet(host, LAB_KEY=server.key)
+        fleet.client("run", own(fleet.client), "x", "--detach")
+        wait_for(lambda: acts(host))
+        kill(fleet.main.broker.pid)
+        service.terminate()
+        service.finish()
+    finally:
+        fleet.close()
+
+
 def test_serving_outlasts_the_local_broker_and_ends_with_troupe_stop(troupe, server, puppet):
     server.script = ["block", "done Finished"]
     service = puppet()

@@ -13,7 +13,7 @@
 #define HEARTBEATS_PER_TIMEOUT 6
 /* A stop and the refusal of a key wake nothing, so they are looked for this often. */
 #define SLEEP_MS_MAX 100
-/* Once it is leaving, for each of the broker's answers. */
+/* Once it is leaving, it waits no longer for a broker that has been silent this long. */
 #define PARTING_MS 2000
 
 struct troupe_service {
@@ -29,7 +29,6 @@ struct troupe_service {
     struct msg_heartbeat heartbeat;
     int64_t heartbeat_ms;  /* when the next is due */
     int64_t unanswered_ms; /* since when one has gone unanswered, or 0 */
-    int64_t parting_ms;    /* since when it has been leaving with no word from the broker, or 0 */
     bool is_busy, has_joined;
     struct error refusal; /* of a report on this lease, or empty */
     struct error failure; /* that ends the service, or empty */
@@ -39,6 +38,11 @@ struct troupe_service {
 static bool is_leaving(const struct troupe_service *service)
 {
     return service->is_stopped || service->mailbox.dismissed || *service->failure.text;
+}
+
+static bool is_silent_for(const struct troupe_service *service, int64_t duration_ms)
+{
+    return service->unanswered_ms && clock_monotonic_ms() - service->unanswered_ms >= duration_ms;
 }
 
 static int64_t free_slots(const struct troupe_service *service)
@@ -52,7 +56,9 @@ static void send_heartbeat(struct troupe_service *service)
     service->heartbeat.slots = free_slots(service);
     link_notify(service->mailbox.link,
                 (struct msg){.type = MSG_HEARTBEAT, .heartbeat = service->heartbeat});
-    service->heartbeat_ms = now_ms + service->settings.broker_timeout_ms / HEARTBEATS_PER_TIMEOUT;
+    service->heartbeat_ms = now_ms + (is_leaving(service) ? SLEEP_MS_MAX
+                                                          : service->settings.broker_timeout_ms /
+                                                                HEARTBEATS_PER_TIMEOUT);
     if (!service->unanswered_ms)
         service->unanswered_ms = now_ms;
 }
@@ -61,7 +67,6 @@ static void hear(void *context, const struct msg *msg)
 {
     struct troupe_service *service = context;
     struct mailbox *mailbox = &service->mailbox;
-    service->parting_ms = 0;
     if (msg->type == MSG_OK) {
         service->unanswered_ms = 0;
         service->has_joined = true;
@@ -90,18 +95,12 @@ static bool tend(void *context, int *wait_ms)
         service->uplink->addresses)
         service->failure = err;
     /* Before the broker can give its turn to another. */
-    bool is_cut_off =
-        service->unanswered_ms &&
-        now_ms - service->unanswered_ms >= timeout_ms - timeout_ms / HEARTBEATS_PER_TIMEOUT;
+    bool is_cut_off = is_silent_for(service, timeout_ms - timeout_ms / HEARTBEATS_PER_TIMEOUT);
     service->mailbox.halted |= is_cut_off || is_leaving(service);
     if (now_ms >= service->heartbeat_ms || service->heartbeat.slots != free_slots(service))
         send_heartbeat(service);
     *wait_ms = clock_until_ms(service->heartbeat_ms, MIN(*wait_ms, SLEEP_MS_MAX));
-    if (!is_leaving(service))
-        return true;
-    if (!service->parting_ms)
-        service->parting_ms = now_ms;
-    return service->is_busy && now_ms - service->parting_ms < PARTING_MS;
+    return !is_leaving(service) || (service->is_busy && !is_silent_for(service, PARTING_MS));
 }
 
 static void take_lease(struct troupe_service *service, const struct msg_assign *assignment,
@@ -117,7 +116,6 @@ static void take_lease(struct troupe_service *service, const struct msg_assign *
     /* A successor would only be refused in the same way. */
     if (*service->refusal.text)
         end = lease_failure(&lease, FINISH_ERROR, "", "%s", service->refusal.text);
-    service->parting_ms = 0;
     lease_end(&lease, end, false);
     service->is_busy = false;
 }
@@ -158,7 +156,8 @@ int troupe_service_serve(struct troupe_service *service, struct troupe_error *er
             if (mailbox_await_assignment(&service->mailbox, &msg, arena))
                 take_lease(service, &msg.assign, arena);
         }
-        if (service->uplink->addresses && service->has_joined && !*service->failure.text)
+        if (service->uplink->addresses && service->has_joined && !*service->failure.text &&
+            !is_silent_for(service, PARTING_MS))
             say_farewell(service);
     }
     g_clear_pointer(&service->mailbox.link, link_close);
