@@ -142,7 +142,7 @@ static void draw(struct drawing *drawing, const struct step *step, int indent)
     }
 }
 
-static void print_as_json(const struct pipeline *pipeline)
+static void print_as_json(const struct pipeline *pipeline, const char *workspace)
 {
     json_t *reservations = json_object();
     EACH (agent, pipeline->agents) {
@@ -150,19 +150,36 @@ static void print_as_json(const struct pipeline *pipeline)
         json_object_set_new(reservations, agent->name,
                             nanousd.known ? json_real(money_to_usd(nanousd.value)) : json_null());
     }
-    print_json(json_pack("{soso}", "pipeline", shape_to_json(pipeline_shape(), pipeline),
-                         "first_reservation_usd", reservations));
+    print_json(json_pack("{sososs*}", "pipeline", shape_to_json(pipeline_shape(), pipeline),
+                         "first_reservation_usd", reservations, "workspace", workspace));
+}
+
+/* With --for, it is all that the command of that name would submit. */
+static const struct pipeline *load(const struct options *options, struct msg_submit *submit,
+                                   struct arena *arena, struct error *err)
+{
+    bool for_chat = g_strcmp0(options->purpose, "chat") == 0;
+    enum purpose purpose = for_chat ? FOR_CONVERSATION : FOR_PIPELINE;
+    if (options->agent && !for_chat)
+        error_set(err, "--agent goes with --for chat");
+    else if (for_chat || g_strcmp0(options->purpose, "run") == 0)
+        return setup_submission(purpose, options, submit, arena, err) < 0 ? NULL : submit->pipeline;
+    else if (options->purpose || options->workspace)
+        error_set(err, "give --for run or --for chat");
+    else
+        return setup_pipeline(options->operands.items[0], purpose, options, arena, err);
+    return NULL;
 }
 
 int cli_check(const struct options *options, struct arena *arena)
 {
     struct error err;
-    const struct pipeline *pipeline =
-        setup_pipeline(options->operands.items[0], FOR_PIPELINE, options, arena, &err);
+    struct msg_submit submit = {0};
+    const struct pipeline *pipeline = load(options, &submit, arena, &err);
     if (!pipeline)
         return complain(EXIT_USAGE, "%s", err.text);
     if (options->json) {
-        print_as_json(pipeline);
+        print_as_json(pipeline, submit.workspace);
     } else if (options->mermaid) {
         drawing_print_mermaid(pipeline->flow);
     } else {

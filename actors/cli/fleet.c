@@ -92,6 +92,8 @@ int cli_broker(const struct options *options, struct arena *arena)
 
 int cli_worker(const struct options *options, struct arena *arena)
 {
+    if (options->is_private)
+        return cli_private_worker(options, arena);
     struct error err;
     const char *given = options->workspace ? options->workspace : ".";
     g_autofree char *workspace = realpath(given, NULL);

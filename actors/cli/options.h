@@ -18,6 +18,8 @@ struct options {
     bool all, deltas, detach, full, help, json, mermaid, once, reload, rerun, wait;
     const char *agent, *args, *file, *from_agent, *model, *name, *per, *workspace;
     const char *broker, *key, *listen, *public_url, *role, *store, *workspace_id;
+    const char *purpose;
+    bool is_private;
     struct texts attach, tags;
     int64_t from, jobs, slots;
     struct maybe_int budget_nanousd, warn_nanousd, older_than_ms;
