@@ -1,0 +1,81 @@
+"""Run troupe pipelines from Python, and serve functions as participants and tools."""
+
+from . import events, shapes
+from .client import Client
+from .codec import Event
+from .conversation import Budget, Conversation, Outcome
+from .errors import (
+    BudgetExceeded,
+    Closed,
+    InvalidPipeline,
+    NotInstalled,
+    ProtocolError,
+    Refused,
+    TroupeError,
+    TurnFailed,
+    TurnInFlight,
+    Unreachable,
+)
+from .feed import Update
+from .messages import Delta
+from .pipeline import (
+    Pipeline,
+    PipelineBuilder,
+    agent,
+    command,
+    external,
+    for_each,
+    mcp,
+    parallel,
+    repeat,
+    route,
+)
+from .run import Run
+from .service import Halted, Participant, Service, Turn, participant, serve, serving
+from .shapes import ApprovalRow, Result
+from .tools import Tool, serve_tools, tool
+
+__all__ = [
+    "ApprovalRow",
+    "Budget",
+    "BudgetExceeded",
+    "Client",
+    "Closed",
+    "Conversation",
+    "Delta",
+    "Event",
+    "Halted",
+    "InvalidPipeline",
+    "NotInstalled",
+    "Outcome",
+    "Participant",
+    "Pipeline",
+    "PipelineBuilder",
+    "ProtocolError",
+    "Refused",
+    "Result",
+    "Run",
+    "Service",
+    "Tool",
+    "TroupeError",
+    "Turn",
+    "TurnFailed",
+    "TurnInFlight",
+    "Unreachable",
+    "Update",
+    "agent",
+    "command",
+    "events",
+    "external",
+    "for_each",
+    "mcp",
+    "parallel",
+    "participant",
+    "repeat",
+    "route",
+    "serve",
+    "serve_tools",
+    "serving",
+    "shapes",
+    "tool",
+]

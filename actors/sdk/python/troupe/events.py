@@ -1,0 +1,277 @@
+"""Every journal record.
+
+Written by scripts/sync-protocol from common/protocol/. Do not edit.
+"""
+
+from . import shapes
+from .codec import Event, Json, always, many
+
+
+class RunStarted(Event, type="run_started"):
+    name: str
+    task: str
+    workspace: str
+    worker: str
+    group: str | None = None
+    key: str | None = None
+    conversation: bool = False
+    forked_from: str | None = None
+    ceilings: shapes.Ceilings | None = None
+    pipeline: shapes.Pipeline
+
+
+class Prompt(Event, type="prompt"):
+    source: shapes.PromptSource
+    text: str
+    job_id: str | None = None
+    once: bool = False
+
+
+class TurnStarted(Event, type="turn_started"):
+    after: int
+    actor: str
+    posting: shapes.Posting | None = None
+
+
+class TurnResumed(Event, type="turn_resumed"):
+    actor: str
+    posting: shapes.Posting | None = None
+
+
+class StepStarted(Event, type="step_started"):
+    step: int
+
+
+class CallReserved(Event, type="call_reserved"):
+    reserved_nanousd: int | None = always(None)
+
+
+class ModelCall(Event, type="model_call"):
+    call: int
+    provider: str
+    model: str
+    usage: shapes.Usage | None = None
+    cost_nanousd: int | None = always(None)
+    unconfirmed_nanousd: int = 0
+    lost: bool = False
+    reply: shapes.Reply | None = None
+    error: str | None = None
+    retry_ms: int = 0
+    duration_ms: int = 0
+
+
+class BudgetWarning(Event, type="budget_warning"):
+    budget: str | None = always(None)
+    max_nanousd: int | None = always(None)
+    spent_nanousd: int = always(0)
+    text: str
+
+
+class BudgetExceeded(Event, type="budget_exceeded"):
+    budget: str | None = always(None)
+    max_nanousd: int | None = always(None)
+    spent_nanousd: int = always(0)
+    text: str
+
+
+class Decision(Event, type="decision"):
+    step: int
+    actions: list[shapes.Action] = always([])
+    completed: bool = always(False)
+    answer: str | None = None
+    fault: str | None = None
+
+
+class ApprovalRequested(Event, type="approval_requested"):
+    id: str
+    kind: shapes.ApprovalKind
+    call_id: str | None = None
+    tool: str | None = None
+    arguments: Json = None
+    text: str | None = None
+    calls: list[shapes.PlannedCall] = many()
+    caution: str | None = None
+    first: int = 0
+    count: int = 0
+
+
+class ApprovalAnswered(Event, type="approval_answered"):
+    id: str
+    verdict: shapes.Verdict
+    by: str
+    text: str | None = None
+    arguments: Json = None
+
+
+class ApprovalVoided(Event, type="approval_voided"):
+    id: str
+
+
+class ToolStarted(Event, type="tool_started"):
+    call_id: str
+    tool: str
+    arguments: str
+
+
+class ToolFinished(Event, type="tool_finished"):
+    call_id: str
+    tool: str
+    outcome: shapes.Outcome
+    output: str
+    done: bool = False
+    duration_ms: int = 0
+
+
+class LoopWarning(Event, type="loop_warning"):
+    text: str
+
+
+class Correction(Event, type="correction"):
+    text: str
+
+
+class ContextTrimmed(Event, type="context_trimmed"):
+    keep_from: int
+    pinned: int
+    anchor: int
+    dropped: int
+    text: str
+
+
+class CommandStarted(Event, type="command_started"):
+    pass
+
+
+class SessionStarted(Event, type="session_started"):
+    session_id: str
+
+
+class TurnHalted(Event, type="turn_halted"):
+    finish: shapes.Finish
+    error: str | None = None
+
+
+class TurnFinished(Event, type="turn_finished"):
+    finish: shapes.Finish
+    text: str
+    error: str | None = None
+    cut_short: bool = False
+
+
+class Output(Event, type="output"):
+    text: str
+    messages: int
+
+
+class Intermediate(Event, type="intermediate"):
+    text: str
+    messages: int
+
+
+class TurnKept(Event, type="turn_kept"):
+    after: int
+    text: str
+    workspace_id: str | None = None
+
+
+class RoundStarted(Event, type="round_started"):
+    place: str
+    round: int
+
+
+class RepeatEnded(Event, type="repeat_ended"):
+    place: str
+    round: int
+
+
+class RouteTaken(Event, type="route_taken"):
+    place: str
+    label: str | None = always(None)
+
+
+class ItemStarted(Event, type="item_started"):
+    place: str
+    after: int
+    text: str
+
+
+class Joined(Event, type="joined"):
+    place: str
+    after: int
+    message: int
+
+
+class WakeupScheduled(Event, type="wakeup_scheduled"):
+    due: int
+    prompt: str | None = None
+    reason: str | None = None
+
+
+class JobStarted(Event, type="job_started"):
+    job_id: str
+    command: str
+    timeout_ms: int
+
+
+class JobNoted(Event, type="job_noted"):
+    job_id: str
+
+
+class JobFinished(Event, type="job_finished"):
+    job_id: str
+    end: shapes.JobEnd
+    exit_status: int | None = always(None)
+    error: str | None = None
+    output: str
+
+
+class ErrandLeased(Event, type="errand_leased"):
+    actor: str
+    posting: shapes.Posting | None = None
+
+
+class Notified(Event, type="notified"):
+    event: int
+    error: str | None = None
+
+
+class Cleared(Event, type="cleared"):
+    pass
+
+
+class ActorDied(Event, type="actor_died"):
+    cause: str
+
+
+class LeaseEnded(Event, type="lease_ended"):
+    cause: str
+    in_line: bool = False
+
+
+class WorkerChanged(Event, type="worker_changed"):
+    worker: str
+
+
+class RunStopping(Event, type="run_stopping"):
+    status: shapes.RunStatus
+    reason: shapes.PauseReason | None = None
+    error: str | None = None
+
+
+class RunPaused(Event, type="run_paused"):
+    reason: shapes.PauseReason
+    error: str | None = None
+
+
+class RunResumed(Event, type="run_resumed"):
+    worker: str
+    rerun: bool = False
+    ceilings: shapes.Ceilings | None = None
+    pipeline: shapes.Pipeline | None = None
+
+
+class RunFinished(Event, type="run_finished"):
+    status: shapes.RunStatus
+    error: str | None = None
+    cost_nanousd: int | None = always(None)
+    unconfirmed_nanousd: int = 0

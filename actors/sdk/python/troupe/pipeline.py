@@ -1,0 +1,199 @@
+"""Pipelines, from a file or built in code. Either way `troupe check` is what reads them."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
+
+from . import codec, program, shapes
+from .errors import InvalidPipeline
+from .uplink import StrPath
+
+# A participant's name, one of the nested steps below, or several of them in order.
+Step: TypeAlias = "str | Mapping[str, object] | Sequence[Step]"
+Scalar = str | int | float | bool | None
+STDIN = "/dev/stdin"
+
+
+def _given(**keys: object) -> dict[str, object]:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _in_order(step: Step) -> Sequence[Step]:
+    return [step] if isinstance(step, str | Mapping) else step
+
+
+def agent(instructions: str | None = None, **keys: object) -> dict[str, object]:
+    """A model agent. The keys are those of a pipeline file, here and below."""
+    return _given(instructions=instructions, **keys)
+
+
+def command(*argv: StrPath, **keys: object) -> dict[str, object]:
+    """A participant or a tool that runs a program."""
+    return _given(command=list(argv), **keys)
+
+
+def external(service: str, **keys: object) -> dict[str, object]:
+    """A participant that some process serves under that name."""
+    return _given(external=service, **keys)
+
+
+def mcp(*argv: StrPath, **keys: object) -> dict[str, object]:
+    """The tools of an MCP server that troupe starts, such as a script that calls `serve_tools`."""
+    return {"mcp": command(*argv, **keys)}
+
+
+def parallel(*branches: Step) -> Step:
+    return {"parallel": branches}
+
+
+def repeat(
+    *steps: Step,
+    agent: str,
+    field: str,
+    equals: Scalar,
+    max: int,
+    on_max: Literal["fail", "continue"] = "fail",
+) -> Step:
+    """Until that field of that agent's reply equals the value."""
+    until = {"agent": agent, "field": field, "equals": equals}
+    return {"repeat": {"steps": steps, "until": until, "max": max, "on_max": on_max}}
+
+
+def route(
+    *, agent: str, field: str, cases: Mapping[Any, Step], default: Step | None = None
+) -> Step:
+    branches = {label: _in_order(step) for label, step in cases.items()}
+    otherwise = None if default is None else _in_order(default)
+    return {"route": _given(agent=agent, field=field, cases=branches, default=otherwise)}
+
+
+def for_each(*steps: Step, agent: str, field: str, jobs: int | None = None) -> Step:
+    return {"for_each": _given(agent=agent, field=field, steps=steps, jobs=jobs)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A file; or with `text`, a document whose paths start from `directory`."""
+
+    file: str
+    text: str = ""
+    directory: Path | None = None
+
+    def check(self, env: Mapping[str, str], *options: str) -> tuple[shapes.Pipeline, str]:
+        """The pipeline as it is submitted, and its workspace if the options ask for that."""
+        arguments = ["check", "--json", *options, "--", self.file]
+        try:
+            printed = program.call(
+                arguments, env, InvalidPipeline, stdin=self.text, directory=self.directory
+            )
+        except InvalidPipeline as error:
+            raise InvalidPipeline(re.sub(rf"^{STDIN}(:\d+)?: ", "", str(error))) from None
+        checked = json.loads(printed)
+        definition = codec.read(shapes.Pipeline, checked["pipeline"])
+        if self.text:
+            definition.file = None
+        return definition, checked.get("workspace", "")
+
+
+class Pipeline:
+    """One that has been validated. `definition` has every default filled in."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.definition, _ = source.check(os.environ)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        return cls(source_of(path))
+
+
+def source_of(pipeline: Pipeline | StrPath) -> Source:
+    return pipeline.source if isinstance(pipeline, Pipeline) else Source(os.path.abspath(pipeline))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a pipeline cannot hold {value!r}")
+
+
+class PipelineBuilder:
+    """Each method sets or adds to the key of a pipeline file that it is named for."""
+
+    def __init__(self, name: str = "pipeline") -> None:
+        self._document: dict[str, Any] = {"name": name}
+
+    def _set(self, key: str, value: object) -> Self:
+        self._document[key] = value
+        return self
+
+    def _extend(self, key: str, items: Sequence[object]) -> Self:
+        return self._set(key, [*self._document.get(key, []), *items])
+
+    def _define(self, key: str, entries: Mapping[str, object]) -> Self:
+        known = self._document.get(key, {})
+        if twice := sorted(known.keys() & entries.keys()):
+            raise InvalidPipeline(f'"{twice[0]}" is in the {key} already')
+        return self._set(key, {**known, **entries})
+
+    def name(self, name: str) -> Self:
+        return self._set("name", name)
+
+    def model(self, model: str) -> Self:
+        return self._set("model", model)
+
+    def provider(self, name: str, **keys: object) -> Self:
+        return self._define("providers", {name: keys})
+
+    def price(self, model: str, **usd_per_million_tokens: float) -> Self:
+        return self._define("prices", {model: usd_per_million_tokens})
+
+    def tools(self, /, **tools: Mapping[str, object]) -> Self:
+        return self._define("tools", tools)
+
+    def participants(self, /, **participants: Mapping[str, object]) -> Self:
+        return self._define("agents", participants)
+
+    def add(self, *steps: Step) -> Self:
+        """Appends to the flow. With no steps at all, the participants go in order."""
+        return self._extend("steps", steps)
+
+    def output_from(self, *names: str) -> Self:
+        return self._extend("output_from", names)
+
+    def intermediate_output_from(self, *names: str) -> Self:
+        return self._extend("intermediate_output_from", names)
+
+    def approval(self, *names: str) -> Self:
+        """A person reviews these participants' replies; with no names, everyone's."""
+        if names and self._document.get("approve") is not True:
+            return self._extend("approve", names)
+        return self._set("approve", True)
+
+    def budget(
+        self,
+        max_usd: float | None = None,
+        *,
+        warn_usd: float | None = None,
+        shared: str | None = None,
+    ) -> Self:
+        return self._set("budget", _given(max_usd=max_usd, warn_usd=warn_usd, shared=shared))
+
+    def notify(self, *argv: StrPath, **keys: object) -> Self:
+        return self._set("notify", command(*argv, **keys))
+
+    def to_json(self) -> str:
+        """The text of a pipeline file."""
+        return json.dumps(self._document, ensure_ascii=False, indent=2, default=_plain)
+
+    def build(self) -> Pipeline:
+        """Raises InvalidPipeline. Relative paths start from the current directory."""
+        return Pipeline(Source(STDIN, self.to_json(), Path.cwd()))

@@ -1,0 +1,440 @@
+"""What messages and events are made of.
+
+Written by scripts/sync-protocol from common/protocol/. Do not edit.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from .codec import Json, Shape, always, many
+
+Refusal = Literal["budget_exceeded", "turn_in_flight", "closed"]
+Tenure = Literal["detached", "draining"]
+Duty = Literal["turn", "job", "notify"]
+ChoreKind = Literal["wakeup", "start_job", "note_job"]
+Api = Literal["openai-chat", "openai-responses", "anthropic"]
+ToolKind = Literal["builtin", "command", "mcp"]
+Reasoning = Literal["tools", "schema"]
+StepKind = Literal["agent", "sequence", "parallel", "repeat", "route", "for_each"]
+OutputKind = Literal["output", "intermediate"]
+RunStatus = Literal[
+    "queued",
+    "running",
+    "waiting",
+    "sleeping",
+    "idle",
+    "paused",
+    "done",
+    "failed",
+    "cancelled",
+]
+PauseReason = Literal["interrupted", "budget", "no_worker", "outcome_unknown"]
+Finish = Literal["done", "max_steps", "loop", "length", "refusal", "interrupted", "budget", "error"]
+PromptSource = Literal["user", "feedback", "wakeup", "every", "job", "item"]
+Period = Literal["day", "month"]
+ApprovalKind = Literal["reply", "tool", "plan"]
+Verdict = Literal["approve", "revise", "reject"]
+JobEnd = Literal["exited", "failed", "cancelled", "lost"]
+PeerRole = Literal["worker", "operator", "approver", "observer"]
+Role = Literal["user", "assistant", "tool"]
+Stop = Literal["end", "tool_calls", "length", "refusal"]
+Outcome = Literal["ok", "failed", "denied", "unknown"]
+
+
+class Fork(Shape):
+    run: str
+    from_: str
+
+
+class OutcomeOfTurn(Shape):
+    finish: Finish
+    error: str | None = None
+    run_seq: int
+
+
+class Offer(Shape):
+    workspace_id: str
+    services: list[str] = many()
+    tags: list[str] = many()
+    variables: list[str] = many()
+
+
+class Page(Shape):
+    entries: list[Entry] = always([])
+    more: bool = False
+
+
+class Settlement(Shape):
+    call: int
+    reply: Reply | None = None
+    usage: Usage | None = None
+    unbilled: bool = False
+    error: str | None = None
+    retry_ms: int = 0
+    retry_after_ms: int = 0
+    duration_ms: int = 0
+
+
+class Reservation(Shape):
+    step: int
+    input_tokens: int
+
+
+class Note(Shape):
+    text: str
+    loop: bool = False
+
+
+class TurnEnd(Shape):
+    finish: Finish
+    text: str
+    error: str | None = None
+    cut_short: bool = False
+    exit_status: int | None = None
+
+
+class Chore(Shape):
+    kind: ChoreKind
+    text: str
+    duration_ms: int = 0
+    reason: str | None = None
+
+
+class ForeignCall(Shape):
+    call_id: str
+    tool: str
+    arguments: str
+    result: ActionResult | None = None
+
+
+class HeaderEnv(Shape):
+    header: str
+    variable: str
+
+
+class Provider(Shape):
+    name: str
+    api: Api
+    base_url: str
+    api_key_env: str | None = None
+    headers_env: list[HeaderEnv] = many()
+    idle_timeout_ms: int
+    retries: int
+    requests_per_minute: int = 0
+    max_concurrent: int = 0
+
+
+class Rate(Shape):
+    above_input_tokens: int = 0
+    input: int
+    cached_input: int
+    cache_write: int
+    output: int
+
+
+class Model(Shape):
+    provider: Provider
+    name: str
+    rates: list[Rate] = many()
+    max_tokens: int
+    temperature: float | None = None
+
+
+class Sandbox(Shape):
+    read_only: bool = False
+    read: list[str] = many()
+    write: list[str] = many()
+    env: list[str] = many()
+    network: bool = False
+    off: bool = False
+
+
+class Command(Shape):
+    argv: list[str]
+    env: list[str] = many()
+    idempotent: bool = False
+    sandbox: Sandbox | None = None
+
+
+class Tool(Shape):
+    name: str
+    kind: ToolKind
+    description: str | None = None
+    parameters: str | None = None
+    command: Command | None = None
+    url: str | None = None
+    headers_env: list[HeaderEnv] = many()
+    idempotent: bool = False
+    timeout_ms: int = 0
+
+
+class ClaudeCode(Shape):
+    allowance_nanousd: int
+
+
+class External(Shape):
+    service: str
+    idempotent: bool = False
+
+
+class Agent(Shape):
+    name: str
+    timeout_ms: int
+    tags: list[str] = many()
+    approve: bool = False
+    max_turns: int = 0
+    keep_turns: int | None = None
+    every_ms: int = 0
+    model: Model | None = None
+    plan: bool = False
+    instructions: str | None = None
+    reasoning: Reasoning | None = None
+    tools: list[Tool] = many()
+    allow: list[str] = many()
+    deny: list[str] = many()
+    sandbox: Sandbox | None = None
+    max_steps: int = 0
+    context_tokens: int = 0
+    output_schema: str | None = None
+    command: Command | None = None
+    input_json: bool = False
+    claude_code: ClaudeCode | None = None
+    external: External | None = None
+
+
+class Step(Shape):
+    kind: StepKind
+    agent: str | None = None
+    field: str | None = None
+    equals: str | None = None
+    max: int = 0
+    goes_on: bool = False
+    jobs: int = 0
+    label: str | None = None
+    yields: OutputKind | None = None
+    steps: list[Step] = many()
+
+
+class PipelineBudget(Shape):
+    max_nanousd: int | None = None
+    warn_nanousd: int | None = None
+    shared: str | None = None
+
+
+class Notify(Shape):
+    events: list[str]
+    agent: Agent
+
+
+class Pipeline(Shape):
+    name: str
+    file: str | None = None
+    agents: list[Agent]
+    flow: Step
+    budget: PipelineBudget | None = None
+    notify: Notify | None = None
+    protected: list[str] = many()
+    expected_env: list[str] = many()
+    secret_env: list[str] = many()
+
+
+class Posting(Shape):
+    worker: str
+    name: str
+    workspace_id: str
+
+
+class Ceilings(Shape):
+    max_nanousd: int | None = None
+    batch: str | None = None
+
+
+class BudgetTerms(Shape):
+    name: str
+    max_nanousd: int
+    warn_nanousd: int | None = None
+    per: Period | None = None
+
+
+class BudgetRow(Shape):
+    name: str
+    max_usd: float | None = always(None)
+    warn_usd: float | None = always(None)
+    per: Period | None = always(None)
+    spent_usd: float | None = always(None)
+    unconfirmed_usd: float | None = always(None)
+    held_usd: float | None = always(None)
+    left_usd: float | None = always(None)
+    since: int = always(0)
+
+
+class PlannedCall(Shape):
+    call_id: str
+    tool: str
+    arguments: Json
+
+
+class ApprovalRow(Shape):
+    id: str
+    run: str
+    kind: ApprovalKind
+    agent: str
+    tool: str | None = always(None)
+    arguments: Json = always(None)
+    text: str | None = None
+    calls: list[PlannedCall] = many()
+    caution: str | None = None
+    workspace: str
+    time: int
+    seq: int
+
+
+class ResultOutput(Shape):
+    agent: str
+    kind: OutputKind
+    text: str
+    messages: int
+
+
+class ResultMessage(Shape):
+    role: Role
+    agent: str | None = always(None)
+    text: str
+
+
+class ResultTurn(Shape):
+    agent: str
+    finish: Finish | None = always(None)
+    steps: int = always(0)
+    text: str
+    cost_usd: float | None = always(None)
+    input_tokens: int | None = always(None)
+    cached_input_tokens: int | None = always(None)
+    output_tokens: int | None = always(None)
+
+
+class Result(Shape):
+    id: str
+    name: str
+    status: RunStatus
+    reason: PauseReason | None = always(None)
+    error: str | None = always(None)
+    output: str | None = always(None)
+    data: Json = always(None)
+    outputs: list[ResultOutput] = always([])
+    conversation: list[ResultMessage] = many()
+    turns: list[ResultTurn] = always([])
+    cost_usd: float | None = always(None)
+    unconfirmed_usd: float | None = always(None)
+    session_id: str | None = always(None)
+    pending: list[ApprovalRow] = always([])
+    obstacle: str | None = None
+
+
+class RunRow(Shape):
+    id: str
+    name: str
+    status: RunStatus
+    reason: PauseReason | None = always(None)
+    task: str
+    turns: int = always(0)
+    cost_usd: float | None = always(None)
+    unconfirmed_usd: float | None = always(None)
+    obstacle: str | None = None
+    held_back: bool = False
+    wakes: int = 0
+    undelivered: int = 0
+    worker: str | None = None
+    seq: int
+    started: int
+    updated: int
+
+
+class WorkerRow(Shape):
+    name: str
+    pid: int
+    tags: list[str] = always([])
+    slots: int = always(0)
+    busy: int = always(0)
+    workspace_id: str | None = None
+    draining: bool = False
+
+
+class KeyRow(Shape):
+    name: str
+    role: PeerRole
+    added: int
+
+
+class ActorRow(Shape):
+    pid: int
+    kind: str
+    run: str | None = always(None)
+    agent: str
+    worker: str | None = always(None)
+
+
+class Usage(Shape):
+    input_tokens: int
+    cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int
+    reported_nanousd: int | None = None
+
+
+class ToolCall(Shape):
+    id: str
+    name: str
+    arguments: str
+
+
+class ProviderState(Shape):
+    origin: str
+    data: str
+
+
+class Reply(Shape):
+    text: str
+    stop: Stop
+    calls: list[ToolCall] = many()
+    state: ProviderState | None = None
+
+
+class Action(Shape):
+    id: str
+    tool: str
+    arguments: str
+    source: str | None = None
+    digest: str | None = None
+    fault: str | None = None
+
+
+class Decision(Shape):
+    step: int
+    actions: list[Action] = always([])
+    completed: bool = always(False)
+    answer: str | None = None
+    fault: str | None = None
+
+
+class ActionResult(Shape):
+    outcome: Outcome
+    output: str
+    done: bool = False
+    duration_ms: int = 0
+
+
+class Entry(Shape):
+    id: int = 0
+    role: Role
+    text: str | None = None
+    agent: str | None = None
+    note: bool = False
+    pinned: bool = False
+    reply: Reply | None = None
+    usage: Usage | None = None
+    decision: Decision | None = None
+    call_id: str | None = None
+    is_error: bool = False
+    done: bool = False

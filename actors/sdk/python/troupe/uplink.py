@@ -1,0 +1,132 @@
+"""Where the broker is, and sockets to it."""
+
+import fcntl
+import hashlib
+import os
+import re
+import secrets
+import stat
+import struct
+from pathlib import Path
+
+import zmq
+
+from . import program
+from .errors import Unreachable
+
+Socket = zmq.Socket[bytes]
+StrPath = str | os.PathLike[str]
+
+FLOCK = struct.Struct("hhqqi4x")
+BROKER_BYTE = 0
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def _read_keys(path: str) -> dict[str, bytes]:
+    if not path:
+        raise Unreachable("a broker on TCP needs a key file, made by `troupe keys add` on its host")
+    try:
+        text = Path(path).read_bytes()
+    except OSError as error:
+        raise Unreachable(f"the key file {path}: {error.strerror}") from None
+    found = re.findall(rb'(broker|public|secret)-key = "([^"\s]{40})"', text)
+    keys = {name.decode(): key for name, key in found}
+    if len(keys) != 3:
+        raise Unreachable(f"{path} is not a troupe key file; `troupe keys add` prints one")
+    return keys
+
+
+def _read_address(text: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(tcp://.+):([0-9]+)", text.strip())
+    if not match or not 0 < int(match[2]) < 65535:
+        raise Unreachable(f"a broker's address is tcp://HOST:PORT or local, not {text!r}")
+    return match[1], int(match[2])
+
+
+def _find_home() -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(os.environ.get("TROUPE_HOME") or Path(state, "troupe")).absolute()
+
+
+class Uplink:
+    """One peer's identity. On the broker's host it holds the lock that says that it is alive."""
+
+    def __init__(self, broker: str | None, key: StrPath | None) -> None:
+        self.id = new_id()
+        self.broker = os.environ.get("TROUPE_BROKER", "") if broker is None else broker
+        self.is_remote = self.broker not in ("", "local")
+        self.key_path = os.environ.get("TROUPE_KEY", "") if key is None else os.fspath(key)
+        if self.is_remote:
+            self._addresses = [_read_address(address) for address in self.broker.split(",")]
+            self._keys = _read_keys(self.key_path)
+            return
+        if key is not None and not self.broker:
+            raise Unreachable("a key goes with a broker's address")
+        program.find()
+        self.home = _find_home()
+        try:
+            self._open_home()
+        except OSError as error:
+            raise Unreachable(f"cannot use the state directory {self.home}: {error}") from None
+
+    def _open_home(self) -> None:
+        self.home.mkdir(0o700, parents=True, exist_ok=True)
+        status = self.home.stat()
+        if status.st_uid != os.geteuid() or status.st_mode & stat.S_ISVTX:
+            raise PermissionError("it is shared or another user's; set TROUPE_HOME to your own")
+        self._locks = os.open(self.home / "locks", os.O_RDWR | os.O_CREAT, 0o600)
+        self._directory = os.open(self.home, os.O_RDONLY | os.O_DIRECTORY)
+        self._lock(fcntl.F_OFD_SETLK, 1 + (int(self.id, 16) >> 2))
+
+    def _lock(self, command: int, byte: int) -> int:
+        request = FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, byte, 1, 0)
+        return int(FLOCK.unpack(fcntl.fcntl(self._locks, command, request))[0])
+
+    def environment(self) -> dict[str, str]:
+        """In which the `troupe` program means the same broker."""
+        env = {**os.environ, "TROUPE_BROKER": self.broker}
+        return env if self.is_remote else {**env, "TROUPE_HOME": str(self.home)}
+
+    def ensure_broker(self) -> None:
+        if not self.is_remote and self._lock(fcntl.F_OFD_GETLK, BROKER_BYTE) == fcntl.F_UNLCK:
+            program.call(["status", "--json"], self.environment(), Unreachable)
+
+    def socket(self, kind: int) -> Socket:
+        """A DEALER or a SUB, for `connect`."""
+        socket: Socket = zmq.Context.instance().socket(kind)
+        socket.linger = 0
+        socket.reconnect_ivl, socket.reconnect_ivl_max = 5, 200
+        name = self.id
+        if self.is_remote:
+            socket.curve_serverkey = self._keys["broker"]
+            socket.curve_publickey = self._keys["public"]
+            socket.curve_secretkey = self._keys["secret"]
+            socket.heartbeat_ivl, socket.heartbeat_timeout = 5000, 10000
+            socket.connect_timeout, socket.handshake_ivl = 2000, 10000
+            name += hashlib.sha256(self._keys["public"]).hexdigest()[:16]
+        if kind == zmq.DEALER:
+            socket.routing_id = name.encode()
+            socket.immediate = socket.probe_router = 1
+        return socket
+
+    def connect(self, socket: Socket) -> None:
+        for_events = socket.type == zmq.SUB
+        if not self.is_remote:
+            # A socket's path may have only 107 bytes.
+            name = "events.sock" if for_events else "broker.sock"
+            socket.connect(f"ipc:///proc/self/fd/{self._directory}/{name}")
+            return
+        for host, port in self._addresses:
+            socket.ipv6 = "[" in host
+            try:
+                socket.connect(f"{host}:{port + for_events}")
+            except zmq.ZMQError as error:
+                raise Unreachable(f"cannot connect to {host}:{port}: {error}") from None
+
+    def close(self) -> None:
+        if not self.is_remote:
+            os.close(self._locks)
+            os.close(self._directory)
