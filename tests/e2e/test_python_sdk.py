@@ -441,6 +441,13 @@ def test_an_exception_fails_only_that_turn(client, server):
     assert "empty" in nothing.error and "4 MiB" in huge.error and good.output == "fine"
 
 
+def test_a_reply_with_a_schema_must_be_json(client):
+    pipeline = served("echo", output_schema=schema(n={"type": "integer"}))
+    with sdk.serving(sdk.participant("echo")(lambda turn: turn.text)):
+        assert client.run(pipeline, '{"n": 1}').data == {"n": 1}
+        assert "not JSON" in client.run(pipeline, "one").error
+
+
 def test_a_function_holds_a_conversation(client):
     recap = sdk.participant("recap")(lambda turn: "".join(m.role[0] for m in turn.messages))
     with sdk.serving(recap):

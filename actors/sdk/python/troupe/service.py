@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import json
 import logging
 import os
 import queue
@@ -104,6 +105,14 @@ def _fit_to_send(text: str, secret_env: Sequence[str]) -> str:
         if len(secret := os.environ.get(name, "")) >= SECRET_CHARACTERS_MIN:
             text = text.replace(secret, f"[redacted {name}]")
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _seconds(variable: str, usual: int) -> int:
@@ -245,6 +254,9 @@ class Service(Listener):
         if len(text.encode()) > REPLY_BYTES_MAX:
             cause = f"its reply is larger than {REPLY_BYTES_MAX >> 20} MiB"
             return shapes.TurnEnd(finish="error", text="", error=cause)
+        if order.agent.output_schema and not _is_json(text):
+            cause = "it has an output_schema, but its reply is not JSON"
+            return shapes.TurnEnd(finish="error", text=text, error=cause)
         return shapes.TurnEnd(finish="done", text=text)
 
     def _beat(self) -> None:
