@@ -497,6 +497,18 @@ def test_serving_outlasts_the_broker(client, troupe):
     assert troupe.read("calls") == "hold\nmore\n" and is_alive(service.pid)
 
 
+def test_a_busy_function_does_not_hold_up_troupe_stop_and_its_reply_is_kept(client, troupe):
+    service = python(troupe, "-c", SERVICE)
+    run = client.start(served(), "hold")
+    wait_for(lambda: troupe.read("calls"))
+    troupe("stop")
+    wait_for(lambda: not troupe.processes(), "troupe's processes to end")
+    troupe.write("go", "")
+    service.finish()
+    run.resume()
+    assert (run.wait().output, troupe.read("calls")) == ("HOLD", "hold\n")
+
+
 def test_a_halted_function_may_let_go_and_a_slow_one_times_out(client):
     began, may_end = threading.Event(), threading.Event()
 

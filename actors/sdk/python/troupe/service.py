@@ -159,6 +159,7 @@ class Service(Listener):
         # Over the lease and the heartbeats, which both threads touch.
         self._lock = threading.RLock()
         self._lease: _Lease | None = None
+        self._farewell: Future[Message] | None = None  # once it is dismissed
         self._slots_offered = 1
         self._is_busy = self._is_stopping = self._has_warned = False
         self._heard_at = self._beat_at = time.monotonic()
@@ -184,7 +185,7 @@ class Service(Listener):
         finally:
             self._is_stopping = True
             with contextlib.suppress(TroupeError, TimeoutError):
-                self._link.request(messages.Farewell()).result(FAREWELL_S)
+                (self._farewell or self._link.request(messages.Farewell())).result(FAREWELL_S)
             self._link.close()
 
     def _report(self, lease: _Lease, report: messages.Report) -> Future[Message]:
@@ -206,7 +207,11 @@ class Service(Listener):
             lease.ending = lease.ending or self._report(
                 lease, messages.Report(finish=end, release=end is None)
             )
-        lease.ending.result()
+            # A reply that outlasted its broker is worth starting another for.
+            self._link.keeps_broker = True
+            patience = self._broker_timeout_s if self._farewell else None
+        with contextlib.suppress(TimeoutError):
+            lease.ending.result(patience)
 
     def _read_turn(self, lease: _Lease) -> Turn | None:
         order = lease.order
@@ -260,6 +265,8 @@ class Service(Listener):
         return shapes.TurnEnd(finish="done", text=text)
 
     def _beat(self) -> None:
+        if self._farewell:
+            return
         # While busy it offers no slot, since the broker may have taken the lease to be over.
         self._slots_offered = 0 if self._is_busy or self._is_stopping else 1
         self._beat_at = time.monotonic() + self._broker_timeout_s / HEARTBEATS_PER_TIMEOUT
@@ -286,6 +293,8 @@ class Service(Listener):
                 lease.halted.set()
                 self._beat()
             elif isinstance(message, messages.Dismiss):
+                # At once, or a function that is still running would keep the broker from stopping.
+                self._farewell = self._farewell or self._link.request(messages.Farewell())
                 self._link.keeps_broker = False
                 self._halt()
                 self.stop()
@@ -299,6 +308,8 @@ class Service(Listener):
     def on_tick(self) -> None:
         now = time.monotonic()
         with self._lock:
+            if self._farewell:
+                return
             if now >= self._beat_at:
                 self._beat()
             patience = self._broker_timeout_s if self._joined.is_set() else JOIN_PATIENCE_S
