@@ -31,7 +31,8 @@ static void find_parts(struct sample *sample)
         record_parts(&sample->record, parts);
     else
         msg_parts(&sample->msg, parts);
-    memcpy(sample->parts, parts, sizeof parts);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        sample->parts[i] = parts[i];
 }
 
 /* The envelope's shape, and so its `type`, is the one before the body's. */
