@@ -167,6 +167,9 @@ static void begin_call(struct actor *self, const struct msg_proceed *leave)
     }
     self->usage = (struct usage){1 + pick(world, INPUT_TOKENS),
                                  .output_tokens = 1 + pick(world, (int)agent->model->max_tokens)};
+    /* Only calls that cost all of their hold can show that a hold was forgotten. */
+    if (chance(world, 2))
+        self->usage = (struct usage){INPUT_TOKENS, .output_tokens = agent->model->max_tokens};
     g_autofree char *key = g_strdup_printf("%u", self->key);
     judge_see_call(world->judge, self->run.text, agent, key,
                    money_cost(agent->model, &self->usage).value);

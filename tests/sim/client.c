@@ -3,8 +3,6 @@
 
 #include "common/money.h"
 
-#define TOP_UP_NANOUSD 10000000
-
 struct client {
     struct process process;
     struct id run;
@@ -37,10 +35,16 @@ static const char *new_worker(struct client *self)
     return self->worker->name.text;
 }
 
+/* Often only enough for a call or two, so that runs spend their time close to a ceiling. */
+static int64_t top_up_nanousd(struct world *world)
+{
+    return pick(world, chance(world, 2) ? 600000 : 2500000);
+}
+
 static struct maybe_int raise_ceiling(struct client *self)
 {
     struct world *world = self->process.world;
-    self->ceiling = known_int(self->ceiling.value + pick(world, TOP_UP_NANOUSD / 4));
+    self->ceiling = known_int(self->ceiling.value + top_up_nanousd(world));
     judge_see_ceiling(world->judge, self->run.text, self->ceiling.value);
     return self->ceiling;
 }
@@ -48,7 +52,7 @@ static struct maybe_int raise_ceiling(struct client *self)
 static void top_up_shared(struct client *self)
 {
     struct world *world = self->process.world;
-    world->shared_max_nanousd += pick(world, TOP_UP_NANOUSD / 4);
+    world->shared_max_nanousd += top_up_nanousd(world);
     judge_see_ceiling(world->judge, NULL, world->shared_max_nanousd);
     ask(self, (struct msg){.type = MSG_BUDGET_SET,
                            .budget_set = {

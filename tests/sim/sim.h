@@ -16,7 +16,7 @@
 #define WORKER_TIMEOUT_MS 12000
 #define SHARED_BUDGET "team"
 #define SERVICE "service"
-#define CONCURRENT_CALLS_MAX 3
+#define CONCURRENT_CALLS_MAX 1
 
 struct process;
 
