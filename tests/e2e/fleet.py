@@ -52,7 +52,7 @@ class Postgres:
         self.databases = 0
         self.start()
 
-    def _run(self, program, *arguments):
+    def _run(self, program, *arguments, stdin=None):
         environment = {
             "PGDATA": str(self.folder / "data"),
             "PGHOST": str(self.folder),
@@ -61,6 +61,7 @@ class Postgres:
         command = [self.programs / program, *arguments]
         return subprocess.run(
             command,
+            input=stdin,
             env=environment,
             user=self.user,
             cwd="/",
@@ -78,6 +79,12 @@ class Postgres:
 
     def sql(self, url, statement):
         return self._run("psql", "--no-psqlrc", "-At", url, "-c", statement).strip()
+
+    def dump(self, url):
+        return self._run("pg_dump", "--no-owner", url)
+
+    def restore(self, url, dump):
+        self._run("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", url, stdin=dump)
 
     def new_database(self, *options):
         self.databases += 1
