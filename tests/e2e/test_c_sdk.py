@@ -2,16 +2,19 @@
 
 import itertools
 import json
+import os
 import re
 import shlex
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 from fleet import QUICK, Fleet
 from harness import BUILD, ROOT, Command, kill, nanousd, of_type, types_of, wait_for
 from model_server import Call, Gate, HttpError, Reply
+from network import network_fleet
 
 EXAMPLES = sorted((ROOT / "examples/c").glob("*.c"))
 FAILED, INVALID, BUDGET_EXCEEDED, TURN_IN_FLIGHT, CLOSED = range(1, 6)
@@ -462,6 +465,31 @@ def test_serving_a_fleet(tmp_path, server, puppet, prefix):
         assert "key" in service.finish(1).err
     finally:
         fleet.close()
+
+
+def test_a_model_a_c_agent_and_a_python_function_on_another_host(tmp_path, prefix):
+    function = """
+import os, troupe
+
+@troupe.participant("signer")
+def sign(turn):
+    return turn.text + " from " + os.readlink("/proc/self/ns/net")
+
+troupe.serve(sign)
+"""
+    with network_fleet(tmp_path) as fleet:
+        fleet.worker("models")
+        near, far = fleet.peer("near", "worker"), fleet.peer("far", "worker")
+        with near.namespace.entered():
+            launch(near, prefix / "agent", "counter")
+        with far.namespace.entered():
+            launch(
+                far, sys.executable, "-c", function, env={"PYTHONPATH": ROOT / "actors/sdk/python"}
+            )
+        counter = {"external": "counter", "allow": ["count_words"]}
+        file = fleet.client.pipeline({"a": {}, "b": counter, "c": {"external": "signer"}})
+        output = fleet.client.run(file)["output"]
+        assert output == f"Reply 1. (words: 2) from {os.readlink(far.namespace.path)}"
 
 
 def test_the_examples(troupe, server, prefix):
