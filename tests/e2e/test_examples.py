@@ -10,7 +10,7 @@ from harness import ROOT, WAIT_SECONDS, needs_sandbox, wait_for
 from model_server import Call, Gate, Reply
 
 EXAMPLES = ROOT / "examples"
-TOPICS = ["getting-started", "agents", "budgets", "approvals", "conversations"]
+TOPICS = ["getting-started", "flows", "agents", "budgets", "approvals", "conversations"]
 PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 
 
@@ -87,6 +87,36 @@ def test_code_review(troupe, server, example):
     assert troupe.run(example("code-review.yaml"))["data"] == review
     results = [m.text for m in server.requests[2].messages if m.role == "tool"]
     assert "app.py" in results[0] and all("input()" in text for text in results[1:])
+
+
+def test_parallel_review(troupe, server, example):
+    assert troupe("run", example("parallel-review.yaml"), stdin="+a line\n").out == "Reply 4.\n"
+    assert all(f"Reply {n}.".encode() in server.requests[3].raw for n in (1, 2, 3))
+
+
+def test_writer_critic(troupe, server, example):
+    verdicts = [json.dumps({"notes": "Shorter", "approved": ok}) for ok in (False, True)]
+    server.script = ["A long draft", verdicts[0], "A draft", verdicts[1]]
+    assert troupe("run", example("writer-critic.yaml"), "Announce it").out == "A draft\n"
+
+
+def test_ticket_triage(troupe, server, example):
+    server.script = ['{"team": "tech"}', "Restart it", '{"team": "billing"}', "We will look"]
+    assert troupe("run", example("ticket-triage.yaml"), "It hangs").out == "Restart it\n"
+    (request,) = troupe.run(example("ticket-triage.yaml"), "Charged twice", status=4)["pending"]
+    assert (request["agent"], request["text"]) == ("billing", "We will look")
+
+
+def test_research(troupe, server, example):
+    server.script = ['{"questions": ["Who?", "Why?"]}', "Found", "Found", "The report"]
+    result = troupe.run(example("research.yaml"))
+    assert [m["text"] for m in result["conversation"][2:]] == [
+        "Who?",
+        "Found",
+        "Why?",
+        "Found",
+        "The report",
+    ]
 
 
 @needs_sandbox
