@@ -38,6 +38,12 @@ static void begin(struct exchange *exchange, const char *method, const char *pat
 
 static void handle(struct exchange *exchange)
 {
+    /* Any time may have passed since the head was admitted. The dashboard's files take no token. */
+    if (*exchange->bearer.name &&
+        !tokens_still_hold(exchange->gateway->client->home, &exchange->bearer)) {
+        exchange_fail(exchange, MHD_HTTP_UNAUTHORIZED, "that token was revoked");
+        return;
+    }
     json_error_t problem = {0};
     const GString *body = exchange->body;
     exchange->input = body->len ? json_loadb(body->str, body->len, JSON_REJECT_DUPLICATES, &problem)

@@ -127,6 +127,22 @@ def test_tokens_are_stored_hashed_and_can_be_revoked(troupe):
         assert secret.encode() not in stored and secret not in web.process.err
 
 
+def test_a_token_that_is_revoked_between_head_and_body_does_nothing(troupe, web):
+    token, body = web.token("leaver", "operator"), b'{"max_usd": 5}'
+    head = (
+        f"PUT /api/budgets/team HTTP/1.1\r\nHost: 127.0.0.1:{web.port}\r\n"
+        f"Authorization: Bearer {token}\r\nExpect: 100-continue\r\n"
+        f"Content-Length: {len(body)}\r\n\r\n"
+    )
+    with socket.create_connection(("127.0.0.1", web.port), 10) as peer, peer.makefile("rb") as said:
+        peer.sendall(head.encode())
+        assert (said.readline().split()[1], said.readline()) == (b"100", b"\r\n")
+        troupe("tokens", "revoke", "leaver")
+        peer.sendall(body)
+        assert said.readline().split()[1] == b"401"
+    assert "team" not in json.dumps(web.get("/api/budgets"))
+
+
 def test_the_owners_token_is_not_printed_or_given_to_runs(troupe, web):
     assert web.printed == f"{web.url}/"
     probe = sh('echo "${TROUPE_WEB_TOKEN:-unset}"', env=["TROUPE_WEB_TOKEN"])
