@@ -12,7 +12,7 @@ import time
 
 import pytest
 from fleet import QUICK, Fleet
-from harness import BUILD, ROOT, Command, kill, nanousd, of_type, types_of, wait_for
+from harness import BUILD, ROOT, Command, is_alive, kill, nanousd, of_type, types_of, wait_for
 from model_server import Call, Gate, HttpError, Reply
 from network import network_fleet
 
@@ -148,6 +148,8 @@ def test_a_built_pipeline_with_events_responses_and_a_fork(c, troupe, server):
     c.do("approve writer", "build", "start topic", "subscribe")
     (request,) = c("wait")["pending"]
     assert (request["kind"], request["text"]) == ("reply", "Draft")
+    for blank in ([], [" "]):
+        assert c("respond", request["id"], REVISE, *blank)[0] == INVALID
     c.do(("respond", request["id"], REVISE, "Improve it"))
     assert c("respond", request["id"], APPROVE)[0] == FAILED
     c.do(("respond", c("wait")["pending"][0]["id"], APPROVE))
@@ -438,6 +440,28 @@ def test_serving_outlasts_the_local_broker_and_ends_with_troupe_stop(troupe, ser
     assert run.finish().out == "Finished\n" and acts(troupe) == ["block {}"]
     troupe("stop")
     service.finish()
+
+
+def test_a_busy_agent_does_not_hold_up_troupe_stop_and_its_output_is_kept(troupe, server, puppet):
+    server.script = ["block", "done Finished"]
+    service = puppet()
+    troupe.start("run", own(troupe), "x")
+    wait_for(lambda: acts(troupe))
+    run, broker = troupe.only_run(), troupe.status()["broker_pid"]
+    troupe("stop")
+    wait_for(lambda: not is_alive(broker), "the broker to end")
+    troupe.write("go", "")
+    service.finish()
+    puppet()
+    assert troupe("resume", run).out == "Finished\n" and acts(troupe) == ["block {}"]
+    assert server.requests[1].messages[-1].text == "ok"
+
+
+def test_a_key_in_a_tool_s_name_is_redacted(troupe, server, puppet):
+    server.script = ["blurt", "done Finished"]
+    puppet()
+    events = troupe.events(troupe.run(own(troupe))["id"])
+    assert acts(troupe) == ["[redacted LAB_KEY] {}"] and server.key not in json.dumps(events)
 
 
 def test_serving_a_fleet(tmp_path, server, puppet, prefix):

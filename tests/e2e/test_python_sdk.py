@@ -1,5 +1,6 @@
 """The Python package, against real brokers and workers."""
 
+import asyncio
 import base64
 import dataclasses
 import enum
@@ -12,7 +13,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
 import msgpack
 import pytest
@@ -247,6 +248,9 @@ def test_requests_are_listed_and_answered(client, troupe, server):
     assert json.loads(troupe.read("noted")) == {"n": 2} and draft.text == "draft"
     with pytest.raises(sdk.Refused, match="already"):
         run.respond(call, "approve")
+    for blank in (None, "", " \n"):
+        with pytest.raises(ValueError, match="what should change"):
+            run.respond(draft, "revise", blank)
     run.respond(draft, "revise", "Shorter.")
     for event in run.events(after=draft.seq):
         if isinstance(event, events.ApprovalRequested):
@@ -441,6 +445,40 @@ def test_an_exception_fails_only_that_turn(client, server):
     assert "empty" in nothing.error and "4 MiB" in huge.error and good.output == "fine"
 
 
+def test_a_cancelled_task_fails_only_that_turn_or_call(client):
+    async def echo(text: str):
+        if text == "cancel":
+            asyncio.current_task().cancel()
+            await asyncio.sleep(0)
+        return text
+
+    with sdk.serving(sdk.participant("shout")(lambda turn: echo(turn.text))):
+        assert client.run(served(), "cancel").error.endswith(": CancelledError")
+        assert client.run(served(), "next").output == "next"
+    assert sdk.tool(echo)._run({"text": "cancel"}) == ("CancelledError", True)
+
+
+def test_an_empty_return_while_halted_lets_go(client):
+    began = threading.Event()
+
+    @sdk.participant("shout")
+    def shout(turn):
+        if began.is_set():
+            return "whole"
+        began.set()
+        turn.halted.wait(WAIT_SECONDS)
+        return None
+
+    with sdk.serving(shout):
+        run = client.start(served(), "x")
+        assert began.wait(WAIT_SECONDS)
+    result = run.wait()
+    assert (result.status, result.reason) == ("paused", "outcome_unknown")
+    with sdk.serving(shout):
+        run.resume(rerun=True)
+        assert run.wait().output == "whole"
+
+
 def test_a_reply_with_a_schema_must_be_json(client):
     pipeline = served("echo", output_schema=schema(n={"type": "integer"}))
     with sdk.serving(sdk.participant("echo")(lambda turn: turn.text)):
@@ -621,6 +659,21 @@ def test_a_tools_schema_comes_from_its_hints():
     for function in (odd, lambda untyped: 0):
         with pytest.raises(TypeError):
             sdk.tool(function)
+
+
+def test_hints_that_are_strings_say_which_keys_are_required():
+    class Some(TypedDict, total=False):
+        a: "Required[int]"
+        b: "int"
+
+    class More(Some):
+        c: "int"
+        d: "NotRequired[int]"
+        e: "Annotated[NotRequired[int], 'Noted']"
+
+    def take(more: More): ...
+
+    assert sdk.tool(take).parameters["properties"]["more"]["required"] == ["a", "c"]
 
 
 def test_a_model_calls_functions(client, troupe, server):

@@ -33,8 +33,10 @@ static struct thought thought_of(struct lease *lease, const struct troupe_step *
     if (shape_packed_size(decision_shape(), &said) > TEXT_BYTES_MAX)
         return (struct thought){THOUGHT_FAILED, .error = "its decision is too large"};
     struct decision *decision = COPY(lease->arena, decision, &said);
-    EACH (action, decision->actions)
+    EACH (action, decision->actions) {
+        ((struct action *)action)->tool = redact(lease, action->tool);
         ((struct action *)action)->arguments = redact(lease, action->arguments);
+    }
     return (struct thought){THOUGHT_DECIDED, decision_as_reply(decision, lease->arena), NULL,
                             *decision};
 }

@@ -10,6 +10,7 @@
 #include "actors/sdk/c/result.h"
 #include "common/money.h"
 #include "common/protocol/shape_json.h"
+#include "common/text.h"
 
 #define WAIT_SLICE_MS 250
 
@@ -313,6 +314,9 @@ static int check_response(struct troupe_response response, struct troupe_error *
         return failure_set(err, TROUPE_ERROR_INVALID, "the response has no verdict");
     if (response.text && failure_check_text(err, "the response's text", response.text) < 0)
         return -1;
+    /* The broker would take it for an approval. */
+    if (response.verdict == TROUPE_REVISE && text_is_blank(response.text ? response.text : ""))
+        return failure_set(err, TROUPE_ERROR_INVALID, "to revise, say in text what should change");
     return response.arguments
                ? failure_check_text(err, "the JSON of the arguments", response.arguments)
                : 0;

@@ -1,5 +1,6 @@
 /* service.c - an external participant: a worker and its own one actor, on one socket. */
 #include <curl/curl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -29,7 +30,9 @@ struct troupe_service {
     struct msg_heartbeat heartbeat;
     int64_t heartbeat_ms;  /* when the next is due */
     int64_t unanswered_ms; /* since when one has gone unanswered, or 0 */
-    bool is_busy, has_joined;
+    int64_t farewell;      /* the id of that request, once it is made */
+    pthread_t thread;      /* that serves */
+    bool is_busy, has_joined, has_parted;
     struct error refusal; /* of a report on this lease, or empty */
     struct error failure; /* that ends the service, or empty */
     atomic_bool is_stopped;
@@ -52,6 +55,8 @@ static int64_t free_slots(const struct troupe_service *service)
 
 static void send_heartbeat(struct troupe_service *service)
 {
+    if (service->farewell)
+        return;
     int64_t now_ms = clock_monotonic_ms();
     service->heartbeat.slots = free_slots(service);
     link_notify(service->mailbox.link,
@@ -63,6 +68,12 @@ static void send_heartbeat(struct troupe_service *service)
         service->unanswered_ms = now_ms;
 }
 
+static void say_farewell(struct troupe_service *service)
+{
+    if (!service->farewell)
+        service->farewell = link_request(service->mailbox.link, (struct msg){.type = MSG_FAREWELL});
+}
+
 static void hear(void *context, const struct msg *msg)
 {
     struct troupe_service *service = context;
@@ -70,6 +81,10 @@ static void hear(void *context, const struct msg *msg)
     if (msg->type == MSG_OK) {
         service->unanswered_ms = 0;
         service->has_joined = true;
+        service->has_parted |= service->farewell && msg->id == service->farewell;
+    } else if (msg->type == MSG_DISMISS) {
+        /* At once, or an agent that is still busy would keep the broker from stopping. */
+        say_farewell(service);
     } else if (msg->type == MSG_REFUSED && msg->id) {
         error_set(&service->refusal, "%s", msg->refused.error);
         mailbox->halted = true;
@@ -94,12 +109,19 @@ static bool tend(void *context, int *wait_ms)
     if (!is_leaving(service) && link_tend(service->mailbox.link, wait_ms, &err) < 0 &&
         service->uplink->addresses)
         service->failure = err;
+    /* With no heartbeats, silence counts from when the agent's code last ran. That is whenever
+     * the keeper's thread is here. */
+    if (service->farewell &&
+        (!service->unanswered_ms || !pthread_equal(pthread_self(), service->thread)))
+        service->unanswered_ms = now_ms;
     /* Before the broker can give its turn to another. */
     bool is_cut_off = is_silent_for(service, timeout_ms - timeout_ms / HEARTBEATS_PER_TIMEOUT);
     service->mailbox.halted |= is_cut_off || is_leaving(service);
     if (now_ms >= service->heartbeat_ms || service->heartbeat.slots != free_slots(service))
         send_heartbeat(service);
-    *wait_ms = clock_until_ms(service->heartbeat_ms, MIN(*wait_ms, SLEEP_MS_MAX));
+    *wait_ms = MIN(*wait_ms, SLEEP_MS_MAX);
+    if (!service->farewell)
+        *wait_ms = clock_until_ms(service->heartbeat_ms, *wait_ms);
     return !is_leaving(service) || (service->is_busy && !is_silent_for(service, PARTING_MS));
 }
 
@@ -121,15 +143,15 @@ static void take_lease(struct troupe_service *service, const struct msg_assign *
 }
 
 /* Without this, a broker on another host would wait for its timeout. */
-static void say_farewell(struct troupe_service *service)
+static void part(struct troupe_service *service)
 {
     struct link *link = service->mailbox.link;
     g_autoptr(Arena) arena = arena_create();
-    int64_t request = link_request(link, (struct msg){.type = MSG_FAREWELL});
+    say_farewell(service);
     for (int64_t until_ms = clock_monotonic_ms() + PARTING_MS; clock_monotonic_ms() < until_ms;) {
         wire_wait(&(struct wire_watch){link_wire(link)}, 1, clock_until_ms(until_ms, PARTING_MS));
         for (struct msg msg; link_read(link, &msg, arena);)
-            if (msg.id == request)
+            if (msg.id == service->farewell)
                 return;
     }
 }
@@ -142,6 +164,7 @@ static int join(struct troupe_service *service, struct error *err)
     if (settings_read(&service->settings, err) < 0 || !(service->uplink = uplink_open(NULL, err)) ||
         (service->presence_fd = home_lock_peer(service->uplink->home, id.text, err)) < 0)
         return -1;
+    service->thread = pthread_self();
     service->heartbeat.timeout_ms = service->settings.worker_timeout_ms;
     service->mailbox.link = link_open(service->uplink, id.text, true, err);
     return service->mailbox.link ? 0 : -1;
@@ -157,8 +180,8 @@ int troupe_service_serve(struct troupe_service *service, struct troupe_error *er
                 take_lease(service, &msg.assign, arena);
         }
         if (service->uplink->addresses && service->has_joined && !*service->failure.text &&
-            !is_silent_for(service, PARTING_MS))
-            say_farewell(service);
+            !service->has_parted && !is_silent_for(service, PARTING_MS))
+            part(service);
     }
     g_clear_pointer(&service->mailbox.link, link_close);
     if (service->presence_fd >= 0)

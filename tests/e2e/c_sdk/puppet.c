@@ -38,6 +38,8 @@ static void obey(struct troupe_step *step, const char *order)
         troupe_step_complete(step, order + length);
     else if (strcmp(word, "fail") == 0)
         troupe_step_fail(step, order + length);
+    else if (strcmp(word, "blurt") == 0) /* a key, as a tool's name */
+        troupe_step_act(step, getenv("LAB_KEY"), NULL);
     else
         troupe_step_act(step, word, order[length] ? order + length : NULL);
 }

@@ -96,6 +96,14 @@ def _record(forms: Mapping[str, Form], required: Sequence[str], make: Callable[.
     return Form({**schema, "additionalProperties": False}, read)
 
 
+def _is_required(hint: Any, otherwise: bool) -> bool:
+    """A TypedDict's own `__required_keys__` overlooks the marks in hints that were strings."""
+    origin = typing.get_origin(hint)
+    if origin is Annotated:
+        return _is_required(typing.get_args(hint)[0], otherwise)
+    return origin is typing.Required or (otherwise and origin is not typing.NotRequired)
+
+
 def form_of_parameters(
     function: Callable[..., Any], make: Callable[..., Any] = dict, within: tuple[Any, ...] = ()
 ) -> Form:
@@ -140,7 +148,8 @@ def form_of(hint: Any, within: tuple[Any, ...] = ()) -> Form:
     if typing.is_typeddict(hint):
         hints = typing.get_type_hints(hint, include_extras=True)
         forms = {name: form_of(each, (*within, hint)) for name, each in hints.items()}
-        return _record(forms, [name for name in hints if name in hint.__required_keys__], dict)
+        required = [key for key in hints if _is_required(hints[key], key in hint.__required_keys__)]
+        return _record(forms, required, dict)
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return form_of_parameters(hint, hint, (*within, hint))
     raise TypeError(f"a tool's parameter cannot be of type {hint!r}")

@@ -31,6 +31,8 @@ SECRET_CHARACTERS_MIN = 8
 HEARTBEATS_PER_TIMEOUT = 6
 FAREWELL_S = 1.0
 JOIN_PATIENCE_S = 3.0
+# Anything else fails only one call, even if it is no Exception, like asyncio.CancelledError.
+ENDS_THE_PROGRAM = (KeyboardInterrupt, SystemExit)
 
 log = logging.getLogger("troupe")
 R = TypeVar("R")
@@ -46,6 +48,7 @@ class Turn:
     """What a function is asked. `text` is the last of `messages`, the conversation so far.
 
     `halted` is set when the reply is no longer wanted. Nothing else can stop a function.
+    Raise `Halted` then: whatever is returned, unless it is empty, is taken for the whole reply.
     """
 
     text: str
@@ -249,12 +252,16 @@ class Service(Listener):
             lease.deadline, self._is_busy = time.monotonic() + order.agent.timeout_ms / 1000, True
         try:
             text = text_of(self._functions[order.agent.external.service](turn))
-        except Exception as error:
+        except ENDS_THE_PROGRAM:
+            raise
+        except BaseException as error:
             if isinstance(error, Halted) and lease.halted.is_set():
                 return None
             log.exception("%s failed in run %s", turn.agent, turn.run)
             cause = _fit_to_send(describe(error), order.secret_env)[:ERROR_CHARACTERS_MAX]
             return shapes.TurnEnd(finish="error", text="", error=cause)
+        if lease.halted.is_set() and not text.strip():
+            return None
         text = _fit_to_send(text, order.secret_env)
         if len(text.encode()) > REPLY_BYTES_MAX:
             cause = f"its reply is larger than {REPLY_BYTES_MAX >> 20} MiB"

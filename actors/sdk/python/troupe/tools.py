@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from .hints import form_of_parameters
-from .service import describe, text_of
+from .service import ENDS_THE_PROGRAM, describe, text_of
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
@@ -42,7 +42,9 @@ class Tool(Generic[P, R]):
             return str(fault), True
         try:
             return text_of(function(**checked)), False
-        except Exception as error:
+        except ENDS_THE_PROGRAM:
+            raise
+        except BaseException as error:
             log.exception("the tool %s failed", self.name)
             return describe(error), True
 
