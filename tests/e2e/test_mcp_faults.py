@@ -2,11 +2,13 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from harness import BUILD, is_alive, wait_for
@@ -69,6 +71,7 @@ def connect(tmp_path):
             text=True,
         )
         client = Client(stack.enter_context(process), log)
+        client.address = server[0]
         stack.callback(client.close)
         return client
 
@@ -326,9 +329,16 @@ def test_a_dropped_stream_is_resumed(connect):
     assert client.calls() == ["resumable"]
 
 
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) == 0
+
+
 def test_an_http_server_that_has_gone(connect):
     client = connect("http")
     assert client.call("die")[0] == "unknown"
+    # A dying process may close its connection before its listener.
+    wait_for(lambda: not is_listening(client.address), "the server to go")
     end, text = client.call("echo")
     assert end == "failed"
     assert text.endswith(f"could not be reached: Connection refused. {NOT_RUN}")
