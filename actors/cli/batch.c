@@ -119,9 +119,10 @@ static void keep_result(struct batch *batch, size_t index, const struct msg_resu
         result->status == RUN_PAUSED && result->reason != PAUSE_BUDGET && result->error;
     batch->cancelled += result->status == RUN_CANCELLED;
     batch->waiting += result->status == RUN_WAITING;
-    batch->status = exit_status_join(batch->status, exit_status_of(page) == EXIT_INTERRUPTED
-                                                        ? EXIT_FAILED
-                                                        : exit_status_of(page));
+    enum exit_status status = exit_status_of(page);
+    if (status == EXIT_INTERRUPTED)
+        status = EXIT_FAILED;
+    batch->status = exit_status_join(batch->status, status);
     if (result->status == RUN_DONE)
         batch->done++;
     else if (batch->not_done++ == 0)

@@ -290,7 +290,7 @@ int server_run(struct server *server, int signal_fd, struct error *err)
             tick(server, moment.monotonic_ms);
         if (commit_and_send(server, err) < 0) {
             /* A peer drops what it has not read when its connection closes, and one that is still
-             * reconnecting has not asked yet. They must not start one broker after another for ever. */
+             * reconnecting has not asked yet. They must not start brokers for ever. */
             if (!server->settings.has_successor)
                 doors_turn_away(server->doors, signal_fd, BROKEN_EXIT_MS, err->text);
             return -1;
