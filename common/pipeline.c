@@ -56,10 +56,12 @@ static bool is_same_node(const struct step *a, const struct step *b)
            g_strcmp0(a->label, b->label) == 0;
 }
 
-/* Its limits may differ. */
+/* Its limits may differ, and a route with no default may have gained cases at its end. */
 static bool step_equals(const struct step *a, const struct step *b)
 {
-    if (!is_same_node(a, b) || a->yields != b->yields || a->steps.count != b->steps.count)
+    bool may_grow = a->kind == STEP_ROUTE && a->steps.items[a->steps.count - 1].label;
+    if (!is_same_node(a, b) || a->yields != b->yields ||
+        (may_grow ? a->steps.count > b->steps.count : a->steps.count != b->steps.count))
         return false;
     for (size_t i = 0; i < a->steps.count; i++)
         if (!step_equals(&a->steps.items[i], &b->steps.items[i]))
@@ -209,6 +211,8 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err)
 {
     if (shape_packed_size(pipeline_shape(), pipeline) > PIPELINE_BYTES_MAX)
         return error_set(err, "the pipeline is larger than %zu MiB", PIPELINE_BYTES_MAX / MIB);
+    if (!pipeline->agents.count)
+        return error_set(err, "the pipeline has no participants");
     if (pipeline->agents.count > PIPELINE_AGENTS_MAX)
         return error_set(err, "the pipeline has more than %d participants", PIPELINE_AGENTS_MAX);
     EACH (agent, pipeline->agents) {

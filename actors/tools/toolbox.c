@@ -82,10 +82,10 @@ static int add_tool(struct toolbox *toolbox, const struct tool *tool, struct err
 
 static struct site copy_site(struct toolbox *toolbox, struct site site)
 {
-    const char **protected = arena_new(toolbox->arena, const char *, site.protected.count);
+    const char **paths = arena_new(toolbox->arena, const char *, site.protected.count);
     for (size_t i = 0; i < site.protected.count; i++)
-    protected[i] = arena_text(toolbox->arena, site.protected.items[i]);
-    site.protected.items = protected;
+        paths[i] = arena_text(toolbox->arena, site.protected.items[i]);
+    site.protected.items = paths;
     site.workspace = arena_text(toolbox->arena, site.workspace);
     site.secrets = toolbox->secrets;
     return site;

@@ -138,6 +138,13 @@ struct msg_proceed actions_intend(struct core *core, struct lease *lease, int64_
     return (struct msg_proceed){.call = lease->turn->progress.open_intent};
 }
 
+static bool is_about(const struct record_approval_requested *request,
+                     const struct foreign_call *call)
+{
+    return g_str_equal(request->call_id, call->call_id) && g_str_equal(request->tool, call->tool) &&
+           g_str_equal(request->arguments, call->arguments);
+}
+
 struct msg_proceed actions_permit(struct core *core, struct lease *lease, int64_t report,
                                   const struct foreign_call *call, struct arena *arena)
 {
@@ -148,19 +155,16 @@ struct msg_proceed actions_permit(struct core *core, struct lease *lease, int64_
         return instead(OUTCOME_DENIED, "The pipeline forbids this tool.", arena);
     if (lease->permit_report == report)
         return (struct msg_proceed){.arguments = turn->progress.arguments};
-    const struct record_approval_requested *asked = turn->permit ? turn->permit->request : NULL;
-    bool was_asked = asked && g_str_equal(asked->call_id, call->call_id) &&
-                     g_str_equal(asked->tool, call->tool) &&
-                     g_str_equal(asked->arguments, call->arguments);
     if (gate == GATE_ALLOW)
         return begin(core, lease, report, &action, NULL, arena);
-    if (!was_asked) {
+    if (!turn->permit || !is_about(turn->permit->request, call)) {
         approvals_void(core, turn->activation->run, turn->activation);
         approvals_request(core, lease, report,
                           (struct record_approval_requested){.kind = APPROVAL_TOOL,
                                                              .call_id = call->call_id,
                                                              .tool = call->tool,
                                                              .arguments = call->arguments});
+        return (struct msg_proceed){.pending = true};
     }
     if (approval_is_pending(turn->permit))
         return (struct msg_proceed){.pending = true};

@@ -74,7 +74,7 @@ bool core_has_stopped(const struct core *core);
 void core_refuse_waiters(struct core *core, const char *error);
 
 /* Why no worker can take the run, in the arena; or NULL. */
-const char *core_obstacle(const struct core *core, const char *run, struct arena *arena);
+const char *core_obstacle(const struct core *core, const char *id, struct arena *arena);
 /* Fills in `seq`, `workers` and `actors`, in the arena. */
 void core_describe(const struct core *core, struct msg_state *state, struct arena *arena);
 struct msg_summary core_summary(const struct core *core);

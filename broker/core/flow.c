@@ -5,6 +5,7 @@
 #include "broker/core/fields.h"
 #include "broker/core/turns.h"
 #include "common/limits.h"
+#include "common/pipeline.h"
 
 struct walk {
     struct survey *survey;
@@ -24,6 +25,7 @@ enum flow_state survey_note(struct survey *survey, enum pause_reason reason, con
                             const char *cause)
 {
     enum flow_state state = reason ? FLOW_BLOCKED : FLOW_FAILED;
+    survey->troubles++;
     if (state > survey->trouble_state) {
         survey->trouble_state = state;
         survey->reason = reason;
@@ -90,8 +92,13 @@ static enum flow_state walk_sequence(struct walk *walk, const struct step *step,
                                      const struct utterance **conversation)
 {
     enum flow_state state = FLOW_DONE;
-    for (size_t i = 0; i < step->steps.count && state == FLOW_DONE; i++)
+    const struct forking *fork = walk->survey->fork;
+    for (size_t i = 0; i < step->steps.count && state == FLOW_DONE; i++) {
         state = walk_child(walk, step, i, conversation);
+        /* What follows is run anew, even if the flow's way went around that participant. */
+        if (fork && step_has_agent(&step->steps.items[i], fork->from))
+            return FLOW_BUSY;
+    }
     return state;
 }
 
@@ -138,22 +145,35 @@ static enum flow_state walk_round(struct walk *walk, const struct step *step, in
     return state;
 }
 
+/* For a fork: the source's repeat, if that went past this round or ended with it. */
+static const struct place *judged_in_source(const struct walk *walk, int64_t round)
+{
+    const struct forking *fork = walk->survey->fork;
+    const struct place *place =
+        fork ? g_hash_table_lookup(fork->source->places, walk->key->str) : NULL;
+    return place && (place->decided || place->rounds > round) ? place : NULL;
+}
+
 /* After its latest round: FLOW_DONE once it has ended, or has begun another. */
 static enum flow_state judge_round(struct walk *walk, const struct step *step,
                                    const struct place *place, const struct utterance *conversation)
 {
-    struct error why;
-    g_autoptr(json_t) value = field_of(step, conversation, &why);
+    struct error cause;
+    g_autoptr(json_t) value = field_of(step, conversation, &cause);
     bool is_met = value && field_equals(value, step->equals);
-    bool is_last = place->rounds >= step->max;
-    if (!is_met && is_last && !step->goes_on) {
-        error_set(&why,
-                  "after %" PRId64
-                  " rounds, the %s of %s is still not %s; raise max, or add on_max: continue",
-                  place->rounds, step->field, step->agent, step->equals);
+    bool ends = is_met || place->rounds >= step->max;
+    const struct place *original = judged_in_source(walk, place->rounds);
+    if (original) {
+        ends = place->rounds >= original->rounds;
+    } else if (ends && !is_met && !step->goes_on) {
+        if (value)
+            error_set(&cause, "the %s of %s is still not %s", step->field, step->agent,
+                      step->equals);
+        struct error why;
+        error_set(&why, "after %" PRId64 " rounds, %s; raise max, or add on_max: continue",
+                  place->rounds, cause.text);
         return fail(walk, step, &why);
     }
-    bool ends = is_met || is_last;
     emit(walk, (struct record){.type = ends ? RECORD_REPEAT_ENDED : RECORD_ROUND_STARTED,
                                .round_started = {walk->key->str, place->rounds + !ends}});
     return FLOW_DONE;
@@ -180,79 +200,100 @@ static enum flow_state walk_repeat(struct walk *walk, const struct step *step,
     }
 }
 
+/* From 1; 0 if there is none. */
+static size_t choose_branch(const struct step *step, const struct utterance *conversation,
+                            struct error *why)
+{
+    g_autoptr(json_t) value = field_of(step, conversation, why);
+    size_t otherwise = 0;
+    for (size_t i = 0; i < step->steps.count; i++) {
+        const char *label = step->steps.items[i].label;
+        if (label && value && field_equals(value, label))
+            return i + 1;
+        otherwise = label ? otherwise : i + 1;
+    }
+    if (value) {
+        g_autoptr(Arena) arena = arena_create();
+        error_set(why,
+                  "the %s of %s is \"%s\", which has no case; add a last one or a default, and "
+                  "resume with --reload",
+                  step->field, step->agent, field_text(value, arena));
+    }
+    return otherwise;
+}
+
 static enum flow_state walk_route(struct walk *walk, const struct step *step,
                                   const struct utterance **conversation)
 {
+    struct place *place = run_place(walk->run, walk->key->str);
     struct error why;
-    g_autoptr(json_t) value = field_of(step, *conversation, &why);
-    const struct step *chosen = NULL;
-    EACH (branch, step->steps)
-        if (branch->label
-                ? value && (!chosen || !chosen->label) && field_equals(value, branch->label)
-                : !chosen)
-            chosen = branch;
-    if (!chosen && value) {
-        g_autoptr(Arena) arena = arena_create();
-        error_set(&why, "the %s of %s is \"%s\", which has no case; add one, or a default",
-                  step->field, step->agent, field_text(value, arena));
-    }
-    if (!chosen)
+    if (!place->branch && !(place->branch = choose_branch(step, *conversation, &why)))
         return fail(walk, step, &why);
-    if (!run_place(walk->run, walk->key->str)->decided)
+    if (!place->decided)
         emit(walk, (struct record){.type = RECORD_ROUTE_TAKEN,
-                                   .route_taken = {walk->key->str, chosen->label}});
-    return walk_child(walk, step, (size_t)(chosen - step->steps.items), conversation);
+                                   .route_taken = {walk->key->str,
+                                                   step->steps.items[place->branch - 1].label}});
+    return walk_child(walk, step, place->branch - 1, conversation);
 }
 
-static int read_items(struct walk *walk, const struct step *step,
-                      const struct utterance *conversation, struct texts *items, struct error *why)
+/* With no `items` on failure. */
+static struct texts read_items(struct walk *walk, const struct step *step,
+                               const struct utterance *conversation, struct error *why)
 {
     g_autoptr(json_t) array = field_of(step, conversation, why);
-    if (!array)
-        return -1;
-    if (!json_is_array(array))
-        return error_set(why, "the %s of %s is not an array", step->field, step->agent);
-    if (json_array_size(array) > FLOW_ITEMS_MAX)
-        return error_set(why, "the %s of %s has %zu items, and the limit is %d", step->field,
-                         step->agent, json_array_size(array), FLOW_ITEMS_MAX);
-    const char **texts = arena_new(walk->run->arena, const char *, json_array_size(array) + 1);
-    for (size_t i = 0; i < json_array_size(array); i++)
+    size_t count = json_array_size(array);
+    if (array && !json_is_array(array))
+        error_set(why, "the %s of %s is not an array", step->field, step->agent);
+    if (count > FLOW_ITEMS_MAX)
+        error_set(why, "the %s of %s has %zu items, and the limit is %d", step->field, step->agent,
+                  count, FLOW_ITEMS_MAX);
+    if (!json_is_array(array) || count > FLOW_ITEMS_MAX)
+        return (struct texts){0};
+    const char **texts = arena_new(walk->run->arena, const char *, count + 1);
+    for (size_t i = 0; i < count; i++)
         texts[i] = field_text(json_array_get(array, i), walk->run->arena);
-    *items = (struct texts){texts, json_array_size(array)};
-    return 0;
+    return (struct texts){texts, count};
 }
 
-/* Walks the first `jobs` items that are not done. None is opened while one is in trouble, so those
- * that have been opened are always among them; but a fork opens all, as any may have turns to keep.
- */
+static enum flow_state walk_item(struct walk *walk, const struct step *step, struct each *each,
+                                 size_t index, const struct utterance *base, bool may_begin)
+{
+    g_autofree char *key = g_strdup_printf("%s#%zu", walk->key->str, index + 1);
+    const struct place *item = run_place(walk->run, key);
+    if (!item->begun && !may_begin)
+        return FLOW_RESTING;
+    if (!item->said)
+        emit(walk, (struct record){.type = RECORD_ITEM_STARTED,
+                                   .item_started = {key, base->id, each->items.items[index]}});
+    guint finals_from = walk->finals->len;
+    const struct utterance *end = item->said;
+    enum flow_state state = walk_round(walk, step, (int64_t)index + 1, &end);
+    if (state == FLOW_DONE)
+        each->passed[index] = remember(walk, end, finals_from);
+    g_ptr_array_set_size(walk->finals, (int)finals_from);
+    return state;
+}
+
+/* Walks the first `jobs` items that are not done, so those that have begun are always among them.
+ * None begins behind one that is in trouble. A fork walks all, as any may have turns to keep. */
 static enum flow_state walk_items(struct walk *walk, const struct step *step, struct each *each,
                                   const struct utterance *base)
 {
+    const struct survey *survey = walk->survey;
     enum flow_state state = FLOW_DONE;
-    bool has_trouble = false;
+    size_t troubles = survey->troubles;
     int64_t open = 0;
     for (size_t *link = &each->first;
-         *link < each->items.count && (open < step->jobs || walk->survey->source);) {
+         *link < each->items.count && (open < step->jobs || survey->fork);) {
         size_t index = *link;
-        g_autofree char *key = g_strdup_printf("%s#%zu", walk->key->str, index + 1);
-        const struct place *item = run_place(walk->run, key);
-        if (!item->said && has_trouble)
-            break;
-        if (!item->said)
-            emit(walk, (struct record){.type = RECORD_ITEM_STARTED,
-                                       .item_started = {key, base->id, each->items.items[index]}});
-        guint finals_from = walk->finals->len;
-        const struct utterance *end = item->said;
-        enum flow_state item_state = walk_round(walk, step, (int64_t)index + 1, &end);
+        enum flow_state item_state =
+            walk_item(walk, step, each, index, base, survey->troubles == troubles);
         if (item_state == FLOW_DONE) {
-            each->passed[index] = remember(walk, end, finals_from);
             *link = each->following[index];
         } else {
             link = &each->following[index];
             open++;
         }
-        g_ptr_array_set_size(walk->finals, (int)finals_from);
-        has_trouble |= item_state == FLOW_FAILED || item_state == FLOW_BLOCKED;
         state = MAX(state, item_state);
     }
     return state;
@@ -264,7 +305,8 @@ static enum flow_state walk_for_each(struct walk *walk, const struct step *step,
     struct each *each = &run_place(walk->run, walk->key->str)->each;
     struct error why;
     if (!each->items.items) {
-        if (read_items(walk, step, *conversation, &each->items, &why) < 0)
+        each->items = read_items(walk, step, *conversation, &why);
+        if (!each->items.items)
             return fail(walk, step, &why);
         each->passed = arena_new(walk->run->arena, struct passage, each->items.count + 1);
         each->following = arena_new(walk->run->arena, size_t, each->items.count + 1);

@@ -16,16 +16,22 @@ enum flow_state {
     FLOW_BUSY,
 };
 
+struct forking {
+    const struct run *source;
+    const char *from;  /* the participant at which the keeping stops */
+    GHashTable *alike; /* messages of the fork, each with the source's that ends the same history */
+};
+
 /* One walk of a run's flow. */
 struct survey {
     struct core *core;
     struct run *run;
     bool has_worker;
-    bool is_ending;           /* for good */
-    bool may_start;           /* false while the run is stopping, or has no worker */
-    const struct run *source; /* for a fork's first walk: where it takes turns from */
-    const char *fork_from;    /* and the participant at which that stops */
+    bool is_ending;             /* for good */
+    bool may_start;             /* false while the run is stopping, or has no worker */
+    const struct forking *fork; /* for a fork's first walk, which only keeps what it can */
 
+    size_t troubles;
     enum flow_state trouble_state; /* the worst that the walk has met, and the first of that kind */
     enum pause_reason reason;
     struct error trouble;

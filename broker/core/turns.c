@@ -167,7 +167,7 @@ struct activation *turns_activation(struct run *run, const char *key, const char
 enum flow_state turns_advance(struct survey *survey, struct activation *activation)
 {
     struct run *run = survey->run;
-    if (survey->source)
+    if (survey->fork)
         forks_keep_turns(survey, activation);
     enum flow_state state = take_turns(survey, activation);
     if (state != FLOW_DONE)

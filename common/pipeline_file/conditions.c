@@ -2,6 +2,7 @@
 
 #include "common/pipeline_file/nearest.h"
 #include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
 
 #define REFERENCES_MAX 16
 
@@ -76,37 +77,39 @@ int condition_read(struct loader *loader, const struct condition *condition, GHa
     return 0;
 }
 
-static bool may_be(const json_t *schema, const json_t *value)
+/* The schema of an object that need have none of its fields. NULL if it cannot stand alone. */
+static struct schema *compile_fields(json_t *document)
 {
-    static const char *const types[] = {
-        [JSON_OBJECT] = "",         [JSON_ARRAY] = "",      [JSON_STRING] = "string",
-        [JSON_INTEGER] = "integer", [JSON_REAL] = "number", [JSON_TRUE] = "boolean",
-        [JSON_FALSE] = "boolean",   [JSON_NULL] = "null"};
-    if (!value || json_is_object(value) || json_is_array(value) ||
-        !(allows_type(schema, types[json_typeof(value)]) ||
-          (json_is_integer(value) && allows_type(schema, "number"))))
-        return false;
-    const json_t *choices = json_object_get(schema, "enum");
-    for (size_t i = 0; i < json_array_size(choices); i++)
-        if (json_equal(json_array_get(choices, i), value))
-            return true;
-    return !choices;
+    g_autoptr(json_t) fields = json_pack("{sOsO*sO*}", "properties", properties_of(document),
+                                         "$defs", json_object_get(document, "$defs"), "definitions",
+                                         json_object_get(document, "definitions"));
+    return schema_compile(fields, &(struct error){0});
+}
+
+/* Takes the value. */
+static bool may_be(const struct schema *fields, const char *field, json_t *value)
+{
+    g_autoptr(json_t) reply = json_pack("{so}", field, value);
+    return reply && !json_is_object(value) && !json_is_array(value) &&
+           (!fields || schema_validate(fields, reply, &(struct error){0}) == 0);
 }
 
 const char *condition_value(struct loader *loader, const struct step *step, const struct node *node,
                             const char *text)
 {
     g_autoptr(json_t) document = schema_of(loader, step->agent);
-    const json_t *field = resolve(document, json_object_get(properties_of(document), step->field));
+    g_autoptr(Schema) fields = compile_fields(document);
+    bool may_be_text = may_be(fields, step->field, json_string(text));
     bool truth;
-    const char *literal = text;
-    if (node_is_bool(&(struct node){.is_plain = true, .text = text}, &truth))
-        literal = truth ? "true" : "false";
-    g_autoptr(json_t) as_literal = json_loads(literal, JSON_DECODE_ANY, NULL);
-    g_autoptr(json_t) as_string = json_string(text);
-    if (!json_is_string(as_literal) && may_be(field, as_literal))
-        return literal;
-    if (may_be(field, as_string))
+    if (node_is_bool(&(struct node){.is_plain = true, .text = text}, &truth)) {
+        const char *literal = truth ? "true" : "false";
+        /* A word like "yes" is a boolean only where it cannot be text. */
+        if ((!may_be_text || g_ascii_strcasecmp(text, literal) == 0) &&
+            may_be(fields, step->field, json_boolean(truth)))
+            return literal;
+    }
+    if (may_be_text ||
+        (*text != '"' && may_be(fields, step->field, json_loads(text, JSON_DECODE_ANY, NULL))))
         return text;
     source_fail(&loader->source, node->line,
                 "by its output_schema, the field %s of \"%s\" can never be %s",

@@ -200,6 +200,7 @@ static int read_route(struct steps_reading *reading, const struct node *node, GH
     struct step *branches = loader_new(loader, struct step, cases + 1);
     step->steps = (struct step_list){branches, cases + (draft.otherwise != NULL)};
     g_autoptr(GHashTable) in_all = NULL;
+    g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < step->steps.count; i++) {
         const struct node *branch = i < cases ? &draft.cases->children.items[i] : draft.otherwise;
         g_autoptr(GHashTable) own = copy_names(ran);
@@ -207,6 +208,9 @@ static int read_route(struct steps_reading *reading, const struct node *node, GH
             (i < cases &&
              !(branches[i].label = condition_value(loader, step, branch, branch->key))))
             return -1;
+        if (i < cases && !g_hash_table_add(labels, (char *)branches[i].label))
+            return loader_fail(loader, branch, "there is already a case for %s; remove one",
+                               loader_quote(loader, branches[i].label));
         if (in_all)
             g_hash_table_foreach_remove(in_all, is_not_in, own);
         else

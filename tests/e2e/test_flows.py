@@ -198,6 +198,32 @@ def test_route(troupe, server, team, default, expected):
         assert 'the team of triage is "other", which has no case' in result["error"]
 
 
+def test_a_run_goes_on_once_its_route_has_the_case(troupe, server):
+    server.script = by_agent(triage={"team": "other"})
+    run = troupe.run(flow(troupe, ["triage", route({"tech": "a"}), "c"]), status=1)["id"]
+    flow(troupe, ["triage", route({"tech": "a", "other": "b"}), "c"])
+    assert speakers(troupe("resume", run, "--reload", "--json").json) == ["triage", "b", "c"]
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    "field, label, value, impossible",
+    [
+        ({"anyOf": [{"enum": ["yes", "no"]}, {"type": "null"}]}, "yes", "yes", "true"),
+        ({"anyOf": [{"type": "boolean"}, {"type": "null"}]}, "yes", True, "10"),
+        ({"type": "integer", "maximum": 5}, "5", 5, "10"),
+        ({"const": "10"}, "10", "10", "11"),
+    ],
+)
+def test_a_label_is_read_as_its_schema_says(troupe, server, field, label, value, impossible):
+    server.script = by_agent(triage={"team": value})
+    special = {"triage": {"output_schema": schema(team=field)}}
+    file = flow(troupe, ["triage", route({label: "a"}, default="b")], special)
+    assert speakers(troupe.run(file)) == ["triage", "a"]
+    file = flow(troupe, ["triage", route({impossible: "a"})], special)
+    assert "can never be" in troupe("check", file, status=2).err
+
+
 @pytest.mark.parametrize("api", APIS)
 def test_for_each_gives_each_item_alone_and_joins_in_order(troupe, server, api):
     server.script = by_agent(planner={"items": ["é", {"n": 2}, ""]})
@@ -219,6 +245,32 @@ def test_no_items_and_a_failing_item(troupe, server):
     troupe.write("ok", "mended")
     troupe("resume", failed["id"])
     assert troupe.read("seen") == "123345"
+
+
+def test_no_item_begins_while_a_failed_one_has_a_branch_at_work(troupe, server):
+    slow, second = Gate(), Gate()
+
+    def script(request):
+        if who(request) == "planner":
+            return json.dumps({"items": [f"item {n}" for n in range(12)]})
+        if not request.messages[-1].text.endswith("item 0"):
+            return Reply("fine", gate=second)
+        return HttpError(400) if who(request) == "a" else Reply("slow", gate=slow)
+
+    def finishes():
+        return [turn["finish"] for turn in troupe.show(run)["turns"]]
+
+    server.script = script
+    file = flow(troupe, ["planner", for_each([{"parallel": ["a", "b"]}], jobs=2)])
+    command = troupe.start("run", file, "x")
+    run = troupe.only_run()
+    server.wait_for_requests(5)
+    wait_for(lambda: "error" in finishes())
+    second.open()
+    wait_for(lambda: finishes().count("done") >= 3)
+    slow.open()
+    command.finish(1)
+    assert len(server.requests) == 5
 
 
 def test_a_thousand_items_under_one_budget_on_four_slots(tmp_path, server):
@@ -270,6 +322,10 @@ def test_the_deepest_flow_runs(troupe):
         ([{"parallel": ["triage", route({"tech": "a"})]}], "may not have run"),
         (["triage", route({"tech": "planner"}, default="a"), for_each(["b"])], "may not have run"),
         (["triage", route({"teck": "a"})], 'can never be "teck"'),
+        (
+            ["judge", route({"yes": "a", "True": "b"}, agent="judge", field="ok")],
+            'already a case for "true"',
+        ),
         (
             ["judge", {"for_each": {"agent": "judge", "field": "ok", "steps": ["a"]}}],
             "needs an array",
@@ -364,3 +420,52 @@ def test_a_fork_that_cannot_keep_the_work_is_refused(troupe, server):
     )
     troupe("fork", run, "--from", "c", "--file", flow(troupe, ["a", "b", {"parallel": ["c", "d"]}]))
     assert len(server.requests) == 4
+
+
+def test_a_fork_begins_no_item_behind_a_failed_one(troupe, server):
+    server.script = by_agent(planner={"items": list(range(12))})
+    run = troupe.run(flow(troupe, ["planner", for_each(["a"], jobs=2)]))["id"]
+    gate = Gate()
+    server.script = lambda request: (
+        HttpError(400) if request.messages[-1].text.endswith("0") else Reply("fine", gate=gate)
+    )
+    command = troupe.start("fork", run, "--from", "a")
+    fork = wait_for(lambda: [r["id"] for r in troupe("ps", "--json").json])[0]
+    wait_for(lambda: "error" in [turn["finish"] for turn in troupe.show(fork)["turns"]])
+    gate.open()
+    command.finish(1)
+    assert len(server.requests) <= 13 + 2
+
+
+def test_a_fork_does_not_redo_unfinished_work_beside_it(troupe):
+    special = {"c": sh("echo sent | tee -a log")}
+    file = flow(troupe, [{"parallel": ["c", "a"]}], special, approve=["c"])
+    (request,) = troupe.run(file, status=4)["pending"]
+    assert "c has begun" in troupe("fork", request["run"], "--from", "a", status=1).err
+    troupe("approve", request["id"])
+    troupe("fork", request["run"], "--from", "a")
+    assert troupe.read("log") == "sent\n"
+
+
+def test_a_fork_keeps_the_rounds_that_its_source_had(troupe, server):
+    server.script = by_agent(judge={"ok": False})
+    run = troupe.run(flow(troupe, [repeat(["a", "judge"], 3), "b"]), status=1)["id"]
+    flow(troupe, [repeat(["a", "judge"], 1, on_max="continue"), "b"])
+    troupe("resume", run, "--reload")
+    fork = troupe("fork", run, "--from", "b", "--json").json
+    assert speakers(fork) == ["a", "judge"] * 3 + ["b"] and len(server.requests) == 8
+
+
+def test_a_fork_from_a_case_not_taken_runs_the_rest(troupe, server):
+    server.script = by_agent(triage={"team": "tech"})
+    run = troupe.run(flow(troupe, ["triage", route({"billing": "a", "tech": "b"}), "c"]))["id"]
+    troupe("fork", run, "--from", "a")
+    assert [who(request) for request in server.requests[3:]] == ["c"]
+
+
+def test_a_fork_keeps_no_reply_that_saw_another_conversation(troupe, server):
+    server.script = by_agent(b="Fine", c="Fine")
+    run = troupe.run(flow(troupe, [{"parallel": ["a", [{"parallel": ["b", "c"]}, "d"]]}]))["id"]
+    edited = flow(troupe, [{"parallel": ["a", [{"parallel": ["b"]}, "d"]]}])
+    troupe("fork", run, "--from", "a", "--file", edited)
+    assert sorted(who(request) for request in server.requests[4:]) == ["a", "d"]

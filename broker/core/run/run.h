@@ -169,10 +169,12 @@ struct each {
 struct place {
     int64_t rounds;               /* that have started */
     bool decided;                 /* a route has been taken, or a repeat has ended */
+    bool begun;                   /* a turn has started within the item */
     const struct utterance *said; /* the item, or the last message of the join */
 
     /* Not journaled. It saves walking again what is done. */
     struct passage passed; /* once the step is done */
+    size_t branch;         /* that a route has chosen, from 1 */
     int64_t round;         /* how many a walk of a repeat may skip */
     const struct utterance *before_round;
     struct each each;

@@ -1,6 +1,8 @@
 /* turns.c - how turns begin and end, and what they leave in the conversation. */
 #include "broker/core/run/change.h"
 
+#include <string.h>
+
 struct utterance *change_say(const struct change *change, const struct utterance *parent,
                              const char *text)
 {
@@ -119,6 +121,17 @@ static void inherit_context(struct turn *turn)
         activation->session_id = own->turn->activation->session_id;
 }
 
+static void begin_items_around(const struct activation *activation)
+{
+    for (const char *at = activation->key; (at = strchr(at, '#'));) {
+        at += strcspn(at, "/");
+        g_autofree char *key = g_strndup(activation->key, (size_t)(at - activation->key));
+        struct place *item = g_hash_table_lookup(activation->run->places, key);
+        if (item)
+            item->begun = true;
+    }
+}
+
 bool apply_turn_started(const struct change *change)
 {
     struct run *run = change->run;
@@ -130,6 +143,7 @@ bool apply_turn_started(const struct change *change)
         return false;
     if (!activation->head)
         activation->input = activation->head = activation->anchor = input;
+    begin_items_around(activation);
     struct alarms *alarms = &activation->alarms;
     if (!alarms->first_beat_ms)
         alarms->first_beat_ms = alarms->last_beat_ms = change->record->time;
