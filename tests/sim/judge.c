@@ -163,7 +163,7 @@ static bool check_ledger(void *context, struct bytes packed)
 {
     const struct judge *judge = context;
     g_autoptr(Arena) arena = arena_create();
-    struct budget_fact fact;
+    struct budget_fact fact = {0};
     struct error unused;
     shape_unpack(packed, budget_fact_shape(), &fact, arena, &unused);
     if (fact.cost_nanousd + fact.unconfirmed_nanousd != judge->shared.charged_nanousd)

@@ -120,13 +120,13 @@ void replay_compare(const struct world *world, const struct core *core, const st
 
 /* worker.c */
 struct process *worker_start(struct world *world, const char *key);
-void worker_release(struct process *worker, enum tenure tenure);
-void worker_die(struct process *worker);
+void worker_release(struct process *self, enum tenure tenure);
+void worker_die(struct process *self);
 void worker_lose_actor(struct process *worker, const struct process *actor);
 
 /* actor.c. With no worker, it serves SERVICE by itself. */
 struct process *actor_start(struct world *world, const char *name, struct process *worker);
-void actor_die(struct process *actor);
+void actor_die(struct process *process);
 bool actor_keeps_children(const struct process *process);
 
 /* client.c */
@@ -144,7 +144,7 @@ void judge_see_commit(struct judge *judge);
 void judge_see_ceiling(struct judge *judge, const char *run, int64_t max_nanousd);
 void judge_see_accepted(struct judge *judge, const char *run);
 /* `key` is the same for the same question, and is put in the reply. */
-void judge_see_call(struct judge *judge, const char *run, const struct agent *agent,
+void judge_see_call(struct judge *judge, const char *id, const struct agent *agent,
                     const char *key, int64_t cost_nanousd);
 void judge_see_call_end(struct judge *judge, const struct agent *agent);
 void judge_see_tool(struct judge *judge, const struct agent *agent, const struct action *action);

@@ -38,7 +38,9 @@ static void find_parts(struct sample *sample)
 /* The envelope's shape, and so its `type`, is the one before the body's. */
 static const struct part *envelope_of(const struct sample *sample)
 {
-    return &sample->parts[sample->part_count - 2];
+    const struct part *envelope = &sample->parts[sample->part_count - 2];
+    g_assert(envelope->shape);
+    return envelope;
 }
 
 static struct sample blank_sample(bool is_record, unsigned type)
