@@ -97,6 +97,14 @@ need_node_modules() {
     echo "$*" >"$directory/stamp"
 }
 
+# need_conda DIR PACKAGE VERSION
+need_conda() {
+    compgen -G "$1/conda-meta/$2-$3-*" >/dev/null && return
+    has micromamba || die "install micromamba, which fetches $2 from conda-forge"
+    say "installing into $1 from conda-forge: $2 $3"
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2=$3" >&2
+}
+
 # configure BUILD_DIR [CMAKE_OPTION]...: installs what troupe is built with, and runs CMake.
 configure() {
     local build=$1

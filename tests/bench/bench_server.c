@@ -3,7 +3,8 @@
  *
  *     bench-server [--delay-ms N]
  *
- * It prints its port, and exits when its standard input closes. */
+ * It prints its port, and exits when its standard input closes. For each byte there it prints how
+ * many calls are open; `!` also ends the delay, for those and all later ones. */
 #include <err.h>
 #include <errno.h>
 #include <glib.h>
@@ -168,6 +169,21 @@ static void accept_clients(struct server *server)
         err(1, "accept");
 }
 
+/* False at the end of the input. */
+static bool take_order(struct server *server)
+{
+    char order;
+    if (read(STDIN_FILENO, &order, 1) <= 0)
+        return false;
+    if (order == '!') {
+        server->delay_ms = 0;
+        for (const GList *link = server->waiting.head; link; link = link->next)
+            ((struct client *)link->data)->due_ms = 0;
+    }
+    printf("%u\n", server->waiting.length);
+    return fflush(stdout) == 0;
+}
+
 static void serve(struct server *server)
 {
     for (;;) {
@@ -175,12 +191,11 @@ static void serve(struct server *server)
         int count = epoll_wait(server->epoll_fd, events, EVENTS_MAX, answer_those_due(server));
         for (int i = 0; i < count; i++) {
             void *owner = events[i].data.ptr;
-            char ignored[256];
             if (owner == server)
                 accept_clients(server);
             else if (owner && !on_readable(server, owner))
                 drop(server, owner);
-            else if (!owner && read(STDIN_FILENO, ignored, sizeof ignored) <= 0)
+            else if (!owner && !take_order(server))
                 return;
         }
     }

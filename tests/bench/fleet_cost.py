@@ -12,7 +12,6 @@ import socketserver
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import types
@@ -22,22 +21,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from fleet import Fleet, Postgres, rows
-from harness import BUILD, is_alive, kill, wait_for
+from harness import is_alive, kill, wait_for
+from rig import AGENTS, UNTIL_RELEASED_MS, bench_server, scratch
 
-AGENTS = ["writer", "reviewer", "editor"]
 WORKERS = 4
 FEW_ACTORS = 16
-NEVER_MS = 3600000
 SAMPLE_SECONDS = 10
 TOKENS_A_SECOND = 50
-
-
-@contextlib.contextmanager
-def bench_server(delay_ms: int = 0) -> Iterator[int]:
-    """Yields its port."""
-    command = [BUILD / "tests/bench/bench-server", "--delay-ms", str(delay_ms)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        yield int(server.stdout.readline())
 
 
 class EndlessReply(socketserver.BaseRequestHandler):
@@ -51,12 +41,12 @@ class EndlessReply(socketserver.BaseRequestHandler):
 
 
 @contextlib.contextmanager
-def streaming_server() -> Iterator[int]:
+def streaming_server() -> Iterator[types.SimpleNamespace]:
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), EndlessReply) as server:
         server.socket.listen(socket.SOMAXCONN)
         threading.Thread(target=server.serve_forever).start()
         try:
-            yield server.server_address[1]
+            yield types.SimpleNamespace(port=server.server_address[1])
         finally:
             server.shutdown()
 
@@ -64,16 +54,15 @@ def streaming_server() -> Iterator[int]:
 @contextlib.contextmanager
 def running_fleet(
     postgres: Postgres | None,
-    model: contextlib.AbstractContextManager[int],
+    model: contextlib.AbstractContextManager,
     slots: int,
     brokers: int = 1,
 ) -> Iterator[Fleet]:
-    # Under build/, since /tmp may be in memory, where a sync costs nothing.
-    with model as port, tempfile.TemporaryDirectory(dir=BUILD) as directory:
-        server = types.SimpleNamespace(url=f"http://127.0.0.1:{port}/v1", key="made-up")
+    with model as provider, scratch() as directory:
+        server = types.SimpleNamespace(url=f"http://127.0.0.1:{provider.port}/v1", key="made-up")
         store = postgres.new_database() if postgres else None
         # The tests' setting for GLib's allocator is not what users run with.
-        fleet = Fleet(Path(directory), server, store, brokers, env={"G_SLICE": ""})
+        fleet = Fleet(directory, server, store, brokers, env={"G_SLICE": ""})
         with contextlib.closing(fleet):
             for number in range(WORKERS):
                 fleet.worker(f"w{number}", "--slots", slots // WORKERS)
@@ -121,7 +110,7 @@ def turn_cost(postgres: Postgres | None, runs: int, jobs: int) -> dict[str, floa
 
 def actor_cost(postgres: Postgres | None, actors: int) -> dict[str, float]:
     """What each further actor adds, with its run, while it waits for the model."""
-    with running_fleet(postgres, bench_server(NEVER_MS), slots=2 * actors) as fleet:
+    with running_fleet(postgres, bench_server(UNTIL_RELEASED_MS), slots=2 * actors) as fleet:
         pid = fleet.main.broker.pid
 
         def grow(by: int, to: int) -> tuple[int, int]:
@@ -151,7 +140,7 @@ def stream_cost(postgres: Postgres | None, actors: int) -> dict[str, float]:
 
 def takeover(postgres: Postgres, actors: int) -> dict[str, float]:
     """From SIGKILL until a new command has the standby's answer."""
-    with running_fleet(postgres, bench_server(NEVER_MS), slots=actors, brokers=2) as fleet:
+    with running_fleet(postgres, bench_server(UNTIL_RELEASED_MS), slots=actors, brokers=2) as fleet:
         standby = fleet.start_broker(fleet.host("broker1"), 1)
         assert "standing by" in standby.stderr.readline()
         start_batch(fleet, actors, actors)

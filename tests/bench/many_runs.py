@@ -7,14 +7,13 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rig import TROUPE, bench_server, foreground_broker, scratch, write_batch
 from soak import resident_kib
-from throughput import BUILD, TROUPE, bench_server, foreground_broker, write_batch
 
 TOKEN = "for-the-benchmark"
 REPEATS = 21
@@ -131,9 +130,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench-web")
     parser.add_argument("--runs", type=int, default=100_000)
     runs = parser.parse_args().runs
-    with bench_server() as port, tempfile.TemporaryDirectory(dir=BUILD) as name:
-        directory = Path(name)
-        env = write_batch(directory, port, 0)
+    with bench_server() as server, scratch() as directory:
+        env = write_batch(directory, server.port, 0)
         with foreground_broker(env):
             with gateway(env) as web:
                 stalled = web.open("/api/events?after=0")

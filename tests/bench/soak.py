@@ -6,11 +6,10 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-from throughput import BUILD, TROUPE, bench_server, foreground_broker, write_batch
+from rig import TROUPE, bench_server, foreground_broker, scratch, write_batch
 
 SAMPLES = 100
 # Each connection costs the broker memory. With few jobs the pool of warm actors is full at once;
@@ -58,8 +57,8 @@ def main() -> None:
     if options.runs < RUNS_MIN:
         parser.error(f"it takes {RUNS_MIN} runs to tell a leak from a cache that is filling")
     started = time.monotonic()
-    with bench_server() as port, tempfile.TemporaryDirectory(dir=BUILD) as directory:
-        samples = sample(Path(directory), port, options.runs, options.jobs)
+    with bench_server() as server, scratch() as directory:
+        samples = sample(directory, server.port, options.runs, options.jobs)
     tenth = SAMPLES // 10
     early = statistics.median_low(samples[tenth : 2 * tenth])
     late = statistics.median_low(samples[-tenth:])

@@ -1,0 +1,179 @@
+"""troupe, its peers and a bare loop, in turn on one server. scripts/bench installs the peers."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig import (
+    AGENTS,
+    BUILD,
+    REPLY,
+    TROUPE,
+    UNTIL_RELEASED_MS,
+    batch_command,
+    bench_server,
+    check_results,
+    processes_of,
+    pss_mib,
+    scratch,
+    timed_batch,
+    wait_until,
+    write_batch,
+)
+
+RUNS, JOBS = 1000, 64
+SERIAL_RUNS = 100
+OPEN_CALLS = 1000
+COLD_RUNS_A_REPEAT = 2
+PEERS = Path(__file__).parent / "peers"
+PYTHON = BUILD / "bench/venv/bin/python"
+TELEMETRY_OFF = {
+    "LANGSMITH_TRACING": "false",
+    "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+}
+RATE, CPU, COLD, LATENCY = (
+    "Turns a second",
+    "CPU a turn, ms",
+    "Cold run, ms",
+    "One at a time, ms a turn",
+)
+MEMORY = f"MiB with {OPEN_CALLS:,} calls open"
+
+
+@dataclass
+class Program:
+    """One that follows peers/workload.py."""
+
+    name: str
+    command: list[str | Path]
+    arguments: tuple[str, ...] = ()
+
+    def start(self, directory, port, runs, jobs, warm_up_runs=0):
+        numbers = map(str, [runs, jobs, warm_up_runs])
+        return subprocess.Popen(
+            [*self.command, f"http://127.0.0.1:{port}/v1", *numbers, *self.arguments],
+            cwd=directory,
+            env={"PATH": os.defpath, "HOME": str(directory), **TELEMETRY_OFF},
+            stdout=subprocess.PIPE,
+        )
+
+    def finish(self, process, runs):
+        output = process.communicate()[0]
+        assert process.returncode == 0, f"{self.name} failed"
+        report = json.loads(output)
+        assert report["runs"] == [[REPLY] * len(AGENTS)] * runs, f"{self.name} is wrong"
+        return report["seconds"], report["cpu_seconds"]
+
+    def batch(self, directory, port, runs, jobs):
+        return self.finish(self.start(directory, port, runs, jobs, runs // 10), runs)
+
+    def cold_seconds(self, directory, port):
+        started = time.perf_counter()
+        self.finish(self.start(directory, port, 1, 1), 1)
+        return time.perf_counter() - started
+
+    def pids(self, process):
+        return [process.pid]
+
+
+class Troupe:
+    name = "troupe"
+    batch = staticmethod(timed_batch)
+
+    def start(self, directory, port, runs, jobs):
+        self.env = write_batch(directory, port, runs)
+        command = batch_command(jobs)
+        return subprocess.Popen(command, cwd=directory, env=self.env, stdout=subprocess.PIPE)
+
+    def finish(self, process, runs):
+        check_results(process.communicate()[0], runs)
+        wait_until(lambda: not processes_of(self.env), "troupe's processes to end")
+
+    def cold_seconds(self, directory, port):
+        env = write_batch(directory, port, 1)
+        started = time.perf_counter()
+        command = [TROUPE, "run", "p.json", "Write about topic 0.", "--json"]
+        output = subprocess.check_output(command, cwd=directory, env=env)
+        seconds = time.perf_counter() - started
+        check_results(json.dumps(json.loads(output)).encode(), 1)
+        wait_until(lambda: not processes_of(env), "troupe's processes to end")
+        return seconds
+
+    def pids(self, process):
+        return [process.pid, *processes_of(self.env)]
+
+
+OURS = Troupe()
+BARE = Program("Bare libcurl loop", [BUILD / "tests/bench/bare-loop"])
+DURABLE_PEER = Program("LangGraph with SQLite", [PYTHON, PEERS / "on_langgraph.py"], ("state.db",))
+ALL_PEERS = [
+    Program(
+        "OpenAI Agents (JS)",
+        [BUILD / "bench/node/bin/node", BUILD / "bench/js/on_openai_agents.mjs"],
+    ),
+    Program("Microsoft Agent Framework", [PYTHON, PEERS / "on_agent_framework.py"]),
+    Program("LangGraph", [PYTHON, PEERS / "on_langgraph.py"]),
+    DURABLE_PEER,
+]
+CONTENDERS = [OURS, *ALL_PEERS, BARE]
+
+
+def take_times(contender, port, samples):
+    with scratch() as directory:
+        seconds, cpu_seconds = contender.batch(directory, port, RUNS, JOBS)
+    samples[RATE].append(RUNS * len(AGENTS) / seconds)
+    samples[CPU].append(1000 * cpu_seconds / (RUNS * len(AGENTS)))
+    with scratch() as directory:
+        seconds, _ = contender.batch(directory, port, SERIAL_RUNS, 1)
+    samples[LATENCY].append(1000 * seconds / (SERIAL_RUNS * len(AGENTS)))
+    for _ in range(COLD_RUNS_A_REPEAT):
+        with scratch() as directory:
+            samples[COLD].append(1000 * contender.cold_seconds(directory, port))
+
+
+def memory_mib(contender):
+    with (
+        bench_server(UNTIL_RELEASED_MS) as server,
+        scratch() as directory,
+        contender.start(directory, server.port, OPEN_CALLS, OPEN_CALLS) as process,
+    ):
+        try:
+            wait_until(lambda: server.open_calls() == OPEN_CALLS, f"{contender.name}'s calls")
+            return pss_mib(contender.pids(process))
+        finally:
+            server.release()
+            contender.finish(process, OPEN_CALLS)
+
+
+def measure(repeats):
+    """Samples, by contender and measure. Each repeat takes all in turn, as a machine drifts."""
+    samples = {contender.name: defaultdict(list) for contender in CONTENDERS}
+    with bench_server() as server:
+        for _ in range(repeats):
+            for contender in CONTENDERS:
+                take_times(contender, server.port, samples[contender.name])
+    for contender in CONTENDERS:
+        samples[contender.name][MEMORY].append(memory_mib(contender))
+    return samples
+
+
+def ratios(samples):
+    def median(contender, measure):
+        return statistics.median(samples[contender.name][measure])
+
+    fastest_rate = max(median(peer, RATE) for peer in ALL_PEERS)
+    fastest_cold = min(median(peer, COLD) for peer in ALL_PEERS)
+    return {
+        "Turns a second, over the fastest peer's": median(OURS, RATE) / fastest_rate,
+        "Turns a second, over LangGraph's with SQLite": median(OURS, RATE)
+        / median(DURABLE_PEER, RATE),
+        "The fastest peer's cold run, over troupe's": fastest_cold / median(OURS, COLD),
+        "One at a time, ms a turn above the bare loop": median(OURS, LATENCY)
+        - median(BARE, LATENCY),
+    }
