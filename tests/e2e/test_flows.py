@@ -369,7 +369,7 @@ def test_parallel_text_is_not_mixed_at_a_terminal(troupe, server):
     terminal.expect("Beta")
     gate.open()
     text = terminal.finish().text
-    assert "b\nBeta\n" in text and "a\nAlpha and the rest\n" in text and text.count("c3") == 1
+    assert "b\nBeta\n" in text and "a\nAlpha and the rest\n" in text and text.count("\nc3\n") == 1
 
 
 def test_a_fork_keeps_what_came_before_and_pays_for_the_rest(troupe, server):
