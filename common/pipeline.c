@@ -165,6 +165,8 @@ static int check_turn(const struct pipeline *pipeline, const struct step *step, 
     if (!agent)
         return error_set(err, "a step names the unknown participant '%s'",
                          step->agent ? step->agent : "");
+    if (step->steps.count)
+        return error_set(err, "the turn of '%s' has steps within it", agent->name);
     if (agent->every_ms && !is_last)
         return error_set(err, "'%s' has `every`, so it never ends, and no step can follow it",
                          agent->name);

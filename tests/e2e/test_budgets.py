@@ -136,8 +136,8 @@ def test_a_call_waits_for_holds_in_order_and_one_that_can_never_fit_blocks_nobod
     # Once it has given its actor up, it is known to be in line.
     wait_for(
         lambda: (
-            not [a for a in troupe.status()["actors"] if a["run"] == runs[1]]
-            and troupe.show(runs[1])["turns"]
+            troupe.show(runs[1])["turns"]
+            and not [a for a in troupe.status()["actors"] if a["run"] == runs[1]]
         )
     )
     runs.append(start("little", 300))
