@@ -273,3 +273,11 @@ struct msg_summary core_summary(const struct core *core)
                                 .workers = g_hash_table_size(core->workers),
                                 .actors = g_hash_table_size(core->actors)};
 }
+
+int64_t core_busy_slots(const struct core *core)
+{
+    int64_t count = 0;
+    EACH_VALUE (const struct worker, worker, core->workers)
+        count += (int64_t)worker->busy;
+    return count;
+}

@@ -78,4 +78,6 @@ const char *core_obstacle(const struct core *core, const char *id, struct arena 
 /* Fills in `seq`, `workers` and `actors`, in the arena. */
 void core_describe(const struct core *core, struct msg_state *state, struct arena *arena);
 struct msg_summary core_summary(const struct core *core);
+/* Over all workers. */
+int64_t core_busy_slots(const struct core *core);
 #endif

@@ -20,6 +20,9 @@
 #define BROKEN_EXIT_MS 1000
 #define BATCH_MESSAGES_MAX 1024
 #define BATCH_BYTES_MAX (16 * MIB)
+/* The least time between batches. Each turn at work adds a part of what a turn costs anyway. */
+#define GAP_US_PER_TURN 40
+#define GAP_US_MAX 3000
 #define TOPIC_BYTES_MAX 128
 
 struct server {
@@ -32,6 +35,7 @@ struct server {
     struct outbox *outbox;
     bool workers_checked, key_revoked; /* in this batch */
     int64_t tick_ms, summary_ms, used_ms;
+    int64_t batch_us; /* when the last began */
 };
 
 static struct moment now(void)
@@ -275,12 +279,24 @@ static int commit_and_send(struct server *server, struct error *err)
     return status;
 }
 
+/* A commit of many records costs little more than one of a few, so while many turns are at work
+ * their messages are left to gather. One turn alone never waits: its commit outlasts the gap. */
+static void let_messages_gather(struct server *server)
+{
+    int64_t gap_us = MIN(core_busy_slots(server->core) * GAP_US_PER_TURN, GAP_US_MAX);
+    int64_t left_us = server->batch_us + gap_us - g_get_monotonic_time();
+    if (left_us > 0)
+        g_usleep((gulong)left_us);
+    server->batch_us = g_get_monotonic_time();
+}
+
 int server_run(struct server *server, int signal_fd, struct error *err)
 {
     for (;;) {
         int64_t due_ms = MIN(server->tick_ms, core_due_ms(server->core));
         if (!doors_wait(server->doors, signal_fd, clock_until_ms(due_ms, TICK_MS)))
             return 0;
+        let_messages_gather(server);
         struct moment moment = now();
         core_set_time(server->core, moment);
         server->workers_checked = false;
