@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "actors/model/chat_shortcuts.h"
 #include "actors/model/dialect.h"
 #include "actors/model/failure.h"
 #include "actors/model/sse.h"
@@ -25,25 +26,12 @@ struct decoder {
 
     enum framing framing;
     struct sse *sse;
+    struct chunk_mould mould;
     GString *body;
     bool has_progressed; /* in the current feed */
     bool is_garbled;     /* an event could not be read, so part of the reply is missing */
     bool is_foreign;     /* the body is not of this API at all */
 };
-
-/* Most of a chat chunk is its id, model and date, which cost more to parse than the text does and
- * are never read. They are skipped when nothing but such plain values comes before "choices". */
-static char *skip_envelope(char *data)
-{
-    char *choices = strstr(data, "\"choices\":");
-    if (!choices || *data != '{')
-        return data;
-    size_t length = (size_t)(choices - data);
-    if (memchr(data + 1, '{', length) || memmem(data, length, "\"error\"", strlen("\"error\"")))
-        return data;
-    choices[-1] = '{';
-    return choices - 1;
-}
 
 static json_t *parse_report(const char *bytes, size_t size)
 {
@@ -74,8 +62,17 @@ static void on_event(void *context, const struct sse_event *event)
     if (*data != '{')
         return;
     if (is_chat)
-        data = skip_envelope(data);
-    json_auto_t *value = loose_parse(data, (size_t)(end - data));
+        data = chat_skip_envelope(data);
+    size_t size = (size_t)(end - data);
+    const char *text = chunk_mould_fit(&decoder->mould, data, size);
+    if (text) {
+        draft_add_text(draft, text);
+        decoder->has_progressed = true;
+        return;
+    }
+    json_auto_t *value = loose_parse(data, size);
+    if (is_chat)
+        chunk_mould_learn(&decoder->mould, data, size, value);
     if (value)
         decoder->has_progressed |= decoder->dialect->read_event(draft, value);
     else /* once the model has stopped, only its count can be lost */
@@ -89,6 +86,7 @@ struct decoder *decoder_create(const struct model *model, const struct call_hook
                                 .dialect = dialect_of(model->provider->api),
                                 .draft = draft_create(model, hooks),
                                 .sse = sse_create(EVENT_BYTES_MAX, on_event, decoder),
+                                .mould = {g_string_new(NULL)},
                                 .body = g_string_new(NULL)};
     return decoder;
 }
@@ -99,6 +97,7 @@ void decoder_destroy(struct decoder *decoder)
         return;
     draft_destroy(decoder->draft);
     sse_destroy(decoder->sse);
+    g_string_free(decoder->mould.rest, TRUE);
     g_string_free(decoder->body, TRUE);
     g_free(decoder);
 }

@@ -7,6 +7,7 @@
 #define DATA(json) "data: " json "\n\n"
 #define DONE DATA("[DONE]")
 #define DELTA(fields) DATA("{'id':'c','choices':[{'delta':{" fields "}}]}")
+#define TEXT(text) DELTA("'content':'" text "'")
 #define CALL(fields) DELTA("'tool_calls':[{" fields "}]")
 #define FUNCTION(name, arguments) "'function':{'name':'" name "','arguments':'" arguments "'}"
 #define FINISH(reason) DATA("{'choices':[{'finish_reason':'" reason "'}]}")
@@ -30,6 +31,19 @@ static const struct row {
     {"nothing counts after the end", CHAT, DONE DELTA("'content':'a'"), "end ''"},
     {"choices inside another member", CHAT,
      DATA("{'x':{'choices':1},'choices':[{'delta':{'content':'a'}}]}") DONE, "end 'a'"},
+    {"chunks that differ only in their text", CHAT,
+     TEXT("a") TEXT("é") TEXT("") TEXT("\\u0041") TEXT("\xFF") TEXT("b','role':'c") TEXT("d") DONE,
+     "end 'aéA\uFFFDbd'"},
+    {"a control character in such a chunk", CHAT, TEXT("a") TEXT("\t") DONE, "retry"},
+    {"such chunks with arguments too", CHAT,
+     DELTA("'content':'a','tool_calls':[{'index':0," FUNCTION("f", "[") "}]")
+         DELTA("'content':'b','tool_calls':[{'index':0," FUNCTION("f", "[") "}]") DONE,
+     "tool_calls 'ab' f[["},
+    {"text that is also another member's", CHAT,
+     DELTA("'role':'a','content':'a'") DELTA("'role':'b','content':'a'") DONE, "end 'aa'"},
+    {"escaped text that is also another member's", CHAT,
+     DELTA("'role':'a','content':'\\u0061'") DELTA("'role':'b','content':'\\u0061'") DONE,
+     "end 'aa'"},
     {"usage before the choices", CHAT, DATA("{'usage':{" COUNTS "},'choices':[]}") DONE,
      "end '' 9/0/0/2"},
     {"a NUL, lone surrogates and a bad byte", CHAT,
