@@ -1,6 +1,7 @@
 #include "common/wire.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
@@ -35,6 +36,7 @@ struct wire {
 
 /* One context, and so one pair of threads, serves all of a process's sockets. */
 static void *context;
+static void *volatile idle_context; /* never read, but a leak checker must find it */
 static unsigned open_count;
 static GMutex context_lock; /* a wire belongs to one thread at a time, but each may have some */
 
@@ -93,10 +95,30 @@ static int start_context(struct error *err)
     return context ? 0 : error_set(err, "cannot start ZeroMQ: too many processes or open files");
 }
 
+/* libzmq starts its multicast library with the first context, and stops it with the last. That
+ * reads /etc/protocols through NSS, in a hundred system calls. */
+void wire_preload(void)
+{
+    idle_context = zmq_ctx_new();
+}
+
+/* The threads inherit SCHED_BATCH, and so do not interrupt their caller for each message, but take
+ * what has gathered in one go. ZeroMQ's own option for this aborts where it is not allowed. */
+static int start_patient_context(struct error *err)
+{
+    const struct sched_param none = {0};
+    bool changed =
+        sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &none) == 0;
+    int status = start_context(err);
+    if (changed)
+        sched_setscheduler(0, SCHED_OTHER, &none);
+    return status;
+}
+
 static int hold_context(struct error *err)
 {
     g_mutex_lock(&context_lock);
-    int status = context ? 0 : start_context(err);
+    int status = context ? 0 : start_patient_context(err);
     open_count += status == 0;
     g_mutex_unlock(&context_lock);
     return status;

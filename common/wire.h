@@ -36,6 +36,9 @@ bool wire_key_is_valid(const char *text);
  * so only its holder and the broker can work it out, and no other peer can take over that id. */
 struct id wire_key_tag(const char *public_key);
 
+/* Does, with no thread or socket, the set-up that forked children would each repeat. */
+void wire_preload(void);
+
 struct wire;
 
 /* `name` is a peer's id, or NULL. Servers and publishers bind; the others connect. */

@@ -32,6 +32,8 @@ static int launch(struct spawner *spawner, struct error *err)
     int orders[2] = {-1, -1};
     int exits[2] = {-1, -1};
     g_autofree char *self = g_strdup_printf("%d", getpid());
+    /* Otherwise every actor would look up the libraries' symbols again, as it first calls them. */
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LD_BIND_NOW", "1", TRUE);
     pid_t pid = -1;
     if (pipe2(orders, O_CLOEXEC) < 0 || pipe2(exits, O_CLOEXEC) < 0)
         error_set_errno(err, "cannot make a pipe");
@@ -39,7 +41,7 @@ static int launch(struct spawner *spawner, struct error *err)
         pid = process_start(
             &(struct process_spec){.argv = (const char *[]){"troupe-spawner", spawner->home->path,
                                                             self, spawner->workspace, NULL},
-                                   .environment = environ,
+                                   .environment = environment,
                                    .log_fd = STDERR_FILENO,
                                    .fds = (int[]){spawner->presence_fd, orders[0], exits[1]},
                                    .fd_count = 3},

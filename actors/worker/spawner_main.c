@@ -1,9 +1,10 @@
-/* troupe-spawner - forks a worker's actors. It has the libraries loaded, but never opens ZeroMQ
+/* troupe-spawner - forks a worker's actors. It has the libraries loaded, but never opens a socket
  * or starts a thread, so forking it is safe, and several times quicker than exec.
  *
  * usage: troupe-spawner HOME WORKER_PID [WORKSPACE], with the descriptors of orders.h. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -129,6 +130,9 @@ int main(int argc, char **argv)
         log_line("%s", err.text);
         return EXIT_FAILURE;
     }
+    wire_preload();
+    /* ZeroMQ's two threads would each map a heap of their own. */
+    mallopt(M_ARENA_MAX, 1);
     g_autofree char *guardian = process_sibling("troupe-guardian");
     g_autoptr(GHashTable) by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free);
     struct spawner spawner = {

@@ -106,10 +106,10 @@ struct reading {
 static int read_struct(struct reading *reading, const msgpack_object *map,
                        const struct shape *shape, void *value);
 
-static bool is_text(const msgpack_object *object, const char *text)
+static bool is_text(const msgpack_object *object, const char *text, size_t size)
 {
-    return object->type == MSGPACK_OBJECT_STR && object->via.str.size == strlen(text) &&
-           memcmp(object->via.str.ptr, text, object->via.str.size) == 0;
+    return object->type == MSGPACK_OBJECT_STR && object->via.str.size == size &&
+           memcmp(object->via.str.ptr, text, size) == 0;
 }
 
 static int read_text(struct reading *reading, const msgpack_object *object, const char **text)
@@ -147,7 +147,7 @@ static int read_choice(struct reading *reading, const msgpack_object *object,
                        const char *const *choices, unsigned *choice)
 {
     for (unsigned i = 1; choices[i]; i++) {
-        if (is_text(object, choices[i])) {
+        if (is_text(object, choices[i], strlen(choices[i]))) {
             *choice = i;
             return 0;
         }
@@ -207,8 +207,9 @@ static int read_list(struct reading *reading, const msgpack_object *array,
 
 static const msgpack_object *find(const msgpack_object_map *map, const char *key)
 {
+    size_t size = strlen(key);
     for (uint32_t i = 0; i < map->size; i++)
-        if (is_text(&map->ptr[i].key, key) && map->ptr[i].val.type != MSGPACK_OBJECT_NIL)
+        if (is_text(&map->ptr[i].key, key, size) && map->ptr[i].val.type != MSGPACK_OBJECT_NIL)
             return &map->ptr[i].val;
     return NULL;
 }
