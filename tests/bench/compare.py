@@ -37,13 +37,21 @@ TELEMETRY_OFF = {
     "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
 }
-RATE, CPU, COLD, LATENCY = (
-    "Turns a second",
-    "CPU a turn, ms",
-    "Cold run, ms",
-    "One at a time, ms a turn",
-)
+RATE = "Turns a second"
+WARM_RATE = "The same, peers warmed up"
+CPU = "CPU a turn, ms"
+COLD = "Cold run, ms"
+LATENCY = "One at a time, ms a turn"
 MEMORY = f"MiB with {OPEN_CALLS:,} calls open"
+
+
+@dataclass
+class Pace:
+    """Seconds for a turn."""
+
+    overall: float
+    warm: float
+    cpu: float
 
 
 @dataclass
@@ -71,7 +79,10 @@ class Program:
         return report["seconds"], report["cpu_seconds"]
 
     def batch(self, directory, port, runs, jobs):
-        return self.finish(self.start(directory, port, runs, jobs, runs // 10), runs)
+        warm_up_runs, started = runs // 10, time.perf_counter()
+        seconds, cpu = self.finish(self.start(directory, port, runs, jobs, warm_up_runs), runs)
+        overall = (time.perf_counter() - started) / ((runs + warm_up_runs) * len(AGENTS))
+        return Pace(overall, seconds / (runs * len(AGENTS)), cpu / (runs * len(AGENTS)))
 
     def cold_seconds(self, directory, port):
         started = time.perf_counter()
@@ -84,7 +95,11 @@ class Program:
 
 class Troupe:
     name = "troupe"
-    batch = staticmethod(timed_batch)
+
+    def batch(self, directory, port, runs, jobs):
+        """A batch starts its own actors, so it has no time without its start."""
+        seconds, cpu = (s / (runs * len(AGENTS)) for s in timed_batch(directory, port, runs, jobs))
+        return Pace(seconds, seconds, cpu)
 
     def start(self, directory, port, runs, jobs):
         self.env = write_batch(directory, port, runs)
@@ -126,12 +141,12 @@ CONTENDERS = [OURS, *ALL_PEERS, BARE]
 
 def take_times(contender, port, samples):
     with scratch() as directory:
-        seconds, cpu_seconds = contender.batch(directory, port, RUNS, JOBS)
-    samples[RATE].append(RUNS * len(AGENTS) / seconds)
-    samples[CPU].append(1000 * cpu_seconds / (RUNS * len(AGENTS)))
+        pace = contender.batch(directory, port, RUNS, JOBS)
+    samples[RATE].append(1 / pace.overall)
+    samples[WARM_RATE].append(1 / pace.warm)
+    samples[CPU].append(1000 * pace.cpu)
     with scratch() as directory:
-        seconds, _ = contender.batch(directory, port, SERIAL_RUNS, 1)
-    samples[LATENCY].append(1000 * seconds / (SERIAL_RUNS * len(AGENTS)))
+        samples[LATENCY].append(1000 * contender.batch(directory, port, SERIAL_RUNS, 1).warm)
     for _ in range(COLD_RUNS_A_REPEAT):
         with scratch() as directory:
             samples[COLD].append(1000 * contender.cold_seconds(directory, port))
@@ -167,12 +182,15 @@ def ratios(samples):
     def median(contender, measure):
         return statistics.median(samples[contender.name][measure])
 
-    fastest_rate = max(median(peer, RATE) for peer in ALL_PEERS)
+    def lead(measure, peers):
+        return median(OURS, measure) / max(median(peer, measure) for peer in peers)
+
     fastest_cold = min(median(peer, COLD) for peer in ALL_PEERS)
     return {
-        "Turns a second, over the fastest peer's": median(OURS, RATE) / fastest_rate,
-        "Turns a second, over LangGraph's with SQLite": median(OURS, RATE)
-        / median(DURABLE_PEER, RATE),
+        "Turns a second, over the fastest peer's": lead(RATE, ALL_PEERS),
+        "The same, with that peer warmed up": lead(WARM_RATE, ALL_PEERS),
+        "Turns a second, over LangGraph's with SQLite": lead(RATE, [DURABLE_PEER]),
+        "The same, with LangGraph warmed up": lead(WARM_RATE, [DURABLE_PEER]),
         "The fastest peer's cold run, over troupe's": fastest_cold / median(OURS, COLD),
         "One at a time, ms a turn above the bare loop": median(OURS, LATENCY)
         - median(BARE, LATENCY),
