@@ -37,6 +37,7 @@ struct actor *actors_add(struct core *core, struct worker *worker, const char *i
 {
     struct actor *actor = g_new(struct actor, 1);
     *actor = (struct actor){.worker = worker,
+                            .state = ACTOR_STARTING,
                             .identity = actor_identity_for(activation),
                             .agent_name = g_strdup(activation->agent->name),
                             .kind = activation->duty == DUTY_TURN ? agent_kind(activation->agent)
@@ -47,6 +48,7 @@ struct actor *actors_add(struct core *core, struct worker *worker, const char *i
     actor->is_resident = g_str_equal(id, worker->id.text);
     g_hash_table_insert(core->actors, actor->id.text, actor);
     worker->actor_count++;
+    worker->starting++;
     return actor;
 }
 
@@ -120,6 +122,8 @@ void actor_set_state(struct core *core, struct actor *actor, enum actor_state st
         g_hash_table_remove(core->parked, actor->parking);
         g_clear_pointer(&actor->parking, g_free);
     }
+    worker->starting -= actor->state == ACTOR_STARTING;
+    worker->starting += state == ACTOR_STARTING;
     actor->state = state;
     actor->deadline_ms = core->now.monotonic_ms + states[state].timeout_ms +
                          (state == ACTOR_LEASED ? actor->activation->agent->timeout_ms : 0);

@@ -4,6 +4,10 @@
 #include "common/pipeline.h"
 
 #define JOBS_PER_WORKER 256
+/* A worker starts a few actors at a time, and more as it gets busier. Turns behind those often find
+ * that an actor has come free meanwhile, which costs a tenth of a new one. */
+#define STARTING_LEAST 4
+#define BUSY_SLOTS_PER_START 12
 
 struct line {
     char *key;
@@ -123,8 +127,11 @@ static int64_t room_on(const struct worker *worker, bool for_job)
         return 0;
     if (worker->fleet && worker->fleet->services.count)
         return worker->slots && !worker->actor_count;
-    return for_job ? JOBS_PER_WORKER - (int64_t)worker->jobs
-                   : (int64_t)worker->slots - (int64_t)worker->busy;
+    if (for_job)
+        return JOBS_PER_WORKER - (int64_t)worker->jobs;
+    if (worker->starting >= MAX(STARTING_LEAST, worker->busy / BUSY_SLOTS_PER_START))
+        return 0;
+    return (int64_t)worker->slots - (int64_t)worker->busy;
 }
 
 static struct worker *choose_worker(const struct core *core, const struct activation *activation)

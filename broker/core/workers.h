@@ -17,7 +17,7 @@ struct worker {
     bool is_judged; /* nothing has changed since it was last asked whether it is needed */
 
     /* These belong to placement. */
-    size_t busy, jobs, actor_count;
+    size_t busy, jobs, starting, actor_count;
     GQueue warm;       /* struct actor, longest idle first */
     GHashTable *pools; /* the same actors: a GQueue for each identity */
 };
