@@ -17,7 +17,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE TROUPE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
-                    -fstack-protector-strong)
+                    -fstack-protector-strong -fno-semantic-interposition -fno-plt)
 add_link_options(LINKER:--as-needed)
 if(TROUPE_SANITIZE OR TROUPE_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
