@@ -267,7 +267,11 @@ static enum flow_state walk_item(struct walk *walk, const struct step *step, str
                                    .item_started = {key, base->id, each->items.items[index]}});
     guint finals_from = walk->finals->len;
     const struct utterance *end = item->said;
+    struct survey *survey = walk->survey;
+    enum flow_state worst = survey->trouble_state;
     enum flow_state state = walk_round(walk, step, (int64_t)index + 1, &end);
+    if (survey->trouble_state != worst)
+        error_set(&survey->trouble, "item %zu: %s", index + 1, survey->trouble.text);
     if (state == FLOW_DONE)
         each->passed[index] = remember(walk, end, finals_from);
     g_ptr_array_set_size(walk->finals, (int)finals_from);

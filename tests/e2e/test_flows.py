@@ -242,6 +242,7 @@ def test_no_items_and_a_failing_item(troupe, server):
     )
     assert speakers(troupe.run(file)) == ["planner", "b"]
     failed = troupe.run(file, status=1)
+    assert failed["error"].startswith("item 3: c: ")
     troupe.write("ok", "mended")
     troupe("resume", failed["id"])
     assert troupe.read("seen") == "123345"
