@@ -1,6 +1,8 @@
 """What participants see, what a run yields, and what fails it."""
 
 import json
+import os
+import sys
 
 import pytest
 from harness import APIS, is_alive, nanousd, of_type, sh, types_of
@@ -154,6 +156,12 @@ def test_a_command_runs_in_the_workspace_and_is_found_beside_the_file(troupe):
 def test_a_command_leaves_no_descendant(troupe):
     script = "setsid sleep 600 & echo $!"
     assert not is_alive(int(troupe.run(troupe.pipeline({"a": sh(script)}))["output"]))
+
+
+def test_a_command_inherits_none_of_an_actors_tuning(troupe):
+    script = "import os; print(os.sched_getscheduler(0), os.getenv('LD_BIND_NOW'))"
+    file = troupe.pipeline({"a": {"command": [sys.executable, "-c", script]}})
+    assert troupe("run", file, "x").out == f"{os.sched_getscheduler(0)} None\n"
 
 
 def test_keys_stay_out_of_children_and_the_journal(troupe, server):
