@@ -375,3 +375,9 @@ bool actor_keeps_children(const struct process *process)
 {
     return process->behaviour == &behaviour && ((const struct actor *)process)->keeps;
 }
+
+bool actor_awaits_person(const struct process *process)
+{
+    return process->behaviour == &behaviour &&
+           ((const struct actor *)process)->activity == WAITING_FOR_PERMIT;
+}

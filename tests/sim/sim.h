@@ -128,6 +128,7 @@ void worker_lose_actor(struct process *worker, const struct process *actor);
 struct process *actor_start(struct world *world, const char *name, struct process *worker);
 void actor_die(struct process *process);
 bool actor_keeps_children(const struct process *process);
+bool actor_awaits_person(const struct process *process);
 
 /* client.c */
 void client_start(struct world *world);
@@ -144,8 +145,8 @@ void judge_see_commit(struct judge *judge);
 void judge_see_ceiling(struct judge *judge, const char *run, int64_t max_nanousd);
 void judge_see_accepted(struct judge *judge, const char *run);
 /* `key` is the same for the same question, and is put in the reply. */
-void judge_see_call(struct judge *judge, const char *id, const struct agent *agent,
-                    const char *key, int64_t cost_nanousd);
+void judge_see_call(struct judge *judge, const char *id, const struct agent *agent, const char *key,
+                    int64_t cost_nanousd);
 void judge_see_call_end(struct judge *judge, const struct agent *agent);
 void judge_see_tool(struct judge *judge, const struct agent *agent, const struct action *action);
 void judge_see_command(struct judge *judge, const char *run, const char *key, bool may_repeat);

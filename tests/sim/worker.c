@@ -2,12 +2,13 @@
 #include "tests/sim/sim.h"
 
 #define HEARTBEAT_MS 1000
+#define DRAIN_MS_MAX 300000
 
 struct worker {
     struct process process;
     struct msg_heartbeat heartbeat;
     struct offer offer;
-    int64_t heartbeat_ms, heard_ms;
+    int64_t heartbeat_ms, heard_ms, released_ms;
 };
 
 static bool is_its_actor(const struct process *worker, const struct process *process)
@@ -44,8 +45,10 @@ void worker_die(struct process *self)
 
 void worker_release(struct process *self, enum tenure tenure)
 {
-    if (self)
-        ((struct worker *)self)->heartbeat.tenure = tenure;
+    if (!self)
+        return;
+    ((struct worker *)self)->heartbeat.tenure = tenure;
+    ((struct worker *)self)->released_ms = self->world->now_ms;
 }
 
 static void receive(struct process *self, const struct msg *msg)
@@ -75,6 +78,20 @@ static void receive(struct process *self, const struct msg *msg)
     }
 }
 
+/* The person may be waiting for a notification, which waits for the next worker. A supervisor ends
+ * that by its time limit. No other drain is cut short, so that one that hangs is found. */
+static bool has_drained_in_vain(const struct worker *worker)
+{
+    const struct world *world = worker->process.world;
+    if (!worker->heartbeat.fleet || !worker->heartbeat.tenure ||
+        world->now_ms - worker->released_ms < DRAIN_MS_MAX)
+        return false;
+    EACH_IN (const struct process, process, world->processes)
+        if (is_its_actor(&worker->process, process) && actor_awaits_person(process))
+            return true;
+    return false;
+}
+
 static void tick(struct process *self)
 {
     struct world *world = self->world;
@@ -93,7 +110,7 @@ static void tick(struct process *self)
             world->now_ms + (int64_t)TICK_MS * pick(world, 2 * WORKER_TIMEOUT_MS / TICK_MS);
     if (worker->heartbeat.fleet && fault(world, 4000))
         worker_release(self, TENURE_DRAINING);
-    if (fault(world, 4000))
+    if (fault(world, 4000) || has_drained_in_vain(worker))
         worker_die(self);
 }
 
