@@ -4,8 +4,6 @@
 #include "common/pipeline.h"
 
 #define JOBS_PER_WORKER 256
-/* A worker starts a few actors at a time, and more as it gets busier. Turns behind those often find
- * that an actor has come free meanwhile, which costs a tenth of a new one. */
 #define STARTING_LEAST 4
 #define BUSY_SLOTS_PER_START 12
 
@@ -127,11 +125,18 @@ static int64_t room_on(const struct worker *worker, bool for_job)
         return 0;
     if (worker->fleet && worker->fleet->services.count)
         return worker->slots && !worker->actor_count;
-    if (for_job)
-        return JOBS_PER_WORKER - (int64_t)worker->jobs;
-    if (worker->starting >= MAX(STARTING_LEAST, worker->busy / BUSY_SLOTS_PER_START))
-        return 0;
-    return (int64_t)worker->slots - (int64_t)worker->busy;
+    return for_job ? JOBS_PER_WORKER - (int64_t)worker->jobs
+                   : (int64_t)worker->slots - (int64_t)worker->busy;
+}
+
+/* A turn that waits behind a few starts often finds that an actor has come free meanwhile. Not so
+ * on a fleet, where a start is mostly the network's round trips, and those should overlap. */
+static bool should_await_starts(const struct core *core, const struct worker *worker,
+                                const struct activation *activation)
+{
+    return !worker->fleet && !activation->job &&
+           worker->starting >= MAX(STARTING_LEAST, worker->busy / BUSY_SLOTS_PER_START) &&
+           !placement_idle_for(core, worker, activation);
 }
 
 static struct worker *choose_worker(const struct core *core, const struct activation *activation)
@@ -223,7 +228,7 @@ void lines_serve(struct core *core, bool (*place)(struct core *core, struct work
         struct line *line = link->data;
         struct activation *first = g_queue_peek_head(&line->waiting);
         struct worker *worker = has_room || first->job ? choose_worker(core, first) : NULL;
-        if (!worker) {
+        if (!worker || should_await_starts(core, worker, first)) {
             link = link->next;
             continue;
         }

@@ -90,17 +90,25 @@ static bool make_room(struct core *core, struct worker *worker)
     return !is_full;
 }
 
-static struct actor *find_idle(struct core *core, struct worker *worker,
-                               const struct activation *activation)
+struct actor *placement_idle_for(const struct core *core, const struct worker *worker,
+                                 const struct activation *activation)
 {
     g_autofree char *identity = actor_identity_for(activation);
     struct actor *parked = placement_parked_for(core, activation);
     if (parked && parked->worker == worker && g_str_equal(parked->identity, identity))
         return parked;
-    placement_unpark(core, activation);
     GQueue *pool = activation->job ? NULL : g_hash_table_lookup(worker->pools, identity);
     /* The most recently used, so that the spare ones reach their timeout. */
     return pool ? g_queue_peek_tail(pool) : NULL;
+}
+
+static struct actor *find_idle(struct core *core, const struct worker *worker,
+                               const struct activation *activation)
+{
+    struct actor *idle = placement_idle_for(core, worker, activation);
+    if (!idle || idle->state != ACTOR_PARKED)
+        placement_unpark(core, activation);
+    return idle;
 }
 
 static bool place(struct core *core, struct worker *worker, struct activation *activation)

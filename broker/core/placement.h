@@ -24,6 +24,9 @@ bool placement_keeps_waiting(struct core *core, struct activation *activation);
 void placement_allow_more_time(struct activation *activation, int64_t duration_ms);
 /* NULL unless an actor keeps children for it. */
 struct actor *placement_parked_for(const struct core *core, const struct activation *activation);
+/* The parked or warm actor that the activation would get there, or NULL. */
+struct actor *placement_idle_for(const struct core *core, const struct worker *worker,
+                                 const struct activation *activation);
 bool placement_has_parked(const struct core *core, const struct worker *worker);
 
 /* Takes note of the actors of a run that has been replayed. */

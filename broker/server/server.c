@@ -35,7 +35,7 @@ struct server {
     struct outbox *outbox;
     bool workers_checked, key_revoked; /* in this batch */
     int64_t tick_ms, summary_ms, used_ms;
-    int64_t batch_us; /* when the last began */
+    int64_t batch_us, batch_reports; /* when the latest began, and how many it has had */
 };
 
 static struct moment now(void)
@@ -185,6 +185,7 @@ static void dispatch(struct server *server, const char *peer, const struct msg *
                      struct arena *arena)
 {
     query *from_journal = query_for(msg->type);
+    server->batch_reports += msg->type == MSG_REPORT;
     /* Nobody is told that a run has a worker that has just died, and no run is left with one. */
     if (msg->type != MSG_REPORT && msg->type != MSG_DELTA && msg->type != MSG_HELLO)
         check_workers(server);
@@ -279,15 +280,17 @@ static int commit_and_send(struct server *server, struct error *err)
     return status;
 }
 
-/* A commit of many records costs little more than one of a few, so while many turns are at work
- * their messages are left to gather. One turn alone never waits: its commit outlasts the gap. */
+/* A commit of many records costs little more than one of a few, so while reports come thick, they
+ * are left to gather. */
 static void let_messages_gather(struct server *server)
 {
-    int64_t gap_us = MIN(core_busy_slots(server->core) * GAP_US_PER_TURN, GAP_US_MAX);
+    int64_t turns = server->batch_reports > 1 ? core_busy_slots(server->core) : 0;
+    int64_t gap_us = MIN(turns * GAP_US_PER_TURN, GAP_US_MAX);
     int64_t left_us = server->batch_us + gap_us - g_get_monotonic_time();
     if (left_us > 0)
         g_usleep((gulong)left_us);
     server->batch_us = g_get_monotonic_time();
+    server->batch_reports = 0;
 }
 
 int server_run(struct server *server, int signal_fd, struct error *err)
