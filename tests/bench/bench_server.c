@@ -4,7 +4,8 @@
  *     bench-server [--delay-ms N]
  *
  * It prints its port, and exits when its standard input closes. For each byte there it prints how
- * many calls are open; `!` also ends the delay, for those and all later ones. */
+ * many calls are open; `!` also ends the delay, for those and all later ones. For a digit it prints
+ * instead how many requests have quoted that many whole replies. */
 #include <err.h>
 #include <errno.h>
 #include <glib.h>
@@ -22,7 +23,7 @@
 #include "common/clock.h"
 #include "common/limits.h"
 
-#define REPLY_PIECE "Twenty letters long."
+#define REPLY_PIECE "[piece %02d of twenty]"
 #define REPLY_PIECES 20
 #define HEAD_BYTES_MAX (64 * KIB)
 #define DELAY_MS_MAX 3600000
@@ -30,7 +31,7 @@
 
 struct client {
     int fd;
-    GString *head;
+    GString *head, *body;
     bool in_body;
     size_t body_bytes_left;
     int64_t due_ms;
@@ -40,7 +41,8 @@ struct client {
 struct server {
     int epoll_fd, listener;
     int64_t delay_ms;
-    GString *reply;
+    GString *reply, *text; /* on the wire, and as a client reads it */
+    unsigned by_quotes[10];
     GQueue waiting; /* every delay is the same, so the first in is the first due */
     GHashTable *clients;
 };
@@ -58,13 +60,16 @@ static void add_chunk(GString *reply, const char *data)
     CHUNK("\"choices\":[{\"index\":0,\"delta\":{" delta "},\"finish_reason\":" finish "}]")
 #define CONTENT "\"content\":\"" REPLY_PIECE "\""
 
-static GString *render_reply(void)
+static GString *render_reply(GString *text)
 {
     GString *reply = g_string_new("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
                                   "Transfer-Encoding: chunked\r\n\r\n");
-    add_chunk(reply, CHOICE("\"role\":\"assistant\"," CONTENT, "null"));
-    for (int i = 1; i < REPLY_PIECES; i++)
-        add_chunk(reply, CHOICE(CONTENT, "null"));
+    for (int i = 1; i <= REPLY_PIECES; i++) {
+        g_autofree char *data = g_strdup_printf(CHOICE("%s" CONTENT, "null"),
+                                                i == 1 ? "\"role\":\"assistant\"," : "", i);
+        add_chunk(reply, data);
+        g_string_append_printf(text, REPLY_PIECE, i);
+    }
     add_chunk(reply, CHOICE("", "\"stop\""));
     add_chunk(reply, CHUNK("\"choices\":[],\"usage\":{\"prompt_tokens\":100,"
                            "\"completion_tokens\":100,\"total_tokens\":200}"));
@@ -77,6 +82,7 @@ static void client_destroy(void *data)
     struct client *client = data;
     close(client->fd);
     g_string_free(client->head, TRUE);
+    g_string_free(client->body, TRUE);
     g_free(client);
 }
 
@@ -110,6 +116,14 @@ static bool read_head(struct client *client, const char *bytes, size_t *size)
     return !strcasestr(head->str, "\r\nExpect:") || send_all(client, go_on, strlen(go_on));
 }
 
+static void count_quotes(struct server *server, const char *body)
+{
+    size_t quotes = 0;
+    for (; (body = strstr(body, server->text->str)); body += server->text->len)
+        quotes++;
+    server->by_quotes[MIN(quotes, G_N_ELEMENTS(server->by_quotes) - 1)]++;
+}
+
 /* False when the client has gone, or sends anything but one request of known length at a time. */
 static bool on_readable(struct server *server, struct client *client)
 {
@@ -125,7 +139,10 @@ static bool on_readable(struct server *server, struct client *client)
     if (size > client->body_bytes_left)
         return false;
     client->body_bytes_left -= size;
+    g_string_append_len(client->body, bytes + (size_t)received - size, (gssize)size);
     if (client->body_bytes_left == 0) {
+        count_quotes(server, client->body->str);
+        g_string_truncate(client->body, 0);
         client->in_body = false;
         g_string_truncate(client->head, 0);
         client->due_ms = clock_monotonic_ms() + server->delay_ms;
@@ -161,6 +178,7 @@ static void accept_clients(struct server *server)
         struct client *client = g_new0(struct client, 1);
         client->fd = fd;
         client->head = g_string_new(NULL);
+        client->body = g_string_new(NULL);
         g_hash_table_add(server->clients, client);
         if (watch(server, fd, client) < 0)
             err(1, "epoll_ctl");
@@ -180,7 +198,8 @@ static bool take_order(struct server *server)
         for (const GList *link = server->waiting.head; link; link = link->next)
             ((struct client *)link->data)->due_ms = 0;
     }
-    printf("%u\n", server->waiting.length);
+    printf("%u\n",
+           g_ascii_isdigit(order) ? server->by_quotes[order - '0'] : server->waiting.length);
     return fflush(stdout) == 0;
 }
 
@@ -228,12 +247,14 @@ int main(int argc, char **argv)
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
-    server.reply = render_reply();
+    server.text = g_string_new(NULL);
+    server.reply = render_reply(server.text);
     server.clients = g_hash_table_new_full(NULL, NULL, client_destroy, NULL);
     printf("%d\n", listen_on_loopback(&server));
     fflush(stdout);
     serve(&server);
     g_hash_table_destroy(server.clients);
     g_string_free(server.reply, TRUE);
+    g_string_free(server.text, TRUE);
     return 0;
 }

@@ -38,7 +38,7 @@ TELEMETRY_OFF = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
 }
 RATE = "Turns a second"
-WARM_RATE = "The same, peers warmed up"
+OVERALL_RATE = "The same, from start to exit"
 CPU = "CPU a turn, ms"
 COLD = "Cold run, ms"
 LATENCY = "One at a time, ms a turn"
@@ -47,8 +47,9 @@ MEMORY = f"MiB with {OPEN_CALLS:,} calls open"
 
 @dataclass
 class Pace:
-    """Seconds for a turn."""
+    """The times are seconds for a turn."""
 
+    runs: int
     overall: float
     warm: float
     cpu: float
@@ -82,7 +83,8 @@ class Program:
         warm_up_runs, started = runs // 10, time.perf_counter()
         seconds, cpu = self.finish(self.start(directory, port, runs, jobs, warm_up_runs), runs)
         overall = (time.perf_counter() - started) / ((runs + warm_up_runs) * len(AGENTS))
-        return Pace(overall, seconds / (runs * len(AGENTS)), cpu / (runs * len(AGENTS)))
+        turns = runs * len(AGENTS)
+        return Pace(runs + warm_up_runs, overall, seconds / turns, cpu / turns)
 
     def cold_seconds(self, directory, port):
         started = time.perf_counter()
@@ -99,7 +101,7 @@ class Troupe:
     def batch(self, directory, port, runs, jobs):
         """A batch starts its own actors, so it has no time without its start."""
         seconds, cpu = (s / (runs * len(AGENTS)) for s in timed_batch(directory, port, runs, jobs))
-        return Pace(seconds, seconds, cpu)
+        return Pace(runs, seconds, seconds, cpu)
 
     def start(self, directory, port, runs, jobs):
         self.env = write_batch(directory, port, runs)
@@ -139,17 +141,25 @@ ALL_PEERS = [
 CONTENDERS = [OURS, *ALL_PEERS, BARE]
 
 
-def take_times(contender, port, samples):
+def checked_pace(contender, server, runs, jobs):
+    before = server.calls_by_turn()
     with scratch() as directory:
-        pace = contender.batch(directory, port, RUNS, JOBS)
-    samples[RATE].append(1 / pace.overall)
-    samples[WARM_RATE].append(1 / pace.warm)
+        pace = contender.batch(directory, server.port, runs, jobs)
+    made = [now - then for now, then in zip(server.calls_by_turn(), before, strict=True)]
+    wanted = [pace.runs * (turn < len(AGENTS)) for turn in range(len(made))]
+    assert made == wanted, f"{contender.name} did not send each conversation whole: {made}"
+    return pace
+
+
+def take_times(contender, server, samples):
+    pace = checked_pace(contender, server, RUNS, JOBS)
+    samples[RATE].append(1 / pace.warm)
+    samples[OVERALL_RATE].append(1 / pace.overall)
     samples[CPU].append(1000 * pace.cpu)
-    with scratch() as directory:
-        samples[LATENCY].append(1000 * contender.batch(directory, port, SERIAL_RUNS, 1).warm)
+    samples[LATENCY].append(1000 * checked_pace(contender, server, SERIAL_RUNS, 1).warm)
     for _ in range(COLD_RUNS_A_REPEAT):
         with scratch() as directory:
-            samples[COLD].append(1000 * contender.cold_seconds(directory, port))
+            samples[COLD].append(1000 * contender.cold_seconds(directory, server.port))
 
 
 def memory_mib(contender):
@@ -172,7 +182,7 @@ def measure(repeats):
     with bench_server() as server:
         for _ in range(repeats):
             for contender in CONTENDERS:
-                take_times(contender, server.port, samples[contender.name])
+                take_times(contender, server, samples[contender.name])
     for contender in CONTENDERS:
         samples[contender.name][MEMORY].append(memory_mib(contender))
     return samples
@@ -188,9 +198,9 @@ def ratios(samples):
     fastest_cold = min(median(peer, COLD) for peer in ALL_PEERS)
     return {
         "Turns a second, over the fastest peer's": lead(RATE, ALL_PEERS),
-        "The same, with that peer warmed up": lead(WARM_RATE, ALL_PEERS),
+        "The same, from start to exit": lead(OVERALL_RATE, ALL_PEERS),
         "Turns a second, over LangGraph's with SQLite": lead(RATE, [DURABLE_PEER]),
-        "The same, with LangGraph warmed up": lead(WARM_RATE, [DURABLE_PEER]),
+        "That too, from start to exit": lead(OVERALL_RATE, [DURABLE_PEER]),
         "The fastest peer's cold run, over troupe's": fastest_cold / median(OURS, COLD),
         "One at a time, ms a turn above the bare loop": median(OURS, LATENCY)
         - median(BARE, LATENCY),

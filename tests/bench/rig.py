@@ -14,7 +14,7 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parents[2] / "build"
 TROUPE = BUILD / "bin" / "troupe"
 AGENTS = ["writer", "reviewer", "editor"]
-REPLY = "Twenty letters long." * 20
+REPLY = "".join(f"[piece {number:02} of twenty]" for number in range(1, 21))
 UNTIL_RELEASED_MS = 3600000
 
 
@@ -57,6 +57,10 @@ class Server:
 
     def open_calls(self) -> int:
         return self.ask(b"?")
+
+    def calls_by_turn(self) -> list[int]:
+        """How many have quoted no earlier reply, how many one, and so on."""
+        return [self.ask(str(quotes).encode()) for quotes in range(10)]
 
     def release(self) -> None:
         self.ask(b"!")

@@ -37,7 +37,7 @@ from model_server import ModelServer
 
 OPEN_CALLS = 5000
 CONVERSATIONS = 100000
-RUNS, JOBS = 1000, 64
+RUNS, SHORT_RUNS, JOBS = 2000, 200, 64
 TLS_RUNS = 100
 REQUESTS_AT_ONCE = 128
 
@@ -74,15 +74,20 @@ def growth(repeats):
     samples = defaultdict(list)
     with bench_server() as server:
 
-        def cpu_a_turn(directory, runs):
-            return timed_batch(directory, server.port, runs, JOBS)[1] / (runs * len(AGENTS))
+        def cost_of_a_turn(directory, runs):
+            """By the clock and of CPU. A short batch's cost is taken off, as that of starting."""
+            short = timed_batch(directory, server.port, SHORT_RUNS, JOBS)
+            long = timed_batch(directory, server.port, SHORT_RUNS + runs, JOBS)
+            return [(more - less) / runs for more, less in zip(long, short, strict=True)]
+
+        def compare(what, large, small):
+            for kind, more, less in zip(("time", "CPU"), large, small, strict=True):
+                samples[f"Ten times the {what}: {kind} a turn, as a ratio"].append(more / less)
 
         for _ in range(repeats):
             with scratch() as small, scratch() as large:
-                few, many = cpu_a_turn(small, RUNS), cpu_a_turn(large, 10 * RUNS)
-                after_few, after_many = cpu_a_turn(small, RUNS), cpu_a_turn(large, RUNS)
-            samples["CPU a turn with ten times the runs, as a ratio"].append(many / few)
-            samples["The same with ten times the history stored"].append(after_many / after_few)
+                compare("runs", cost_of_a_turn(large, 10 * RUNS), cost_of_a_turn(small, RUNS))
+                compare("history stored", cost_of_a_turn(large, RUNS), cost_of_a_turn(small, RUNS))
     return samples
 
 
