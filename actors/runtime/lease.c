@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/limits.h"
 
 #define STREAM_INTERVAL_MS 50
 #define PAUSE_SLICE_MS 60000
 
 static void send_text(struct lease *lease, size_t size)
 {
-    if (!size)
+    if (!size || lease->mailbox->unwatched)
         return;
     g_autofree char *raw = g_strndup(lease->unsent_text->str, size);
     g_autofree char *text = secrets_redact(lease->secrets, raw);
@@ -25,6 +26,9 @@ static void send_text(struct lease *lease, size_t size)
 void lease_stream(struct lease *lease, const char *text)
 {
     g_string_append(lease->unsent_text, text);
+    /* What is held back must fit one message. */
+    if (lease->unsent_text->len > PAGE_BYTES)
+        lease->mailbox->unwatched = false;
 }
 
 static bool attend(void *context, int *wait_ms)
@@ -37,8 +41,12 @@ static bool attend(void *context, int *wait_ms)
     else if (ready)
         *wait_ms = clock_until_ms(lease->text_due_ms, *wait_ms);
     mailbox_tend(lease->mailbox, wait_ms);
+    bool was_unwatched = lease->mailbox->unwatched;
     /* Last, since sending can swallow the signal of a message that has come. */
-    return mailbox_attend(lease->mailbox);
+    bool goes_on = mailbox_attend(lease->mailbox);
+    if (was_unwatched && !lease->mailbox->unwatched)
+        *wait_ms = 0;
+    return goes_on;
 }
 
 /* Adds a page, and fetches those that follow it. */
@@ -125,11 +133,14 @@ bool lease_reserve(struct lease *lease, const struct reservation *reservation,
                    struct msg_proceed *leave)
 {
     int64_t asked_ms = clock_monotonic_ms();
+    if (lease->mailbox->unwatched)
+        g_string_truncate(lease->unsent_text, 0);
     lease->news.reserve = reservation;
     bool granted = report(lease, leave);
     /* Time in line for a budget or a provider is not the turn's own. */
     lease->deadline_ms += clock_monotonic_ms() - asked_ms;
     lease->call = leave->call;
+    lease->mailbox->unwatched = leave->unwatched;
     lease->sent_text_bytes = lease->text_due_ms = 0;
     return granted;
 }

@@ -36,7 +36,10 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
 {
     if (msg->type == MSG_WELCOME)
         say_hello(mailbox);
-    mailbox->nudged |= msg->type == MSG_NUDGE || msg->type == MSG_WELCOME;
+    if (msg->type == MSG_NUDGE || msg->type == MSG_WELCOME) {
+        mailbox->nudged = true;
+        mailbox->unwatched = false;
+    }
     if (msg->type == MSG_DISMISS)
         mailbox->dismissed = mailbox->halted = true;
     if (msg->type == MSG_HALT && (msg->id || is_of_this_lease(mailbox, msg)))

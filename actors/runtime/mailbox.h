@@ -18,9 +18,10 @@ struct mailbox {
     const struct resident *resident; /* or NULL */
     struct id run;                   /* and lease: what it is working on, or last was */
     int64_t lease;
-    bool keeps;  /* it has children that are waiting for the lease after that one */
-    bool halted; /* the broker wants that lease back */
-    bool nudged; /* what it last asked may now get another answer */
+    bool keeps;     /* it has children that are waiting for the lease after that one */
+    bool halted;    /* the broker wants that lease back */
+    bool nudged;    /* what it last asked may now get another answer */
+    bool unwatched; /* nobody would read its streamed text */
     bool dismissed;
 };
 

@@ -173,8 +173,9 @@ static void grant(struct core *core, struct ask *ask, struct lease *lease, struc
 {
     struct activation *activation = ask->activation;
     calls_open(core, lease, ask->report, &ask->reservation, worst);
-    core_send(core, lease->actor,
-              (struct msg){.type = MSG_PROCEED, .id = ask->report, .proceed = calls_leave(lease)});
+    core_send(
+        core, lease->actor,
+        (struct msg){.type = MSG_PROCEED, .id = ask->report, .proceed = calls_leave(core, lease)});
     placement_allow_more_time(activation, core->now.monotonic_ms - ask->asked_ms);
     g_queue_unlink(&core->asks, &ask->link);
     g_clear_pointer(&activation->ask, g_free);

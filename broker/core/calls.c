@@ -24,10 +24,11 @@ void calls_open(struct core *core, struct lease *lease, int64_t report,
     hold(core, lease->turn->open_call, true);
 }
 
-struct msg_proceed calls_leave(const struct lease *lease)
+struct msg_proceed calls_leave(const struct core *core, const struct lease *lease)
 {
     const struct call *call = lease->turn->open_call;
-    struct msg_proceed leave = {.call = call->id, .attempt = lease->turn->retries + 1};
+    struct msg_proceed leave = {
+        .call = call->id, .attempt = lease->turn->retries + 1, .unwatched = !core->watched};
     if (!call->model)
         leave.allowance_nanousd = call->reserved_nanousd;
     return leave;

@@ -7,7 +7,7 @@
 void calls_open(struct core *core, struct lease *lease, int64_t report,
                 const struct reservation *reservation, struct maybe_int worst_nanousd);
 /* What the actor is told of its open call. */
-struct msg_proceed calls_leave(const struct lease *lease);
+struct msg_proceed calls_leave(const struct core *core, const struct lease *lease);
 /* Takes up the holds of a run that has been replayed. */
 void calls_adopt(struct core *core, const struct run *run);
 

@@ -62,6 +62,15 @@ void core_set_time(struct core *core, struct moment now)
     core->now = now;
 }
 
+void core_set_watched(struct core *core, bool watched)
+{
+    if (watched && !core->watched)
+        EACH_VALUE (const struct actor, actor, core->actors)
+            if (actor->state == ACTOR_LEASED)
+                core_send(core, actor->id.text, (struct msg){.type = MSG_NUDGE});
+    core->watched = watched;
+}
+
 int64_t core_emit(struct core *core, struct run *run, struct record record)
 {
     record.seq = ++core->seq;

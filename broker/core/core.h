@@ -53,6 +53,8 @@ int core_replay(struct core *core, const struct record *record, struct error *er
 void core_recover(struct core *core);
 
 void core_set_time(struct core *core, struct moment now);
+/* Whether events have a subscriber. Without one, actors keep their streamed text to themselves. */
+void core_set_watched(struct core *core, bool watched);
 
 /* `peer` is as peer.h says, and may send this type of message. One that the core has no use for is
  * refused. */

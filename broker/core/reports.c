@@ -165,7 +165,7 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
     } else if (!may_begin_work(lease)) {
         answer.type = MSG_HALT;
     } else if (report->reserve && lease->turn->open_call) {
-        answer.proceed = calls_leave(lease);
+        answer.proceed = calls_leave(core, lease);
     } else if (report->reserve && recalled_bytes(lease->turn) > TEXT_BYTES_MAX) {
         answer = (struct msg){
             .type = MSG_REFUSED,

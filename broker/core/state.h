@@ -13,6 +13,7 @@ struct core {
     GRand *random;
     int64_t origin;     /* of the client's request in hand, until a record has taken it */
     const char *sender; /* of that request */
+    bool watched;       /* events have a subscriber */
     bool stopping;
     int64_t stopping_ms;
 

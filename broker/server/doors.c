@@ -11,6 +11,7 @@
 
 struct door {
     struct wire *requests, *events;
+    int64_t subscriptions;
 };
 
 struct doors {
@@ -18,7 +19,6 @@ struct doors {
     struct keys *keys;
     struct door local, remote;
     struct wire *gate;
-    int64_t subscriptions;
     bool remote_first; /* the two are read in turn */
 };
 
@@ -56,6 +56,7 @@ static void close_door(struct door *door)
 {
     g_clear_pointer(&door->requests, wire_close);
     g_clear_pointer(&door->events, wire_close);
+    door->subscriptions = 0;
 }
 
 struct doors *doors_open(const struct home *home, const char *listen, struct keys *keys,
@@ -98,15 +99,13 @@ static bool admit(void *context, const char *door, const char *public_key)
 }
 
 /* ZeroMQ reports the first subscription to a topic with a 1, and the end of the last with a 0. */
-static int64_t count_subscriptions(struct wire *events)
+static void count_subscriptions(struct door *door)
 {
-    int64_t change = 0;
-    for (struct frames frames; wire_read(events, &frames);) {
+    for (struct frames frames; wire_read(door->events, &frames);) {
         const uint8_t *first = frames.body.data;
         if (frames.body.size && *first <= 1)
-            change += *first ? 1 : -1;
+            door->subscriptions += *first ? 1 : -1;
     }
-    return change;
 }
 
 bool doors_wait(struct doors *doors, int signal_fd, int wait_ms)
@@ -117,9 +116,9 @@ bool doors_wait(struct doors *doors, int signal_fd, int wait_ms)
                                         {doors->remote.events}, {doors->gate}};
     wire_wait(watches, doors->gate ? COUNT : REMOTE_REQUESTS, wait_ms);
     if (watches[LOCAL_EVENTS].ready)
-        doors->subscriptions += count_subscriptions(doors->local.events);
+        count_subscriptions(&doors->local);
     if (watches[REMOTE_EVENTS].ready)
-        count_subscriptions(doors->remote.events);
+        count_subscriptions(&doors->remote);
     if (watches[GATE].ready)
         wire_keep_gate(doors->gate, admit, doors);
     return !watches[SIGNAL].ready;
@@ -127,7 +126,7 @@ bool doors_wait(struct doors *doors, int signal_fd, int wait_ms)
 
 bool doors_have_subscribers(const struct doors *doors)
 {
-    return doors->subscriptions > 0;
+    return doors->local.subscriptions > 0 || doors->remote.subscriptions > 0;
 }
 
 static bool identify(const struct doors *doors, const struct frames *frames, bool is_remote,

@@ -302,6 +302,7 @@ int server_run(struct server *server, int signal_fd, struct error *err)
         let_messages_gather(server);
         struct moment moment = now();
         core_set_time(server->core, moment);
+        core_set_watched(server->core, doors_have_subscribers(server->doors));
         server->workers_checked = false;
         if (read_batch(server))
             server->used_ms = moment.monotonic_ms;

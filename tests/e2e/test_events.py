@@ -56,6 +56,18 @@ def test_a_plain_subscriber_follows_a_run(troupe, server, context):
     assert events == troupe.events(result["id"])
 
 
+def test_the_first_watcher_gets_the_text_of_a_call_from_its_start(troupe, server):
+    gate = Gate()
+    server.script = [Reply("Some words that nobody was there to read. " * 9, gate=gate, after=4)]
+    command = troupe.start("batch", troupe.pipeline(["a"]), troupe.write("t", "x\n"))
+    gate.wait_for_arrivals(1)
+    watcher = troupe.start("watch", troupe.only_run(), "--json", "--deltas")
+    delta = next(e for e in map(json.loads, watcher.stdout) if e["type"] == "delta")
+    assert delta["offset"] == 0 and delta["text"].startswith("Some")
+    gate.open()
+    command.finish()
+
+
 def test_watch_has_no_gap_or_repeat_across_a_brokers_death(troupe, server):
     first = troupe.run(troupe.pipeline(["a"]))["id"]
     gate = Gate()

@@ -287,6 +287,7 @@ class Proceed(Message, type="proceed"):
     call: int = 0
     attempt: int = 0
     allowance_nanousd: int | None = None
+    unwatched: bool = False
     pending: bool = False
     arguments: str | None = None
     instead: shapes.ActionResult | None = None
