@@ -16,6 +16,7 @@
 #define EVENT_QUEUE_MESSAGES_MAX 8192
 #define RECONNECT_FIRST_MS 5
 #define RECONNECT_MAX_MS 200
+#define RECONNECT_KEEN_MS 2
 #define BACKLOG 4096
 /* Time for the last answers to leave a broker that is exiting. */
 #define SERVER_LINGER_MS 200
@@ -59,13 +60,14 @@ static void configure(const struct wire *wire, const char *name)
     set(wire, ZMQ_SNDHWM,
         wire->kind == WIRE_PUBLISHER ? EVENT_QUEUE_MESSAGES_MAX : QUEUE_MESSAGES_MAX);
     set(wire, ZMQ_BACKLOG, BACKLOG);
-    set(wire, ZMQ_RECONNECT_IVL, RECONNECT_FIRST_MS);
-    set(wire, ZMQ_RECONNECT_IVL_MAX, RECONNECT_MAX_MS);
+    bool is_keen = wire->kind == WIRE_KEEN_PEER;
+    set(wire, ZMQ_RECONNECT_IVL, is_keen ? RECONNECT_KEEN_MS : RECONNECT_FIRST_MS);
+    set(wire, ZMQ_RECONNECT_IVL_MAX, is_keen ? 0 : RECONNECT_MAX_MS);
     if (wire->kind == WIRE_SERVER) {
         set(wire, ZMQ_ROUTER_MANDATORY, 1);
         set(wire, ZMQ_ROUTER_HANDOVER, 1);
     }
-    if (wire->kind == WIRE_PEER) {
+    if (wire->kind == WIRE_PEER || is_keen) {
         zmq_setsockopt(wire->socket, ZMQ_ROUTING_ID, name, strlen(name));
         /* Together these queue nothing while the broker is away, and probe on every reconnect. */
         set(wire, ZMQ_IMMEDIATE, 1);
@@ -165,11 +167,9 @@ static bool secure(struct wire *wire, const char *name, const struct wire_keys *
 static struct wire *create(enum wire_kind kind, const char *const *endpoints, const char *name,
                            const struct wire_keys *keys, struct error *err)
 {
-    static const int types[] = {[WIRE_SERVER] = ZMQ_ROUTER,
-                                [WIRE_PEER] = ZMQ_DEALER,
-                                [WIRE_PUBLISHER] = ZMQ_XPUB,
-                                [WIRE_SUBSCRIBER] = ZMQ_SUB,
-                                [WIRE_GATE] = ZMQ_REP};
+    static const int types[] = {
+        [WIRE_SERVER] = ZMQ_ROUTER,  [WIRE_PEER] = ZMQ_DEALER,    [WIRE_KEEN_PEER] = ZMQ_DEALER,
+        [WIRE_PUBLISHER] = ZMQ_XPUB, [WIRE_SUBSCRIBER] = ZMQ_SUB, [WIRE_GATE] = ZMQ_REP};
     if (hold_context(err) < 0)
         return NULL;
     struct wire *wire = g_new0(struct wire, 1);

@@ -7,6 +7,8 @@
 enum wire_kind {
     WIRE_SERVER,     /* ROUTER: frames are a peer's id and a message */
     WIRE_PEER,       /* DEALER: one frame. It sends an empty one each time that it connects */
+    WIRE_KEEN_PEER,  /* the same without backing off, for the few that see to it that there is a
+                        server */
     WIRE_PUBLISHER,  /* XPUB: frames are a topic and a message; it reads subscriptions */
     WIRE_SUBSCRIBER, /* SUB */
     WIRE_GATE,       /* it is asked about each key that connects to this process over CURVE */

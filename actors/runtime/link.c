@@ -43,7 +43,8 @@ struct link *link_open(const struct uplink *uplink, const char *id, bool starts_
                           .requests = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
                                                             (GDestroyNotify)request_destroy)};
     if ((!link->starts_broker || local_broker_ensure(uplink->home, &link->broker_pid, err) == 0) &&
-        (link->wire = uplink_connect(uplink, WIRE_PEER, id, err)))
+        (link->wire =
+             uplink_connect(uplink, link->starts_broker ? WIRE_KEEN_PEER : WIRE_PEER, id, err)))
         return link;
     link_close(link);
     return NULL;

@@ -28,7 +28,7 @@ struct uplink *uplink_open(const char *home_path, struct error *err);
 void uplink_close(struct uplink *uplink);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Uplink, uplink_close)
 
-/* A WIRE_PEER with that id, or a WIRE_SUBSCRIBER. */
+/* A peer with that id, or a WIRE_SUBSCRIBER. */
 struct wire *uplink_connect(const struct uplink *uplink, enum wire_kind kind, const char *id,
                             struct error *err);
 
