@@ -29,7 +29,7 @@ from rig import (
 RUNS, JOBS = 1000, 64
 SERIAL_RUNS = 100
 OPEN_CALLS = 1000
-COLD_RUNS_A_REPEAT = 2
+COLD_RUNS_A_REPEAT = 4
 PEERS = Path(__file__).parent / "peers"
 PYTHON = BUILD / "bench/venv/bin/python"
 TELEMETRY_OFF = {
