@@ -133,9 +133,12 @@ def stream_cost(postgres: Postgres | None, actors: int) -> dict[str, float]:
     with running_fleet(postgres, streaming_server(), slots=actors) as fleet:
         batch = start_batch(fleet, actors, actors)
         wait_for(lambda: len(fleet.client.status()["actors"]) == actors, "the actors")
-        spent = cpu_ms_a_second(fleet.main.broker.pid)
-        assert batch.poll() is None
-        return {f"broker's CPU ms a second, {actors} replies streaming": spent}
+        unwatched = cpu_ms_a_second(fleet.main.broker.pid)
+        watcher = fleet.client.start("watch", "--json")
+        watched = cpu_ms_a_second(fleet.main.broker.pid)
+        assert batch.poll() is None and watcher.poll() is None
+        title = f"broker's CPU ms a second, {actors} replies streaming"
+        return {title: unwatched, f"{title} with a subscriber": watched}
 
 
 def takeover(postgres: Postgres, actors: int) -> dict[str, float]:
