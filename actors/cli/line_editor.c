@@ -3,6 +3,7 @@
 #include <histedit.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -18,6 +19,7 @@ struct line_editor {
     void *context;
     enum editor_event last_event;
     char *unfinished;
+    int typed_ahead; /* bytes still to read, of those that came before the prompt */
 };
 
 static char *prompt(UNUSED EditLine *edit)
@@ -38,6 +40,10 @@ static int read_character(EditLine *edit, wchar_t *character)
         char byte;
         if (read(STDIN_FILENO, &byte, 1) != 1)
             return 0;
+        /* A terminal that is gathering lines stores Ctrl-D as a zero byte. */
+        if (editor->typed_ahead && !byte)
+            byte = CEOF;
+        editor->typed_ahead = MAX(editor->typed_ahead - 1, 0);
         size_t size = mbrtowc(character, &byte, 1, &state);
         if (size == (size_t)-1)
             state = (mbstate_t){0};
@@ -108,6 +114,9 @@ char *line_editor_read(struct line_editor *editor)
     if (unfinished && *unfinished)
         el_push(editor->edit, unfinished);
     el_resize(editor->edit);
+    /* By itself, libedit shows the prompt before it takes keys one by one. */
+    el_set(editor->edit, EL_PREP_TERM, 1);
+    ioctl(STDIN_FILENO, FIONREAD, &editor->typed_ahead);
     int count;
     const char *line = el_gets(editor->edit, &count);
     if (editor->last_event == EDITOR_SUSPEND)

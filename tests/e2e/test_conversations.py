@@ -238,6 +238,19 @@ def test_chat_at_a_terminal(troupe, server):
     assert (troupe.home / "chat_history").stat().st_mode & 0o077 == 0
 
 
+def test_ctrl_d_during_a_turn_leaves_after_it_and_ctrl_space_does_not(troupe, server):
+    gate = Gate()
+    server.script = [Reply("Whole", gate=gate)]
+    terminal = troupe.terminal("chat", troupe.pipeline({"a": {}}))
+    terminal.expect("> ")
+    terminal.type("\x00hello\n")
+    gate.wait_for_arrivals()
+    terminal.type("\x04")
+    gate.open()
+    terminal.expect("Whole")
+    assert "takes the conversation up again" in terminal.finish().text
+
+
 def test_a_wakeup_in_chat_keeps_the_line_being_typed(troupe, server):
     wake = Call("schedule_wakeup", {"delay_secs": 2, "prompt": "Ring"})
     server.script = [Reply(calls=[wake]), "Later", "Ding", "Fine"]
