@@ -38,8 +38,10 @@ def wait_for(condition, what="the condition"):
 
 
 def is_alive(pid):
+    """Its files and locks are held until its last thread has ended, which may not be the first."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        is_zombie = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+        return not is_zombie or len(os.listdir(f"/proc/{pid}/task")) > 1
     except OSError:
         return False
 

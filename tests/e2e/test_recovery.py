@@ -77,11 +77,12 @@ def test_three_deaths_in_a_row_fail_the_run(troupe, server):
 @pytest.mark.parametrize("victim", ["command", "worker", "everything"])
 def test_a_run_that_loses_its_worker_is_paused_and_resumes(troupe, server, midway, victim):
     run = troupe.only_run()
+    doomed = [pid for pid, name in troupe.processes().items() if name != "troupe-broker"]
     if victim == "everything":
         troupe.kill_everything()
     else:
         kill(midway.pid if victim == "command" else troupe.status()["workers"][0]["pid"])
-    wait_for(lambda: set(troupe.processes().values()) <= {"troupe-broker"})
+    wait_for(lambda: not any(map(is_alive, doomed)), "the worker and its actors to end")
     paused = troupe.show(run)
     assert (paused["status"], paused["reason"]) == ("paused", "no_worker")
     if victim == "worker":
