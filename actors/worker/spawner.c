@@ -69,8 +69,10 @@ static int shut_down(struct spawner *spawner)
         return status;
     close(spawner->orders_fd);
     close(spawner->exits_fd);
-    kill(spawner->pid, SIGCONT);
-    waitpid(spawner->pid, &status, 0);
+    /* Only if it has stopped: SIGCONT also cancels the stop that a tracer is waiting for, such as
+     * the leak checker's at exit. */
+    while (waitpid(spawner->pid, &status, WUNTRACED) > 0 && WIFSTOPPED(status))
+        kill(spawner->pid, SIGCONT);
     spawner->pid = 0;
     return status;
 }

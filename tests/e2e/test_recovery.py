@@ -165,6 +165,13 @@ def test_a_worker_that_loses_the_broker_kills_its_actors(troupe, server):
     assert command.finish().out == "Again\n"
 
 
+def test_a_worker_ends_even_if_its_spawner_was_stopped(troupe, midway):
+    ours = {name: pid for pid, name in troupe.processes().items()}
+    os.kill(ours["troupe-spawner"], signal.SIGSTOP)
+    kill(midway.pid)
+    wait_for(lambda: not any(is_alive(ours[f"troupe-{n}"]) for n in ("worker", "spawner", "actor")))
+
+
 @pytest.mark.parametrize("how", ["actor", "everything", "interrupt"])
 def test_a_command_of_unknown_outcome_is_not_run_again_unasked(troupe, how):
     troupe.start("run", troupe.pipeline({"deploy": sh(HELD)}), "x")
