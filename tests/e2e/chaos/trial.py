@@ -129,6 +129,9 @@ def count(evidence):
 def run_trial(troupe, kills, seed, only_broker):
     server = troupe.server
     server.script, server.prices = Model(seed), PRICES
+    # The leak checker's helper looks like the process that it checks, which never ends if the
+    # helper is killed.
+    troupe.env["ASAN_OPTIONS"] = "detect_leaks=0"
     if not only_broker:
         troupe.env["TROUPE_BROKER_TIMEOUT_S"] = str(BROKER_TIMEOUT_S)
         troupe.env["TROUPE_WORKER_TIMEOUT_S"] = str(WORKER_TIMEOUT_S)
