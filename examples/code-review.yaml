@@ -2,7 +2,7 @@
 #
 #   troupe run examples/code-review.yaml "The error handling in src/net" | jq .findings
 name: code-review
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 agents:
   reviewer:
     instructions: |

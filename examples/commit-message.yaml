@@ -2,7 +2,7 @@
 #
 #   git diff --staged | troupe run examples/commit-message.yaml | git commit --edit --file=-
 name: commit-message
-model: openai/gpt-5-mini
+model: openai/gpt-6-luna
 agents:
   writer:
     instructions: |

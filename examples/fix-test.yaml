@@ -3,7 +3,7 @@
 #
 #   troupe run examples/fix-test.yaml "pytest tests/test_dates.py"
 name: fix-test
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 agents:
   fixer:
     instructions: |

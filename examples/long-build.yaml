@@ -2,7 +2,7 @@
 # called in between.
 #
 #   troupe run examples/long-build.yaml "make -j4 check"
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 budget: 0.50
 agents:
   builder:

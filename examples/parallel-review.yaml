@@ -2,7 +2,7 @@
 #
 #   git diff main | troupe run examples/parallel-review.yaml
 name: parallel-review
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 agents:
   correctness:
     instructions: Review this diff for wrong results, lost data and races. Name each file and line.

@@ -2,7 +2,7 @@
 #
 #   troupe run examples/release-notes.yaml "Version 1.4, for end users"
 name: release-notes
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 agents:
   log:
     command:

@@ -2,7 +2,7 @@
 #
 #   troupe run examples/research.yaml "How does this service handle a database outage?"
 name: research
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 budget: 5.00
 agents:
   planner:

@@ -1,7 +1,7 @@
 # Drafts an announcement, and appends it to a file only once you have approved it.
 #
 #   troupe run examples/reviewed-post.yaml "We moved the weekly release to Tuesdays"
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 budget: 0.25
 agents:
   writer:

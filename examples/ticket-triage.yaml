@@ -2,7 +2,7 @@
 #
 #   troupe run examples/ticket-triage.yaml "I was charged twice in March"
 name: ticket-triage
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 agents:
   triage:
     model: anthropic/claude-haiku-4-5

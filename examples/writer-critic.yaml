@@ -2,7 +2,7 @@
 #
 #   troupe run examples/writer-critic.yaml "Announce that invoices can now be paid in euros"
 name: writer-critic
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 budget: 1.00
 agents:
   writer:

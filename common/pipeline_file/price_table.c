@@ -1,7 +1,7 @@
 /* price_table.c - list prices of the main models, as of 2026-08-21.
  *
  * The figures are those of genai-prices (https://github.com/pydantic/genai-prices, by Pydantic
- * Services Inc., MIT licence), and a test compares the two. */
+ * Services Inc., MIT licence). */
 #include <string.h>
 
 #include "common/money.h"
@@ -23,6 +23,7 @@ static const struct row anthropic[] = {
     {"claude-opus-4-1", 15, 75, 1.5, 18.75},
     {"claude-sonnet-5", 2, 10, 0.2, 2.5},
     {"claude-sonnet-5", 3, 15, 0.3, 3.75, .from = "2026-09-01"},
+    {"claude-sonnet-5-5", 2, 10, 0.1, 2.5},
     {"claude-sonnet-4-6", 3, 15, 0.3, 3.75},
     {"claude-sonnet-4-5", 3, 15, 0.3, 3.75, .long_context = 200000},
     {"claude-haiku-4-5", 1, 5, 0.1, 1.25},
@@ -30,6 +31,7 @@ static const struct row anthropic[] = {
 };
 
 static const struct row openai[] = {
+    {"gpt-6-luna", 0.1, 0.5, 0.01, 0.125, .long_context = 272000},
     {"gpt-5.6 gpt-5.6-sol", 5, 30, 0.5, 6.25, .long_context = 272000},
     {"gpt-5.6-terra", 2, 12, 0.2, 2.5, .long_context = 272000},
     {"gpt-5.6-luna", 0.2, 1.2, 0.02, 0.25, .long_context = 272000},

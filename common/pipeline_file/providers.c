@@ -185,7 +185,7 @@ int providers_resolve(struct loader *loader, const struct node *node, const char
         strcmp(printable, reference) != 0)
         return loader_fail(loader, node,
                            "the model %s is not provider/model; write it like "
-                           "anthropic/claude-sonnet-4-5",
+                           "anthropic/claude-sonnet-5-5",
                            loader_quote(loader, printable));
     g_autofree char *provider = g_strndup(reference, (size_t)(slash - reference));
     model->name = slash + 1;

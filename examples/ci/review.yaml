@@ -1,7 +1,7 @@
 # Reviews a pull request, whose diff is the task. Keep it as .github/review.yaml, for
 # review-workflow.yml. Add no command, shell or MCP server: they could run the pull request's code.
 name: pull-request-review
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 budget: 2
 agents:
   reviewer:

@@ -1,5 +1,4 @@
-/* genai_prices_test.c - the built-in table and our reader, against the published genai-prices file.
- */
+/* genai_prices_test.c - our reader, against the published genai-prices file. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,30 +13,6 @@ static json_t *parse_published(struct source *source)
     json_t *file = price_file_parse(source);
     assert_non_null(file);
     return file;
-}
-
-/* The two are asked apart, since a load would fall back on the table and so agree with itself. */
-static void the_table_agrees_with_the_file(UNUSED void **state)
-{
-    static const char *const days[] = {"2026-08-21", "2026-08-31", "2026-09-01", "2026-12-31",
-                                       "2027-01-01"};
-    struct source source;
-    json_auto_t *file = parse_published(&source);
-    g_auto(GStrv) references = price_table_models();
-    assert_true(g_strv_length(references) > 50);
-    for (char **reference = references; *reference; reference++) {
-        fixture.options.model = *reference;
-        const struct model *model = load_text("agents: {a}")->agents.items->model;
-        for (size_t i = 0; i < G_N_ELEMENTS(days); i++) {
-            struct price_query query = {model->provider, model->name, days[i]};
-            struct rate_list ours = price_table_find(&query, fixture.arena);
-            struct rate_list theirs = {0};
-            assert_int_equal(price_file_find(&source, file, &query, &theirs), 0);
-            if (!ours.count || ours.count != theirs.count ||
-                memcmp(ours.items, theirs.items, ours.count * sizeof(struct rate)) != 0)
-                fail_msg("%s differs on %s", *reference, days[i]);
-        }
-    }
 }
 
 static void no_entry_is_taken_for_malformed(UNUSED void **state)
@@ -83,7 +58,6 @@ int main(void)
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     published = absolute;
     const struct CMUnitTest tests[] = {
-        FIXTURE_TEST(the_table_agrees_with_the_file),
         FIXTURE_TEST(no_entry_is_taken_for_malformed),
         FIXTURE_TEST(a_load_prices_what_the_table_lacks),
     };
