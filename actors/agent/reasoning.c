@@ -43,6 +43,9 @@ static struct entry_list present(struct entry_list transcript, UNUSED struct are
 static struct decision interpret(const struct reply *reply, UNUSED int64_t step,
                                  struct arena *arena)
 {
+    if (reply->phase == PHASE_COMMENTARY && !reply->calls.count)
+        return (struct decision){
+            .fault = "it has only commentary, with no tool call and no final answer"};
     struct action *actions = arena_new(arena, struct action, reply->calls.count);
     for (size_t i = 0; i < reply->calls.count; i++) {
         const struct tool_call *call = &reply->calls.items[i];

@@ -45,7 +45,7 @@ static void extend_block(struct draft *draft, const json_t *delta, int64_t key)
 static void read_ending(struct draft *draft, const json_t *ending, json_t *usage)
 {
     draft_stop(draft, member_text(ending, "stop_reason"));
-    if (draft->stop == STOP_REFUSAL)
+    if (draft->ending == ENDING_BLOCKED)
         draft_append(draft, draft->refusal,
                      member_text(member(ending, "stop_details"), "explanation"));
     draft_count(draft, usage);

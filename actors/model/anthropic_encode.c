@@ -12,7 +12,12 @@ static json_t *tool_use(const struct tool_call *call, UNUSED json_t *kept)
                      "input", loose_parse_object(call->arguments));
 }
 
-static const struct item_spelling spelling = {"tool_use", text_block, tool_use};
+static json_t *assistant_text(const struct utterance *reply)
+{
+    return text_block(reply->text);
+}
+
+static const struct item_spelling spelling = {"tool_use", assistant_text, tool_use};
 
 static json_t *user_block(const struct utterance *utterance)
 {

@@ -106,7 +106,7 @@ static void read_ending(struct draft *draft, json_t *chunk, json_t *choice)
         usage = member(member(chunk, "x_groq"), "usage");
     draft_count(draft, usage);
     /* Some servers put a running count in every chunk. */
-    if (usage && (draft->stop != STOP_NONE || draft->error))
+    if (usage && (draft->ending != ENDING_NONE || draft->error))
         draft->usage_is_final = true;
 }
 
@@ -124,7 +124,7 @@ bool chat_read_whole(struct draft *draft, json_t *body)
     json_t *choice = json_array_get(member(body, "choices"), 0);
     read_message(draft, member(choice, "message"), true);
     if (member(choice, "message"))
-        draft->stop = STOP_END;
+        draft_stop(draft, "stop");
     read_ending(draft, body, choice);
     return member(choice, "message");
 }

@@ -57,6 +57,7 @@ static void on_event(void *context, const struct sse_event *event)
     }
     if (is_chat && g_str_has_prefix(data, "[DONE]")) {
         draft->ended = true;
+        draft_stop(draft, "stop"); /* the only ending that Snowflake gives */
         draft->usage_is_final |= !draft->error;
     }
     if (*data != '{')
@@ -76,7 +77,7 @@ static void on_event(void *context, const struct sse_event *event)
     if (value)
         decoder->has_progressed |= decoder->dialect->read_event(draft, value);
     else /* once the model has stopped, only its count can be lost */
-        decoder->is_garbled = draft->stop == STOP_NONE;
+        decoder->is_garbled = draft->ending == ENDING_NONE;
 }
 
 struct decoder *decoder_create(const struct model *model, const struct call_hooks *hooks)
@@ -165,26 +166,53 @@ static void read_whole(struct decoder *decoder)
     decoder->is_foreign = !draft->ended;
 }
 
+static struct attempt too_large(const struct model *model, struct arena *arena)
+{
+    return failure(model, ATTEMPT_FAILED, arena,
+                   "the reply passes the limit of %zu MiB of text, or %zu MiB and %d parts in "
+                   "all; lower max_tokens",
+                   TEXT_BYTES_MAX / MIB, REPLY_BYTES_MAX / MIB, REPLY_PIECES_MAX);
+}
+
+static struct attempt take_reply(const struct decoder *decoder, struct arena *arena)
+{
+    json_auto_t *state = decoder->dialect->state(decoder->draft);
+    const struct reply *reply = draft_reply(decoder->draft, decoder->model, state, arena);
+    if (!reply)
+        return too_large(decoder->model, arena);
+    if (decoder->draft->ending == ENDING_CALLS && reply->stop == STOP_END)
+        return failure(decoder->model, ATTEMPT_RETRYABLE, arena,
+                       "the model stopped to call a tool, but no call came; check that the server "
+                       "can parse this model's tool calls");
+    return (struct attempt){.outcome = ATTEMPT_REPLIED, .reply = reply};
+}
+
 static struct attempt judge(struct decoder *decoder, struct http_result result, const char *cause,
                             struct arena *arena)
 {
     const struct model *model = decoder->model;
     const struct draft *draft = decoder->draft;
+    /* A refusal is final, whatever became of the stream after it. */
+    if (draft_is_refusal(draft) && !draft->too_large)
+        return take_reply(decoder, arena);
     if (draft->error)
         return failure_reported(model, decoder->status, draft->error, decoder->advice, arena);
-    /* A stop reason is as good as the closing event, which some servers never send. */
-    bool is_finished = draft->ended || draft->stop != STOP_NONE;
-    if (is_finished && !draft->too_large) {
-        json_auto_t *state = decoder->dialect->state(draft);
-        const struct reply *reply = draft_reply(draft, model, state, arena);
-        if (reply)
-            return (struct attempt){.outcome = ATTEMPT_REPLIED, .reply = reply};
+    if (draft->too_large)
+        return too_large(model, arena);
+    /* The stop reason decides, and not the closing event, which some servers never send. */
+    switch (draft->ending) {
+    case ENDING_COMPLETE:
+    case ENDING_CALLS:
+    case ENDING_OUTPUT_CAP:
+    case ENDING_BLOCKED:
+        return take_reply(decoder, arena);
+    case ENDING_UNKNOWN:
+    case ENDING_FAULT:
+    case ENDING_CONTEXT:
+        return failure_of_ending(model, draft->ending, draft->reason, arena);
+    case ENDING_NONE:
+        break;
     }
-    if (is_finished || draft->too_large)
-        return failure(model, ATTEMPT_FAILED, arena,
-                       "the reply passes the limit of %zu MiB of text, or %zu MiB and %d parts in "
-                       "all; lower max_tokens",
-                       TEXT_BYTES_MAX / MIB, REPLY_BYTES_MAX / MIB, REPLY_PIECES_MAX);
     if (result.outcome != HTTP_COMPLETE)
         return failure_of_transport(model, result, cause, arena);
     if (decoder->is_foreign) {

@@ -42,6 +42,7 @@ void draft_destroy(struct draft *draft)
     json_decref(draft->fields);
     json_decref(draft->usage);
     json_decref(draft->error);
+    g_free(draft->reason);
     g_free(draft);
 }
 
@@ -67,6 +68,12 @@ void draft_add_text(struct draft *draft, const char *text)
     draft_append(draft, draft->text, text);
     if (!draft->too_large && draft->hooks->on_text)
         draft->hooks->on_text(draft->hooks->context, text);
+}
+
+void draft_show_reasoning(const struct draft *draft, const char *text)
+{
+    if (*text && !draft->error && draft->hooks->on_reasoning)
+        draft->hooks->on_reasoning(draft->hooks->context, text);
 }
 
 void draft_keep(struct draft *draft, json_t *fields, const char *key, json_t *value)
@@ -130,42 +137,17 @@ bool piece_is_call(const struct piece *piece)
 
 void draft_stop(struct draft *draft, const char *reason)
 {
-    /* By prefix: Gemini adds detail after the word. STOP_NONE is for a reply that is no use. */
-    static const struct {
-        const char *prefix;
-        enum stop stop;
-    } reasons[] = {
-        {"length", STOP_LENGTH},
-        {"model_length", STOP_LENGTH},
-        {"max_tokens", STOP_LENGTH},
-        {"max_output_tokens", STOP_LENGTH},
-        {"model_context_window_exceeded", STOP_LENGTH},
-        {"pause_turn", STOP_LENGTH},
-        {"incomplete", STOP_LENGTH},
-        {"content_filter", STOP_REFUSAL},
-        {"refusal", STOP_REFUSAL},
-        {"safety", STOP_REFUSAL},
-        {"error", STOP_NONE},
-        {"abort", STOP_NONE},
-        {"failed", STOP_NONE},
-        {"cancelled", STOP_NONE},
-        {"insufficient_system_resource", STOP_NONE},
-        {"schema_enforcement_failed", STOP_NONE},
-        {"malformed_function_call", STOP_NONE},
-        {"function_call_filter", STOP_NONE},
-    };
-    if (!*reason)
+    enum ending ending = ending_of_reason(reason);
+    if (ending <= draft->ending)
         return;
-    enum stop stop = STOP_END;
-    for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
-        if (g_ascii_strncasecmp(reason, reasons[i].prefix, strlen(reasons[i].prefix)) == 0)
-            stop = reasons[i].stop;
-    if (stop == STOP_NONE) {
-        json_auto_t *report = json_pack("{ss+}", "message", "the model stopped with ", reason);
-        draft_fail(draft, report);
-    } else if (draft->stop == STOP_NONE || draft->stop == STOP_END) {
-        draft->stop = stop;
-    }
+    draft->ending = ending;
+    g_free(draft->reason);
+    draft->reason = g_strdup(reason);
+}
+
+bool draft_is_refusal(const struct draft *draft)
+{
+    return draft->ending == ENDING_BLOCKED || draft->refusal->len;
 }
 
 void draft_fail(struct draft *draft, json_t *report)
@@ -204,7 +186,7 @@ static struct tool_call_list collect_calls(const struct draft *draft, struct are
 {
     /* When the cap cut a reply, even well-formed arguments prove nothing for its last call: they
      * may be empty, or a server may have closed the braces. */
-    bool was_cut = draft->stop == STOP_LENGTH;
+    bool was_cut = draft->ending == ENDING_OUTPUT_CAP;
     const struct piece *suspect = was_cut ? draft_find(draft, PIECE_CALL, NO_KEY) : NULL;
     struct tool_call *calls = arena_new(arena, struct tool_call, draft->pieces->len);
     size_t count = 0;
@@ -250,17 +232,18 @@ const struct reply *draft_reply(const struct draft *draft, const struct model *m
                                 const json_t *state, struct arena *arena)
 {
     struct reply *reply = arena_new(arena, struct reply, 1);
-    if (draft->stop == STOP_REFUSAL || draft->refusal->len) {
+    if (draft_is_refusal(draft)) {
         reply->stop = STOP_REFUSAL;
         reply->text = arena_text(arena, draft->refusal->str);
         return reply;
     }
     reply->text = arena_text(arena, draft->text->str);
+    reply->phase = draft->phase;
     if (draft->pieces->len)
         reply->calls = collect_calls(draft, arena);
     if (reply_bytes(reply) > REPLY_BYTES_MAX)
         return NULL;
-    if (draft->stop == STOP_LENGTH) {
+    if (draft->ending == ENDING_OUTPUT_CAP) {
         /* Its state would describe calls and reasoning that were never finished. */
         reply->stop = STOP_LENGTH;
         return reply;

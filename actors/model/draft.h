@@ -1,6 +1,7 @@
 /* draft.h - a reply while it arrives, in the terms that all three APIs share. */
 #ifndef ACTORS_MODEL_DRAFT_H
 #define ACTORS_MODEL_DRAFT_H
+#include "actors/model/ending.h"
 #include "actors/model/json.h"
 #include "actors/model/model.h"
 #include "actors/model/vendor.h"
@@ -34,12 +35,14 @@ struct draft {
     json_t *fields;    /* of the message as a whole, to be sent back */
     size_t held_bytes;
     bool text_was_streamed;
+    enum phase phase; /* of the text */
 
     json_t *usage; /* as the provider wrote it */
     bool usage_is_final;
-    json_t *error;  /* the first that the provider reported */
-    enum stop stop; /* set once the model has finished writing */
-    bool ended;     /* the stream's last event has come */
+    json_t *error;      /* the first that the provider reported */
+    enum ending ending; /* set once the model has finished writing */
+    char *reason;       /* the provider's word for that ending, or NULL */
+    bool ended;         /* the stream's last event has come */
     bool too_large;
 };
 
@@ -48,6 +51,8 @@ void draft_destroy(struct draft *draft);
 
 /* Past a limit these keep nothing more, and set too_large. */
 void draft_add_text(struct draft *draft, const char *text);
+/* Passes reasoning on to whoever watches. It is not kept. */
+void draft_show_reasoning(const struct draft *draft, const char *text);
 void draft_append(struct draft *draft, GString *to, const char *text);
 /* Does nothing for an absent value. */
 void draft_keep(struct draft *draft, json_t *fields, const char *key, json_t *value);
@@ -65,6 +70,7 @@ bool piece_is_call(const struct piece *piece);
 
 /* Takes any API's word for why the model stopped; "" is ignored. */
 void draft_stop(struct draft *draft, const char *reason);
+bool draft_is_refusal(const struct draft *draft);
 /* `report` is an event or a body, in any of the forms that failure.h reads. */
 void draft_fail(struct draft *draft, json_t *report);
 /* Later counts replace earlier ones. Does nothing for an absent value. */

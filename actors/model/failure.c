@@ -6,6 +6,7 @@
 #include "common/text.h"
 
 #define MESSAGE_SHOWN_BYTES_MAX 600
+#define WORD_SHOWN_BYTES_MAX 64
 
 enum cause {
     CAUSE_TRANSIENT,
@@ -30,11 +31,16 @@ static const struct sign decisive_codes[] = {
     {"insufficient_quota", CAUSE_MONEY},
     {"billing_error", CAUSE_MONEY},
     {"billing_hard_limit_reached", CAUSE_MONEY},
+    {"billing_not_active", CAUSE_MONEY},
+    {"credit_balance_exhausted", CAUSE_MONEY},
+    {"project_spend_limit_exceeded", CAUSE_MONEY},
+    {"organization_spend_limit_exceeded", CAUSE_MONEY},
+    {"organization_usage_limit_exceeded", CAUSE_MONEY},
+    {"data_residency_mismatch", CAUSE_REQUEST},
     {"context_length_exceeded", CAUSE_OVERFLOW},
     {"exceed_context_size_error", CAUSE_OVERFLOW},
     {"request_too_large", CAUSE_OVERFLOW},
     {"invalid_api_key", CAUSE_KEY},
-    {"content_filter", CAUSE_FILTERED},
     {"tool_use_failed", CAUSE_TRANSIENT}, /* the model wrote a bad call, and may do better */
     {"json_validate_failed", CAUSE_TRANSIENT},
     {0},
@@ -55,6 +61,16 @@ static const struct sign phrases[] = {
     {"exceed context", CAUSE_OVERFLOW},
     {"exceeds the available context", CAUSE_OVERFLOW},
     {"exceeds the maximum number of tokens", CAUSE_OVERFLOW},
+    {"content filtering policy", CAUSE_FILTERED},
+    {"content management policy", CAUSE_FILTERED},
+    {"content policy", CAUSE_FILTERED},
+    {"violating our usage polic", CAUSE_FILTERED},
+    {"violates usage guidelines", CAUSE_FILTERED},
+    {"content exists risk", CAUSE_FILTERED},
+    {"considered high risk", CAUSE_FILTERED},
+    {"inappropriate content", CAUSE_FILTERED},
+    {"was flagged", CAUSE_FILTERED},
+    {"for safety reasons", CAUSE_FILTERED},
     {"incorrect API key", CAUSE_KEY},
     {"API key not valid", CAUSE_KEY},
     {"valid API key", CAUSE_KEY},
@@ -64,10 +80,13 @@ static const struct sign phrases[] = {
 
 /* For an error inside a success, which has no status of its own. */
 static const struct sign status_codes[] = {
-    {"rate_limit_error", CAUSE_RATE},         {"rate_limit_exceeded", CAUSE_RATE},
-    {"authentication_error", CAUSE_KEY},      {"permission_error", CAUSE_FORBIDDEN},
-    {"not_found_error", CAUSE_NOT_FOUND},     {"invalid_prompt", CAUSE_REQUEST},
-    {"invalid_request_error", CAUSE_REQUEST}, {0},
+    {"rate_limit_error", CAUSE_RATE},
+    {"rate_limit_exceeded", CAUSE_RATE},
+    {"authentication_error", CAUSE_KEY},
+    {"permission_error", CAUSE_FORBIDDEN},
+    {"not_found_error", CAUSE_NOT_FOUND},
+    {"invalid_request_error", CAUSE_REQUEST},
+    {0},
 };
 
 struct attempt failure(const struct model *model, enum attempt_outcome outcome, struct arena *arena,
@@ -126,6 +145,13 @@ static const char *shorten(char *message, struct arena *arena)
     return arena_printf(arena, "%.*s [cut]", (int)length, message);
 }
 
+/* A provider's code or stop reason, if it is short enough to be one. */
+static const char *quote_word(const char *word, struct arena *arena)
+{
+    return strlen(word) <= WORD_SHOWN_BYTES_MAX ? arena_printf(arena, "\"%s\"", word)
+                                                : "a reason too long to show";
+}
+
 static const struct sign *sign_in_code(const struct sign *sign, const json_t *error)
 {
     for (; sign->text; sign++)
@@ -169,8 +195,28 @@ static enum cause cause_of_status(int64_t status)
     }
 }
 
+/* The code or type that names a block by the provider's policy, or NULL. */
+static const char *policy_code(const json_t *error)
+{
+    const char *words[] = {member_text(error, "code"), member_text(error, "type"),
+                           member_text(member(error, "innererror"), "code")}; /* Azure */
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (names_policy_block(words[i]))
+            return words[i];
+    return NULL;
+}
+
+/* OpenAI has a dozen codes for an image that it cannot use, and none of them passes with time. */
+static bool blames_the_input(const char *code)
+{
+    return g_str_has_prefix(code, "invalid_") || strstr(code, "image");
+}
+
 static enum cause cause_of(int status, const json_t *error, const char *message)
 {
+    /* Gateways call their rate limits policies too. */
+    if (status != 429 && policy_code(error))
+        return CAUSE_FILTERED;
     const struct sign *sign = sign_in_code(decisive_codes, error);
     if (sign || (sign = sign_in_message(message)))
         return sign->cause;
@@ -180,8 +226,9 @@ static enum cause cause_of(int status, const json_t *error, const char *message)
         json_integer_value(member(error, member(error, "status_code") ? "status_code" : "code"));
     if (quoted >= 400 && quoted < 600)
         return cause_of_status(quoted);
-    sign = sign_in_code(status_codes, error);
-    return sign ? sign->cause : CAUSE_TRANSIENT;
+    if ((sign = sign_in_code(status_codes, error)))
+        return sign->cause;
+    return blames_the_input(member_text(error, "code")) ? CAUSE_REQUEST : CAUSE_TRANSIENT;
 }
 
 static const char *remedy_for(enum cause cause, const struct model *model, struct arena *arena)
@@ -209,7 +256,7 @@ static const char *remedy_for(enum cause cause, const struct model *model, struc
     case CAUSE_REDIRECT:
         return arena_printf(arena, "redirects are not followed, so correct base_url (%s)", url);
     case CAUSE_FILTERED:
-        return "reword what the provider's filter blocked";
+        return "the provider's policy blocked this, so reword it or use another model";
     case CAUSE_REQUEST:
         return arena_printf(arena, "check the agent's settings against what %s accepts",
                             model->name);
@@ -221,6 +268,8 @@ static enum attempt_outcome outcome_for(enum cause cause, int status, struct ret
 {
     if (cause == CAUSE_OVERFLOW)
         return ATTEMPT_OVERFLOW;
+    if (cause == CAUSE_FILTERED)
+        return ATTEMPT_FAILED;
     bool retries = cause == CAUSE_TRANSIENT || cause == CAUSE_RATE;
     if (cause == CAUSE_MONEY) /* OpenRouter's 402 passes if calls in flight hold the credit */
         retries = status == 402 && advice.after_ms > 0;
@@ -249,10 +298,26 @@ struct attempt failure_reported(const struct model *model, int status, const jso
                               (advice.after_ms + 59999) / 60000);
     }
     const char *label = status >= 300 ? arena_printf(arena, "HTTP %d", status) : "the reply failed";
+    if (cause == CAUSE_FILTERED && policy_code(error))
+        label = arena_printf(arena, "%s (%s)", label, quote_word(policy_code(error), arena));
     struct attempt attempt =
         failure(model, outcome, arena, "%s: %s; %s", label, shorten(message, arena), remedy);
     attempt.retry_after_ms = outcome == ATTEMPT_RETRYABLE ? advice.after_ms : 0;
     return attempt;
+}
+
+struct attempt failure_of_ending(const struct model *model, enum ending ending, const char *reason,
+                                 struct arena *arena)
+{
+    const char *word = quote_word(reason, arena);
+    if (ending == ENDING_UNKNOWN)
+        return failure(model, ATTEMPT_FAILED, arena,
+                       "the model stopped with %s, which is not known to mean a whole reply; look "
+                       "that reason up in the provider's documentation",
+                       word);
+    enum cause cause = ending == ENDING_CONTEXT ? CAUSE_OVERFLOW : CAUSE_TRANSIENT;
+    return failure(model, outcome_for(cause, 0, (struct retry_advice){0}), arena,
+                   "the model stopped with %s; %s", word, remedy_for(cause, model, arena));
 }
 
 struct attempt failure_of_transport(const struct model *model, struct http_result result,

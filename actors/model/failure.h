@@ -1,6 +1,7 @@
 /* failure.h - what went wrong with a call, whether to try again, and what to tell the user. */
 #ifndef ACTORS_MODEL_FAILURE_H
 #define ACTORS_MODEL_FAILURE_H
+#include "actors/model/ending.h"
 #include "actors/model/http.h"
 #include "actors/model/json.h"
 #include "actors/model/model.h"
@@ -12,6 +13,10 @@
  * is a JSON value in any vendor's form, or a string with a body that is not JSON. */
 struct attempt failure_reported(const struct model *model, int status, const json_t *report,
                                 struct retry_advice advice, struct arena *arena);
+
+/* A reply that ended in a way that leaves it of no use. `reason` is the provider's word. */
+struct attempt failure_of_ending(const struct model *model, enum ending ending, const char *reason,
+                                 struct arena *arena);
 
 /* A request that did not complete. `cause` is from http_send. */
 struct attempt failure_of_transport(const struct model *model, struct http_result result,

@@ -46,6 +46,8 @@ struct call_hooks {
     int64_t deadline_ms;                              /* monotonic */
     void (*on_text)(void *context, const char *text); /* the reply's text as it arrives, or NULL */
     void *context;
+    /* What the model writes on the way to its answer, as it arrives; or NULL. */
+    void (*on_reasoning)(void *context, const char *text);
 };
 
 /* The request's body, in the arena. No I/O. */

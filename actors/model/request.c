@@ -101,6 +101,7 @@ static void add_reply(struct builder *builder, const struct reply *reply)
         g_str_equal(reply->state->origin, request_origin(builder->request->model, builder->arena));
     struct utterance *utterance = say(builder, ROLE_ASSISTANT, NULL, reply->text);
     utterance->calls = (struct tool_call_list){calls, reply->calls.count};
+    utterance->phase = reply->phase;
     utterance->state = keeps_state ? reply->state->data : NULL;
 }
 
@@ -250,7 +251,7 @@ void request_add_reply(json_t *list, const struct utterance *reply,
             json_array_append_new(list, spelling->call(&reply->calls.items[next_call++], item));
     }
     if (!items && reply->text)
-        json_array_append_new(list, spelling->text(reply->text));
+        json_array_append_new(list, spelling->text(reply));
     while (next_call < reply->calls.count)
         json_array_append_new(list, spelling->call(&reply->calls.items[next_call++], NULL));
 }

@@ -15,6 +15,7 @@ struct utterance {
     const char *text;            /* never blank, but NULL for an assistant who only calls tools */
     struct tool_call_list calls; /* assistant: their arguments are JSON objects */
     const char *state;           /* assistant: what this same model asked to have back, or NULL */
+    enum phase phase;            /* assistant */
     const char *call_id;         /* tool */
     bool is_error;               /* tool */
     bool cache_mark;             /* the prompt up to here is worth a cache write */
@@ -46,7 +47,7 @@ json_t *request_body(const struct request *request, const char *cap_key);
 /* How an API that sends a reply as a list of items spells them. */
 struct item_spelling {
     const char *call_type; /* the type of the items in a state that stand for calls */
-    json_t *(*text)(const char *text);
+    json_t *(*text)(const struct utterance *reply);
     json_t *(*call)(const struct tool_call *call, json_t *kept); /* kept is that item, or NULL */
 };
 /* Appends an assistant's items: in the order of its state, or else its text and then its calls. */

@@ -10,9 +10,10 @@ static json_t *function_call(const struct tool_call *call, json_t *kept)
     return item;
 }
 
-static json_t *assistant_text(const char *text)
+static json_t *assistant_text(const struct utterance *reply)
 {
-    return json_pack("{ss ss}", "role", "assistant", "content", text);
+    return json_pack("{ss ss ss*}", "role", "assistant", "content", reply->text, "phase",
+                     reply->phase ? phase_names[reply->phase] : NULL);
 }
 
 static const struct item_spelling spelling = {"function_call", assistant_text, function_call};

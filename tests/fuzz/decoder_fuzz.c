@@ -11,6 +11,7 @@
 struct reading {
     struct attempt attempt;
     const char *shown;
+    bool has_phases;
 };
 
 static void on_text(void *shown, const char *text)
@@ -59,7 +60,9 @@ static void check_reply(const struct model *model, struct reading reading, struc
 {
     const struct reply *reply = reading.attempt.reply;
     require_round_trip(reply_shape(), reply, arena);
-    REQUIRE(reply->stop == STOP_REFUSAL || g_str_equal(reply->text, reading.shown));
+    /* Among messages with phases, which message is the answer may be known only at the end. */
+    REQUIRE(reply->stop == STOP_REFUSAL || reading.has_phases ||
+            g_str_equal(reply->text, reading.shown));
     REQUIRE(reply->stop == STOP_LENGTH || !reply->calls.count == (reply->stop != STOP_TOOL_CALLS));
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     EACH (call, reply->calls) {
@@ -95,6 +98,7 @@ static void check_response(const struct model *model, int status, struct bytes b
                            struct bytes_list pieces, struct arena *arena)
 {
     struct reading whole = decode(model, status, (struct bytes_list){&body, 1}, arena);
+    whole.has_phases = memmem(body.data, body.size, "phase", strlen("phase"));
     const struct attempt *attempt = &whole.attempt;
     REQUIRE((attempt->reply != NULL) == (attempt->outcome == ATTEMPT_REPLIED));
     REQUIRE(attempt->retry_after_ms >= 0 && attempt->retry_after_ms <= RETRY_AFTER_MS_MAX);

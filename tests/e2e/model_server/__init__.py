@@ -16,11 +16,13 @@ at a time and must not block: hold a reply with a Gate. With no script, request 
     Reply("text", calls=[Call("f", {"a": 1})])   Call("f", '{"a": ') sends those very characters
     Reply(calls=[...], reasoning="hmm")          with a signature or encrypted state to send back
     Reply("text", stop="length")                 or "refusal", or the API's own word
+    Reply("text", commentary="Let me see.")      on Responses, two messages with their phases
     Reply("text", usage=False)                   billed, but no usage is reported
     Reply("Hello there", fault="drop", after=5)  "Hello", then the fault. The faults:
         "drop"   the connection closes             "error"  an error event inside the 200
         "end"    the body ends, with no last event "stall"  silence until the client hangs up
         "pings"  a stall with keep-alive pings
+    Reply(fault="error", error=HttpError(...))   that error's code and message, inside the 200
     Reply("Hello there", gate=gate, after=5)     "Hello", and the rest once gate.open() is called
     HttpError(429, headers={"Retry-After": "1"}) in the API's error shape, or with body="<html>"
 

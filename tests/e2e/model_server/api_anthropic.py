@@ -163,4 +163,4 @@ def closing_events(answer: Answer) -> Iterator[Event]:
 
 
 def error_events(answer: Answer) -> Iterator[Event]:
-    yield Event("error", error_body(HttpError(529, "Overloaded")))
+    yield Event("error", error_body(answer.reply.error or HttpError(529, "Overloaded")))

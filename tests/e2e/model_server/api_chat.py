@@ -18,6 +18,7 @@ MESSAGE_FIELDS = {
     "role", "content", "name", "refusal", "tool_calls", "tool_call_id", "reasoning_content",
 }
 # fmt: on
+SERVER_ERROR = HttpError(500, "The server had an error.", "server_error")
 NO_SIGNATURE = "skip_thought_signature_validator"
 
 
@@ -116,7 +117,7 @@ def closing_events(answer: Answer) -> Iterator[Event]:
 
 
 def error_events(answer: Answer) -> Iterator[Event]:
-    yield Event(None, error_body(HttpError(500, "The server had an error.", "server_error")))
+    yield Event(None, error_body(answer.reply.error or SERVER_ERROR))
 
 
 def _chunk(answer: Answer, choices: list[Json]) -> Json:

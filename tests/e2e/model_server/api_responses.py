@@ -15,6 +15,7 @@ FIELDS = {
     "truncation", "user", "metadata", "service_tier", "prompt_cache_key",
 }
 # fmt: on
+PHASES = (None, "commentary", "final_answer")
 
 check_headers = api_chat.check_headers
 overflow = api_chat.overflow
@@ -40,6 +41,8 @@ def _read_item(request: Request, item: Json) -> None:
 def _read_reply_item(reply: Message, kind: str, item: Json) -> None:
     if kind == "message":
         reply.text += text_of(item["content"], "output_text")
+        reply.phases.append(item.get("phase"))
+        require(item.get("phase") in PHASES, "malformed", "phase: not a known value.")
     elif kind == "function_call":
         require(isinstance(item["arguments"], str), "malformed", "arguments: not a string.")
         reply.calls.append(Call(item["name"], item["arguments"], item["call_id"]))
@@ -74,6 +77,12 @@ def state_binding(answer: Answer) -> str | None:
     return f"rs_{answer.request.number}" if is_wanted else None
 
 
+def _message(item_id: str, text: str) -> Json:
+    part = {"type": "output_text", "text": text, "annotations": []}
+    message = {"type": "message", "id": item_id, "role": "assistant", "status": "completed"}
+    return message | {"content": [part]}
+
+
 def _items(answer: Answer) -> list[Json]:
     reply, number = answer.reply, answer.request.number
     items: list[Json] = []
@@ -82,12 +91,14 @@ def _items(answer: Answer) -> list[Json]:
         items.append({"type": "reasoning", "id": f"rs_{number}", "summary": summary})
         if answer.state:
             items[-1]["encrypted_content"] = answer.state.token
+    if reply.commentary:
+        items.append(_message(f"msg_{number}_c", reply.commentary) | {"phase": "commentary"})
     if reply.text:
-        part: Json = {"type": "output_text", "text": reply.text, "annotations": []}
+        items.append(_message(f"msg_{number}", reply.text))
         if reply.stop == "refusal":
-            part = {"type": "refusal", "refusal": reply.text}
-        items.append({"type": "message", "id": f"msg_{number}", "role": "assistant"})
-        items[-1] |= {"status": "completed", "content": [part]}
+            items[-1]["content"] = [{"type": "refusal", "refusal": reply.text}]
+        if reply.commentary is not None:
+            items[-1]["phase"] = "final_answer"
     for call in reply.calls:
         items.append({"type": "function_call", "id": f"fc_{call.id}", "status": "completed"})
         items[-1] |= {"call_id": call.id, "name": call.name, "arguments": call.arguments}
@@ -152,6 +163,7 @@ def closing_events(answer: Answer) -> Iterator[Event]:
 
 
 def error_events(answer: Answer) -> Iterator[Event]:
-    error = {"code": "server_error", "message": "The server had an error."}
-    yield Event("error", {"type": "error", "error": error | {"type": "server_error"}})
+    reported = answer.reply.error or api_chat.SERVER_ERROR
+    error = {"code": reported.code, "message": reported.message}
+    yield Event("error", {"type": "error", "error": error})
     yield _response(answer, "failed", "failed", error=error)

@@ -39,6 +39,7 @@ class Message:
     is_error: bool = False  # only Anthropic's results say
     states: list[State] = field(default_factory=list, compare=False)
     cache_mark: bool = field(default=False, compare=False)
+    phases: list[str | None] = field(default_factory=list, compare=False)  # of Responses messages
 
 
 class Tool(NamedTuple):
@@ -109,6 +110,8 @@ class Reply:
     fault: Literal["drop", "end", "error", "stall", "pings"] | None = None
     gate: Gate | None = None
     after: int | None = None
+    commentary: str | None = None  # only Responses has it; the text is then marked as final
+    error: "HttpError | None" = None  # what the fault "error" reports
 
     def __post_init__(self) -> None:
         if self.fault not in (None, "drop", "end", "error", "stall", "pings"):

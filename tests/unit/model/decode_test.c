@@ -17,6 +17,9 @@
     DATA("{'type':'message_start','message':{'usage':{'input_tokens':9,'output_tokens':1}}}")
 #define BLOCK(fields) DATA("{'type':'content_block_start','index':0,'content_block':{" fields "}}")
 #define ENDING(fields) DATA("{'type':'message_delta'," fields "}") DATA("{'type':'message_stop'}")
+#define SAID(phase, text)                                                                          \
+    "{'type':'message','phase':'" phase "','content':[{'type':'output_text','text':'" text "'}]}"
+#define OUTPUT(items) "{'output':[" items "]}"
 
 static const struct row {
     const char *name;
@@ -53,6 +56,12 @@ static const struct row {
      DELTA("'content':'a','n':99999999999999999999999") DONE, "end 'a'"},
     {"a filter", CHAT, DELTA("'content':'a'") CALL(FUNCTION("f", "{}")) FINISH("content_filter"),
      "refusal ''"},
+    {"a filter, and then an error", CHAT, FINISH("SAFETY") DATA("{'error':'gone'}"), "refusal ''"},
+    {"a filter with detail", CHAT, FINISH("content_filter: RECITATION") DONE, "refusal ''"},
+    {"a word that only starts like a good one", CHAT, TEXT("a") FINISH("stopped") DONE, "failed"},
+    {"a good ending after a bad one", CHAT, FINISH("abort") FINISH("stop") DONE, "retry"},
+    {"an absent reason written as text", CHAT, FINISH("null") TEXT("a"), "retry"},
+    {"a stop for calls that never came", CHAT, TEXT("a") FINISH("tool_calls") DONE, "retry"},
     {"calls with no index or id", CHAT,
      CALL("'id':''," FUNCTION("f", "{}")) CALL("'extra_content':{}") CALL(FUNCTION("g", ""))
          FINISH("stop"),
@@ -94,6 +103,7 @@ static const struct row {
      "end ''"},
     {"the cache is part of the input", ANTHROPIC,
      START ENDING(
+         "'delta':{'stop_reason':'end_turn'},"
          "'usage':{'cache_read_input_tokens':3,'cache_creation_input_tokens':4,'output_tokens':2}"),
      "end '' 16/3/4/2"},
     {"a refusal after some text", ANTHROPIC,
@@ -101,6 +111,8 @@ static const struct row {
          ENDING("'delta':{'stop_reason':'refusal','stop_details':{'explanation':'no'}},"
                 "'usage':{'input_tokens':null,'output_tokens':5}"),
      "refusal 'no' 9/0/0/5"},
+    {"an end with no stop reason", ANTHROPIC,
+     START BLOCK("'type':'text','text':'a'") ENDING("'delta':{}"), "retry"},
     {"a call cut to nothing", ANTHROPIC,
      "{'content':[{'type':'tool_use','id':'a','name':'f','input':{}}],'stop_reason':'max_tokens'}",
      "length ''"},
@@ -116,15 +128,36 @@ static const struct row {
           "{'type':'message','content':[{'type':'output_text','text':'a'}]},"
           "{'type':'function_call','call_id':'c','name':'f','arguments':'{}'}]}}"),
      "tool_calls 'a' f{}"},
+    {"a filtered stream", RESPONSES,
+     DATA("{'type':'response.incomplete','response':{'status':'incomplete',"
+          "'incomplete_details':{'reason':'content_filter'}}}"),
+     "refusal ''"},
+    {"a response that is not finished", RESPONSES, "{'status':'in_progress','output':[]}",
+     "failed"},
+    {"the last final answer", RESPONSES,
+     OUTPUT(SAID("commentary", "a") "," SAID("final_answer", "b") "," SAID("final_answer", "c")),
+     "end 'c'"},
+    {"commentary beside a message with no phase", RESPONSES,
+     OUTPUT(SAID("commentary", "a") "," SAID("", "b")), "end 'b'"},
+    {"a phase that comes only when the message is done", RESPONSES,
+     DATA("{'type':'response.output_text.delta','delta':'ab'}")
+         DATA("{'type':'response.completed','response':" OUTPUT(
+             SAID("commentary", "a") "," SAID("final_answer", "b")) "}"),
+     "end 'b'"},
     {"a filtered response", RESPONSES,
      "{'output':[],'status':'incomplete','incomplete_details':{'reason':'content_filter'}}",
      "refusal ''"},
 };
 
-/* The stop, 'text' and calls, or "retry"; then input/cached/written/output, and $nano-dollars. */
+/* The stop, 'text' and calls, or the failure; then input/cached/written/output, and $nano-dollars.
+ */
 static char *summarise(struct attempt attempt)
 {
-    GString *out = g_string_new(attempt.outcome == ATTEMPT_RETRYABLE ? "retry" : "");
+    static const char *const outcomes[] = {[ATTEMPT_REPLIED] = "",
+                                           [ATTEMPT_RETRYABLE] = "retry",
+                                           [ATTEMPT_OVERFLOW] = "overflow",
+                                           [ATTEMPT_FAILED] = "failed"};
+    GString *out = g_string_new(outcomes[attempt.outcome]);
     const struct reply *reply = attempt.reply;
     if (reply) {
         g_string_append_printf(out, "%s \"%s\"", stop_names[reply->stop], reply->text);

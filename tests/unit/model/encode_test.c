@@ -159,7 +159,7 @@ static const struct state_row {
      BLOCK("start", "2", "'content_block':{'type':'text','text':' '}")
      BLOCK("start", "3", "'content_block':{'type':'redacted_thinking','data':'x'}")
      BLOCK("start", "4", "'content_block':{'type':'text','text':'a'}")
-     "data: {'type':'message_stop'}",
+     "data: {'type':'message_delta','delta':{'stop_reason':'tool_use'}}",
      "[{'type':'thinking','signature':'OPAQUE','thinking':'hm'},"
      "{'type':'tool_use','id':'c','name':'f','input':{}},{'type':'redacted_thinking','data':'x'},"
      "{'type':'text','text':'a'}]"},

@@ -321,6 +321,7 @@ class Delta(Message, type="delta"):
     offset: int = always(0)
     text: str
     agent: str | None = None
+    reasoning: str | None = None
 
 
 class WorkerJoined(Message, type="worker_joined"):

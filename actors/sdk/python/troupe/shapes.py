@@ -39,6 +39,7 @@ JobEnd = Literal["exited", "failed", "cancelled", "lost"]
 PeerRole = Literal["worker", "operator", "approver", "observer"]
 Role = Literal["user", "assistant", "tool"]
 Stop = Literal["end", "tool_calls", "length", "refusal"]
+Phase = Literal["commentary", "final_answer"]
 Outcome = Literal["ok", "failed", "denied", "unknown"]
 
 
@@ -399,6 +400,7 @@ class Reply(Shape):
     stop: Stop
     calls: list[ToolCall] = many()
     state: ProviderState | None = None
+    phase: Phase | None = None
 
 
 class Action(Shape):
