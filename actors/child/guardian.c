@@ -154,6 +154,21 @@ static _Noreturn void be_inner(char **arguments)
     _exit(EXIT_SUCCESS);
 }
 
+static bool caller_has_hung_up(void)
+{
+    return poll(&(struct pollfd){GUARDIAN_CONTROL_FD, POLLRDHUP}, 1, 0) > 0;
+}
+
+/* A stopped guardian guards nothing, so the inner one is continued whenever it stops. The command
+ * is not killed for that, since someone may only be pausing all of troupe. But a command that keeps
+ * stopping its parent must still end once the caller wants it to. */
+static void await_inner(pid_t inner)
+{
+    for (int status;
+         waitpid(inner, &status, WUNTRACED) > 0 && WIFSTOPPED(status) && !caller_has_hung_up();)
+        kill(inner, SIGCONT);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3 || fcntl(GUARDIAN_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0) {
@@ -170,8 +185,7 @@ int main(int argc, char **argv)
     if (inner == 0)
         be_inner(argv + 1);
     let_go(argv + 1);
-    /* A stopped guardian guards no better than a dead one. */
-    waitpid(inner, NULL, WUNTRACED);
+    await_inner(inner);
     sweep(children_fd);
     _exit(EXIT_SUCCESS);
 }

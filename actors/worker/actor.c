@@ -1,6 +1,7 @@
 #include "actors/worker/actor.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "actors/agent/agent.h"
 #include "actors/claude_code/claude_code.h"
@@ -10,6 +11,8 @@
 #include "actors/model/http.h"
 #include "actors/tools/toolbox.h"
 #include "actors/worker/orders.h"
+
+#define EXIT_TIMEOUT_S 15
 
 /* All that an actor has from one lease to the next. With children, it serves only the participant
  * that they belong to; a warm actor has just its connections. */
@@ -58,6 +61,8 @@ int actor_main(const struct uplink *uplink, const struct host *host, const char 
         const struct turn_end *end = whole ? work(&lease, &belongings) : NULL;
         lease_end(&lease, end, has_children(&belongings));
     }
+    /* The broker has a slow exit killed, but one that has restarted may not know this actor. */
+    alarm(EXIT_TIMEOUT_S);
     claude_close(belongings.claude);
     toolbox_close(belongings.toolbox);
     http_destroy(belongings.http);

@@ -131,8 +131,8 @@ void actor_set_state(struct core *core, struct actor *actor, enum actor_state st
 
 void actor_dismiss(struct core *core, struct actor *actor)
 {
-    core_send(core, actor->id.text, (struct msg){.type = MSG_DISMISS});
-    actors_remove(core, actor);
+    actor_set_state(core, actor, ACTOR_LEAVING);
+    actor_tell(core, actor);
 }
 
 static bool may_take_more_turns(const struct activation *activation)

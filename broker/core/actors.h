@@ -10,7 +10,7 @@ enum actor_state {
     ACTOR_HALTING, /* it has been told to let go of its lease */
     ACTOR_WARM,
     ACTOR_PARKED,  /* it keeps children for one activation's next lease */
-    ACTOR_LEAVING, /* it has been told to end those children, and exit */
+    ACTOR_LEAVING, /* it has been told to end any children, and exit */
     ACTOR_DOOMED,  /* its worker has been asked to kill it */
 };
 
@@ -53,7 +53,7 @@ void actor_count(struct actor *actor, bool counts);
 void actor_set_state(struct core *core, struct actor *actor, enum actor_state state);
 /* Sends whatever order its state is waiting on. Every order can be repeated. */
 void actor_tell(struct core *core, struct actor *actor);
-/* For one that has no lease and no children. */
+/* Tells an actor that has no lease to exit. It is killed if its worker reports no exit in time. */
 void actor_dismiss(struct core *core, struct actor *actor);
 
 void actors_tick(struct core *core);

@@ -23,12 +23,6 @@ struct actor *placement_parked_for(const struct core *core, const struct activat
     return g_hash_table_lookup(core->parked, parking);
 }
 
-static void send_off(struct core *core, struct actor *actor)
-{
-    actor_set_state(core, actor, ACTOR_LEAVING);
-    actor_tell(core, actor);
-}
-
 void placement_unpark(struct core *core, const struct activation *activation)
 {
     struct actor *actor = placement_parked_for(core, activation);
@@ -37,7 +31,7 @@ void placement_unpark(struct core *core, const struct activation *activation)
     actor->delays = activation->run;
     actor->delays->leaving++;
     runs_set_changed(core, actor->delays);
-    send_off(core, actor);
+    actor_dismiss(core, actor);
 }
 
 static void park(struct core *core, struct actor *actor, const struct activation *activation)
@@ -86,7 +80,7 @@ static bool make_room(struct core *core, struct worker *worker)
     /* Work that waits comes before children that only may be wanted again. */
     GHashTableIter parked = each_start(core->parked);
     if (is_full && g_hash_table_size(core->parked))
-        send_off(core, each_next(&parked));
+        actor_dismiss(core, each_next(&parked));
     return !is_full;
 }
 

@@ -212,7 +212,7 @@ void core_describe(const struct core *core, struct msg_state *state, struct aren
         if (worker->name)
             workers[state->workers.count++] = describe_worker(worker);
     EACH_VALUE (const struct actor, actor, core->actors)
-        if (actor->pid)
+        if (actor->pid && (actor->state != ACTOR_LEAVING || *actor->run.text))
             actors[state->actors.count++] =
                 (struct actor_row){.pid = actor->pid,
                                    .kind = actor->kind,

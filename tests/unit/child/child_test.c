@@ -241,7 +241,7 @@ static void descendants_end_with_the_command(UNUSED void **state)
         {HIDE "kill -KILL 0", "was killed by SIGKILL"},
         {HIDE "kill -TERM $PPID; exit 5", "exited with status 5"},
         {HIDE "kill -KILL $PPID; sleep 60", "was killed by SIGKILL"},
-        {HIDE "kill -STOP $PPID; sleep 60", "was killed by SIGKILL"},
+        {HIDE "kill -STOP $PPID; exit 7", "exited with status 7"},
         {HIDE "kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat); exit 6", "exited with status 6"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
