@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/json.h"
+
 #define FENCE "```"
 
 const struct reasoner *reasoner_of(const struct agent *agent)
@@ -22,7 +24,7 @@ json_t *parse_model_json(const char *text, const char **bare, struct arena *aren
     if (bare)
         *bare = json;
     json_error_t problem;
-    json_t *value = json_loads(json, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    json_t *value = json_read(json, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!value)
         error_set(err, "it is not valid JSON (%s)", problem.text);
     return value;

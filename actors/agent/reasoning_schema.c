@@ -17,7 +17,7 @@
 
 static char *compact(const json_t *value, struct arena *arena)
 {
-    return arena_adopt(arena, json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY));
+    return arena_adopt(arena, json_write(value, JSON_COMPACT));
 }
 
 /* A schema's references start from its root, which is about to become part of another. */
@@ -40,7 +40,7 @@ static void move_references(json_t *value, const char *place)
 
 static json_t *nested_schema(const char *text, const char *place)
 {
-    json_t *schema = json_loads(text, JSON_DECODE_ANY, NULL);
+    json_t *schema = json_read(text, JSON_DECODE_ANY, NULL);
     json_object_del(schema, "$schema");
     json_object_del(schema, "$id");
     move_references(schema, place);

@@ -110,7 +110,7 @@ static void keep_result(struct batch *batch, size_t index, const struct msg_resu
     const struct result *result = page->result;
     const char *input_id = batch->rows.items[index].id;
     g_autoptr(json_t) line =
-        json_pack("{so}", "input_id", json_loads(input_id, JSON_DECODE_ANY, NULL));
+        json_pack("{so}", "input_id", json_read(input_id, JSON_DECODE_ANY, NULL));
     json_object_update_new(line, shape_to_json(result_shape(), result));
     batch->lines[index] = json_to_line(line);
     batch->held_bytes += strlen(batch->lines[index]);

@@ -100,7 +100,7 @@ static int parse_json_row(const char *line, struct batch_row *row, struct arena 
                           struct error *err)
 {
     json_error_t problem;
-    g_autoptr(json_t) object = json_loads(line, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    g_autoptr(json_t) object = json_read(line, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     const json_t *id = json_object_get(object, "id");
     row->task = arena_text(arena, json_string_value(json_object_get(object, "task")));
     if (!object)
@@ -140,7 +140,7 @@ static bool holds_json_rows(const char *path, const char *text)
     g_autofree char *lower = g_ascii_strdown(path, -1);
     if (g_str_has_suffix(lower, ".txt"))
         return false;
-    g_autoptr(json_t) first = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
+    g_autoptr(json_t) first = json_read(text, JSON_DISABLE_EOF_CHECK, NULL);
     return g_str_has_suffix(lower, ".jsonl") || json_object_get(first, "task");
 }
 

@@ -84,7 +84,7 @@ static bool print_as_change(FILE *stream, const char *tool, const char *name,
 static void print_call(FILE *stream, const char *tool, const char *text, const char *workspace)
 {
     g_autofree char *title = text_line_for_terminal(tool);
-    g_autoptr(json_t) arguments = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    g_autoptr(json_t) arguments = json_read(text, JSON_REJECT_DUPLICATES, NULL);
     print(stream, BOLD, "  %s\n", title);
     if (!json_is_object(arguments))
         print_quoted(stream, "", text, false);
@@ -94,8 +94,7 @@ static void print_call(FILE *stream, const char *tool, const char *text, const c
         if (print_as_change(stream, tool, name, arguments, workspace))
             continue;
         const char *string = json_string_value(value);
-        g_autofree char *shown =
-            string && *string ? g_strdup(string) : json_dumps(value, JSON_ENCODE_ANY);
+        g_autofree char *shown = string && *string ? g_strdup(string) : json_write(value, 0);
         g_autofree char *label = text_line_for_terminal(name);
         g_autofree char *line = g_strconcat(label, strchr(shown, '\n') ? ":\n" : ": ", shown, NULL);
         print_quoted(stream, "", line, false);
@@ -112,7 +111,9 @@ void request_print(FILE *stream, const struct approval_row *request)
     print(stream, DIM, " · request %s · run %s · in %s\n", request->id, request->run, workspace);
     if (request->caution)
         print(stream, RED, "  %s\n", request->caution);
-    if (request->text)
+    if (request->text && text_is_blank(request->text))
+        print(stream, DIM, "  (no output)\n");
+    else if (request->text)
         print_quoted(stream, "", request->text, false);
     if (request->tool && request->arguments)
         print_call(stream, request->tool, request->arguments, request->workspace);

@@ -2,11 +2,10 @@
 
 #include <string.h>
 
+#include "common/json.h"
 #include "common/text.h"
 
 #define ESCAPE_LENGTH 6 /* \uXXXX */
-/* Enough for any number that a person wrote, and few enough that 0.7 stays 0.7. */
-#define REAL_DIGITS 15
 
 /* The UTF-16 unit of the \u escape at `at`, or -1. */
 static int escaped_unit(const char *at)
@@ -62,13 +61,11 @@ static char *repair(const char *bytes, size_t size)
 
 json_t *loose_parse(const char *bytes, size_t size)
 {
-    json_t *value = json_loadb(bytes, size, 0, NULL);
+    json_t *value = json_read_bytes(bytes, size, 0, NULL);
     if (value)
         return value;
     g_autofree char *repaired = repair(bytes, size);
-    value = json_loads(repaired, 0, NULL);
-    /* jansson refuses an integer that does not fit 64 bits. */
-    return value ? value : json_loads(repaired, JSON_DECODE_INT_AS_REAL, NULL);
+    return json_read(repaired, 0, NULL);
 }
 
 json_t *loose_parse_object(const char *text)
@@ -77,18 +74,9 @@ json_t *loose_parse_object(const char *text)
     return json_is_object(value) ? json_incref(value) : NULL;
 }
 
-static int append(const char *bytes, size_t size, void *out)
-{
-    g_string_append_len(out, bytes, (gssize)size);
-    return 0;
-}
-
 char *json_text(const json_t *value)
 {
-    GString *out = g_string_new(NULL);
-    json_dump_callback(value, append, out,
-                       JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(REAL_DIGITS));
-    return g_string_free(out, FALSE);
+    return json_write(value, JSON_COMPACT);
 }
 
 json_t *member(const json_t *object, const char *key)

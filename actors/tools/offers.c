@@ -17,7 +17,7 @@ bool offer_of(const struct tool *tool, struct tool_offer *offer)
 
 struct schema *compile_schema_text(const char *text, struct error *err)
 {
-    g_autoptr(json_t) document = json_loads(text, JSON_DECODE_ANY, NULL);
+    g_autoptr(json_t) document = json_read(text, JSON_DECODE_ANY, NULL);
     if (document)
         return schema_compile(document, err);
     error_set(err, "it is not JSON");
@@ -29,7 +29,7 @@ json_t *parse_arguments(const char *text, const struct schema *schema, struct er
     /* With a key twice, the person who approves and the tool could each see a different one. */
     json_error_t problem;
     g_autoptr(json_t) arguments =
-        json_loads(text, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+        json_read(text, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!arguments)
         error_set(err, "the arguments are not valid JSON (%s).", problem.text);
     else if (!json_is_object(arguments))

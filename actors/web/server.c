@@ -46,8 +46,9 @@ static void handle(struct exchange *exchange)
     }
     json_error_t problem = {0};
     const GString *body = exchange->body;
-    exchange->input = body->len ? json_loadb(body->str, body->len, JSON_REJECT_DUPLICATES, &problem)
-                                : json_object();
+    exchange->input = body->len
+                          ? json_read_bytes(body->str, body->len, JSON_REJECT_DUPLICATES, &problem)
+                          : json_object();
     if (json_is_object(exchange->input))
         g_steal_pointer (&exchange->handler)(exchange);
     else

@@ -6,7 +6,7 @@ json_t *field_of(const struct step *step, const struct utterance *conversation, 
     while (reply &&
            !(reply->turn && g_str_equal(reply->turn->activation->agent->name, step->agent)))
         reply = reply->parent;
-    g_autoptr(json_t) object = reply ? json_loads(reply->text, 0, NULL) : NULL;
+    g_autoptr(json_t) object = reply ? json_read(reply->text, 0, NULL) : NULL;
     json_t *value = json_object_get(object, step->field);
     if (!reply)
         error_set(why, "%s has not replied", step->agent);
@@ -21,10 +21,9 @@ bool field_equals(const json_t *value, const char *wanted)
 {
     if (json_is_string(value))
         return g_str_equal(json_string_value(value), wanted);
-    g_autoptr(json_t) parsed = json_loads(wanted, JSON_DECODE_ANY, NULL);
-    if (json_is_number(value) && json_is_number(parsed) &&
-        json_typeof(value) != json_typeof(parsed))
-        return json_number_value(value) == json_number_value(parsed);
+    g_autoptr(json_t) parsed = json_read(wanted, JSON_DECODE_ANY, NULL);
+    if (json_is_number(value) && json_is_number(parsed))
+        return json_number_compare(value, parsed) == 0;
     return json_equal(value, parsed);
 }
 
@@ -32,5 +31,5 @@ const char *field_text(const json_t *value, struct arena *arena)
 {
     if (json_is_string(value))
         return arena_text(arena, json_string_value(value));
-    return g_strchomp(arena_adopt(arena, json_to_line(value)));
+    return arena_adopt(arena, json_write(value, JSON_COMPACT));
 }

@@ -29,7 +29,7 @@ static json_t *properties_of(json_t *document)
 static json_t *schema_of(struct loader *loader, const char *agent)
 {
     const char *text = ((const struct agent *)g_tree_lookup(loader->agents, agent))->output_schema;
-    return text ? json_loads(text, 0, NULL) : NULL;
+    return text ? json_read(text, 0, NULL) : NULL;
 }
 
 static bool allows_type(const json_t *schema, const char *type)
@@ -109,7 +109,7 @@ const char *condition_value(struct loader *loader, const struct step *step, cons
             return literal;
     }
     if (may_be_text ||
-        (*text != '"' && may_be(fields, step->field, json_loads(text, JSON_DECODE_ANY, NULL))))
+        (*text != '"' && may_be(fields, step->field, json_read(text, JSON_DECODE_ANY, NULL))))
         return text;
     source_fail(&loader->source, node->line,
                 "by its output_schema, the field %s of \"%s\" can never be %s",

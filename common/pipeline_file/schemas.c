@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/json.h"
 #include "common/schema/schema.h"
 
 /* What a part of a schema is, as far as it takes to find the keyword "type". */
@@ -39,7 +40,20 @@ static void write_string(struct writer *writer, const char *text)
     g_string_append(writer->json, quoted);
 }
 
-/* jansson would write 0.1 with 17 digits, for the model to read. */
+/* YAML also allows +1.5, 01.5, .5 and 5. for a decimal. The digits themselves are kept. */
+static void write_decimal(GString *json, const char *text)
+{
+    if (*text == '-')
+        g_string_append_c(json, '-');
+    text += strspn(text, "+-");
+    text += strspn(text, "0");
+    if (!g_ascii_isdigit(*text))
+        g_string_append_c(json, '0');
+    for (; *text; text++)
+        if (*text != '.' || g_ascii_isdigit(text[1]))
+            g_string_append_c(json, *text);
+}
+
 static int write_number(struct writer *writer, const struct node *node)
 {
     const char *text = node->text;
@@ -52,13 +66,10 @@ static int write_number(struct writer *writer, const struct node *node)
         return 0;
     }
     double real = g_ascii_strtod(text, &end);
-    if (*end || !isfinite(real))
+    if (base != 10 || *end || !isfinite(real))
         return loader_fail(writer->loader, node, "JSON has no number %s; quote it, or remove it",
                            loader_quote(writer->loader, text));
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    if (g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.15g", real), NULL) != real)
-        g_ascii_dtostr(digits, sizeof digits, real);
-    g_string_append(writer->json, digits);
+    write_decimal(writer->json, text);
     return 0;
 }
 
@@ -128,7 +139,7 @@ int read_schema(struct loader *loader, const struct node *node, void *slot)
     if (expect_map(loader, node, "{type: object, properties: {text: {type: string}}}") < 0 ||
         write_node(&(struct writer){loader, json, number}, node, MEANS_SCHEMA) < 0)
         return -1;
-    json_auto_t *document = json_loads(json->str, 0, NULL);
+    json_auto_t *document = json_read(json->str, 0, NULL);
     g_assert(document);
     struct error refusal;
     g_autofree char *place = NULL;

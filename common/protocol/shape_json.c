@@ -7,7 +7,7 @@ static json_t *value_to_json(const struct field *field, const void *slot)
         return json_string(*(const char *const *)slot);
     case KIND_JSON: {
         const char *text = *(const char *const *)slot;
-        json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+        json_t *value = json_read(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
         return value ? value : json_string(text);
     }
     case KIND_BYTES: {
@@ -61,17 +61,8 @@ json_t *shape_to_json(const struct shape *shape, const void *value)
     return parts_to_json(&(struct part){shape, value}, 1);
 }
 
-static int append(const char *bytes, size_t size, void *line)
-{
-    g_string_append_len(line, bytes, (gssize)size);
-    return 0;
-}
-
 char *json_to_line(const json_t *value)
 {
-    GString *line = g_string_new(NULL);
-    /* With 17 digits, 0.0021 would read 0.0020999999999999999. */
-    json_dump_callback(value, append, line,
-                       JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    return g_string_free(g_string_append_c(line, '\n'), FALSE);
+    g_autofree char *text = json_write(value, JSON_COMPACT);
+    return g_strconcat(text, "\n", NULL);
 }

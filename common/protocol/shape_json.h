@@ -1,11 +1,8 @@
 /* shape_json.h - structs as JSON, for people and their scripts. */
 #ifndef COMMON_PROTOCOL_SHAPE_JSON_H
 #define COMMON_PROTOCOL_SHAPE_JSON_H
-#include <jansson.h>
-
+#include "common/json.h"
 #include "common/protocol/shape.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* One object with the fields of all the parts. Caller owns it. */
 json_t *parts_to_json(const struct part *parts, size_t part_count);

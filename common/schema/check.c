@@ -20,7 +20,7 @@ bool check_const(struct walk *walk, const struct rule *rule, json_t *value)
 
 bool check_enum(struct walk *walk, const struct rule *rule, json_t *value)
 {
-    g_autofree char *identity = value_identity(value);
+    g_autofree char *identity = json_identity(value);
     return json_object_get(g_hash_table_lookup(walk->schema->choices, rule->operand), identity) ||
            walk_expected(walk, value, "expected one of", rule->operand);
 }
@@ -43,22 +43,26 @@ bool check_bound(struct walk *walk, const struct rule *rule, json_t *value)
         [ORDER_ABOVE | ORDER_EQUAL] = "expected at least",
     };
     unsigned orders = rule->keyword->orders;
-    long double bound = value_number(rule->operand);
-    long double measure = json_is_number(value) ? value_number(value) : size_of(value);
-    if (orders & (measure < bound ? ORDER_BELOW : measure > bound ? ORDER_ABOVE : ORDER_EQUAL))
+    g_autoptr(json_t) measure =
+        json_is_number(value) ? json_incref(value) : json_integer((json_int_t)size_of(value));
+    int order = json_number_compare(measure, rule->operand);
+    if (orders & (order < 0 ? ORDER_BELOW : order > 0 ? ORDER_ABOVE : ORDER_EQUAL))
         return true;
     if (json_is_number(value))
         return walk_expected(walk, value, wanted[orders], rule->operand);
     const char *parts = json_is_array(value) ? "items" : "properties";
-    return walk_fault(walk, NULL, "%s %.0Lf %s, got %.0Lf", wanted[orders], bound,
-                      json_is_string(value) ? "characters" : parts, measure);
+    return walk_fault(walk, NULL, "%s %.0f %s, got %lld", wanted[orders],
+                      json_number_value(rule->operand),
+                      json_is_string(value) ? "characters" : parts, json_integer_value(measure));
 }
 
 static bool is_multiple(const json_t *value, const json_t *unit)
 {
-    if (value_is(unit, "integer"))
-        return fmodl(value_number(value), value_number(unit)) == 0;
-    /* 0.3 and 0.1 were each rounded when they were read, so their quotient is only near 3. */
+    if (json_is_integer(unit))
+        return json_number_is_multiple(value, (uint64_t)json_integer_value(unit));
+    if (json_number_is_whole(unit) && json_real_value(unit) <= 0x1p53)
+        return json_number_is_multiple(value, (uint64_t)json_real_value(unit));
+    /* 0.3 and 0.1 are each rounded as doubles, so their quotient is only near 3. */
     double quotient = json_number_value(value) / json_number_value(unit);
     return isfinite(quotient) &&
            fabs(quotient - round(quotient)) <= 2 * DBL_EPSILON * fabs(quotient);
@@ -104,7 +108,7 @@ bool check_unique(struct walk *walk, const struct rule *rule, json_t *value)
     /* jansson seeds its hash, so that no list can be made to collide. */
     json_auto_t *seen = json_object();
     for (size_t i = 0; i < json_array_size(value) && walk_continues(walk, true); i++) {
-        g_autofree char *identity = value_identity(json_array_get(value, i));
+        g_autofree char *identity = json_identity(json_array_get(value, i));
         const json_t *first = json_object_get(seen, identity);
         if (first)
             return walk_fault(walk, json_array_get(value, i), "expected [%lld] and [%zu] to differ",

@@ -63,7 +63,7 @@ static int compile_choices(struct compiler *compiler, json_t *list)
 {
     json_t *set = json_object();
     for (size_t i = 0; i < json_array_size(list); i++) {
-        g_autofree char *identity = value_identity(json_array_get(list, i));
+        g_autofree char *identity = json_identity(json_array_get(list, i));
         json_object_set_new(set, identity, json_true());
     }
     g_hash_table_insert(compiler->schema->choices, list, set);
@@ -161,7 +161,7 @@ static int compile_rule(struct compiler *compiler, const struct rule *rule, int 
     case OPERAND_POSITIVE:
         return expect(compiler, json_number_value(operand) > 0, "a number above 0");
     case OPERAND_COUNT:
-        return expect(compiler, value_is(operand, "integer") && value_number(operand) >= 0,
+        return expect(compiler, value_is(operand, "integer") && json_number_value(operand) >= 0,
                       "a whole number, 0 or more");
     case OPERAND_TYPES:
         return expect(compiler,
@@ -285,7 +285,7 @@ struct schema *schema_compile_placed(const json_t *document, char **place, struc
 {
     g_autoptr(Schema) schema = g_new(struct schema, 1);
     *schema = (struct schema){
-        .document = json_deep_copy(document),
+        .document = json_clone((json_t *)document),
         .targets = g_hash_table_new(NULL, NULL),
         .choices = g_hash_table_new_full(NULL, NULL, NULL, release_choices),
         .patterns = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, release_pattern),

@@ -7,6 +7,7 @@ add_subdirectory(schema)
 add_subdirectory(telemetry)
 add_subdirectory(tools)
 
+troupe_unit_test(json_test SOURCES json_test.c USES common)
 troupe_unit_test(money_test SOURCES money_test.c USES common)
 troupe_unit_test(protocol_test SOURCES protocol_test.c USES shape_json)
 troupe_unit_test(vectors_test SOURCES vectors_test.c USES shape_json)

@@ -36,8 +36,7 @@ static json_t *text_value(struct troupe_builder *builder, const char *what, cons
 static json_t *parsed_value(struct troupe_builder *builder, const char *key, const char *json)
 {
     json_error_t problem;
-    json_t *value =
-        json_loads(json ? json : "", JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    json_t *value = json_read(json ? json : "", JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!value)
         NOTE_MISTAKE(builder, "the value of %s is not JSON: %s", key ? key : "a key", problem.text);
     return value ? value : json_null();

@@ -18,7 +18,7 @@ static const char *keep_text(struct troupe_step *step, const char *text)
 
 static bool is_json_object(const char *text)
 {
-    g_autoptr(json_t) value = text ? json_loads(text, 0, NULL) : NULL;
+    g_autoptr(json_t) value = text ? json_read(text, 0, NULL) : NULL;
     return json_is_object(value);
 }
 

@@ -1,5 +1,7 @@
 #include "actors/tools/mcp/parameters.h"
 
+#include "common/json.h"
+
 static const char *const combinators[] = {"allOf", "anyOf", "oneOf", NULL};
 /* The keywords whose value is a schema or a list of them, and those that map names to schemas. */
 static const char *const holders[] = {
@@ -88,7 +90,7 @@ static void flatten(json_t *root)
 char *parameters_for_model(const json_t *input_schema)
 {
     json_auto_t *schema =
-        json_is_object(input_schema) ? json_deep_copy(input_schema) : json_object();
+        json_is_object(input_schema) ? json_clone((json_t *)input_schema) : json_object();
     modernise_all(schema);
     flatten(schema);
     return json_text(schema);

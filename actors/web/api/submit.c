@@ -1,6 +1,7 @@
 /* submit.c - starting a run, from a file on the gateway's host or from a pipeline in the body. */
 #include "actors/web/api/api.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,9 +29,9 @@ static int prepare_inline(json_t *pipeline, struct options options, struct msg_s
     if (fd < 0)
         return error_set_errno(err, "cannot hold the pipeline");
     const char *path = arena_printf(arena, "/proc/self/fd/%d", fd);
-    int status = json_dumpfd(pipeline, fd, JSON_COMPACT | JSON_ENCODE_ANY) < 0
-                     ? error_set_errno(err, "cannot hold the pipeline")
-                     : prepare(path, options, submit, arena, err);
+    g_autofree char *text = json_write(pipeline, JSON_COMPACT);
+    int status = dprintf(fd, "%s", text) < 0 ? error_set_errno(err, "cannot hold the pipeline")
+                                             : prepare(path, options, submit, arena, err);
     close(fd);
     if (status < 0) {
         g_autoptr(GString) reason = g_string_new(err->text);

@@ -78,7 +78,8 @@ static void a_schema_keeps_its_order_and_gets_its_types(UNUSED void **state)
          "{'enum':['no','on','1','true','null',null,null,'1.2.3','1_000','12:30']}"},
         {"{enum: [+1, 010, 0o10, 0xff, .5, 0.1, 1e3, 0.30000000000000004, 9007199254740993, "
          "10000000000000000000]}",
-         "{'enum':[1,10,8,255,0.5,0.1,1000,0.30000000000000004,9007199254740993,1e+19]}"},
+         "{'enum':[1,10,8,255,0.5,0.1,1e3,0.30000000000000004,9007199254740993,"
+         "10000000000000000000]}"},
         {"{anyOf: [{type: null}, {type: [string, null]}]}",
          "{'anyOf':[{'type':'null'},{'type':['string','null']}]}"},
         {"{const: {type: null}, properties: {const: {type: null}, type: {default: null}}}",

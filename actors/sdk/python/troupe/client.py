@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import Self
 
 from . import messages, shapes
-from .codec import json_text
 from .conversation import Conversation
 from .errors import Refused, TroupeError
+from .exact_json import json_text
 from .feed import Feed, Update
 from .link import Link
 from .pipeline import Pipeline, source_of

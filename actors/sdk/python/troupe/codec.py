@@ -1,7 +1,6 @@
 """Typed values to msgpack and back. A class's annotations are its table."""
 
 import dataclasses
-import json
 import types
 import typing
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, datac
 import msgpack
 
 from .errors import ProtocolError
+from .exact_json import json_text, json_value
 
 VERSION = 1
 MESSAGE_BYTES_MAX = 32 << 20
@@ -109,7 +109,7 @@ def _read_value(hint: Any, value: Any, name: str) -> Any:
         return [_read_value(typing.get_args(hint)[0], item, name) for item in value]
     if origin is Annotated and isinstance(value, str):
         try:
-            return json.loads(value)
+            return json_value(value)
         except ValueError:
             return value
     # A newer broker may have more words for a choice.
@@ -141,10 +141,6 @@ def _write_value(value: object) -> object:
     if isinstance(value, list):
         return [_write_value(item) for item in value]
     return write(value) if isinstance(value, Shape) else value
-
-
-def json_text(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
 
 def write(shape: Shape) -> dict[str, object]:

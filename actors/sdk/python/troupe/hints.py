@@ -7,6 +7,7 @@ import json
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
@@ -26,15 +27,23 @@ def _wrong(place: str, wanted: str, value: object) -> ValueError:
 
 def _scalar(kind: type) -> Form:
     def read(value: Any, place: str) -> Any:
-        if type(value) is kind:
+        if type(value) is kind or (kind is float and isinstance(value, float)):
             return value
         if kind is float and type(value) is int:
             return float(value)
-        if kind is int and type(value) is float and value.is_integer():
-            return int(value)
+        if kind is int and isinstance(value, float) and value.is_integer():
+            digits = Decimal(repr(value))
+            if digits == int(digits):
+                return int(digits)
         raise _wrong(place, f"of type {SCALARS[kind]}", value)
 
     return Form({"type": SCALARS[kind]}, read)
+
+
+def _read_decimal(value: Any, place: str) -> Decimal:
+    if type(value) is int or isinstance(value, float):
+        return Decimal(repr(value))
+    raise _wrong(place, "of type number", value)
 
 
 def _choice(meanings: Sequence[tuple[Any, Any]]) -> Form:
@@ -134,6 +143,8 @@ def form_of(hint: Any, within: tuple[Any, ...] = ()) -> Form:
         return Form({}, lambda value, _: value)
     if origin in SCALARS:
         return _scalar(origin)
+    if origin is Decimal:
+        return Form({"type": "number"}, _read_decimal)
     if origin is Literal:
         return _choice([(word, word) for word in arguments])
     if origin in (types.UnionType, typing.Union):

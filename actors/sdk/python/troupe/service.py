@@ -6,7 +6,6 @@ import dataclasses
 import enum
 import functools
 import inspect
-import json
 import logging
 import os
 import queue
@@ -20,8 +19,9 @@ from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 from . import messages, shapes
-from .codec import Message, json_text
+from .codec import Message
 from .errors import Refused, TroupeError
+from .exact_json import json_text, json_value
 from .link import Link, Listener, expect
 from .uplink import StrPath, Uplink
 
@@ -112,7 +112,7 @@ def _fit_to_send(text: str, secret_env: Sequence[str]) -> str:
 
 def _is_json(text: str) -> bool:
     try:
-        json.loads(text)
+        json_value(text)
     except ValueError:
         return False
     return True
@@ -263,12 +263,13 @@ class Service(Listener):
         if lease.halted.is_set() and not text.strip():
             return None
         text = _fit_to_send(text, order.secret_env)
+        # It has had its effects, so `cut_short` keeps it from simply being called again.
         if len(text.encode()) > REPLY_BYTES_MAX:
             cause = f"its reply is larger than {REPLY_BYTES_MAX >> 20} MiB"
-            return shapes.TurnEnd(finish="error", text="", error=cause)
+            return shapes.TurnEnd(finish="error", text="", error=cause, cut_short=True)
         if order.agent.output_schema and not _is_json(text):
             cause = "it has an output_schema, but its reply is not JSON"
-            return shapes.TurnEnd(finish="error", text=text, error=cause)
+            return shapes.TurnEnd(finish="error", text=text, error=cause, cut_short=True)
         return shapes.TurnEnd(finish="done", text=text)
 
     def _beat(self) -> None:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from .exact_json import json_value
 from .hints import form_of_parameters
 from .service import ENDS_THE_PROGRAM, describe, text_of
 
@@ -88,7 +89,7 @@ def _answer(
 
 def _respond(tools: Mapping[str, Tool[..., Any]], line: bytes) -> dict[str, object] | None:
     try:
-        request = json.loads(line)
+        request = json_value(line)
     except ValueError:
         return {"id": None, **_error(PARSE_ERROR, "this is not JSON")}
     if not isinstance(request, dict) or not isinstance(request.get("params") or {}, dict):
