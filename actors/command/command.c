@@ -30,15 +30,24 @@ static const struct turn_end *accept_reply(struct lease *lease, const char *text
 {
     if (!lease->agent->output_schema)
         return lease_success(lease, text);
+    if (text_is_blank(text))
+        return lease_failure(
+            lease, FINISH_ERROR, text,
+            "it succeeded and printed nothing, but its output_schema asks for JSON");
     struct error err;
     json_error_t problem;
-    g_autoptr(json_t) value = json_loads(text, JSON_DECODE_ANY, &problem);
+    g_autoptr(json_t) value = json_read(text, JSON_DECODE_ANY, &problem);
     g_autoptr(Schema) schema = compile_schema_text(lease->agent->output_schema, &err);
     if (value && schema && schema_validate(schema, value, &err) == 0)
         return lease_success(lease, text);
     return lease_failure(lease, FINISH_ERROR, text,
                          "what it printed does not follow its output_schema: %s",
                          value ? err.text : problem.text);
+}
+
+static bool succeeded(const struct child_result *result)
+{
+    return result->end == CHILD_EXITED && result->code == 0;
 }
 
 static const struct turn_end *conclude(struct lease *lease, const struct child_result *result)
@@ -55,17 +64,14 @@ static const struct turn_end *conclude(struct lease *lease, const struct child_r
     if (strlen(text) > TEXT_BYTES_MAX)
         return lease_failure(lease, FINISH_LENGTH, "", "%s printed %zu bytes that are not text",
                              program, capture_total(result->output));
-    bool succeeded = result->end == CHILD_EXITED && result->code == 0;
-    if (succeeded && !text_is_blank(text))
+    if (succeeded(result))
         return accept_reply(lease, text);
     if (result->end == CHILD_TIMED_OUT)
         return lease_failure(lease, FINISH_ERROR, text, "%s timed out after %g s; raise timeout_s",
                              program, (double)lease->agent->timeout_ms / 1000);
     g_autofree char *errors = g_strstrip(capture_text(result->errors, lease->secrets));
     return lease_failure(lease, FINISH_ERROR, text, "%s %s%s%s", program,
-                         succeeded ? "printed nothing, and an empty reply cannot be passed on"
-                                   : child_result_describe(result, lease->arena),
-                         *errors ? ": " : "", errors);
+                         child_result_describe(result, lease->arena), *errors ? ": " : "", errors);
 }
 
 const struct turn_end *command_take_turn(struct lease *lease)
@@ -84,8 +90,11 @@ const struct turn_end *command_take_turn(struct lease *lease)
     struct turn_end *end = result.end == CHILD_ABANDONED
                                ? NULL
                                : COPY(lease->arena, turn_end, conclude(lease, &result));
+    /* One that succeeded has had its effects even if its reply is refused, so it is not simply run
+     * again either. */
     if (end)
-        end->cut_short = result.end == CHILD_SIGNALLED || result.end == CHILD_TIMED_OUT;
+        end->cut_short = result.end == CHILD_SIGNALLED || result.end == CHILD_TIMED_OUT ||
+                         (succeeded(&result) && end->finish != FINISH_DONE);
     child_result_clear(&result);
     return end;
 }

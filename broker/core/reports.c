@@ -78,13 +78,21 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
     return 0;
 }
 
+/* A command or a function may succeed in silence. A model that says nothing has not answered. */
+static bool must_reply(const struct activation *activation)
+{
+    const struct agent *agent = activation->agent;
+    return activation->duty == DUTY_TURN &&
+           (agent->claude_code || (agent->model && !agent->external));
+}
+
 static void finish(struct core *core, struct lease *lease, const struct msg *msg)
 {
     const struct activation *activation = lease->turn->activation;
     struct turn_end end = *msg->report.finish;
     if (is_too_long(end.text))
         end = (struct turn_end){FINISH_ERROR, "", "its reply is too large"};
-    else if (end.finish == FINISH_DONE && text_is_blank(end.text) && activation->duty == DUTY_TURN)
+    else if (end.finish == FINISH_DONE && text_is_blank(end.text) && must_reply(activation))
         end = (struct turn_end){FINISH_ERROR, "", "its reply is empty"};
     if (activation->duty != DUTY_TURN)
         errands_finish(core, lease, msg->id, &end);

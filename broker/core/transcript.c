@@ -2,6 +2,7 @@
 
 #include "common/each.h"
 #include "common/limits.h"
+#include "common/text.h"
 
 const struct utterance **conversation_up_to(const struct utterance *last, struct arena *arena)
 {
@@ -82,6 +83,9 @@ static void add_utterance(struct view *view, const struct utterance *utterance)
     const struct agent *reader = view->turn->activation->agent;
     bool is_for_model = reader->model && !reader->external;
     const char *text = utterance->text;
+    /* Providers refuse an empty message, and leaving it out would hide that the step ran. */
+    if (author && text_is_blank(text) && (is_for_model || reader->claude_code))
+        text = "(no output)";
     if (utterance->source == PROMPT_ITEM && (is_for_model || reader->claude_code))
         text =
             arena_printf(view->arena, "%s\n%s",

@@ -112,11 +112,11 @@ static enum flow_state pursue(struct survey *survey, struct activation *activati
         return FLOW_DONE;
     }
     if (activation_is_in_doubt(activation))
-        return block(
-            survey, activation, PAUSE_OUTCOME_UNKNOWN,
-            activation->agent->external
-                ? "it was started and not seen to end, so it may have had effects"
-                : "its command was started and did not end by itself, so it may have had effects");
+        return block(survey, activation, PAUSE_OUTCOME_UNKNOWN,
+                     activation->agent->external ? "it was started and not seen to end with a "
+                                                   "usable reply, so it may have had effects"
+                                                 : "its command was stopped, or succeeded with no "
+                                                   "usable reply, so it may have had effects");
     return activation->pending ? FLOW_RESTING : find_actor(survey, activation);
 }
 

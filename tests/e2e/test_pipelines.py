@@ -133,7 +133,6 @@ def test_large_texts_travel_in_pages(troupe):
     ("agent", "cause"),
     [
         (sh("echo partial; echo it broke >&2; exit 3"), "exited with status 3: it broke"),
-        (sh("true"), "printed nothing"),
         (sh("kill -SEGV $$"), "SIGSEGV"),
         (sh("exec sleep 600", timeout_s=0.2), "timed out after 0.2 s"),
         (sh("yes"), "more than the 4 MiB"),

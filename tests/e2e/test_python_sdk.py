@@ -442,7 +442,8 @@ def test_an_exception_fails_only_that_turn(client, server):
         "failed",
         "f: ValueError: no good with [redacted LAB_KEY]\ufffd",
     )
-    assert "empty" in nothing.error and "4 MiB" in huge.error and good.output == "fine"
+    assert (nothing.status, nothing.output) == ("done", "")
+    assert "4 MiB" in huge.error and good.output == "fine"
 
 
 def test_a_cancelled_task_fails_only_that_turn_or_call(client):
