@@ -33,7 +33,7 @@ troupe_library(spans actors SOURCES client/spans.c USES common)
 troupe_program(troupe actors
   SOURCES cli/approvals.c cli/batch.c cli/budget.c cli/chat.c cli/check.c cli/control.c
           cli/describe.c cli/doctor.c cli/drawing.c cli/fleet.c cli/follow.c cli/input.c cli/line_editor.c
-          cli/listing.c cli/live.c cli/main.c cli/options.c cli/print.c cli/question.c cli/request.c
+          cli/listing.c cli/live.c cli/main.c cli/models.c cli/options.c cli/print.c cli/question.c cli/request.c
           cli/resume.c cli/run.c cli/session.c cli/table.c cli/timeline.c cli/watch.c cli/web.c
           cli/worker_private.c
           cli/reference/completion.c cli/reference/manual.c cli/reference/reference.c

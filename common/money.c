@@ -52,7 +52,7 @@ struct maybe_int money_cost(const struct model *model, const struct usage *usage
     EACH (tier, model->rates)
         if (!rate || usage->input_tokens > tier->above_input_tokens)
             rate = tier;
-    if (!rate)
+    if (!rate || (model->is_list_price && usage->reported_nanousd.known))
         return usage->reported_nanousd;
     int64_t plain = usage->input_tokens - usage->cached_input_tokens - usage->cache_write_tokens;
     return round_up((product)MAX(plain, 0) * rate->input +
@@ -64,7 +64,7 @@ struct maybe_int money_cost(const struct model *model, const struct usage *usage
 struct maybe_int money_worst_case(const struct model *model, int64_t input_tokens,
                                   int64_t output_tokens)
 {
-    if (!model->rates.count)
+    if (!model->rates.count || (model->uncapped_reasoning && !model->max_reasoning_tokens))
         return (struct maybe_int){0};
     int64_t input = 0;
     int64_t output = 0;
@@ -74,5 +74,16 @@ struct maybe_int money_worst_case(const struct model *model, int64_t input_token
         input = MAX(MAX(input, tier->input), MAX(tier->cached_input, tier->cache_write));
         output = MAX(output, tier->output);
     }
-    return round_up((product)input_tokens * input + (product)output_tokens * output);
+    product billed_output = (product)output_tokens + model->max_reasoning_tokens;
+    return round_up((product)input_tokens * input + billed_output * output);
+}
+
+const char *money_how_to_hold_less(const struct model *model, struct arena *arena)
+{
+    if (!model->uncapped_reasoning)
+        return arena_printf(arena, "lower max_tokens (%" PRId64 ")", model->max_tokens);
+    return arena_printf(arena,
+                        "max_tokens does not cap this model's reasoning, which can reach %" PRId64
+                        " tokens, so choose another model",
+                        model->max_reasoning_tokens);
 }

@@ -112,18 +112,29 @@ bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
     return step_equals(a->flow, b->flow);
 }
 
+static int check_worst_case(const struct model *model, struct error *err)
+{
+    g_autofree char *name = g_strdup_printf("%s/%s", model->provider->name, model->name);
+    if (!model->rates.count)
+        return error_set(err,
+                         "a budget needs the price of %s, which is not known; choose a model from "
+                         "`troupe models`, or add what your provider charges for a million "
+                         "tokens, as prices: {\"%s\": {input: USD, output: USD}}",
+                         name, name);
+    if (model->uncapped_reasoning && !model->max_reasoning_tokens)
+        return error_set(err,
+                         "a budget cannot cover %s: max_tokens does not cap its reasoning, and the "
+                         "most that it can produce is not known; choose another model, or give "
+                         "max_reasoning_tokens with its entry in prices",
+                         name);
+    return 0;
+}
+
 int pipeline_check_prices(const struct pipeline *pipeline, struct error *err)
 {
-    EACH (agent, pipeline->agents) {
-        const struct model *model = agent->model;
-        if (model && !model->rates.count)
-            return error_set(err,
-                             "a budget needs the price of %s/%s, which is not known; add it in "
-                             "USD for a million tokens, as in prices: {\"%s/%s\": {input: 3.00, "
-                             "output: 15.00}}",
-                             model->provider->name, model->name, model->provider->name,
-                             model->name);
-    }
+    EACH (agent, pipeline->agents)
+        if (agent->model && check_worst_case(agent->model, err) < 0)
+            return -1;
     return 0;
 }
 

@@ -18,7 +18,7 @@ bool step_has_agent(const struct step *step, const char *name);
 /* True if all that comes before that participant's first turn in `step` is in `earlier` too. */
 bool step_is_same_before(const struct step *earlier, const struct step *step, const char *name);
 
-/* A ceiling cannot hold over a model whose price is unknown. The error has the lines to add. */
+/* A ceiling cannot hold over a model whose price, or whose longest output, is unknown. */
 int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
 
 /* How the names of the budgets that `troupe batch` makes begin. */

@@ -12,4 +12,4 @@ agents:
       and give the likeliest cause in a few lines.
     tools: [run_background, check_background, read_file, search_files]
     allow: [run_background]
-    max_tokens: 2000
+    max_tokens: 8000

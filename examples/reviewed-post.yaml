@@ -6,6 +6,6 @@ budget: 0.25
 agents:
   writer:
     instructions: Write a short announcement for the team's channel. Reply with its text only.
-    max_tokens: 1000
+    max_tokens: 8000
   publish: {command: [tee, -a, announcements.txt]}
 approve: [writer]

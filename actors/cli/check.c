@@ -11,11 +11,15 @@
 #include "actors/cli/setup.h"
 #include "actors/cli/table.h"
 #include "actors/tools/offers.h"
+#include "common/clock.h"
 #include "common/gate.h"
 #include "common/money.h"
 #include "common/pipeline.h"
+#include "common/pipeline_file/catalogue.h"
+#include "common/pipeline_file/providers.h"
 
 #define COMMAND_COLUMNS 48
+#define LAST_DAY_NOTICE_MS ((int64_t)60 * 24 * 60 * 60 * 1000)
 
 struct drawing {
     const struct pipeline *pipeline;
@@ -73,9 +77,11 @@ static const char *describe_reservation(const struct agent *agent, struct arena 
     if (!agent->model)
         return NULL;
     struct maybe_int nanousd = first_reservation(agent);
-    return arena_printf(arena, "%s (max_tokens %" PRId64 ")",
-                        nanousd.known ? money_format(nanousd.value).text : "no known price",
-                        agent->model->max_tokens);
+    const char *unknown = agent->model->rates.count ? "no known limit" : "no known price";
+    return arena_printf(arena, "%s (max_tokens %" PRId64 "%s)",
+                        nanousd.known ? money_format(nanousd.value).text : unknown,
+                        agent->model->max_tokens,
+                        agent->model->uncapped_reasoning ? ", plus reasoning" : "");
 }
 
 static const char *describe_habits(const struct agent *agent, struct arena *arena)
@@ -92,7 +98,7 @@ static const char *describe_habits(const struct agent *agent, struct arena *aren
     return arena_adopt(arena, g_strjoinv(", ", (char **)habits));
 }
 
-static void print_budget(const struct pipeline *pipeline)
+static void print_budget(const struct pipeline *pipeline, struct arena *arena)
 {
     const struct pipeline_budget *budget = pipeline->budget;
     if (budget && budget->shared)
@@ -103,9 +109,37 @@ static void print_budget(const struct pipeline *pipeline)
           money_format(budget->max_nanousd.value).text);
     EACH (agent, pipeline->agents)
         if (agent->model && first_reservation(agent).value > budget->max_nanousd.value)
-            print(stdout, RED,
-                  "No call of %s fits that: lower its max_tokens, or raise the budget.\n",
-                  agent->name);
+            print(stdout, RED, "No call of %s fits that: %s, or raise the budget.\n", agent->name,
+                  money_how_to_hold_less(agent->model, arena));
+}
+
+/* NULL if the catalogue knows of no end that is near. */
+static const char *describe_end(const struct catalogue_model *model, struct arena *arena)
+{
+    int64_t now_ms = clock_wall_ms();
+    if (!model->last_day)
+        return model->is_deprecated ? "is deprecated" : NULL;
+    if (catalogue_has_ended(model, catalogue_day(now_ms, arena)))
+        return arena_printf(arena, "ended on %s", model->last_day);
+    if (catalogue_has_ended(model, catalogue_day(now_ms + LAST_DAY_NOTICE_MS, arena)))
+        return arena_printf(arena, "ends on %s", model->last_day);
+    return NULL;
+}
+
+static void warn_of_ending_models(const struct pipeline *pipeline, struct arena *arena)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    EACH (agent, pipeline->agents) {
+        const struct model *model = agent->model;
+        const struct catalogue_model *known =
+            model ? catalogue_find(provider_vendor(model->provider), model->name) : NULL;
+        const char *end = known ? describe_end(known, arena) : NULL;
+        if (!end || !g_hash_table_add(seen, (void *)known))
+            continue;
+        print(stderr, RED, "warning: %s/%s %s; %s\n", model->provider->name, model->name, end,
+              known->successor ? arena_printf(arena, "its successor is %s", known->successor)
+                               : "`troupe models` lists others");
+    }
 }
 
 static void add_caption(struct drawing *drawing, int indent, const char *caption)
@@ -190,8 +224,9 @@ int cli_check(const struct options *options, struct arena *arena)
         table_print(cells, 5);
         EACH (agent, pipeline->agents)
             print_tools(agent);
-        print_budget(pipeline);
+        print_budget(pipeline, arena);
     }
+    warn_of_ending_models(pipeline, arena);
     /* Not an error: files are often checked where there are no keys. */
     if (variables_check(pipeline, &err) < 0)
         print(stderr, DIM, "note: %s\n", err.text);

@@ -17,6 +17,8 @@ static const struct cli_command commands[] = {
      "Run a pipeline on each line of a text or .jsonl file", cli_batch},
     {"check", "FILE", 1, 1, "agent for json mermaid model workspace",
      "Validate a pipeline and draw it; calls no model", cli_check},
+    {"models", "[WORD]", 0, 1, "json", "List the models that troupe knows, with prices and limits",
+     cli_models, true},
     {"chat", "FILE|ID", 1, 1, "agent budget model workspace", "Talk to one agent", cli_chat},
     {"send", "FILE|ID [PROMPT]", 1, 2, "agent attach budget detach json model once wait workspace",
      "Send one prompt to a new or an existing conversation", cli_send},

@@ -3,6 +3,8 @@
 #include "common/limits.h"
 #include "common/money.h"
 
+#define TICKS_PER_USD 1e10
+
 /* Clears *believed for a count that is there and makes no sense. An absent one is 0. */
 static int64_t count(const json_t *object, const char *key, bool *believed)
 {
@@ -58,6 +60,15 @@ static struct maybe_int read_cost(const json_t *counts)
     return cost;
 }
 
+/* xAI's own figure. Resellers that do not know the cost fill in 0. */
+static struct maybe_int read_cost_ticks(const json_t *counts)
+{
+    double ticks = json_number_value(member(counts, "cost_in_usd_ticks"));
+    struct maybe_int cost = {0};
+    cost.known = ticks > 0 && money_from_usd(ticks / TICKS_PER_USD, &cost.value);
+    return cost;
+}
+
 const struct usage *usage_read(enum api api, const json_t *counts, bool reports_cost,
                                struct arena *arena)
 {
@@ -70,8 +81,7 @@ const struct usage *usage_read(enum api api, const json_t *counts, bool reports_
     if (!believed || is_blank || usage.input_tokens > CALL_TOKENS_MAX ||
         usage.cached_input_tokens + usage.cache_write_tokens > usage.input_tokens)
         return NULL;
-    if (reports_cost)
-        usage.reported_nanousd = read_cost(counts);
+    usage.reported_nanousd = reports_cost ? read_cost(counts) : read_cost_ticks(counts);
     struct usage *kept = arena_new(arena, struct usage, 1);
     *kept = usage;
     return kept;

@@ -1,7 +1,5 @@
 #include "broker/core/budgets.h"
 
-#include <inttypes.h>
-
 #include "broker/core/admission.h"
 #include "common/limits.h"
 #include "common/money.h"
@@ -153,9 +151,10 @@ void budgets_refuse(struct core *core, const struct activation *activation,
     if (purse->left_nanousd > 0 && model)
         error_set(why,
                   "budget exceeded: the next call needs %s in its worst case, and %s has %s left "
-                  "of %s; lower max_tokens (%" PRId64 "), or %s",
+                  "of %s; %s, or %s",
                   money_format(needed_nanousd).text, title, money_format(purse->left_nanousd).text,
-                  money_format(purse->max_nanousd).text, model->max_tokens, remedy);
+                  money_format(purse->max_nanousd).text, money_how_to_hold_less(model, arena),
+                  remedy);
     else
         error_set(why, "budget exceeded: %s has %s left of %s; %s", title,
                   money_format(MAX(purse->left_nanousd, 0)).text,

@@ -13,7 +13,7 @@ typedef struct loader {
     GTree *secrets;        /* the names of the variables that hold keys */
     GTree *expected;       /* the names in any `env` that are set */
     GTree *providers;      /* name to struct provider */
-    GTree *rates;          /* provider/model to struct rate_list */
+    GTree *rates;          /* provider/model to its price; see prices.c */
     GTree *agents;         /* name to struct agent */
     GTree *tools;          /* name to struct tool, the built-in ones too */
     GTree *protected;      /* the paths of what the file's commands run */

@@ -1,9 +1,9 @@
-/* price_file.c - finds a model's rates in the data.json of pydantic/genai-prices. */
+#include "common/pipeline_file/price_file.h"
+
 #include <string.h>
 
 #include "common/limits.h"
 #include "common/money.h"
-#include "common/pipeline_file/price_source.h"
 
 #define PRICE_FILE_BYTES_MAX (16 * MIB)
 #define RATES_MAX 16

@@ -2,12 +2,21 @@
 
 #include <string.h>
 
+#include "common/limits.h"
 #include "common/money.h"
+#include "common/pipeline_file/catalogue.h"
 #include "common/pipeline_file/keys.h"
-#include "common/pipeline_file/price_source.h"
+#include "common/pipeline_file/price_file.h"
 #include "common/pipeline_file/providers.h"
 
 #define PRICE_FILE_VARIABLE "TROUPE_PRICES"
+
+struct price {
+    struct rate_list rates;
+    struct rate stated; /* the one rate of an entry in `prices` */
+    bool is_list_price;
+    struct maybe_int max_reasoning_tokens; /* if known, in place of the catalogue's */
+};
 
 void rate_complete(struct rate *rate, enum api api)
 {
@@ -26,20 +35,28 @@ static int read_price(struct loader *loader, const struct node *node, void *slot
     return 0;
 }
 
-#define AT(field) offsetof(struct rate, field)
+static int read_reasoning_tokens(struct loader *loader, const struct node *node, void *slot)
+{
+    struct maybe_int *tokens = slot;
+    tokens->known = true;
+    return parse_int(loader, node, 0, CALL_TOKENS_MAX, &tokens->value);
+}
+
+#define AT(field) offsetof(struct price, field)
 static const struct key price_keys[] = {
-    {"input", read_price, AT(input), .is_required = true},
-    {"output", read_price, AT(output), .is_required = true},
-    {"cached_input", read_price, AT(cached_input)},
-    {"cache_write", read_price, AT(cache_write)},
+    {"input", read_price, AT(stated.input), .is_required = true},
+    {"output", read_price, AT(stated.output), .is_required = true},
+    {"cached_input", read_price, AT(stated.cached_input)},
+    {"cache_write", read_price, AT(stated.cache_write)},
+    {"max_reasoning_tokens", read_reasoning_tokens, AT(max_reasoning_tokens)},
     {0},
 };
 
-static void remember(struct loader *loader, const char *reference, struct rate_list rates)
+static struct price *add_price(struct loader *loader, const char *reference)
 {
-    struct rate_list *kept = loader_new(loader, struct rate_list, 1);
-    *kept = rates;
-    g_tree_insert(loader->rates, arena_text(loader->source.arena, reference), kept);
+    struct price *price = loader_new(loader, struct price, 1);
+    g_tree_insert(loader->rates, arena_text(loader->source.arena, reference), price);
+    return price;
 }
 
 static int read_model_price(struct loader *loader, const struct node *node)
@@ -49,13 +66,13 @@ static int read_model_price(struct loader *loader, const struct node *node)
     struct model model = {0};
     if (providers_resolve(loader, node, node->key, &model) < 0)
         return -1;
-    struct rate *rate = loader_new(loader, struct rate, 1);
-    rate->cached_input = rate->cache_write = PRICE_UNSTATED;
+    struct price *price = add_price(loader, node->key);
+    price->stated.cached_input = price->stated.cache_write = PRICE_UNSTATED;
     g_autofree char *what = g_strdup_printf("the price of %s", loader_quote(loader, node->key));
-    if (keys_read(loader, node, price_keys, what, rate) < 0)
+    if (keys_read(loader, node, price_keys, what, price) < 0)
         return -1;
-    rate_complete(rate, model.provider->api);
-    remember(loader, node->key, (struct rate_list){rate, 1});
+    rate_complete(&price->stated, model.provider->api);
+    price->rates = (struct rate_list){&price->stated, 1};
     return 0;
 }
 
@@ -85,33 +102,40 @@ static int ask_price_file(struct loader *loader, const struct price_query *query
     return error_set(source.err, "%s, or unset " PRICE_FILE_VARIABLE, source.err->text);
 }
 
-static int look_up(struct loader *loader, const struct model *model, struct rate_list *rates)
+static int look_up(struct loader *loader, const struct model *model, struct price *price)
 {
     static const struct rate nothing = {0};
     if (provider_is_free(model->provider)) {
-        *rates = (struct rate_list){&nothing, 1};
+        /* Reasoning that costs nothing needs no hold. */
+        *price = (struct price){.rates = {&nothing, 1}, .max_reasoning_tokens = known_int(0)};
         return 0;
     }
-    g_autoptr(GDateTime) now = g_date_time_new_from_unix_utc(loader->options->now_ms / 1000);
-    g_autofree char *day = g_date_time_format(now, "%F");
-    struct price_query query = {model->provider, model->name, day};
-    if (ask_price_file(loader, &query, rates) < 0)
+    struct arena *arena = loader->source.arena;
+    struct price_query query = {model->provider, model->name,
+                                catalogue_day(loader->options->now_ms, arena)};
+    if (ask_price_file(loader, &query, &price->rates) < 0)
         return -1;
-    if (!rates->count)
-        *rates = price_table_find(&query, loader->source.arena);
+    if (!price->rates.count)
+        price->rates = catalogue_rates(
+            catalogue_find(provider_vendor(model->provider), model->name), query.day, arena);
+    price->is_list_price = price->rates.count > 0;
     return 0;
 }
 
 int prices_apply(struct loader *loader, struct model *model)
 {
     g_autofree char *reference = g_strdup_printf("%s/%s", model->provider->name, model->name);
-    const struct rate_list *known = g_tree_lookup(loader->rates, reference);
-    if (known) {
-        model->rates = *known;
-        return 0;
+    struct price *price = g_tree_lookup(loader->rates, reference);
+    if (!price) {
+        price = add_price(loader, reference);
+        if (look_up(loader, model, price) < 0)
+            return -1;
     }
-    if (look_up(loader, model, &model->rates) < 0)
-        return -1;
-    remember(loader, reference, model->rates);
+    model->rates = price->rates;
+    model->is_list_price = price->is_list_price;
+    if (price->max_reasoning_tokens.known) {
+        model->max_reasoning_tokens = price->max_reasoning_tokens.value;
+        model->uncapped_reasoning = model->max_reasoning_tokens > 0;
+    }
     return 0;
 }

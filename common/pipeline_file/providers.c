@@ -4,6 +4,7 @@
 
 #include "common/pipeline_file/endpoint.h"
 #include "common/pipeline_file/expand.h"
+#include "common/pipeline_file/model_limits.h"
 #include "common/text.h"
 
 #define IDLE_TIMEOUT_MS_DEFAULT 300000
@@ -190,7 +191,35 @@ int providers_resolve(struct loader *loader, const struct node *node, const char
     g_autofree char *provider = g_strndup(reference, (size_t)(slash - reference));
     model->name = slash + 1;
     model->provider = loader_find(loader, node, loader->providers, "provider", provider);
-    return model->provider ? 0 : -1;
+    if (!model->provider)
+        return -1;
+    model_limits_apply(model);
+    return 0;
+}
+
+static const struct built_in *find_built_in(const char *name)
+{
+    for (const struct built_in *built_in = built_ins; built_in->name; built_in++)
+        if (strcmp(built_in->name, name) == 0)
+            return built_in;
+    return NULL;
+}
+
+static bool has_same_host(const char *url, const char *other_url)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
+    g_autoptr(GUri) other = g_uri_parse(other_url, G_URI_FLAGS_ENCODED, NULL);
+    return g_ascii_strcasecmp(g_uri_get_host(uri), g_uri_get_host(other)) == 0;
+}
+
+const char *provider_vendor(const struct provider *provider)
+{
+    if (find_built_in(provider->name))
+        return provider->name;
+    for (const struct built_in *built_in = built_ins; built_in->name; built_in++)
+        if (built_in->api_key_env && has_same_host(built_in->base_url, provider->base_url))
+            return built_in->name;
+    return NULL;
 }
 
 static bool is_ollama_cloud(const char *url)
@@ -202,8 +231,6 @@ static bool is_ollama_cloud(const char *url)
 
 bool provider_is_free(const struct provider *provider)
 {
-    for (const struct built_in *built_in = built_ins; built_in->name; built_in++)
-        if (strcmp(built_in->name, provider->name) == 0)
-            return !built_in->api_key_env && !is_ollama_cloud(provider->base_url);
-    return false;
+    const struct built_in *built_in = find_built_in(provider->name);
+    return built_in && !built_in->api_key_env && !is_ollama_cloud(provider->base_url);
 }

@@ -6,9 +6,13 @@
 /* Fills loader->providers and loader->secrets. The node is NULL if the file has no such key. */
 int providers_read(struct loader *loader, const struct node *providers);
 
-/* Sets model->provider and model->name from "provider/model". Errors point at the node. */
+/* Sets the model's provider, name, limits and traits from "provider/model". Errors point at the
+ * node. */
 int providers_resolve(struct loader *loader, const struct node *node, const char *reference,
                       struct model *model);
+
+/* The built-in provider that has its name, or else whose service is at its host. NULL if none. */
+const char *provider_vendor(const struct provider *provider);
 
 /* Whether it runs on the user's own hardware. */
 bool provider_is_free(const struct provider *provider);

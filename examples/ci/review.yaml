@@ -15,5 +15,5 @@ agents:
     tools: [list_files, search_files, read_file]
     sandbox: {workspace: read}
     max_steps: 30
-    max_tokens: 4000
+    max_tokens: 16000
     timeout_s: 600

@@ -224,7 +224,7 @@ def test_a_batchs_budget_covers_every_attempt_at_it(troupe, server):
 @pytest.mark.parametrize(
     "keys, arguments, status, message",
     [
-        ({"budget": 1, "prices": {}}, [], 2, 'prices: {"lab/m": {input: 3.00'),
+        ({"budget": 1, "prices": {}}, [], 2, 'prices: {"lab/m": {input: USD'),
         ({"prices": {}}, ["--budget", "1"], 2, "needs the price of lab/m"),
         ({"budget": {"shared": "nope"}}, [], 1, "troupe budget set nope USD"),
         ({"budget": None}, [], 2, "budget must be a number"),

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/pipeline_file/price_source.h"
+#include "common/pipeline_file/price_file.h"
 #include "tests/unit/pipeline_file/fixture.h"
 
 static char *published;
@@ -36,11 +36,12 @@ static void no_entry_is_taken_for_malformed(UNUSED void **state)
     assert_true(priced > 1000);
 }
 
-static void a_load_prices_what_the_table_lacks(UNUSED void **state)
+static void a_load_prices_what_the_catalogue_lacks(UNUSED void **state)
 {
-    assert_string_equal(rates_of("gemini/gemini-1.5-pro", ""), "");
+    static const char google[] = "providers: {google: {api: openai-chat, base_url: 'http://h'}}";
+    assert_string_equal(rates_of("google/gemini-1.5-pro", google), "");
     set_variable("TROUPE_PRICES", published);
-    assert_string_equal(rates_of("gemini/gemini-1.5-pro", ""),
+    assert_string_equal(rates_of("google/gemini-1.5-pro", google),
                         "1.25 1.25 1.25 5 >128000 2.5 2.5 2.5 10");
     assert_string_equal(rates_of("deepseek/deepseek-r1", ""), "0.55 0.14 0.55 2.19");
     assert_string_equal(rates_of("openai/no-such-model", ""), "");
@@ -59,7 +60,7 @@ int main(void)
     published = absolute;
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(no_entry_is_taken_for_malformed),
-        FIXTURE_TEST(a_load_prices_what_the_table_lacks),
+        FIXTURE_TEST(a_load_prices_what_the_catalogue_lacks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

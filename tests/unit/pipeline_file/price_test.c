@@ -1,37 +1,39 @@
 /* price_test.c - where a model's rates come from. */
 #include <unistd.h>
 
+#include "common/pipeline_file/catalogue.h"
 #include "tests/unit/pipeline_file/fixture.h"
 
-#define SONNET "3 0.3 3.75 15 >200000 6 0.6 7.5 22.5"
+#define HAIKU "0.1 0.01 0.125 0.5 >100000 0.5 0.05 0.625 2.5"
 
 static const struct priced {
     const char *model, *more, *rates;
 } without_a_file[] = {
-    {"anthropic/claude-sonnet-4-5", "", SONNET},
-    {"anthropic/claude-sonnet-4-5-20250929", "", SONNET},
-    {"openai/gpt-5-2025-08-07", "", "1.25 0.125 1.25 10"},
-    {"openai/gpt-5-pro", "", "15 15 15 120"},
-    {"xai/grok-4-latest", "", "3 0.75 3 15"},
+    {"anthropic/claude-haiku-5-5", "", HAIKU},
+    {"anthropic/claude-haiku-5-5-20261001", "", HAIKU},
+    {"anthropic/claude-haiku-5-5-latest", "", HAIKU},
+    {"anthropic/Claude-Haiku-5-5", "", HAIKU},
+    {"lab/claude-haiku-5-5",
+     "providers: {lab: {api: anthropic, base_url: 'https://API.anthropic.com/v1'}}", HAIKU},
     {"openai/gpt-4o-2024-08-06", "", "2.5 1.25 2.5 10"},
-    {"openai/gpt-4o-2024-05-13", "", ""},
+    {"openai/gpt-4o-2024-05-13", "", "5 5 5 15"},
+    {"openai/gpt-5-search-api", "", ""},
     {"openai/gpt-5-turbo", "", ""},
     {"openai/gpt-5-2025-08-07-pro", "", ""},
     {"anthropic/claude-opus-5-fast", "", ""},
-    {"mistral/mistral-large-latest", "", ""},
     {"groq/gpt-5", "", ""},
     {"lab/gpt-5", "providers: {lab: {api: openai-chat, base_url: 'http://h'}}", ""},
     {"local/m", "", "0 0 0 0"},
     {"ollama/m", "providers: {ollama: {base_url: 'http://gpu:11434/v1'}}", "0 0 0 0"},
     {"ollama/m", "providers: {ollama: {base_url: 'https://Ollama.com/v1'}}", ""},
     {"local/m", "prices: {local/m: {input: 0.1, output: 2}}", "0.1 0.1 0.1 2"},
-    {"anthropic/claude-sonnet-4-5", "prices: {anthropic/claude-sonnet-4-5: {input: 4, output: 2}}",
+    {"anthropic/claude-sonnet-5-5", "prices: {anthropic/claude-sonnet-5-5: {input: 4, output: 2}}",
      "4 4 5 2"},
     {"anthropic/m", "prices: {anthropic/m: {input: 4, output: 2, cached_input: 1, cache_write: 0}}",
      "4 1 0 2"},
 };
 
-static void the_file_beats_the_table_and_unknown_is_not_free(UNUSED void **state)
+static void the_file_beats_the_catalogue_and_unknown_is_not_free(UNUSED void **state)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(without_a_file); i++) {
         const struct priced *row = &without_a_file[i];
@@ -41,10 +43,31 @@ static void the_file_beats_the_table_and_unknown_is_not_free(UNUSED void **state
 
 static void an_announced_price_starts_on_its_day(UNUSED void **state)
 {
-    set_day("2027-01-01");
-    assert_string_equal(rates_of("gemini/gemini-3.7-flash", ""), "1.5 0.15 1.5 7.5");
-    fixture.options.now_ms--;
-    assert_string_equal(rates_of("gemini/gemini-3.7-flash", ""), "0.75 0.075 0.75 3.75");
+    static const struct catalogue_price prices[] = {
+        {NULL, 0, 1, 1, 1, 1}, {NULL, 100, 2, 2, 2, 2}, {"2027-03-01", 0, 3, 3, 3, 3}};
+    struct catalogue_model model = {.prices = prices, .price_count = G_N_ELEMENTS(prices)};
+    struct rate_list before = catalogue_rates(&model, "2027-02-28", fixture.arena);
+    assert_int_equal(before.count, 2);
+    assert_int_equal(before.items[1].input, 2000000000);
+    struct rate_list after = catalogue_rates(&model, "2027-03-01", fixture.arena);
+    assert_int_equal(after.count, 1);
+    assert_int_equal(after.items[0].input, 3000000000);
+}
+
+static void every_model_of_the_catalogue_is_found(UNUSED void **state)
+{
+    assert_true(catalogue.models.count > 1000);
+    EACH (model, catalogue.models) {
+        g_auto(GStrv) parts = g_strsplit(model->name, "/", 2);
+        assert_ptr_equal(catalogue_find(parts[0], parts[1]), model);
+        for (size_t i = 0; i < model->price_count; i++) {
+            const struct catalogue_price *price = &model->prices[i];
+            bool starts_day = i == 0 || g_strcmp0(price[-1].first_day, price->first_day) < 0;
+            assert_true(starts_day ? price->above_input_tokens == 0
+                                   : price->above_input_tokens > price[-1].above_input_tokens);
+            assert_true(price->cache_write >= price->input);
+        }
+    }
 }
 
 /* The JSON is written with ' for ". */
@@ -73,7 +96,7 @@ static void a_price_file_comes_between(UNUSED void **state)
     assert_string_equal(rates_of("gemini/grok-4", ""), "1 1 1 2");
     assert_string_equal(rates_of("xai/grok-4", "prices: {xai/grok-4: {input: 7, output: 8}}"),
                         "7 7 7 8");
-    assert_string_equal(rates_of("xai/grok-4.5", ""), "2 0.5 2 6");
+    assert_string_equal(rates_of("anthropic/claude-haiku-5-5", ""), HAIKU);
 }
 
 static void match_trees_are_followed(UNUSED void **state)
@@ -167,8 +190,9 @@ static void a_price_file_is_read_once(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FIXTURE_TEST(the_file_beats_the_table_and_unknown_is_not_free),
+        FIXTURE_TEST(the_file_beats_the_catalogue_and_unknown_is_not_free),
         FIXTURE_TEST(an_announced_price_starts_on_its_day),
+        FIXTURE_TEST(every_model_of_the_catalogue_is_found),
         FIXTURE_TEST(a_price_file_comes_between),
         FIXTURE_TEST(match_trees_are_followed),
         FIXTURE_TEST(tiers_dates_and_hours_are_followed),

@@ -14,6 +14,7 @@ Tenure = Literal["detached", "draining"]
 Duty = Literal["turn", "job", "notify"]
 ChoreKind = Literal["wakeup", "start_job", "note_job"]
 Api = Literal["openai-chat", "openai-responses", "anthropic"]
+Trait = Literal["yes", "no"]
 ToolKind = Literal["builtin", "command", "mcp"]
 Reasoning = Literal["tools", "schema"]
 StepKind = Literal["agent", "sequence", "parallel", "repeat", "route", "for_each"]
@@ -140,6 +141,14 @@ class Model(Shape):
     rates: list[Rate] = many()
     max_tokens: int
     temperature: float | None = None
+    is_list_price: bool = False
+    context_window: int = 0
+    output_limit: int = 0
+    reasons: Trait | None = None
+    takes_images: Trait | None = None
+    takes_pdfs: Trait | None = None
+    uncapped_reasoning: bool = False
+    max_reasoning_tokens: int = 0
 
 
 class Sandbox(Shape):

@@ -1,7 +1,6 @@
-/* price_source.h - the built-in table and the genai-prices file. Each gives a model's rates on a
- * day, or none if it does not know them. */
-#ifndef COMMON_PIPELINE_FILE_PRICE_SOURCE_H
-#define COMMON_PIPELINE_FILE_PRICE_SOURCE_H
+/* price_file.h - a model's rates on a day, from the data.json of genai-prices. */
+#ifndef COMMON_PIPELINE_FILE_PRICE_FILE_H
+#define COMMON_PIPELINE_FILE_PRICE_FILE_H
 #include <jansson.h>
 
 #include "common/pipeline_file/source.h"
@@ -18,11 +17,6 @@ struct price_query {
 
 /* Gives the unstated cache prices their defaults. */
 void rate_complete(struct rate *rate, enum api api);
-
-struct rate_list price_table_find(const struct price_query *query, struct arena *arena);
-
-/* For tests: each "provider/model" that the table names. Caller frees. */
-char **price_table_models(void);
 
 /* Caller owns the result. */
 json_t *price_file_parse(struct source *source);
