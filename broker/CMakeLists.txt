@@ -8,10 +8,10 @@ troupe_library(core broker
   USES shape_json)
 
 troupe_library(store broker
-  SOURCES store/store.c store/store_postgres.c store/store_sqlite.c
+  SOURCES store/spare_space.c store/store.c store/store_postgres.c store/store_sqlite.c
   USES common PkgConfig::POSTGRES PkgConfig::SQLITE)
 
 troupe_program(troupe-broker broker
   SOURCES server/descriptors.c server/doors.c server/keys.c server/main.c server/outbox.c
-          server/queries.c server/roles.c server/server.c server/standby.c
+          server/queries.c server/roles.c server/server.c server/standby.c server/state_files.c
   USES core store wire)

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/limits.h"
@@ -51,7 +53,7 @@ struct home *home_open(const char *path, struct error *err)
         goto fail;
     return home;
 fail:
-    error_set_errno(err, "cannot use the state directory %s", home->path);
+    error_set_errno(err, "cannot use the state directory %.1000s", home->path);
     error_set(err, "%s; set TROUPE_HOME to a directory that you can write to", err->text);
     home_close(home);
     return NULL;
@@ -69,10 +71,52 @@ void home_close(struct home *home)
     g_free(home);
 }
 
+int home_check(const struct home *home, struct error *err)
+{
+    g_autofree char *path = g_build_filename(home->path, LOCKS, NULL);
+    struct stat opened;
+    struct stat named;
+    bool is_gone = stat(path, &named) == 0
+                       ? fstat(home->locks_fd, &opened) == 0 &&
+                             (named.st_ino != opened.st_ino || named.st_dev != opened.st_dev)
+                       : errno == ENOENT || errno == ENOTDIR;
+    if (!is_gone)
+        return 0;
+    return error_set(err, "the state directory %s was deleted or moved while troupe was using it",
+                     home->path);
+}
+
 char *home_endpoint(const struct home *home, const char *socket_name)
 {
     /* A socket's path may have only 107 bytes. */
     return g_strdup_printf("ipc:///proc/self/fd/%d/%s", home->directory_fd, socket_name);
+}
+
+/* The link's name depends only on the user and the path, so it outlasts any one broker. */
+static char *make_short_link(const struct home *home, struct error *err)
+{
+    g_autofree char *directory = g_strdup_printf("/tmp/troupe-%u", geteuid());
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, home->path, -1);
+    g_autofree char *link = g_strdup_printf("%s/%.32s", directory, digest);
+    struct stat status;
+    if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || lstat(directory, &status) < 0)
+        error_set_errno(err, "cannot make %s", directory);
+    else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
+        error_set(err, "%s is not a private directory of this user", directory);
+    else if (symlink(home->path, link) < 0 && errno != EEXIST)
+        error_set_errno(err, "cannot make %s", link);
+    else
+        return g_steal_pointer(&link);
+    error_set(err, "the state directory's path is too long for a socket, and %s", err->text);
+    return NULL;
+}
+
+char *home_public_endpoint(const struct home *home, const char *socket_name, struct error *err)
+{
+    bool fits = strlen(home->path) + strlen("/") + strlen(socket_name) <
+                sizeof((struct sockaddr_un){0}).sun_path;
+    g_autofree char *directory = fits ? g_strdup(home->path) : make_short_link(home, err);
+    return directory ? g_strdup_printf("ipc://%s/%s", directory, socket_name) : NULL;
 }
 
 int home_open_log(const struct home *home, struct error *err)

@@ -32,9 +32,16 @@ struct home *home_open(const char *path, struct error *err);
 void home_close(struct home *home);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Home, home_close)
 
+/* Fails if the directory, or its lock file, has been deleted or moved since it was opened. */
+int home_check(const struct home *home, struct error *err);
+
 /* The ZeroMQ endpoint of a socket there, valid in this process however long the path. Caller
  * frees. */
 char *home_endpoint(const struct home *home, const char *socket_name);
+
+/* The endpoint of a socket there, for another process of this user. If the path is too long for a
+ * socket's address, it goes through a link in /tmp. Caller frees. */
+char *home_public_endpoint(const struct home *home, const char *socket_name, struct error *err);
 
 /* Opens the log for appending. -1 on failure. */
 int home_open_log(const struct home *home, struct error *err);

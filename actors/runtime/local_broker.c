@@ -36,6 +36,8 @@ static int await_ready(int ready_fd, struct error *err)
 
 int local_broker_ensure(const struct home *home, pid_t *pid, struct error *err)
 {
+    if (home_check(home, err) < 0)
+        return -1;
     if (home_has_broker(home))
         return 0;
     /* It has let go of the lock, so it is at most a moment from its end. */

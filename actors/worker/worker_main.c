@@ -142,7 +142,7 @@ static int keep_in_touch(struct worker *worker)
     struct error err;
     if (link_tend(worker->link, &wait_ms, &err) == 0)
         return wait_ms;
-    if (cut_off || worker->uplink->addresses)
+    if (cut_off || worker->uplink->addresses || home_check(worker->uplink->home, &err) < 0)
         give_up(worker, err.text);
     else
         log_line("%s", err.text);

@@ -157,7 +157,7 @@ void keys_inherit(struct store *store, const char *location)
     struct error unused;
     struct store *source = ours->identity.secret_key || !g_file_test(location, G_FILE_TEST_EXISTS)
                                ? NULL
-                               : store_open(location, &(bool){false}, &unused);
+                               : store_open(location, &(enum store_fault){0}, &unused);
     struct keys *theirs = source ? keys_load(source) : NULL;
     if (theirs && theirs->identity.secret_key) {
         write_fact(store, FACT_IDENTITY, "", identity_fact_shape(), &theirs->identity);

@@ -24,6 +24,7 @@ struct broker {
     struct home *home;
     char *own_journal, *location;
     struct server_settings settings;
+    struct error out_of_space;
     int signal_fd;
 };
 
@@ -46,18 +47,42 @@ static int configure(struct broker *broker, const char *path, struct error *err)
     return descriptors_claim(&broker->settings.actors_max, err);
 }
 
-static struct server *start(const struct broker *broker, struct error *err)
+/* So that runs can still be looked at and pruned. `err` comes with the reason. */
+static struct server *start_out_of_space(struct broker *broker, struct error *err)
 {
+    error_set(err, "%s; `troupe prune` deletes finished runs to make room", err->text);
+    broker->out_of_space = *err;
+    broker->settings.out_of_space = broker->out_of_space.text;
+    struct store *store = store_open_full(broker->location, err);
+    return store ? server_create(broker->home, store, &broker->settings, err) : NULL;
+}
+
+static struct server *start(struct broker *broker, struct error *err)
+{
+    enum store_fault fault;
     struct store *store =
         broker->settings.exit_when_unused
-            ? store_open(broker->location, &(bool){false}, err)
-            : standby_open_store(broker->home, broker->location, broker->signal_fd, err);
+            ? store_open(broker->location, &fault, err)
+            : standby_open_store(broker->home, broker->location, broker->signal_fd, &fault, err);
     if (!store)
-        return NULL;
+        return fault == STORE_FAULT_FULL ? start_out_of_space(broker, err) : NULL;
     /* So that keys can be added before the fleet's broker is first started. */
     if (store_is_shared(broker->location))
         keys_inherit(store, broker->own_journal);
     return server_create(broker->home, store, &broker->settings, err);
+}
+
+/* Takes the server. */
+static int run(struct broker *broker, struct server *server, struct error *err)
+{
+    int status = server_run(server, broker->signal_fd, err);
+    bool is_full = server_ran_out_of_space(server);
+    server_destroy(server);
+    if (is_full && (server = start_out_of_space(broker, err))) {
+        server_run(server, broker->signal_fd, err);
+        server_destroy(server);
+    }
+    return broker->settings.out_of_space ? -1 : status;
 }
 
 static int serve_on_demand(struct broker *broker, const char *path, struct error *err)
@@ -66,9 +91,7 @@ static int serve_on_demand(struct broker *broker, const char *path, struct error
     if (!server)
         dprintf(READY_FD, "%s", err->text);
     close(READY_FD);
-    int status = server ? server_run(server, broker->signal_fd, err) : -1;
-    server_destroy(server);
-    return status;
+    return server ? run(broker, server, err) : -1;
 }
 
 /* A broker that loses a shared journal stands by for it again. */
@@ -82,9 +105,8 @@ static int serve(struct broker *broker, const char *path, struct error *err)
             return *err->text ? -1 : 0;
         if (broker->settings.listen)
             log_line("active, and listening on %s", broker->settings.listen);
-        int status = server_run(server, broker->signal_fd, err);
-        server_destroy(server);
-        if (status == 0 || !broker->settings.has_successor)
+        int status = run(broker, server, err);
+        if (status == 0 || !broker->settings.has_successor || home_check(broker->home, err) < 0)
             return status;
         log_line("stepping down: %s", err->text);
         /* Time for a standby to take over, if the fault is this host's. */

@@ -7,6 +7,7 @@
 #include "broker/server/outbox.h"
 #include "broker/server/queries.h"
 #include "broker/server/roles.h"
+#include "broker/server/state_files.h"
 #include "common/clock.h"
 #include "common/each.h"
 #include "common/id.h"
@@ -33,6 +34,9 @@ struct server {
     struct keys *keys;
     struct doors *doors;
     struct outbox *outbox;
+    struct state_files *files;
+    int64_t exit_ms;                   /* when out of space */
+    bool has_pruned;                   /* when out of space */
     bool workers_checked, key_revoked; /* in this batch */
     int64_t tick_ms, summary_ms, used_ms;
     int64_t batch_us, batch_reports; /* when the latest began, and how many it has had */
@@ -131,6 +135,7 @@ struct server *server_create(const struct home *home, struct store *store,
         return NULL;
     }
     server->outbox = outbox_create(server->doors);
+    server->files = state_files_note(home);
     server->core =
         core_create(&(struct core_settings){.last_seq = store_last_seq(server->store),
                                             .seed = g_ascii_strtoull(id_random().text, NULL, 16),
@@ -139,7 +144,10 @@ struct server *server_create(const struct home *home, struct store *store,
                     &(struct effects){server, on_record, on_index, on_put, on_send, on_announce,
                                       on_load, on_read_runs, on_read_facts},
                     now());
-    core_recover(server->core);
+    if (settings->out_of_space)
+        server->exit_ms = clock_monotonic_ms() + BROKEN_EXIT_MS;
+    else
+        core_recover(server->core);
     return server;
 }
 
@@ -148,6 +156,7 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     core_destroy(server->core);
+    g_free(server->files);
     outbox_destroy(server->outbox);
     doors_close(server->doors);
     keys_destroy(server->keys);
@@ -172,11 +181,14 @@ static void check_workers(struct server *server)
 
 static struct msg describe(struct server *server, struct arena *arena)
 {
+    struct error err;
+    char *events = home_public_endpoint(server->home, HOME_EVENTS_SOCKET, &err);
+    if (!events)
+        return (struct msg){.type = MSG_REFUSED, .refused = {arena_text(arena, err.text)}};
     struct msg answer = {.type = MSG_STATE,
                          .state = {.broker_pid = getpid(),
                                    .on_demand = server->settings.exit_when_unused,
-                                   .events = arena_printf(arena, "ipc://%s/" HOME_EVENTS_SOCKET,
-                                                          server->home->path)}};
+                                   .events = arena_adopt(arena, events)}};
     core_describe(server->core, &answer.state, arena);
     return answer;
 }
@@ -212,6 +224,32 @@ static void dispatch(struct server *server, const char *peer, const struct msg *
     outbox_send(server->outbox, peer, &answer);
 }
 
+static bool only_reads(const struct msg *msg)
+{
+    return (msg->type == MSG_SHOW && !msg->show.wait) || msg->type == MSG_RECALL ||
+           msg->type == MSG_STATUS || (query_for(msg->type) && msg->type != MSG_PRUNE);
+}
+
+static void dispatch_out_of_space(struct server *server, const char *peer, const struct msg *msg,
+                                  struct arena *arena)
+{
+    if (only_reads(msg) || msg->type == MSG_PRUNE) {
+        dispatch(server, peer, msg, arena);
+        server->has_pruned |= msg->type == MSG_PRUNE;
+    } else if (msg->type == MSG_STOP || (msg->id && server->has_pruned)) {
+        /* There may be room now. The sender will start another broker, and ask that. */
+        server->exit_ms = 0;
+    } else if (msg->id) {
+        outbox_send(server->outbox, peer,
+                    &(struct msg){.type = MSG_BROKEN,
+                                  .id = msg->id,
+                                  .broken = {server->settings.out_of_space}});
+    }
+    /* A prune takes many requests. */
+    if (msg->type == MSG_PRUNE)
+        server->exit_ms = clock_monotonic_ms() + BROKEN_EXIT_MS;
+}
+
 static void receive(struct server *server, const struct arrival *arrival)
 {
     g_autoptr(Arena) arena = arena_create();
@@ -224,7 +262,8 @@ static void receive(struct server *server, const struct arrival *arrival)
     }
     if (msg_unpack(arrival->body, &msg, arena, &err) == 0) {
         if (role_may_send(arrival->role, msg.type)) {
-            dispatch(server, peer, &msg, arena);
+            (server->settings.out_of_space ? dispatch_out_of_space : dispatch)(server, peer, &msg,
+                                                                               arena);
             return;
         }
         error_set(&err, "the key %s has the role %s, which may not send %s", peer_key(peer),
@@ -246,9 +285,16 @@ static bool read_batch(struct server *server)
     return count > 0;
 }
 
-static void tick(struct server *server, int64_t now_ms)
+/* The periodic work, if it is due. */
+static int tick(struct server *server, int64_t now_ms, struct error *err)
 {
+    if (now_ms < server->tick_ms)
+        return 0;
     server->tick_ms = now_ms + TICK_MS;
+    if (state_files_check(server->files, err) < 0)
+        return -1;
+    if (server->settings.out_of_space)
+        return 0;
     check_workers(server);
     core_tick(server->core);
     struct msg_summary summary = core_summary(server->core);
@@ -259,6 +305,7 @@ static void tick(struct server *server, int64_t now_ms)
         server->summary_ms = now_ms + SUMMARY_MS;
         on_announce(server, &(struct msg){.type = MSG_SUMMARY, .summary = summary});
     }
+    return 0;
 }
 
 /* If the commit fails, the core is ahead of the journal and only a restart can put that right. */
@@ -266,18 +313,31 @@ static int commit_and_send(struct server *server, struct error *err)
 {
     core_flush(server->core);
     int status = store_commit(server->store, err);
-    if (status < 0 && server->settings.has_successor)
-        return -1;
     /* Before anything is published, and before the revocation is answered. */
     if (status == 0 && server->key_revoked)
         status = doors_cut_connections(server->doors, err);
     server->key_revoked = false;
-    if (status < 0) {
-        outbox_retract(server->outbox, err->text);
-        core_refuse_waiters(server->core, err->text);
-    }
-    outbox_release(server->outbox);
+    if (status == 0)
+        outbox_release(server->outbox);
     return status;
+}
+
+bool server_ran_out_of_space(const struct server *server)
+{
+    return store_is_full(server->store) && !server->settings.out_of_space;
+}
+
+/* Tells peers why this broker cannot go on, unless another is about to serve them. */
+static void report_failure(struct server *server, int signal_fd, const char *error)
+{
+    if (server->settings.has_successor || server_ran_out_of_space(server))
+        return;
+    outbox_retract(server->outbox, error);
+    core_refuse_waiters(server->core, error);
+    outbox_release(server->outbox);
+    /* A peer drops what it has not read when its connection closes, and one that is still
+     * reconnecting has not asked yet. They must not start brokers for ever. */
+    doors_turn_away(server->doors, signal_fd, BROKEN_EXIT_MS, error);
 }
 
 /* A commit of many records costs little more than one of a few, so while reports come thick, they
@@ -293,6 +353,14 @@ static void let_messages_gather(struct server *server)
     server->batch_reports = 0;
 }
 
+static bool is_finished(const struct server *server, int64_t now_ms)
+{
+    if (server->settings.out_of_space)
+        return now_ms >= server->exit_ms;
+    return core_has_stopped(server->core) ||
+           (server->settings.exit_when_unused && now_ms - server->used_ms > UNUSED_EXIT_MS);
+}
+
 int server_run(struct server *server, int signal_fd, struct error *err)
 {
     for (;;) {
@@ -306,18 +374,11 @@ int server_run(struct server *server, int signal_fd, struct error *err)
         server->workers_checked = false;
         if (read_batch(server))
             server->used_ms = moment.monotonic_ms;
-        if (moment.monotonic_ms >= server->tick_ms)
-            tick(server, moment.monotonic_ms);
-        if (commit_and_send(server, err) < 0) {
-            /* A peer drops what it has not read when its connection closes, and one that is still
-             * reconnecting has not asked yet. They must not start brokers for ever. */
-            if (!server->settings.has_successor)
-                doors_turn_away(server->doors, signal_fd, BROKEN_EXIT_MS, err->text);
+        if (tick(server, moment.monotonic_ms, err) < 0 || commit_and_send(server, err) < 0) {
+            report_failure(server, signal_fd, err->text);
             return -1;
         }
-        if (core_has_stopped(server->core) ||
-            (server->settings.exit_when_unused &&
-             moment.monotonic_ms - server->used_ms > UNUSED_EXIT_MS))
+        if (is_finished(server, moment.monotonic_ms))
             return 0;
     }
 }

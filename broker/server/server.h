@@ -11,6 +11,9 @@ struct server_settings {
     const char *listen; /* or NULL */
     int64_t worker_timeout_ms;
     size_t actors_max;
+    /* Set for a journal from store_open_full: why it cannot be written. The server then runs
+     * nothing. For a short while it serves requests that read or prune, and gives others this. */
+    const char *out_of_space;
 };
 
 struct server;
@@ -23,4 +26,7 @@ void server_destroy(struct server *server);
 
 /* Serves until it is stopped or unused, or until signal_fd is readable. */
 int server_run(struct server *server, int signal_fd, struct error *err);
+/* True if server_run failed for want of disk space. It has then left its requests unanswered, for a
+ * server with `out_of_space` to take up. */
+bool server_ran_out_of_space(const struct server *server);
 #endif

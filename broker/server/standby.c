@@ -5,12 +5,12 @@
 #define RETRY_MS 500
 
 struct store *standby_open_store(const struct home *home, const char *location, int signal_fd,
-                                 struct error *err)
+                                 enum store_fault *fault, struct error *err)
 {
     struct error said = {0};
     struct doors *doors = NULL;
     struct store *store;
-    for (bool may_pass; !(store = store_open(location, &may_pass, err)) && may_pass;) {
+    while (!(store = store_open(location, fault, err)) && *fault == STORE_FAULT_UNAVAILABLE) {
         error_set(err, "the broker on this host is standing by: %s", err->text);
         if (!g_str_equal(said.text, err->text))
             log_line("%s", err->text);

@@ -7,5 +7,5 @@
 /* Returns the store once it is ours. Meanwhile, commands on this host are told why they cannot be
  * served. NULL on failure, or with an empty error once signal_fd is readable. */
 struct store *standby_open_store(const struct home *home, const char *location, int signal_fd,
-                                 struct error *err);
+                                 enum store_fault *fault, struct error *err);
 #endif

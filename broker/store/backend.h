@@ -9,6 +9,7 @@ struct store {
     int64_t last_seq;
     bool broken; /* something has failed, for the reason in `failure` */
     struct error failure;
+    enum store_fault fault;
 };
 
 struct backend {
@@ -27,8 +28,8 @@ struct backend {
                        void *context);
 };
 
-struct store *sqlite_open(const char *path, struct error *err);
-struct store *postgres_open(const char *url, bool *may_pass, struct error *err);
+struct store *sqlite_open(const char *path, enum store_fault *fault, struct error *err);
+struct store *postgres_open(const char *url, enum store_fault *fault, struct error *err);
 
 /* Fails for a format that this version cannot read. */
 int store_check_format(const char *name, int64_t format, struct error *err);

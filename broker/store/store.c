@@ -5,11 +5,11 @@ bool store_is_shared(const char *location)
     return g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://");
 }
 
-struct store *store_open(const char *location, bool *may_pass, struct error *err)
+struct store *store_open(const char *location, enum store_fault *fault, struct error *err)
 {
-    *may_pass = false;
-    return store_is_shared(location) ? postgres_open(location, may_pass, err)
-                                     : sqlite_open(location, err);
+    *fault = STORE_FAULT_OTHER;
+    return store_is_shared(location) ? postgres_open(location, fault, err)
+                                     : sqlite_open(location, fault, err);
 }
 
 int store_check_format(const char *name, int64_t format, struct error *err)
@@ -64,6 +64,11 @@ int store_commit(struct store *store, struct error *err)
 {
     store->backend->commit(store);
     return store->broken ? error_set(err, "%s", store->failure.text) : 0;
+}
+
+bool store_is_full(const struct store *store)
+{
+    return store->fault == STORE_FAULT_FULL;
 }
 
 void store_read_records(struct store *store, const struct record_query *query, bytes_visitor *visit,

@@ -11,9 +11,17 @@
 
 struct store;
 
-/* `location` is a postgresql:// URL, or the path of an SQLite file. On failure *may_pass says
- * whether it is worth trying again: the database is away, or another broker has it. */
-struct store *store_open(const char *location, bool *may_pass, struct error *err);
+enum store_fault {
+    STORE_FAULT_OTHER,
+    STORE_FAULT_UNAVAILABLE, /* the database is away, or another broker has it; try again later */
+    STORE_FAULT_FULL,        /* an SQLite file has no room to grow; see store_open_full */
+};
+
+/* `location` is a postgresql:// URL, or the path of an SQLite file. Sets *fault on failure. */
+struct store *store_open(const char *location, enum store_fault *fault, struct error *err);
+/* Opens an SQLite journal whose disk is full, only to read it and to delete runs. Each deletion is
+ * committed at once, since there may be no room for several. */
+struct store *store_open_full(const char *path, struct error *err);
 bool store_is_shared(const char *location);
 void store_close(struct store *store);
 
@@ -28,6 +36,8 @@ void store_delete_run(struct store *store, int64_t run_number);
 /* Gives some of the room that deletions have freed back to the file system, and says how much. */
 int64_t store_shrink(struct store *store);
 int store_commit(struct store *store, struct error *err);
+/* True if a commit has failed with STORE_FAULT_FULL. */
+bool store_is_full(const struct store *store);
 
 /* Of one run, named by id or as the latest with a key; with neither, of all. Oldest first. */
 struct record_query {

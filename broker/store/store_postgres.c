@@ -346,7 +346,7 @@ static int execute(PGconn *connection, const char *statements, int64_t *value, s
     return succeeded ? 0 : fail(PQerrorMessage(connection), err);
 }
 
-static int take_over(struct postgres_store *store, bool *may_pass, struct error *err)
+static int take_over(struct postgres_store *store, enum store_fault *fault, struct error *err)
 {
     PGconn *connection = store->connection;
     int64_t is_ours = 0, exists = 0, format = 0, epoch = 0;
@@ -361,7 +361,7 @@ static int take_over(struct postgres_store *store, bool *may_pass, struct error 
         execute(connection, "SELECT pg_try_advisory_lock(" LOCK ")::int", &is_ours, err) < 0)
         return -1;
     if (!is_ours) {
-        *may_pass = true;
+        *fault = STORE_FAULT_UNAVAILABLE;
         return error_set(err, "another broker is active on this journal");
     }
     if (execute(connection, "SELECT count(to_regclass('troupe.meta'))", &exists, err) < 0 ||
@@ -382,7 +382,7 @@ static int take_over(struct postgres_store *store, bool *may_pass, struct error 
     return store->base.broken ? error_set(err, "%s", store->base.failure.text) : 0;
 }
 
-struct store *postgres_open(const char *url, bool *may_pass, struct error *err)
+struct store *postgres_open(const char *url, enum store_fault *fault, struct error *err)
 {
     static const struct backend backend = {on_close,      on_append,    on_index,  on_put,
                                            on_delete_run, on_shrink,    on_commit, on_read_records,
@@ -403,9 +403,10 @@ struct store *postgres_open(const char *url, bool *may_pass, struct error *err)
     *store = (struct postgres_store){{&backend}, PQconnectdbParams(keywords, values, 1)};
     if (PQstatus(store->connection) != CONNECTION_OK)
         fail(PQerrorMessage(store->connection), err);
-    else if (take_over(store, may_pass, err) == 0)
+    else if (take_over(store, fault, err) == 0)
         return &store->base;
-    *may_pass |= PQstatus(store->connection) != CONNECTION_OK;
+    if (PQstatus(store->connection) != CONNECTION_OK)
+        *fault = STORE_FAULT_UNAVAILABLE;
     on_close(&store->base);
     return NULL;
 }

@@ -1,12 +1,18 @@
 #include "broker/store/backend.h"
 
+#include <errno.h>
 #include <sqlite3.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "broker/store/spare_space.h"
 
 /* Someone may be looking at the file with the sqlite3 shell. */
 #define BUSY_TIMEOUT_MS 5000
 /* At a time, so that no run waits long on it. */
 #define SHRINK_PAGES 2000
+/* On a full disk, the pages that move must fit in the spare space. */
+#define SHRINK_PAGES_WHEN_FULL 256
 
 /* `scope` is the narrowest enum run_scope that holds the run; `row` is a packed struct run_row.
  * `pruned` keeps seq rising when the latest records are deleted. */
@@ -90,8 +96,12 @@ struct sqlite_store {
     char *path;
     sqlite3 *db;
     sqlite3_stmt *statements[STATEMENT_COUNT];
-    bool writing; /* a transaction is open */
-    bool shrunk;  /* in that transaction */
+    bool writing;           /* a transaction is open */
+    bool shrunk;            /* in that transaction */
+    int64_t bytes_appended; /* in that transaction */
+    int64_t bytes_freed;    /* and not yet reported */
+    struct spare_space *spare;
+    bool opened_full;
 };
 
 /* Why a system call failed, or 0. After a commit, only the write-ahead log's file still knows. */
@@ -107,9 +117,12 @@ static int system_cause(sqlite3 *db)
     return cause;
 }
 
-static int fail(const struct sqlite_store *store, struct error *err)
+static int fail(struct sqlite_store *store, struct error *err)
 {
+    int code = sqlite3_errcode(store->db);
     int cause = system_cause(store->db);
+    if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
+        store->base.fault = STORE_FAULT_FULL;
     return error_set(err, "journal %s: %s%s%s", store->path, sqlite3_errmsg(store->db),
                      cause ? ": " : "", cause ? strerror(cause) : "");
 }
@@ -128,14 +141,38 @@ static int read_number(struct sqlite_store *store, const char *query, int64_t *n
     return status;
 }
 
+/* SQLite would say only that it cannot open the file. It follows symbolic links before it
+ * measures the path, and wants room for the longest of its suffixes. */
+static int check_path_length(const char *path, struct error *err)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_autofree char *resolved = realpath(directory, NULL);
+    size_t bytes_max = (size_t)sqlite3_vfs_find(NULL)->mxPathname - strlen("-journal") -
+                       (strlen(path) - strlen(directory));
+    if (!resolved || strlen(resolved) <= bytes_max)
+        return 0;
+    return error_set(err,
+                     "the state directory's path is too long: it has %zu bytes, and SQLite allows "
+                     "%zu; set TROUPE_HOME to a shorter one",
+                     strlen(resolved), bytes_max);
+}
+
 static int set_up(struct sqlite_store *store, struct error *err)
 {
     int64_t format = 0;
+    if (check_path_length(store->path, err) < 0)
+        return -1;
     if (sqlite3_open_v2(store->path, &store->db,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return fail(store, err);
     sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
+    /* With the file to itself, SQLite needs no second file for shared memory. Nor is there room to
+     * overwrite deleted pages, which are cut off the file straight afterwards. */
+    if (store->opened_full &&
+        sqlite3_exec(store->db, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = FAST",
+                     NULL, NULL, NULL))
+        return fail(store, err);
     if (read_number(store, "PRAGMA user_version", &format, err) < 0)
         return -1;
     if (store_check_format(store->path, format, err) < 0)
@@ -163,6 +200,7 @@ static void on_close(struct store *base)
     for (int i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(store->statements[i]);
     sqlite3_close(store->db);
+    spare_space_destroy(store->spare);
     g_free(store->path);
     g_free(store);
 }
@@ -203,6 +241,7 @@ static void on_append(struct store *base, int64_t seq, int64_t run_number, struc
     sqlite3_bind_int64(append, 2, run_number);
     sqlite3_bind_blob64(append, 3, record.data, record.size, SQLITE_STATIC);
     write_row(store, APPEND);
+    store->bytes_appended += (int64_t)record.size;
 }
 
 static void on_index(struct store *base, const struct run_entry *entry, struct bytes packed)
@@ -233,30 +272,11 @@ static void on_put(struct store *base, const char *name, int64_t run_number, str
     write_row(store, which);
 }
 
-static void on_delete_run(struct store *base, int64_t run_number)
+/* Copies the write-ahead log into the database, and cuts both files to size. If that cannot be
+ * done now, a later checkpoint does it. */
+static void checkpoint(struct sqlite_store *store)
 {
-    struct sqlite_store *store = (struct sqlite_store *)base;
-    for (enum statement which = KEEP_SEQ; which <= DELETE_RUN; which++) {
-        sqlite3_bind_int64(store->statements[which], 1, run_number);
-        write_row(store, which);
-    }
-}
-
-static int64_t on_shrink(struct store *base)
-{
-    struct sqlite_store *store = (struct sqlite_store *)base;
-    int64_t free_pages = 0;
-    int64_t page_bytes = 0;
-    struct error unused;
-    begin(store);
-    if (store->base.broken ||
-        read_number(store, "PRAGMA freelist_count", &free_pages, &unused) < 0 ||
-        read_number(store, "PRAGMA page_size", &page_bytes, &unused) < 0 ||
-        sqlite3_exec(store->db, "PRAGMA incremental_vacuum(" G_STRINGIFY(SHRINK_PAGES) ")", NULL,
-                     NULL, NULL))
-        break_down(store);
-    store->shrunk = true;
-    return MIN(free_pages, SHRINK_PAGES) * page_bytes;
+    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
 }
 
 static void on_commit(struct store *base)
@@ -264,10 +284,58 @@ static void on_commit(struct store *base)
     struct sqlite_store *store = (struct sqlite_store *)base;
     if (store->writing)
         execute(store, COMMIT);
-    /* The file is cut only at a checkpoint. If this one cannot be had, a later one does it. */
     if (store->shrunk && !store->base.broken)
-        sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        checkpoint(store);
+    if (store->bytes_appended && !store->base.broken)
+        spare_space_grow(store->spare, store->bytes_appended);
     store->writing = store->shrunk = false;
+    store->bytes_appended = 0;
+}
+
+static void drop_free_pages(struct sqlite_store *store)
+{
+    int pages_max = store->opened_full ? SHRINK_PAGES_WHEN_FULL : SHRINK_PAGES;
+    g_autofree char *vacuum = g_strdup_printf("PRAGMA incremental_vacuum(%d)", pages_max);
+    int64_t free_pages = 0;
+    int64_t page_bytes = 0;
+    struct error unused;
+    begin(store);
+    if (store->base.broken ||
+        read_number(store, "PRAGMA freelist_count", &free_pages, &unused) < 0 ||
+        read_number(store, "PRAGMA page_size", &page_bytes, &unused) < 0)
+        break_down(store);
+    if (free_pages && store->opened_full)
+        spare_space_release(store->spare);
+    if (!store->base.broken && sqlite3_exec(store->db, vacuum, NULL, NULL, NULL))
+        break_down(store);
+    store->shrunk = true;
+    store->bytes_freed += MIN(free_pages, pages_max) * page_bytes;
+}
+
+static void on_delete_run(struct store *base, int64_t run_number)
+{
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    if (store->opened_full) {
+        spare_space_release(store->spare);
+        checkpoint(store);
+    }
+    for (enum statement which = KEEP_SEQ; which <= DELETE_RUN; which++) {
+        sqlite3_bind_int64(store->statements[which], 1, run_number);
+        write_row(store, which);
+    }
+    if (store->opened_full) {
+        drop_free_pages(store);
+        on_commit(base);
+    }
+}
+
+static int64_t on_shrink(struct store *base)
+{
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    drop_free_pages(store);
+    int64_t bytes = store->bytes_freed;
+    store->bytes_freed = 0;
+    return bytes;
 }
 
 static void read_blobs(struct sqlite_store *store, sqlite3_stmt *statement, bytes_visitor *visit,
@@ -336,15 +404,28 @@ static void on_read_runs(struct store *base, const struct run_query *query, byte
     read_blobs(store, select_runs(store, query), visit, context);
 }
 
-struct store *sqlite_open(const char *path, struct error *err)
+static struct store *open_file(const char *path, bool is_full, enum store_fault *fault,
+                               struct error *err)
 {
     static const struct backend backend = {on_close,      on_append,    on_index,  on_put,
                                            on_delete_run, on_shrink,    on_commit, on_read_records,
                                            on_read_runs,  on_read_facts};
     struct sqlite_store *store = g_new(struct sqlite_store, 1);
-    *store = (struct sqlite_store){{&backend}, g_strdup(path)};
+    *store = (struct sqlite_store){
+        {&backend}, g_strdup(path), .spare = spare_space_create(path), .opened_full = is_full};
     if (set_up(store, err) == 0)
         return &store->base;
+    *fault = store->base.fault;
     on_close(&store->base);
     return NULL;
+}
+
+struct store *sqlite_open(const char *path, enum store_fault *fault, struct error *err)
+{
+    return open_file(path, false, fault, err);
+}
+
+struct store *store_open_full(const char *path, struct error *err)
+{
+    return open_file(path, true, &(enum store_fault){0}, err);
 }

@@ -123,6 +123,36 @@ def test_nothing_starts_on_a_full_disk(troupe, server, disk, has_journal):
     assert disk.start("run", file, "x").finish().out == "Reply 1.\n"
 
 
+def assert_prune_recovers(disk, file):
+    rows = disk.start("ps", "--all", "--json").finish().json
+    done = [row["id"] for row in rows if row["status"] == "done"]
+    assert disk.start("show", done[0], "--json").finish().json["status"] == "done"
+    assert "troupe prune" in disk.start("run", file, "x" * 100_000).finish(1).err
+    assert done[0][:8] in disk.start("ps", "--all").finish().out
+    free_before = shutil.disk_usage(disk.filler.parent).free
+    assert disk.start("prune", "--older-than", "0s", "--json").finish().json["runs"] >= len(done)
+    assert shutil.disk_usage(disk.filler.parent).free > free_before
+    assert disk.start("run", file, "Room").finish().out == "Room\n"
+
+
+@needs_namespaces
+def test_a_journal_that_has_filled_its_disk_can_be_read_and_pruned(troupe, disk):
+    file = troupe.pipeline({"a": sh("cat")})
+    troupe.write("tasks", ("x" * 10_000 + "\n") * 400)
+    assert "journal.db" in disk.start("batch", file, "tasks").finish(1).err
+    assert_prune_recovers(disk, file)
+
+
+@needs_namespaces
+def test_a_journal_can_be_read_and_pruned_on_a_disk_that_something_else_has_filled(troupe, disk):
+    file = troupe.pipeline({"a": sh("cat")})
+    troupe.write("tasks", ("x" * 50_000 + "\n") * 4)
+    disk.start("batch", file, "tasks").finish()
+    disk.start("stop").finish()
+    disk.fill()
+    assert_prune_recovers(disk, file)
+
+
 def test_a_limit_on_file_size_is_an_error_and_not_a_signal(troupe, server):
     limit = ["prlimit", f"--fsize={MIB}"]
     command = start_under(troupe, limit, "run", troupe.pipeline(["a"]))

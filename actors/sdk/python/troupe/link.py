@@ -8,14 +8,13 @@ import dataclasses
 import logging
 import socket
 import threading
-import time
 from collections import deque
 from concurrent.futures import Future
 from typing import TypeVar
 
 import zmq
 
-from . import messages
+from . import clock, messages
 from .codec import Message, pack_message, unpack_message
 from .errors import (
     BudgetExceeded,
@@ -188,7 +187,7 @@ class Link:
         poller = zmq.Poller()
         for source in (self._socket, self._key_refusals, self._bell.fileno()):
             poller.register(source, zmq.POLLIN)
-        opened = tended = time.monotonic()
+        opened = tended = clock.now()
         while not self._failure:
             ready = dict(poller.poll(TICK_MS if self._listener or self._requests else None))
             self._bell.silence()
@@ -199,7 +198,7 @@ class Link:
                 )
             while self._socket.poll(0):
                 self._take(unpack_message(self._socket.recv()))
-            if (now := time.monotonic()) - tended >= TICK_MS / 1000:
+            if (now := clock.now()) - tended >= TICK_MS / 1000:
                 tended = now
                 self._tend(now - opened)
             self._send_what_is_due()
@@ -209,6 +208,7 @@ class Link:
             self._listener.on_tick()
         if not (self.keeps_broker if self._listener else self._requests):
             return
+        self.uplink.check_home()
         try:
             if open_for >= self._retry_at:
                 self.uplink.ensure_broker()
@@ -249,7 +249,7 @@ class Link:
             self._listener.on_message(message)
 
     def _send_what_is_due(self) -> None:
-        now = time.monotonic()
+        now = clock.now()
         with self._lock:
             due = [r for r in self._requests.values() if self._welcomed and r.due <= now]
         for request in due:

@@ -13,12 +13,11 @@ import re
 import signal
 import socket
 import threading
-import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from . import messages, shapes
+from . import clock, messages, shapes
 from .codec import Message
 from .errors import Refused, TroupeError
 from .exact_json import json_text, json_value
@@ -165,7 +164,7 @@ class Service(Listener):
         self._farewell: Future[Message] | None = None  # once it is dismissed
         self._slots_offered = 1
         self._is_busy = self._is_stopping = self._has_warned = False
-        self._heard_at = self._beat_at = time.monotonic()
+        self._heard_at = self._beat_at = clock.now()
         self._joined = threading.Event()
         self._link = Link(Uplink(broker, key), self)
 
@@ -249,7 +248,7 @@ class Service(Listener):
         order = lease.order
         assert order.agent.external
         with self._lock:
-            lease.deadline, self._is_busy = time.monotonic() + order.agent.timeout_ms / 1000, True
+            lease.deadline, self._is_busy = clock.now() + order.agent.timeout_ms / 1000, True
         try:
             text = text_of(self._functions[order.agent.external.service](turn))
         except ENDS_THE_PROGRAM:
@@ -277,7 +276,7 @@ class Service(Listener):
             return
         # While busy it offers no slot, since the broker may have taken the lease to be over.
         self._slots_offered = 0 if self._is_busy or self._is_stopping else 1
-        self._beat_at = time.monotonic() + self._broker_timeout_s / HEARTBEATS_PER_TIMEOUT
+        self._beat_at = clock.now() + self._broker_timeout_s / HEARTBEATS_PER_TIMEOUT
         heartbeat = messages.Heartbeat(
             name=self._name,
             pid=os.getpid(),
@@ -293,7 +292,7 @@ class Service(Listener):
             if isinstance(message, messages.Welcome):
                 self._beat()
             elif isinstance(message, messages.Ok):
-                self._heard_at, self._has_warned = time.monotonic(), False
+                self._heard_at, self._has_warned = clock.now(), False
                 self._joined.set()
             elif isinstance(message, messages.Assign) and not lease:
                 self._orders.put(message)
@@ -314,7 +313,7 @@ class Service(Listener):
             self._lease.halted.set()
 
     def on_tick(self) -> None:
-        now = time.monotonic()
+        now = clock.now()
         with self._lock:
             if self._farewell:
                 return

@@ -1,5 +1,6 @@
 """Where the broker is, and sockets to it."""
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -89,6 +90,17 @@ class Uplink:
         """In which the `troupe` program means the same broker."""
         env = {**os.environ, "TROUPE_BROKER": self.broker}
         return env if self.is_remote else {**env, "TROUPE_HOME": str(self.home)}
+
+    def check_home(self) -> None:
+        """Raises if the state directory has been deleted or moved since it was opened."""
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            if self.is_remote or os.path.samestat(
+                os.fstat(self._locks), (self.home / "locks").stat()
+            ):
+                return
+        raise Unreachable(
+            f"the state directory {self.home} was deleted or moved while troupe was using it"
+        )
 
     def ensure_broker(self) -> None:
         if not self.is_remote and self._lock(fcntl.F_OFD_GETLK, BROKER_BYTE) == fcntl.F_UNLCK:
