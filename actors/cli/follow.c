@@ -67,6 +67,7 @@ struct following {
     struct question *question;
     struct obstacle_watch obstacle;
     bool interrupted, asks;
+    bool was_overtaken; /* the last question was closed by someone else */
 };
 
 static void ask_for_result(struct following *following, int64_t after)
@@ -152,9 +153,13 @@ static void put_question(struct following *following, const struct result *resul
     EACH (request, result->pending)
         if (following->question && g_str_equal(request->id, question_id(following->question)))
             return;
+    following->was_overtaken |= following->question != NULL;
     g_clear_pointer(&following->question, question_destroy);
-    if (following->asks && result->status == RUN_WAITING && question_terminal() >= 0)
-        following->question = question_ask(following->follow->client, result->pending.items);
+    if (!following->asks || result->status != RUN_WAITING || question_terminal() < 0)
+        return;
+    following->question =
+        question_ask(following->follow->client, result->pending.items, following->was_overtaken);
+    following->was_overtaken = false;
 }
 
 static bool should_stay(struct following *following, const struct msg_result *page)

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/reveal.h"
 #include "common/text.h"
 
 #define USUAL_COLUMNS 80
@@ -54,8 +55,9 @@ void print_block(FILE *stream, const char *text)
 
 void print_json(json_t *value)
 {
-    g_autofree char *line = json_to_line(value);
-    put(stdout, PLAIN, line);
+    g_autofree char *json = json_write(value, JSON_COMPACT);
+    g_autofree char *shown = reveal_json(json);
+    print(stdout, PLAIN, "%s\n", shown);
     json_decref(value);
 }
 

@@ -8,11 +8,12 @@
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
 #include "actors/client/answer.h"
+#include "common/reveal.h"
 
 /* A terminal drops what is typed past this, without a word. */
 #define LINE_BYTES_MAX 4095
 
-enum stage { STAGE_CHOICE, STAGE_FEEDBACK, STAGE_REASON, STAGE_ARGUMENTS };
+enum stage { STAGE_UNSEEN, STAGE_CHOICE, STAGE_FEEDBACK, STAGE_REASON, STAGE_ARGUMENTS };
 
 struct question {
     struct client *client;
@@ -40,24 +41,35 @@ static enum question_state enter(struct question *question, enum stage stage)
         [APPROVAL_REPLY] = "Approve? [y]es, [r]evise, [n]o and end the run, [l]ater: ",
         [APPROVAL_TOOL] = "Approve? [y]es, [e]dit the arguments, [n]o, [l]ater: ",
         [APPROVAL_PLAN] = "Approve? [y]es, [r]evise, [n]o, [l]ater: "};
-    static const char *const prompts[] = {[STAGE_FEEDBACK] = "What should change? ",
-                                          [STAGE_REASON] = "Reason (optional): ",
-                                          [STAGE_ARGUMENTS] = "New arguments, as JSON: "};
+    static const char *const prompts[] = {
+        [STAGE_UNSEEN] = "The last request was closed elsewhere. Press Enter to see the next one. ",
+        [STAGE_FEEDBACK] = "What should change? ",
+        [STAGE_REASON] = "Reason (optional): ",
+        [STAGE_ARGUMENTS] = "New arguments, as JSON: "};
     question->stage = stage;
     print(stderr, BOLD, "%s",
           stage == STAGE_CHOICE ? choices[question->request->kind] : prompts[stage]);
     return QUESTION_OPEN;
 }
 
-struct question *question_ask(struct client *client, const struct approval_row *request)
+static enum question_state show(struct question *question)
+{
+    request_print(stderr, question->request);
+    tcflush(question_terminal(), TCIFLUSH);
+    return enter(question, STAGE_CHOICE);
+}
+
+struct question *question_ask(struct client *client, const struct approval_row *request,
+                              bool replaces_another)
 {
     struct question *question = g_new(struct question, 1);
     *question = (struct question){client, arena_create()};
     question->request = COPY(question->arena, approval_row, request);
     print(stderr, PLAIN, "\n");
-    request_print(stderr, request);
-    tcflush(question_terminal(), TCIFLUSH);
-    enter(question, STAGE_CHOICE);
+    if (replaces_another)
+        enter(question, STAGE_UNSEEN);
+    else
+        show(question);
     return question;
 }
 
@@ -105,7 +117,8 @@ static enum question_state choose(struct question *question, const char *typed)
     if (!is_tool && is_word(typed, "revise"))
         return enter(question, STAGE_FEEDBACK);
     if (is_tool && is_word(typed, "edit")) {
-        print(stderr, DIM, "%s\n", question->request->arguments);
+        g_autofree char *shown = reveal_json(question->request->arguments);
+        print(stderr, DIM, "%s\n", shown);
         return enter(question, STAGE_ARGUMENTS);
     }
     return enter(question, STAGE_CHOICE);
@@ -118,6 +131,12 @@ static enum question_state edit(struct question *question, const char *arguments
         client_pipeline(question->client, question->request->run, question->arena, &err);
     if (!pipeline || answer_check_arguments(pipeline, question->request, arguments, &err) < 0)
         return object(question, err.text);
+    /* What was pasted may hold more than the terminal echoed. */
+    g_autofree char *shown = reveal_json(arguments);
+    if (!g_str_equal(shown, arguments)) {
+        print(stderr, DIM, "%s\n", shown);
+        return object(question, "that has hidden characters; to keep them, type it as shown above");
+    }
     return give(question, (struct msg_answer){.verdict = VERDICT_APPROVE, .arguments = arguments});
 }
 
@@ -135,6 +154,8 @@ enum question_state question_read(struct question *question)
     if (!g_utf8_validate(line, size, NULL))
         return object(question, "that is not UTF-8 text");
     const char *typed = g_strstrip(line);
+    if (question->stage == STAGE_UNSEEN)
+        return show(question);
     if (question->stage == STAGE_CHOICE)
         return choose(question, typed);
     if (question->stage == STAGE_REASON)

@@ -14,8 +14,10 @@ typedef struct question Question;
 /* A descriptor to read the person's answers from, or -1 if nobody is there. Do not close it. */
 int question_terminal(void);
 
-/* Shows the request and the choices. Whatever was typed before is thrown away. */
-struct question *question_ask(struct client *client, const struct approval_row *request);
+/* Shows the request and the choices. Whatever was typed before is thrown away. If it takes the
+ * place of one that the person may still be answering, it first waits for a line. */
+struct question *question_ask(struct client *client, const struct approval_row *request,
+                              bool replaces_another);
 void question_destroy(struct question *question);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Question, question_destroy)
 

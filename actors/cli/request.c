@@ -9,23 +9,32 @@
 
 #include "actors/cli/print.h"
 #include "common/limits.h"
+#include "common/reveal.h"
 #include "common/text.h"
 
-/* Every line that a model wrote has a bar before it, so that none can pass for troupe's. What a
- * person approves is escaped even in a pipe, which most likely ends in a pager. */
-static void print_quoted(FILE *stream, const char *sign, const char *text, bool is_diff)
+/* Every line that a model wrote has a bar before it, so that none can pass for troupe's. `shown`
+ * has been revealed, even for a pipe, which most likely ends in a pager. Takes `shown`. */
+static void print_quoted(FILE *stream, char sign, char *shown)
 {
-    /* To a shell, a carriage return or a space after a backslash is not nothing. */
-    g_autoptr(GString) marked = g_string_new(text);
-    g_string_replace(marked, "\r", "\\u000d", 0);
-    g_autofree char *safe = text_for_terminal(marked->str);
-    for (char *line = safe, *end; *line; line = *end ? end + 1 : end) {
+    enum style style = sign == '+' ? GREEN : (sign == '-' ? RED : PLAIN);
+    const char *end = shown;
+    do {
+        const char *line = end;
         end = strchrnul(line, '\n');
-        char mark = *(is_diff ? line : sign);
         print(stream, DIM, "  │ ");
-        print(stream, mark == '+' ? GREEN : (mark == '-' ? RED : PLAIN), "%s%.*s", sign,
-              (int)(end - line), line);
-        print(stream, DIM, "%s\n", end - line > 1 && g_ascii_isspace(end[-1]) ? "⏎" : "");
+        print(stream, style, "%s%.*s", (char[]){sign, '\0'}, (int)(end - line), line);
+        print(stream, PLAIN, "\n");
+    } while (*end++);
+    g_free(shown);
+}
+
+/* The first column of each line is the diff's own. */
+static void print_diff(FILE *stream, const char *diff)
+{
+    for (const char *line = diff, *end; *line; line = *end ? end + 1 : end) {
+        end = strchrnul(line + 1, '\n');
+        g_autofree char *content = g_strndup(line + 1, (size_t)(end - line - 1));
+        print_quoted(stream, *line, reveal_text(content));
     }
 }
 
@@ -72,33 +81,31 @@ static bool print_as_change(FILE *stream, const char *tool, const char *name,
         return false;
     if (g_str_equal(tool, "write_file") && g_str_equal(name, "content")) {
         g_autofree char *diff = diff_against_file(workspace, path, text);
-        print_quoted(stream, diff ? "" : "+", diff ? diff : text, diff != NULL);
+        if (diff)
+            print_diff(stream, diff);
+        else
+            print_quoted(stream, '+', reveal_text(text));
         return true;
     }
-    if (!g_str_equal(tool, "edit_file") || !g_str_has_suffix(name, "_text"))
+    if (!g_str_equal(tool, "edit_file") ||
+        (!g_str_equal(name, "old_text") && !g_str_equal(name, "new_text")))
         return false;
-    print_quoted(stream, g_str_equal(name, "old_text") ? "-" : "+", text, false);
+    print_quoted(stream, g_str_equal(name, "old_text") ? '-' : '+', reveal_text(text));
     return true;
 }
 
 static void print_call(FILE *stream, const char *tool, const char *text, const char *workspace)
 {
-    g_autofree char *title = text_line_for_terminal(tool);
+    g_autofree char *title = reveal_line(tool);
     g_autoptr(json_t) arguments = json_read(text, JSON_REJECT_DUPLICATES, NULL);
     print(stream, BOLD, "  %s\n", title);
     if (!json_is_object(arguments))
-        print_quoted(stream, "", text, false);
+        print_quoted(stream, 0, reveal_text(text));
     const char *name;
     json_t *value;
-    json_object_foreach (arguments, name, value) {
-        if (print_as_change(stream, tool, name, arguments, workspace))
-            continue;
-        const char *string = json_string_value(value);
-        g_autofree char *shown = string && *string ? g_strdup(string) : json_write(value, 0);
-        g_autofree char *label = text_line_for_terminal(name);
-        g_autofree char *line = g_strconcat(label, strchr(shown, '\n') ? ":\n" : ": ", shown, NULL);
-        print_quoted(stream, "", line, false);
-    }
+    json_object_foreach (arguments, name, value)
+        if (!print_as_change(stream, tool, name, arguments, workspace))
+            print_quoted(stream, 0, reveal_argument(name, value));
 }
 
 void request_print(FILE *stream, const struct approval_row *request)
@@ -106,15 +113,15 @@ void request_print(FILE *stream, const struct approval_row *request)
     static const char *const wishes[] = {[APPROVAL_REPLY] = "has a reply for review",
                                          [APPROVAL_TOOL] = "asks to run a tool",
                                          [APPROVAL_PLAN] = "asks to run a plan"};
-    g_autofree char *workspace = text_line_for_terminal(request->workspace);
+    g_autofree char *workspace = reveal_line(request->workspace);
     print(stream, BOLD, "%s %s", request->agent, wishes[request->kind]);
     print(stream, DIM, " · request %s · run %s · in %s\n", request->id, request->run, workspace);
     if (request->caution)
         print(stream, RED, "  %s\n", request->caution);
-    if (request->text && text_is_blank(request->text))
+    if (request->text && !*request->text)
         print(stream, DIM, "  (no output)\n");
     else if (request->text)
-        print_quoted(stream, "", request->text, false);
+        print_quoted(stream, 0, reveal_text(request->text));
     if (request->tool && request->arguments)
         print_call(stream, request->tool, request->arguments, request->workspace);
     EACH (call, request->calls)

@@ -319,7 +319,7 @@ def test_tools_at_the_terminal(troupe, server):
     terminal = troupe.terminal("run", file, "x", env={"NO_COLOR": "1"})
     for shown, typed in [
         ("│ -line 9\r\n  │ +nine", "y\n"),
-        ("│ -line 2\r\n  │ +two", "n\nKeep it\n"),
+        ("│ -line 2⏎\r\n  │ +two⏎", "n\nKeep it\n"),
         ("long " * 100 + "end", "e\n{}\n"),
         ("invalid arguments", 'e\n{"text": "short"}\n'),
     ]:
@@ -355,10 +355,18 @@ def test_typing_ahead_approves_nothing_and_another_shell_can_answer(troupe, serv
     assert "rejected by" in terminal.finish().text and not ran(troupe)
 
 
-def test_a_request_hides_nothing_that_a_shell_would_read(troupe, server):
-    server.script = [echoes("echo a \\\r\nrm b \\ \nrm c")]
-    troupe.run(gated(troupe), status=4)
-    assert "│ echo a \\\\u000d\n  │ rm b \\ ⏎\n" in troupe("approvals").out
+def test_an_answer_meant_for_a_closed_request_does_not_approve_the_next(troupe, server):
+    server.script = [echoes("one", "two"), "Done"]
+    terminal = troupe.terminal("run", gated(troupe), "x")
+    terminal.expect("[l]ater: ")
+    troupe("approve", pending(troupe)[0]["id"])
+    terminal.expect("closed elsewhere")
+    terminal.type("y\n")
+    terminal.expect("text: two")
+    terminal.expect("[l]ater: ")
+    terminal.type("n\n\n")
+    terminal.finish()
+    assert ran(troupe) == ["one"]
 
 
 def test_a_plan_covers_only_the_calls_that_it_showed(troupe, server):

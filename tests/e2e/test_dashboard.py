@@ -11,6 +11,7 @@ from gateway import OWNER, Gateway
 from harness import WAIT_SECONDS, of_type, sh
 from model_server import Call, Gate, Reply
 from playwright.sync_api import expect, sync_playwright
+from test_hidden_characters import HIDDEN, NOTATION
 
 expect.set_options(timeout=WAIT_SECONDS * 1000 / 2)
 PHONE = {"width": 375, "height": 740}
@@ -93,7 +94,7 @@ def test_a_run_streams_and_is_revised_and_then_approved_from_a_link(troupe, serv
     page.keyboard.type("Make it short")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator(".request .quote")).to_have_text("Short.")
+    expect(page.locator(".request .quote")).to_have_text(["A long first draft", "Short."])
     assert server.requests[1].messages[-1].text.endswith("Make it short")
 
     (request,) = web.get("/api/approvals")["approvals"]
@@ -131,7 +132,7 @@ def test_hostile_markup_is_only_text(troupe, server, web, visit, bait):
     expect(page.locator(".draft")).to_have_text(markup)
     gate.open()
     expect(page.locator(".request dt")).to_have_text([markup, "id"])
-    expect(page.locator(".request pre")).to_have_text([markup + "\\u202e", str(2**53 + 1)])
+    expect(page.locator(".request pre")).to_have_text([markup + "<U+202E>", str(2**53 + 1)])
     button(page, "Edit arguments").click()
     button(page, "Approve with these").click()
     expect(page.locator(".request .quote")).to_have_text(markup)
@@ -236,3 +237,100 @@ def test_a_nested_flow_has_its_active_steps_lit(troupe, web, visit):
     troupe.write("go", "")
     expect(page.locator(".step:not(.done) b")).to_have_text(["unused"])
     expect(page.locator(".timeline th", has_text="left")).to_have_count(2)
+
+
+def ask_to_echo(troupe, server, web, *arguments, **agent):
+    server.script = [Reply(calls=[Call("echo", each) for each in arguments]), "Done."]
+    tools = {"echo": sh("tee -a calls", parameters={"type": "object"})}
+    return web.submit(troupe.pipeline({"a": {"tools": ["echo"], **agent}}, tools=tools))
+
+
+def boxes(page):
+    """Where each card is in the window."""
+    script = "all => all.map(e => e.getBoundingClientRect()).map(r => [r.top, r.height])"
+    return page.locator(".request").evaluate_all(script)
+
+
+@pytest.mark.parametrize("where", ["inbox", "run"])
+def test_no_request_slides_under_the_pointer(troupe, server, web, visit, where):
+    run = ask_to_echo(troupe, server, web, *({"n": n} for n in range(3)))
+    first, _, third = web.wait(run, "waiting")["pending"]
+    path = "/approvals" if where == "inbox" else f"/runs/{run}"
+    page = visit(path, viewport={"width": 375, "height": 1400})
+    cards = page.locator(".request")
+    expect(cards).to_have_count(3)
+    places = [pytest.approx(box, abs=1) for box in boxes(page)]
+    spots = [each.bounding_box() for each in button(page, "Approve").all()]
+
+    def tap(index):
+        page.mouse.click(spots[index]["x"] + 9, spots[index]["y"] + 9)
+
+    answer = {"verdict": "reject", "text": "a long reason " * 50}
+    web.post(f"/api/approvals/{first['id']}", answer, token=web.token("night", "approver"))
+    expect(cards.nth(0)).to_contain_text("This was rejected by night")
+    tap(0)
+    tap(1)
+    expect(cards.nth(1)).to_contain_text("This was approved by owner")
+    tap(1)
+    assert boxes(page) == places
+
+    # The run's heading changes above the cards, and the inbox gets a new one.
+    web.post(f"/api/runs/{run}/interrupt", status=202)
+    other = ask_to_echo(troupe, server, web, {"n": 3})
+    if where == "inbox":
+        expect(cards).to_have_count(4)
+    else:
+        expect(button(page, "Resume")).to_be_visible()
+    assert boxes(page)[:3] == places
+    web.wait(other, "waiting")
+    assert [each["id"] for each in web.get(f"/api/runs/{run}")["pending"]] == [third["id"]]
+    web.post(f"/api/runs/{run}/cancel", status=202)
+    expect(cards.nth(2)).to_contain_text("This request is void")
+    if where == "run":
+        expect(page.locator("h1 + .badge")).to_have_text("cancelled")
+    web.__exit__()
+    expect(page.get_by_role("alert")).to_contain_text("Out of date")
+    page.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
+    assert boxes(page)[:3] == places
+    button(page, "Clear answered").click()
+    expect(cards).to_have_count(1 if where == "inbox" else 0)
+
+
+@pytest.mark.parametrize("plan", [False, True])
+def test_every_character_of_a_call_is_visible(troupe, server, web, visit, plan):
+    texts = {f"k{n}": text for n, text in enumerate(NOTATION)}
+    arguments = {
+        **texts,
+        "all\u200b": HIDDEN,
+        "list": [HIDDEN],
+        "five": "5",
+        "rtl": "\u05d0 > \u05d1",
+    }
+    ask_to_echo(troupe, server, web, arguments, plan=plan)
+    page = visit("/approvals", viewport=PHONE)
+    expect(page.locator(".request dt").nth(len(texts))).to_have_text("all<U+200B>")
+    *shown, every, listed, five, _ = page.locator(".request pre").all_text_contents()
+    assert [text.replace("⏎\n", "\n") for text in shown] == [
+        text.replace("⏎", "\n") for text in NOTATION.values()
+    ]
+    assert every == "".join(f"<U+{ord(c):04X}>" for c in HIDDEN)
+    assert listed.isascii() and five == '"5"' and fits(page)
+    left, right = (word.bounding_box()["x"] for word in page.locator(".request bdi").all())
+    assert left < right
+
+
+def test_an_edit_hides_no_character_and_rounds_no_number(troupe, server, web, visit):
+    numbers = ["123456789012345678901234567890", "0.12345678901234567890123", "1.10", "1e400"]
+    text = f'{{"n": [{",".join(numbers)}], "text": {json.dumps(HIDDEN)}, "__proto__": 1.50}}'
+    run = ask_to_echo(troupe, server, web, text)
+    page = visit(f"/runs/{run}")
+    expect(page.locator(".request pre").first).to_have_text(f"[ {', '.join(numbers)} ]")
+    button(page, "Edit arguments").click()
+    box = page.get_by_label("Arguments, as JSON")
+    box.fill(box.input_value().replace('"text": "', '"text": "pasted\u2060'))
+    assert box.input_value().isascii()
+    button(page, "Approve with these").click()
+    web.wait(run, "done")
+    sent = json.loads(troupe.read("calls"), parse_int=str, parse_float=str)
+    assert sent == {"n": numbers, "text": f"pasted\u2060{HIDDEN}", "__proto__": "1.50"}
+    expect(page.locator(".call pre").first).to_have_text(f"[ {', '.join(numbers)} ]")

@@ -1,5 +1,6 @@
 // The gateway's API. The token travels only in a header: a cookie would go to every other port of
 // this host too, and a query to logs.
+import { parse } from "./json.js";
 
 const TOKEN_KEY = "troupe.token";
 const RETRY_MS = 1000;
@@ -50,28 +51,17 @@ async function request(path, options, headers) {
   throw new ApiError(response.status, body.error);
 }
 
-/**
- * Keeps the digits of a whole number that a double would round, such as an id in a tool's call.
- * @param {string} _key @param {unknown} value @param {{source?: string}} [context]
- */
-function exactly(_key, value, context) {
-  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
-  return isRounded && context?.source ? /** @type {any} */ (JSON).rawJSON(context.source) : value;
-}
-
-/** @param {string} text @returns {any} */
-export function parse(text) {
-  return JSON.parse(text, exactly);
-}
-
 /** @param {string} path @param {AbortSignal} [signal] @returns {Promise<any>} */
 export async function get(path, signal) {
   return parse(await (await request(path, { signal })).text());
 }
 
-/** @param {string} method @param {string} path @param {object} body @returns {Promise<any>} */
+/**
+ * @param {string} method @param {string} path @param {object | string} body or its JSON
+ * @returns {Promise<any>}
+ */
 export async function send(method, path, body = {}) {
-  const options = { method, body: JSON.stringify(body) };
+  const options = { method, body: typeof body === "string" ? body : JSON.stringify(body) };
   const response = await request(path, options, { "Content-Type": "application/json" });
   const answer = await response.json();
   news.dispatchEvent(new Event("changed"));

@@ -1,8 +1,9 @@
 // A run's conversation, which grows as its events and its streamed text arrive.
-import { parse } from "./api.js";
 import { badge, el, fill, visible } from "./dom.js";
 import { duration, moment, VERDICTS } from "./format.js";
+import { parse } from "./json.js";
 import { drawArguments } from "./request.js";
+import { reveal, revealJson } from "./reveal.js";
 
 const ENTRIES_MAX = 500;
 const encoder = new TextEncoder();
@@ -35,9 +36,9 @@ const NOTES = {
 /** Models do not always write valid JSON. @param {string} text */
 function argumentsOf(text) {
   try {
-    return drawArguments(parse(text));
+    return drawArguments(parse(text, true));
   } catch {
-    return el("pre", {}, text);
+    return el("pre", {}, reveal(text));
   }
 }
 
@@ -48,7 +49,7 @@ function drawCall(tool, text) {
     "summary",
     {},
     el("b", {}, tool),
-    el("code", "dim", text.slice(0, 200)),
+    el("code", "dim", revealJson(text.slice(0, 200))),
     outcome,
   );
   return { outcome, element: el("details", "call", summary, argumentsOf(text)) };
@@ -177,6 +178,8 @@ export class Conversation {
       case "turn_finished":
         this.#turns.delete(event.turn ?? 0);
         if (event.text.trim() !== turn.said.trim()) entry.append(el("div", "text", event.text));
+        if (event.finish === "done" && !event.text.trim())
+          entry.append(el("p", "dim", "No output."));
         if (event.finish !== "done")
           entry.append(
             el("p", "notice trouble", event.error ?? `The turn ended early: ${event.finish}`),

@@ -3,7 +3,8 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 /** @typedef {Record<string, string | boolean | undefined | ((event: Event) => void)>} Attributes */
 
-// Control characters, and those that reorder a line, could disguise what is being approved.
+// Control characters, and those that reorder a line, are shown in any text. What a person approves
+// needs more than that, and goes through reveal.js.
 const INVISIBLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 
 /** @param {string} text */

@@ -1,17 +1,36 @@
 // One request for approval, in full, with the means to answer it.
-import { may, parse, send } from "./api.js";
+import { may, send } from "./api.js";
 import { attempt, el, fill, form, toast } from "./dom.js";
 import { moment, VERDICTS } from "./format.js";
+import { isJson, isObject, stringify } from "./json.js";
+import { reveal, revealJson } from "./reveal.js";
 
-/** Each text is shown as it is, so that a script or a file can be read. @param {unknown} value */
+/**
+ * A string is shown bare, so that a script can be read, unless it would pass for another value.
+ * @param {unknown} value
+ */
+function drawValue(value) {
+  const isBare = typeof value === "string" && value && (value.includes("\n") || !isJson(value));
+  if (isBare) return el("pre", {}, reveal(value));
+  const json = el("pre", "json");
+  for (const line of stringify(value).split("\n"))
+    json.append(json.firstChild ? "\n" : "", reveal(line));
+  return json;
+}
+
+/** @param {unknown} value */
 export function drawArguments(value) {
-  if (!value || Object.getPrototypeOf(value) !== Object.prototype)
-    return el("pre", {}, JSON.stringify(value, null, 2));
+  if (!isObject(value)) return drawValue(value);
   const fields = Object.entries(value).flatMap(([name, field]) => [
-    el("dt", {}, name),
-    el("dd", {}, el("pre", {}, typeof field === "string" ? field : JSON.stringify(field, null, 2))),
+    el("dt", {}, reveal(name)),
+    el("dd", {}, drawValue(field)),
   ]);
   return fields.length ? el("dl", "arguments", ...fields) : el("p", "dim", "No arguments.");
+}
+
+/** @param {Approval["answer"]} answer */
+export function outcomeOf(answer) {
+  return answer ? `This was ${VERDICTS[answer.verdict]} by ${answer.by}` : "This request is void";
 }
 
 /** @param {Approval} request */
@@ -22,29 +41,58 @@ export function wish(request) {
 
 /** @param {Approval} request */
 function drawSubject(request) {
-  if (request.kind === "reply") return el("div", "text quote", request.text);
+  if (request.kind === "reply")
+    return request.text
+      ? el("div", "text quote", reveal(request.text))
+      : el("p", "dim", "No output.");
   if (request.kind === "tool") return drawArguments(request.arguments);
   const calls = (request.calls ?? []).map((call) =>
-    el("li", {}, el("code", {}, call.tool), drawArguments(call.arguments)),
+    el("li", {}, el("code", {}, reveal(call.tool)), drawArguments(call.arguments)),
   );
   return el("ol", "plan", ...calls);
 }
 
 /** @param {Approval} request */
-function drawControls(request) {
+function drawEditor(request) {
+  const box = el(
+    "textarea",
+    { rows: "8", class: "code", spellcheck: "false" },
+    revealJson(stringify(request.arguments)),
+  );
+  // What is pasted may hide characters too.
+  box.addEventListener("input", () => {
+    const shown = revealJson(box.value);
+    if (shown === box.value) return;
+    const caret = revealJson(box.value.slice(0, box.selectionEnd)).length;
+    box.value = shown;
+    box.setSelectionRange(caret, caret);
+  });
+  return box;
+}
+
+/** The text goes as it was typed, so that no number is rounded. @param {string} text */
+function approvalWith(text) {
+  if (!isObject(JSON.parse(text))) throw new Error("The arguments must be a JSON object.");
+  return `{"verdict": "approve", "arguments": ${text}}`;
+}
+
+/** @param {Approval} request @param {(verdict: string) => void} onAnswered */
+function drawControls(request, onAnswered) {
   const controls = el("fieldset");
   const noun = request.kind === "tool" ? "call" : request.kind;
-  /** @param {() => {verdict: string, text?: string, arguments?: unknown}} read */
-  const answer = (read) =>
+  /** @param {string} verdict @param {() => object | string} [body] */
+  const answer = (verdict, body = () => ({ verdict })) =>
     attempt(controls, async () => {
-      const body = read();
-      const { warning } = await send("POST", `approvals/${request.id}`, body);
-      toast(warning ?? `You have ${VERDICTS[body.verdict]} the ${noun}.`, Boolean(warning));
+      const { warning } = await send("POST", `approvals/${request.id}`, body());
+      onAnswered(verdict);
+      if (warning) toast(warning, true);
     });
 
   /** @param {string} label @param {string} action @param {HTMLTextAreaElement} box @param {() => void} onSubmit */
   function ask(label, action, box, onSubmit) {
     const back = () => {
+      // If it shrank, the next request would move up under the pointer.
+      controls.style.minHeight = `${controls.getBoundingClientRect().height}px`;
       fill(controls, choices);
       choices.querySelectorAll("button")[1].focus();
     };
@@ -60,30 +108,26 @@ function drawControls(request) {
   function revise() {
     const box = el("textarea", { rows: "3", required: true });
     ask("What should change?", "Send back", box, () =>
-      answer(() => ({ verdict: "revise", text: box.value })),
+      answer("revise", () => ({ verdict: "revise", text: box.value })),
     );
   }
   function reject() {
     const box = el("textarea", { rows: "2" });
     const action = request.kind === "reply" ? "Reject and cancel the run" : `Reject the ${noun}`;
     ask("Reason (optional)", action, box, () =>
-      answer(() => ({ verdict: "reject", text: box.value })),
+      answer("reject", () => ({ verdict: "reject", text: box.value })),
     );
   }
   function edit() {
-    const box = el(
-      "textarea",
-      { rows: "8", class: "code", spellcheck: "false" },
-      JSON.stringify(request.arguments, null, 2),
-    );
+    const box = drawEditor(request);
     ask("Arguments, as JSON", "Approve with these", box, () =>
-      answer(() => ({ verdict: "approve", arguments: parse(box.value) })),
+      answer("approve", () => approvalWith(box.value)),
     );
   }
   /** @param {Event} event */
   function approve(event) {
-    // The second click of a double one could land on the next request, which has just moved up.
-    if (!(event instanceof MouseEvent && event.detail > 1)) answer(() => ({ verdict: "approve" }));
+    // The first click of a double one may have been on a link that led here.
+    if (!(event instanceof MouseEvent && event.detail > 1)) answer("approve");
   }
   const choices = el(
     "div",
@@ -109,29 +153,55 @@ async function copy(url) {
 }
 
 /** @param {Approval} request */
-function drawOrigin({ name, task, run, time, kind, workspace }) {
-  return [
-    name && el("p", {}, el("a", { href: `/runs/${run}` }, name), task && ` · ${task}`),
-    el("p", "dim", moment(time), kind !== "reply" && ` · in ${workspace}`),
-  ];
+function drawOrigin({ name, task, run }) {
+  return [el("a", { href: `/runs/${run}` }, name ?? `Run ${run}`), task && ` · ${task}`];
 }
 
-/** @param {Approval} request @param {Me} me */
-export function drawRequest(request, me) {
-  const link = el("button", { class: "quiet", click: () => copy(request.url) }, "Copy link");
-  return el(
-    "article",
-    { class: "card request stack", "aria-label": wish(request) },
-    el(
-      "header",
-      {},
-      el("div", "row unbroken", el("h2", "grow", wish(request)), link),
-      ...drawOrigin(request),
-    ),
-    request.caution && el("p", "notice", request.caution),
-    drawSubject(request),
-    may(me, "approver")
-      ? drawControls(request)
-      : el("p", "dim", "An observer's token cannot answer."),
-  );
+/** Only its reader's own clicks change its size, so that no card below it moves unexpectedly. */
+export class RequestCard {
+  element;
+  #controls;
+  #origin = el("p");
+  #outcome = el("p", { class: "answer", role: "status" });
+  #isNamed;
+
+  /** @param {Approval} request @param {Me} me */
+  constructor(request, me) {
+    const link = el("button", { class: "quiet", click: () => copy(request.url) }, "Copy link");
+    const where = request.kind === "reply" ? [] : [" · in ", reveal(request.workspace)];
+    this.#controls = may(me, "approver")
+      ? drawControls(request, (verdict) => this.close({ verdict, by: me.name }))
+      : el("p", "dim", "An observer's token cannot answer.");
+    this.#isNamed = Boolean(request.name);
+    this.#origin.className = this.#isNamed ? "" : "one-line";
+    fill(this.#origin, ...drawOrigin(request));
+    this.element = el(
+      "article",
+      { class: "card request stack", "aria-label": wish(request) },
+      el(
+        "header",
+        {},
+        el("div", "row unbroken", el("h2", "grow", reveal(wish(request))), link),
+        this.#origin,
+        el("p", "dim", moment(request.time), ...where),
+      ),
+      request.caution && el("p", "notice", request.caution),
+      drawSubject(request),
+      el("div", "answering", this.#controls, this.#outcome),
+    );
+  }
+
+  /** The gateway may learn the name of a request's run only later. @param {Approval} request */
+  name(request) {
+    if (this.#isNamed || !request.name) return;
+    this.#isNamed = true;
+    fill(this.#origin, ...drawOrigin(request));
+  }
+
+  /** @param {Approval["answer"]} answer none if the request is void */
+  close(answer) {
+    this.element.classList.add("closed");
+    this.#controls.inert = true;
+    fill(this.#outcome, el("b", {}, outcomeOf(answer)), answer?.text && `: ${answer.text}`);
+  }
 }

@@ -1,10 +1,10 @@
 // One run: its state and controls from its result, and all the rest from its events.
 import { ApiError, follow, get, may, poll, send } from "./api.js";
 import { Conversation } from "./conversation.js";
-import { attempt, badge, el, empty, fill, form, show, stat, sync } from "./dom.js";
+import { attempt, badge, el, empty, fill, form, show, stat } from "./dom.js";
 import { drawFlow } from "./flow.js";
 import { count, duration, isGoing, moment, money } from "./format.js";
-import { drawRequest } from "./request.js";
+import { RequestList } from "./request_list.js";
 import { Story } from "./story.js";
 import { drawTimeline } from "./timeline.js";
 
@@ -90,16 +90,18 @@ function panel(title, body) {
 }
 
 /** @param {Visit} visit */
-export function runPage({ me, id, signal }) {
+export function runPage(visit) {
+  const { me, id, signal } = visit;
   const [story, conversation] = [new Story(), new Conversation()];
-  const [head, stats, timeline, requests] = [el("div"), el("div"), el("div"), el("div", "stack")];
+  const [head, stats, timeline] = [el("div"), el("div"), el("div")];
+  const requests = new RequestList(visit);
   const flow = el("div", { class: "flow", tabindex: "0", role: "region", "aria-label": "Flow" });
   const page = el(
     "div",
     "stack",
     head,
     stats,
-    requests,
+    requests.element,
     panel("Flow", flow),
     el("div", "columns", panel("Conversation", conversation.element), panel("Timeline", timeline)),
   );
@@ -108,6 +110,7 @@ export function runPage({ me, id, signal }) {
   let [seq, timer] = [0, 0];
 
   function draw() {
+    clearTimeout(timer);
     timer = 0;
     conversation.settle();
     const [known, pipeline] = [run, story.pipeline];
@@ -128,13 +131,9 @@ export function runPage({ me, id, signal }) {
       show(head, [latest.status, latest.reason, latest.error, latest.obstacle], () =>
         drawHead(latest, me),
       );
-      sync(
-        requests,
-        latest.pending,
-        (request) => request.id,
-        (request) => drawRequest(request, me),
-      );
-      redraw();
+      draw();
+      // Not before the figures above them are drawn, which would move them.
+      if (story.pipeline) await requests.update(latest.pending);
     } catch (error) {
       if (!(error instanceof ApiError && error.status === 404)) throw error;
       fill(
