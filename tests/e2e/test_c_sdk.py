@@ -354,6 +354,20 @@ def test_an_own_agent_is_stopped_by_a_budget(troupe, server, puppet):
     assert len(server.requests) == paid + 1
 
 
+def test_an_own_agent_may_answer_nothing(troupe, server, puppet):
+    server.script = ["done"]
+    puppet()
+    assert troupe.run(own(troupe))["output"] == ""
+
+
+def test_numbers_keep_their_digits(c):
+    number = 123456789012345678901234567890
+    schema = json.dumps({"type": "object", "properties": {"n": {"const": number}}})
+    c.do("builder p", says("a", {"n": number}), ("option", "a", "output_schema", schema))
+    c.do("build", "start x")
+    assert c("wait")["data"] == {"n": number}
+
+
 def test_an_own_agent_s_failures(troupe, server, puppet):
     server.script = ["fail It broke", HttpError(400), "done []"]
     puppet()
