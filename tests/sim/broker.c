@@ -6,6 +6,8 @@
 struct letter {
     struct peer peer;
     GString *packed;
+    struct id run;
+    int64_t halted_lease; /* 0 unless this is an order to stop */
 };
 
 struct broker {
@@ -77,6 +79,10 @@ static void on_send(void *context, const char *peer, const struct msg *msg)
 {
     struct letter letter = {peer_of(peer), g_string_sized_new(256)};
     msg_pack(letter.packed, msg);
+    if (msg->type == MSG_HALT && msg->run) {
+        g_strlcpy(letter.run.text, msg->run, sizeof letter.run.text);
+        letter.halted_lease = msg->lease;
+    }
     g_array_append_val(((struct broker *)context)->outbox, letter);
 }
 
@@ -210,10 +216,13 @@ void broker_tick(struct broker *broker)
     journal_commit(world->journal, judge_see_record, world->judge);
     if (has_written)
         judge_see_commit(world->judge);
+    judge_see_tick(world->judge);
     bool crashes = fault(world, has_written ? 300 : 3000);
     guint sent = crashes ? (guint)pick(world, (int)broker->outbox->len + 1) : broker->outbox->len;
     for (guint i = 0; i < sent; i++) {
         const struct letter *letter = &g_array_index(broker->outbox, struct letter, i);
+        if (letter->halted_lease)
+            judge_see_halt(world->judge, letter->run.text, letter->halted_lease);
         network_send(world, letter->peer.text, false, bytes_of(letter->packed));
     }
     g_array_set_size(broker->outbox, 0);

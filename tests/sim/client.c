@@ -142,6 +142,14 @@ static void conclude(struct client *self, const struct result *result)
     process_die(&self->process);
 }
 
+/* As a command does that has no terminal to ask on. */
+static void walk_away(struct client *self)
+{
+    struct world *world = self->process.world;
+    worker_release(self->worker, TENURE_DRAINING);
+    self->think_until_ms = world->now_ms + pick(world, 8000);
+}
+
 static void take_result(struct client *self, const struct msg_result *page)
 {
     struct world *world = self->process.world;
@@ -149,6 +157,8 @@ static void take_result(struct client *self, const struct msg_result *page)
     bool has_ended = result->status == RUN_DONE || result->status == RUN_CANCELLED;
     if (has_ended && !page->undelivered)
         conclude(self, result);
+    else if (result->status == RUN_WAITING && chance(world, 4))
+        walk_away(self);
     else if (result->status == RUN_WAITING)
         answer(self, &result->pending.items[pick(world, (int)result->pending.count)]);
     else if (result->status == RUN_IDLE ||

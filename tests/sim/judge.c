@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#define OVERDUE_TICKS_MAX 2
+
 struct account {
     int64_t ceiling_nanousd; /* the highest that anyone has asked for, or -1 */
     int64_t bill_nanousd;    /* what the provider has charged */
@@ -13,6 +15,7 @@ struct account {
 struct known_run {
     struct account account;
     bool shares, notifies, stopped, has_unknown_cost;
+    bool must_stop; /* the broker has killed a job of it that nobody cancelled */
     int64_t reruns, open_calls, events_to_notify;
 };
 
@@ -114,6 +117,28 @@ static void see_prompt(struct judge *judge, const struct record *record)
         world_fail(judge->world, "run %s was prompted twice with: %s", record->run, prompt->text);
 }
 
+/* A job is killed only as its run fails or pauses. An agent that is woken by that starts the job
+ * again, and so spends without end. */
+static void check_no_turn_starts_while_stopping(struct judge *judge, struct known_run *run,
+                                                const struct record *record)
+{
+    const struct record_job_finished *job = &record->job_finished;
+    if (record->type == RECORD_JOB_FINISHED && job->end == JOB_CANCELLED &&
+        strstr(job->error, "along with its run"))
+        run->must_stop =
+            !run->stopped && NOTE(judge, "halted %s %" G_GINT64_FORMAT, record->run, record->lease);
+    if (record->type == RECORD_RUN_PAUSED || record->type == RECORD_RUN_FINISHED)
+        run->must_stop = false;
+    if (record->type == RECORD_TURN_STARTED && run->must_stop)
+        world_fail(judge->world, "%s starts a turn in run %s, which must stop", record->agent,
+                   record->run);
+}
+
+void judge_see_halt(struct judge *judge, const char *run, int64_t lease)
+{
+    note(judge, name_of(judge, "halted %s %" G_GINT64_FORMAT, run, lease), NULL);
+}
+
 bool judge_see_record(void *context, struct bytes packed)
 {
     struct judge *judge = context;
@@ -144,6 +169,7 @@ bool judge_see_record(void *context, struct bytes packed)
                                               NULL)) {
         world_fail(judge->world, "a message was joined twice at %s", record.joined.place);
     }
+    check_no_turn_starts_while_stopping(judge, run, &record);
     run->open_calls += type == RECORD_CALL_RESERVED;
     run->reruns += type == RECORD_RUN_RESUMED && record.run_resumed.rerun;
     run->stopped = type == RECORD_RUN_PAUSED || type == RECORD_RUN_FINISHED ||
@@ -175,6 +201,26 @@ void judge_see_commit(struct judge *judge)
 {
     journal_read_facts(judge->world->journal, &(struct fact_query){FACT_BUDGET}, check_ledger,
                        judge);
+}
+
+/* A timer may be set for a time that has passed, but the next tick must fire it. */
+static bool check_timer(void *context, const struct run_row *row)
+{
+    struct judge *judge = context;
+    if (row->wakes > judge->world->wall_ms)
+        return false;
+    char *name = name_of(judge, "overdue %s %" G_GINT64_FORMAT, row->id, row->wakes);
+    const int64_t *ticks = g_hash_table_lookup(judge->notes, name);
+    if (ticks && *ticks >= OVERDUE_TICKS_MAX)
+        world_fail(judge->world, "a timer of run %s stays overdue", row->id);
+    note(judge, name, number(judge, ticks ? *ticks + 1 : 1));
+    return true;
+}
+
+void judge_see_tick(struct judge *judge)
+{
+    journal_read_runs(judge->world->journal, &(struct run_query){SELECT_WAKING}, check_timer,
+                      judge);
 }
 
 void judge_see_ceiling(struct judge *judge, const char *run, int64_t max_nanousd)

@@ -41,7 +41,11 @@ static void give_model(struct world *world, struct agent *agent)
     agent->model = COPY(world->arena, model, &model);
     agent->reasoning = REASONING_TOOLS;
     agent->max_steps = 50;
-    agent->tools = (struct tool_list){tools, (size_t)pick(world, G_N_ELEMENTS(tools) + 1)};
+    size_t first = (size_t)pick(world, G_N_ELEMENTS(tools));
+    /* From either end, so that jobs and wakeups are as common as gated calls. */
+    agent->tools = chance(world, 2)
+                       ? (struct tool_list){tools, first}
+                       : (struct tool_list){tools + first, G_N_ELEMENTS(tools) - first};
     agent->allow = (struct texts){allowed, G_N_ELEMENTS(allowed)};
     agent->plan = chance(world, 6);
 }

@@ -141,6 +141,10 @@ struct judge *judge_create(struct world *world);
 void judge_destroy(struct judge *judge);
 bool judge_see_record(void *judge, struct bytes packed);
 void judge_see_commit(struct judge *judge);
+/* The broker has looked at its timers, and committed what came of that. */
+void judge_see_tick(struct judge *judge);
+/* The broker has ordered the holder of that lease to stop. */
+void judge_see_halt(struct judge *judge, const char *run, int64_t lease);
 /* With a NULL run, of the shared budget. */
 void judge_see_ceiling(struct judge *judge, const char *run, int64_t max_nanousd);
 void judge_see_accepted(struct judge *judge, const char *run);
