@@ -61,7 +61,7 @@ static struct record_prompt next_prompt(const struct core *core,
             return (struct record_prompt){PROMPT_JOB, job_account(job, arena), job->start->job_id};
     if (alarms->wakeup && alarms->wakeup->due <= now_ms)
         return (struct record_prompt){PROMPT_WAKEUP, alarms->wakeup->prompt};
-    if (!alarms->beat_ms || alarms->beat_ms > now_ms)
+    if (!activation_beat_ms(activation) || alarms->beat_ms > now_ms)
         return (struct record_prompt){PROMPT_NONE};
     g_autoptr(GDateTime) now = g_date_time_new_from_unix_utc(now_ms / 1000);
     return (struct record_prompt){

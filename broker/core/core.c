@@ -53,6 +53,7 @@ void core_destroy(struct core *core)
                             core->budgets, core->throttles, core->touched, core->runs};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
+    g_queue_clear_full(&core->due, g_free);
     g_rand_free(core->random);
     g_free(core);
 }

@@ -127,7 +127,7 @@ static enum flow_state walk_parallel(struct walk *walk, const struct step *step,
     for (size_t i = 0; i < step->steps.count; i++) {
         const struct utterance *end = *conversation;
         enum flow_state branch = walk_child(walk, step, i, &end);
-        state = MAX(state, branch);
+        state |= branch;
         g_ptr_array_add(ends, (void *)end);
     }
     if (state == FLOW_DONE)
@@ -200,17 +200,16 @@ static enum flow_state walk_repeat(struct walk *walk, const struct step *step,
     }
 }
 
-/* From 1; 0 if there is none. */
-static size_t choose_branch(const struct step *step, const struct utterance *conversation,
-                            struct error *why)
+/* NULL, with the reason, if the route has no case for the value. */
+static const struct step *choose_case(const struct step *step, const struct utterance *conversation,
+                                      struct error *why)
 {
     g_autoptr(json_t) value = field_of(step, conversation, why);
-    size_t otherwise = 0;
-    for (size_t i = 0; i < step->steps.count; i++) {
-        const char *label = step->steps.items[i].label;
-        if (label && value && field_equals(value, label))
-            return i + 1;
-        otherwise = label ? otherwise : i + 1;
+    const struct step *otherwise = NULL;
+    EACH (option, step->steps) {
+        if (option->label && value && field_equals(value, option->label))
+            return option;
+        otherwise = option->label ? otherwise : option;
     }
     if (value) {
         g_autoptr(Arena) arena = arena_create();
@@ -225,15 +224,20 @@ static size_t choose_branch(const struct step *step, const struct utterance *con
 static enum flow_state walk_route(struct walk *walk, const struct step *step,
                                   const struct utterance **conversation)
 {
-    struct place *place = run_place(walk->run, walk->key->str);
-    struct error why;
-    if (!place->branch && !(place->branch = choose_branch(step, *conversation, &why)))
-        return fail(walk, step, &why);
-    if (!place->decided)
+    const struct place *place = run_place(walk->run, walk->key->str);
+    if (!place->decided) {
+        struct error why;
+        const struct step *chosen = choose_case(step, *conversation, &why);
+        if (!chosen)
+            return fail(walk, step, &why);
         emit(walk, (struct record){.type = RECORD_ROUTE_TAKEN,
-                                   .route_taken = {walk->key->str,
-                                                   step->steps.items[place->branch - 1].label}});
-    return walk_child(walk, step, place->branch - 1, conversation);
+                                   .route_taken = {walk->key->str, chosen->label}});
+    }
+    /* The case is read back from the record. An edit can add cases, but never drop one. */
+    size_t index = 0;
+    while (index + 1 < step->steps.count && g_strcmp0(step->steps.items[index].label, place->label))
+        index++;
+    return walk_child(walk, step, index, conversation);
 }
 
 /* With no `items` on failure. */
@@ -260,14 +264,21 @@ static enum flow_state walk_item(struct walk *walk, const struct step *step, str
 {
     g_autofree char *key = g_strdup_printf("%s#%zu", walk->key->str, index + 1);
     const struct place *item = run_place(walk->run, key);
-    if (!item->begun && !may_begin)
-        return FLOW_RESTING;
+    struct survey *survey = walk->survey;
+    if (!item->begun && !may_begin) {
+        /* Its first turn may already wait for an actor. This walk takes that request back. */
+        const struct utterance *input = item->said;
+        struct survey held = {survey->core, survey->run, survey->has_worker};
+        if (input)
+            walk_round(&(struct walk){&held, walk->run, walk->key, walk->finals, walk->nesting},
+                       step, (int64_t)index + 1, &input);
+        return FLOW_IDLE;
+    }
     if (!item->said)
         emit(walk, (struct record){.type = RECORD_ITEM_STARTED,
                                    .item_started = {key, base->id, each->items.items[index]}});
     guint finals_from = walk->finals->len;
     const struct utterance *end = item->said;
-    struct survey *survey = walk->survey;
     enum flow_state worst = survey->trouble_state;
     enum flow_state state = walk_round(walk, step, (int64_t)index + 1, &end);
     if (survey->trouble_state != worst)
@@ -278,27 +289,31 @@ static enum flow_state walk_item(struct walk *walk, const struct step *step, str
     return state;
 }
 
-/* Walks the first `jobs` items that are not done, so those that have begun are always among them.
- * None begins behind one that is in trouble. A fork walks all, as any may have turns to keep. */
-static enum flow_state walk_items(struct walk *walk, const struct step *step, struct each *each,
+/* Walks every item that has begun and is not done, and begins others while fewer than `jobs` are
+ * open. None begins behind one that is in trouble. A fork walks all, as any may have turns to keep.
+ */
+static enum flow_state walk_items(struct walk *walk, const struct step *step, struct place *place,
                                   const struct utterance *base)
 {
     const struct survey *survey = walk->survey;
+    struct each *each = &place->each;
     enum flow_state state = FLOW_DONE;
     size_t troubles = survey->troubles;
     int64_t open = 0;
-    for (size_t *link = &each->first;
-         *link < each->items.count && (open < step->jobs || survey->fork);) {
+    for (size_t *link = &each->first; *link < each->items.count;) {
         size_t index = *link;
+        bool has_room = open < step->jobs || survey->fork;
+        if (!has_room && index >= place->last_begun)
+            break;
         enum flow_state item_state =
-            walk_item(walk, step, each, index, base, survey->troubles == troubles);
+            walk_item(walk, step, each, index, base, has_room && survey->troubles == troubles);
         if (item_state == FLOW_DONE) {
             *link = each->following[index];
         } else {
             link = &each->following[index];
             open++;
         }
-        state = MAX(state, item_state);
+        state |= item_state;
     }
     return state;
 }
@@ -306,7 +321,8 @@ static enum flow_state walk_items(struct walk *walk, const struct step *step, st
 static enum flow_state walk_for_each(struct walk *walk, const struct step *step,
                                      const struct utterance **conversation)
 {
-    struct each *each = &run_place(walk->run, walk->key->str)->each;
+    struct place *place = run_place(walk->run, walk->key->str);
+    struct each *each = &place->each;
     struct error why;
     if (!each->items.items) {
         each->items = read_items(walk, step, *conversation, &why);
@@ -317,7 +333,7 @@ static enum flow_state walk_for_each(struct walk *walk, const struct step *step,
         for (size_t i = 0; i < each->items.count; i++)
             each->following[i] = i + 1;
     }
-    enum flow_state state = walk_items(walk, step, each, *conversation);
+    enum flow_state state = walk_items(walk, step, place, *conversation);
     if (state != FLOW_DONE)
         return state;
     g_autoptr(GPtrArray) ends = g_ptr_array_new();

@@ -6,14 +6,19 @@
 #define BROKER_CORE_FLOW_H
 #include "broker/core/state.h"
 
-/* Of steps that go on side by side, the later state is that of the whole. */
+/* What keeps a step from being done. These are flags: steps that go on side by side have the
+ * union of theirs. */
 enum flow_state {
-    FLOW_DONE,
-    FLOW_RESTING, /* it waits for a person, a timer or a job */
-    FLOW_IN_LINE, /* for a budget or a rate limit, with no actor */
-    FLOW_BLOCKED, /* until the run is resumed */
-    FLOW_FAILED,
-    FLOW_BUSY,
+    FLOW_DONE = 0,
+    FLOW_BUSY = 1 << 0,          /* a turn has an actor, or waits for one */
+    FLOW_IN_LINE = 1 << 1,       /* for a budget or a rate limit, with no actor */
+    FLOW_AWAITS_PERSON = 1 << 2, /* for an approval */
+    FLOW_AWAITS_JOB = 1 << 3,    /* that is running */
+    FLOW_AWAITS_WAKEUP = 1 << 4, /* or a finished job that has not been announced */
+    FLOW_REPEATS = 1 << 5,       /* by `every`, so it will never be done */
+    FLOW_IDLE = 1 << 6,    /* a conversation between prompts, or an item that must not begin */
+    FLOW_BLOCKED = 1 << 7, /* until the run is resumed */
+    FLOW_FAILED = 1 << 8,
 };
 
 struct forking {

@@ -143,12 +143,13 @@ static void add_turns(struct result *result, const struct run *run, size_t from,
 struct msg_result result_page(const struct run *run, const struct msg_show *request,
                               struct arena *arena)
 {
+    const char *error = run->failure ? run->failure : run->last_outcome.error;
     struct result *result = arena_new(arena, struct result, 1);
     *result = (struct result){.id = run->id,
                               .name = run->submission->name,
                               .status = run_status(run),
                               .reason = run->reason,
-                              .error = run->stopped ? run->error : run->last_outcome.error,
+                              .error = run->stopped ? run->error : error,
                               .cost_usd = cost_usd(&run->tally),
                               .unconfirmed_usd = unconfirmed_usd(&run->tally),
                               .session_id = run->session_id};

@@ -159,7 +159,7 @@ struct need {
 static bool note_need(void *context, const struct run_row *row)
 {
     struct need *need = context;
-    need->found = need->counting_waiting || row->status != RUN_WAITING;
+    need->found = need->counting_waiting || row->status != RUN_WAITING || row->wakes;
     return !need->found;
 }
 
@@ -176,29 +176,30 @@ bool runs_need_worker(struct core *core, const char *worker, bool counting_waiti
     return need.found;
 }
 
-struct waking {
-    struct core *core;
-    GPtrArray *ids;
-};
-
 static bool collect_due(void *context, const struct run_row *row)
 {
-    struct waking *waking = context;
-    if (row->wakes <= waking->core->now.wall_ms && waking->ids->len < WAKINGS_MAX)
-        return collect_id(waking->ids, row);
-    waking->core->wakes_ms = row->wakes;
-    return false;
+    struct core *core = context;
+    if (row->wakes > core->now.wall_ms) {
+        core->wakes_ms = row->wakes;
+        return false;
+    }
+    g_queue_push_tail(&core->due, g_strdup(row->id));
+    return true;
 }
 
+/* Every run that is due gets its turn before any is looked up again, so one that cannot be loaded
+ * holds up no other. */
 void runs_tick(struct core *core)
 {
-    if (core->now.wall_ms < core->wakes_ms || core->stopping)
+    if (core->stopping)
         return;
-    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-    core->wakes_ms = INT64_MAX;
-    core->effects.read_runs(core->effects.context, &(struct run_query){SELECT_WAKING}, collect_due,
-                            &(struct waking){core, ids});
-    EACH_IN (const char, id, ids) {
+    if (!core->due.length && core->now.wall_ms >= core->wakes_ms) {
+        core->wakes_ms = INT64_MAX;
+        core->effects.read_runs(core->effects.context, &(struct run_query){SELECT_WAKING},
+                                collect_due, core);
+    }
+    for (int i = 0; i < WAKINGS_MAX && core->due.length; i++) {
+        g_autofree char *id = g_queue_pop_head(&core->due);
         struct run *run = load(core, id);
         if (run)
             run_advance(core, run);

@@ -22,6 +22,7 @@ struct core {
     GHashTable *touched; /* the runs that the next flush must look at */
     struct run *loading; /* while the `load` effect runs */
     int64_t wakes_ms;    /* no stored run has a wakeup before this wall time */
+    GQueue due;          /* the ids of runs whose timer is due, and that have not been advanced */
 
     GHashTable *workers, *actors; /* by id */
     GHashTable *lines;            /* by what their activations need of a worker */

@@ -1,5 +1,7 @@
 #include "broker/core/transcript.h"
 
+#include <string.h>
+
 #include "common/each.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -124,6 +126,25 @@ static void pin(GPtrArray *lineage, const struct run *run, int64_t id)
     g_ptr_array_insert(lineage, (int)at, (void *)utterance);
 }
 
+/* Where the conversation stood before the agent first spoke; or, if that was in an earlier round of
+ * a repeat, before that repeat. */
+static const struct utterance *before_own_turns(const struct turn *turn)
+{
+    const char *key = turn->activation->key;
+    const char *first_key = turn->first->activation->key;
+    size_t shared = 0;
+    while (key[shared] && key[shared] == first_key[shared])
+        shared++;
+    bool differs = key[shared] != first_key[shared];
+    while (shared && g_ascii_isdigit(key[shared - 1]))
+        shared--;
+    bool is_later_round = differs && shared && key[shared - 1] == '#';
+    const struct utterance *at = turn->first->activation->input;
+    while (is_later_round && at->turn && strncmp(at->turn->activation->key, key, shared) == 0)
+        at = at->turn->activation->input;
+    return at;
+}
+
 /* What the turn is sent of the conversation, newest first. It looks no further back than that, so
  * a turn of a long conversation costs no more than one of a short. */
 static GPtrArray *lineage_of(struct view *view)
@@ -141,10 +162,10 @@ static GPtrArray *lineage_of(struct view *view)
                              at->turn->activation->agent == reader;
         if (is_remembered && at != turn->input)
             return lineage;
-        if (at->turn && at->turn->activation == activation && reader->keep_turns.known &&
+        if (at->turn && at->turn->activation->agent == reader && reader->keep_turns.known &&
             ++own_turns > reader->keep_turns.value) {
             view->unbound_before = MAX(view->unbound_before, turn->id);
-            at = activation->input;
+            at = before_own_turns(turn);
         }
         if (!at->depth || (trim && at->id < trim->keep_from))
             break;

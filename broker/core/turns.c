@@ -24,6 +24,7 @@ void turns_finish(struct core *core, struct turn *turn, int64_t report,
         approvals_void(core, activation->run, activation);
         actions_abandon(core, turn);
     }
+    end.began_tool = end.finish != FINISH_DONE && turn->began_tool;
     core_emit_on(core, turn->lease, report,
                  (struct record){.type = RECORD_TURN_FINISHED, .turn_finished = end});
     placement_vacate(core, activation);
@@ -61,6 +62,8 @@ static enum flow_state give_up_on_actors(struct survey *survey, struct activatio
 static enum flow_state find_actor(struct survey *survey, struct activation *activation)
 {
     struct core *core = survey->core;
+    if (!survey->may_start)
+        placement_vacate(core, activation);
     if (!survey->may_start || activation->queued || activation->actor)
         return FLOW_BUSY;
     if (admission_obstacle(activation))
@@ -99,7 +102,7 @@ static enum flow_state pursue(struct survey *survey, struct activation *activati
     if (activation_held_lease(activation)) {
         if (halt)
             placement_halt(survey->core, activation);
-        return placement_keeps_waiting(survey->core, activation) ? FLOW_RESTING : FLOW_BUSY;
+        return placement_keeps_waiting(survey->core, activation) ? FLOW_AWAITS_PERSON : FLOW_BUSY;
     }
     /* Such a request was for a child that has gone. */
     if (activation->agent->claude_code)
@@ -117,29 +120,39 @@ static enum flow_state pursue(struct survey *survey, struct activation *activati
                                                    "usable reply, so it may have had effects"
                                                  : "its command was stopped, or succeeded with no "
                                                    "usable reply, so it may have had effects");
-    return activation->pending ? FLOW_RESTING : find_actor(survey, activation);
+    return activation->pending ? FLOW_AWAITS_PERSON : find_actor(survey, activation);
+}
+
+/* What will start further turns, for a participant that is in no trouble itself. */
+static enum flow_state awaited_by(const struct activation *activation)
+{
+    const struct alarms *alarms = &activation->alarms;
+    return (alarms->jobs_running ? FLOW_AWAITS_JOB : 0) |
+           (alarms->wakeup || alarms->jobs_unannounced ? FLOW_AWAITS_WAKEUP : 0) |
+           (alarms->beat_ms ? FLOW_REPEATS : 0);
 }
 
 /* FLOW_DONE once nothing more will start a turn by itself. */
 static enum flow_state take_turns(struct survey *survey, struct activation *activation)
 {
-    int64_t most = activation->agent->max_turns;
     do {
         enum flow_state state = activation->goal ? pursue(survey, activation) : FLOW_DONE;
-        if (state != FLOW_DONE)
+        if (state & (FLOW_FAILED | FLOW_BLOCKED))
             return state;
-        if (activation->pending)
-            return FLOW_RESTING;
+        if (state != FLOW_DONE || activation->pending)
+            return (state ? state : FLOW_AWAITS_PERSON) |
+                   (awaited_by(activation) & FLOW_AWAITS_JOB);
         alarms_set_beat(survey->core, activation);
         if (!activation_has_alarms(activation))
             return FLOW_DONE;
-        if (most && activation->streak >= most && alarms_would_ring(activation)) {
+        if (activation_is_out_of_turns(activation) && alarms_would_ring(activation)) {
             g_autofree char *cause =
-                g_strdup_printf("it had more to do after %" PRId64 " turns; raise max_turns", most);
+                g_strdup_printf("it had more to do after %" PRId64 " turns; raise max_turns",
+                                activation->agent->max_turns);
             return fail(survey, activation, cause);
         }
     } while (survey->may_start && !survey->run->held_back && alarms_ring(survey->core, activation));
-    return FLOW_RESTING;
+    return awaited_by(activation);
 }
 
 void turns_yield(struct core *core, const struct activation *activation, enum output_kind kind)
@@ -173,7 +186,7 @@ enum flow_state turns_advance(struct survey *survey, struct activation *activati
     if (state != FLOW_DONE)
         return state;
     if (run_is_conversation(run))
-        return FLOW_RESTING;
+        return FLOW_IDLE;
     if (!activation->reply)
         return fail(survey, activation, "it has no reply to pass on");
     if (activation->needs_review) {
@@ -181,7 +194,7 @@ enum flow_state turns_advance(struct survey *survey, struct activation *activati
             approvals_request(survey->core, activation->turn->lease, 0,
                               (struct record_approval_requested){.kind = APPROVAL_REPLY,
                                                                  .text = activation->reply->text});
-        return FLOW_RESTING;
+        return FLOW_AWAITS_PERSON;
     }
     placement_unpark(survey->core, activation);
     return FLOW_DONE;

@@ -51,6 +51,7 @@
     BODY(RECORD_ACTOR_DIED, actor_died, record_actor_died)                                         \
     BODY(RECORD_LEASE_ENDED, lease_ended, record_lease_ended)                                      \
     BODY(RECORD_WORKER_CHANGED, worker_changed, record_worker_changed)                             \
+    BODY(RECORD_RUN_FAILING, run_failing, record_run_failing)                                      \
     BODY(RECORD_RUN_STOPPING, run_stopping, record_run_stopping)                                   \
     BODY(RECORD_RUN_PAUSED, run_paused, record_run_paused)                                         \
     BODY(RECORD_RUN_RESUMED, run_resumed, record_run_resumed)                                      \

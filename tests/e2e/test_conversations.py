@@ -51,7 +51,7 @@ def test_a_refused_or_failed_send_changes_nothing(troupe, server):
     gate = Gate()
     server.script = [
         Reply("One", gate=gate),
-        Reply(calls=[Call("list_files")]),
+        Reply(calls=[Call("no_such_tool")]),
         HttpError(400, "No."),
         "Two",
     ]
@@ -72,6 +72,23 @@ def test_a_refused_or_failed_send_changes_nothing(troupe, server):
     )
     assert send(troupe, run, "2")["error"] is None
     assert said(server.requests[3]) == ["1", "One", "2"]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_failed_turn_stays_in_the_history_once_it_has_begun_a_tool(troupe, server, api):
+    def script(request):
+        if request.number == 2:
+            return HttpError(400, "No.")
+        has_paid = any(message.role == "tool" for message in request.messages)
+        return "It is paid" if has_paid else Reply(calls=[Call("pay")])
+
+    server.script = script
+    pay = sh("echo x >> payments; echo paid", description="Pays")
+    file = troupe.pipeline({"a": {"tools": ["pay"], "allow": ["pay"]}}, tools={"pay": pay}, api=api)
+    run = send(troupe, file, "Pay the bill", status=1)["id"]
+    troupe("stop")
+    assert send(troupe, run, "Pay the bill")["output"] == "It is paid"
+    assert troupe.read("payments") == "x\n"
 
 
 def test_a_budget_leaves_it_idle(troupe, server):

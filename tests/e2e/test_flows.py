@@ -151,6 +151,21 @@ def test_an_agent_can_repeat_by_itself(troupe, server, api):
     assert troupe.run(flow(troupe, [repeat(["judge"])], api=api))["data"] == {"ok": True}
 
 
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("body", [["a"], [{"parallel": ["a", "b"]}]], ids=["plain", "parallel"])
+def test_keep_turns_holds_across_rounds(troupe, server, api, body):
+    server.script = by_agent(judge=[{"ok": False}] * 11 + [{"ok": True}])
+    keep = {"keep_turns": 2}
+    special = {"a": keep, "judge": {**JUDGE, **keep}}
+    troupe.run(flow(troupe, ["c", repeat([*body, "judge"], most=12)], special, api=api))
+    for name in ("a", "judge"):
+        requests = [request for request in server.requests if who(request) == name]
+        seen = [" ".join(message.text for message in request.messages) for request in requests]
+        assert len({len(re.findall(r"\ba\d+", text)) for text in seen[3:]}) == 1
+        assert "the task" in seen[-1] and "c1" in seen[-1]
+        assert not re.search(r"\ba[23]\b", seen[-1])
+
+
 def test_reaching_max_fails_unless_the_file_goes_on(troupe, server):
     server.script = by_agent(judge={"ok": False})
     result = troupe.run(flow(troupe, [repeat(["a", "judge"], 2), "b"]), status=1)

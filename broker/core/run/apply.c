@@ -34,6 +34,12 @@ static bool apply_worker_changed(const struct change *change)
     return true;
 }
 
+static bool apply_run_failing(const struct change *change)
+{
+    change->run->failure = arena_text(change->run->arena, change->record->run_failing.error);
+    return true;
+}
+
 static bool apply_run_stopping(const struct change *change)
 {
     struct run *run = change->run;
@@ -48,6 +54,7 @@ static bool set_stopped(struct run *run, enum run_status status, enum pause_reas
     run->reason = reason;
     run->error = arena_text(run->arena, error);
     run->stopping = NULL;
+    run->failure = NULL;
     return true;
 }
 
@@ -130,11 +137,12 @@ static const struct rule {
     [RECORD_APPROVAL_ANSWERED] = {apply_approval_answered, OF_RUN},
     [RECORD_APPROVAL_VOIDED] = {apply_approval_voided, OF_RUN},
     [RECORD_ROUND_STARTED] = {apply_round_started, OF_RUN},
-    [RECORD_REPEAT_ENDED] = {apply_decided, OF_RUN},
-    [RECORD_ROUTE_TAKEN] = {apply_decided, OF_RUN},
+    [RECORD_REPEAT_ENDED] = {apply_repeat_ended, OF_RUN},
+    [RECORD_ROUTE_TAKEN] = {apply_route_taken, OF_RUN},
     [RECORD_ITEM_STARTED] = {apply_item_started, OF_RUN},
     [RECORD_JOINED] = {apply_joined, OF_RUN},
     [RECORD_WORKER_CHANGED] = {apply_worker_changed, OF_RUN},
+    [RECORD_RUN_FAILING] = {apply_run_failing, OF_RUN},
     [RECORD_RUN_STOPPING] = {apply_run_stopping, OF_RUN},
     [RECORD_RUN_PAUSED] = {apply_run_paused, OF_RUN},
     [RECORD_RUN_RESUMED] = {apply_run_resumed, OF_RUN},

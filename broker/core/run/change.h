@@ -22,7 +22,8 @@ applier apply_prompt, apply_turn_started, apply_turn_resumed, apply_turn_halted,
 applier apply_step_started, apply_call_reserved, apply_model_call, apply_decision,
     apply_tool_started, apply_tool_finished, apply_note, apply_context_trimmed,
     apply_command_started;
-applier apply_turn_kept, apply_round_started, apply_decided, apply_item_started, apply_joined;
+applier apply_turn_kept, apply_round_started, apply_repeat_ended, apply_route_taken,
+    apply_item_started, apply_joined;
 applier apply_approval_requested, apply_approval_answered, apply_approval_voided;
 applier apply_wakeup_scheduled, apply_job_started, apply_job_noted, apply_job_finished,
     apply_errand_leased, apply_notified;

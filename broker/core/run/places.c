@@ -8,12 +8,17 @@ bool apply_round_started(const struct change *change)
     return true;
 }
 
-bool apply_decided(const struct change *change)
+bool apply_repeat_ended(const struct change *change)
 {
-    const struct record *record = change->record;
-    const char *key =
-        record->type == RECORD_ROUTE_TAKEN ? record->route_taken.place : record->repeat_ended.place;
-    run_place(change->run, key)->decided = true;
+    run_place(change->run, change->record->repeat_ended.place)->decided = true;
+    return true;
+}
+
+bool apply_route_taken(const struct change *change)
+{
+    struct place *route = run_place(change->run, change->record->route_taken.place);
+    route->decided = true;
+    route->label = arena_text(change->run->arena, change->record->route_taken.label);
     return true;
 }
 

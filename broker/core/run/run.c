@@ -116,9 +116,25 @@ bool run_has_finished(const struct run *run)
     return run->stopped && run->stopped != RUN_PAUSED;
 }
 
+bool run_is_closed(const struct run *run)
+{
+    enum run_status status = run->stopping ? run->stopping->status : run->stopped;
+    return status == RUN_DONE || status == RUN_CANCELLED;
+}
+
 static int64_t sooner(int64_t a_ms, int64_t b_ms)
 {
     return a_ms && b_ms ? MIN(a_ms, b_ms) : MAX(a_ms, b_ms);
+}
+
+int64_t activation_beat_ms(const struct activation *activation)
+{
+    return activation->run->failure ? 0 : activation->alarms.beat_ms;
+}
+
+bool activation_is_out_of_turns(const struct activation *activation)
+{
+    return activation->agent->max_turns && activation->streak >= activation->agent->max_turns;
 }
 
 int64_t run_wakes_ms(const struct run *run)
@@ -127,10 +143,10 @@ int64_t run_wakes_ms(const struct run *run)
     if (run->stopped || run->stopping || run->held_back || !run->had_alarms)
         return 0;
     EACH_VALUE (const struct activation, activation, run->activations) {
-        const struct alarms *alarms = &activation->alarms;
-        if (!activation->goal && !activation->pending)
+        const struct record_wakeup_scheduled *wakeup = activation->alarms.wakeup;
+        if (!activation->goal && !activation->pending && !activation_is_out_of_turns(activation))
             wakes_ms =
-                sooner(wakes_ms, sooner(alarms->beat_ms, alarms->wakeup ? alarms->wakeup->due : 0));
+                sooner(wakes_ms, sooner(activation_beat_ms(activation), wakeup ? wakeup->due : 0));
     }
     return wakes_ms;
 }

@@ -91,6 +91,8 @@ struct turn {
     const struct trim *trim;
     struct reply_list recalled; /* as in struct msg_assign */
     int64_t depth;              /* of its reply, where that was last put in the conversation */
+    const struct turn *first;   /* the same agent's earliest turn in this conversation */
+    bool began_tool;
     int64_t steps;
     int64_t retries; /* of its latest model call */
     struct tally tally;
@@ -169,12 +171,13 @@ struct each {
 struct place {
     int64_t rounds;               /* that have started */
     bool decided;                 /* a route has been taken, or a repeat has ended */
+    const char *label;            /* of the case that a route has taken */
+    size_t last_begun;            /* the highest item of a for_each that has begun, from 1 */
     bool begun;                   /* a turn has started within the item */
     const struct utterance *said; /* the item, or the last message of the join */
 
     /* Not journaled. It saves walking again what is done. */
     struct passage passed; /* once the step is done */
-    size_t branch;         /* that a route has chosen, from 1 */
     int64_t round;         /* how many a walk of a repeat may skip */
     const struct utterance *before_round;
     struct each each;
@@ -215,6 +218,7 @@ struct run {
     const char *error;
     struct outcome_of_turn last_outcome, prompt_outcome; /* as in struct msg_result */
     const struct record_run_stopping *stopping;
+    const char *failure; /* of a branch, while the others finish */
     bool had_alarms;
     bool held_back; /* no turn starts by itself */
 
@@ -267,6 +271,8 @@ enum run_status run_status(const struct run *run);
 bool run_is_conversation(const struct run *run);
 bool run_is_on_fleet(const struct run *run);
 bool run_has_finished(const struct run *run);
+/* True if it is done or cancelled, or will be once its actors have let go. Nothing resumes it. */
+bool run_is_closed(const struct run *run);
 /* When a timer next has work for it, or 0. */
 int64_t run_wakes_ms(const struct run *run);
 size_t run_undelivered(const struct run *run);
@@ -281,6 +287,10 @@ struct lease *activation_held_lease(const struct activation *activation);
 bool activation_is_in_doubt(const struct activation *activation);
 /* True if a wakeup or a job is still to start a turn. */
 bool activation_has_alarms(const struct activation *activation);
+/* When `every` next starts a turn, or 0. It starts none in a run that must fail. */
+int64_t activation_beat_ms(const struct activation *activation);
+/* True if it has taken `max_turns` turns in a row. */
+bool activation_is_out_of_turns(const struct activation *activation);
 /* True if a turn that is not done leaves it ready for the next, and does not fail the run. */
 bool activation_outlives_failure(const struct activation *activation);
 /* The first action with no result, or NULL. */

@@ -142,6 +142,7 @@ bool apply_tool_started(const struct change *change)
 {
     struct turn *turn = change->turn;
     const struct record_tool_started *start = &change->record->tool_started;
+    turn->began_tool = true;
     if (change->activation->agent->claude_code) {
         if (turn->permit && g_str_equal(turn->permit->request->call_id, start->call_id))
             turn->permit = NULL;

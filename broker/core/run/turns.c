@@ -1,6 +1,7 @@
 /* turns.c - how turns begin and end, and what they leave in the conversation. */
 #include "broker/core/run/change.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct utterance *change_say(const struct change *change, const struct utterance *parent,
@@ -107,6 +108,14 @@ static void inherit_steps(struct turn *turn, const struct turn *failed)
         g_ptr_array_set_size(turn->entries, (int)turn->entries->len - 1);
 }
 
+static const struct turn *first_own_turn(const struct turn *turn)
+{
+    for (const struct utterance *at = turn->input; at; at = at->parent)
+        if (at->turn && at->turn->activation->agent == turn->activation->agent)
+            return at->turn->first;
+    return turn;
+}
+
 static void inherit_context(struct turn *turn)
 {
     struct activation *activation = turn->activation;
@@ -123,12 +132,19 @@ static void inherit_context(struct turn *turn)
 
 static void begin_items_around(const struct activation *activation)
 {
-    for (const char *at = activation->key; (at = strchr(at, '#'));) {
-        at += strcspn(at, "/");
-        g_autofree char *key = g_strndup(activation->key, (size_t)(at - activation->key));
-        struct place *item = g_hash_table_lookup(activation->run->places, key);
-        if (item)
-            item->begun = true;
+    const char *key = activation->key;
+    for (const char *mark = key; (mark = strchr(mark, '#')); mark++) {
+        char *end;
+        size_t number = strtoul(mark + 1, &end, 10);
+        g_autofree char *item_key = g_strndup(key, (size_t)(end - key));
+        struct place *item = g_hash_table_lookup(activation->run->places, item_key);
+        /* A repeat's rounds are numbered in the same way, and have no state of their own. */
+        if (!item)
+            continue;
+        item->begun = true;
+        item_key[mark - key] = '\0';
+        struct place *list = run_place(activation->run, item_key);
+        list->last_begun = MAX(list->last_begun, number);
     }
 }
 
@@ -150,6 +166,7 @@ bool apply_turn_started(const struct change *change)
     struct turn *turn =
         change_begin_turn(change, (struct record_leased){started->actor, started->posting});
     turn->input = activation->goal = input;
+    turn->first = first_own_turn(turn);
     inherit_context(turn);
     if (previous && previous->input == input)
         inherit_steps(turn, previous);
@@ -211,13 +228,15 @@ static void round_off(const struct change *change)
 }
 
 /* A prompt that came to nothing leaves the history, to be sent again. What a job or a wakeup said
- * stays, since nobody would say it a second time. */
+ * stays, since nobody would say it a second time. So does a turn that began a tool, or the model
+ * would run that tool again. */
 static void go_on_after(const struct change *change)
 {
     struct turn *turn = change->turn;
     enum prompt_source source = turn->input->source;
     bool failed = turn->finish == FINISH_ERROR || (turn->finish == FINISH_BUDGET && !turn->steps);
-    if (!failed || source == PROMPT_JOB || source == PROMPT_WAKEUP) {
+    if (!failed || change->record->turn_finished.began_tool || source == PROMPT_JOB ||
+        source == PROMPT_WAKEUP) {
         round_off(change);
         add_reply(change);
     } else if (source == PROMPT_USER) {
@@ -268,6 +287,7 @@ bool apply_turn_kept(const struct change *change)
     struct turn *turn = of_turn.turn = change_begin_turn(change, (struct record_leased){""});
     lease_set_ended(turn->lease);
     turn->input = input;
+    turn->first = first_own_turn(turn);
     turn->finish = FINISH_DONE;
     turn->text = arena_text(run->arena, kept->text);
     if (activation->agent->model && !activation->agent->external)

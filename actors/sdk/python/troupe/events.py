@@ -156,6 +156,7 @@ class TurnFinished(Event, type="turn_finished"):
     text: str
     error: str | None = None
     cut_short: bool = False
+    began_tool: bool = False
 
 
 class Output(Event, type="output"):
@@ -250,6 +251,10 @@ class LeaseEnded(Event, type="lease_ended"):
 
 class WorkerChanged(Event, type="worker_changed"):
     worker: str
+
+
+class RunFailing(Event, type="run_failing"):
+    error: str
 
 
 class RunStopping(Event, type="run_stopping"):
