@@ -1,5 +1,5 @@
 troupe_library(common common
-  SOURCES address.c arena.c clock.c duration.c error.c gate.c home.c id.c json.c money.c pipeline.c process.c reveal.c settings.c text.c
+  SOURCES address.c arena.c builtin_tools.c clock.c duration.c error.c gate.c home.c id.c json.c money.c pipeline.c process.c reveal.c settings.c text.c
           protocol/message.c protocol/record.c protocol/shape.c protocol/shape_pack.c
           protocol/shape_unpack.c protocol/types.c
   USES PkgConfig::GLIB PkgConfig::JANSSON PkgConfig::MSGPACK)

@@ -1,23 +1,13 @@
 #include "common/gate.h"
 
+#include "common/builtin_tools.h"
+
 static const struct tool *source_of(const struct agent *agent, const struct action *action)
 {
     EACH (tool, agent->tools)
         if (g_strcmp0(tool->name, action->source) == 0)
             return tool;
     return NULL;
-}
-
-static bool is_one_of(const struct tool *tool, const char *const *names)
-{
-    return tool->kind == TOOL_BUILTIN && g_strv_contains(names, tool->name);
-}
-
-static bool is_harmless(const struct tool *tool)
-{
-    return is_one_of(tool,
-                     (const char *[]){"read_file", "list_files", "search_files", "schedule_wakeup",
-                                      "check_background", "cancel_background", NULL});
 }
 
 static bool matches(struct texts patterns, const struct action *action)
@@ -33,7 +23,9 @@ enum gate gate_of(const struct agent *agent, const struct action *action)
     const struct tool *tool = source_of(agent, action);
     if ((!tool && !agent->claude_code && !agent->external) || matches(agent->deny, action))
         return GATE_DENY;
-    return (tool && is_harmless(tool)) || matches(agent->allow, action) ? GATE_ALLOW : GATE_ASK;
+    return (tool && tool_has_trait(tool, TOOL_HARMLESS)) || matches(agent->allow, action)
+               ? GATE_ALLOW
+               : GATE_ASK;
 }
 
 bool gate_may_repeat(const struct agent *agent, const struct action *action)
@@ -41,9 +33,7 @@ bool gate_may_repeat(const struct agent *agent, const struct action *action)
     const struct tool *tool = source_of(agent, action);
     if (agent->external)
         return agent->external->idempotent;
-    /* A job is started by the commit that holds the call's result, and by nothing earlier. */
-    return tool && (is_harmless(tool) || tool->idempotent ||
-                    is_one_of(tool, (const char *[]){"run_background", NULL}));
+    return tool && (tool->idempotent || tool_has_trait(tool, TOOL_REPEATABLE));
 }
 
 const char *outcome_opening(enum outcome outcome)

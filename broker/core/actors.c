@@ -3,6 +3,7 @@
 #include "broker/core/placement.h"
 #include "broker/core/runs.h"
 #include "broker/core/transcript.h"
+#include "common/builtin_tools.h"
 #include "common/pipeline.h"
 
 /* An order that has shown no effect is sent again this often. */
@@ -139,7 +140,7 @@ static bool may_take_more_turns(const struct activation *activation)
 {
     const struct agent *agent = activation->agent;
     EACH (tool, agent->tools)
-        if (g_str_equal(tool->name, "schedule_wakeup") || g_str_equal(tool->name, "run_background"))
+        if (tool_has_trait(tool, TOOL_WAKES_AGENT))
             return true;
     return agent->approve || activation_outlives_failure(activation);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/builtin_tools.h"
 #include "common/limits.h"
 #include "common/pipeline_file/command.h"
 #include "common/pipeline_file/endpoint.h"
@@ -13,11 +14,6 @@
 #define NO_PARAMETERS "{\"type\":\"object\",\"properties\":{}}"
 /* Of one agent. OpenAI takes no more in one call. */
 #define AGENT_TOOLS_MAX 128
-
-static const char *const built_ins[] = {
-    "read_file", "list_files",     "search_files",     "write_file",        "edit_file",
-    "shell",     "run_background", "check_background", "cancel_background", "schedule_wakeup",
-    NULL};
 
 struct draft {
     struct tool tool;
@@ -102,7 +98,7 @@ static int check_tool_name(struct loader *loader, const struct node *node)
         return loader_fail(loader, node,
                            "%s cannot name a tool; use ASCII letters, digits, - and single _",
                            loader_quote(loader, name));
-    if (g_strv_contains(built_ins, name))
+    if (builtin_tool_find(name))
         return loader_fail(loader, node, "\"%s\" is a built-in tool; give yours another name",
                            name);
     return 0;
@@ -138,8 +134,8 @@ static int read_tool(struct loader *loader, const struct node *node)
 
 int tools_read(struct loader *loader, const struct node *tools)
 {
-    for (const char *const *name = built_ins; *name; name++)
-        add_tool(loader, *name, TOOL_BUILTIN);
+    for (const struct builtin_tool *tool = builtin_tools; tool->name; tool++)
+        add_tool(loader, tool->name, TOOL_BUILTIN);
     if (!tools)
         return 0;
     if (tools->kind == NODE_LIST)

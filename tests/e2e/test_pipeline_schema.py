@@ -114,8 +114,8 @@ def test_it_has_the_keys_of_the_parsers_tables_and_no_others():
 
 
 def test_it_has_the_built_in_tools():
-    (names,) = re.findall(r"built_ins\[\] = \{(.*?)\}", (PARSER / "tools.c").read_text(), re.DOTALL)
-    assert set(SCHEMA["definitions"]["built_in_tool"]["enum"]) == set(re.findall(r'"(\w+)"', names))
+    names = re.findall(r'\{"(\w+)",', (ROOT / "common/builtin_tools.c").read_text())
+    assert set(SCHEMA["definitions"]["built_in_tool"]["enum"]) == set(names)
 
 
 @pytest.mark.parametrize("name", PLACES)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "actors/agent/guard/shell_category.h"
+#include "common/builtin_tools.h"
 
 static json_t *parse(const char *arguments_text)
 {
@@ -57,8 +58,6 @@ static void drop_search_options(json_t *arguments)
 
 char *action_category(const char *tool, const char *arguments_text)
 {
-    static const char *const path_tools[] = {"read_file",  "write_file",   "edit_file",
-                                             "list_files", "search_files", NULL};
     json_auto_t *arguments = parse(arguments_text);
     const char *command = json_string_value(json_object_get(arguments, "command"));
     if (command && strcmp(tool, "shell") == 0) {
@@ -66,7 +65,7 @@ char *action_category(const char *tool, const char *arguments_text)
         return g_strconcat(tool, " ", plain, NULL);
     }
     drop_nulls(arguments);
-    if (g_strv_contains(path_tools, tool))
+    if (tool_name_has_trait(tool, TOOL_TAKES_PATH))
         respell_path(arguments);
     if (strcmp(tool, "search_files") == 0)
         drop_search_options(arguments);
