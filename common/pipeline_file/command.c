@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/pipeline_file/command_line.h"
 #include "common/pipeline_file/protected.h"
 
 #define COMMAND_WORDS_MAX 4096

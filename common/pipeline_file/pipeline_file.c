@@ -13,6 +13,7 @@
 #include "common/pipeline_file/prices.h"
 #include "common/pipeline_file/protected.h"
 #include "common/pipeline_file/providers.h"
+#include "common/pipeline_file/runners.h"
 #include "common/pipeline_file/tools.h"
 #include "common/text.h"
 
@@ -144,6 +145,7 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
         approve_read(loader, sections.approve) < 0 ||
         flow_read(loader, &sections.flow, pipeline) < 0)
         return -1;
+    runners_confine(loader, sections.tools, sections.flow.agents);
     struct error why;
     if (sections.budget && pipeline_check_prices(pipeline, &why) < 0)
         return loader_fail(loader, node_member(root, "budget"), "%s", why.text);

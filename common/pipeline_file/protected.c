@@ -5,11 +5,10 @@
 #include <limits.h>
 #include <string.h>
 
-/* Of shell text within shell text. */
-#define NESTING_MAX 8
+#include "common/pipeline_file/command_line.h"
+#include "common/pipeline_file/runners.h"
 
 /* Each list has a space on both sides of every name. */
-#define SHELLS " sh bash dash ash ksh zsh fish "
 #define INTERPRETERS " python pypy node nodejs ruby perl php lua Rscript tclsh "
 /* They are programs only as the first word. */
 #define SOURCING " source . "
@@ -25,43 +24,12 @@
 
 struct scan {
     struct loader *loader;
-    const char *directory; /* where the shell's last cd went, or NULL */
+    char directory[NAME_MAX]; /* where the shell's last cd went, or empty */
     int nesting;
+    bool after_runner; /* what follows may be its output, as in "make && build/app" */
 };
 
 static void scan_words(struct scan *scan, struct texts words);
-
-static bool is_among(const char *list, const char *name)
-{
-    g_autofree char *spaced = g_strconcat(" ", name, " ", NULL);
-    return !strchr(name, ' ') && strstr(list, spaced);
-}
-
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-/* A version does not count: python3.12 is python. */
-static bool is_program_among(const char *list, const char *program)
-{
-    const char *name = file_name(program);
-    g_autofree char *stem = g_strndup(name, strcspn(name, "0123456789"));
-    return is_among(list, name) ||
-           (!name[strlen(stem) + strspn(name + strlen(stem), "0123456789.")] &&
-            is_among(list, stem));
-}
-
-bool is_shell(const char *program)
-{
-    return is_program_among(SHELLS, program);
-}
-
-bool is_shell_text_option(const char *word)
-{
-    return word[0] == '-' && word[1] != '-' && strchr(word, 'c');
-}
 
 static bool has_script_extension(const char *path)
 {
@@ -89,7 +57,7 @@ void protect_path(struct loader *loader, const char *path)
 static void protect(const struct scan *scan, const char *path)
 {
     protect_path(scan->loader, path);
-    if (!scan->directory || g_path_is_absolute(path))
+    if (!*scan->directory || g_path_is_absolute(path))
         return;
     g_autofree char *moved = g_build_filename(scan->directory, path, NULL);
     protect_path(scan->loader, moved);
@@ -104,66 +72,19 @@ static void protect_if_script(const struct scan *scan, const char *word)
         protect(scan, path);
 }
 
-/* The length of the simple command that the text starts with. */
-static size_t command_length(const char *text)
+static void scan_command(void *context, struct texts words)
 {
-    char quote = 0;
-    const char *at = text;
-    for (; *at && (quote || !strchr(";|&()`\n", *at)); at++) {
-        if (*at == '\\' && quote != '\'' && at[1])
-            at++;
-        else if (*at == quote)
-            quote = 0;
-        else if (!quote && (*at == '\'' || *at == '"'))
-            quote = *at;
-        else if (!quote && *at == '#' && (at == text || g_ascii_isspace(at[-1])))
-            return (size_t)(at - text) + strcspn(at, "\n");
-    }
-    return (size_t)(at - text);
-}
-
-/* Drops where output goes, and leaves where input comes from as an argument. */
-static struct texts without_redirections(char **words, const char **kept)
-{
-    size_t count = 0;
-    for (; *words; words++) {
-        const char *sign = *words + strspn(*words, "0123456789");
-        const char *target = sign + strspn(sign, "<>");
-        if (sign == target)
-            kept[count++] = *words;
-        else if (*sign == '<' && *target)
-            kept[count++] = target;
-        else if (*sign == '>' && !*target && words[1])
-            words++;
-    }
-    return (struct texts){kept, count};
+    struct scan *scan = context;
+    if (words.count == 2 && strcmp(words.items[0], "cd") == 0 && strlen(words.items[1]) < NAME_MAX)
+        g_strlcpy(scan->directory, words.items[1], sizeof scan->directory);
+    else if (!scan->after_runner)
+        scan_words(scan, words);
+    scan->after_runner |= starts_runner(words);
 }
 
 static void scan_shell_text(struct scan scan, const char *text)
 {
-    if (++scan.nesting > NESTING_MAX)
-        return;
-    g_autofree char *directory = NULL;
-    for (size_t length; *text; text += length + (text[length] != '\0')) {
-        length = command_length(text);
-        g_autofree char *command = g_strndup(text, length);
-        g_auto(GStrv) written = NULL;
-        int count = 0;
-        if (!g_shell_parse_argv(command, &count, &written, NULL))
-            continue;
-        g_autofree const char **kept = g_new(const char *, (size_t)count);
-        struct texts words = without_redirections(written, kept);
-        if (words.count == 2 && strcmp(kept[0], "cd") == 0 && strlen(kept[1]) < NAME_MAX) {
-            g_free(directory);
-            scan.directory = directory = g_strdup(kept[1]);
-            continue;
-        }
-        scan_words(&scan, words);
-        /* Quotes hide a substitution from command_length. */
-        EACH (word, words)
-            if (strstr(*word, "$(") || strchr(*word, '`'))
-                scan_shell_text(scan, strpbrk(*word, "(`"));
-    }
+    shell_text_visit(text, &scan.nesting, scan_command, &scan);
 }
 
 /* `words` starts with the interpreter. Gives how many come before a further program, or all. */

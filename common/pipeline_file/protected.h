@@ -8,8 +8,4 @@
 void protect_path(struct loader *loader, const char *path);
 /* Each argument that may be run as a script, also within a shell's text. */
 void protect_scripts(struct loader *loader, struct texts argv);
-
-bool is_shell(const char *program);
-/* Whether a shell takes the next word as commands: -c, -ec and so on. */
-bool is_shell_text_option(const char *word);
 #endif

@@ -1,4 +1,4 @@
-foreach(subject IN ITEMS load refusal tools price genai_prices)
+foreach(subject IN ITEMS load refusal runners tools price genai_prices)
   troupe_unit_test(pipeline_file_${subject}_test
     SOURCES ${subject}_test.c fixture.c USES pipeline_file)
 endforeach()
