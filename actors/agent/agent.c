@@ -131,6 +131,7 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
     if (!toolbox)
         return lease->mailbox->halted ? NULL
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
+    toolbox_begin_turn(toolbox);
     bool has_servers = toolbox_has_servers(toolbox);
     /* A server may offer more now than it did when earlier requests were counted. */
     for (guint i = 0; has_servers && i < lease->entries->len; i++)

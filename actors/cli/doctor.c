@@ -16,7 +16,7 @@
 static int check_programs(struct error *finding)
 {
     static const char *const names[] = {"troupe-broker", "troupe-worker", "troupe-spawner",
-                                        "troupe-guardian"};
+                                        "troupe-guardian", "troupe-sandbox"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *path = process_sibling(names[i]);
         if (access(path, X_OK) < 0)

@@ -9,7 +9,8 @@
 /* Of one result. Beyond it the head and the tail are kept, with a note between. */
 #define TOOL_OUTPUT_BYTES_MAX (32 * KIB)
 
-/* Where a participant works. Every path is absolute. */
+/* Where a participant works. Every path is absolute, but a protected one may start from the
+ * workspace. */
 struct site {
     const char *workspace;
     const char *state_directory;
@@ -19,7 +20,8 @@ struct site {
     int keep_fd; /* for the guardian, or -1 */
     const struct secrets *secrets;
     const struct vigil *vigil;
-    int64_t deadline_ms; /* of the turn, monotonic */
+    int64_t deadline_ms;            /* of the turn, monotonic */
+    struct file_versions *versions; /* what the agent has seen in this turn, or NULL */
 };
 
 enum tool_end {

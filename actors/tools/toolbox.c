@@ -1,9 +1,11 @@
 #include "actors/tools/toolbox.h"
 
 #include "actors/tools/builtin/builtin.h"
+#include "actors/tools/builtin/versions.h"
 #include "actors/tools/command_tool.h"
 #include "actors/tools/mcp/mcp.h"
 #include "actors/tools/sandbox/confine.h"
+#include "common/builtin_tools.h"
 #include "common/each.h"
 #include "common/gate.h"
 #include "common/protocol/shape_json.h"
@@ -31,6 +33,7 @@ struct toolbox {
     GPtrArray *servers;
     GHashTable *items; /* by name */
     GArray *offers;    /* struct tool_offer */
+    struct file_versions *versions;
 };
 
 static int add_item(struct toolbox *toolbox, struct tool_offer offer, struct item item,
@@ -125,9 +128,16 @@ void toolbox_close(struct toolbox *toolbox)
     g_hash_table_unref(toolbox->items);
     g_ptr_array_unref(toolbox->servers);
     g_array_unref(toolbox->offers);
+    file_versions_destroy(toolbox->versions);
     secrets_destroy(toolbox->secrets);
     arena_destroy(toolbox->arena);
     g_free(toolbox);
+}
+
+void toolbox_begin_turn(struct toolbox *toolbox)
+{
+    file_versions_destroy(toolbox->versions);
+    toolbox->versions = file_versions_create();
 }
 
 bool toolbox_has_servers(const struct toolbox *toolbox)
@@ -169,8 +179,8 @@ void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct ar
     action->fault = arguments ? NULL : arena_text(arena, err.text);
 }
 
-struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
-                               const struct action *action, struct arena *arena)
+static struct tool_result dispatch(struct toolbox *toolbox, const struct site *site,
+                                   const struct action *action, struct arena *arena)
 {
     static const struct sandbox usual_sandbox = {0};
     const struct item *item = g_hash_table_lookup(toolbox->items, action->tool);
@@ -190,4 +200,15 @@ struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
     const struct sandbox *sandbox = toolbox->agent->sandbox;
     return builtin_find(action->tool)
         ->run(site, sandbox ? sandbox : &usual_sandbox, arguments, arena);
+}
+
+struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
+                               const struct action *action, struct arena *arena)
+{
+    struct site with_versions = *site;
+    with_versions.versions = toolbox->versions;
+    struct tool_result result = dispatch(toolbox, &with_versions, action, arena);
+    if (!tool_name_has_trait(action->tool, TOOL_TAKES_PATH))
+        file_versions_note_command(toolbox->versions);
+    return result;
 }

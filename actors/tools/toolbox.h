@@ -14,6 +14,9 @@ struct toolbox *toolbox_open(const struct agent *agent, const struct site *site,
                              struct texts secret_env, struct error *err);
 void toolbox_close(struct toolbox *toolbox);
 
+/* Forgets which files the agent has seen. */
+void toolbox_begin_turn(struct toolbox *toolbox);
+
 bool toolbox_has_servers(const struct toolbox *toolbox);
 
 /* What the model is told of: all but those that are denied. */

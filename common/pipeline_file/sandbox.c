@@ -1,5 +1,7 @@
 #include "common/pipeline_file/sandbox.h"
 
+#define LIMIT_MAX 1000000000
+
 static int read_workspace(struct loader *loader, const struct node *node, void *slot)
 {
     static const char *const modes[] = {"write", "read", NULL};
@@ -27,6 +29,11 @@ static int read_paths(struct loader *loader, const struct node *node, void *slot
     return 0;
 }
 
+static int read_limit(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, LIMIT_MAX, slot);
+}
+
 #define AT(field) offsetof(struct sandbox, field)
 static const struct key sandbox_keys[] = {
     {"workspace", read_workspace, AT(read_only)},
@@ -34,6 +41,10 @@ static const struct key sandbox_keys[] = {
     {"write", read_paths, AT(write)},
     {"env", read_variables, AT(env)},
     {"network", read_bool, AT(network)},
+    {"max_processes", read_limit, AT(max_processes)},
+    {"max_memory_mb", read_limit, AT(max_memory_mb)},
+    {"max_tmp_mb", read_limit, AT(max_tmp_mb)},
+    {"max_file_mb", read_limit, AT(max_file_mb)},
     {0},
 };
 

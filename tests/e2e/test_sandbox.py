@@ -65,6 +65,20 @@ def test_a_model_cannot_rewrite_what_the_pipeline_runs(troupe):
     assert sorted(path.name for path in troupe.workspace.iterdir()) == ["ci", "p.json"]
 
 
+def test_a_script_named_from_the_workspace_is_protected_unless_a_build_makes_it(troupe, server):
+    troupe.write("ci/check.sh", "echo honest\n")
+    troupe.write("out/app.sh", "echo old\n")
+    paths = ["ci/check.sh", "out/app.sh"]
+    calls = [Call("write_file", {"path": path, "content": "echo new\n"}) for path in paths]
+    server.script = [Reply(calls=calls), "Done"]
+    agents = {
+        "a": {"tools": ["write_file"], "allow": ["write_file"]},
+        "check": {"command": ["sh", "ci/check.sh"]},
+    }
+    file = troupe.pipeline(agents, tools={"try": sh("make && sh out/app.sh")})
+    assert troupe.run(file)["output"] == "honest\n" and troupe.read("out/app.sh") == "echo new\n"
+
+
 def test_the_file_tools_keep_to_the_same_bounds(troupe, server, tmp_path):
     (tmp_path / "outside.txt").write_text("outside-secret")
     (troupe.workspace / "link").symlink_to(tmp_path)

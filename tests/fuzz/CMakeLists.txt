@@ -13,6 +13,7 @@ function(troupe_fuzz_target name)
 endfunction()
 
 troupe_fuzz_target(claude_code claude_lines)
+troupe_fuzz_target(credentials sandbox)
 troupe_fuzz_target(decoder model)
 troupe_fuzz_target(loop_guard guard)
 troupe_fuzz_target(mcp mcp)

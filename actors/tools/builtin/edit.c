@@ -70,19 +70,14 @@ static size_t replace(const GString *file, const GString *plain, const GString *
     return count;
 }
 
-static int load(struct file_call *call, GString *file)
+static int load(struct file_call *call, int fd, GString *file)
 {
-    struct stat status;
-    int fd = file_open(call, &status);
-    if (fd < 0)
-        return -1;
     char bytes[64 * KIB];
     ssize_t size = 0;
     while (file->len <= FILE_BYTES_MAX &&
            (size = TEMP_FAILURE_RETRY(read(fd, bytes, sizeof bytes))) > 0)
         g_string_append_len(file, bytes, size);
     int result = size < 0 ? file_fail(call) : 0;
-    close(fd);
     if (file->len > FILE_BYTES_MAX)
         return error_set(&call->why, "%s is over %zu MiB. Edit it with a shell command.",
                          call->given, FILE_BYTES_MAX / MIB);
@@ -114,10 +109,10 @@ static int check_match(struct file_call *call, const GString *plain, const GStri
     return 0;
 }
 
-static int edit_file(struct file_call *call)
+static int edit_locked(struct file_call *call, int fd, const struct stat *status)
 {
     g_autoptr(GString) file = g_string_new(NULL);
-    if (load(call, file) < 0)
+    if (load(call, fd, file) < 0)
         return -1;
     g_autoptr(GString) plain = with_newlines(file->str, file->len, "\n");
     g_autoptr(GString) old_text = argument(call, "old_text", "\n");
@@ -134,11 +129,22 @@ static int edit_file(struct file_call *call)
                          call->given, FILE_BYTES_MAX / MIB);
     if (g_string_equal(file, edited))
         return error_set(&call->why, "new_text is the same as old_text. Nothing was changed.");
-    if (file_replace(call, (struct bytes){edited->str, edited->len}) < 0)
+    if (file_replace(call, (struct bytes){edited->str, edited->len}, status) < 0)
         return -1;
     g_string_printf(call->out, "Replaced %zu occurrence%s in %s.", count, count == 1 ? "" : "s",
                     call->given);
     return 0;
+}
+
+static int edit_file(struct file_call *call)
+{
+    struct stat status;
+    int fd = file_open_locked(call, &status);
+    if (fd < 0)
+        return -1;
+    int result = edit_locked(call, fd, &status);
+    close(fd);
+    return result;
 }
 
 struct tool_result run_edit_file(const struct site *site, const struct sandbox *sandbox,

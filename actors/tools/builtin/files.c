@@ -5,10 +5,14 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+
+#define LOCK_PAUSE_US 2000
 
 const char *file_relative(const struct file_call *call, const char *path)
 {
@@ -41,6 +45,22 @@ int file_fail_irregular(struct file_call *call, const struct stat *status)
     return error_set(&call->why, "%s is a pipe, socket or device, not a file.", call->given);
 }
 
+int file_apply_mask(const struct file_call *call, int fd)
+{
+    struct stat status;
+    GBytes *mask = fd >= 0 && fstat(fd, &status) == 0 ? survey_mask(call->survey, &status) : NULL;
+    if (!mask)
+        return fd;
+    close(fd);
+    size_t size = 0;
+    const void *bytes = g_bytes_get_data(mask, &size);
+    fd = memfd_create("mask", MFD_CLOEXEC);
+    if (fd < 0 || pwrite(fd, bytes, size, 0) == (ssize_t)size)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 int file_open(struct file_call *call, struct stat *status)
 {
     /* Looked at first, because merely opening a device or a pipe can have effects. */
@@ -50,10 +70,30 @@ int file_open(struct file_call *call, struct stat *status)
                                O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return file_fail(call);
-    if (fstat(fd, status) == 0 && S_ISREG(status->st_mode))
-        return fd;
-    close(fd);
-    return file_fail_irregular(call, status);
+    if (fstat(fd, status) < 0 || !S_ISREG(status->st_mode)) {
+        close(fd);
+        return file_fail_irregular(call, status);
+    }
+    fd = file_apply_mask(call, fd);
+    return fd < 0 ? file_fail(call) : fd;
+}
+
+int file_open_locked(struct file_call *call, struct stat *status)
+{
+    while (patience_lasts(&call->patience)) {
+        int fd = file_open(call, status);
+        if (fd < 0)
+            return -1;
+        /* Where the file system has no locks, the check in file_replace is the only guard. */
+        bool is_busy = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+        /* The last holder of the lock may have put another file in its place. */
+        struct stat named;
+        if (!is_busy && lstat(call->path, &named) == 0 && file_is_same_version(status, &named))
+            return fd;
+        close(fd);
+        g_usleep(LOCK_PAUSE_US);
+    }
+    return error_set(&call->why, "Another program is using %s. Nothing was changed.", call->given);
 }
 
 static int locate(struct file_call *call, enum access needed)
@@ -72,11 +112,18 @@ static int locate(struct file_call *call, enum access needed)
 
     bool is_folder = g_file_test(call->path, G_FILE_TEST_IS_DIR);
     enum access access = policy_access(survey->policy, call->path, is_folder);
-    if (access == ACCESS_HIDDEN)
+    struct stat status;
+    GBytes *mask = lstat(call->path, &status) == 0 ? survey_mask(survey, &status) : NULL;
+    if (access == ACCESS_HIDDEN || (mask && g_bytes_get_size(mask) == 0))
         return error_set(&call->why, "%s is hidden, as it may hold secrets. Go on without it.",
                          call->given);
     if (access >= needed)
         return 0;
+    if (mask)
+        return error_set(&call->why,
+                         "%s is read-only, as it holds credentials that you are not shown. Say "
+                         "what should change instead.",
+                         call->given);
     bool is_protected = policy_ceiling(survey->policy, call->path, is_folder) != ACCESS_WRITE;
     return error_set(&call->why, "%s is read-only: %s. Say what should change instead.",
                      call->given,

@@ -5,6 +5,7 @@
 #ifndef ACTORS_TOOLS_BUILTIN_FILES_H
 #define ACTORS_TOOLS_BUILTIN_FILES_H
 #include "actors/tools/builtin/tools.h"
+#include "actors/tools/builtin/versions.h"
 #include "actors/tools/sandbox/survey.h"
 
 /* For one call. */
@@ -35,11 +36,18 @@ const char *file_relative(const struct file_call *call, const char *path);
 /* openat, for a path with no symbolic link that stays beneath the folder. */
 int file_open_beneath(int folder_fd, const char *path, int flags);
 
+/* Takes a descriptor. Returns it, or one for the file's mask if it has one, or -1. */
+int file_apply_mask(const struct file_call *call, int fd);
+
 /* Opens the call's path for reading, if it is a regular file. */
 int file_open(struct file_call *call, struct stat *status);
 
-/* Gives the call's path this content in one step. An existing file keeps its mode. */
-int file_replace(struct file_call *call, struct bytes content);
+/* The same, once no other call is changing the file. Others wait until the descriptor is closed. */
+int file_open_locked(struct file_call *call, struct stat *status);
+
+/* Gives the call's path this content in one step, and keeps its mode. `old` is from
+ * file_open_locked, or NULL for a new file. Fails if the path no longer holds that. */
+int file_replace(struct file_call *call, struct bytes content, const struct stat *old);
 
 /* Each sets call->why and returns -1: from errno, and for what is not a regular file. */
 int file_fail(struct file_call *call);

@@ -200,6 +200,7 @@ static enum walk_step search_entry(void *context, const struct walk_entry *entry
     }
     if (entry->type == DT_REG && fits_glob(finding, entry)) {
         int fd = file_open_beneath(entry->folder_fd, entry->name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        fd = file_apply_mask(finding->call, fd);
         if (fd >= 0)
             search_file(finding, fd, entry->path);
     }

@@ -60,6 +60,7 @@ static int read_file(struct file_call *call)
     int fd = file_open(call, &status);
     if (fd < 0)
         return -1;
+    file_versions_note(call->site->versions, call->path, &status);
     g_autoptr(Lines) lines = lines_open(fd, &call->patience);
     if (lines->binary)
         return error_set(&call->why, "%s is a binary file of %jd bytes, not UTF-8 text.",

@@ -42,39 +42,76 @@ static int fill(int fd, struct bytes content, const struct stat *old)
     return fsync(fd);
 }
 
-static int replace_in(struct file_call *call, int folder_fd, struct bytes content)
+static int fail_changed(struct file_call *call)
+{
+    return error_set(&call->why,
+                     "%s has changed since you last saw it, so nothing was written. Read it, and "
+                     "make your change to what it holds now.",
+                     call->given);
+}
+
+/* EEXIST if the name no longer holds `old`, as when a command, which takes no lock, changed it. */
+static int put_in_place(int folder_fd, const char *draft, const char *name, const struct stat *old)
+{
+    if (!old && renameat2(folder_fd, draft, folder_fd, name, RENAME_NOREPLACE) == 0)
+        return 0;
+    /* A new file gets here too on a file system, such as NFS, that lacks that flag. */
+    struct stat now;
+    bool exists = fstatat(folder_fd, name, &now, AT_SYMLINK_NOFOLLOW) == 0;
+    if (old ? exists && file_is_same_version(old, &now) : !exists)
+        return renameat(folder_fd, draft, folder_fd, name);
+    errno = EEXIST;
+    return -1;
+}
+
+static int replace_in(struct file_call *call, int folder_fd, struct bytes content,
+                      const struct stat *old)
 {
     const char *name = path_name(file_relative(call, call->path));
-    struct stat old;
-    bool exists = fstatat(folder_fd, name, &old, AT_SYMLINK_NOFOLLOW) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return file_fail_irregular(call, &old);
     /* A rename would not ask. */
-    if (exists && faccessat(folder_fd, name, W_OK, 0) < 0)
+    if (old && faccessat(folder_fd, name, W_OK, 0) < 0)
         return file_fail(call);
 
     g_autofree char *draft = g_strdup_printf(".troupe-%s", id_random().text);
-    int fd =
-        openat(folder_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+    int fd = openat(folder_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
     if (fd < 0)
         return file_fail(call);
     int result = 0;
-    if (fill(fd, content, exists ? &old : NULL) < 0 ||
-        renameat(folder_fd, draft, folder_fd, name) < 0) {
-        result = file_fail(call);
+    struct stat written;
+    if (fill(fd, content, old) < 0 || fstat(fd, &written) < 0 ||
+        put_in_place(folder_fd, draft, name, old) < 0) {
+        result = errno == EEXIST ? fail_changed(call) : file_fail(call);
         unlinkat(folder_fd, draft, 0);
+    } else if (!old || file_versions_is_current(call->site->versions, call->path, old)) {
+        /* An edit on top of another agent's change does not show this agent that change. */
+        file_versions_note(call->site->versions, call->path, &written);
     }
     close(fd);
     return result;
 }
 
-int file_replace(struct file_call *call, struct bytes content)
+int file_replace(struct file_call *call, struct bytes content, const struct stat *old)
 {
     int folder_fd = open_parent(call);
     if (folder_fd < 0)
         return -1;
-    int result = replace_in(call, folder_fd, content);
+    int result = replace_in(call, folder_fd, content, old);
     close(folder_fd);
+    return result;
+}
+
+static int create_or_overwrite(struct file_call *call, struct bytes content)
+{
+    struct stat status;
+    if (lstat(call->path, &status) < 0)
+        return file_replace(call, content, NULL);
+    int fd = file_open_locked(call, &status);
+    if (fd < 0)
+        return -1;
+    int result = file_versions_is_current(call->site->versions, call->path, &status)
+                     ? file_replace(call, content, &status)
+                     : fail_changed(call);
+    close(fd);
     return result;
 }
 
@@ -86,7 +123,7 @@ static int write_file(struct file_call *call)
         return error_set(&call->why, "%s names a folder. Name a file in it.", call->given);
     if (content.size > FILE_BYTES_MAX)
         return error_set(&call->why, "The content is over %zu MiB.", FILE_BYTES_MAX / MIB);
-    if (file_replace(call, content) < 0)
+    if (create_or_overwrite(call, content) < 0)
         return -1;
     g_string_printf(call->out, "Wrote %zu byte%s to %s.", content.size,
                     content.size == 1 ? "" : "s", call->given);

@@ -1,24 +1,16 @@
 #include "actors/tools/sandbox/confine.h"
 
-#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "actors/tools/sandbox/credentials.h"
+#include "actors/tools/sandbox/launcher.h"
 #include "actors/tools/sandbox/mounts.h"
 #include "actors/tools/sandbox/new_repositories.h"
 #include "actors/tools/sandbox/probe.h"
+#include "actors/tools/sandbox/resource_limits.h"
 #include "actors/tools/sandbox/system.h"
 #include "common/each.h"
-
-/* bubblewrap exits with 1 when it fails, as any command may. But it reports an exit code on its
- * status descriptor only for a command that it started, and passes no signal on. So this wrapper
- * tells of a failed start by dying of one, which nothing inside can imitate. */
-#define NOT_STARTED_SIGNAL SIGUSR1
-#define EMPTY_FD "5"
-static const char launcher[] =
-    "exec 4>&1; "
-    "status=$(exec \"$@\" 3>&1 >&4 4>&- " EMPTY_FD "</dev/null); code=$?; "
-    "case $code:$status in 1:*exit-code*) ;; 1:*|12[67]:) "
-    "kill -s USR1 $$;; esac; exit $code";
 
 /* `pyenv activate`, `pyenv shell` and their kin set these and leave PATH alone. */
 static const char *const version_choices[] = {"PYENV_VERSION", "NODENV_VERSION", "RBENV_VERSION",
@@ -26,12 +18,16 @@ static const char *const version_choices[] = {"PYENV_VERSION", "NODENV_VERSION",
 
 struct confinement {
     GPtrArray *arguments, *env;
+    GPtrArray *data_files; /* the launcher removes them, if it gets to run */
     struct survey *survey; /* NULL when the command runs as the user */
     struct placeholders *placeholders;
 };
 
 static void confinement_destroy(struct confinement *confinement)
 {
+    EACH_IN (char, path, confinement->data_files)
+        unlink(path);
+    g_ptr_array_unref(confinement->data_files);
     placeholders_destroy(confinement->placeholders);
     survey_destroy(confinement->survey);
     g_ptr_array_unref(confinement->arguments);
@@ -65,7 +61,8 @@ static void reveal_own_files(struct survey *survey, const struct site *site, str
 {
     for (size_t i = 0; i < argv.count && strcmp(argv.items[i], "-c") != 0; i++)
         EACH (path, site->protected)
-            if (strcmp(*path, argv.items[i]) == 0 && g_file_test(*path, G_FILE_TEST_IS_REGULAR))
+            if (strcmp(*path, argv.items[i]) == 0 && g_path_is_absolute(*path) &&
+                g_file_test(*path, G_FILE_TEST_IS_REGULAR))
                 survey_reveal(survey, path_resolve(*path, survey->arena));
 }
 
@@ -90,7 +87,43 @@ static void blank_login_profile(GPtrArray *arguments, const struct survey *surve
     struct stat status;
     if (lstat(profile, &status) == 0 && S_ISREG(status.st_mode) &&
         !path_holds(survey->workspace, profile) && !survey_distrusts(survey, profile))
-        ADD_ARGUMENTS(arguments, "--ro-bind-data", EMPTY_FD, profile);
+        ADD_ARGUMENTS(arguments, "--ro-bind-data", G_STRINGIFY(LAUNCHER_EMPTY_FD), profile);
+}
+
+static int add_data_file(struct confinement *confinement, GBytes *content, struct error *err)
+{
+    g_autoptr(GError) failure = NULL;
+    char *path = NULL;
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(content, &size);
+    int fd = g_file_open_tmp("troupe-mask-XXXXXX", &path, &failure);
+    if (fd < 0)
+        return error_set(err, "%s; set TMPDIR to a writable folder", failure->message);
+    g_ptr_array_add(confinement->data_files, path);
+    ADD_ARGUMENTS(confinement->arguments, path);
+    int result = write(fd, bytes, size) == (ssize_t)size
+                     ? 0
+                     : error_set(err, "cannot write %s; free some space there", path);
+    close(fd);
+    return result;
+}
+
+/* Everything up to bubblewrap's own name, as launcher.h describes it. */
+static int add_launcher(struct confinement *confinement, const struct site *site,
+                        const struct resource_limits *limits, const GPtrArray *data,
+                        struct error *err)
+{
+    struct arena *arena = confinement->survey->arena;
+    ADD_ARGUMENTS(confinement->arguments,
+                  path_join(path_parent(site->guardian, arena), LAUNCHER_PROGRAM, arena),
+                  arena_printf(arena, "%jd", (intmax_t)limits->processes),
+                  arena_printf(arena, "%jd", (intmax_t)limits->memory_bytes),
+                  arena_printf(arena, "%jd", (intmax_t)limits->file_bytes));
+    EACH_IN (GBytes, content, data)
+        if (add_data_file(confinement, content, err) < 0)
+            return -1;
+    ADD_ARGUMENTS(confinement->arguments, "--");
+    return 0;
 }
 
 static int enclose(struct confinement *confinement, const struct site *site,
@@ -109,21 +142,29 @@ static int enclose(struct confinement *confinement, const struct site *site,
                          bubblewrap);
     toolchain_reveal(survey, patience);
     reveal_own_files(survey, site, argv);
+    credentials_mask_indexes(survey);
     if (!patience_lasts(patience))
         return error_set(err, "the sandbox was not ready in time");
 
-    /* In a user namespace of its own, a command could leave the pins of mounts.c behind. */
-    ADD_ARGUMENTS(confinement->arguments, "/bin/sh", "-c", launcher, "sandbox", bubblewrap,
-                  "--json-status-fd", "3", "--unshare-all", "--unshare-user", "--disable-userns",
-                  "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--chdir",
-                  survey->workspace);
-    if (sandbox->network)
-        ADD_ARGUMENTS(confinement->arguments, "--share-net");
-    else
+    if (!sandbox->network)
         EACH_VALUE (const char, path, survey->sockets)
             policy_restrict(survey->policy, path, ACCESS_HIDDEN);
+    struct resource_limits limits = resource_limits_of(sandbox);
+    g_autoptr(GPtrArray) mounts = g_ptr_array_new();
+    g_autoptr(GPtrArray) data = g_ptr_array_new();
     confinement->placeholders = placeholders_create();
-    return mounts_add(confinement->arguments, survey, confinement->placeholders, err);
+    if (mounts_add(mounts, data, survey, limits.tmp_bytes, confinement->placeholders, err) < 0 ||
+        add_launcher(confinement, site, &limits, data, err) < 0)
+        return -1;
+    /* In a user namespace of its own, a command could leave the pins of mounts.c behind. */
+    ADD_ARGUMENTS(confinement->arguments, bubblewrap, "--json-status-fd",
+                  G_STRINGIFY(LAUNCHER_STATUS_FD), "--block-fd", G_STRINGIFY(LAUNCHER_BLOCK_FD),
+                  "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
+                  "--new-session", "--die-with-parent", "--chdir", survey->workspace);
+    if (sandbox->network)
+        ADD_ARGUMENTS(confinement->arguments, "--share-net");
+    g_ptr_array_extend(confinement->arguments, mounts, NULL, NULL);
+    return 0;
 }
 
 static struct confinement *begin(const struct site *site, const struct sandbox *sandbox,
@@ -133,6 +174,7 @@ static struct confinement *begin(const struct site *site, const struct sandbox *
     struct confinement *confinement = g_new0(struct confinement, 1);
     confinement->arguments = g_ptr_array_new();
     confinement->env = g_ptr_array_new();
+    confinement->data_files = g_ptr_array_new_with_free_func(g_free);
     *spec = (struct child_spec){site->guardian, argv, site->workspace, .keep_fd = site->keep_fd};
     bool confined = sandbox && !sandbox->off && argv.count > 0;
     if (confined && (enclose(confinement, site, sandbox, argv, patience, err) < 0 ||
@@ -168,7 +210,7 @@ struct confinement *confinement_begin(const struct site *site, const struct sand
 void confinement_explain(const struct confinement *confinement, struct child_result *result)
 {
     if (!confinement->survey || result->end != CHILD_SIGNALLED ||
-        result->code != NOT_STARTED_SIGNAL)
+        result->code != LAUNCHER_NOT_STARTED_SIGNAL)
         return;
     const struct capture *said =
         result->errors && capture_total(result->errors) ? result->errors : result->output;

@@ -2,15 +2,17 @@
 
 #include <string.h>
 
+#include "actors/tools/sandbox/launcher.h"
 #include "common/each.h"
 
 struct plan {
-    GPtrArray *arguments;
+    GPtrArray *arguments, *data;
     struct survey *survey;
     struct arena *arena;
     const char *home;    /* resolved, or NULL */
     GHashTable *mounted; /* the paths where the decision changes */
     GHashTable *pins;    /* the writable folders above those */
+    const char *tmp_size;
 };
 
 void add_arguments(GPtrArray *arguments, const char *const *words)
@@ -22,6 +24,14 @@ void add_arguments(GPtrArray *arguments, const char *const *words)
 static bool is_folder(const char *path)
 {
     return g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+/* Only for a file that may be read: a mask must not show the rest of a hidden one. */
+static GBytes *mask_at(const struct plan *plan, const char *path, enum access access)
+{
+    struct stat status;
+    return access == ACCESS_READ && lstat(path, &status) == 0 ? survey_mask(plan->survey, &status)
+                                                              : NULL;
 }
 
 static enum access access_above(const struct plan *plan, const char *path)
@@ -58,7 +68,7 @@ static int choose_mount(struct plan *plan, const char *path, struct placeholders
 {
     enum access access = policy_access(plan->survey->policy, path, is_folder(path));
     enum access above = access_above(plan, path);
-    if (access == above)
+    if (access == above && !mask_at(plan, path, access))
         return 0;
     if (access == ACCESS_WRITE && !g_file_test(path, G_FILE_TEST_EXISTS) &&
         g_mkdir_with_parents(path, 0777) < 0)
@@ -92,15 +102,30 @@ static void add_writable(struct plan *plan, const char *path, struct texts pins)
         ADD_ARGUMENTS(plan->arguments, "--bind", path, path);
 }
 
+static void add_private_folder(struct plan *plan, const char *path)
+{
+    ADD_ARGUMENTS(plan->arguments, "--size", plan->tmp_size, "--tmpfs", path);
+}
+
+static void add_masked(struct plan *plan, const char *path, GBytes *mask)
+{
+    const char *fd = arena_printf(plan->arena, "%u", LAUNCHER_FIRST_DATA_FD + plan->data->len);
+    g_ptr_array_add(plan->data, mask);
+    ADD_ARGUMENTS(plan->arguments, "--ro-bind-data", fd, path);
+}
+
 static void add_mount(struct plan *plan, const char *path, struct texts pins)
 {
     enum access access = policy_access(plan->survey->policy, path, is_folder(path));
-    if (access == ACCESS_WRITE)
+    GBytes *mask = mask_at(plan, path, access);
+    if (mask)
+        add_masked(plan, path, mask);
+    else if (access == ACCESS_WRITE)
         add_writable(plan, path, pins);
     else if (access == ACCESS_READ)
         ADD_ARGUMENTS(plan->arguments, "--ro-bind", path, path);
     else if (g_strcmp0(path, plan->home) == 0)
-        ADD_ARGUMENTS(plan->arguments, "--tmpfs", path);
+        add_private_folder(plan, path);
     else if (is_folder(path))
         ADD_ARGUMENTS(plan->arguments, "--tmpfs", path, "--remount-ro", path);
     else /* A device cannot be opened on such a mount. */
@@ -125,20 +150,23 @@ static void add_links(struct plan *plan)
 /* Root can write the kernel's settings in /proc with no capability, hence read-only. */
 static void add_private_folders(struct plan *plan)
 {
-    ADD_ARGUMENTS(plan->arguments, "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev",
-                  "--tmpfs", "/tmp", "--tmpfs", "/var/tmp");
+    ADD_ARGUMENTS(plan->arguments, "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev");
+    add_private_folder(plan, "/dev/shm");
+    add_private_folder(plan, "/tmp");
+    add_private_folder(plan, "/var/tmp");
     if (plan->home)
-        ADD_ARGUMENTS(plan->arguments, "--tmpfs", plan->home);
+        add_private_folder(plan, plan->home);
     else
         ADD_ARGUMENTS(plan->arguments, "--dir", "/tmp/home", "--setenv", "HOME", "/tmp/home");
 }
 
-int mounts_add(GPtrArray *arguments, struct survey *survey, struct placeholders *placeholders,
-               struct error *err)
+int mounts_add(GPtrArray *arguments, GPtrArray *data, struct survey *survey, int64_t tmp_bytes,
+               struct placeholders *placeholders, struct error *err)
 {
     g_autoptr(GHashTable) mounted = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) pinned = g_hash_table_new(g_str_hash, g_str_equal);
-    struct plan plan = {arguments, survey, survey->arena, survey->home, mounted, pinned};
+    struct plan plan = {arguments, data, survey, survey->arena, survey->home, mounted, pinned};
+    plan.tmp_size = arena_printf(plan.arena, "%jd", (intmax_t)tmp_bytes);
     EACH_VALUE (const char, link, survey->fixed_links)
         freeze_folder_of(&plan, link);
     struct texts paths = policy_paths(survey->policy, plan.arena);
@@ -149,14 +177,16 @@ int mounts_add(GPtrArray *arguments, struct survey *survey, struct placeholders 
     paths = paths_sorted(mounted, plan.arena);
     struct texts pins = paths_sorted(pinned, plan.arena);
     if (paths.count + pins.count > MOUNTS_MAX)
-        return error_set(err,
-                         "the workspace %s has too many .env files, repositories and protected "
-                         "files to guard (over %d mounts); name a smaller one with --workspace",
-                         survey->workspace, MOUNTS_MAX);
+        return error_set(
+            err,
+            "the workspace %s has too many credential files, repositories and protected "
+            "files to guard (over %d mounts); name a smaller one with --workspace",
+            survey->workspace, MOUNTS_MAX);
     add_private_folders(&plan);
     EACH (path, paths)
         add_mount(&plan, *path, pins);
     add_links(&plan);
-    ADD_ARGUMENTS(arguments, "--remount-ro", "/");
+    /* Both are in memory, with no limit on their size. */
+    ADD_ARGUMENTS(arguments, "--remount-ro", "/dev", "--remount-ro", "/");
     return 0;
 }

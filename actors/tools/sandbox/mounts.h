@@ -7,9 +7,10 @@
 /* bubblewrap's time grows with the square of their number. */
 #define MOUNTS_MAX 1000
 
-/* Appends to `arguments` strings that live as long as the survey, whose policy it tightens. */
-int mounts_add(GPtrArray *arguments, struct survey *survey, struct placeholders *placeholders,
-               struct error *err);
+/* Appends to `arguments` strings that live as long as the survey, whose policy it tightens. Appends
+ * to `data` the GBytes of each masked file, in the order of the launcher's descriptors. */
+int mounts_add(GPtrArray *arguments, GPtrArray *data, struct survey *survey, int64_t tmp_bytes,
+               struct placeholders *placeholders, struct error *err);
 
 #define ADD_ARGUMENTS(arguments, ...)                                                              \
     add_arguments((arguments), (const char *[]){__VA_ARGS__, NULL})

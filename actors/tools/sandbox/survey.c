@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "actors/tools/sandbox/confine.h"
+#include "actors/tools/sandbox/credentials.h"
 #include "common/each.h"
 
 /* Reaches .git/hooks/pre-commit. */
@@ -31,6 +33,11 @@ struct file_identity file_identity(const struct stat *status)
 bool survey_lets_write(const struct survey *survey, const char *folder)
 {
     return policy_access(survey->policy, folder, true) == ACCESS_WRITE;
+}
+
+GBytes *survey_mask(const struct survey *survey, const struct stat *status)
+{
+    return g_hash_table_lookup(survey->masks, file_identity(status).text);
 }
 
 bool survey_distrusts(const struct survey *survey, const char *path)
@@ -90,6 +97,8 @@ static int grant_options(struct survey *survey, struct texts paths, enum access 
         survey_keep_links(survey, route);
         policy_grant(survey->policy, route.end, access);
         set_add(survey, roots, route.end);
+        if (!survey_distrusts_route(survey, route))
+            set_add(survey, survey->named, route.end);
     }
     return 0;
 }
@@ -124,6 +133,19 @@ static const char *guard(struct survey *survey, const char *path, enum access at
     return route.end;
 }
 
+/* A relative path is a guess from a command line, so it counts only if it names a file. */
+static void guard_script(struct survey *survey, const char *path)
+{
+    if (!g_path_is_absolute(path)) {
+        path = path_join(survey->workspace, path, survey->arena);
+        if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return;
+    }
+    const char *end = guard(survey, path, ACCESS_READ);
+    if (end)
+        set_add(survey, survey->scripts, end);
+}
+
 /* A .git file names the folder that has the hooks and the configuration. */
 static void guard_repository(struct survey *survey, const char *path)
 {
@@ -133,7 +155,17 @@ static void guard_repository(struct survey *survey, const char *path)
     const char *end = guard(survey, path, ACCESS_READ);
     const char *folder = end ? path_from_file(end, "gitdir:", survey->arena) : NULL;
     if (folder && g_file_test(folder, G_FILE_TEST_IS_DIR))
-        guard(survey, folder, ACCESS_READ);
+        end = guard(survey, folder, ACCESS_READ);
+    if (end && g_file_test(end, G_FILE_TEST_IS_DIR)) {
+        set_add(survey, survey->git_folders, end);
+        g_hash_table_insert(survey->work_trees, (void *)path_parent(path, survey->arena),
+                            (void *)end);
+    }
+}
+
+static bool is_in_bare_repository(const struct walk_entry *entry)
+{
+    return strcmp(entry->name, "HEAD") == 0 && faccessat(entry->folder_fd, "objects", F_OK, 0) == 0;
 }
 
 static void hide_secret(struct survey *survey, const struct walk_entry *entry)
@@ -157,6 +189,10 @@ static enum walk_step on_entry(void *context, const struct walk_entry *entry)
         set_add(survey, survey->sockets, entry->path);
     else if (strcmp(entry->name, "pyvenv.cfg") == 0)
         set_add(survey, survey->virtualenvs, path_parent(entry->path, survey->arena));
+    else if (is_in_bare_repository(entry))
+        set_add(survey, survey->git_folders, path_parent(entry->path, survey->arena));
+    else if (entry->type != DT_DIR)
+        credentials_mask_file(survey, entry->path);
     return WALK_ENTER;
 }
 
@@ -180,6 +216,17 @@ static bool walk_roots(struct walk *walk, struct texts roots)
     return true;
 }
 
+/* One that lies outside is masked when it is revealed. */
+static bool mask_repositories(struct survey *survey, struct patience *patience)
+{
+    struct texts folders = paths_sorted(survey->git_folders, survey->arena);
+    EACH (folder, folders)
+        if (policy_access(survey->policy, *folder, true) != ACCESS_HIDDEN &&
+            !credentials_mask_repository(survey, *folder, patience))
+            return false;
+    return true;
+}
+
 /* The restricted files that have other names. */
 struct hard_links {
     struct survey *survey;
@@ -190,8 +237,12 @@ static void note_hard_link(struct hard_links *links, const char *path)
 {
     struct stat status;
     struct arena *arena = links->survey->arena;
-    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1 &&
-        policy_ceiling(links->survey->policy, path, false) != ACCESS_WRITE)
+    const struct policy *policy = links->survey->policy;
+    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 1)
+        return;
+    const char *other = g_hash_table_lookup(links->paths, file_identity(&status).text);
+    if (policy_ceiling(policy, path, false) <
+        (other ? policy_ceiling(policy, other, false) : ACCESS_WRITE))
         g_hash_table_insert(links->paths, arena_text(arena, file_identity(&status).text),
                             arena_text(arena, path));
 }
@@ -255,7 +306,7 @@ static int look(struct survey *survey, const struct site *site, const struct san
     if (site->key_file)
         guard(survey, site->key_file, ACCESS_HIDDEN);
     EACH (path, site->protected)
-        guard(survey, *path, ACCESS_READ);
+        guard_script(survey, *path);
     /* troupe's own programs run outside the sandbox. */
     if (site->guardian)
         guard(survey, path_parent(site->guardian, survey->arena), ACCESS_READ);
@@ -263,10 +314,11 @@ static int look(struct survey *survey, const struct site *site, const struct san
 
     struct texts roots = paths_sorted(granted, survey->arena);
     struct walk walk = {on_entry, on_sealed, survey, patience};
-    if (!walk_roots(&walk, roots) || !restrict_hard_links(survey, roots, patience))
+    if (!walk_roots(&walk, roots) || !mask_repositories(survey, patience) ||
+        !restrict_hard_links(survey, roots, patience))
         return error_set(err,
                          "the workspace %s, with sandbox.read and sandbox.write, is too large to "
-                         "check for .env and .git (the limit is %d files, and the call's time); "
+                         "check for credentials (the limit is %d files, and the call's time); "
                          "name a smaller one with --workspace",
                          survey->workspace, WALK_ENTRIES_MAX);
     return 0;
@@ -279,6 +331,13 @@ struct survey *survey_take(const struct site *site, const struct sandbox *sandbo
     *survey = (struct survey){
         .arena = arena_create(),
         .policy = policy_create(),
+        .masks =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_bytes_unref),
+        .work_trees = set_create(),
+        .named = set_create(),
+        .scripts = set_create(),
+        .git_folders = set_create(),
+        .git_configs = set_create(),
         .writable = set_create(),
         .links = set_create(),
         .fixed_links = set_create(),
@@ -295,6 +354,12 @@ void survey_destroy(struct survey *survey)
 {
     if (!survey)
         return;
+    g_hash_table_unref(survey->masks);
+    g_hash_table_unref(survey->work_trees);
+    g_hash_table_unref(survey->named);
+    g_hash_table_unref(survey->scripts);
+    g_hash_table_unref(survey->git_folders);
+    g_hash_table_unref(survey->git_configs);
     g_hash_table_unref(survey->writable);
     g_hash_table_unref(survey->links);
     g_hash_table_unref(survey->fixed_links);

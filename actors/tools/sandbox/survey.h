@@ -11,9 +11,15 @@
 typedef struct survey {
     struct arena *arena; /* holds every path here and in the policy */
     struct policy *policy;
-    const char *workspace; /* resolved */
-    const char *home;      /* resolved, or NULL */
+    const char *workspace;  /* resolved */
+    const char *home;       /* resolved, or NULL */
+    GHashTable *masks;      /* from a file_identity to the GBytes that are read in its place */
+    GHashTable *work_trees; /* from the top of each to git's folder for it */
     /* The rest are sets. */
+    GHashTable *named;        /* what sandbox.read and sandbox.write name outright */
+    GHashTable *scripts;      /* the site's protected files, resolved */
+    GHashTable *git_folders;  /* those of bare repositories too */
+    GHashTable *git_configs;  /* those whose includes have been followed */
     GHashTable *writable;     /* the workspace and sandbox.write: where a model may have written */
     GHashTable *links;        /* symbolic links on the way to what is granted */
     GHashTable *fixed_links;  /* those on the way to what is restricted: they must not change */
@@ -29,6 +35,9 @@ void survey_destroy(struct survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_destroy)
 
 bool survey_lets_write(const struct survey *survey, const char *folder);
+
+/* What is read in place of this file's content, or NULL. See credentials.h. */
+GBytes *survey_mask(const struct survey *survey, const struct stat *status);
 
 /* Whether a model could have made what is at this resolved path. */
 bool survey_distrusts(const struct survey *survey, const char *path);

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "actors/tools/sandbox/credential_files.h"
+#include "actors/tools/sandbox/credentials.h"
+
 static const char *const system_paths[] = {
     "/usr",
     "/bin",
@@ -31,6 +34,9 @@ static enum walk_step hide_if_private(void *context, const struct walk_entry *en
     if (entry->type == DT_LNK || survey_distrusts(survey, entry->path) ||
         fstatat(entry->folder_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return WALK_PASS;
+    /* Certificates are not read for keys: there are many, and a private one is hidden below. */
+    if (entry->type == DT_REG && credential_file_kind(entry->path) != CREDENTIAL_POSSIBLE)
+        credentials_mask_file(survey, entry->path);
     bool is_secret = entry->type != DT_DIR && name_is_secret(entry->name);
     if (((status.st_mode & S_IROTH) && !is_secret) || path_holds(entry->path, survey->workspace))
         return WALK_ENTER;
@@ -39,8 +45,9 @@ static enum walk_step hide_if_private(void *context, const struct walk_entry *en
     return WALK_PASS;
 }
 
-/* A worktree's repository is kept outside it, and git can do nothing without it. */
-static void reveal_repository(struct survey *survey)
+/* A worktree's repository is kept outside it, and git can do nothing without it. Returns
+ * its folder, or NULL. */
+static const char *reveal_repository(struct survey *survey)
 {
     struct arena *arena = survey->arena;
     const char *git = path_join(survey->workspace, ".git", arena);
@@ -48,13 +55,15 @@ static void reveal_repository(struct survey *survey)
     /* Only if the repository agrees: a model that had a wider workspace may have written .git. */
     const char *back = own ? path_from_file(path_join(own, "gitdir", arena), "", arena) : NULL;
     if (!back || g_strcmp0(path_resolve(back, arena).end, git) != 0)
-        return;
+        return NULL;
     struct route route = path_resolve(own, arena);
     if (!route.end || survey_distrusts(survey, route.end) ||
         !g_str_equal(path_name(path_parent(route.end, arena)), "worktrees"))
-        return;
+        return NULL;
     survey_keep_links(survey, route);
-    survey_reveal(survey, path_resolve(path_join(route.end, "../..", arena), arena));
+    route = path_resolve(path_join(route.end, "../..", arena), arena);
+    survey_reveal(survey, route);
+    return route.end;
 }
 
 int system_reveal(struct survey *survey, struct patience *patience, struct error *err)
@@ -64,7 +73,9 @@ int system_reveal(struct survey *survey, struct patience *patience, struct error
         policy_grant(survey->policy, survey->home, ACCESS_HIDDEN);
     for (size_t i = 0; i < G_N_ELEMENTS(system_paths); i++)
         survey_reveal(survey, path_resolve(system_paths[i], survey->arena));
-    reveal_repository(survey);
+    const char *repository = reveal_repository(survey);
+    if (repository && !credentials_mask_repository(survey, repository, patience))
+        return error_set(err, "%s is too large to check for credentials", repository);
     struct walk walk = {.visit = hide_if_private, .context = survey, .patience = patience};
     for (size_t i = 0; i < G_N_ELEMENTS(settings_folders); i++)
         if (!walk_path(&walk, settings_folders[i]))

@@ -1,4 +1,5 @@
 troupe_unit_test(policy_test SOURCES policy_test.c USES sandbox)
+troupe_unit_test(redact_test SOURCES redact_test.c USES sandbox)
 
 foreach(name file_tools_test sandbox_test toolchain_test)
   troupe_unit_test(${name} SOURCES ${name}.c scratch.c USES builtin)

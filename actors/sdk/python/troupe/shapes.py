@@ -158,6 +158,10 @@ class Sandbox(Shape):
     env: list[str] = many()
     network: bool = False
     off: bool = False
+    max_processes: int = 0
+    max_memory_mb: int = 0
+    max_tmp_mb: int = 0
+    max_file_mb: int = 0
 
 
 class Command(Shape):
