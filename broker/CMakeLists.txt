@@ -1,6 +1,7 @@
 troupe_library(core broker
   SOURCES core/actions.c core/actors.c core/admission.c core/advance.c core/alarms.c
-          core/approvals.c core/budgets.c core/calls.c core/conversations.c core/core.c
+          core/approvals.c core/budgets.c core/calls.c core/ceilings.c core/receipts.c
+          core/conversations.c core/core.c
           core/errands.c core/fields.c core/flow.c core/forks.c core/lines.c core/placement.c core/reports.c core/requests.c core/result.c
           core/runs.c core/throttles.c core/transcript.c core/turns.c core/waiters.c core/workers.c
           core/run/apply.c core/run/errands.c core/run/places.c core/run/run.c core/run/steps.c 

@@ -31,6 +31,8 @@ struct run_query {
 
 /* A fact is a struct under a name. Their names begin with one of these. */
 #define FACT_BUDGET "budget/"
+#define FACT_BUDGET_USER "budget-user/" /* one for each run of an unnamed batch with a budget */
+#define FACT_RECEIPT "receipt/"
 #define FACT_PROVIDER "provider/"
 #define FACT_KEY "key/"
 #define FACT_IDENTITY "key-of-broker/"

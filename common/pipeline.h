@@ -23,6 +23,7 @@ int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
 
 /* How the names of the budgets that `troupe batch` makes begin. */
 #define BATCH_PREFIX "batch:"
+#define UNNAMED_BATCH_PREFIX BATCH_PREFIX "unnamed-"
 int budget_check_name(const char *name, struct error *err);
 
 /* True if what it does can depend on the files of its workspace. */

@@ -56,25 +56,52 @@ static void ask(struct batch *batch, struct open_row *row, struct msg request)
 }
 
 /* The workspace is part of the question only for a pipeline that can look at it. */
-static char *key_of(const struct batch *batch, const char *row_key)
+static bool depends_on_workspace(const struct pipeline *pipeline)
 {
-    const struct pipeline *pipeline = batch->submit.pipeline;
-    const char *workspace = "";
     EACH (agent, pipeline->agents)
         if (agent->command || agent->tools.count)
-            workspace = batch->submit.workspace;
-    g_autofree char *parts =
-        g_strjoin("\n", batch->options->name, pipeline->file, workspace, row_key, NULL);
+            return true;
+    return false;
+}
+
+static char *key_with(const struct batch *batch, bool workspace, const char *row_key)
+{
+    g_autofree char *parts = g_strjoin("\n", batch->options->name, batch->submit.pipeline->file,
+                                       workspace ? batch->submit.workspace : "", row_key, NULL);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
 }
 
-/* It is a shared budget. A named batch has the same one each time, so its ceiling is for them all.
- */
+static char *key_of(const struct batch *batch, const char *row_key)
+{
+    return key_with(batch, depends_on_workspace(batch->submit.pipeline), row_key);
+}
+
+/* A named batch has the same budget each time. The second name is the one that it had before an
+ * edit gave the pipeline its first tool or took away its last. */
+static struct texts budget_names(const struct batch *batch, struct arena *arena)
+{
+    const char **names = arena_new(arena, const char *, 2);
+    bool workspace = depends_on_workspace(batch->submit.pipeline);
+    for (size_t i = 0; i < 2; i++) {
+        g_autofree char *key = key_with(batch, i ? !workspace : workspace, "");
+        names[i] = arena_printf(arena, BATCH_PREFIX "%.16s", key);
+    }
+    return (struct texts){names, 2};
+}
+
+/* A batch's ceiling is a shared budget. Without --budget, the broker applies the one that an
+ * earlier batch of this name was given. */
 static int set_budget(struct batch *batch, struct arena *arena, struct error *err)
 {
-    g_autofree char *key = batch->options->name ? key_of(batch, "") : g_strdup(id_random().text);
-    struct budget_terms terms = {arena_printf(arena, BATCH_PREFIX "%.16s", key),
-                                 batch->options->budget_nanousd.value};
+    const struct options *options = batch->options;
+    if (options->name)
+        batch->submit.batch_budgets = budget_names(batch, arena);
+    if (!options->budget_nanousd.known)
+        return 0;
+    struct budget_terms terms = {
+        options->name ? batch->submit.batch_budgets.items[0]
+                      : arena_printf(arena, UNNAMED_BATCH_PREFIX "%s", id_random().text),
+        options->budget_nanousd.value};
     batch->submit.ceilings = COPY(arena, ceilings, &(struct ceilings){.batch = terms.name});
     return client_ask(batch->client, (struct msg){.type = MSG_BUDGET_SET, .budget_set = {&terms}},
                       &(struct msg){0}, arena, err);
@@ -292,7 +319,7 @@ int cli_batch(const struct options *options, struct arena *arena)
     batch.jobs = options->jobs ? (size_t)options->jobs : USUAL_JOBS;
     g_autoptr(Client) client = client_open((int64_t)batch.jobs, &err);
     batch.client = client;
-    if (!client || (options->budget_nanousd.known && set_budget(&batch, arena, &err) < 0))
+    if (!client || set_budget(&batch, arena, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     g_autoptr(GHashTable) open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     batch.submit.worker = client_worker(client, &err);

@@ -19,8 +19,6 @@ static int read_terms(const struct options *options, struct budget_terms *terms,
             terms->per = per;
     if (options->per && !terms->per)
         return error_set(err, "--per takes day or month, not '%s'", options->per);
-    if (terms->warn_nanousd.value > terms->max_nanousd)
-        return error_set(err, "--warn is above the ceiling, so it could never be reached");
     return 0;
 }
 
@@ -88,9 +86,12 @@ int cli_budget(const struct options *options, struct arena *arena)
     const char *name = options->operands.count > 1 ? options->operands.items[1] : NULL;
     g_autoptr(Client) client = client_open(0, &err);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct budget_row));
-    if (!client || (change.type && client_ask(client, change, &(struct msg){0}, arena, &err) < 0) ||
-        fetch(client, name, found, arena, &err) < 0)
-        return complain(EXIT_FAILED, "%s", err.text);
+    struct msg answer = {0};
+    if (!client || (change.type && client_ask(client, change, &answer, arena, &err) < 0) ||
+        fetch(client, name, found, arena, &err) < 0) {
+        bool is_invalid = answer.type == MSG_REFUSED && answer.refused.code == REFUSAL_INVALID;
+        return complain(is_invalid ? EXIT_USAGE : EXIT_FAILED, "%s", err.text);
+    }
     struct budget_row_list rows = {(const void *)found->data, found->len};
     if (options->json && name)
         print_json(shape_to_json(budget_row_shape(), rows.items));

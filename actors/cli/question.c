@@ -9,6 +9,7 @@
 #include "actors/cli/request.h"
 #include "actors/client/answer.h"
 #include "common/reveal.h"
+#include "common/text.h"
 
 /* A terminal drops what is typed past this, without a word. */
 #define LINE_BYTES_MAX 4095
@@ -160,7 +161,7 @@ enum question_state question_read(struct question *question)
         return choose(question, typed);
     if (question->stage == STAGE_REASON)
         return give(question, (struct msg_answer){.verdict = VERDICT_REJECT, .text = typed});
-    if (!*typed)
+    if (text_is_blank(typed))
         return enter(question, STAGE_CHOICE);
     if (question->stage == STAGE_ARGUMENTS)
         return edit(question, typed);

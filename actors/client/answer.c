@@ -23,15 +23,21 @@ int answer_check_arguments(const struct pipeline *pipeline, const struct approva
     return parsed ? 0 : -1;
 }
 
+struct msg answer_message(const struct client *client, const struct approval_row *request,
+                          struct msg_answer answer, struct arena *arena)
+{
+    const char *user =
+        arena_adopt(arena, text_from_bytes(g_get_user_name(), strlen(g_get_user_name())));
+    answer.request = request->id;
+    answer.by = client->uplink->addresses ? NULL : user;
+    answer.worker = client->worker ? client->worker->id.text : NULL;
+    return (struct msg){.type = MSG_ANSWER, .run = request->run, .answer = answer};
+}
+
 int answer_send(struct client *client, const struct approval_row *request, struct msg_answer answer,
                 struct error *err)
 {
     g_autoptr(Arena) arena = arena_create();
-    g_autofree char *user = text_from_bytes(g_get_user_name(), strlen(g_get_user_name()));
-    answer.request = request->id;
-    answer.by = client->uplink->addresses ? NULL : user;
-    answer.worker = client->worker ? client->worker->id.text : NULL;
-    return client_ask(client,
-                      (struct msg){.type = MSG_ANSWER, .run = request->run, .answer = answer},
-                      &(struct msg){0}, arena, err);
+    return client_ask(client, answer_message(client, request, answer, arena), &(struct msg){0},
+                      arena, err);
 }

@@ -8,6 +8,9 @@ int answer_check_arguments(const struct pipeline *pipeline, const struct approva
                            const char *arguments, struct error *err);
 
 /* Fills in the request, who answers, and the offer of the client's worker if it has one. */
+struct msg answer_message(const struct client *client, const struct approval_row *request,
+                          struct msg_answer answer, struct arena *arena);
+/* Sends that message, and waits until it is accepted. */
 int answer_send(struct client *client, const struct approval_row *request, struct msg_answer answer,
                 struct error *err);
 #endif

@@ -109,12 +109,20 @@ static void do_without_broker(struct exchange *exchange, const char *why)
         exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why);
 }
 
+static unsigned status_of_refusal(const struct exchange *exchange, enum refusal code)
+{
+    if (code == REFUSAL_INVALID)
+        return MHD_HTTP_BAD_REQUEST;
+    return code == REFUSAL_CONFLICT ? MHD_HTTP_CONFLICT : exchange->status_if_refused;
+}
+
 static void on_answer(void *context, const struct msg *answer)
 {
     struct exchange *exchange = context;
     exchange->deadline_ms = 0;
     if (answer->type == MSG_REFUSED)
-        exchange_fail(exchange, exchange->status_if_refused, "%s", answer->refused.error);
+        exchange_fail(exchange, status_of_refusal(exchange, answer->refused.code), "%s",
+                      answer->refused.error);
     else
         exchange->sequel(exchange, answer);
 }

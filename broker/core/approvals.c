@@ -69,7 +69,7 @@ static int check_answer(enum approval_kind kind, const struct msg_answer *answer
         return error_set(err, "an answer may have at most %zu MiB", TEXT_BYTES_MAX / MIB);
     if (answer->arguments && (kind != APPROVAL_TOOL || answer->verdict != VERDICT_APPROVE))
         return error_set(err, "only the approval of one tool call can change its arguments");
-    if (answer->verdict == VERDICT_REVISE && kind != APPROVAL_REPLY && text_is_blank(answer->text))
+    if (answer->verdict == VERDICT_REVISE && text_is_blank(answer->text))
         return error_set(err, "say what should change, or else approve or reject it");
     return 0;
 }
@@ -98,20 +98,21 @@ static char *who_answers(const char *sender, const char *given)
     return key ? g_strdup_printf("%s (through %s)", given, key) : g_strdup(given);
 }
 
-int on_answer(struct core *core, struct run *run, const struct msg *msg, UNUSED enum refusal *code,
+int on_answer(struct core *core, struct run *run, const struct msg *msg, enum refusal *code,
               struct error *err)
 {
     const struct msg_answer *given = &msg->answer;
     const struct approval *approval = g_hash_table_lookup(run->approvals, given->request);
-    if (check_is_open(approval, given->request, err) < 0 ||
-        check_answer(approval->request->kind, given, err) < 0)
+    if (check_is_open(approval, given->request, err) < 0)
         return -1;
+    if (check_answer(approval->request->kind, given, err) < 0) {
+        *code = REFUSAL_INVALID;
+        return -1;
+    }
     g_autofree char *by = who_answers(core->sender, given->by);
     struct record_approval_answered answer = {given->request, given->verdict, by,
                                               text_is_blank(given->text) ? NULL : given->text,
                                               given->arguments};
-    if (answer.verdict == VERDICT_REVISE && !answer.text)
-        answer.verdict = VERDICT_APPROVE;
     close_request(core, approval,
                   (struct record){.type = RECORD_APPROVAL_ANSWERED, .approval_answered = answer});
     if (!approval->activation->pending)

@@ -7,9 +7,12 @@
 
 #define DAY_MS ((int64_t)86400000)
 #define PAGE_BUDGETS_MAX 1024
+/* The broker cannot tell whether a client on another host has ended. */
+#define REMOTE_BATCH_MS (7 * DAY_MS)
 
 struct budget {
     char name[NAME_BYTES_MAX + 1];
+    struct peer owner;
     struct budget_fact fact;
     int64_t held_nanousd;
     bool changed;
@@ -49,6 +52,10 @@ static struct budget *keep(struct core *core, const char *name, struct budget_fa
     *budget = (struct budget){.fact = fact};
     g_strlcpy(budget->name, name, sizeof budget->name);
     budget->fact.name = budget->name;
+    if (fact.owner) {
+        budget->owner = peer_of(fact.owner);
+        budget->fact.owner = budget->owner.text;
+    }
     g_hash_table_insert(core->budgets, budget->name, budget);
     return budget;
 }
@@ -148,7 +155,10 @@ void budgets_refuse(struct core *core, const struct activation *activation,
     const struct model *model = activation->agent->model;
     const char *title = title_of(purse->shared, arena);
     const char *remedy = remedy_for(run, purse->shared, arena);
-    if (purse->left_nanousd > 0 && model)
+    if (!purse->max_nanousd)
+        error_set(why, "budget exceeded: %s is %s, which allows no work; %s", title,
+                  money_format(0).text, remedy);
+    else if (purse->left_nanousd > 0 && model)
         error_set(why,
                   "budget exceeded: the next call needs %s in its worst case, and %s has %s left "
                   "of %s; %s, or %s",
@@ -178,11 +188,33 @@ int budgets_check(struct core *core, const struct pipeline *pipeline,
     const char *shared = pipeline->budget ? pipeline->budget->shared : NULL;
     if (shared && !require(core, shared, err))
         return -1;
-    if (!ceilings || (!ceilings->batch && !ceilings->max_nanousd.known))
+    if (!pipeline->budget && !ceilings->batch && !ceilings->max_nanousd.known)
         return 0;
     if (ceilings->batch && !require(core, ceilings->batch, err))
         return -1;
     return pipeline_check_prices(pipeline, err);
+}
+
+const char *budgets_first_set(struct core *core, struct texts names)
+{
+    struct error unused;
+    EACH (name, names)
+        if (require(core, *name, &unused))
+            return *name;
+    return NULL;
+}
+
+static bool is_of_unnamed_batch(const char *name)
+{
+    return name && g_str_has_prefix(name, UNNAMED_BATCH_PREFIX);
+}
+
+void budgets_note_user(struct core *core, const struct run *run)
+{
+    if (!is_of_unnamed_batch(run->ceilings.batch))
+        return;
+    g_autofree char *kind = g_strconcat(FACT_BUDGET_USER, run->ceilings.batch, "/", NULL);
+    core_put_fact(core, kind, run->id, run, shape_of_nothing(), run);
 }
 
 void budgets_hold(struct core *core, const struct call *call)
@@ -269,26 +301,74 @@ void budgets_forget_unused(struct core *core)
     g_hash_table_foreach_remove(core->budgets, is_unused, NULL);
 }
 
-static int conclude(struct core *core, const char *peer, const struct msg *msg,
-                    struct budget *budget)
+static bool collect_fact(void *facts, struct bytes packed)
 {
-    budget->fact.origin = core->origin;
+    g_ptr_array_add(facts, g_string_new_len(packed.data, (gssize)packed.size));
+    return true;
+}
+
+static void free_fact(void *packed)
+{
+    g_string_free(packed, TRUE);
+}
+
+void core_prune_budgets(struct core *core, bool (*is_alive)(void *context, const char *peer),
+                        void *context)
+{
+    g_autoptr(GPtrArray) facts = g_ptr_array_new_with_free_func(free_fact);
+    budgets_flush(core);
+    core->effects.read_facts(core->effects.context,
+                             &(struct fact_query){FACT_BUDGET UNNAMED_BATCH_PREFIX}, collect_fact,
+                             facts);
+    EACH_IN (const GString, packed, facts) {
+        g_autoptr(Arena) arena = arena_create();
+        struct budget_fact fact;
+        struct error unused;
+        if (shape_unpack(bytes_of(packed), budget_fact_shape(), &fact, arena, &unused) < 0 ||
+            !fact.owner)
+            continue;
+        /* A batch that is still going may be between two rows, with all earlier ones pruned. */
+        bool may_go_on = peer_key(fact.owner) ? core->now.wall_ms - fact.since < REMOTE_BATCH_MS
+                                              : is_alive(context, fact.owner);
+        if (!may_go_on &&
+            !core_get_fact(core, FACT_BUDGET_USER, fact.name, shape_of_nothing(), &unused, arena))
+            core_put_fact(core, FACT_BUDGET, fact.name, NULL, NULL, NULL);
+    }
+    if (!core->asks.length)
+        budgets_forget_unused(core);
+}
+
+static int conclude(struct core *core, struct budget *budget)
+{
     budget->changed = true;
     admission_reconsider(core);
-    core_answer(core, peer, msg, (struct msg){.type = MSG_OK});
     return 0;
 }
 
-/* What is left out of the terms stays as it was, and so does what has been spent. */
-int on_budget_set(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+static int check_terms(const struct budget_terms *terms, struct error *err)
+{
+    if (terms->warn_nanousd.value > terms->max_nanousd)
+        return error_set(err,
+                         "the warning level is above the ceiling, so it could never be reached");
+    return budget_check_name(terms->name, err);
+}
+
+/* What is left out of the terms stays as it was, and so does what has been spent. A warning level
+ * that is left above a lowered ceiling applies again once the ceiling is raised. */
+int on_budget_set(struct core *core, const struct msg *msg, struct change_result *result,
+                  struct error *err)
 {
     const struct budget_terms *terms = msg->budget_set.terms;
-    if (budget_check_name(terms->name, err) < 0)
+    if (check_terms(terms, err) < 0) {
+        result->code = REFUSAL_INVALID;
         return -1;
+    }
     struct budget *budget = find(core, terms->name);
-    if (!budget)
-        start_count(core, budget = keep(core, terms->name, (struct budget_fact){0}),
-                    core->now.wall_ms);
+    if (!budget) {
+        const char *owner = is_of_unnamed_batch(terms->name) ? core->sender : NULL;
+        budget = keep(core, terms->name, (struct budget_fact){.owner = owner});
+        start_count(core, budget, core->now.wall_ms);
+    }
     struct budget_fact *fact = &budget->fact;
     fact->exceeded &= terms->max_nanousd == fact->max_nanousd;
     fact->max_nanousd = terms->max_nanousd;
@@ -296,23 +376,21 @@ int on_budget_set(struct core *core, const char *peer, const struct msg *msg, st
         fact->warned &= terms->warn_nanousd.value == fact->warn_nanousd.value;
         fact->warn_nanousd = terms->warn_nanousd;
     }
-    if (fact->warn_nanousd.value > fact->max_nanousd)
-        fact->warn_nanousd = (struct maybe_int){0};
     if (terms->per && terms->per != fact->per) {
         fact->per = terms->per;
         fact->since = MAX(fact->since, period_start_ms(fact->per, core->now.wall_ms));
     }
-    return conclude(core, peer, msg, budget);
+    return conclude(core, budget);
 }
 
-int on_budget_reset(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+int on_budget_reset(struct core *core, const struct msg *msg, UNUSED struct change_result *result,
+                    struct error *err)
 {
     struct budget *budget = require(core, msg->budget_reset.name, err);
     if (!budget)
         return -1;
-    if (!core->origin || budget->fact.origin != core->origin)
-        start_count(core, budget, MAX(core->now.wall_ms, budget->fact.since));
-    return conclude(core, peer, msg, budget);
+    start_count(core, budget, MAX(core->now.wall_ms, budget->fact.since));
+    return conclude(core, budget);
 }
 
 static struct budget_row describe(const struct budget *budget)

@@ -34,6 +34,11 @@ void budgets_refuse(struct core *core, const struct activation *activation,
 int budgets_check(struct core *core, const struct pipeline *pipeline,
                   const struct ceilings *ceilings, struct error *err);
 
+/* The first of these names that a budget has, or NULL. */
+const char *budgets_first_set(struct core *core, struct texts names);
+/* Keeps the budget of the run's unnamed batch, if it has one, until the run is pruned. */
+void budgets_note_user(struct core *core, const struct run *run);
+
 void budgets_hold(struct core *core, const struct call *call);
 /* The first comes before the outcome's record, so that the record falls within the count that
  * bears it; the second after, with the call as it was before. */
@@ -44,7 +49,7 @@ void budgets_charge(struct core *core, const struct call *call,
 void budgets_flush(struct core *core);
 void budgets_forget_unused(struct core *core);
 
-handler on_budget_set;
-handler on_budget_reset;
+change_handler on_budget_set;
+change_handler on_budget_reset;
 handler on_budget_show;
 #endif

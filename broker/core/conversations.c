@@ -62,7 +62,7 @@ int on_prompt(struct core *core, struct run *run, const struct msg *msg, enum re
               struct error *err)
 {
     const struct msg_prompt *prompt = &msg->prompt;
-    struct ceilings ceilings = {prompt->max_nanousd};
+    struct ceilings ceilings = {prompt->max_nanousd, run->ceilings.batch};
     if (check_is_open(run, code, err) < 0 || check_prompt(prompt->text, err) < 0 ||
         requests_check_worker(core, run, prompt->worker, err) < 0 ||
         budgets_check(core, run->pipeline, &ceilings, err) < 0)

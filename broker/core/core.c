@@ -11,6 +11,7 @@
 #include "broker/core/errands.h"
 #include "broker/core/lines.h"
 #include "broker/core/placement.h"
+#include "broker/core/receipts.h"
 #include "broker/core/reports.h"
 #include "broker/core/requests.h"
 #include "broker/core/runs.h"
@@ -164,9 +165,9 @@ bool core_get_fact(struct core *core, const char *kind, const char *name, const 
 static const struct route {
     handler *handle;
     run_handler *change_run;
-    bool has_origin; /* without a run_handler, it must tell a repeat by itself */
+    change_handler *change;
 } routes[MSG_TYPE_COUNT] = {
-    [MSG_SUBMIT] = {on_submit, .has_origin = true},
+    [MSG_SUBMIT] = {.change = on_submit},
     [MSG_RESUME] = {NULL, on_resume},
     [MSG_INTERRUPT] = {NULL, on_interrupt},
     [MSG_CANCEL] = {NULL, on_cancel},
@@ -176,9 +177,9 @@ static const struct route {
     [MSG_CLOSE] = {NULL, on_close},
     [MSG_SHOW] = {on_show},
     [MSG_RECALL] = {on_recall},
-    [MSG_STOP] = {on_stop},
-    [MSG_BUDGET_SET] = {on_budget_set, .has_origin = true},
-    [MSG_BUDGET_RESET] = {on_budget_reset, .has_origin = true},
+    [MSG_STOP] = {.change = on_stop},
+    [MSG_BUDGET_SET] = {.change = on_budget_set},
+    [MSG_BUDGET_RESET] = {.change = on_budget_reset},
     [MSG_BUDGET_SHOW] = {on_budget_show},
     [MSG_HEARTBEAT] = {on_heartbeat},
     [MSG_FAREWELL] = {on_farewell},
@@ -191,47 +192,58 @@ static const struct route {
     [MSG_DELTA] = {on_delta},
 };
 
-/* A peer's id is random, and its requests are numbered. */
-static int64_t origin_of(const char *peer, const struct msg *msg)
-{
-    uint64_t bits = (g_ascii_strtoull(peer, NULL, 16) ^ g_str_hash(peer)) * 0x9e3779b97f4a7c15U +
-                    (uint64_t)msg->id;
-    return msg->id ? (int64_t)(bits % (SHAPE_INT_MAX - 1)) + 1 : 0;
-}
-
-static int change_run(struct core *core, const char *peer, const struct msg *msg,
-                      enum refusal *code, struct error *err)
+static int change_run(struct core *core, const struct msg *msg, struct change_result *result,
+                      struct error *err)
 {
     struct run *run = runs_named(core, msg, err);
-    if (!run)
+    if (!run || routes[msg->type].change_run(core, run, msg, &result->code, err) < 0)
         return -1;
-    if (!g_hash_table_contains(run->origins, &core->origin)) {
-        if (routes[msg->type].change_run(core, run, msg, code, err) < 0)
-            return -1;
-        run_advance(core, run);
-    }
-    core_answer(core, peer, msg, (struct msg){.type = MSG_OK, .run = run->id});
+    run_advance(core, run);
+    result->run = run->id;
     return 0;
+}
+
+/* The number by which an event names the request that caused it. */
+static int64_t origin_of(const struct receipt *receipt)
+{
+    uint64_t bits = g_ascii_strtoull(peer_id(receipt->name.text).text, NULL, 16);
+    return (int64_t)(bits % SHAPE_INT_MAX);
+}
+
+static void change_once(struct core *core, const char *peer, const struct msg *msg,
+                        change_handler *change)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct receipt receipt = receipt_for(peer, msg);
+    struct change_result result = {0};
+    struct msg answer;
+    struct error err;
+    if (!receipt_find(core, &receipt, &answer, arena)) {
+        core->origin = origin_of(&receipt);
+        if (change(core, msg, &result, &err) == 0)
+            answer = (struct msg){.type = MSG_OK, .run = result.run};
+        else
+            answer = (struct msg){.type = MSG_REFUSED, .refused = {err.text, result.code}};
+        core->origin = 0;
+        receipt_store(core, &receipt, &answer);
+    }
+    core_answer(core, peer, msg, answer);
 }
 
 void core_receive(struct core *core, const char *peer, const struct msg *msg)
 {
     const struct route *route = &routes[msg->type];
     struct error err;
-    enum refusal code = REFUSAL_OTHER;
-    int status;
+    int status = 0;
     core->sender = peer;
-    core->origin = route->change_run || route->has_origin ? origin_of(peer, msg) : 0;
-    if (route->change_run)
-        status = change_run(core, peer, msg, &code, &err);
+    if (route->change_run || route->change)
+        change_once(core, peer, msg, route->change_run ? change_run : route->change);
     else if (route->handle)
         status = route->handle(core, peer, msg, &err);
     else
         status = error_set(&err, "the broker takes no %s message", msg_type_names[msg->type]);
-    core->origin = 0;
     if (status < 0)
-        core_answer(core, peer, msg,
-                    (struct msg){.type = MSG_REFUSED, .refused = {err.text, code}});
+        core_answer(core, peer, msg, (struct msg){.type = MSG_REFUSED, .refused = {err.text}});
 }
 
 void core_tick(struct core *core)

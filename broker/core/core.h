@@ -66,6 +66,9 @@ int64_t core_due_ms(const struct core *core);
 /* Gives up on each worker for which is_alive says false. */
 void core_check_workers(struct core *core, bool (*is_alive)(void *context, const char *worker),
                         void *context);
+/* Deletes the budget of each unnamed batch that is over and has no run left in the journal. */
+void core_prune_budgets(struct core *core, bool (*is_alive)(void *context, const char *peer),
+                        void *context);
 /* Gives out calls and slots, and brings the index up to date. Call it before a commit. */
 void core_flush(struct core *core);
 

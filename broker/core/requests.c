@@ -4,6 +4,7 @@
 
 #include "broker/core/advance.h"
 #include "broker/core/budgets.h"
+#include "broker/core/ceilings.h"
 #include "broker/core/conversations.h"
 #include "broker/core/forks.h"
 #include "broker/core/runs.h"
@@ -13,12 +14,6 @@
 #include "common/text.h"
 
 #define PATH_BYTES_MAX 4096
-
-static int agree(struct core *core, const char *peer, const struct msg *msg, const struct run *run)
-{
-    core_answer(core, peer, msg, (struct msg){.type = MSG_OK, .run = run->id});
-    return 0;
-}
 
 int requests_check_worker(const struct core *core, const struct run *run, const char *worker,
                           struct error *err)
@@ -60,6 +55,8 @@ static int check_submission(const struct msg *msg, struct error *err)
         return -1;
     if (submit->key && strlen(submit->key) > PATH_BYTES_MAX)
         return error_set(err, "the key is longer than %d bytes", PATH_BYTES_MAX);
+    if (submit->fingerprint && strlen(submit->fingerprint) > NAME_BYTES_MAX)
+        return error_set(err, "the fingerprint is longer than %d bytes", NAME_BYTES_MAX);
     if (pipeline_check(submit->pipeline, err) < 0)
         return -1;
     if (submit->fork && (submit->task || submit->key))
@@ -103,79 +100,142 @@ static bool must_start_afresh(const struct run *earlier, const struct msg_submit
            (submit->rerun || !has_unknown_outcome(earlier));
 }
 
-static void take_up(struct core *core, struct run *run, const struct msg_submit *submit)
+static bool is_running(const struct run *run)
 {
-    /* A row keeps a ceiling that it was given by itself. */
-    struct ceilings ceilings = {run->ceilings.max_nanousd,
-                                submit->ceilings ? submit->ceilings->batch : NULL};
-    if (can_resume(run))
+    return !run->stopped && (run->working || run->in_line || run->stopping || run->held[DUTY_TURN]);
+}
+
+static void take_up(struct core *core, struct run *run, const struct msg_submit *submit,
+                    const struct run_terms *terms)
+{
+    bool has_new_budget = g_strcmp0(terms->ceilings.batch, run->ceilings.batch) != 0;
+    if (can_resume(run)) {
         requests_resume(core, run,
-                        (struct record_run_resumed){submit->worker, submit->rerun, &ceilings,
-                                                    submit->pipeline});
-    else if (run_undelivered(run))
+                        (struct record_run_resumed){submit->worker, submit->rerun, &terms->ceilings,
+                                                    terms->pipeline});
+    } else if (has_new_budget && !run->stopped && !is_running(run)) {
+        /* A row that waits or sleeps will spend again, so it comes under the batch's new ceiling.
+         */
+        const char *worker = workers_has(core, run->worker) ? run->worker : submit->worker;
+        requests_resume(core, run,
+                        (struct record_run_resumed){worker, .ceilings = &terms->ceilings});
+    } else if (run_undelivered(run)) {
         workers_offer(core, run, submit->worker);
+    }
+    budgets_note_user(core, run);
     run_advance(core, run);
 }
 
-static struct run *start(struct core *core, const struct msg *msg, struct error *err)
+/* The worker is left out, since a client that submits again after its own restart has a new one. */
+static const char *fingerprint_of(const struct msg_submit *submit, struct arena *arena)
 {
+    if (submit->fingerprint)
+        return submit->fingerprint;
+    struct msg body = {.type = MSG_SUBMIT, .submit = *submit};
+    body.submit.worker = g_str_equal(submit->worker, WORKER_FLEET) ? WORKER_FLEET : "";
+    return arena_text(arena, msg_digest(&body, "").text);
+}
+
+/* `source` is the run that it is forked from, or NULL. */
+static struct run *start(struct core *core, const struct msg *msg, const struct run_terms *terms,
+                         const struct run *source)
+{
+    g_autoptr(Arena) arena = arena_create();
     const struct msg_submit *submit = &msg->submit;
-    const struct fork *fork = submit->fork;
+    const struct ceilings *ceilings = &terms->ceilings;
+    const char *task = source ? source->submission->task : submit->task;
     struct record_run_started started = {
-        .name = submit->pipeline->name,
-        .task = submit->task ? submit->task : "",
+        .name = terms->pipeline->name,
+        .task = task ? task : "",
         .workspace = submit->workspace,
         .worker = submit->worker,
         .group = g_str_equal(submit->worker, WORKER_FLEET) ? core->sender : NULL,
         .key = submit->key,
-        .conversation = !submit->task && !fork,
-        .ceilings = submit->ceilings,
-        .pipeline = submit->pipeline};
-    const struct run *source = fork ? runs_named(core, &(struct msg){.run = fork->run}, err) : NULL;
-    /* A ceiling that the source was given by hand holds for the fork too, counted afresh. */
-    struct ceilings inherited = {source ? source->ceilings.max_nanousd : (struct maybe_int){0}};
-    if (fork) {
-        if (!source || forks_check(source, submit->pipeline, fork->from, err) < 0)
-            return NULL;
-        started.task = source->submission->task;
-        started.forked_from = source->id;
-        if (!started.ceilings && inherited.max_nanousd.known)
-            started.ceilings = &inherited;
-        if (budgets_check(core, submit->pipeline, started.ceilings, err) < 0)
-            return NULL;
-    }
+        .conversation = !task,
+        .forked_from = source ? source->id : NULL,
+        .ceilings = ceilings->max_nanousd.known || ceilings->batch ? ceilings : NULL,
+        .pipeline = terms->pipeline,
+        .fingerprint = fingerprint_of(submit, arena)};
     workers_expect(core, submit->worker);
     struct run *run = runs_start(core, msg->run, &started);
-    if (fork)
-        forks_begin(core, run, source, fork->from);
+    budgets_note_user(core, run);
+    if (source)
+        forks_begin(core, run, source, submit->fork->from);
     run_advance(core, run);
     return run;
 }
 
-int on_submit(struct core *core, const char *peer, const struct msg *msg, struct error *err)
+/* A run from a journal of format 1 has no fingerprint, so its task and name stand for one. */
+static bool was_started_by(const struct run *run, const struct msg_submit *submit)
 {
+    g_autoptr(Arena) arena = arena_create();
+    const struct record_run_started *started = run->submission;
+    if (started->fingerprint)
+        return g_str_equal(started->fingerprint, fingerprint_of(submit, arena));
+    return g_str_equal(started->name, submit->pipeline->name) &&
+           (submit->fork ? g_strcmp0(started->forked_from, submit->fork->run) == 0
+                         : g_str_equal(started->task, submit->task ? submit->task : ""));
+}
+
+/* The source of a fork, or the latest run with the same key. There may be neither. */
+static int find_earlier(struct core *core, const struct msg_submit *submit, struct run **earlier,
+                        struct error *err)
+{
+    *earlier = NULL;
+    if (submit->fork) {
+        *earlier = runs_named(core, &(struct msg){.run = submit->fork->run}, err);
+        return *earlier ? forks_check(*earlier, submit->pipeline, submit->fork->from, err) : -1;
+    }
+    if (submit->key && runs_find(core, NULL, submit->key, earlier, err) < 0)
+        return -1;
+    if (*earlier && run_is_on_fleet(*earlier) != g_str_equal(submit->worker, WORKER_FLEET))
+        return error_set(
+            err, "an earlier batch of this name ran %s the fleet; do the same, or use a new name",
+            run_is_on_fleet(*earlier) ? "on" : "off");
+    return 0;
+}
+
+static struct run *start_or_take_up(struct core *core, const struct msg *msg, struct error *err)
+{
+    g_autoptr(Arena) arena = arena_create();
     const struct msg_submit *submit = &msg->submit;
+    struct run *earlier;
+    if (requests_check_worker(core, NULL, submit->worker, err) < 0 ||
+        find_earlier(core, submit, &earlier, err) < 0)
+        return NULL;
+    struct run_terms terms = {.pipeline = submit->pipeline};
+    if (submit->ceilings)
+        terms.ceilings = *submit->ceilings;
+    if (!terms.ceilings.batch)
+        terms.ceilings.batch = budgets_first_set(core, submit->batch_budgets);
+    terms = ceilings_inherit(earlier, terms, arena);
+    if (budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
+        return NULL;
+    if (submit->fork || !earlier)
+        return start(core, msg, &terms, earlier);
+    if (!must_start_afresh(earlier, submit)) {
+        take_up(core, earlier, submit, &terms);
+        return earlier;
+    }
+    if (earlier->stopped == RUN_PAUSED)
+        run_end(core, earlier, RUN_CANCELLED, NULL);
+    return start(core, msg, &terms, NULL);
+}
+
+int on_submit(struct core *core, const struct msg *msg, struct change_result *result,
+              struct error *err)
+{
     struct run *run;
     if (check_submission(msg, err) < 0 || runs_find(core, msg->run, NULL, &run, err) < 0)
         return -1;
-    if (run)
-        return agree(core, peer, msg, run);
-    if (requests_check_worker(core, NULL, submit->worker, err) < 0 ||
-        budgets_check(core, submit->pipeline, submit->ceilings, err) < 0 ||
-        (submit->key && runs_find(core, NULL, submit->key, &run, err) < 0))
-        return -1;
-    if (run && run_is_on_fleet(run) != g_str_equal(submit->worker, WORKER_FLEET))
-        return error_set(
-            err, "an earlier batch of this name ran %s the fleet; do the same, or use a new name",
-            run_is_on_fleet(run) ? "on" : "off");
-    if (run && !must_start_afresh(run, submit)) {
-        if (!g_hash_table_contains(run->origins, &core->origin))
-            take_up(core, run, submit);
-        return agree(core, peer, msg, run);
+    if (run && !was_started_by(run, &msg->submit)) {
+        result->code = REFUSAL_CONFLICT;
+        return error_set(err, "run %s was started by a different request; use a new id", run->id);
     }
-    if (run && run->stopped == RUN_PAUSED)
-        run_end(core, run, RUN_CANCELLED, NULL);
-    return (run = start(core, msg, err)) ? agree(core, peer, msg, run) : -1;
+    if (!run && !(run = start_or_take_up(core, msg, err)))
+        return -1;
+    result->run = run->id;
+    return 0;
 }
 
 static int check_edit(const struct run *run, const struct pipeline *edited, struct error *err)
@@ -193,17 +253,18 @@ int on_resume(struct core *core, struct run *run, const struct msg *msg, UNUSED 
               struct error *err)
 {
     const struct msg_resume *resume = &msg->resume;
-    struct ceilings ceilings = {resume->max_nanousd.known ? resume->max_nanousd
-                                                          : run->ceilings.max_nanousd,
-                                run->ceilings.batch};
+    g_autoptr(Arena) arena = arena_create();
+    struct run_terms terms =
+        ceilings_reload(run,
+                        (struct run_terms){resume->pipeline ? resume->pipeline : run->pipeline,
+                                           {resume->max_nanousd}},
+                        arena);
     if (requests_check_worker(core, run, resume->worker, err) < 0 ||
         (resume->pipeline && check_edit(run, resume->pipeline, err) < 0) ||
-        budgets_check(core, resume->pipeline ? resume->pipeline : run->pipeline, &ceilings, err) <
-            0)
+        budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
         return -1;
     bool has_news = resume->max_nanousd.known || resume->pipeline;
-    if (has_news && !run->stopped &&
-        (run->working || run->in_line || run->stopping || run->held[DUTY_TURN]))
+    if (has_news && is_running(run))
         return error_set(err, "run %s is running; `troupe interrupt` it before you change it",
                          run->id);
     bool is_held = !run->stopped && !run->stopping && (has_news || run->held_back);
@@ -214,8 +275,8 @@ int on_resume(struct core *core, struct run *run, const struct msg *msg, UNUSED 
     bool stays = !run->stopped && workers_has(core, run->worker);
     requests_resume(core, run,
                     (struct record_run_resumed){stays ? run->worker : resume->worker, resume->rerun,
-                                                resume->max_nanousd.known ? &ceilings : NULL,
-                                                resume->pipeline});
+                                                has_news ? &terms.ceilings : NULL,
+                                                resume->pipeline ? terms.pipeline : NULL});
     return 0;
 }
 
@@ -249,9 +310,9 @@ int on_recall(struct core *core, const char *peer, const struct msg *msg, struct
     return 0;
 }
 
-int on_stop(struct core *core, const char *peer, const struct msg *msg, UNUSED struct error *err)
+int on_stop(struct core *core, UNUSED const struct msg *msg, UNUSED struct change_result *result,
+            UNUSED struct error *err)
 {
     core_stop(core);
-    core_answer(core, peer, msg, (struct msg){.type = MSG_OK});
     return 0;
 }

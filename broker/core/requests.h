@@ -3,9 +3,9 @@
 #define BROKER_CORE_REQUESTS_H
 #include "broker/core/state.h"
 
-handler on_submit;
+change_handler on_submit;
 handler on_recall;
-handler on_stop;
+change_handler on_stop;
 run_handler on_resume;
 run_handler on_interrupt;
 run_handler on_cancel;

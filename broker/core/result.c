@@ -169,6 +169,7 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
                                .last = run->last_outcome.finish ? &run->last_outcome : NULL,
                                .prompt = run->prompt_outcome.finish ? &run->prompt_outcome : NULL,
                                .held_back = run->held_back,
+                               .max_nanousd = run_ceiling(run),
                                .undelivered = (int64_t)run_undelivered(run)};
 }
 

@@ -36,8 +36,17 @@ struct core {
 
 /* A message's handler. On failure its sender is told err. */
 typedef int handler(struct core *core, const char *peer, const struct msg *msg, struct error *err);
-/* The same, for a client's request that changes a run. The core sees to it that a repeat of one
- * that has had effect does nothing, and answers `ok`. On failure it may set *code. */
+
+struct change_result {
+    const char *run;   /* for the `ok`, or NULL */
+    enum refusal code; /* for a refusal */
+};
+
+/* The handler of a client's request that changes something. The core sends the answer, and never
+ * passes a repeat of the request on: see receipts.h. */
+typedef int change_handler(struct core *core, const struct msg *msg, struct change_result *result,
+                           struct error *err);
+/* The same, for a request that names a run. On failure it may set *code. */
 typedef int run_handler(struct core *core, struct run *run, const struct msg *msg,
                         enum refusal *code, struct error *err);
 

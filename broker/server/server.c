@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "broker/core/core.h"
+#include "broker/core/receipts.h"
 #include "broker/server/outbox.h"
 #include "broker/server/queries.h"
 #include "broker/server/roles.h"
@@ -193,6 +194,37 @@ static struct msg describe(struct server *server, struct arena *arena)
     return answer;
 }
 
+/* The receipt holds a bare `ok`, since a list of every key would grow with each one. */
+static struct msg change_keys(struct server *server, const char *peer, const struct msg *msg,
+                              struct arena *arena)
+{
+    struct receipt receipt = receipt_for(peer, msg);
+    struct msg answer;
+    if (receipt_find(server->core, &receipt, &answer, arena))
+        return answer.type == MSG_OK ? keys_handle(server->keys, &(struct msg){MSG_KEY_LIST}, arena)
+                                     : answer;
+    answer = keys_handle(server->keys, msg, arena);
+    server->key_revoked |= msg->type == MSG_KEY_REVOKE && answer.type == MSG_KEYS;
+    receipt_store(server->core, &receipt,
+                  answer.type == MSG_KEYS ? &(struct msg){MSG_OK} : &answer);
+    return answer;
+}
+
+static struct msg prune(struct server *server, const char *peer, const struct msg *msg,
+                        struct arena *arena)
+{
+    struct receipt receipt = receipt_for(peer, msg);
+    struct msg answer;
+    if (receipt_find(server->core, &receipt, &answer, arena))
+        return answer;
+    core_flush(server->core);
+    answer = query_for(MSG_PRUNE)(server->store, msg, arena);
+    if (!answer.pruned.more)
+        core_prune_budgets(server->core, is_alive, server);
+    receipt_store(server->core, &receipt, &answer);
+    return answer;
+}
+
 static void dispatch(struct server *server, const char *peer, const struct msg *msg,
                      struct arena *arena)
 {
@@ -203,17 +235,19 @@ static void dispatch(struct server *server, const char *peer, const struct msg *
         check_workers(server);
 
     struct msg answer;
-    if (from_journal) {
+    if (msg->type == MSG_PRUNE) {
+        answer = prune(server, peer, msg, arena);
+    } else if (from_journal) {
         core_flush(server->core);
         answer = from_journal(server->store, msg, arena);
         for (size_t i = 0; answer.type == MSG_RUNS && i < answer.runs.runs.count; i++) {
             struct run_row *row = (struct run_row *)&answer.runs.runs.items[i];
             row->obstacle = core_obstacle(server->core, row->id, arena);
         }
-    } else if (msg->type == MSG_KEY_ADD || msg->type == MSG_KEY_REVOKE ||
-               msg->type == MSG_KEY_LIST) {
+    } else if (msg->type == MSG_KEY_ADD || msg->type == MSG_KEY_REVOKE) {
+        answer = change_keys(server, peer, msg, arena);
+    } else if (msg->type == MSG_KEY_LIST) {
         answer = keys_handle(server->keys, msg, arena);
-        server->key_revoked |= msg->type == MSG_KEY_REVOKE && answer.type == MSG_KEYS;
     } else if (msg->type == MSG_STATUS) {
         answer = describe(server, arena);
     } else {

@@ -41,6 +41,17 @@ void msg_pack(GString *out, const struct msg *msg)
     shape_pack(out, parts, MSG_PART_COUNT);
 }
 
+struct msg_digest msg_digest(const struct msg *msg, const char *salt)
+{
+    g_autoptr(GString) packed = g_string_new(salt);
+    msg_pack(packed, msg);
+    g_autofree char *whole =
+        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)packed->str, packed->len);
+    struct msg_digest digest;
+    g_strlcpy(digest.text, whole, sizeof digest.text);
+    return digest;
+}
+
 int msg_unpack(struct bytes bytes, struct msg *msg, struct arena *arena, struct error *err)
 {
     *msg = (struct msg){0};

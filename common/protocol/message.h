@@ -73,6 +73,12 @@ struct msg {
 void msg_parts(const struct msg *msg, struct part parts[MSG_PART_COUNT]);
 void msg_pack(GString *out, const struct msg *msg);
 
+struct msg_digest {
+    char text[33]; /* 128 bits, in hexadecimal */
+};
+/* The same only for the same message and salt. */
+struct msg_digest msg_digest(const struct msg *msg, const char *salt);
+
 /* What msg points to is put in the arena. On failure, msg->id is set if it could be read. */
 int msg_unpack(struct bytes bytes, struct msg *msg, struct arena *arena, struct error *err);
 #endif

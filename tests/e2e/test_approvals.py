@@ -130,7 +130,9 @@ def test_feedback_runs_the_same_participant_again(troupe, server):
         ("assistant", "Draft 1"),
         ("user", "Plus court, 短く"),
     ]
-    troupe("revise", request["id"], "")
+    for blank in ("", " \n", "\u00a0"):
+        assert "say what should change" in troupe("revise", request["id"], blank, status=1).err
+    troupe("approve", request["id"])
     result = follow(troupe, result["id"], 4)
     assert [output["text"] for output in result["outputs"]] == ["Draft 2"]
     troupe("approve", result["pending"][0]["id"])

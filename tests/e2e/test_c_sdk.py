@@ -210,6 +210,27 @@ def test_the_builder_reports_mistakes(c):
     assert code == INVALID and "OPENAI_API_KEY is not set" in message
 
 
+def test_zero_is_a_ceiling_and_the_error_says_where_it_came_from(c, troupe, server):
+    cause = "troupe_options.max_usd is 0"
+    c.do(("load", troupe.pipeline(["a"], budget=5)), "start x 0")
+    assert cause in (c("wait")["error"] or "")
+    c.do("resume")
+    assert c("wait")["reason"] == "budget"
+    assert c("start", "x", "-0.01")[0] == INVALID
+    c.do("converse a 0")
+    code, message = c("turn", "x")
+    assert code == BUDGET_EXCEEDED and cause in message and c("budget") == 0
+    c.do(("load", troupe.pipeline(["a"], prices={})))
+    assert cause in c("start", "x", "0")[1] and not server.requests
+
+
+def test_an_overdrawn_allowance_is_not_taken_for_no_ceiling(c):
+    c.do("builder p", says("a", "x"), "ceiling -0.01")
+    assert c("build") == (INVALID, "max_usd is negative; pass TROUPE_NO_MAX_USD for no ceiling")
+    c.do("builder p", says("a", "x"), "ceiling 0", "build", "start x")
+    assert c("wait")["reason"] == "budget"
+
+
 def test_a_run_is_resumed_detached_and_cancelled(c, troupe, server):
     server.script = [Reply("Late", gate=(gate := Gate()))]
     c.do(("load", troupe.pipeline(["a"], budget=0.0001, approve=True)), "start x")

@@ -386,6 +386,16 @@ def test_a_prompt_over_the_budget(client, server):
     assert talk.turn("one", budget_usd=2).text == "Reply 1." and talk.budget.max_usd == 2
 
 
+def test_a_conversation_reports_the_ceiling_that_is_enforced(client, troupe, server):
+    talk = client.converse(troupe.pipeline(["a"], budget=5), budget_usd=0)
+    with pytest.raises(sdk.BudgetExceeded):
+        talk.turn("one")
+    assert talk.budget.max_usd == 0 and not server.requests
+    troupe.pipeline(["a"], budget=6)
+    troupe("resume", talk.id, "--reload")
+    assert talk.budget.max_usd == 6
+
+
 def test_a_plan_is_answered_within_a_turn(client, server):
     server.script = [Reply(calls=[Call("list_files", {"path": "."})]), "As you wish."]
     talk = client.converse(lab(server, a=sdk.agent(tools=["list_files"], plan=True)).build())

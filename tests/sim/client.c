@@ -15,13 +15,73 @@ struct client {
     int prompts_left;
     bool is_conversation, submitted, may_be_cancelled;
     enum msg_type asked;
+    struct sent *sent; /* its requests that can change something, newest first */
 };
+
+struct sent {
+    struct sent *earlier;
+    int64_t id;
+    enum msg_type type;
+    struct bytes packed;
+    bool answered;
+};
+
+static int64_t send_request(struct client *self, struct msg msg)
+{
+    struct arena *arena = self->process.world->arena;
+    msg.run = self->run.text;
+    msg.id = process_request(&self->process, msg);
+    if (msg.type == MSG_SHOW)
+        return msg.id;
+    g_autoptr(GString) packed = g_string_new(NULL);
+    msg_pack(packed, &msg);
+    struct sent *sent = arena_new(arena, struct sent, 1);
+    *sent = (struct sent){
+        self->sent, msg.id, msg.type, {arena_bytes(arena, packed->str, packed->len), packed->len}};
+    self->sent = sent;
+    return msg.id;
+}
+
+static bool append_fact(void *state, struct bytes packed)
+{
+    g_string_append_len(state, packed.data, (gssize)packed.size);
+    return true;
+}
+
+/* The number of records, and every fact. Showing the budgets makes the broker store them now. */
+static GString *stored_state(struct client *self)
+{
+    struct world *world = self->process.world;
+    g_autoptr(GString) show = g_string_new(NULL);
+    msg_pack(show, &(struct msg){MSG_BUDGET_SHOW});
+    broker_receive(world->broker, self->process.name.text, bytes_of(show));
+    GString *state = g_string_new(NULL);
+    g_string_printf(state, "%" G_GINT64_FORMAT, journal_last_seq(world->journal));
+    journal_read_facts(world->journal, &(struct fact_query){""}, append_fact, state);
+    return state;
+}
+
+/* A repeated request changes nothing, however late it comes. These go around the network, so that
+ * nothing else happens between the two looks at the journal. */
+static void repeat_old_requests(struct client *self)
+{
+    struct world *world = self->process.world;
+    g_autoptr(GString) before = stored_state(self);
+    for (const struct sent *sent = self->sent; sent; sent = sent->earlier) {
+        if (!sent->answered || !chance(world, 3))
+            continue;
+        broker_receive(world->broker, self->process.name.text, sent->packed);
+        g_autoptr(GString) after = stored_state(self);
+        if (!g_string_equal(before, after))
+            world_fail(world, "a repeat of %s %" G_GINT64_FORMAT " changed something",
+                       msg_type_names[sent->type], sent->id);
+    }
+}
 
 static void ask(struct client *self, struct msg msg)
 {
-    msg.run = self->run.text;
     self->asked = msg.type;
-    self->request = process_request(&self->process, msg);
+    self->request = send_request(self, msg);
 }
 
 /* As a new command would. The last one's stays only if it has work. */
@@ -174,6 +234,8 @@ static void receive(struct process *process, const struct msg *msg)
 {
     struct client *self = (struct client *)process;
     struct world *world = process->world;
+    for (struct sent *sent = self->sent; sent && sent->id >= msg->id; sent = sent->earlier)
+        sent->answered |= sent->id == msg->id;
     if (!msg->id || msg->id != self->request)
         return;
     self->request = 0;
@@ -189,14 +251,14 @@ static void receive(struct process *process, const struct msg *msg)
 static void meddle(struct client *self)
 {
     struct world *world = self->process.world;
-    struct msg order = {MSG_INTERRUPT, .run = self->run.text};
+    struct msg order = {MSG_INTERRUPT};
     if (chance(world, 6)) {
         order.type = MSG_CANCEL;
         self->may_be_cancelled = true;
     } else if (self->is_conversation && chance(world, 3)) {
         order.type = MSG_CLEAR;
     }
-    process_request(&self->process, order);
+    send_request(self, order);
 }
 
 static void tick(struct process *process)
@@ -205,6 +267,8 @@ static void tick(struct process *process)
     struct world *world = process->world;
     if (self->submitted && self->asked != MSG_SUBMIT && fault(world, 1500))
         meddle(self);
+    if (fault(world, 400))
+        repeat_old_requests(self);
     if (self->request || world->now_ms < self->think_until_ms)
         return;
     if (!self->asked)

@@ -157,6 +157,7 @@ void journal_read_facts(const struct journal *journal, const struct fact_query *
 {
     for (GTreeNode *at = g_tree_lower_bound(journal->facts, query->prefix);
          at && g_str_has_prefix(g_tree_node_key(at), query->prefix); at = g_tree_node_next(at))
-        if (!visit(context, *(struct bytes *)g_tree_node_value(at)))
+        if (g_strcmp0(g_tree_node_key(at), query->after) > 0 &&
+            !visit(context, *(struct bytes *)g_tree_node_value(at)))
             return;
 }

@@ -103,7 +103,10 @@ void troupe_builder_budget(struct troupe_builder *builder, double max_usd, doubl
     json_t *budget = json_object();
     if (!isfinite(max_usd) || !isfinite(warn_usd))
         NOTE_MISTAKE(builder, "a budget's amounts must be finite");
-    if (max_usd >= 0)
+    /* What is left of an allowance can be below zero, and must not come to mean no ceiling. */
+    if (max_usd < 0 && max_usd != -1)
+        NOTE_MISTAKE(builder, "max_usd is negative; pass TROUPE_NO_MAX_USD for no ceiling");
+    if (max_usd >= 0 && max_usd != TROUPE_NO_MAX_USD)
         put(builder, budget, "max_usd", json_real(max_usd));
     if (warn_usd >= 0)
         put(builder, budget, "warn_usd", json_real(warn_usd));

@@ -85,7 +85,8 @@ static const struct run_row *fetch_row(struct troupe_run *run, struct arena *are
 
 /* A turn that failed, or could not afford its first call, is not in the history. */
 static int check_prompt_stands(const struct troupe_conversation *conversation,
-                               const struct msg_result *page, struct troupe_error *err)
+                               const struct msg_result *page, struct arena *arena,
+                               struct troupe_error *err)
 {
     const struct outcome_of_turn *prompt = page->prompt;
     if (!conversation->has_prompted)
@@ -97,7 +98,9 @@ static int check_prompt_stands(const struct troupe_conversation *conversation,
         return failure_set(err, TROUPE_ERROR_FAILED, "%s", why);
     if (prompt && prompt->finish == FINISH_BUDGET &&
         page->result->turns.count <= conversation->turns_before)
-        return failure_set(err, TROUPE_ERROR_BUDGET_EXCEEDED, "%s", why);
+        return failure_set(
+            err, TROUPE_ERROR_BUDGET_EXCEEDED, "%s",
+            page->max_nanousd.value ? why : sdk_run_explain(conversation->run, why, arena));
     return 0;
 }
 
@@ -150,7 +153,7 @@ static struct troupe_result *follow(struct troupe_conversation *conversation,
         /* It has moved on since that rest, and there are events to pass on first. */
         if (page->run_seq != after)
             continue;
-        int more = check_prompt_stands(conversation, page, err) < 0
+        int more = check_prompt_stands(conversation, page, arena, err) < 0
                        ? -1
                        : goes_on(conversation, page, arena, err);
         if (more <= 0)
@@ -218,29 +221,15 @@ struct troupe_result *troupe_conversation_history(struct troupe_conversation *co
     return troupe_run_result(conversation->run, err);
 }
 
-static void note_ceiling(void *max_nanousd, const struct record *record)
-{
-    const struct ceilings *ceilings = NULL;
-    if (record->type == RECORD_RUN_STARTED)
-        ceilings = record->run_started.ceilings;
-    if (record->type == RECORD_RUN_RESUMED)
-        ceilings = record->run_resumed.ceilings;
-    if (ceilings && ceilings->max_nanousd.known)
-        *(struct maybe_int *)max_nanousd = ceilings->max_nanousd;
-}
-
-/* Any client may have replaced the pipeline's ceiling, and only the events tell of that. */
 int troupe_conversation_budget(struct troupe_conversation *conversation, double *max_usd,
                                struct troupe_error *err)
 {
-    struct troupe_run *run = conversation->run;
-    struct error cause;
-    struct maybe_int ceiling =
-        run->pipeline->budget ? run->pipeline->budget->max_nanousd : (struct maybe_int){0};
-    g_autoptr(Feed) feed = feed_open(run->client, run->id.text, 0,
-                                     &(struct feed_handlers){note_ceiling, NULL, &ceiling}, &cause);
-    if (!feed || feed_catch_up(feed, &cause) < 0)
-        return failure_pass_on(err, &cause);
+    g_autoptr(Arena) arena = arena_create();
+    struct msg answer;
+    if (sdk_run_ask(conversation->run, (struct msg){.type = MSG_SHOW, .show.bare = true}, &answer,
+                    arena, err) < 0)
+        return -1;
+    struct maybe_int ceiling = answer.result.max_nanousd;
     if (conversation->next_max_nanousd.known)
         ceiling = conversation->next_max_nanousd;
     *max_usd = ceiling.known ? money_to_usd(ceiling.value) : -1;

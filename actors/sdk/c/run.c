@@ -10,7 +10,6 @@
 #include "actors/sdk/c/result.h"
 #include "common/money.h"
 #include "common/protocol/shape_json.h"
-#include "common/text.h"
 
 #define WAIT_SLICE_MS 250
 
@@ -51,7 +50,9 @@ int sdk_run_ask(struct troupe_run *run, struct msg request, struct msg *answer, 
     static const enum troupe_code codes[] = {[REFUSAL_OTHER] = TROUPE_ERROR_FAILED,
                                              [REFUSAL_BUDGET] = TROUPE_ERROR_BUDGET_EXCEEDED,
                                              [REFUSAL_IN_FLIGHT] = TROUPE_ERROR_TURN_IN_FLIGHT,
-                                             [REFUSAL_CLOSED] = TROUPE_ERROR_CLOSED};
+                                             [REFUSAL_CLOSED] = TROUPE_ERROR_CLOSED,
+                                             [REFUSAL_INVALID] = TROUPE_ERROR_INVALID,
+                                             [REFUSAL_CONFLICT] = TROUPE_ERROR_FAILED};
     struct error cause;
     request.run = request.run ? request.run : run->id.text;
     *answer = (struct msg){0};
@@ -94,10 +95,33 @@ int sdk_read_usd(double usd, struct maybe_int *nanousd, struct troupe_error *err
     return 0;
 }
 
-static int read_ceiling(const struct troupe_options *options, struct maybe_int *nanousd,
-                        struct troupe_error *err)
+static int read_ceiling(struct troupe_run *run, const struct troupe_options *options,
+                        struct maybe_int *nanousd, struct troupe_error *err)
 {
-    return options && options->max_usd != 0 ? sdk_read_usd(options->max_usd, nanousd, err) : 0;
+    if (!options || options->max_usd == TROUPE_NO_MAX_USD)
+        return 0;
+    run->has_zero_ceiling = options->max_usd == 0;
+    return sdk_read_usd(options->max_usd, nanousd, err);
+}
+
+const char *sdk_run_explain(const struct troupe_run *run, const char *message, struct arena *arena)
+{
+    if (!run->has_zero_ceiling)
+        return message;
+    return arena_printf(arena,
+                        "%s (troupe_options.max_usd is 0, which is a ceiling; "
+                        "TROUPE_NO_MAX_USD sets none)",
+                        message);
+}
+
+/* For a request that carries the ceiling of the caller's options. */
+static int order_with_ceiling(struct troupe_run *run, struct msg request, struct troupe_error *err)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct troupe_error cause;
+    if (sdk_run_order(run, request, &cause) == 0)
+        return 0;
+    return failure_set(err, cause.code, "%s", sdk_run_explain(run, cause.message, arena));
 }
 
 static int submit(struct troupe_run *run, struct msg_submit submission,
@@ -105,11 +129,11 @@ static int submit(struct troupe_run *run, struct msg_submit submission,
 {
     struct ceilings ceilings = {0};
     run->pipeline = COPY(run->arena, pipeline, submission.pipeline);
-    if (read_ceiling(options, &ceilings.max_nanousd, err) < 0 ||
+    if (read_ceiling(run, options, &ceilings.max_nanousd, err) < 0 ||
         !(submission.worker = sdk_run_worker(run, err)))
         return -1;
     submission.ceilings = ceilings.max_nanousd.known ? &ceilings : NULL;
-    return sdk_run_order(run, (struct msg){.type = MSG_SUBMIT, .submit = submission}, err);
+    return order_with_ceiling(run, (struct msg){.type = MSG_SUBMIT, .submit = submission}, err);
 }
 
 struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *task,
@@ -283,9 +307,14 @@ struct troupe_result *troupe_run_result(struct troupe_run *run, struct troupe_er
     g_autoptr(Arena) arena = arena_create();
     const struct msg_result *page =
         client_result(run->client, run->id.text, (struct msg_show){0}, arena, &cause);
-    if (!page)
+    if (!page) {
         failure_pass_on(err, &cause);
-    return page ? sdk_result_create(page->result) : NULL;
+        return NULL;
+    }
+    struct result result = *page->result;
+    if (result.reason == PAUSE_BUDGET && result.error && !page->max_nanousd.value)
+        result.error = sdk_run_explain(run, result.error, arena);
+    return sdk_result_create(&result);
 }
 
 struct troupe_result *troupe_run_wait(struct troupe_run *run, struct troupe_error *err)
@@ -314,9 +343,6 @@ static int check_response(struct troupe_response response, struct troupe_error *
         return failure_set(err, TROUPE_ERROR_INVALID, "the response has no verdict");
     if (response.text && failure_check_text(err, "the response's text", response.text) < 0)
         return -1;
-    /* The broker would take it for an approval. */
-    if (response.verdict == TROUPE_REVISE && text_is_blank(response.text ? response.text : ""))
-        return failure_set(err, TROUPE_ERROR_INVALID, "to revise, say in text what should change");
     return response.arguments
                ? failure_check_text(err, "the JSON of the arguments", response.arguments)
                : 0;
@@ -348,8 +374,7 @@ int troupe_run_respond(struct troupe_run *run, const char *request_id,
         struct msg_answer answer = {.verdict = verdicts[response.verdict],
                                     .text = response.text,
                                     .arguments = response.arguments};
-        return answer_send(run->client, request, answer, &cause) < 0 ? failure_pass_on(err, &cause)
-                                                                     : 0;
+        return sdk_run_order(run, answer_message(run->client, request, answer, arena), err);
     }
     return failure_set(err, TROUPE_ERROR_FAILED, "run %s has no request %s that is still open",
                        run->id.text, request_id);
@@ -359,10 +384,10 @@ int troupe_run_resume(struct troupe_run *run, const struct troupe_options *optio
                       struct troupe_error *err)
 {
     struct msg request = {.type = MSG_RESUME, .resume = {.rerun = rerun}};
-    if (read_ceiling(options, &request.resume.max_nanousd, err) < 0 ||
+    if (read_ceiling(run, options, &request.resume.max_nanousd, err) < 0 ||
         !(request.resume.worker = sdk_run_worker(run, err)))
         return -1;
-    return sdk_run_order(run, request, err);
+    return order_with_ceiling(run, request, err);
 }
 
 int troupe_run_cancel(struct troupe_run *run, struct troupe_error *err)

@@ -17,6 +17,7 @@ struct troupe_run {
     const struct pipeline *pipeline; /* as it was when the handle was made */
     struct feed *feed;               /* while either of these listens */
     struct listener subscriber, turn_listener;
+    bool has_zero_ceiling; /* from the latest options that it was given */
 };
 
 /* With no task it is a conversation. */
@@ -39,6 +40,10 @@ int sdk_run_listen(struct troupe_run *run, struct listener *place, struct listen
  * passed on. */
 const struct msg_result *sdk_run_await_rest(struct troupe_run *run, int64_t after,
                                             struct arena *arena, struct troupe_error *err);
+
+/* A program that zero-initialises its options has set a ceiling of zero without meaning to. For a
+ * handle that was given one, this adds that cause to the message, in the arena. */
+const char *sdk_run_explain(const struct troupe_run *run, const char *message, struct arena *arena);
 
 int sdk_read_usd(double usd, struct maybe_int *nanousd, struct troupe_error *err);
 #endif

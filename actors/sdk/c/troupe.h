@@ -33,6 +33,9 @@ struct troupe_error {
     char message[2048]; /* one line, for a person */
 };
 
+/* For a max_usd that sets no ceiling. Zero is a ceiling, and allows no work. */
+#define TROUPE_NO_MAX_USD 1e300
+
 /* Pipelines */
 
 struct troupe_pipeline;
@@ -50,7 +53,8 @@ struct troupe_pipeline *troupe_builder_build(const struct troupe_builder *builde
 
 /* "provider/model", for the participants that name none. */
 void troupe_builder_model(struct troupe_builder *builder, const char *model);
-/* A negative amount, or a NULL name, is left out. */
+/* To leave one out, pass TROUPE_NO_MAX_USD or -1, a negative warn_usd, or a NULL name. Any other
+ * negative max_usd is a mistake. */
 void troupe_builder_budget(struct troupe_builder *builder, double max_usd, double warn_usd,
                            const char *shared);
 /* Any top-level key of the file, such as "providers" or "tools". */
@@ -164,11 +168,15 @@ const struct troupe_request *troupe_result_pending(const struct troupe_result *r
 
 struct troupe_run;
 
-/* NULL stands for one that is all zero. */
+/* Start from TROUPE_OPTIONS_INIT, since a max_usd of zero is a ceiling. NULL stands for that. */
 struct troupe_options {
     const char *workspace; /* NULL for the current directory. Only for a new run */
-    double max_usd;        /* if above 0, it replaces the pipeline's ceiling */
+    double max_usd;        /* replaces the ceiling, unless it is TROUPE_NO_MAX_USD */
 };
+#define TROUPE_OPTIONS_INIT                                                                        \
+    {                                                                                              \
+        NULL, TROUPE_NO_MAX_USD                                                                    \
+    }
 
 /* It lasts for the call of the handler. */
 struct troupe_event {

@@ -3,7 +3,6 @@
 
 #include "actors/client/answer.h"
 #include "actors/client/variables.h"
-#include "common/text.h"
 
 json_t *api_approval_json(const struct exchange *exchange, const struct approval_row *request)
 {
@@ -201,11 +200,6 @@ void api_answer(struct exchange *exchange)
         !exchange_choice(exchange, "verdict", verdict, verdict_names + 1, &index))
         return;
     answer->verdict = index + 1;
-    /* The broker would take it for an approval. */
-    if (answer->verdict == VERDICT_REVISE && text_is_blank(answer->text)) {
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "say in `text` what should change");
-        return;
-    }
     answer->request = exchange->operand;
     answer->by = exchange->bearer.name;
     if (arguments)

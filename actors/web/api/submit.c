@@ -50,6 +50,14 @@ static void on_submitted(struct exchange *exchange, const struct msg *answer)
     api_respond_with_run(exchange, answer->run, MHD_HTTP_CREATED);
 }
 
+/* Of the body, so that a retry is the same run even if the pipeline's file has been edited since.
+ */
+static const char *fingerprint_of(const json_t *body, struct arena *arena)
+{
+    g_autofree char *text = json_dumps(body, JSON_COMPACT | JSON_SORT_KEYS);
+    return arena_adopt(arena, g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1));
+}
+
 void api_submit(struct exchange *exchange)
 {
     struct options options = {0};
@@ -66,6 +74,7 @@ void api_submit(struct exchange *exchange)
     struct error err;
     struct msg request = {.type = MSG_SUBMIT, .run = run};
     struct msg_submit *submit = &request.submit;
+    const char *fingerprint = fingerprint_of(exchange->input, exchange->arena);
     if (!file == !pipeline) {
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "give either `file` or `pipeline`");
     } else if ((file ? prepare(file, options, submit, exchange->arena, &err)
@@ -75,6 +84,7 @@ void api_submit(struct exchange *exchange)
         exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
     } else {
         submit->task = task;
+        submit->fingerprint = fingerprint;
         exchange_ask(exchange, request, MHD_HTTP_BAD_REQUEST, on_submitted);
     }
 }

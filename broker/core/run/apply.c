@@ -205,9 +205,6 @@ int run_apply(struct run *run, const struct record *record, struct error *err)
                          record->run_seq, record_type_names[record->type], run->id);
     run->run_seq = record->run_seq;
     run->updated_ms = record->time;
-    if (record->origin)
-        g_hash_table_add(run->origins,
-                         arena_bytes(run->arena, &record->origin, sizeof record->origin));
     change_queue_notification(&change);
     return 0;
 }

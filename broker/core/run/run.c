@@ -20,7 +20,6 @@ struct run *run_create(const char *id)
     run->utterances = table_by_id();
     run->leases = table_by_id();
     run->calls = table_by_id();
-    run->origins = table_by_id();
     run->approvals = g_hash_table_new(g_str_hash, g_str_equal);
     run->activations = g_hash_table_new(g_str_hash, g_str_equal);
     run->jobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, job_clear);
@@ -43,9 +42,8 @@ void run_destroy(struct run *run)
         return;
     EACH_IN (struct turn, turn, run->all_turns)
         g_ptr_array_unref(turn->entries);
-    GHashTable *tables[] = {run->utterances,  run->leases,    run->calls,
-                            run->origins,     run->approvals, run->jobs,
-                            run->activations, run->doubts,    run->places};
+    GHashTable *tables[] = {run->utterances, run->leases,      run->calls,  run->approvals,
+                            run->jobs,       run->activations, run->doubts, run->places};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     GPtrArray *lists[] = {run->all_turns, run->turns, run->pending, run->errands, run->unannounced};

@@ -227,8 +227,7 @@ struct run {
     GHashTable *utterances, *leases, *calls, *approvals; /* by id */
     GHashTable *activations, *jobs;                      /* by key; no finished errand is here */
     GHashTable *places;                                  /* by key */
-    GHashTable *doubts;  /* a set: the digests of actions whose outcome is unknown */
-    GHashTable *origins; /* a set: the clients' requests that have had effect */
+    GHashTable *doubts; /* a set: the digests of actions whose outcome is unknown */
     GPtrArray *all_turns;
     GPtrArray *turns;             /* those that its result lists */
     GPtrArray *pending;           /* struct approval */

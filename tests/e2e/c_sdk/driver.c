@@ -127,10 +127,21 @@ static int describe(void)
     return 0;
 }
 
+/* With no amount, they set no ceiling. */
+static const struct troupe_options *options_with(const char *max_usd)
+{
+    static struct troupe_options options;
+    options = (struct troupe_options)TROUPE_OPTIONS_INIT;
+    if (max_usd)
+        options.max_usd = number(max_usd);
+    return &options;
+}
+
 static int converse(const char *const *word)
 {
     if (IS("converse"))
-        return replace_conversation(troupe_conversation_start(pipeline, word[1], NULL, &err));
+        return replace_conversation(
+            troupe_conversation_start(pipeline, word[1], options_with(word[2]), &err));
     if (IS("rejoin"))
         return replace_conversation(troupe_conversation_open(word[1], &err));
     if (IS("turn"))
@@ -170,7 +181,7 @@ static int call(const char *const *word)
         return pipeline ? 0 : -1;
     }
     if (IS("start"))
-        return replace_run(troupe_run_start(pipeline, word[1], NULL, &err));
+        return replace_run(troupe_run_start(pipeline, word[1], options_with(word[2]), &err));
     if (IS("open"))
         return replace_run(troupe_run_open(word[1], &err));
     if (IS("fork"))
@@ -183,7 +194,7 @@ static int call(const char *const *word)
         return keep(conversation ? troupe_conversation_wait(conversation, &err)
                                  : troupe_run_wait(run, &err));
     if (IS("resume"))
-        return troupe_run_resume(run, &(struct troupe_options){NULL, number(word[1])}, false, &err);
+        return troupe_run_resume(run, options_with(word[1]), false, &err);
     if (IS("cancel"))
         return troupe_run_cancel(run, &err);
     if (IS("detach"))

@@ -190,9 +190,6 @@ class Client:
         text: str | None,
         arguments: Mapping[str, object] | None,
     ) -> None:
-        # The broker would take it for an approval.
-        if verdict == "revise" and not (text or "").strip():
-            raise ValueError("to revise, say in `text` what should change")
         answer = messages.Answer(
             run=run.id,
             request=request,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from . import events, messages, shapes
 from .errors import BudgetExceeded, Closed, TurnFailed
-from .feed import Feed, Update, history
+from .feed import Feed, Update
 from .run import IsOver, OnEvent, Run, has_stopped, to_nanousd
 
 ENDED = ("done", "cancelled")
@@ -184,14 +184,9 @@ class Conversation(Run):
 
     @property
     def budget(self) -> Budget:
-        """It reads the conversation's whole journal."""
         terms = self._link.ask(messages.Recall(run=self.id), messages.Definition).pipeline.budget
-        ceiling = terms.max_nanousd if terms else None
-        for event in history(self._link, self.id, 0):
-            given = isinstance(event, events.RunStarted | events.RunResumed) and event.ceilings
-            if given and given.max_nanousd is not None:
-                ceiling = given.max_nanousd
-        result = self._glance().result
+        page = self._glance()
+        result, ceiling = page.result, page.max_nanousd
         max_usd = None if ceiling is None else ceiling / 1e9
         return Budget(
             max_usd, result.cost_usd, result.unconfirmed_usd, terms.shared if terms else None

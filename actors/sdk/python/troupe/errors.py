@@ -37,6 +37,10 @@ class Refused(TroupeError):
     """The broker refused a request."""
 
 
+class InvalidRequest(Refused, ValueError):
+    """A value in the request is wrong, such as blank feedback."""
+
+
 class BudgetExceeded(Refused):
     """The first model call of a turn does not fit the budget."""
 

@@ -16,6 +16,7 @@ class RunStarted(Event, type="run_started"):
     key: str | None = None
     conversation: bool = False
     forked_from: str | None = None
+    fingerprint: str | None = None
     ceilings: shapes.Ceilings | None = None
     pipeline: shapes.Pipeline
 

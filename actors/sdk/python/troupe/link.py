@@ -19,6 +19,7 @@ from .codec import Message, pack_message, unpack_message
 from .errors import (
     BudgetExceeded,
     Closed,
+    InvalidRequest,
     ProtocolError,
     Refused,
     TroupeError,
@@ -36,6 +37,7 @@ REFUSALS: dict[str | None, type[Refused]] = {
     "budget_exceeded": BudgetExceeded,
     "turn_in_flight": TurnInFlight,
     "closed": Closed,
+    "invalid": InvalidRequest,
 }
 
 M = TypeVar("M", bound=Message)

@@ -33,6 +33,8 @@ class Submit(Message, type="submit"):
     ceilings: shapes.Ceilings | None = None
     key: str | None = None
     rerun: bool = False
+    batch_budgets: list[str] = many()
+    fingerprint: str | None = None
 
 
 class Resume(Message, type="resume"):
@@ -97,6 +99,7 @@ class Result(Message, type="result"):
     prompt: shapes.OutcomeOfTurn | None = None
     worker: str | None = None
     held_back: bool = False
+    max_nanousd: int | None = None
     undelivered: int = 0
 
 

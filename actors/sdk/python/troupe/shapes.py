@@ -9,7 +9,7 @@ from typing import Literal
 
 from .codec import Json, Shape, always, many
 
-Refusal = Literal["budget_exceeded", "turn_in_flight", "closed"]
+Refusal = Literal["budget_exceeded", "turn_in_flight", "closed", "invalid", "conflict"]
 Tenure = Literal["detached", "draining"]
 Duty = Literal["turn", "job", "notify"]
 ChoreKind = Literal["wakeup", "start_job", "note_job"]
