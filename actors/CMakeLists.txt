@@ -6,7 +6,7 @@ add_subdirectory(sdk/c)
 add_subdirectory(tools)
 add_subdirectory(web)
 
-troupe_library(link actors SOURCES runtime/link.c runtime/local_broker.c runtime/uplink.c USES common wire)
+troupe_library(link actors SOURCES runtime/link.c runtime/local_broker.c runtime/uplink.c USES common transport)
 troupe_library(runtime actors SOURCES runtime/lease.c runtime/mailbox.c USES child link)
 troupe_library(reasoning actors
   SOURCES agent/context.c agent/estimate.c agent/reasoning.c agent/reasoning_schema.c agent/step.c

@@ -13,6 +13,7 @@ troupe_library(store broker
   USES common PkgConfig::POSTGRES PkgConfig::SQLITE)
 
 troupe_program(troupe-broker broker
-  SOURCES server/descriptors.c server/doors.c server/keys.c server/main.c server/outbox.c
+  SOURCES server/accept_override.c server/descriptors.c server/keys.c server/listeners.c
+          server/main.c server/outbox.c
           server/queries.c server/roles.c server/server.c server/standby.c server/state_files.c
-  USES core store wire)
+  USES core store transport)

@@ -35,6 +35,11 @@ int process_catch_signals(const int *signals);
 /* The next signal caught, or 0. */
 int process_next_signal(int signal_fd);
 
+/* What to say of one of troupe's programs that died of SIGABRT. libzmq and GLib abort when they run
+ * short, after writing the cause to standard error. */
+#define PROCESS_ABORTED                                                                            \
+    "aborted, perhaps because of too many processes or open files, or too little memory"
+
 /* "exited with status 3", "was killed by SIGKILL". Caller frees. */
 char *process_describe_end(int wait_status);
 #endif

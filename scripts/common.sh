@@ -110,7 +110,7 @@ configure() {
     local build=$1
     shift
     need_packages gcc libc6-dev cmake ninja-build pkg-config ca-certificates libzmq3-dev \
-        libmsgpack-dev libglib2.0-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev \
+        libczmq-dev libmsgpack-dev libglib2.0-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev \
         libpq-dev libedit-dev libmicrohttpd-dev bubblewrap diffutils
     cmake -S "$ROOT" -B "$build" -G Ninja --log-level=WARNING "$@" >&2
 }

@@ -263,7 +263,7 @@ static int work_through(struct batch *batch, struct error *err)
                 obstacle_ask(&batch->obstacle, batch->client, row->run.text);
             break;
         }
-        struct wire_watch watches[] = {{.fd = interrupt_fd}, {.fd = worker_fd}};
+        struct poll_item watches[] = {{.fd = interrupt_fd}, {.fd = worker_fd}};
         if (client_wait(batch->client, watches, G_N_ELEMENTS(watches), REDRAW_MS, err) < 0)
             return -1;
         if (watches[0].ready && interrupt_take(interrupt_fd)) {

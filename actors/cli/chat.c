@@ -38,8 +38,8 @@ static enum editor_event await_key(void *context)
         g_autoptr(Arena) arena = arena_create();
         struct error err;
         struct msg answer;
-        struct wire_watch watches[] = {
-            {session->feed->wire}, {.fd = chat->interrupt_fd}, {.fd = STDIN_FILENO}};
+        struct poll_item watches[] = {
+            {session->feed->socket}, {.fd = chat->interrupt_fd}, {.fd = STDIN_FILENO}};
         int found = client_read(session->client, &answer, arena, &err);
         if (found < 0 || (!found && client_wait(session->client, watches, G_N_ELEMENTS(watches),
                                                 WAIT_SLICE_MS, &err) < 0)) {

@@ -121,7 +121,7 @@ int cli_stop(UNUSED const struct options *options, struct arena *arena)
     int welcomes = 0;
     /* A second welcome is from a successor, which another command has started. */
     while (welcomes < 2 && home_has_broker(home) && clock_monotonic_ms() < deadline_ms) {
-        wire_wait(&(struct wire_watch){link_wire(link)}, 1, STOP_CHECK_MS);
+        poll_wait(&(struct poll_item){link_socket(link)}, 1, STOP_CHECK_MS);
         for (struct msg msg; link_read(link, &msg, arena);)
             welcomes += msg.type == MSG_WELCOME;
     }

@@ -12,10 +12,10 @@
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
 #include "actors/client/client.h"
-#include "common/address.h"
 #include "common/clock.h"
 #include "common/process.h"
 #include "common/settings.h"
+#include "common/transport/address.h"
 
 #define TAKE_OVER_TIMEOUT_MS 10000
 #define TAKE_OVER_CHECK_MS 2
@@ -42,7 +42,7 @@ static int lock_broker(const struct uplink *uplink, struct arena *arena, struct 
         if (!may_wait || clock_monotonic_ms() > deadline_ms ||
             (!link && !(link = link_open(uplink, id_random().text, false, err))))
             break;
-        wire_wait(&(struct wire_watch){link_wire(link)}, 1, TAKE_OVER_CHECK_MS);
+        poll_wait(&(struct poll_item){link_socket(link)}, 1, TAKE_OVER_CHECK_MS);
         for (struct msg msg; link_read(link, &msg, arena);) {
             if (msg.type == MSG_WELCOME)
                 link_request(link, (struct msg){.type = MSG_STATUS});
@@ -128,7 +128,7 @@ int cli_worker(const struct options *options, struct arena *arena)
     return become((const char **)argv->pdata, environ, lock_fd);
 }
 
-static int read_key_request(const struct options *options, const struct wire_keys *made,
+static int read_key_request(const struct options *options, const struct curve_keys *made,
                             struct msg *request, struct error *err)
 {
     const char *verb = options->operands.items[0];
@@ -155,7 +155,7 @@ static int read_key_request(const struct options *options, const struct wire_key
 int cli_keys(const struct options *options, struct arena *arena)
 {
     struct error err;
-    struct wire_keys made = wire_make_keys();
+    struct curve_keys made = curve_make_keys();
     struct msg request = {0};
     struct msg answer;
     if (read_key_request(options, &made, &request, &err) < 0)
@@ -169,7 +169,10 @@ int cli_keys(const struct options *options, struct arena *arena)
         if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode))
             fchmod(STDOUT_FILENO, 0600);
         g_strlcpy(made.server.text, answer.keys.broker_key, sizeof made.server.text);
-        g_autofree char *text = key_file_text(request.key_add.name, options->role, &made);
+        g_autofree char *text =
+            curve_format_key_file(request.key_add.name, options->role, &made, &err);
+        if (!text)
+            return complain(EXIT_FAILED, "%s", err.text);
         print(stdout, PLAIN, "%s", text);
     } else if (options->json) {
         print_json_list(key_row_shape(), answer.keys.keys.items, answer.keys.keys.count);

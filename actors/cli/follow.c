@@ -123,9 +123,9 @@ static int await_answer(struct following *following, struct msg *answer, struct 
         if (found)
             obstacle_take(&following->obstacle, answer);
         obstacle_ask(&following->obstacle, follow->client, follow->run);
-        struct wire_watch watches[] = {{follow->feed ? follow->feed->wire : NULL, -1},
-                                       {.fd = follow->interrupt_fd},
-                                       {.fd = following->question ? question_terminal() : -1}};
+        struct poll_item watches[] = {{follow->feed ? follow->feed->socket : NULL, -1},
+                                      {.fd = follow->interrupt_fd},
+                                      {.fd = following->question ? question_terminal() : -1}};
         if (!found &&
             client_wait(follow->client, watches, G_N_ELEMENTS(watches), WAIT_SLICE_MS, err) < 0)
             return -1;

@@ -60,7 +60,7 @@ static int watch_everything(struct client *client, struct feed *feed, struct err
         struct msg ignored;
         g_autoptr(Arena) arena = arena_create();
         if (client_read(client, &ignored, arena, err) < 0 ||
-            client_wait(client, &(struct wire_watch){feed->wire}, 1, WAIT_SLICE_MS, err) < 0 ||
+            client_wait(client, &(struct poll_item){feed->socket}, 1, WAIT_SLICE_MS, err) < 0 ||
             feed_pump(feed, err) < 0)
             return -1;
     }

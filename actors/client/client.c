@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/id.h"
 #include "common/settings.h"
+#include "common/transport/context.h"
 
 #define WELCOME_TIMEOUT_MS 60000
 #define REMOTE_WELCOME_TIMEOUT_MS 15000
@@ -17,7 +18,7 @@ struct client *client_open(int64_t worker_slots, struct error *err)
     *client = (struct client){.presence_fd = -1, .opened_ms = clock_monotonic_ms()};
     struct id id = id_random();
     struct settings checked_for_the_others;
-    if (settings_read(&checked_for_the_others, err) == 0 &&
+    if (settings_read(&checked_for_the_others, err) == 0 && transport_start(err) == 0 &&
         (client->uplink = uplink_open(NULL, err))) {
         client->home = client->uplink->home;
         client->on_fleet = client->uplink->to_fleet;
@@ -71,7 +72,7 @@ int client_read(struct client *client, struct msg *answer, struct arena *arena, 
     return msg_unpack(bytes_of(packed), answer, arena, err) < 0 ? -1 : 1;
 }
 
-static int wait_on_link(struct client *client, struct wire_watch *others, size_t count, int wait_ms,
+static int wait_on_link(struct client *client, struct poll_item *others, size_t count, int wait_ms,
                         struct error *err)
 {
     int64_t unanswered_ms = client->welcomed ? 0 : clock_monotonic_ms() - client->opened_ms;
@@ -84,16 +85,16 @@ static int wait_on_link(struct client *client, struct wire_watch *others, size_t
         return error_set(err, "the broker does not answer; see %s/" HOME_LOG, client->home->path);
     if (link_tend(client->link, &wait_ms, err) < 0)
         return -1;
-    struct wire_watch watches[WIRE_WATCHES_MAX] = {{link_wire(client->link)}};
+    struct poll_item watches[POLL_ITEMS_MAX] = {{link_socket(client->link)}};
     for (size_t i = 0; i < count; i++)
         watches[i + 1] = others[i];
-    wire_wait(watches, count + 1, wait_ms);
+    poll_wait(watches, count + 1, wait_ms);
     for (size_t i = 0; i < count; i++)
         others[i].ready = watches[i + 1].ready;
     return 0;
 }
 
-int client_wait(struct client *client, struct wire_watch *others, size_t count, int wait_ms,
+int client_wait(struct client *client, struct poll_item *others, size_t count, int wait_ms,
                 struct error *err)
 {
     return wait_on_link(client, others, count, client->set_aside.length ? 0 : wait_ms, err);

@@ -35,7 +35,7 @@ int client_ask(struct client *client, struct msg request, struct msg *answer, st
 int client_read(struct client *client, struct msg *answer, struct arena *arena, struct error *err);
 
 /* Sleeps until an answer may wait, one of the other watches is ready, or wait_ms has passed. */
-int client_wait(struct client *client, struct wire_watch *others, size_t count, int wait_ms,
+int client_wait(struct client *client, struct poll_item *others, size_t count, int wait_ms,
                 struct error *err);
 
 /* The id of the one run that starts so. In the arena. */

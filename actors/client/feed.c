@@ -11,16 +11,16 @@
 struct feed *feed_open(struct client *client, const char *run, int64_t after_seq,
                        const struct feed_handlers *handlers, struct error *err)
 {
-    struct wire *wire = uplink_connect(client->uplink, WIRE_SUBSCRIBER, NULL, err);
-    if (!wire)
+    struct socket *socket = uplink_connect(client->uplink, SOCKET_SUBSCRIBER, NULL, err);
+    if (!socket)
         return NULL;
     g_autofree char *events = g_strconcat("event.", run, NULL);
     g_autofree char *deltas = g_strconcat("delta.", run, NULL);
-    wire_subscribe(wire, events);
-    wire_subscribe(wire, "system.stopping");
+    socket_subscribe(socket, events);
+    socket_subscribe(socket, "system.stopping");
     if (handlers->on_delta)
-        wire_subscribe(wire, deltas);
-    struct feed feed = {client, wire, run, *handlers, after_seq};
+        socket_subscribe(socket, deltas);
+    struct feed feed = {client, socket, run, *handlers, after_seq};
     return g_memdup2(&feed, sizeof feed);
 }
 
@@ -28,7 +28,7 @@ void feed_close(struct feed *feed)
 {
     if (!feed)
         return;
-    wire_close(feed->wire);
+    socket_close(feed->socket);
     g_free(feed);
 }
 
@@ -87,7 +87,7 @@ int feed_pump(struct feed *feed, struct error *err)
 {
     struct frames frames;
     int count = 0;
-    for (; count < PUMP_EVENTS_MAX && wire_read(feed->wire, &frames); count++)
+    for (; count < PUMP_EVENTS_MAX && socket_read(feed->socket, &frames); count++)
         if (take(feed, &frames, err) < 0)
             return -1;
     bool due = clock_monotonic_ms() >= feed->check_ms && !feed->broker_stopping;

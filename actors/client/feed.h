@@ -12,7 +12,7 @@ struct feed_handlers {
 
 typedef struct feed {
     struct client *client;
-    struct wire *wire;
+    struct socket *socket;
     const char *run;
     struct feed_handlers handlers;
     int64_t seq, run_seq; /* of the last event that was passed on */
@@ -26,7 +26,7 @@ struct feed *feed_open(struct client *client, const char *run, int64_t after_seq
 void feed_close(struct feed *feed);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Feed, feed_close)
 
-/* Passes on what has come. Call it when feed->wire is readable, and a few times a second. */
+/* Passes on what has come. Call it when feed->socket is readable, and a few times a second. */
 int feed_pump(struct feed *feed, struct error *err);
 /* Passes on all that the journal holds now. */
 int feed_catch_up(struct feed *feed, struct error *err);

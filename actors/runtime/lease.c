@@ -80,7 +80,7 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
                        .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
                        .secrets = secrets_create(assignment->secret_env),
                        .deadline_ms = clock_monotonic_ms() + assignment->agent->timeout_ms,
-                       .vigil = {wire_fd(link_wire(mailbox->link)), attend, lease},
+                       .vigil = {socket_fd(link_socket(mailbox->link)), attend, lease},
                        .unsent_text = g_string_new(NULL)};
     return read_transcript(lease, *assignment->page);
 }

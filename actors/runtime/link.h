@@ -26,5 +26,5 @@ bool link_read(struct link *link, struct msg *msg, struct arena *arena);
  * refused the key. */
 int link_tend(struct link *link, int *wait_ms, struct error *err);
 
-struct wire *link_wire(const struct link *link);
+struct socket *link_socket(const struct link *link);
 #endif

@@ -27,11 +27,19 @@ static pid_t start(const struct home *home, int lock_fd, int ready_fd, struct er
     return pid;
 }
 
-static int await_ready(int ready_fd, struct error *err)
+/* A broker that dies while it starts is replaced, unless it aborted: the next would do the same. */
+static int await_ready(const struct home *home, pid_t *pid, int ready_fd, struct error *err)
 {
     char reason[sizeof err->text];
     ssize_t size = TEMP_FAILURE_RETRY(read(ready_fd, reason, sizeof reason));
-    return size > 0 ? error_set(err, "%.*s", (int)size, reason) : 0;
+    if (size > 0)
+        return *reason ? error_set(err, "%.*s", (int)size, reason) : 0;
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
+    *pid = 0;
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGABRT)
+        return 0;
+    return error_set(err, "the broker " PROCESS_ABORTED "; see %s/" HOME_LOG, home->path);
 }
 
 int local_broker_ensure(const struct home *home, pid_t *pid, struct error *err)
@@ -56,7 +64,7 @@ int local_broker_ensure(const struct home *home, pid_t *pid, struct error *err)
     *pid = start(home, lock_fd, ready[1], err);
     close(lock_fd);
     close(ready[1]);
-    int status = *pid < 0 ? -1 : await_ready(ready[0], err);
+    int status = *pid < 0 ? -1 : await_ready(home, pid, ready[0], err);
     close(ready[0]);
     return status;
 }

@@ -73,7 +73,7 @@ static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, 
             return false;
         }
         link_tend(mailbox->link, &wait_ms, &unused);
-        wire_wait(&(struct wire_watch){link_wire(mailbox->link)}, 1, wait_ms);
+        poll_wait(&(struct poll_item){link_socket(mailbox->link)}, 1, wait_ms);
     }
     take_note(mailbox, msg);
     return true;

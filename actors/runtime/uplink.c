@@ -1,35 +1,13 @@
 #include "actors/runtime/uplink.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "common/address.h"
-
-#define KEY_FILE_BYTES_MAX 4096
+#include "common/transport/address.h"
 
 bool uplink_is_to_fleet(void)
 {
     const char *broker = g_getenv(BROKER_VARIABLE);
     return broker && *broker;
-}
-
-char *key_file_text(const char *name, const char *role, const struct wire_keys *keys)
-{
-    return g_strdup_printf(
-        "# A troupe key. Keep it secret.\n"
-        "metadata\n    name = \"%s\"\n    role = \"%s\"\n    broker-key = \"%s\"\n"
-        "curve\n    public-key = \"%s\"\n    secret-key = \"%s\"\n",
-        name, role, keys->server.text, keys->public.text, keys->secret.text);
-}
-
-static bool find_key(const char *text, const char *name, struct wire_key *key)
-{
-    g_autofree char *opening = g_strconcat(name, " = \"", NULL);
-    const char *at = strstr(text, opening);
-    if (at)
-        g_strlcpy(key->text, at + strlen(opening), sizeof key->text);
-    return at && wire_key_is_valid(key->text);
 }
 
 static int read_key_file(struct uplink *uplink, struct error *err)
@@ -38,17 +16,9 @@ static int read_key_file(struct uplink *uplink, struct error *err)
     if (!path || !*path)
         return error_set(err, "a broker on TCP needs a key: give --key FILE, made by `troupe keys "
                               "add` on the broker's host");
-    char text[KEY_FILE_BYTES_MAX + 1] = {0};
-    FILE *file = (uplink->key_path = realpath(path, NULL)) ? fopen(uplink->key_path, "re") : NULL;
-    if (!file)
+    if (!(uplink->key_path = realpath(path, NULL)))
         return error_set_errno(err, "the key file %s", path);
-    size_t size = fread(text, 1, KEY_FILE_BYTES_MAX, file);
-    fclose(file);
-    if (size && find_key(text, "broker-key", &uplink->keys.server) &&
-        find_key(text, "public-key", &uplink->keys.public) &&
-        find_key(text, "secret-key", &uplink->keys.secret))
-        return 0;
-    return error_set(err, "%s is not a troupe key file; `troupe keys add` prints one", path);
+    return curve_read_key_file(path, &uplink->keys, err);
 }
 
 static int read_addresses(struct uplink *uplink, const char *text, struct error *err)
@@ -87,15 +57,15 @@ void uplink_close(struct uplink *uplink)
     g_free(uplink);
 }
 
-struct wire *uplink_connect(const struct uplink *uplink, enum wire_kind kind, const char *id,
-                            struct error *err)
+struct socket *uplink_connect(const struct uplink *uplink, enum socket_kind kind, const char *id,
+                              struct error *err)
 {
-    bool for_events = kind == WIRE_SUBSCRIBER;
+    bool for_events = kind == SOCKET_SUBSCRIBER;
     if (uplink->addresses)
-        return wire_open_secure(kind,
-                                (const char **)(for_events ? uplink->events : uplink->requests), id,
-                                &uplink->keys, err);
+        return socket_open_secure(kind,
+                                  (const char **)(for_events ? uplink->events : uplink->requests),
+                                  id, &uplink->keys, err);
     g_autofree char *endpoint =
         home_endpoint(uplink->home, for_events ? HOME_EVENTS_SOCKET : HOME_BROKER_SOCKET);
-    return wire_open(kind, endpoint, id, err);
+    return socket_open(kind, endpoint, id, err);
 }

@@ -3,7 +3,7 @@
 #ifndef ACTORS_RUNTIME_UPLINK_H
 #define ACTORS_RUNTIME_UPLINK_H
 #include "common/home.h"
-#include "common/wire.h"
+#include "common/transport/poll.h"
 
 #define BROKER_VARIABLE "TROUPE_BROKER"
 #define KEY_VARIABLE "TROUPE_KEY"
@@ -17,7 +17,7 @@ typedef struct uplink {
     char *addresses;
     char **requests, **events; /* endpoints */
     char *key_path;            /* absolute */
-    struct wire_keys keys;
+    struct curve_keys keys;
 } Uplink;
 
 /* True if the environment names a fleet. */
@@ -28,10 +28,7 @@ struct uplink *uplink_open(const char *home_path, struct error *err);
 void uplink_close(struct uplink *uplink);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Uplink, uplink_close)
 
-/* A peer with that id, or a WIRE_SUBSCRIBER. */
-struct wire *uplink_connect(const struct uplink *uplink, enum wire_kind kind, const char *id,
-                            struct error *err);
-
-/* The one file that a peer needs, in the format of ZeroMQ's certificates. Caller frees. */
-char *key_file_text(const char *name, const char *role, const struct wire_keys *keys);
+/* A peer with that id, or a SOCKET_SUBSCRIBER. */
+struct socket *uplink_connect(const struct uplink *uplink, enum socket_kind kind, const char *id,
+                              struct error *err);
 #endif

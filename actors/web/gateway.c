@@ -98,10 +98,10 @@ int gateway_wait(struct gateway *gateway, int signal_fd, int http_fd, int wait_m
     struct client *client = gateway->client;
     tail_tend(gateway->tail);
     rows_tend(gateway->rows, &wait_ms);
-    struct wire_watch watches[] = {{.fd = client->worker ? client->worker->fd : -1},
-                                   {tail_wire(gateway->tail), -1},
-                                   {.fd = signal_fd},
-                                   {.fd = http_fd}};
+    struct poll_item watches[] = {{.fd = client->worker ? client->worker->fd : -1},
+                                  {tail_socket(gateway->tail), -1},
+                                  {.fd = signal_fd},
+                                  {.fd = http_fd}};
     if (client_wait(client, watches, G_N_ELEMENTS(watches), wait_ms, err) < 0)
         return -1;
     /* It has died, and its runs are paused. The next that needs a worker starts another. */

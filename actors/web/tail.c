@@ -9,7 +9,7 @@
 
 struct tail {
     struct asker *asker;
-    struct wire *wire;
+    struct socket *socket;
     struct drafts *drafts;
     GPtrArray *followers;
     int64_t seq, check_ms;
@@ -20,13 +20,13 @@ struct tail {
 struct tail *tail_open(const struct uplink *uplink, struct asker *asker, int64_t seq,
                        struct error *err)
 {
-    struct wire *wire = uplink_connect(uplink, WIRE_SUBSCRIBER, NULL, err);
-    if (!wire)
+    struct socket *socket = uplink_connect(uplink, SOCKET_SUBSCRIBER, NULL, err);
+    if (!socket)
         return NULL;
-    wire_subscribe(wire, "event.");
-    wire_subscribe(wire, "delta.");
-    wire_subscribe(wire, "system.stopping");
-    struct tail tail = {asker, wire, drafts_create(), g_ptr_array_new(), seq};
+    socket_subscribe(socket, "event.");
+    socket_subscribe(socket, "delta.");
+    socket_subscribe(socket, "system.stopping");
+    struct tail tail = {asker, socket, drafts_create(), g_ptr_array_new(), seq};
     return g_memdup2(&tail, sizeof tail);
 }
 
@@ -34,7 +34,7 @@ void tail_close(struct tail *tail)
 {
     if (!tail)
         return;
-    wire_close(tail->wire);
+    socket_close(tail->socket);
     drafts_destroy(tail->drafts);
     g_ptr_array_unref(tail->followers);
     g_free(tail);
@@ -63,9 +63,9 @@ bool tail_saw_broker_stop(const struct tail *tail)
     return tail->broker_stopped;
 }
 
-struct wire *tail_wire(const struct tail *tail)
+struct socket *tail_socket(const struct tail *tail)
 {
-    return tail->asking ? NULL : tail->wire;
+    return tail->asking ? NULL : tail->socket;
 }
 
 static bool follows(const struct follower *follower, const char *run)
@@ -192,7 +192,7 @@ static void take(struct tail *tail, const struct frames *frames)
 void tail_pump(struct tail *tail)
 {
     struct frames frames;
-    for (int left = PUMP_EVENTS_MAX; left && !tail->asking && wire_read(tail->wire, &frames);
+    for (int left = PUMP_EVENTS_MAX; left && !tail->asking && socket_read(tail->socket, &frames);
          left--)
         take(tail, &frames);
     if (!tail->asking && clock_monotonic_ms() >= tail->check_ms)

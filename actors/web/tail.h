@@ -32,7 +32,7 @@ int64_t tail_seq(const struct tail *tail);
 bool tail_saw_broker_stop(const struct tail *tail);
 
 /* What to wait on before the next pump, or NULL. */
-struct wire *tail_wire(const struct tail *tail);
+struct socket *tail_socket(const struct tail *tail);
 /* Passes on what has been published. Call it a few times a second at least. */
 void tail_pump(struct tail *tail);
 /* Asks the journal for the followers that are behind and have room. Call it before each sleep. */

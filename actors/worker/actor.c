@@ -16,30 +16,30 @@
 
 /* All that an actor has from one lease to the next. With children, it serves only the participant
  * that they belong to; a warm actor has just its connections. */
-struct belongings {
+struct actor_state {
     struct http *http;
     struct toolbox *toolbox;
     struct claude *claude;
 };
 
-static bool has_children(const struct belongings *belongings)
+static bool has_children(const struct actor_state *state)
 {
-    return belongings->toolbox || belongings->claude;
+    return state->toolbox || state->claude;
 }
 
-static const struct turn_end *work(struct lease *lease, struct belongings *belongings)
+static const struct turn_end *work(struct lease *lease, struct actor_state *state)
 {
     if (lease->assignment->duty == DUTY_JOB)
         return job_run(lease);
     if (lease->assignment->duty == DUTY_NOTIFY)
         return notify_run(lease);
     if (lease->agent->claude_code)
-        return claude_take_turn(lease, &belongings->claude);
+        return claude_take_turn(lease, &state->claude);
     if (lease->agent->command)
         return command_take_turn(lease);
-    if (!belongings->http)
-        belongings->http = http_create();
-    return agent_take_turn(lease, belongings->http, &belongings->toolbox);
+    if (!state->http)
+        state->http = http_create();
+    return agent_take_turn(lease, state->http, &state->toolbox);
 }
 
 int actor_main(const struct uplink *uplink, const struct host *host, const char *id)
@@ -50,7 +50,7 @@ int actor_main(const struct uplink *uplink, const struct host *host, const char 
         log_line("%s", err.text);
         return ACTOR_EXIT_NO_ROOM;
     }
-    struct belongings belongings = {0};
+    struct actor_state state = {0};
     for (;;) {
         g_autoptr(Arena) arena = arena_create();
         struct msg msg;
@@ -58,14 +58,14 @@ int actor_main(const struct uplink *uplink, const struct host *host, const char 
             break;
         struct lease lease;
         bool whole = lease_begin(&lease, &mailbox, host, &msg.assign, arena);
-        const struct turn_end *end = whole ? work(&lease, &belongings) : NULL;
-        lease_end(&lease, end, has_children(&belongings));
+        const struct turn_end *end = whole ? work(&lease, &state) : NULL;
+        lease_end(&lease, end, has_children(&state));
     }
     /* The broker has a slow exit killed, but one that has restarted may not know this actor. */
     alarm(EXIT_TIMEOUT_S);
-    claude_close(belongings.claude);
-    toolbox_close(belongings.toolbox);
-    http_destroy(belongings.http);
+    claude_close(state.claude);
+    toolbox_close(state.toolbox);
+    http_destroy(state.http);
     link_close(mailbox.link);
     return EXIT_SUCCESS;
 }

@@ -156,6 +156,8 @@ static char *describe_exit(const struct actor_exit *exit)
         return g_strconcat("could not be started: ", strerror(exit->fork_errno), NULL);
     if (exit->wait_status == W_EXITCODE(ACTOR_EXIT_NO_ROOM, 0))
         return g_strdup("could not be started: too many processes or open files");
+    if (WIFSIGNALED(exit->wait_status) && WTERMSIG(exit->wait_status) == SIGABRT)
+        return g_strdup(PROCESS_ABORTED "; see its worker's log");
     return process_describe_end(exit->wait_status);
 }
 

@@ -18,8 +18,9 @@
 #include "actors/worker/actor.h"
 #include "actors/worker/orders.h"
 #include "common/each.h"
+#include "common/transport/context.h"
 
-struct offspring {
+struct child {
     pid_t pid;
     struct id actor;
 };
@@ -28,7 +29,7 @@ struct spawner {
     const struct uplink *uplink;
     struct host host;
     int signal_fd;
-    GHashTable *by_pid; /* struct offspring */
+    GHashTable *by_pid; /* struct child */
 };
 
 static void die_with(pid_t parent)
@@ -67,15 +68,15 @@ static void start_actor(struct spawner *spawner, struct id actor)
         report((struct actor_exit){.actor = actor, .fork_errno = errno});
         return;
     }
-    struct offspring *child = g_new(struct offspring, 1);
-    *child = (struct offspring){pid, actor};
+    struct child *child = g_new(struct child, 1);
+    *child = (struct child){pid, actor};
     g_hash_table_insert(spawner->by_pid, &child->pid, child);
 }
 
 /* With a NULL id, all of them. */
 static void kill_actor(const struct spawner *spawner, const char *id)
 {
-    EACH_VALUE (const struct offspring, child, spawner->by_pid)
+    EACH_VALUE (const struct child, child, spawner->by_pid)
         if (!id || strcmp(child->actor.text, id) == 0)
             kill(child->pid, SIGKILL);
 }
@@ -86,7 +87,7 @@ static void reap(struct spawner *spawner)
         continue;
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        const struct offspring *child = g_hash_table_lookup(spawner->by_pid, &pid);
+        const struct child *child = g_hash_table_lookup(spawner->by_pid, &pid);
         if (child)
             report((struct actor_exit){.actor = child->actor, .wait_status = status});
         g_hash_table_remove(spawner->by_pid, &pid);
@@ -130,7 +131,7 @@ int main(int argc, char **argv)
         log_line("%s", err.text);
         return EXIT_FAILURE;
     }
-    wire_preload();
+    transport_preload();
     /* ZeroMQ's two threads would each map a heap of their own. */
     mallopt(M_ARENA_MAX, 1);
     g_autofree char *guardian = process_sibling("troupe-guardian");

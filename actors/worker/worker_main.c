@@ -165,11 +165,11 @@ static void serve(struct worker *worker, int signal_fd)
     while (!worker->done) {
         int wait_ms = keep_in_touch(worker);
         bool has_owner = !worker->heartbeat.fleet && !worker->heartbeat.tenure;
-        struct wire_watch watches[] = {{link_wire(worker->link)},
-                                       {.fd = spawner_fd(worker->spawner)},
-                                       {.fd = has_owner ? OWNER_FD : -1},
-                                       {.fd = signal_fd}};
-        wire_wait(watches, G_N_ELEMENTS(watches), worker->done ? 0 : wait_ms);
+        struct poll_item watches[] = {{link_socket(worker->link)},
+                                      {.fd = spawner_fd(worker->spawner)},
+                                      {.fd = has_owner ? OWNER_FD : -1},
+                                      {.fd = signal_fd}};
+        poll_wait(watches, G_N_ELEMENTS(watches), worker->done ? 0 : wait_ms);
         if (watches[1].ready)
             spawner_collect(worker->spawner);
         if (watches[2].ready)
@@ -186,7 +186,7 @@ static void say_farewell(struct link *link)
     g_autoptr(Arena) arena = arena_create();
     int64_t request = link_request(link, (struct msg){.type = MSG_FAREWELL});
     for (int64_t until_ms = clock_monotonic_ms() + FAREWELL_MS; clock_monotonic_ms() < until_ms;) {
-        wire_wait(&(struct wire_watch){link_wire(link)}, 1, clock_until_ms(until_ms, FAREWELL_MS));
+        poll_wait(&(struct poll_item){link_socket(link)}, 1, clock_until_ms(until_ms, FAREWELL_MS));
         for (struct msg msg; link_read(link, &msg, arena);)
             if (msg.id == request)
                 return;

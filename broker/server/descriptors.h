@@ -1,4 +1,4 @@
-/* descriptors.h - shares out the broker's limit on open files. */
+/* descriptors.h - divides up the broker's limit on open files. */
 #ifndef BROKER_SERVER_DESCRIPTORS_H
 #define BROKER_SERVER_DESCRIPTORS_H
 #include <stddef.h>

@@ -18,7 +18,7 @@ struct keys {
 static void keep(struct keys *keys, const struct key_fact *fact)
 {
     struct key *key = arena_new(keys->arena, struct key, 1);
-    *key = (struct key){COPY(keys->arena, key_fact, fact), wire_key_tag(fact->public_key)};
+    *key = (struct key){COPY(keys->arena, key_fact, fact), curve_key_tag(fact->public_key)};
     g_hash_table_insert(keys->by_public, (char *)key->fact->public_key, key);
     g_tree_insert(keys->by_name, (char *)key->fact->row->name, key);
 }
@@ -77,15 +77,15 @@ static void write_fact(struct store *store, const char *kind, const char *name,
     store_put(store, full, 0, bytes_of(packed));
 }
 
-struct wire_keys keys_identity(struct keys *keys)
+struct curve_keys keys_identity(struct keys *keys)
 {
     if (!keys->identity.secret_key) {
-        struct wire_keys made = wire_make_keys();
+        struct curve_keys made = curve_make_keys();
         keys->identity = *COPY(keys->arena, identity_fact,
                                (&(struct identity_fact){made.public.text, made.secret.text}));
         write_fact(keys->store, FACT_IDENTITY, "", identity_fact_shape(), &keys->identity);
     }
-    struct wire_keys identity = {0};
+    struct curve_keys identity = {0};
     g_strlcpy(identity.public.text, keys->identity.public_key, sizeof identity.public.text);
     g_strlcpy(identity.secret.text, keys->identity.secret_key, sizeof identity.secret.text);
     return identity;
@@ -114,7 +114,7 @@ static int add(struct keys *keys, const struct msg_key_add *request, struct erro
     if (named)
         return error_set(err, "there is already a key called %s; revoke it, or choose another name",
                          request->name);
-    if (same || !wire_key_is_valid(request->public_key))
+    if (same || !curve_key_is_valid(request->public_key))
         return error_set(err, "that is not a new CURVE public key");
     if (g_hash_table_size(keys->by_public) >= KEYS_MAX)
         return error_set(err, "there are %d keys, which is the most", KEYS_MAX);

@@ -4,7 +4,7 @@
 #define BROKER_SERVER_KEYS_H
 #include "broker/store/store.h"
 #include "common/protocol/message.h"
-#include "common/wire.h"
+#include "common/transport/curve.h"
 
 struct key {
     const struct key_fact *fact;
@@ -17,8 +17,8 @@ struct keys;
 struct keys *keys_load(struct store *store);
 void keys_destroy(struct keys *keys);
 
-/* Made on first use. */
-struct wire_keys keys_identity(struct keys *keys);
+/* The broker's own key pair, which is made on first use. */
+struct curve_keys keys_identity(struct keys *keys);
 
 /* Each is NULL for a key that is unknown or revoked. */
 const struct key *keys_by_public(const struct keys *keys, const char *public_key);

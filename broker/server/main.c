@@ -1,8 +1,9 @@
 /* troupe-broker - the one owner of a state directory.
  *
  * usage: troupe-broker HOME --on-demand | troupe-broker HOME [ADDRESS]
- * It is handed the broker's lock. With --on-demand it was started by a client, and has a pipe too.
- * It closes that once it serves, or writes there why it cannot; and it exits when unused. */
+ * Its first extra descriptor holds the broker's lock. With --on-demand it was started by a client,
+ * and exits when unused. It then has a second descriptor, a pipe, on which it writes a NUL once it
+ * is serving, or else the reason why it cannot. */
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -88,13 +89,12 @@ static int run(struct broker *broker, struct server *server, struct error *err)
 static int serve_on_demand(struct broker *broker, const char *path, struct error *err)
 {
     struct server *server = configure(broker, path, err) == 0 ? start(broker, err) : NULL;
-    if (!server)
-        dprintf(READY_FD, "%s", err->text);
+    dprintf(READY_FD, "%s%c", server ? "" : err->text, '\0');
     close(READY_FD);
     return server ? run(broker, server, err) : -1;
 }
 
-/* A broker that loses a shared journal stands by for it again. */
+/* A broker that loses its PostgreSQL journal becomes a standby, and waits to get it back. */
 static int serve(struct broker *broker, const char *path, struct error *err)
 {
     if (configure(broker, path, err) < 0)

@@ -4,27 +4,27 @@
 
 #include "common/limits.h"
 
-/* A buffer that one batch stretched beyond this is not kept. */
+/* If one batch grows the buffer beyond this, it is freed afterwards. */
 #define BUFFER_BYTES_KEPT MIB
 
-/* Offsets into the buffer, where the head comes first and ends with a NUL. */
+/* One message, as offsets into the buffer. Its head is the peer or the topic, ending in a NUL. */
 struct item {
     bool is_event;
-    int64_t request;
+    int64_t request; /* the id of the request that it answers, or 0 */
     size_t head, body, end;
 };
 
 struct outbox {
-    struct doors *doors;
+    struct listeners *listeners;
     GArray *items;
     GString *buffer;
 };
 
-struct outbox *outbox_create(struct doors *doors)
+struct outbox *outbox_create(struct listeners *listeners)
 {
     struct outbox *outbox = g_new(struct outbox, 1);
-    *outbox =
-        (struct outbox){doors, g_array_new(FALSE, FALSE, sizeof(struct item)), g_string_new(NULL)};
+    *outbox = (struct outbox){listeners, g_array_new(FALSE, FALSE, sizeof(struct item)),
+                              g_string_new(NULL)};
     return outbox;
 }
 
@@ -76,9 +76,9 @@ void outbox_release(struct outbox *outbox)
     const char *buffer = outbox->buffer->str;
     for (guint i = 0; i < outbox->items->len; i++) {
         const struct item *item = &g_array_index(outbox->items, struct item, i);
-        (item->is_event ? doors_publish
-                        : doors_send)(outbox->doors, buffer + item->head,
-                                      (struct bytes){buffer + item->body, item->end - item->body});
+        (item->is_event ? listeners_publish : listeners_send)(
+            outbox->listeners, buffer + item->head,
+            (struct bytes){buffer + item->body, item->end - item->body});
     }
     g_array_set_size(outbox->items, 0);
     g_string_truncate(outbox->buffer, 0);

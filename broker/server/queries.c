@@ -100,7 +100,7 @@ static bool collect_finished(void *context, const struct run_row *row)
     return pruning->count < PRUNE_RUNS_MAX;
 }
 
-static bool spare_active(void *context, const struct run_row *row)
+static bool keep_active(void *context, const struct run_row *row)
 {
     struct pruning *pruning = context;
     for (size_t i = 0; i < pruning->count; i++)
@@ -109,7 +109,8 @@ static bool spare_active(void *context, const struct run_row *row)
     return true;
 }
 
-/* A little at a time. The core has no finished run in memory, unless the index calls it active. */
+/* Deletes one page of finished runs, so that other requests do not wait long. Runs that the index
+ * shows as active are kept, because the core still has those in memory. */
 static struct msg prune(struct store *store, const struct msg *request, UNUSED struct arena *arena)
 {
     struct pruning pruning = {.before_ms = request->prune.before, .looked_at = request->prune.from};
@@ -117,7 +118,7 @@ static struct msg prune(struct store *store, const struct msg *request, UNUSED s
                     &(struct run_query){.scope = RUNS_ALL, .before_seq = request->prune.from},
                     collect_finished, &pruning);
     bool more = pruning.count == PRUNE_RUNS_MAX;
-    store_read_runs(store, &(struct run_query){.scope = RUNS_ACTIVE}, spare_active, &pruning);
+    store_read_runs(store, &(struct run_query){.scope = RUNS_ACTIVE}, keep_active, &pruning);
     for (size_t i = 0; i < pruning.count; i++)
         store_delete_run(store, pruning.numbers[i]);
     int64_t bytes = store_shrink(store);

@@ -22,7 +22,8 @@
 #define BROKEN_EXIT_MS 1000
 #define BATCH_MESSAGES_MAX 1024
 #define BATCH_BYTES_MAX (16 * MIB)
-/* The least time between batches. Each turn at work adds a part of what a turn costs anyway. */
+/* The least time between the starts of two batches. It grows with the turns in progress, by a small
+ * part of what each of them costs anyway. */
 #define GAP_US_PER_TURN 40
 #define GAP_US_MAX 3000
 #define TOPIC_BYTES_MAX 128
@@ -33,14 +34,16 @@ struct server {
     struct store *store;
     struct core *core;
     struct keys *keys;
-    struct doors *doors;
+    struct listeners *listeners;
     struct outbox *outbox;
     struct state_files *files;
     int64_t exit_ms;                   /* when out of space */
     bool has_pruned;                   /* when out of space */
     bool workers_checked, key_revoked; /* in this batch */
-    int64_t tick_ms, summary_ms, used_ms;
-    int64_t batch_us, batch_reports; /* when the latest began, and how many it has had */
+    int64_t tick_ms, summary_ms;       /* when each is next due */
+    int64_t used_ms;                   /* when it last had a client or any work */
+    int64_t batch_us;                  /* when the latest batch began */
+    int64_t batch_reports;             /* how many reports from actors it had */
 };
 
 static struct moment now(void)
@@ -131,11 +134,11 @@ struct server *server_create(const struct home *home, struct store *store,
                               .store = store,
                               .keys = keys_load(store),
                               .used_ms = clock_monotonic_ms()};
-    if (!(server->doors = doors_open(home, settings->listen, server->keys, err))) {
+    if (!(server->listeners = listeners_open(home, settings->listen, server->keys, err))) {
         server_destroy(server);
         return NULL;
     }
-    server->outbox = outbox_create(server->doors);
+    server->outbox = outbox_create(server->listeners);
     server->files = state_files_note(home);
     server->core =
         core_create(&(struct core_settings){.last_seq = store_last_seq(server->store),
@@ -159,13 +162,14 @@ void server_destroy(struct server *server)
     core_destroy(server->core);
     g_free(server->files);
     outbox_destroy(server->outbox);
-    doors_close(server->doors);
+    listeners_close(server->listeners);
     keys_destroy(server->keys);
     store_close(server->store);
     g_free(server);
 }
 
-/* Of a worker on another host, all that can be known at once is that its key was revoked. */
+/* A local worker is alive while it holds its lock. One on another host is taken to be alive unless
+ * its key was revoked; the core notices when its heartbeats stop. */
 static bool is_alive(void *context, const char *worker)
 {
     const struct server *server = context;
@@ -228,9 +232,14 @@ static struct msg prune(struct server *server, const char *peer, const struct ms
 static void dispatch(struct server *server, const char *peer, const struct msg *msg,
                      struct arena *arena)
 {
+    if (msg->type == MSG_PING) {
+        outbox_send(server->outbox, peer, &(struct msg){.type = MSG_OK, .id = msg->id});
+        return;
+    }
     query *from_journal = query_for(msg->type);
     server->batch_reports += msg->type == MSG_REPORT;
-    /* Nobody is told that a run has a worker that has just died, and no run is left with one. */
+    /* So that no answer names a worker that has just died, and no run is given to one. Actors'
+     * messages skip the check, since they are frequent and do neither. */
     if (msg->type != MSG_REPORT && msg->type != MSG_DELTA && msg->type != MSG_HELLO)
         check_workers(server);
 
@@ -261,7 +270,8 @@ static void dispatch(struct server *server, const char *peer, const struct msg *
 static bool only_reads(const struct msg *msg)
 {
     return (msg->type == MSG_SHOW && !msg->show.wait) || msg->type == MSG_RECALL ||
-           msg->type == MSG_STATUS || (query_for(msg->type) && msg->type != MSG_PRUNE);
+           msg->type == MSG_STATUS || msg->type == MSG_PING ||
+           (query_for(msg->type) && msg->type != MSG_PRUNE);
 }
 
 static void dispatch_out_of_space(struct server *server, const char *peer, const struct msg *msg,
@@ -284,38 +294,38 @@ static void dispatch_out_of_space(struct server *server, const char *peer, const
         server->exit_ms = clock_monotonic_ms() + BROKEN_EXIT_MS;
 }
 
-static void receive(struct server *server, const struct arrival *arrival)
+static void receive(struct server *server, const struct incoming *incoming)
 {
     g_autoptr(Arena) arena = arena_create();
-    const char *peer = arrival->peer.text;
+    const char *peer = incoming->peer.text;
     struct msg msg = {0};
     struct error err;
-    if (!arrival->body.size) {
+    if (!incoming->body.size) {
         outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
         return;
     }
-    if (msg_unpack(arrival->body, &msg, arena, &err) == 0) {
-        if (role_may_send(arrival->role, msg.type)) {
+    if (msg_unpack(incoming->body, &msg, arena, &err) == 0) {
+        if (role_may_send(incoming->role, msg.type)) {
             (server->settings.out_of_space ? dispatch_out_of_space : dispatch)(server, peer, &msg,
                                                                                arena);
             return;
         }
         error_set(&err, "the key %s has the role %s, which may not send %s", peer_key(peer),
-                  peer_role_names[arrival->role], msg_type_names[msg.type]);
+                  peer_role_names[incoming->role], msg_type_names[msg.type]);
     }
     outbox_send(server->outbox, peer,
                 &(struct msg){.type = MSG_REFUSED, .id = msg.id, .refused = {err.text}});
 }
 
-/* False if nothing waited. */
+/* False if no message was waiting. */
 static bool read_batch(struct server *server)
 {
-    struct arrival arrival;
+    struct incoming incoming;
     int count = 0;
     for (; count < BATCH_MESSAGES_MAX && outbox_bytes(server->outbox) < BATCH_BYTES_MAX &&
-           doors_read(server->doors, &arrival);
+           listeners_read(server->listeners, &incoming);
          count++)
-        receive(server, &arrival);
+        receive(server, &incoming);
     return count > 0;
 }
 
@@ -332,7 +342,7 @@ static int tick(struct server *server, int64_t now_ms, struct error *err)
     check_workers(server);
     core_tick(server->core);
     struct msg_summary summary = core_summary(server->core);
-    if (summary.runs || summary.workers || doors_have_subscribers(server->doors) ||
+    if (summary.runs || summary.workers || listeners_have_subscribers(server->listeners) ||
         home_has_any_peer(server->home))
         server->used_ms = now_ms;
     if (now_ms >= server->summary_ms) {
@@ -347,9 +357,9 @@ static int commit_and_send(struct server *server, struct error *err)
 {
     core_flush(server->core);
     int status = store_commit(server->store, err);
-    /* Before anything is published, and before the revocation is answered. */
+    /* A revoked key's connections must close before it could see this batch's events. */
     if (status == 0 && server->key_revoked)
-        status = doors_cut_connections(server->doors, err);
+        status = listeners_drop_tcp_connections(server->listeners, err);
     server->key_revoked = false;
     if (status == 0)
         outbox_release(server->outbox);
@@ -369,14 +379,14 @@ static void report_failure(struct server *server, int signal_fd, const char *err
     outbox_retract(server->outbox, error);
     core_refuse_waiters(server->core, error);
     outbox_release(server->outbox);
-    /* A peer drops what it has not read when its connection closes, and one that is still
-     * reconnecting has not asked yet. They must not start brokers for ever. */
-    doors_turn_away(server->doors, signal_fd, BROKEN_EXIT_MS, error);
+    /* A peer drops unread messages when its connection closes, and one that is reconnecting has
+     * not asked yet. Without the error, they would keep starting brokers that fail the same way. */
+    listeners_refuse_all(server->listeners, signal_fd, BROKEN_EXIT_MS, error);
 }
 
-/* A commit of many records costs little more than one of a few, so while reports come thick, they
- * are left to gather. */
-static void let_messages_gather(struct server *server)
+/* A commit of many records costs little more than one of a few. So while many actors are
+ * reporting, this waits briefly for more reports to share the commit. */
+static void wait_for_more_reports(struct server *server)
 {
     int64_t turns = server->batch_reports > 1 ? core_busy_slots(server->core) : 0;
     int64_t gap_us = MIN(turns * GAP_US_PER_TURN, GAP_US_MAX);
@@ -399,12 +409,12 @@ int server_run(struct server *server, int signal_fd, struct error *err)
 {
     for (;;) {
         int64_t due_ms = MIN(server->tick_ms, core_due_ms(server->core));
-        if (!doors_wait(server->doors, signal_fd, clock_until_ms(due_ms, TICK_MS)))
+        if (!listeners_wait(server->listeners, signal_fd, clock_until_ms(due_ms, TICK_MS)))
             return 0;
-        let_messages_gather(server);
+        wait_for_more_reports(server);
         struct moment moment = now();
         core_set_time(server->core, moment);
-        core_set_watched(server->core, doors_have_subscribers(server->doors));
+        core_set_watched(server->core, listeners_have_subscribers(server->listeners));
         server->workers_checked = false;
         if (read_batch(server))
             server->used_ms = moment.monotonic_ms;

@@ -1,4 +1,4 @@
-/* server.h - the shell around the core: read a batch, step the core, commit once, then send. */
+/* server.h - the broker's event loop: read a batch, step the core, commit once, then send. */
 #ifndef BROKER_SERVER_SERVER_H
 #define BROKER_SERVER_SERVER_H
 #include "broker/store/store.h"
@@ -6,8 +6,7 @@
 
 struct server_settings {
     bool exit_when_unused;
-    bool has_successor; /* after a failed commit this or another broker goes on, so clients just
-                           wait */
+    bool has_successor; /* after a failed commit, this broker or a standby serves clients again */
     const char *listen; /* or NULL */
     int64_t worker_timeout_ms;
     size_t actors_max;

@@ -231,7 +231,7 @@ def test_every_low_limit_on_processes_is_an_error_or_enough(unprivileged):
         told = log_of(troupe) if "lost its worker" in command.err else command.err
         is_clear = re.search("temporarily unavailable|too many processes", told)
         assert command.returncode == 0 or is_clear, (limit, told)
-        (troupe.home / "troupe.log").unlink()
+        (troupe.home / "troupe.log").unlink(missing_ok=True)
     assert statuses == {0, 1}
 
 

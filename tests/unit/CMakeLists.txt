@@ -4,6 +4,7 @@ add_subdirectory(model)
 add_subdirectory(pipeline_file)
 add_subdirectory(mcp)
 add_subdirectory(schema)
+add_subdirectory(store)
 add_subdirectory(telemetry)
 add_subdirectory(tools)
 

@@ -279,7 +279,7 @@ static int await_answer(struct troupe_run *run, int64_t request, struct msg *ans
         int found = client_read(run->client, answer, arena, err);
         if (found > 0 && answer->id == request)
             return answer->type == MSG_REFUSED ? error_set(err, "%s", answer->refused.error) : 0;
-        struct wire_watch events = {run->feed ? run->feed->wire : NULL, -1};
+        struct poll_item events = {run->feed ? run->feed->socket : NULL, -1};
         if (found < 0 || (!found && client_wait(run->client, &events, 1, WAIT_SLICE_MS, err) < 0))
             return -1;
     }

@@ -149,7 +149,7 @@ static void part(struct troupe_service *service)
     g_autoptr(Arena) arena = arena_create();
     say_farewell(service);
     for (int64_t until_ms = clock_monotonic_ms() + PARTING_MS; clock_monotonic_ms() < until_ms;) {
-        wire_wait(&(struct wire_watch){link_wire(link)}, 1, clock_until_ms(until_ms, PARTING_MS));
+        poll_wait(&(struct poll_item){link_socket(link)}, 1, clock_until_ms(until_ms, PARTING_MS));
         for (struct msg msg; link_read(link, &msg, arena);)
             if (msg.id == service->farewell)
                 return;

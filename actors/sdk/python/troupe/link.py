@@ -31,6 +31,8 @@ from .uplink import Uplink
 TICK_MS = 100
 RESEND_S = 5.0
 BROKER_RETRY_S = 1.0
+PING_INTERVAL_S = 5.0
+PING_TIMEOUT_S = 10.0
 WELCOME_TIMEOUT_S = 15.0
 LOCAL_WELCOME_TIMEOUT_S = 60.0
 REFUSALS: dict[str | None, type[Refused]] = {
@@ -103,6 +105,8 @@ class Link:
         self._notices: deque[bytes] = deque()
         self._last_id = 0
         self._retry_at = 0.0
+        self._unanswered_pings: set[int] = set()
+        self._pinged_at = clock.now()
         self._welcomed = False
         self._failure: TroupeError | None = None
         self._bell = Bell()
@@ -211,6 +215,8 @@ class Link:
         if not (self.keeps_broker if self._listener else self._requests):
             return
         self.uplink.check_home()
+        if self.uplink.is_remote:
+            self._check_connections()
         try:
             if open_for >= self._retry_at:
                 self.uplink.ensure_broker()
@@ -226,6 +232,26 @@ class Link:
                 else f"the broker does not answer; see {self.uplink.home}/troupe.log"
             )
 
+    def _check_connections(self) -> None:
+        """A frozen broker's connections stay open, and take messages meant for its standby.
+
+        ZeroMQ sends to its connections in rotation, so one ping for each address reaches them all.
+        """
+        wait_s = PING_TIMEOUT_S if self._unanswered_pings else PING_INTERVAL_S
+        if clock.now() - self._pinged_at < wait_s:
+            return
+        self._pinged_at = clock.now()
+        if self._unanswered_pings:
+            self._unanswered_pings.clear()
+            self.uplink.reconnect(self._socket)
+            return
+        for _ in self.uplink.addresses:
+            with self._lock:
+                ping_id = self._last_id = self._last_id + 1
+            with contextlib.suppress(zmq.Again):
+                self._socket.send(pack_message(messages.Ping(id=ping_id)), zmq.NOBLOCK)
+                self._unanswered_pings.add(ping_id)
+
     def _on_trouble(self, error: TroupeError) -> None:
         """A worker's report must reach the next broker, but a client's caller should know."""
         if self._listener:
@@ -234,6 +260,9 @@ class Link:
             self._abandon_requests(error)
 
     def _take(self, message: Message) -> None:
+        if message.id in self._unanswered_pings:
+            self._unanswered_pings.remove(message.id)
+            return
         if isinstance(message, messages.Broken):
             self._on_trouble(Unreachable(message.error))
             return

@@ -344,3 +344,7 @@ class Summary(Message, type="summary"):
 
 class Stopping(Message, type="stopping"):
     pass
+
+
+class Ping(Message, type="ping"):
+    pass

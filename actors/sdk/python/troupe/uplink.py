@@ -61,7 +61,7 @@ class Uplink:
         self.is_remote = self.broker not in ("", "local")
         self.key_path = os.environ.get("TROUPE_KEY", "") if key is None else os.fspath(key)
         if self.is_remote:
-            self._addresses = [_read_address(address) for address in self.broker.split(",")]
+            self.addresses = [_read_address(address) for address in self.broker.split(",")]
             self._keys = _read_keys(self.key_path)
             return
         if key is not None and not self.broker:
@@ -116,7 +116,10 @@ class Uplink:
             socket.curve_serverkey = self._keys["broker"]
             socket.curve_publickey = self._keys["public"]
             socket.curve_secretkey = self._keys["secret"]
-            socket.heartbeat_ivl, socket.heartbeat_timeout = 5000, 10000
+            # ZeroMQ's own heartbeats must stay off: if one times out while the receive queue is
+            # full, libzmq aborts. The kernel notices a lost host, and pings notice a frozen broker.
+            socket.tcp_keepalive, socket.tcp_maxrt = 1, 10000
+            socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 5, 1
             socket.connect_timeout, socket.handshake_ivl = 2000, 10000
             name += hashlib.sha256(self._keys["public"]).hexdigest()[:16]
         if kind == zmq.DEALER:
@@ -131,12 +134,19 @@ class Uplink:
             name = "events.sock" if for_events else "broker.sock"
             socket.connect(f"ipc:///proc/self/fd/{self._directory}/{name}")
             return
-        for host, port in self._addresses:
+        for host, port in self.addresses:
             socket.ipv6 = "[" in host
             try:
                 socket.connect(f"{host}:{port + for_events}")
             except zmq.ZMQError as error:
                 raise Unreachable(f"cannot connect to {host}:{port}: {error}") from None
+
+    def reconnect(self, socket: Socket) -> None:
+        """For a DEALER on TCP: drops every connection, and connects again."""
+        for host, port in self.addresses:
+            with contextlib.suppress(zmq.ZMQError):
+                socket.disconnect(f"{host}:{port}")
+        self.connect(socket)
 
     def close(self) -> None:
         if not self.is_remote:

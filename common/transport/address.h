@@ -1,6 +1,6 @@
 /* address.h - where a fleet's broker listens: tcp://HOST:PORT, with its events on the next port. */
-#ifndef COMMON_ADDRESS_H
-#define COMMON_ADDRESS_H
+#ifndef COMMON_TRANSPORT_ADDRESS_H
+#define COMMON_TRANSPORT_ADDRESS_H
 #include <stdbool.h>
 
 #include "common/error.h"

@@ -1,0 +1,290 @@
+/* What store.h promises, checked in the same way for every kind of journal.
+ *
+ * usage: store_contract_test [URL]
+ * It uses an SQLite file, or else the PostgreSQL database at the URL, whose journal it deletes. */
+#include "tests/unit/unit.h"
+
+#include <glib/gstdio.h>
+#include <libpq-fe.h>
+
+#include "broker/store/store.h"
+
+/* More than a page of PostgreSQL's reads, and more than it leaves unanswered while writing. */
+#define MANY 5000
+
+static const char *location;
+static struct store *store;
+
+static struct bytes text(const char *value)
+{
+    return (struct bytes){value, strlen(value)};
+}
+
+static void commit(void)
+{
+    struct error err;
+    if (store_commit(store, &err) < 0)
+        fail_msg("%s", err.text);
+}
+
+/* PostgreSQL lets go of a closed session's lock a moment later. */
+static void reopen(void)
+{
+    store_close(store);
+    struct error err;
+    enum store_fault fault;
+    while (!(store = store_open(location, &fault, &err)))
+        if (fault != STORE_FAULT_UNAVAILABLE)
+            fail_msg("%s", err.text);
+}
+
+static void index_run(const char *id, int64_t number, enum run_scope scope, const char *key,
+                      const char *worker, int64_t wakes)
+{
+    struct run_row row = {.id = id,
+                          .name = "p",
+                          .status = RUN_DONE,
+                          .task = "",
+                          .wakes = wakes,
+                          .worker = worker,
+                          .seq = number};
+    store_index(store, &(struct run_entry){.row = row, .key = key, .scope = scope});
+}
+
+static void delete_journal(void)
+{
+    g_clear_pointer(&store, store_close);
+    if (store_is_shared(location)) {
+        PGconn *connection = PQconnectdb(location);
+        PQclear(PQexec(connection,
+                       "SET client_min_messages = error; DROP SCHEMA IF EXISTS troupe CASCADE"));
+        PQfinish(connection);
+        return;
+    }
+    g_autofree char *spare = g_strconcat(location, "-spare", NULL);
+    g_unlink(location);
+    g_unlink(spare);
+}
+
+/* Writes, but does not commit, the journal that every test starts from. */
+static int write_sample(UNUSED void **state)
+{
+    delete_journal();
+    reopen();
+    static const struct {
+        int64_t run_number;
+        const char *body;
+    } records[] = {{1, "a1"}, {2, "b1"}, {1, "a2"}, {4, "c1"}, {5, "d1"}, {2, "b2"}, {5, "d2"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
+        store_append(store, (int64_t)i + 1, records[i].run_number, text(records[i].body));
+    index_run("aa", 1, RUNS_ACTIVE, "row", "w1", 100);
+    index_run("ab", 2, RUNS_UNFINISHED, NULL, "w1", 900);
+    index_run("c0", 4, RUNS_ACTIVE, "row", NULL, 0);
+    index_run("d0", 5, RUNS_UNFINISHED, "clé", "w2", 800);
+    index_run("aa", 1, RUNS_ALL, "row", NULL, 0);
+    store_put(store, "x/b", 0, text("old"));
+    store_put(store, "x/b", 0, text("xb"));
+    store_put(store, "x/é", 0, text("xé"));
+    store_put(store, "x/a", 5, text("xa"));
+    store_put(store, "x/B", 0, text("xB"));
+    store_put(store, "x/gone", 0, text("gone"));
+    store_put(store, "x/gone", 0, text(""));
+    store_put(store, "x0", 0, text("x0"));
+    return 0;
+}
+
+static bool add_bytes(void *found, struct bytes packed)
+{
+    g_string_append_printf(found, "%.*s ", (int)packed.size, (const char *)packed.data);
+    return true;
+}
+
+static bool add_row(void *found, const struct run_row *row)
+{
+    return add_bytes(found, text(row->id));
+}
+
+/* One of the three queries is set. */
+struct reading {
+    const char *promise;
+    const char *expected;
+    const struct record_query *records;
+    const struct run_query *runs;
+    const struct fact_query *facts;
+};
+
+#define RECORDS(...)                                                                               \
+    .records = &(const struct record_query)                                                        \
+    {                                                                                              \
+        __VA_ARGS__                                                                                \
+    }
+#define RUNS(...)                                                                                  \
+    .runs = &(const struct run_query)                                                              \
+    {                                                                                              \
+        __VA_ARGS__                                                                                \
+    }
+#define FACTS(...)                                                                                 \
+    .facts = &(const struct fact_query)                                                            \
+    {                                                                                              \
+        __VA_ARGS__                                                                                \
+    }
+
+static const struct reading of_sample[] = {
+    {"all records come oldest first", "a1 b1 a2 c1 d1 b2 d2", RECORDS(0)},
+    {"records start after a seq", "b2 d2", RECORDS(.after_seq = 5)},
+    {"a run has its own records", "b1 b2", RECORDS(.run = "ab")},
+    {"a run's records start after a seq", "b2", RECORDS(.run = "ab", .after_seq = 2)},
+    {"an unknown run has none", "", RECORDS(.run = "a")},
+    {"a key names its latest run", "c1", RECORDS(.key = "row")},
+    {"a key may be any text", "d1 d2", RECORDS(.key = "clé")},
+    {"an unknown key has none", "", RECORDS(.key = "ro")},
+
+    {"all runs come newest first", "d0 c0 ab aa", RUNS(.scope = RUNS_ALL)},
+    {"a scope holds the narrower ones", "d0 c0 ab", RUNS(.scope = RUNS_UNFINISHED)},
+    {"a run has the scope it was last given", "c0", RUNS(.scope = RUNS_ACTIVE)},
+    {"runs start before a seq", "ab aa", RUNS(.scope = RUNS_ALL, .before_seq = 4)},
+    {"a prefix finds runs", "ab aa", RUNS(.scope = RUNS_ALL, .id_prefix = "a")},
+    {"a prefix keeps to the scope", "ab", RUNS(.scope = RUNS_UNFINISHED, .id_prefix = "a")},
+    {"a prefix is not a pattern", "", RUNS(.scope = RUNS_ALL, .id_prefix = "%")},
+    {"a worker has the runs that still name it", "ab", RUNS(SELECT_WORKER, .worker = "w1")},
+    {"wakeups come soonest first", "d0 ab", RUNS(SELECT_WAKING)},
+
+    {"facts come in byte order, as last written", "xB xa xb xé", FACTS("x/")},
+    {"facts start after a name", "xb xé", FACTS("x/", "x/a")},
+    {"a whole name is a prefix too", "x0", FACTS("x0")},
+    {"an unknown prefix has none", "", FACTS("y/")},
+};
+
+static const struct reading after_deleting_d0[] = {
+    {"its records go", "a1 b1 a2 c1 b2", RECORDS(0)},
+    {"its row goes", "c0 ab aa", RUNS(.scope = RUNS_ALL)},
+    {"its worker is forgotten", "ab", RUNS(SELECT_WORKER)},
+    {"its wakeup goes", "ab", RUNS(SELECT_WAKING)},
+    {"only its own facts go", "xB xb xé", FACTS("x/")},
+};
+
+static const struct reading of_nothing[] = {
+    {"no records", "", RECORDS(0)},
+    {"no runs", "", RUNS(.scope = RUNS_ALL)},
+    {"no facts", "", FACTS("x")},
+};
+
+static void check(const struct reading *readings, size_t count)
+{
+    for (const struct reading *reading = readings; reading < readings + count; reading++) {
+        g_autoptr(GString) found = g_string_new(NULL);
+        if (reading->records)
+            store_read_records(store, reading->records, add_bytes, found);
+        else if (reading->runs)
+            store_read_runs(store, reading->runs, add_row, found);
+        else
+            store_read_facts(store, reading->facts, add_bytes, found);
+        if (!g_str_equal(g_strchomp(found->str), reading->expected))
+            fail_msg("%s: got \"%s\", not \"%s\"", reading->promise, found->str, reading->expected);
+    }
+}
+
+#define CHECK(readings) check(readings, G_N_ELEMENTS(readings))
+
+static void reads_see_writes_before_the_commit(UNUSED void **state)
+{
+    CHECK(of_sample);
+}
+
+static void committed_writes_last(UNUSED void **state)
+{
+    commit();
+    reopen();
+    CHECK(of_sample);
+    assert_int_equal(store_last_seq(store), 7);
+}
+
+static void uncommitted_writes_are_lost(UNUSED void **state)
+{
+    reopen();
+    CHECK(of_nothing);
+    assert_int_equal(store_last_seq(store), 0);
+}
+
+static void a_failed_write_fails_its_whole_commit_and_later_ones(UNUSED void **state)
+{
+    struct error err;
+    store_append(store, 1, 1, text("the same seq again"));
+    assert_int_equal(store_commit(store, &err), -1);
+    assert_false(store_is_full(store));
+    store_append(store, 8, 1, text("later"));
+    assert_int_equal(store_commit(store, &err), -1);
+    reopen();
+    CHECK(of_nothing);
+}
+
+static void deleting_the_latest_run_does_not_lower_the_seq(UNUSED void **state)
+{
+    store_delete_run(store, 5);
+    store_shrink(store);
+    commit();
+    reopen();
+    CHECK(after_deleting_d0);
+    assert_int_equal(store_last_seq(store), 7);
+}
+
+struct counting {
+    int64_t count, stop_at;
+};
+
+static bool count_in_order(void *context, struct bytes packed)
+{
+    struct counting *counting = context;
+    assert_int_equal(packed.size, sizeof counting->count);
+    assert_memory_equal(packed.data, &counting->count, packed.size);
+    return ++counting->count != counting->stop_at;
+}
+
+static bool count_newest_first(void *context, const struct run_row *row)
+{
+    struct counting *counting = context;
+    assert_int_equal(row->seq, 100 + MANY - 1 - counting->count);
+    return ++counting->count != counting->stop_at;
+}
+
+/* The bodies are binary, with NULs in them. */
+static void long_reads_are_whole_and_can_be_stopped(UNUSED void **state)
+{
+    for (int64_t i = 0; i < MANY; i++) {
+        g_autofree char *id = g_strdup_printf("e%04x", (unsigned)i);
+        store_append(store, 100 + i, 100, (struct bytes){&i, sizeof i});
+        store_put(store, id, 0, (struct bytes){&i, sizeof i});
+        index_run(id, 100 + i, RUNS_ALL, NULL, NULL, 0);
+    }
+    commit();
+    static const int64_t stops[] = {0, 1, 128, 129};
+    for (size_t i = 0; i < G_N_ELEMENTS(stops); i++) {
+        struct counting counts[] = {{0, stops[i]}, {0, stops[i]}, {0, stops[i]}};
+        store_read_records(store, &(struct record_query){.run = "e0000"}, count_in_order,
+                           &counts[0]);
+        store_read_facts(store, &(struct fact_query){"e"}, count_in_order, &counts[1]);
+        store_read_runs(store, &(struct run_query){.scope = RUNS_ALL, .id_prefix = "e"},
+                        count_newest_first, &counts[2]);
+        for (size_t j = 0; j < G_N_ELEMENTS(counts); j++)
+            assert_int_equal(counts[j].count, stops[i] ? stops[i] : MANY);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    g_autofree char *directory = g_dir_make_tmp("troupe-store-XXXXXX", NULL);
+    g_autofree char *file = g_build_filename(directory, "journal.db", NULL);
+    location = argc > 1 ? argv[1] : file;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(reads_see_writes_before_the_commit, write_sample),
+        cmocka_unit_test_setup(committed_writes_last, write_sample),
+        cmocka_unit_test_setup(uncommitted_writes_are_lost, write_sample),
+        cmocka_unit_test_setup(a_failed_write_fails_its_whole_commit_and_later_ones, write_sample),
+        cmocka_unit_test_setup(deleting_the_latest_run_does_not_lower_the_seq, write_sample),
+        cmocka_unit_test_setup(long_reads_are_whole_and_can_be_stopped, write_sample),
+    };
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    delete_journal();
+    g_rmdir(directory);
+    return failures;
+}
