@@ -138,10 +138,13 @@ def test_jobs_and_confined_commands_see_no_credential(troupe, server, repository
 def test_a_tracked_credential_file_is_not_a_change(troupe, hashes, version):
     for name in (".env", ".envrc", "web/.npmrc", "web/code.txt"):
         troupe.write(name, f"token={TOKEN}\n" if "code" not in name else "one\n")
+    # The edit keeps the size and falls in the index's own second, which only its content shows.
     host(
         troupe,
-        f"git init -q --object-format={hashes}; git add .; git commit -qm first; touch .added;"
-        f"git add -N .added; git update-index --index-version {version}; echo two > web/code.txt",
+        f"git init -q --object-format={hashes}; git config core.trustctime false;"
+        "touch -d @1700000000.1 web/code.txt; git add .; git commit -qm first; touch .added;"
+        f"git add -N .added; git update-index --index-version {version}; echo two > web/code.txt;"
+        "touch -d @1700000000.2 .git/index; touch -d @1700000000.3 web/code.txt",
     )
     (seen,) = shell(troupe, "git status --short -uno && git diff HEAD && git fsck && echo whole")
     assert seen.startswith(" A .added\n M web/code.txt\ndiff") and seen.endswith("whole\n")

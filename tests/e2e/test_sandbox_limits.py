@@ -1,5 +1,7 @@
 """What a confined command may use. Every loop here is bounded, and every limit small."""
 
+import subprocess
+
 import pytest
 from harness import needs_sandbox
 from model_server import Call, Reply
@@ -44,6 +46,16 @@ def test_too_many_processes_or_threads_stop_the_command(troupe):
     assert few == "ok\n"
     for text in (processes, orphans, threads):
         assert text.startswith("Failed") and "more than 10 processes" in text
+
+
+def test_the_users_other_processes_do_not_count(troupe):
+    others = [subprocess.Popen(["sleep", "60"]) for _ in range(30)]
+    try:
+        assert shell(troupe, "sleep 0.2 | sleep 0.2; echo ok", max_processes=5) == ["ok\n"]
+    finally:
+        for process in others:
+            process.kill()
+            process.wait()
 
 
 def test_too_much_memory_stops_the_command_and_shared_pages_count_once(troupe):

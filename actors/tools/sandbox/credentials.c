@@ -11,7 +11,8 @@
 
 /* A file that is too large to check is masked whole. */
 #define SETTINGS_BYTES_MAX MIB
-#define GIT_FILE_BYTES_MAX (256 * MIB)
+#define LOG_BYTES_MAX (16 * MIB)
+#define INDEX_BYTES_MAX (256 * MIB)
 /* As many as git follows. */
 #define GIT_INCLUDE_DEPTH_MAX 10
 /* Of git's configuration: a setting that names other files, and its value. */
@@ -207,7 +208,7 @@ static void mask_log(struct survey *survey, const char *path)
 {
     static const char remote_logs[] = "/logs/refs/remotes/";
     AUTO_FILE file = {0};
-    if (!file_read(survey, path, GIT_FILE_BYTES_MAX, &file))
+    if (!file_read(survey, path, LOG_BYTES_MAX, &file))
         return;
     const char *remotes = strstr(path, remote_logs);
     if (!remotes || !file.content) {
@@ -257,6 +258,34 @@ static bool is_covered(const struct survey *survey, const char *path)
             policy_ceiling(survey->policy, path, false) == ACCESS_HIDDEN);
 }
 
+struct index_age {
+    const char *work_tree;
+    const struct stat *index;
+};
+
+static bool is_as_new_as_index(void *context, const char *name)
+{
+    const struct index_age *age = context;
+    g_autofree char *path = g_build_filename(age->work_tree, name, NULL);
+    struct stat status;
+    struct timespec written = age->index->st_mtim;
+    return lstat(path, &status) == 0 && status.st_mtim.tv_sec == written.tv_sec &&
+           status.st_mtim.tv_nsec >= written.tv_nsec;
+}
+
+static void mask_index(struct survey *survey, const char *work_tree, const char *git_folder,
+                       GHashTable *unchanged)
+{
+    AUTO_FILE index = {0};
+    const char *path = path_join(git_folder, "index", survey->arena);
+    if (!file_read(survey, path, INDEX_BYTES_MAX, &index) || !index.content)
+        return;
+    struct index_edit edit = {unchanged, index.status.st_mtime, is_as_new_as_index,
+                              &(struct index_age){work_tree, &index.status}};
+    if (git_index_edit(index.content, &edit))
+        mask(survey, &index, g_steal_pointer(&index.content));
+}
+
 void credentials_mask_indexes(struct survey *survey)
 {
     g_autoptr(GPtrArray) covered = g_ptr_array_new();
@@ -272,11 +301,7 @@ void credentials_mask_indexes(struct survey *survey)
         EACH_IN (char, path, covered)
             if (path_holds(*top, path) && !path_holds(git_folder, path))
                 g_hash_table_add(paths, path + strlen(*top) + 1);
-        AUTO_FILE index = {0};
-        if (g_hash_table_size(paths) > 0 &&
-            file_read(survey, path_join(git_folder, "index", survey->arena), GIT_FILE_BYTES_MAX,
-                      &index) &&
-            index.content && git_index_assume_unchanged(index.content, paths))
-            mask(survey, &index, g_steal_pointer(&index.content));
+        if (g_hash_table_size(paths) > 0)
+            mask_index(survey, *top, git_folder, paths);
     }
 }

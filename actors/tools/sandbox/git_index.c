@@ -5,6 +5,8 @@
 
 #define HEADER_BYTES 12
 #define STAT_BYTES 40
+#define MTIME_OFFSET 8
+#define SIZE_OFFSET 36
 /* In the first byte of an entry's flags. */
 #define ASSUME_UNCHANGED 0x80
 #define HAS_MORE_FLAGS 0x40
@@ -57,8 +59,10 @@ static size_t read_entry(struct reader *reader)
                                                                                           : 0;
 }
 
-/* False if the entries do not fit a hash of this size. */
-static bool find_flags(const GString *index, size_t hash_bytes, GHashTable *paths, GArray *found)
+/* Collects the offsets of flags to set, and of sizes to clear. False if the entries do not fit a
+ * hash of this size. */
+static bool find_flags(const GString *index, size_t hash_bytes, const struct index_edit *edit,
+                       GArray *found, GArray *doubted)
 {
     if (index->len < HEADER_BYTES + hash_bytes || memcmp(index->str, "DIRC", 4) != 0)
         return false;
@@ -67,27 +71,35 @@ static bool find_flags(const GString *index, size_t hash_bytes, GHashTable *path
     struct reader reader = {bytes,      HEADER_BYTES,          index->len - hash_bytes,
                             hash_bytes, big_endian(bytes + 4), name};
     for (uint32_t left = big_endian(bytes + 8); left > 0; left--) {
-        size_t flags = read_entry(&reader);
+        size_t start = reader.at, size = start + SIZE_OFFSET, flags = read_entry(&reader);
         if (!flags)
             return false;
-        if (name->len < NAME_LENGTH_MAX && g_hash_table_contains(paths, name->str))
+        if (name->len >= NAME_LENGTH_MAX)
+            continue;
+        if (g_hash_table_contains(edit->unchanged, name->str))
             g_array_append_val(found, flags);
+        else if (big_endian(bytes + start + MTIME_OFFSET) == (uint32_t)edit->written &&
+                 edit->may_have_changed(edit->context, name->str))
+            g_array_append_val(doubted, size);
     }
     return true;
 }
 
-bool git_index_assume_unchanged(GString *index, GHashTable *paths)
+bool git_index_edit(GString *index, const struct index_edit *edit)
 {
     /* The index does not say which hash its repository uses. */
     static const GChecksumType hashes[] = {G_CHECKSUM_SHA1, G_CHECKSUM_SHA256};
     for (size_t i = 0; i < G_N_ELEMENTS(hashes); i++) {
         size_t hash_bytes = (size_t)g_checksum_type_get_length(hashes[i]);
         g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(size_t));
-        if (!find_flags(index, hash_bytes, paths, found) || found->len == 0)
+        g_autoptr(GArray) doubted = g_array_new(FALSE, FALSE, sizeof(size_t));
+        if (!find_flags(index, hash_bytes, edit, found, doubted) || found->len == 0)
             continue;
         uint8_t *bytes = (uint8_t *)index->str;
         for (unsigned n = 0; n < found->len; n++)
             bytes[g_array_index(found, size_t, n)] |= ASSUME_UNCHANGED;
+        for (unsigned n = 0; n < doubted->len; n++)
+            memset(bytes + g_array_index(doubted, size_t, n), 0, sizeof(uint32_t));
         g_autoptr(GChecksum) checksum = g_checksum_new(hashes[i]);
         g_checksum_update(checksum, bytes, (gssize)(index->len - hash_bytes));
         g_checksum_get_digest(checksum, bytes + index->len - hash_bytes, &hash_bytes);

@@ -3,8 +3,18 @@
 #define ACTORS_TOOLS_SANDBOX_GIT_INDEX_H
 #include <glib.h>
 #include <stdbool.h>
+#include <time.h>
 
-/* Does what `git update-index --assume-unchanged` does, for those of `paths` (a set of paths from
- * the top of the work tree) that are tracked. False if none is, or if this is not an index. */
-bool git_index_assume_unchanged(GString *index, GHashTable *paths);
+struct index_edit {
+    /* A set of paths from the top of the work tree, for `git update-index --assume-unchanged`. */
+    GHashTable *unchanged;
+    /* git tells from the index's own time which files it must compare by content, since they may
+     * have changed within that second. A copy has a later time, so it must mark them instead. */
+    time_t written;
+    bool (*may_have_changed)(void *context, const char *path);
+    void *context;
+};
+
+/* False, with nothing changed, if none of `unchanged` is tracked or this is not an index. */
+bool git_index_edit(GString *index, const struct index_edit *edit);
 #endif

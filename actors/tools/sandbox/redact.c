@@ -5,7 +5,6 @@
 /* Longer settings are removed unread, which bounds the time that a pattern can take. */
 #define SETTING_BYTES_MAX 8192
 
-#define URL_CHARACTER "[^\\s\"'<>\\\\]"
 #define URL_NAME_CHARACTER "[^\\s\"'<>\\\\/:]"
 /* Not empty, a switch, or a reference to a variable. */
 #define LITERAL "(?![\"']?(?:\\$[{(A-Z_]|%\\w+%|(?:true|false|null)\\b))[\"']?[^\\s\"']"
@@ -21,17 +20,17 @@ static const char *const patterns[PATTERN_COUNT] = {
         /* An SSH user's name is no secret. Over HTTP a token often stands in its place. */
         "ssh://" URL_NAME_CHARACTER "*+\\K:[^\\s\"'/]{1,2000}(?=@)"
         "|(?<!ssh)://\\K(?!(?:" URL_NAME_CHARACTER "*+:)?\\$\\{\\w+\\}@)"
-            "(?:[^\\s\"'<>/]{1,2000}@|" URL_NAME_CHARACTER "*+:(?!\\d*/)" URL_CHARACTER "{1,2000}@)"
+            "(?:[^\\s\"'<>/]{1,2000}@|" URL_NAME_CHARACTER "*+:(?!\\d*/)" "[^\\s\"'<>\\\\@:]{1,2000}+@)"
         "|[?&][\\w-]{0,40}(?:token|key|secret|password|sig|signature)=\\K(?!\\$)[^\\s\"'<>&\\\\]++",
     [IN_XML] =
-        "<[\\w.-]{0,60}" SECRET_WORD ">\\s*+\\K(?!\\$\\{)(?:<!\\[CDATA\\[.*?\\]\\]>|[^<]++)"
+        "<[\\w.-]{0,60}" SECRET_WORD ">\\s*+\\K(?!\\$\\{)(?:<!\\[CDATA\\[[^<\\]]*+\\]\\]>|[^<]++)"
         "|key=\"[^\"]{0,60}(?:password|apikey)\"\\s++value=\"\\K(?!%)[^\"]++",
     [SECRET_SETTING] =
         SECRET_WORD "[\"']?\\s*+[=:]\\s*+" LITERAL
-        "|(?:--(?:token|password|secret|api-key)|sshpass\\s++-p|\\bbearer|curl\\s.*\\s-u)\\s++" LITERAL
+        "|(?:--(?:token|password|secret|api-key)|sshpass\\s++-p|\\bbearer|^(?=.*curl\\s).*\\s-u)\\s++" LITERAL
         "|\\b(?:gh[pousr]_|github_pat_|glpat-|npm_|xox[abp]-|sk-)[\\w-]{20}"
         /* Yarn 1 has no equals sign, and Bundler names a login after its host. */
-        "|:_(?:authtoken|auth|password)\"?\\s++" LITERAL "|^BUNDLE_\\w+__\\w++:\\s*+(?=\\S*:|\\S{20})"
+        "|:_(?:authtoken|auth|password)\"?\\s++" LITERAL "|^BUNDLE_(?!(?:BUILD|MIRROR|LOCAL|GEM)__)\\w+__\\w++:\\s*+(?=\\S*:|\\S{20})"
         "|proxy\\s*+=\\s*+\"?[^\\s/@]*+@"
         /* A credential helper that is written out in the shell may print anything. */
         "|\\bhelper\\s*+=\\s*+\"?!",

@@ -12,6 +12,7 @@ static const struct {
     {"url = git@host:a/b.git\nurl = ssh://git@host:22/a\nurl = https://host:8443/@scope/a\n"},
     {"[branch \"fix-token=1\"]\n\tmerge = refs/heads/auth\n[credential]\n\thelper = cache\n"},
     {"//host/:_authToken=${NPM_TOKEN}\nalways-auth=true\nurl=https://me:${TOKEN}@host/\n"},
+    {"BUNDLE_BUILD__NOKOGIRI: \"--use-system-libraries\"\n"},
     {"<password>${env.PASSWORD}</password>\n"},
     {"url = https://me:S@host/a\n", "url = https://host/a\n"},
     {"url = https://S@host/a", "url = https://host/a"},
