@@ -9,8 +9,9 @@ add_subdirectory(web)
 troupe_library(link actors SOURCES runtime/link.c runtime/local_broker.c runtime/uplink.c USES common transport)
 troupe_library(runtime actors SOURCES runtime/lease.c runtime/mailbox.c USES child link)
 troupe_library(reasoning actors
-  SOURCES agent/context.c agent/estimate.c agent/reasoning.c agent/reasoning_schema.c agent/step.c
-  USES shape_json)
+  SOURCES agent/coercion.c agent/context.c agent/estimate.c agent/interpret.c agent/model_text.c
+          agent/reasoning.c agent/reasoning_schema.c agent/step.c agent/truncation.c
+  USES schema shape_json)
 troupe_library(agent actors
   SOURCES agent/agent.c agent/call.c agent/chores.c agent/loop.c
   USES guard model reasoning runtime toolbox)

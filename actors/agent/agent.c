@@ -4,54 +4,31 @@
 #include "actors/agent/chores.h"
 #include "actors/agent/estimate.h"
 #include "actors/agent/guard/signature.h"
+#include "actors/agent/interpret.h"
 #include "actors/agent/loop.h"
-#include "actors/agent/reasoning.h"
 #include "actors/tools/toolbox.h"
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
 
 /* A trim leaves this much, so that the provider's cache serves many steps before the next. */
 #define TRIM_SHARE 0.5
-/* Far beyond any real step, and small enough that its record fits a message. */
-#define ACTIONS_MAX 1000
 
 struct model_mind {
     struct lease *lease;
     struct http *http;
     struct toolbox *toolbox;
-    const struct reasoner *reasoner;
+    struct interpreter interpreter;
     struct prompt brief;
-    struct schema *output_schema; /* or NULL */
 };
-
-static struct decision check_answer(const struct model_mind *self, const struct reply *reply,
-                                    struct decision decision)
-{
-    struct arena *arena = self->lease->arena;
-    struct error err;
-    const char *text = decision.answer ? decision.answer : reply->text;
-    g_autoptr(json_t) value = parse_model_json(text, &text, arena, &err);
-    if (!value || schema_validate(self->output_schema, value, &err) < 0)
-        return (struct decision){
-            .fault = arena_printf(arena, "the answer does not follow its schema: %s", err.text)};
-    decision.answer = g_str_equal(text, reply->text) ? NULL : text;
-    return decision;
-}
 
 static struct decision interpret(const struct model_mind *self, const struct reply *reply,
                                  int64_t step)
 {
-    /* Nothing in a reply that was cut off is run, since its last words may be missing. */
-    if (reply->stop == STOP_LENGTH || reply->stop == STOP_REFUSAL)
-        return (struct decision){0};
     struct arena *arena = self->lease->arena;
-    struct decision decision = self->reasoner->interpret(reply, step, arena);
-    if (decision.actions.count > ACTIONS_MAX)
-        return (struct decision){.fault = "it has more than " G_STRINGIFY(ACTIONS_MAX) " calls"};
+    struct decision decision = interpret_reply(&self->interpreter, reply, step, arena);
     for (size_t i = 0; i < decision.actions.count; i++)
         toolbox_vet(self->toolbox, (struct action *)&decision.actions.items[i], arena);
-    return decision.completed && self->output_schema ? check_answer(self, reply, decision)
-                                                     : decision;
+    return decision;
 }
 
 static struct thought decide(void *context, struct entry_list transcript, int64_t step,
@@ -60,7 +37,7 @@ static struct thought decide(void *context, struct entry_list transcript, int64_
     struct model_mind *self = context;
     g_autoptr(Arena) scratch = arena_create();
     struct prompt prompt = self->brief;
-    prompt.entries = self->reasoner->present(transcript, scratch);
+    prompt.entries = self->interpreter.reasoner->present(transcript, scratch);
     int64_t limit = self->lease->agent->context_tokens;
     int64_t tokens = limit ? estimate_tokens_likely(&prompt) : 0;
     if (may_trim && tokens > limit)
@@ -114,9 +91,12 @@ static const struct turn_end *think(struct lease *lease, struct http *http, stru
     g_autoptr(Schema) output_schema = NULL;
     if (agent->output_schema && !(output_schema = compile_schema_text(agent->output_schema, &err)))
         return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);
-    struct model_mind self = {lease, http, toolbox, reasoner_of(agent),
-                              .output_schema = output_schema};
-    self.brief = self.reasoner->brief(agent, toolbox_offers(toolbox), lease->arena);
+    const struct reasoner *reasoner = reasoner_of(agent);
+    struct tool_offer_list tools = toolbox_offers(toolbox);
+    struct model_mind self = {
+        lease, http, toolbox,
+        .interpreter = {reasoner, tools, output_schema, agent->model->max_tokens},
+        .brief = reasoner->brief(agent, tools, lease->arena)};
     return loop_run(lease, &(struct mind){&self, decide, execute, signature, category});
 }
 

@@ -3,11 +3,22 @@
 #include <inttypes.h>
 
 #include "actors/agent/estimate.h"
+#include "actors/agent/truncation.h"
+#include "actors/model/ollama.h"
+#include "actors/model/vendor.h"
 #include "common/clock.h"
+
+/* No server is run with less, so a shorter exchange is spared the question. */
+#define WINDOW_TOKENS_MIN 1024
 
 static void on_text(void *lease, const char *text)
 {
     lease_stream(lease, text);
+}
+
+static void on_reasoning(void *lease, const char *text)
+{
+    lease_stream_reasoning(lease, text);
 }
 
 static bool redact_in_place(struct lease *lease, const char **text)
@@ -28,12 +39,43 @@ static void redact_reply(struct lease *lease, struct reply *reply)
         reply->state = NULL;
 }
 
-static struct attempt attempt_once(struct lease *lease, struct http *http, const char *body)
+/* A reply to part of the prompt is no answer, so it is treated as the refusal that other servers
+ * would have given. So is one that ran out of window, which no larger max_tokens would help. */
+static void refuse_if_truncated(struct attempt *attempt, struct lease *lease, struct http *http,
+                                const struct prompt *prompt, const struct call_hooks *hooks)
+{
+    const struct model *model = lease->agent->model;
+    const struct usage *usage = attempt->usage;
+    if (!attempt->reply || !usage || !vendor_quirks(model).truncates_prompts ||
+        estimate_tokens_at_most(prompt) + usage->output_tokens < WINDOW_TOKENS_MIN)
+        return;
+    int64_t window = ollama_context_tokens(http, model, hooks);
+    bool ran_out = window && attempt->reply->stop == STOP_LENGTH &&
+                   usage->output_tokens < model->max_tokens &&
+                   usage->input_tokens + usage->output_tokens >= window;
+    if (!ran_out && !prompt_was_truncated(prompt, usage->input_tokens, window))
+        return;
+    attempt->outcome = ATTEMPT_OVERFLOW;
+    attempt->reply = NULL;
+    attempt->error = arena_printf(
+        lease->arena,
+        "provider %s: the %s does not fit the server's context%s, so the server cut it; start "
+        "Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the input",
+        model->provider->name, ran_out ? "reply" : "prompt",
+        window ? arena_printf(lease->arena, " of %" PRId64 " tokens", window) : "");
+}
+
+static struct attempt attempt_once(struct lease *lease, struct http *http,
+                                   const struct prompt *prompt, const char *body)
 {
     if (!mailbox_attend(lease->mailbox))
         return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
-    struct call_hooks hooks = {&lease->vigil, lease->deadline_ms, on_text, lease};
+    struct call_hooks hooks = {&lease->vigil, lease->deadline_ms, on_text, lease, on_reasoning};
     struct attempt attempt = model_attempt(http, lease->agent->model, body, &hooks, lease->arena);
+    refuse_if_truncated(&attempt, lease, http, prompt, &hooks);
+    if (attempt.reply && attempt.reply->state && !attempt.reply->state->portable)
+        ((struct provider_state *)attempt.reply->state)->binding =
+            model_state_binding(prompt, lease->arena);
     if (attempt.reply)
         redact_reply(lease, (struct reply *)attempt.reply);
     if (attempt.outcome == ATTEMPT_ABANDONED && !lease->mailbox->halted) {
@@ -71,7 +113,7 @@ struct attempt call_model(struct lease *lease, struct http *http, const struct p
     struct reservation reservation = {step, estimate_tokens_at_most(prompt)};
     for (struct msg_proceed leave; lease_reserve(lease, &reservation, &leave);) {
         int64_t started_ms = clock_monotonic_ms();
-        struct attempt attempt = attempt_once(lease, http, body);
+        struct attempt attempt = attempt_once(lease, http, prompt, body);
         int64_t retry_ms = attempt.outcome == ATTEMPT_RETRYABLE
                                ? plan_retry(lease, &attempt, (int)leave.attempt)
                                : 0;

@@ -118,14 +118,16 @@ static const struct turn_end *ending_of(struct lease *lease, const struct step_v
     const struct reply *reply = step->decided->reply;
     const struct decision *decision = step->decided->decision;
     const struct entry *ending = step_ending_result(step);
-    if (reply->stop == STOP_LENGTH)
+    bool is_hopeless =
+        steps_at_fault(lease_transcript(lease), lease->assignment->turn) > CORRECTIONS_MAX;
+    if (reply->stop == STOP_LENGTH && (!decision->fault || is_hopeless))
         return lease_failure(lease, FINISH_LENGTH, reply->text,
                              "its reply was cut off at max_tokens (%" PRId64 "); raise max_tokens",
                              lease->agent->model->max_tokens);
     if (reply->stop == STOP_REFUSAL)
         return lease_failure(lease, FINISH_REFUSAL, reply->text, "the model refused%s%s",
                              text_is_blank(reply->text) ? "" : ": ", reply->text);
-    if (steps_at_fault(lease_transcript(lease), lease->assignment->turn) > CORRECTIONS_MAX)
+    if (is_hopeless)
         return lease_failure(lease, FINISH_ERROR, reply->text,
                              "its reply was still of no use after %d corrections: %s",
                              CORRECTIONS_MAX, decision->fault);

@@ -1,8 +1,6 @@
 /* reasoning.h - the two ways in which a model can state its decisions. No I/O. */
 #ifndef ACTORS_AGENT_REASONING_H
 #define ACTORS_AGENT_REASONING_H
-#include <jansson.h>
-
 #include "actors/model/model.h"
 
 /* What these return is in the arena, or borrowed from their arguments. */
@@ -19,9 +17,4 @@ extern const struct reasoner native_reasoner; /* the provider's own tool calling
 extern const struct reasoner schema_reasoner; /* one JSON object for each step */
 
 const struct reasoner *reasoner_of(const struct agent *agent);
-
-/* The JSON that a model wrote, perhaps inside a Markdown fence. Caller owns it. *bare, if asked
- * for, is its text without the fence. */
-json_t *parse_model_json(const char *text, const char **bare, struct arena *arena,
-                         struct error *err);
 #endif

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "actors/agent/model_text.h"
 #include "common/protocol/shape_json.h"
 #include "common/text.h"
 

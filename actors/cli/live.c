@@ -8,20 +8,29 @@
 
 #define NOTE_COLUMNS 400
 
-static void show(struct live *live, const char *text)
-{
-    if (!*text)
-        return;
-    print(stderr, PLAIN, "%s", text);
-    live->mid_line = !g_str_has_suffix(text, "\n");
-    live->shown_bytes += strlen(text);
-}
-
 static void end_line(struct live *live)
 {
     if (live->mid_line)
         print(stderr, PLAIN, "\n");
     live->mid_line = false;
+}
+
+/* Reasoning and text never share a line. */
+static void print_streamed(struct live *live, const char *text, bool is_reasoning)
+{
+    if (!*text)
+        return;
+    if (live->in_reasoning != is_reasoning)
+        end_line(live);
+    print(stderr, is_reasoning ? DIM : PLAIN, "%s", text);
+    live->mid_line = !g_str_has_suffix(text, "\n");
+    live->in_reasoning = is_reasoning;
+}
+
+static void show(struct live *live, const char *text)
+{
+    print_streamed(live, text, false);
+    live->shown_bytes += strlen(text);
 }
 
 /* Deltas can be lost, so the record has the last word. */
@@ -43,7 +52,10 @@ static void on_model_call(struct live *live, const struct record_model_call *cal
 {
     g_autofree char *retry =
         g_strdup_printf("; trying again in %.1f s", (double)call->retry_ms / 1000);
-    if (call->reply)
+    /* Commentary is streamed as reasoning. */
+    if (call->reply && call->reply->phase == PHASE_COMMENTARY && live->in_reasoning)
+        end_line(live);
+    else if (call->reply)
         show_the_rest(live, call->reply->text);
     else if (call->error && (call->retry_ms || call->lost))
         note(live, call->error, call->retry_ms ? retry : "");
@@ -150,6 +162,7 @@ static void on_record(void *context, const struct record *record)
     } else if (record->type == RECORD_CALL_RESERVED) {
         end_line(live);
         live->call = record->run_seq;
+        live->in_reasoning = false;
         live->shown_bytes = 0;
     } else if (record->type == RECORD_MODEL_CALL) {
         on_model_call(live, &record->model_call);
@@ -175,7 +188,11 @@ static void on_record(void *context, const struct record *record)
 static void on_delta(void *context, const struct msg *msg)
 {
     struct live *live = context;
-    if (msg->delta.call == live->call && (size_t)msg->delta.offset == live->shown_bytes)
+    if (msg->delta.call != live->call)
+        return;
+    if (msg->delta.reasoning)
+        print_streamed(live, msg->delta.reasoning, true);
+    else if ((size_t)msg->delta.offset == live->shown_bytes)
         show(live, msg->delta.text);
 }
 

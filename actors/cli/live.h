@@ -10,6 +10,7 @@ struct live {
     int64_t call;       /* whose text is being shown */
     size_t shown_bytes; /* of that text */
     bool mid_line, began;
+    bool in_reasoning;     /* what was last shown of that call is its reasoning */
     bool ends_with_output; /* the last text shown was a final output */
     int64_t last_turn;     /* whose text was shown last */
     int outputs;

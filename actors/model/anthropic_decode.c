@@ -25,6 +25,7 @@ static void start_block(struct draft *draft, json_t *block, int64_t key)
     struct piece *piece = draft_open(draft, PIECE_BLOCK, key);
     add_text(draft, piece, member_text(block, "text"));
     draft_append(draft, piece->body, member_text(block, "thinking"));
+    draft_show_reasoning(draft, member_text(block, "thinking"));
     json_object_del(block, "text");
     json_object_del(block, "thinking");
     draft_keep_all(draft, piece->fields, block);
@@ -34,6 +35,7 @@ static void extend_block(struct draft *draft, const json_t *delta, int64_t key)
 {
     bool is_call = member_is(delta, "type", "input_json_delta");
     struct piece *piece = draft_find(draft, is_call ? PIECE_CALL : PIECE_BLOCK, key);
+    draft_show_reasoning(draft, member_text(delta, "thinking"));
     if (member_is(delta, "type", "text_delta"))
         add_text(draft, piece, member_text(delta, "text"));
     else if (piece && member_is(delta, "type", "signature_delta"))

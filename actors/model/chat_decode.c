@@ -8,9 +8,23 @@ static void read_content(struct draft *draft, const json_t *message)
     draft_add_text(draft, member_text(message, "content"));
     size_t i;
     json_t *part;
-    json_array_foreach (member(message, "content"), i, part)
+    json_array_foreach (member(message, "content"), i, part) {
         if (member_is(part, "type", "text"))
             draft_add_text(draft, member_text(part, "text"));
+        size_t j;
+        json_t *thought;
+        json_array_foreach (member(part, "thinking"), j, thought) /* Mistral */
+            draft_show_reasoning(draft, member_text(thought, "text"));
+    }
+}
+
+/* Servers differ in its name, and some send it under two. */
+static void read_reasoning(struct draft *draft, const json_t *message)
+{
+    const char *returnable = member_text(message, "reasoning_content");
+    draft_append(draft, draft->reasoning, returnable);
+    const char *text = *returnable ? returnable : member_text(message, "reasoning");
+    draft_show_reasoning(draft, *text ? text : member_text(message, "reasoning_text"));
 }
 
 /* The call that a fragment extends, or NULL if it starts one. Gemini gives no index, and at times
@@ -69,10 +83,9 @@ static void read_reasoning_detail(struct draft *draft, json_t *detail)
 
 static void read_message(struct draft *draft, const json_t *message, bool is_whole)
 {
+    read_reasoning(draft, message);
     read_content(draft, message);
     draft_append(draft, draft->refusal, member_text(message, "refusal"));
-    if (draft->quirks.wants_reasoning)
-        draft_append(draft, draft->reasoning, member_text(message, "reasoning_content"));
     draft_keep(draft, draft->fields, "extra_content", member(message, "extra_content"));
     size_t i;
     json_t *item;

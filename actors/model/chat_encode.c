@@ -37,11 +37,22 @@ static json_t *assistant_message(const struct request *request, const struct utt
     if (reply->calls.count) {
         json_object_set_new(message, "tool_calls",
                             tool_calls(request, reply->calls, member(state, "calls")));
-        if (request->quirks.wants_reasoning)
-            json_object_set_new(message, "reasoning_content", json_string(""));
     }
     json_object_update(message, member(state, "message"));
     return message;
+}
+
+/* A server that wants reasoning_content wants it with every call, even one that came with none. */
+static void fill_in_reasoning(const struct request *request, json_t *list)
+{
+    bool is_wanted = request->quirks.wants_reasoning;
+    size_t i;
+    json_t *message;
+    json_array_foreach (list, i, message)
+        is_wanted |= member(message, "reasoning_content") != NULL;
+    json_array_foreach (list, i, message)
+        if (is_wanted && member(message, "tool_calls") && !member(message, "reasoning_content"))
+            json_object_set_new(message, "reasoning_content", json_string(""));
 }
 
 static json_t *messages(const struct request *request)
@@ -59,6 +70,7 @@ static json_t *messages(const struct request *request)
                                 utterance->call_id, "content",
                                 content(request, utterance->text, utterance->cache_mark)));
     }
+    fill_in_reasoning(request, list);
     return list;
 }
 

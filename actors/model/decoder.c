@@ -239,6 +239,7 @@ struct attempt decoder_finish(struct decoder *decoder, struct http_result result
         sse_finish(decoder->sse);
     else if (decoder->framing == FRAMING_WHOLE && !draft->too_large)
         read_whole(decoder);
+    draft_end_text(draft);
     struct attempt attempt = judge(decoder, result, cause, arena);
     attempt.may_be_billed = result.sent;
     if (draft->usage_is_final)

@@ -61,13 +61,42 @@ void draft_append(struct draft *draft, GString *to, const char *text)
         g_string_append_len(to, text, (gssize)length);
 }
 
+static void show_new_text(struct draft *draft, bool is_whole)
+{
+    const struct call_hooks *hooks = draft->hooks;
+    struct text_span span;
+    while ((span = think_scanner_next(&draft->scanner, draft->text, is_whole)).length) {
+        const char *start = draft->text->str + span.start;
+        if (span.is_reasoning) {
+            g_autofree char *reasoning = g_strndup(start, span.length);
+            draft_show_reasoning(draft, reasoning);
+        } else if (hooks->on_text) {
+            hooks->on_text(hooks->context, start);
+        }
+    }
+}
+
 void draft_add_text(struct draft *draft, const char *text)
 {
     if (!*text || draft->error)
         return;
     draft_append(draft, draft->text, text);
-    if (!draft->too_large && draft->hooks->on_text)
-        draft->hooks->on_text(draft->hooks->context, text);
+    if (!draft->too_large)
+        show_new_text(draft, false);
+}
+
+void draft_end_text(struct draft *draft)
+{
+    if (!draft->too_large && !draft->error)
+        show_new_text(draft, true);
+}
+
+void draft_replace_text(struct draft *draft, const char *text)
+{
+    draft_end_text(draft);
+    draft->held_bytes -= draft->text->len;
+    draft_append(draft, g_string_truncate(draft->text, 0), text);
+    draft->scanner = (struct think_scanner){.done = draft->text->len, .in_answer = true};
 }
 
 void draft_show_reasoning(const struct draft *draft, const char *text)
@@ -209,6 +238,15 @@ static struct tool_call_list collect_calls(const struct draft *draft, struct are
     return (struct tool_call_list){calls, count};
 }
 
+static const char *name_of_last_call(const struct draft *draft, struct arena *arena)
+{
+    const struct piece *call = draft_find(draft, PIECE_CALL, NO_KEY);
+    if (!call)
+        return NULL;
+    const char *name = member_text(call->fields, "name");
+    return *name && strlen(name) <= TOOL_NAME_LENGTH_MAX ? arena_text(arena, name) : "a tool";
+}
+
 static size_t reply_bytes(const struct reply *reply)
 {
     size_t bytes = strlen(reply->text);
@@ -222,6 +260,9 @@ static void attach_state(struct reply *reply, const struct model *model, const j
                          struct arena *arena)
 {
     struct provider_state *attached = arena_new(arena, struct provider_state, 1);
+    /* In openai-chat only reasoning_details can hold one of Claude's signatures. */
+    attached->portable = model->provider->api == API_OPENAI_CHAT &&
+                         !member(member(state, "message"), "reasoning_details");
     attached->origin = request_origin(model, arena);
     attached->data = arena_adopt(arena, json_text(state));
     if (reply_bytes(reply) + strlen(attached->origin) + strlen(attached->data) <= REPLY_BYTES_MAX)
@@ -237,7 +278,7 @@ const struct reply *draft_reply(const struct draft *draft, const struct model *m
         reply->text = arena_text(arena, draft->refusal->str);
         return reply;
     }
-    reply->text = arena_text(arena, draft->text->str);
+    reply->text = arena_text(arena, think_tags_skip(draft->text));
     reply->phase = draft->phase;
     if (draft->pieces->len)
         reply->calls = collect_calls(draft, arena);
@@ -246,6 +287,7 @@ const struct reply *draft_reply(const struct draft *draft, const struct model *m
     if (draft->ending == ENDING_OUTPUT_CAP) {
         /* Its state would describe calls and reasoning that were never finished. */
         reply->stop = STOP_LENGTH;
+        reply->cut_call = name_of_last_call(draft, arena);
         return reply;
     }
     reply->stop = reply->calls.count ? STOP_TOOL_CALLS : STOP_END;

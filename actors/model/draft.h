@@ -4,6 +4,7 @@
 #include "actors/model/ending.h"
 #include "actors/model/json.h"
 #include "actors/model/model.h"
+#include "actors/model/think_tags.h"
 #include "actors/model/vendor.h"
 #include "common/limits.h"
 
@@ -30,9 +31,12 @@ struct draft {
     struct quirks quirks;
     const struct call_hooks *hooks;
 
-    GString *text, *refusal, *reasoning;
-    GPtrArray *pieces; /* in the order they were opened */
-    json_t *fields;    /* of the message as a whole, to be sent back */
+    GString *text;                /* as it came, with any reasoning in tags at its start */
+    struct think_scanner scanner; /* how much of that has been shown */
+    GString *refusal;
+    GString *reasoning; /* that goes back as reasoning_content */
+    GPtrArray *pieces;  /* in the order they were opened */
+    json_t *fields;     /* of the message as a whole, to be sent back */
     size_t held_bytes;
     bool text_was_streamed;
     enum phase phase; /* of the text */
@@ -51,6 +55,10 @@ void draft_destroy(struct draft *draft);
 
 /* Past a limit these keep nothing more, and set too_large. */
 void draft_add_text(struct draft *draft, const char *text);
+/* Shows the end of the text, which was held back in case it began a tag. */
+void draft_end_text(struct draft *draft);
+/* Puts other text in the place of what has been shown, without showing it. */
+void draft_replace_text(struct draft *draft, const char *text);
 /* Passes reasoning on to whoever watches. It is not kept. */
 void draft_show_reasoning(const struct draft *draft, const char *text);
 void draft_append(struct draft *draft, GString *to, const char *text);

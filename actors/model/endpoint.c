@@ -48,14 +48,40 @@ static void set_header(struct header_set *set, const char *name, const char *val
     set->count = MAX(set->count, at + 1);
 }
 
-int endpoint_headers(const struct provider *provider, struct http_header_list *headers,
-                     struct arena *arena, struct error *err)
+/* The current version refuses a temperature for every model. */
+static const char *anthropic_version(const struct model *model)
+{
+    bool needs_old = model->temperature.known || vendor_quirks(model).old_anthropic_version;
+    return needs_old ? "2023-06-01" : "2026-10-21";
+}
+
+const char *endpoint_key_flaw(const char *variable)
+{
+    static const struct {
+        const char *pattern, *flaw;
+    } flaws[] = {
+        {"^[\"'`“‘]|[\"'`”’]$", ", which has quotes around it that are sent as part of it"},
+        {"^(?i:bearer)\\s", ", which starts with \"Bearer\" although troupe adds that"},
+        {"^\\$", ", which starts with $, like a variable that was never expanded"},
+        {"^[A-Z_]+=.", ", which starts with a variable's name and ="},
+        {"\\s", ", which has a space inside it"},
+    };
+    const char *value = getenv(variable);
+    g_autofree char *key = g_strstrip(g_utf8_make_valid(value ? value : "", -1));
+    for (size_t i = 0; i < G_N_ELEMENTS(flaws); i++)
+        if (g_regex_match_simple(flaws[i].pattern, key, 0, 0))
+            return flaws[i].flaw;
+    return "";
+}
+
+static int collect_headers(const struct provider *provider, const char *version,
+                           struct http_header_list *headers, struct arena *arena, struct error *err)
 {
     struct header_set set = {.items = arena_new(arena, struct http_header,
                                                 OWN_HEADERS_MAX + provider->headers_env.count)};
     set_header(&set, "Content-Type", "application/json");
-    if (provider->api == API_ANTHROPIC)
-        set_header(&set, "anthropic-version", "2023-06-01");
+    if (version)
+        set_header(&set, "anthropic-version", version);
     if (provider->api_key_env) {
         const char *key = read_variable(provider->api_key_env, "the provider's key", arena, err);
         if (!key)
@@ -74,4 +100,17 @@ int endpoint_headers(const struct provider *provider, struct http_header_list *h
     }
     *headers = (struct http_header_list){set.items, set.count};
     return 0;
+}
+
+int endpoint_headers(const struct provider *provider, struct http_header_list *headers,
+                     struct arena *arena, struct error *err)
+{
+    return collect_headers(provider, NULL, headers, arena, err);
+}
+
+int endpoint_model_headers(const struct model *model, struct http_header_list *headers,
+                           struct arena *arena, struct error *err)
+{
+    const char *version = model->provider->api == API_ANTHROPIC ? anthropic_version(model) : NULL;
+    return collect_headers(model->provider, version, headers, arena, err);
 }

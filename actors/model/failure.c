@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "actors/model/endpoint.h"
+#include "actors/model/overflow.h"
 #include "common/text.h"
 
 #define MESSAGE_SHOWN_BYTES_MAX 600
@@ -11,6 +13,7 @@
 enum cause {
     CAUSE_TRANSIENT,
     CAUSE_RATE,
+    CAUSE_ABOVE_RATE, /* the one request is larger than the rate limit */
     CAUSE_MONEY,
     CAUSE_OVERFLOW,
     CAUSE_KEY,
@@ -39,6 +42,9 @@ static const struct sign decisive_codes[] = {
     {"data_residency_mismatch", CAUSE_REQUEST},
     {"context_length_exceeded", CAUSE_OVERFLOW},
     {"exceed_context_size_error", CAUSE_OVERFLOW},
+    {"too_many_prompt_tokens", CAUSE_OVERFLOW},
+    {"model_context_window_exceeded", CAUSE_OVERFLOW},
+    {"model_max_prompt_tokens_exceeded", CAUSE_OVERFLOW},
     {"request_too_large", CAUSE_OVERFLOW},
     {"invalid_api_key", CAUSE_KEY},
     {"tool_use_failed", CAUSE_TRANSIENT}, /* the model wrote a bad call, and may do better */
@@ -53,14 +59,6 @@ static const struct sign phrases[] = {
     {"API usage limits", CAUSE_MONEY},
     {"spend limit", CAUSE_MONEY},
     {"spending limit", CAUSE_MONEY},
-    {"prompt is too long", CAUSE_OVERFLOW},
-    {"prompt too long", CAUSE_OVERFLOW},
-    {"maximum context length", CAUSE_OVERFLOW},
-    {"maximum prompt length", CAUSE_OVERFLOW},
-    {"exceeds the context window", CAUSE_OVERFLOW},
-    {"exceed context", CAUSE_OVERFLOW},
-    {"exceeds the available context", CAUSE_OVERFLOW},
-    {"exceeds the maximum number of tokens", CAUSE_OVERFLOW},
     {"content filtering policy", CAUSE_FILTERED},
     {"content management policy", CAUSE_FILTERED},
     {"content policy", CAUSE_FILTERED},
@@ -217,9 +215,17 @@ static enum cause cause_of(int status, const json_t *error, const char *message)
     /* Gateways call their rate limits policies too. */
     if (status != 429 && policy_code(error))
         return CAUSE_FILTERED;
+    enum excess excess = excess_in_message(message);
+    if (excess == EXCESS_WHOLE_QUOTA)
+        return CAUSE_ABOVE_RATE;
     const struct sign *sign = sign_in_code(decisive_codes, error);
     if (sign || (sign = sign_in_message(message)))
         return sign->cause;
+    /* Groq reports a rate limit as 413, and a 429 speaks of too many tokens too. */
+    if (excess == EXCESS_RATE || (status == 413 && member_is(error, "code", "rate_limit_exceeded")))
+        return CAUSE_RATE;
+    if (excess == EXCESS_CONTEXT && status != 429)
+        return CAUSE_OVERFLOW;
     if (status >= 300)
         return cause_of_status(status);
     int64_t quoted =
@@ -240,12 +246,16 @@ static const char *remedy_for(enum cause cause, const struct model *model, struc
         return "try again later";
     case CAUSE_RATE:
         return "try again later, or make fewer calls at once";
+    case CAUSE_ABOVE_RATE:
+        return "no wait will make room for this request, so lower max_tokens or context_tokens, or "
+               "have the account's limit raised";
     case CAUSE_MONEY:
         return "add credit to the account, or raise its spending limit";
     case CAUSE_OVERFLOW:
         return "shorten the input, lower max_tokens, or use a model with a larger context";
     case CAUSE_KEY:
-        return variable ? arena_printf(arena, "check the key in %s", variable)
+        return variable ? arena_printf(arena, "check the key in %s%s", variable,
+                                       endpoint_key_flaw(variable))
                         : "name the variable that holds its key in the provider's api_key_env";
     case CAUSE_FORBIDDEN:
         return arena_printf(arena, "check that %s may use the model %s",
@@ -268,7 +278,7 @@ static enum attempt_outcome outcome_for(enum cause cause, int status, struct ret
 {
     if (cause == CAUSE_OVERFLOW)
         return ATTEMPT_OVERFLOW;
-    if (cause == CAUSE_FILTERED)
+    if (cause == CAUSE_FILTERED || cause == CAUSE_ABOVE_RATE)
         return ATTEMPT_FAILED;
     bool retries = cause == CAUSE_TRANSIENT || cause == CAUSE_RATE;
     if (cause == CAUSE_MONEY) /* OpenRouter's 402 passes if calls in flight hold the credit */

@@ -52,7 +52,7 @@ struct attempt model_attempt(struct http *http, const struct model *model, const
                                    .on_body = on_body,
                                    .context = decoder};
     struct error err = {""};
-    if (endpoint_headers(model->provider, &request.headers, scratch, &err) < 0)
+    if (endpoint_model_headers(model, &request.headers, scratch, &err) < 0)
         return failure(model, ATTEMPT_FAILED, arena, "%s", err.text);
     struct http_result result = http_send(http, &request, &err);
     return decoder_finish(decoder, result, err.text, arena);

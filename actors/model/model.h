@@ -54,6 +54,9 @@ struct call_hooks {
 const char *model_encode(const struct model *model, const struct prompt *prompt,
                          struct arena *arena);
 
+/* A digest of all in the prompt but its entries, for the `binding` of the reply's state. No I/O. */
+const char *model_state_binding(const struct prompt *prompt, struct arena *arena);
+
 /* Sends a body from model_encode, with the key from this process's environment. What the attempt
  * points to is in the arena. */
 struct attempt model_attempt(struct http *http, const struct model *model, const char *body,

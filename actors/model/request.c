@@ -7,6 +7,9 @@
 
 #define ORIGIN_HASH_DIGITS 16
 #define SHA256_BYTES 32
+#define OPENAI_CHAT_ID_LENGTH_MAX 40
+#define RESPONSES_ID_LENGTH_MAX 64
+#define NAME_CHARACTERS LETTERS_AND_DIGITS "_-"
 
 struct builder {
     const struct request *request;
@@ -14,6 +17,8 @@ struct builder {
     struct utterance *utterances;
     size_t count;
     GString *pending; /* the text of the last utterance, which a neighbour may yet join */
+    GHashTable *ids;  /* of the calls so far: how often each has been asked for */
+    const char *origin;
 };
 
 const char *request_origin(const struct model *model, struct arena *arena)
@@ -25,26 +30,90 @@ const char *request_origin(const struct model *model, struct arena *arena)
                         api_names[provider->api], ORIGIN_HASH_DIGITS, url);
 }
 
-/* An id that this provider would refuse is replaced, the same way each time. */
-static const char *wire_id(const struct builder *builder, const char *id)
+static void hash_text(GChecksum *checksum, const char *text)
+{
+    text = text ? text : "";
+    g_checksum_update(checksum, (const guchar *)text, (gssize)strlen(text) + 1);
+}
+
+const char *model_state_binding(const struct prompt *prompt, struct arena *arena)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    hash_text(checksum, prompt->instructions);
+    hash_text(checksum, prompt->reply_schema);
+    EACH (tool, prompt->tools) {
+        hash_text(checksum, tool->name);
+        hash_text(checksum, tool->description);
+        hash_text(checksum, tool->parameters);
+    }
+    return arena_bytes(arena, g_checksum_get_string(checksum), ORIGIN_HASH_DIGITS);
+}
+
+/* The number of the first entry whose signed state still holds. Claude takes a history that lacks
+ * the oldest signatures, but not one with a gap, so all before the last stale one go too. */
+static size_t first_with_valid_state(const struct prompt *prompt, struct arena *arena)
+{
+    const char *binding = NULL;
+    for (size_t i = prompt->entries.count; i-- > 0;) {
+        const struct reply *reply = prompt->entries.items[i].reply;
+        if (!reply || !reply->state || !reply->state->binding)
+            continue;
+        binding = binding ? binding : model_state_binding(prompt, arena);
+        if (!g_str_equal(reply->state->binding, binding))
+            return i + 1;
+    }
+    return 0;
+}
+
+static bool id_is_well_formed(const struct request *request, const char *id)
+{
+    size_t length = strlen(id);
+    enum api api = request->model->provider->api;
+    if (request->quirks.short_call_ids)
+        return length == SHORT_CALL_ID_LENGTH && !id[strspn(id, LETTERS_AND_DIGITS)];
+    if (api == API_ANTHROPIC)
+        return length && !id[strspn(id, NAME_CHARACTERS)];
+    if (api == API_OPENAI_RESPONSES)
+        return length && length <= RESPONSES_ID_LENGTH_MAX;
+    /* Some gateways keep a signature in a long id, so only OpenAI's own limit is applied. */
+    return length &&
+           (!request->quirks.max_completion_tokens || length <= OPENAI_CHAT_ID_LENGTH_MAX);
+}
+
+static const char *derive_id(const char *seed, struct arena *arena)
 {
     static const char alphabet[] = LETTERS_AND_DIGITS;
-    bool is_accepted = true;
-    if (builder->request->quirks.short_call_ids)
-        is_accepted = strlen(id) == SHORT_CALL_ID_LENGTH && !id[strspn(id, alphabet)];
-    else if (builder->request->model->provider->api == API_ANTHROPIC)
-        is_accepted = !id[strspn(id, LETTERS_AND_DIGITS "_-")];
-    if (is_accepted)
-        return id;
     guint8 digest[SHA256_BYTES];
     gsize size = sizeof digest;
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(checksum, (const guchar *)id, -1);
+    g_checksum_update(checksum, (const guchar *)seed, -1);
     g_checksum_get_digest(checksum, digest, &size);
-    char *replacement = arena_new(builder->arena, char, SHORT_CALL_ID_LENGTH + 1);
+    char *id = arena_new(arena, char, SHORT_CALL_ID_LENGTH + 1);
     for (size_t i = 0; i < SHORT_CALL_ID_LENGTH; i++)
-        replacement[i] = alphabet[digest[i] % (sizeof alphabet - 1)];
-    return replacement;
+        id[i] = alphabet[digest[i] % (sizeof alphabet - 1)];
+    return id;
+}
+
+/* An id that this provider would refuse, or that an earlier call had, is replaced. The new one
+ * depends only on what came before, so the next request repeats it. */
+static const char *wire_id(struct builder *builder, const char *id)
+{
+    guint uses = GPOINTER_TO_UINT(g_hash_table_lookup(builder->ids, id));
+    g_hash_table_insert(builder->ids, (char *)id, GUINT_TO_POINTER(uses + 1));
+    if (!uses && id_is_well_formed(builder->request, id))
+        return id;
+    const char *seed = uses ? arena_printf(builder->arena, "%s %u", id, uses) : id;
+    return wire_id(builder, derive_id(seed, builder->arena));
+}
+
+/* A model can make up a name such as "functions.read file", which a server refuses to be told. */
+static const char *wire_name(const char *name, struct arena *arena)
+{
+    size_t length = strlen(name);
+    if (length && length <= TOOL_NAME_LENGTH_MAX && !name[strspn(name, NAME_CHARACTERS)])
+        return name;
+    char *plain = arena_printf(arena, "%.*s", TOOL_NAME_LENGTH_MAX, length ? name : "_");
+    return g_strcanon(plain, NAME_CHARACTERS, '_');
 }
 
 static enum role last_role(const struct builder *builder)
@@ -82,45 +151,51 @@ static struct utterance *say(struct builder *builder, enum role role, const char
     return &builder->utterances[builder->count - 1];
 }
 
-static void add_reply(struct builder *builder, const struct reply *reply)
-{
-    if (text_is_blank(reply->text) && !reply->calls.count)
-        return;
-    struct tool_call *calls = arena_new(builder->arena, struct tool_call, reply->calls.count);
-    for (size_t i = 0; i < reply->calls.count; i++) {
-        const struct tool_call *call = &reply->calls.items[i];
-        /* Servers parse past arguments, and refuse the request if they cannot. */
-        json_auto_t *arguments = loose_parse_object(call->arguments);
-        calls[i] = (struct tool_call){.id = wire_id(builder, call->id),
-                                      .name = call->name,
-                                      .arguments = arguments ? call->arguments : "{}"};
-    }
-    /* State describes one whole reply, so it does not survive a merge. */
-    bool keeps_state =
-        last_role(builder) != ROLE_ASSISTANT && reply->state &&
-        g_str_equal(reply->state->origin, request_origin(builder->request->model, builder->arena));
-    struct utterance *utterance = say(builder, ROLE_ASSISTANT, NULL, reply->text);
-    utterance->calls = (struct tool_call_list){calls, reply->calls.count};
-    utterance->phase = reply->phase;
-    utterance->state = keeps_state ? reply->state->data : NULL;
-}
-
 /* Takes the result from the entries that come before the assistant's next. */
-static void add_result(struct builder *builder, const struct tool_call *call,
+static void add_result(struct builder *builder, const char *id, const char *sent_id,
                        struct entry_list entries, size_t from, bool *used)
 {
     static const struct entry missing = {.text = "No result was recorded.", .is_error = true};
     const struct entry *result = &missing;
     for (size_t i = from; i < entries.count && entries.items[i].role != ROLE_ASSISTANT; i++) {
-        if (!used[i] && g_strcmp0(entries.items[i].call_id, call->id) == 0) {
+        if (!used[i] && g_strcmp0(entries.items[i].call_id, id) == 0) {
             result = &entries.items[i];
             used[i] = true;
             break;
         }
     }
     struct utterance *utterance = say(builder, ROLE_TOOL, NULL, result->text);
-    utterance->call_id = wire_id(builder, call->id);
+    utterance->call_id = sent_id;
     utterance->is_error = result->is_error;
+}
+
+/* Returns the calls as they are sent. */
+static struct tool_call_list add_reply(struct builder *builder, const struct reply *reply,
+                                       bool signatures_hold)
+{
+    /* The calls of a cut reply never ran, and would be refused without their reasoning. */
+    size_t count = reply->stop == STOP_LENGTH ? 0 : reply->calls.count;
+    if (text_is_blank(reply->text) && !count)
+        return (struct tool_call_list){0};
+    struct tool_call *calls = arena_new(builder->arena, struct tool_call, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct tool_call *call = &reply->calls.items[i];
+        /* Servers parse past arguments, and refuse the request if they cannot. */
+        json_auto_t *arguments = loose_parse_object(call->arguments);
+        calls[i] = (struct tool_call){.id = wire_id(builder, call->id),
+                                      .name = wire_name(call->name, builder->arena),
+                                      .arguments = arguments ? call->arguments : "{}"};
+    }
+    /* State describes one whole reply, so it does not survive a merge. */
+    const struct provider_state *state = reply->state;
+    bool keeps_state = last_role(builder) != ROLE_ASSISTANT && state &&
+                       (signatures_hold || state->portable) &&
+                       g_str_equal(state->origin, builder->origin);
+    struct utterance *utterance = say(builder, ROLE_ASSISTANT, NULL, reply->text);
+    utterance->calls = (struct tool_call_list){calls, count};
+    utterance->phase = reply->phase;
+    utterance->state = keeps_state ? state->data : NULL;
+    return utterance->calls;
 }
 
 /* A cache write costs a quarter more than plain input, and a read a tenth, so a write pays if it is
@@ -140,9 +215,12 @@ static void mark_for_cache(struct builder *builder)
         builder->utterances[builder->count - 1].cache_mark = goes_on;
 }
 
-static struct utterance_list arrange(const struct request *request, struct entry_list entries,
+static struct utterance_list arrange(const struct request *request, const struct prompt *prompt,
                                      struct arena *arena)
 {
+    struct entry_list entries = prompt->entries;
+    size_t first_valid = first_with_valid_state(prompt, arena);
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     size_t count_max = 0;
     EACH (entry, entries)
         count_max += 2 + (entry->reply ? entry->reply->calls.count : 0);
@@ -150,14 +228,17 @@ static struct utterance_list arrange(const struct request *request, struct entry
     struct builder builder = {.request = request,
                               .arena = arena,
                               .utterances = arena_new(arena, struct utterance, count_max),
-                              .pending = pending};
+                              .pending = pending,
+                              .ids = ids,
+                              .origin = request_origin(request->model, arena)};
     bool *used = arena_new(arena, bool, entries.count);
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];
         if (entry->role == ROLE_ASSISTANT && entry->reply) {
-            add_reply(&builder, entry->reply);
-            EACH (call, entry->reply->calls)
-                add_result(&builder, call, entries, i + 1, used);
+            struct tool_call_list sent = add_reply(&builder, entry->reply, i >= first_valid);
+            for (size_t n = 0; n < sent.count; n++)
+                add_result(&builder, entry->reply->calls.items[n].id, sent.items[n].id, entries,
+                           i + 1, used);
         } else if (!used[i]) { /* a user's, or a result whose call is gone */
             if (request->quirks.no_user_after_tool && last_role(&builder) == ROLE_TOOL)
                 say(&builder, ROLE_ASSISTANT, NULL, "Noted.");
@@ -174,6 +255,8 @@ static void ask_for_schema(struct request *request, const char *text, struct are
     const struct quirks *quirks = &request->quirks;
     enum api api = request->model->provider->api;
     json_auto_t *schema = loose_parse_object(text);
+    if (quirks->splits_nullable_enums)
+        strict_split_nullable_enums(schema);
     bool is_strict = strict_accepts(api, schema);
     /* Anthropic has no mode but the strict one. */
     bool is_sent = quirks->schema_form != SCHEMA_UNSUPPORTED &&
@@ -201,7 +284,7 @@ struct request request_prepare(const struct model *model, const struct prompt *p
         .instructions = text_is_blank(prompt->instructions) ? NULL : prompt->instructions,
         .tools = prompt->tools,
     };
-    request.utterances = arrange(&request, prompt->entries, arena);
+    request.utterances = arrange(&request, prompt, arena);
     if (prompt->reply_schema)
         ask_for_schema(&request, prompt->reply_schema, arena);
     return request;

@@ -6,10 +6,11 @@
 #include "actors/model/vendor.h"
 
 #define SHORT_CALL_ID_LENGTH 9
+#define TOOL_NAME_LENGTH_MAX 64
 #define LETTERS_AND_DIGITS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
 
 /* Two user or two assistant messages are never neighbours, and an assistant's calls are followed
- * at once by one result for each. */
+ * at once by one result for each. Every call has an id of its own and a well-formed name. */
 struct utterance {
     enum role role;
     const char *text;            /* never blank, but NULL for an assistant who only calls tools */

@@ -80,8 +80,7 @@ static void choose_text(struct draft *draft)
             draft->phase = PHASE_FINAL_ANSWER;
         else if (!texts[PHASE_NONE]->len)
             draft->phase = PHASE_COMMENTARY;
-        draft->held_bytes -= draft->text->len;
-        draft_append(draft, g_string_truncate(draft->text, 0), texts[draft->phase]->str);
+        draft_replace_text(draft, texts[draft->phase]->str);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_string_free(texts[i], TRUE);
@@ -144,6 +143,11 @@ bool responses_read_event(struct draft *draft, json_t *event)
         const struct piece *message =
             draft_find(draft, PIECE_BLOCK, draft_key(event, "output_index"));
         add_text(draft, message ? message->fields : NULL, member_text(event, "delta"));
+    } else if (g_str_equal(type, "reasoning_text.delta") ||
+               g_str_equal(type, "reasoning_summary_text.delta")) {
+        draft_show_reasoning(draft, member_text(event, "delta"));
+    } else if (g_str_equal(type, "reasoning_summary_part.added")) {
+        draft_show_reasoning(draft, draft_key(event, "summary_index") > 0 ? "\n\n" : "");
     } else if (g_str_equal(type, "output_item.added")) {
         /* Items do not always finish in order, so this fixes its place. */
         json_t *item = member(event, "item");

@@ -18,6 +18,21 @@ static json_t *assistant_text(const struct utterance *reply)
 
 static const struct item_spelling spelling = {"function_call", assistant_text, function_call};
 
+/* Some servers number the items of each reply from the start, and a repeated id is refused. */
+static void drop_repeated_ids(json_t *input)
+{
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t i;
+    json_t *item;
+    json_array_foreach (input, i, item) {
+        const char *id = member_text(item, "id");
+        if (g_hash_table_contains(ids, id))
+            json_object_del(item, "id");
+        else if (*id)
+            g_hash_table_add(ids, (char *)id);
+    }
+}
+
 static json_t *input_items(const struct request *request)
 {
     json_t *input = json_array();
@@ -32,6 +47,7 @@ static json_t *input_items(const struct request *request)
             json_array_append_new(input,
                                   json_pack("{ss ss}", "role", "user", "content", utterance->text));
     }
+    drop_repeated_ids(input);
     return input;
 }
 

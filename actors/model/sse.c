@@ -53,7 +53,11 @@ static void take_field(struct sse *sse, char *line, const char *end)
     const char *value = colon ? colon + 1 + (colon[1] == ' ') : end;
     if (colon)
         *colon = '\0';
-    if (g_str_equal(line, "data")) {
+    /* Not in the standard, but llama.cpp and servers built on it report a failure so. */
+    bool is_error = g_str_equal(line, "error");
+    if (is_error)
+        g_string_assign(sse->name, "error");
+    if (is_error || g_str_equal(line, "data")) {
         if (sse->has_data)
             g_string_append_c(sse->data, '\n');
         g_string_append_len(sse->data, value, end - value);

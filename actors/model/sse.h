@@ -6,7 +6,7 @@
 
 /* Valid until the handler returns. The strings end in NUL, and are not checked as UTF-8. */
 struct sse_event {
-    const char *name; /* "" if it has none */
+    const char *name; /* "" if it has none; "error" for a field of that name */
     const char *id;   /* the last that the stream gave, or "" */
     char *data;       /* the handler may change it */
     size_t size;

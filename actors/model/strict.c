@@ -118,3 +118,54 @@ bool strict_accepts(enum api api, json_t *schema)
            tally.optional <= rules->most.optional && tally.unions <= rules->most.unions &&
            tally.enum_values <= rules->most.enum_values;
 }
+
+static bool is_of_type(const json_t *value, const char *type)
+{
+    static const char *const names[] = {
+        [JSON_OBJECT] = "object",   [JSON_ARRAY] = "array", [JSON_STRING] = "string",
+        [JSON_INTEGER] = "integer", [JSON_REAL] = "number", [JSON_TRUE] = "boolean",
+        [JSON_FALSE] = "boolean",   [JSON_NULL] = "null"};
+    return g_strcmp0(type, names[json_typeof(value)]) == 0 ||
+           (json_is_integer(value) && g_strcmp0(type, "number") == 0);
+}
+
+static void split_enum(json_t *schema)
+{
+    json_auto_t *choices = json_array();
+    size_t i;
+    json_t *type;
+    json_array_foreach (member(schema, "type"), i, type) {
+        json_auto_t *values = json_array();
+        size_t j;
+        json_t *value;
+        json_array_foreach (member(schema, "enum"), j, value)
+            if (is_of_type(value, json_string_value(type)))
+                json_array_append(values, value);
+        bool is_null = json_is_null(json_array_get(values, 0));
+        if (json_array_size(values))
+            json_array_append_new(
+                choices, json_pack("{sO sO*}", "type", type, "enum", is_null ? NULL : values));
+    }
+    if (!json_array_size(choices) || member(schema, "anyOf"))
+        return;
+    json_object_del(schema, "type");
+    json_object_del(schema, "enum");
+    json_object_set(schema, "anyOf", choices);
+}
+
+void strict_split_nullable_enums(json_t *schema)
+{
+    if (!json_is_object(schema))
+        return;
+    const char *name;
+    size_t i;
+    json_t *inner;
+    json_object_foreach (member(schema, "properties"), name, inner)
+        strict_split_nullable_enums(inner);
+    json_object_foreach (member(schema, "$defs"), name, inner)
+        strict_split_nullable_enums(inner);
+    json_array_foreach (member(schema, "anyOf"), i, inner)
+        strict_split_nullable_enums(inner);
+    strict_split_nullable_enums(member(schema, "items"));
+    split_enum(schema);
+}

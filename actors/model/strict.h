@@ -6,4 +6,8 @@
 #include "common/protocol/types.h"
 
 bool strict_accepts(enum api api, json_t *schema);
+
+/* Respells each enum that has a list of types as a choice of enums with one type each. Anthropic
+ * refuses the first form, which is how most generators write an enum that may be null. */
+void strict_split_nullable_enums(json_t *schema);
 #endif

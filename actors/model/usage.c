@@ -17,15 +17,28 @@ static int64_t count(const json_t *object, const char *key, bool *believed)
     return (int64_t)number;
 }
 
+static void add_anthropic(struct usage *usage, const json_t *counts, bool *believed)
+{
+    int64_t read = count(counts, "cache_read_input_tokens", believed);
+    int64_t written = count(counts, "cache_creation_input_tokens", believed);
+    usage->cached_input_tokens += read;
+    usage->cache_write_tokens += written;
+    usage->input_tokens += count(counts, "input_tokens", believed) + read + written;
+    usage->output_tokens += count(counts, "output_tokens", believed);
+}
+
 static struct usage read_anthropic(const json_t *counts, bool *believed)
 {
     *believed = member(counts, "input_tokens") && member(counts, "output_tokens");
     struct usage usage = {0};
-    usage.cached_input_tokens = count(counts, "cache_read_input_tokens", believed);
-    usage.cache_write_tokens = count(counts, "cache_creation_input_tokens", believed);
-    usage.input_tokens = count(counts, "input_tokens", believed) + usage.cached_input_tokens +
-                         usage.cache_write_tokens;
-    usage.output_tokens = count(counts, "output_tokens", believed);
+    add_anthropic(&usage, counts, believed);
+    /* Compaction is billed, but left out of the totals. */
+    size_t i;
+    json_t *iteration;
+    json_array_foreach (member(counts, "iterations"), i, iteration)
+        if (member_is(iteration, "type", "compaction"))
+            add_anthropic(&usage, iteration, believed);
+    *believed &= usage.output_tokens <= CALL_TOKENS_MAX;
     return usage;
 }
 
@@ -45,7 +58,15 @@ static struct usage read_openai(const json_t *counts, bool is_chat, bool *believ
     /* Gemini and xAI bill for reasoning that shows only in the total. */
     int64_t stated = count(counts, output, believed);
     int64_t implied = count(counts, "total_tokens", believed) - usage.input_tokens;
+    /* What Mistral leaves out of the parts is not reasoning, but audio that it was sent. */
+    if (implied > stated && implied - stated == count(cache, "audio_tokens", believed)) {
+        usage.input_tokens += implied - stated;
+        implied = stated;
+    }
     usage.output_tokens = MAX(stated, implied);
+    /* Grok on Azure counts cached tokens beside the prompt's, and not among them. */
+    if (usage.cached_input_tokens + usage.cache_write_tokens > usage.input_tokens)
+        usage.input_tokens += usage.cached_input_tokens + usage.cache_write_tokens;
     return usage;
 }
 

@@ -20,11 +20,14 @@ struct quirks {
     bool usage_unasked;          /* so stream_options is left out */
     bool reports_cost;           /* usage.cost, in dollars */
     bool cache_marks;            /* openai-chat that needs Anthropic's cache_control */
-    bool wants_reasoning;        /* reasoning_content must come back with tool calls */
+    bool wants_reasoning;        /* reasoning_content must come with every tool call */
     bool wants_signature;        /* the first call of a step must have a thought signature */
     bool short_call_ids;         /* nine letters and digits */
     bool no_user_after_tool;     /* an assistant message must come between them */
     bool no_encrypted_reasoning; /* asking for it may be refused */
+    bool old_anthropic_version;  /* the current anthropic-version is refused */
+    bool splits_nullable_enums;  /* a schema's enum must match its one type */
+    bool truncates_prompts;      /* a prompt that is too long is cut, and not refused */
 };
 
 struct quirks vendor_quirks(const struct model *model);

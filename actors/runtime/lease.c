@@ -9,18 +9,50 @@
 #define STREAM_INTERVAL_MS 50
 #define PAUSE_SLICE_MS 60000
 
-static void send_text(struct lease *lease, size_t size)
+/* Takes the first bytes out of the buffer. Caller frees. */
+static char *take_redacted(const struct lease *lease, GString *buffer, size_t size)
 {
-    if (!size || lease->mailbox->unwatched)
-        return;
-    g_autofree char *raw = g_strndup(lease->unsent_text->str, size);
-    g_autofree char *text = secrets_redact(lease->secrets, raw);
-    mailbox_tell(
-        lease->mailbox,
-        (struct msg){.type = MSG_DELTA, .delta = {lease->call, lease->sent_text_bytes, text}});
+    g_autofree char *raw = g_strndup(buffer->str, size);
+    g_string_erase(buffer, 0, (gssize)size);
+    return secrets_redact(lease->secrets, raw);
+}
+
+static void send_delta(struct lease *lease, const char *text, const char *reasoning)
+{
+    mailbox_tell(lease->mailbox, (struct msg){.type = MSG_DELTA,
+                                              .delta = {lease->call, lease->sent_text_bytes, text,
+                                                        .reasoning = reasoning}});
     lease->sent_text_bytes += (int64_t)strlen(text);
     lease->text_due_ms = clock_monotonic_ms() + STREAM_INTERVAL_MS;
-    g_string_erase(lease->unsent_text, 0, (gssize)size);
+}
+
+static void send_streamed(struct lease *lease, size_t reasoning_size, size_t text_size)
+{
+    if (lease->mailbox->unwatched)
+        return;
+    /* Once text has come, the reasoning before it is whole. */
+    reasoning_size = text_size ? lease->unsent_reasoning->len : reasoning_size;
+    if (reasoning_size) {
+        g_autofree char *reasoning = take_redacted(lease, lease->unsent_reasoning, reasoning_size);
+        send_delta(lease, "", reasoning);
+    }
+    if (text_size) {
+        g_autofree char *text = take_redacted(lease, lease->unsent_text, text_size);
+        send_delta(lease, text, NULL);
+    }
+}
+
+/* How much can be sent without cutting a key in two. */
+static size_t settled_bytes(const struct lease *lease, const GString *buffer)
+{
+    return secrets_settled_bytes(lease->secrets, buffer->str, buffer->len);
+}
+
+void lease_stream_reasoning(struct lease *lease, const char *text)
+{
+    GString *unsent = g_string_append(lease->unsent_reasoning, text);
+    if (unsent->len > PAGE_BYTES)
+        g_string_erase(unsent, 0, (gssize)settled_bytes(lease, unsent));
 }
 
 void lease_stream(struct lease *lease, const char *text)
@@ -34,11 +66,11 @@ void lease_stream(struct lease *lease, const char *text)
 static bool attend(void *context, int *wait_ms)
 {
     struct lease *lease = context;
-    size_t ready =
-        secrets_settled_bytes(lease->secrets, lease->unsent_text->str, lease->unsent_text->len);
+    size_t reasoning_size = settled_bytes(lease, lease->unsent_reasoning);
+    size_t text_size = settled_bytes(lease, lease->unsent_text);
     if (clock_monotonic_ms() >= lease->text_due_ms)
-        send_text(lease, ready);
-    else if (ready)
+        send_streamed(lease, reasoning_size, text_size);
+    else if (reasoning_size || text_size)
         *wait_ms = clock_until_ms(lease->text_due_ms, *wait_ms);
     mailbox_tend(lease->mailbox, wait_ms);
     bool was_unwatched = lease->mailbox->unwatched;
@@ -81,7 +113,8 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
                        .secrets = secrets_create(assignment->secret_env),
                        .deadline_ms = clock_monotonic_ms() + assignment->agent->timeout_ms,
                        .vigil = {socket_fd(link_socket(mailbox->link)), attend, lease},
-                       .unsent_text = g_string_new(NULL)};
+                       .unsent_text = g_string_new(NULL),
+                       .unsent_reasoning = g_string_new(NULL)};
     return read_transcript(lease, *assignment->page);
 }
 
@@ -105,7 +138,7 @@ struct site lease_site(const struct lease *lease)
 
 static bool report(struct lease *lease, struct msg_proceed *leave)
 {
-    send_text(lease, lease->unsent_text->len);
+    send_streamed(lease, lease->unsent_reasoning->len, lease->unsent_text->len);
     struct msg answer = mailbox_ask(
         lease->mailbox, (struct msg){.type = MSG_REPORT, .report = lease->news}, lease->arena);
     lease->news = (struct msg_report){0};
@@ -126,6 +159,7 @@ void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
     lease_flush(lease);
     g_array_unref(lease->entries);
     g_string_free(lease->unsent_text, TRUE);
+    g_string_free(lease->unsent_reasoning, TRUE);
     secrets_destroy(lease->secrets);
 }
 
@@ -133,8 +167,10 @@ bool lease_reserve(struct lease *lease, const struct reservation *reservation,
                    struct msg_proceed *leave)
 {
     int64_t asked_ms = clock_monotonic_ms();
-    if (lease->mailbox->unwatched)
+    if (lease->mailbox->unwatched) {
         g_string_truncate(lease->unsent_text, 0);
+        g_string_truncate(lease->unsent_reasoning, 0);
+    }
     lease->news.reserve = reservation;
     bool granted = report(lease, leave);
     /* Time in line for a budget or a provider is not the turn's own. */

@@ -27,7 +27,7 @@ struct lease {
 
     struct msg_report news; /* goes with the next report */
     int64_t call;           /* the latest that the broker granted */
-    GString *unsent_text;
+    GString *unsent_text, *unsent_reasoning;
     int64_t sent_text_bytes, text_due_ms;
 };
 
@@ -66,6 +66,8 @@ void lease_add_note(struct lease *lease, const struct note *note);
 
 /* Passes on the latest call's text for monitors: the first at once, then a few times a second. */
 void lease_stream(struct lease *lease, const char *text);
+/* The same for its reasoning, of which a part is dropped if nobody reads it for long. */
+void lease_stream_reasoning(struct lease *lease, const char *text);
 
 /* Endings for a turn. Any key is taken out of a failure's cause. */
 const struct turn_end *lease_success(struct lease *lease, const char *text);

@@ -270,7 +270,7 @@ int on_fetch(struct core *core, const char *peer, const struct msg *msg, UNUSED 
 int on_delta(struct core *core, const char *peer, const struct msg *msg, UNUSED struct error *err)
 {
     const struct lease *lease = held_lease(core, peer, msg);
-    if (lease && !is_too_long(msg->delta.text)) {
+    if (lease && !is_too_long(msg->delta.text) && !is_too_long(msg->delta.reasoning)) {
         struct msg delta = *msg;
         delta.delta.agent = lease->turn->activation->agent->name;
         core->effects.announce(core->effects.context, &delta);

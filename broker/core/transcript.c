@@ -32,7 +32,7 @@ static void unbind(struct entry *entry, struct arena *arena)
 {
     struct reply *reply = arena_new(arena, struct reply, 1);
     *reply = *entry->reply;
-    reply->state = NULL;
+    reply->state = reply->state && reply->state->portable ? reply->state : NULL;
     entry->reply = reply;
     entry->usage = NULL;
 }

@@ -194,7 +194,7 @@ static bool raise_rate(struct search *search, const json_t *prices, struct rate 
     if (set.input == PRICE_UNSTATED || set.output == PRICE_UNSTATED ||
         json_object_get(prices, "requests_kcount"))
         return false;
-    rate_complete(&set, search->query->provider->api);
+    rate_complete(&set, search->query->provider);
     rate->input = MAX(rate->input, set.input);
     rate->cached_input = MAX(rate->cached_input, set.cached_input);
     rate->cache_write = MAX(rate->cache_write, set.cache_write);

@@ -16,7 +16,7 @@ struct price_query {
 };
 
 /* Gives the unstated cache prices their defaults. */
-void rate_complete(struct rate *rate, enum api api);
+void rate_complete(struct rate *rate, const struct provider *provider);
 
 /* Caller owns the result. */
 json_t *price_file_parse(struct source *source);

@@ -18,12 +18,14 @@ struct price {
     struct maybe_int max_reasoning_tokens; /* if known, in place of the catalogue's */
 };
 
-void rate_complete(struct rate *rate, enum api api)
+void rate_complete(struct rate *rate, const struct provider *provider)
 {
+    bool charges_for_writes =
+        provider->api == API_ANTHROPIC || g_strcmp0(provider_vendor(provider), "openai") == 0;
     if (rate->cached_input == PRICE_UNSTATED)
         rate->cached_input = rate->input;
     if (rate->cache_write == PRICE_UNSTATED)
-        rate->cache_write = api == API_ANTHROPIC ? (rate->input * 5 + 3) / 4 : rate->input;
+        rate->cache_write = charges_for_writes ? (rate->input * 5 + 3) / 4 : rate->input;
 }
 
 static int read_price(struct loader *loader, const struct node *node, void *slot)
@@ -71,7 +73,7 @@ static int read_model_price(struct loader *loader, const struct node *node)
     g_autofree char *what = g_strdup_printf("the price of %s", loader_quote(loader, node->key));
     if (keys_read(loader, node, price_keys, what, price) < 0)
         return -1;
-    rate_complete(&price->stated, model.provider->api);
+    rate_complete(&price->stated, model.provider);
     price->rates = (struct rate_list){&price->stated, 1};
     return 0;
 }

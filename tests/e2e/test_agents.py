@@ -94,7 +94,7 @@ def test_every_call_gets_one_result_that_says_what_happened(troupe, server, api)
 
 @pytest.mark.parametrize("api", APIS)
 def test_a_call_cut_off_by_the_token_limit_does_not_run(troupe, server, api):
-    server.script = [Reply(calls=[Call("touch"), Call("touch", "")], stop="length")]
+    server.script = lambda _: Reply(calls=[Call("touch"), Call("touch", "")], stop="length")
     result = troupe.run(with_tools(troupe, {"touch": sh("echo x >> ran")}, api), status=1)
     assert result["turns"][0]["finish"] == "length" and not troupe.read("ran")
     server.script = ["Done"]

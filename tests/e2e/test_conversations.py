@@ -149,7 +149,7 @@ def test_an_interrupt_anywhere_leaves_a_transcript_that_is_accepted(troupe, serv
 
 @pytest.mark.parametrize("api", APIS)
 def test_a_cut_off_call_does_not_spoil_the_next_turn(troupe, server, api):
-    server.script = [Reply("So", calls=[Call("list_files")], stop="length"), "Fine"]
+    server.script = [*[Reply("So", calls=[Call("list_files")], stop="length")] * 4, "Fine"]
     result = send(troupe, troupe.pipeline({"a": {"tools": ["list_files"]}}, api=api), "1", status=1)
     assert [turn["finish"] for turn in send(troupe, result["id"], "2")["turns"]] == [
         "length",

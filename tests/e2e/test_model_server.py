@@ -47,7 +47,9 @@ def call(api, id="c1", state=None):
     if api == CHAT:
         signed = {"extra_content": {"google": {"thought_signature": state}}} if state else {}
         calls = [{"id": id, "type": "function", "function": function, **signed}]
-        return [{"role": "assistant", "content": None, "tool_calls": calls}]
+        return [
+            {"role": "assistant", "content": None, "tool_calls": calls, "reasoning_content": "hmm"}
+        ]
     if api == RESPONSES:
         thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": state}
         return [thought] * bool(state) + [{"type": "function_call", "call_id": id, **function}]
@@ -122,6 +124,7 @@ def bad_bodies():
         yield api, "dangling_call", body(api, USER, *call(api))
         yield api, "dangling_result", body(api, USER, *call(api), result(api, "other"))
         yield api, "call_id", body(api, USER, *call(api, ""), result(api, ""))
+        yield api, "call_id", body(api, USER, *[*call(api), result(api)] * 2)
         yield api, "empty_text", body(api, USER, ASSISTANT | {"content": " \n"}, USER)
         yield api, "output_cap", body(api, cap=None)
         yield api, "tool_name", body(api, tools=[tool(api, "files.read")])
@@ -135,6 +138,9 @@ def bad_bodies():
     yield CHAT, "role_order", body(CHAT, USER, {"role": "system", "content": "late"}, USER)
     yield ANTHROPIC, "role_order", body(ANTHROPIC, USER, USER)
     yield ANTHROPIC, "empty_text", body(ANTHROPIC, system=[{"type": "text", "text": ""}])
+    yield RESPONSES, "call_id", body(RESPONSES, USER, *call(RESPONSES, "c" * 65))
+    nullable = {"format": {"schema": {"type": ["string", "null"], "enum": ["a", None]}}}
+    yield ANTHROPIC, "schema", body(ANTHROPIC, output_config=nullable)
     marked = {"type": "text", "text": "a", **MARK}
     yield ANTHROPIC, "cache_marks", body(ANTHROPIC, system=[marked] * 5)
 
@@ -157,6 +163,12 @@ def test_other_refusals(server, api):
     assert refused(server, api) == (400, "context")
 
 
+def test_anthropics_current_version_refuses_a_temperature(server):
+    warm, current = body(ANTHROPIC, temperature=1), {"anthropic-version": "2026-10-21"}
+    assert post(server, ANTHROPIC, warm)[0] == 200
+    assert refused(server, ANTHROPIC, warm, **current) == (400, "unknown_field")
+
+
 def test_anthropic_takes_its_key_in_either_header(server):
     assert post(server, ANTHROPIC, authorization="")[0] == 200
     assert post(server, ANTHROPIC, **{"x-api-key": ""})[0] == 200
@@ -174,6 +186,10 @@ def test_reasoning_state_must_come_back_unchanged(server, api):
     assert refused(server, api, again(None)) == (400, "state_missing")
     assert refused(server, api, again(state + "x")) == (400, "state_invalid")
     assert refused(server, api, again(state, model="other")) == (400, "state_invalid")
+    if api == CHAT:
+        forgetful = again(state)
+        del forgetful["messages"][1]["reasoning_content"]
+        assert refused(server, api, forgetful) == (400, "state_missing")
     assert text(api, post(server, api, again(state))[1]) == "kept"
     trimmed = USER | {"content": "a note"}
     if api == ANTHROPIC:

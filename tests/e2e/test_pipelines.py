@@ -74,7 +74,6 @@ def test_with_only_intermediates_there_is_no_output(troupe):
     [
         (Reply("Half a sen", stop="length"), "length", "raise max_tokens"),
         (Reply("No.", stop="refusal"), "refusal", "refused"),
-        (Reply(" \n"), "error", "empty"),
         (HttpError(400, "Unsupported value"), "error", "Unsupported value"),
     ],
 )

@@ -20,11 +20,16 @@ static void on_text(void *shown, const char *text)
     g_string_append(shown, text);
 }
 
+static void on_reasoning(UNUSED void *shown, const char *text)
+{
+    REQUIRE(is_text(text) && *text);
+}
+
 static struct reading decode(const struct model *model, int status, struct bytes_list pieces,
                              struct arena *arena)
 {
     g_autoptr(GString) shown = g_string_new(NULL);
-    struct call_hooks hooks = {.on_text = on_text, .context = shown};
+    struct call_hooks hooks = {.on_text = on_text, .context = shown, .on_reasoning = on_reasoning};
     g_autoptr(Decoder) decoder = decoder_create(model, &hooks);
     decoder_start(decoder, status, (struct retry_advice){0});
     EACH (piece, pieces)
@@ -60,9 +65,12 @@ static void check_reply(const struct model *model, struct reading reading, struc
 {
     const struct reply *reply = reading.attempt.reply;
     require_round_trip(reply_shape(), reply, arena);
-    /* Among messages with phases, which message is the answer may be known only at the end. */
+    /* Among messages with phases, which message is the answer may be known only at the end. So is
+     * a think block that has no opening tag. */
     REQUIRE(reply->stop == STOP_REFUSAL || reading.has_phases ||
-            g_str_equal(reply->text, reading.shown));
+            strstr(reading.shown, "</think>") || g_str_equal(reading.shown, reply->text));
+    REQUIRE(reply->stop == STOP_REFUSAL || reading.has_phases ||
+            g_str_has_suffix(reading.shown, reply->text));
     REQUIRE(reply->stop == STOP_LENGTH || !reply->calls.count == (reply->stop != STOP_TOOL_CALLS));
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     EACH (call, reply->calls) {

@@ -4,7 +4,7 @@
 
 #include "actors/agent/guard/signature.h"
 #include "actors/agent/loop.h"
-#include "actors/agent/reasoning.h"
+#include "actors/agent/model_text.h"
 #include "actors/agent/step.h"
 #include "actors/child/capture.h"
 #include "actors/sdk/c/step.h"

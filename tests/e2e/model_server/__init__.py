@@ -40,11 +40,15 @@ up no script entry, and adds a Refusal to `refusals`, whose `rule` is one of
 
     path, key, version, malformed, unknown_field, output_cap, tool_name, role_order,
     trailing_assistant, empty_text, empty_tool_calls, dangling_call, dangling_result, call_id,
-    cache_marks, context (past `context_tokens`), state_missing, state_invalid, state_moved
+    cache_marks, schema, context (past `context_tokens`), state_missing, state_invalid, state_moved
 
 or, for what this server cannot answer: not_streamed, and script (it ran out, or it raised).
 Reasoning state must come back unchanged, to the same API and model, with the calls that it came
 with. Once the history before it has changed it may be left out, and for Anthropic it must be.
+In chat, a call that came with reasoning_content always needs it. No call id may come twice.
+
+With `server.silent_window` set it acts as Ollama: a longer prompt is counted as if it had been cut
+to fit, and /api/ps tells the size.
 
 The bill: `bill` and each request's `cost` are integer nano-dollars, at `prices` (3 and 15 USD for
 a million tokens). A token is four bytes. A reply past the output cap is cut and stops for length.

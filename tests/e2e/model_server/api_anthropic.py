@@ -22,14 +22,16 @@ ERROR_TYPES = {
 }
 # fmt: on
 CACHE_MARKS_MAX = 4
+OLD_VERSION, VERSION = "2023-06-01", "2026-10-21"
+SAMPLING_FIELDS = {"temperature", "top_p", "top_k"}
 
 
 def check_headers(headers: dict[str, str], key: str | None) -> None:
     is_bearer = headers.get("authorization") == f"Bearer {key}"
     if key is not None and headers.get("x-api-key") != key and not is_bearer:
         raise Refusal("key", "invalid x-api-key", 401)
-    is_spoken = headers.get("anthropic-version") == "2023-06-01"
-    require(is_spoken, "version", "anthropic-version: this server speaks 2023-06-01")
+    is_spoken = headers.get("anthropic-version") in (OLD_VERSION, VERSION)
+    require(is_spoken, "version", "anthropic-version: not a valid version")
 
 
 def overflow(tokens: int, limit: int) -> Refusal:
@@ -75,14 +77,25 @@ def _read_reply(blocks: list[Json]) -> Message:
     return reply
 
 
+def _check_enums(schema: object) -> None:
+    if isinstance(schema, dict):
+        is_mixed = isinstance(schema.get("enum"), list) and isinstance(schema.get("type"), list)
+        require(not is_mixed, "schema", "Invalid schema: Enum value does not match declared type")
+        schema = list(schema.values())
+    for inner in schema if isinstance(schema, list) else []:
+        _check_enums(inner)
+
+
 def read(request: Request) -> None:
     body = request.body
-    check_fields(body, FIELDS)
+    is_old = request.headers["anthropic-version"] == OLD_VERSION
+    check_fields(body, FIELDS if is_old else FIELDS - SAMPLING_FIELDS)
     request.max_tokens = body.get("max_tokens")
     system, tools = parts_of(body.get("system") or []), body.get("tools", [])
     request.system = _text(system)
     request.tools = [Tool(t["name"], t.get("description", ""), t["input_schema"]) for t in tools]
     request.schema = body.get("output_config", {}).get("format", {}).get("schema")
+    _check_enums(request.schema)
 
     markable = [body, *system, *tools]
     request.preamble_cache_mark = any("cache_control" in part for part in system + tools)
@@ -103,8 +116,6 @@ def read(request: Request) -> None:
     require(alternates, "role_order", "roles must alternate between user and assistant")
     marks = sum("cache_control" in part for part in markable)
     require(marks <= CACHE_MARKS_MAX, "cache_marks", f"Too many cache_control blocks: {marks}")
-    ids = [call.id for message in request.messages for call in message.calls]
-    require(len(set(ids)) == len(ids), "call_id", "tool_use ids must be unique")
 
 
 def state_binding(answer: Answer) -> str | None:

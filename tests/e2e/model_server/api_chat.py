@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .exchange import Answer, Call, Event, HttpError, Json, Message, Refusal, Request, State, Tool
-from .rules import check_fields, require, text_of
+from .rules import check_arguments, check_fields, require, text_of
 
 NAME = "openai-chat"
 PING = b": keep-alive\n\n"
@@ -47,9 +47,10 @@ def _read_message(item: Json) -> Message:
     content = item.get("content")
     require(content is not None or item.get("tool_calls"), "empty_text", "content: got null.")
     message = Message(item["role"], text_of(content or ""), call_id=item.get("tool_call_id"))
+    message.reasoning = item.get("reasoning_content")
     for call in item.get("tool_calls") or []:
         function = call["function"]
-        require(isinstance(function["arguments"], str), "malformed", "arguments: not a string.")
+        check_arguments(function["arguments"])
         message.calls.append(Call(function["name"], function["arguments"], call["id"]))
         if "extra_content" in call:
             signature = call["extra_content"]["google"]["thought_signature"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from . import api_chat
 from .exchange import Answer, Call, Event, Json, Message, Request, State
-from .rules import check_fields, require, text_of
+from .rules import check_arguments, check_fields, require, text_of
 
 NAME = "openai-responses"
 PING = api_chat.PING
@@ -15,6 +15,7 @@ FIELDS = {
     "truncation", "user", "metadata", "service_tier", "prompt_cache_key",
 }
 # fmt: on
+CALL_ID_LENGTH_MAX = 64
 PHASES = (None, "commentary", "final_answer")
 
 check_headers = api_chat.check_headers
@@ -44,7 +45,8 @@ def _read_reply_item(reply: Message, kind: str, item: Json) -> None:
         reply.phases.append(item.get("phase"))
         require(item.get("phase") in PHASES, "malformed", "phase: not a known value.")
     elif kind == "function_call":
-        require(isinstance(item["arguments"], str), "malformed", "arguments: not a string.")
+        check_arguments(item["arguments"])
+        require(len(item["call_id"]) <= CALL_ID_LENGTH_MAX, "call_id", "call_id: string too long.")
         reply.calls.append(Call(item["name"], item["arguments"], item["call_id"]))
     else:
         require(kind == "reasoning", "malformed", f"Unknown item type {kind!r}.")
@@ -61,6 +63,8 @@ def read(request: Request) -> None:
     request.schema = body.get("text", {}).get("format", {}).get("schema")
     items = body["input"]
     items = [{"role": "user", "content": items}] if isinstance(items, str) else items
+    ids = [item["id"] for item in items if "id" in item]
+    require(len(set(ids)) == len(ids), "call_id", "Duplicate item found.")
     for item, following in zip(items, [*items[1:], {}], strict=False):
         require(
             item.get("type") != "reasoning"
@@ -121,6 +125,9 @@ def _item_events(answer: Answer, index: int, item: Json) -> Iterator[Event]:
     if item["type"] == "reasoning":
         added = {"type": "reasoning", "id": item["id"], "summary": []}
         yield _event("output_item.added", output_index=index, item=added)
+        for part in item["summary"]:
+            thought = _event("reasoning_summary_text.delta", **place, delta=part["text"])
+            yield thought._replace(characters=0)
     elif item["type"] == "message":
         yield _event("output_item.added", output_index=index, item=item | {"content": []})
         part = item["content"][0]

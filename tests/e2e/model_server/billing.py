@@ -59,6 +59,13 @@ def prefixes_of(request: Request) -> list[Prefix]:
     return prefixes
 
 
+def tokens_after_truncation(prefixes: list[Prefix], window: int) -> int:
+    """As Ollama counts: the oldest messages go, and a last one that is too long is cut."""
+    preamble, whole = prefixes[0].tokens, prefixes[-1].tokens
+    sizes = (preamble + whole - dropped.tokens for dropped in prefixes[:-1])
+    return next((size for size in sizes if size < window), window // 2 + 2)
+
+
 class Cache:
     def __init__(self, tokens_min: int) -> None:
         self._tokens_min = tokens_min

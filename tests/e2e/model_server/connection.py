@@ -58,6 +58,14 @@ class Connection(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """The owner keeps the log."""
 
+    def do_GET(self) -> None:
+        """Ollama's list of the models that are loaded."""
+        window = self.owner.silent_window
+        names = {f"{request.model}:latest" for request in self.owner.requests}
+        listing = {"models": [{"name": name, "context_length": window} for name in names]}
+        body = json.dumps(listing).encode() if window and self.path == "/api/ps" else b""
+        self.wfile.write(_head(200 if body else 404, {"Content-Length": str(len(body))}) + body)
+
     def do_POST(self) -> None:
         size = int(self.headers.get("Content-Length", 0))
         raw = self.rfile.read(size)

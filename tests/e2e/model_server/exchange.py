@@ -39,6 +39,7 @@ class Message:
     is_error: bool = False  # only Anthropic's results say
     states: list[State] = field(default_factory=list, compare=False)
     cache_mark: bool = field(default=False, compare=False)
+    reasoning: str | None = field(default=None, compare=False)  # chat's reasoning_content
     phases: list[str | None] = field(default_factory=list, compare=False)  # of Responses messages
 
 
@@ -75,6 +76,7 @@ class Request:
     status: int = 200
     usage: Usage = field(default_factory=Usage)
     cost: int = 0  # nano-dollars
+    was_truncated: bool = False  # to fit the silent window
     hung_up: bool = False  # the client was seen to leave before the reply was over
 
 

@@ -1,6 +1,7 @@
 """What all three APIs demand of a request. Where real servers differ, the strictest wins."""
 
 import base64
+import json
 import os
 import re
 from collections.abc import Set
@@ -18,6 +19,12 @@ def require(condition: object, rule: str, message: str) -> None:
 def check_fields(item: Json, known: Set[str]) -> None:
     unknown = sorted(item.keys() - known)
     require(not unknown, "unknown_field", f"Unknown parameter: {unknown}.")
+
+
+def check_arguments(text: Any) -> None:
+    """vLLM and Ollama parse the arguments of earlier calls."""
+    require(isinstance(text, str), "malformed", "arguments: not a string.")
+    require(isinstance(json.loads(text), dict), "malformed", "arguments: not an object.")
 
 
 def parts_of(content: Any, text_type: str = "text") -> list[Json]:
@@ -58,6 +65,8 @@ def check_request(request: Request) -> None:
 
 
 def _check_pairing(messages: list[Message]) -> None:
+    ids = [call.id for message in messages for call in message.calls]
+    require(all(ids) and len(set(ids)) == len(ids), "call_id", "Each call needs an id of its own.")
     waiting: list[str] = []
     for message in messages:
         if message.role == "tool":
@@ -67,8 +76,6 @@ def _check_pairing(messages: list[Message]) -> None:
             continue
         require(not waiting, "dangling_call", f"No result follows the calls {waiting}.")
         waiting = [call.id for call in message.calls]
-        are_distinct = all(waiting) and len(set(waiting)) == len(waiting)
-        require(are_distinct, "call_id", "Each call needs an id of its own.")
     require(not waiting, "dangling_call", f"No result follows the calls {waiting}.")
 
 
@@ -83,11 +90,14 @@ class StateRegistry:
     def __init__(self) -> None:
         self._issues: dict[State, _Issue] = {}
         self._owed: set[tuple[bytes, str]] = set()  # a history, and a call that followed it
+        self._reasoned: set[tuple[str, str]] = set()  # a model, and its call with reasoning_content
 
     def issue(self, request: Request, history: Prefix, reply: Reply, bound_to: str) -> State:
         state = State(base64.b64encode(os.urandom(48)).decode(), bound_to)
         self._issues[state] = _Issue((request.api, request.model), history.digest)
         self._owed.update((history.digest, call.id) for call in reply.calls)
+        if request.api == "openai-chat" and reply.reasoning:
+            self._reasoned.update((request.model, call.id) for call in reply.calls)
         return state
 
     def check(self, request: Request, prefixes: list[Prefix]) -> None:
@@ -98,6 +108,12 @@ class StateRegistry:
                 "state_missing",
                 "A call was sent back without the reasoning that came with it.",
             )
+            for call in message.calls if request.api == "openai-chat" else []:
+                require(
+                    message.reasoning is not None or (request.model, call.id) not in self._reasoned,
+                    "state_missing",
+                    "reasoning_content is missing in an assistant tool call message.",
+                )
             for state in message.states:
                 issue = self._issues.get(state)
                 if not issue or issue.model != (request.api, request.model):

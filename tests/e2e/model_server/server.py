@@ -17,7 +17,15 @@ from types import ModuleType
 from typing import Self
 
 from . import rules
-from .billing import Cache, Prefix, Prices, count_tokens, fit_to_cap, prefixes_of
+from .billing import (
+    Cache,
+    Prefix,
+    Prices,
+    count_tokens,
+    fit_to_cap,
+    prefixes_of,
+    tokens_after_truncation,
+)
 from .connection import Connection
 from .exchange import WAIT_SECONDS, Answer, HttpError, Refusal, Reply, Request, Usage
 
@@ -44,6 +52,7 @@ class ModelServer:
         self.key = key
         self.prices = prices or Prices()
         self.context_tokens = context_tokens
+        self.silent_window: int | None = None
         self.requests: list[Request] = []
         self.refusals: list[Refusal] = []
         self.bill = 0
@@ -163,7 +172,11 @@ class ModelServer:
         ]
         read, written = self._cache.use(prefixes, needs_marks=request.api == "anthropic")
         reasoning_tokens = count_tokens(reply.reasoning or "")
-        request.usage = Usage(prefixes[-1].tokens, output_tokens, read, written, reasoning_tokens)
+        input_tokens = prefixes[-1].tokens
+        if self.silent_window:
+            input_tokens, read = tokens_after_truncation(prefixes, self.silent_window), 0
+            request.was_truncated = input_tokens < prefixes[-1].tokens
+        request.usage = Usage(input_tokens, output_tokens, read, written, reasoning_tokens)
         request.cost = self.prices.cost(request.usage)
         self.bill += request.cost
 

@@ -97,7 +97,7 @@ static const struct address_row {
     {"a header of the user's replaces ours", RESPONSES, "authorization", "/v1/responses?v=1",
      "application/json\r\nauthorization: blue\r\nContent-Length"},
     {"anthropic", ANTHROPIC, "X-Team", "/v1/messages?v=1",
-     "anthropic-version: 2023-06-01\r\nx-api-key: " KEY "\r\n"},
+     "anthropic-version: 2026-10-21\r\nx-api-key: " KEY "\r\n"},
 };
 
 static void is_addressed(void **state)

@@ -86,6 +86,8 @@ static const struct row {
      .base_url = "https://api.openai.com/v1"},
     {"Azure", "lab", CHAT, &plain, "'max_completion_tokens'",
      .base_url = "https://x.openai.azure.com/openai/v1?api-version=1"},
+    {"Azure's other host", "lab", CHAT, &plain, "'max_completion_tokens'",
+     .base_url = "https://x.services.ai.azure.com/openai/v1"},
     {"a lookalike", "lab", CHAT, &plain, "'max_tokens'",
      .base_url = "https://api.openai.com.example/v1"},
     {"a model that does not reason", "openai", RESPONSES, &plain, .lacks = "include",
@@ -174,16 +176,21 @@ static const struct state_row {
      "{'type':'message','phase':'OPAQUE','content':[{'type':'output_text','text':'a'}]}"},
     {"not reasoning that was never stored", "openai", RESPONSES,
      ITEM("done", "0", "'type':'reasoning','id':'r'") ITEM("done", "1", FUNCTION_CALL) COMPLETED},
+    {"a phase beside such reasoning, without the ids", "openai", RESPONSES,
+     ITEM("done", "0", "'type':'reasoning','id':'r'")
+     ITEM("done", "1", "'type':'message','id':'m','phase':'commentary','content':[{'type':'output_text','text':'a'}],'x':'OPAQUE'")
+     COMPLETED,
+     "'task'},{'type':'message','phase':'commentary',"},
     {"Gemini's late signature", "gemini", CHAT,
      DELTA("'tool_calls':[{" CALL "}]") DELTA("'tool_calls':[{'extra_content':{'g':'OPAQUE'}}]")
      "data: [DONE]",
      "'arguments':'{}'},'extra_content':{'g':'OPAQUE'}}]"},
-    {"DeepSeek's reasoning", "deepseek", CHAT,
+    {"reasoning_content, whoever sent it", "lab", CHAT,
      DELTA("'reasoning_content':'OPA'") DELTA("'reasoning_content':'QUE','tool_calls':[{" CALL "}]")
      "data: [DONE]",
      "'reasoning_content':'OPAQUE'"},
-    {"which Groq would refuse", "groq", CHAT,
-     DELTA("'reasoning_content':'OPAQUE','tool_calls':[{" CALL "}]") "data: [DONE]"},
+    {"not Groq's reasoning, which has another name", "groq", CHAT,
+     DELTA("'reasoning':'OPAQUE','tool_calls':[{" CALL "}]") "data: [DONE]"},
     {"OpenRouter's details", "openrouter", CHAT,
      DELTA("'reasoning_details':[{'type':'reasoning.text','index':0,'text':'h'}]")
      DELTA("'reasoning_details':[{'type':'reasoning.text','index':0,'text':'m','signature':'s'}]")

@@ -3,6 +3,7 @@
 
 #define RETRY ATTEMPT_RETRYABLE
 #define FAIL ATTEMPT_FAILED
+#define OVERFLOW ATTEMPT_OVERFLOW
 #define SAYS(message) "{'error':{'message':'" message "'}}"
 
 static const struct row {
@@ -81,6 +82,33 @@ static const struct row {
     {"a gateway's rate policy", "{'error':{'code':'rate_policy'}}", 429, RETRY, "fewer calls"},
     {"a bad image in a stream", "data: {'type':'error','code':'image_too_large'}", 200, FAIL,
      "settings", .api = RESPONSES},
+    {"SGLang's overflow",
+     SAYS("Input length (9 tokens) exceeds the maximum allowed length (8 tokens)."), 400, OVERFLOW,
+     "shorten"},
+    {"vLLM's", SAYS("The decoder prompt (length 9) is longer than the maximum model length of 8."),
+     400, OVERFLOW, "shorten"},
+    {"Bedrock's", SAYS("Input is too long for requested model."), 400, OVERFLOW, "shorten"},
+    {"Gemini's",
+     SAYS("The input token count (9) exceeds the maximum number of tokens allowed (8)."), 400,
+     OVERFLOW, "shorten"},
+    {"Kimi's", SAYS("Your request exceeded model token limit: 8"), 400, OVERFLOW, "shorten"},
+    {"Alibaba's", SAYS("Range of input length should be [1, 8]"), 400, OVERFLOW, "shorten"},
+    {"Groq's", SAYS("Please reduce the length of the messages or completion."), 400, OVERFLOW,
+     "shorten"},
+    {"TGI's", SAYS("`inputs` tokens + `max_new_tokens` must be <= 8."), 422, OVERFLOW, "shorten"},
+    {"llama.cpp's, as a 500", SAYS("Context size has been exceeded."), 500, OVERFLOW, "shorten"},
+    {"not Go's deadline", SAYS("context deadline exceeded"), 500, RETRY, "later"},
+    {"not an id that is too long", SAYS("Invalid input[2].call_id: string too long."), 400, FAIL,
+     "settings"},
+    {"not a cap that is too high",
+     SAYS("max_tokens: 9 > 8, which is the maximum allowed number of output tokens"), 400, FAIL,
+     "settings"},
+    {"not a throttle", SAYS("Too many input tokens, please wait."), 429, RETRY, "later"},
+    {"not tokens a minute", SAYS("on tokens per minute (TPM): Limit 60, Used 50, Requested 20"),
+     413, RETRY, "later"},
+    {"more than a minute's tokens", SAYS("on tokens per min (TPM): Limit 60, Requested 90"), 429,
+     FAIL, "no wait"},
+    {"an error field", "error: {'message':'gone'}\n\ndata: [DONE]\n\n", 200, RETRY, "gone"},
     {"a web page as a success", "<html>Sign in</html>", 200, FAIL, "check base_url and api"},
     {"other JSON as a success", "{'ok':true}", 200, FAIL, "check base_url and api"},
     {"an empty success", "", 200, RETRY, "broke off"},

@@ -1,24 +1,26 @@
-/* Recorded traffic of real providers, from $TROUPE_TEST_DATA/recordings. */
+/* Recorded traffic of real providers, from two folders in $TROUPE_TEST_DATA. */
 #include <glob.h>
 #include <stdio.h>
 
 #include "tests/unit/model/fixture.h"
 
-#define RECORDING_COUNT 70
+static const struct folder {
+    const char *name;
+    size_t count;
+} folders[] = {{"recordings", 70}, {"more-recordings", 33}};
 
-static void check_count(const json_t *expect, const char *key, int64_t count)
-{
-    assert_int_equal(count, json_integer_value(member(expect, key)));
-}
-
+/* Cached tokens that pass the prompt's count cannot be among it, so they are added to it. */
 static void check_usage(const json_t *expect, const struct usage *usage)
 {
-    assert_int_equal(usage != NULL, member(expect, "input_tokens") != NULL);
+    assert_int_equal(usage != NULL, member(expect, "output_tokens") != NULL);
     if (!usage)
         return;
-    check_count(expect, "input_tokens", usage->input_tokens);
-    check_count(expect, "cached_input_tokens", usage->cached_input_tokens);
-    check_count(expect, "output_tokens", usage->output_tokens);
+    int64_t input = json_integer_value(member(expect, "input_tokens"));
+    int64_t cached = json_integer_value(member(expect, "cached_input_tokens"));
+    if (member(expect, "input_tokens"))
+        assert_int_equal(usage->input_tokens, cached > input ? input + cached : input);
+    assert_int_equal(usage->cached_input_tokens, cached);
+    assert_int_equal(usage->output_tokens, json_integer_value(member(expect, "output_tokens")));
 }
 
 static void check_reply(const json_t *about, const struct reply *reply)
@@ -44,7 +46,8 @@ static enum attempt_outcome expected_failure(const char *path)
     g_autofree char *name = g_path_get_basename(path);
     if (strstr(name, "context"))
         return ATTEMPT_OVERFLOW;
-    return strstr(name, "-429.") || strstr(name, "groq") ? ATTEMPT_RETRYABLE : ATTEMPT_FAILED;
+    bool may_pass = strstr(name, "-429.") || strstr(name, "groq") || strstr(name, "error-field");
+    return may_pass ? ATTEMPT_RETRYABLE : ATTEMPT_FAILED;
 }
 
 static void check_attempt(const char *path, const json_t *about, struct attempt attempt)
@@ -56,6 +59,12 @@ static void check_attempt(const char *path, const json_t *about, struct attempt 
         check_reply(about, attempt.reply);
         return;
     }
+    /* Only a tool that the provider runs can pause a turn, and troupe offers none. */
+    if (member_is(expect, "stop", "pause_turn")) {
+        assert_contains(attempt.error, "pause_turn");
+        assert_int_equal(attempt.outcome, ATTEMPT_FAILED);
+        return;
+    }
     assert_non_null(member(expect, "error"));
     g_autofree char *message = g_strdup(member_text(expect, "error"));
     if (g_str_has_suffix(message, "."))
@@ -64,7 +73,8 @@ static void check_attempt(const char *path, const json_t *about, struct attempt 
     assert_int_equal(attempt.outcome, expected_failure(path));
 }
 
-/* Each signature and piece of encrypted reasoning that the provider finished must go back to it. */
+/* Each signature and piece of encrypted reasoning that the provider finished must go back to it.
+ * The results of its own searches need not, since troupe asks for none. */
 static void check_replay(const struct model *model, const struct reply *reply, const char *body,
                          struct arena *arena)
 {
@@ -72,10 +82,10 @@ static void check_replay(const struct model *model, const struct reply *reply, c
                               {.role = ROLE_ASSISTANT, .reply = reply},
                               {.role = ROLE_USER, .text = "go on"}};
     const char *request = model_encode(model, &(struct prompt){.entries = {entries, 3}}, arena);
-    g_autoptr(GRegex) opaque =
-        g_regex_new("^(?!.*\"response\\.(?:output_item\\.added|completed)\").*"
-                    "\"(?:signature|thought_signature|encrypted_content|data)\": ?\"([^\"\\\\]+)\"",
-                    G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) opaque = g_regex_new(
+        "^(?!.*\"response\\.(?:output_item\\.added|completed)\")(?!.*web_search_tool_result).*"
+        "\"(?:signature|thought_signature|encrypted_content|data)\": ?\"([^\"\\\\]+)\"",
+        G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(opaque, body, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
@@ -119,21 +129,30 @@ static void decodes_as_expected(void **state)
     }
 }
 
+static int run_folder(const char *data, const struct folder *folder)
+{
+    g_autofree char *pattern = g_build_filename(data, folder->name, "*.json", NULL);
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    int failed = 1;
+    if (found.gl_pathc < folder->count)
+        printf("%s: found %zu of %zu recordings\n", pattern, found.gl_pathc, folder->count);
+    else
+        failed = run_rows(found.gl_pathv, found.gl_pathc, sizeof(char *), decodes_as_expected);
+    globfree(&found);
+    return failed;
+}
+
 int main(void)
 {
     const char *data = getenv("TROUPE_TEST_DATA");
     if (!data || !*data) {
-        puts("skipped: TROUPE_TEST_DATA does not name the folder that holds recordings/");
+        puts("skipped: TROUPE_TEST_DATA does not name the folder that holds recordings/ and "
+             "more-recordings/");
         return UNIT_SKIPPED;
     }
-    g_autofree char *pattern = g_build_filename(data, "recordings", "*.json", NULL);
-    glob_t found = {0};
-    glob(pattern, 0, NULL, &found);
-    int failed = 1;
-    if (found.gl_pathc < RECORDING_COUNT)
-        printf("%s: found %zu of %d recordings\n", pattern, found.gl_pathc, RECORDING_COUNT);
-    else
-        failed = run_rows(found.gl_pathv, found.gl_pathc, sizeof(char *), decodes_as_expected);
-    globfree(&found);
+    int failed = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        failed += run_folder(data, &folders[i]);
     return failed != 0;
 }

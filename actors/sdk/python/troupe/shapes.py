@@ -406,6 +406,8 @@ class ToolCall(Shape):
 class ProviderState(Shape):
     origin: str
     data: str
+    portable: bool = False
+    binding: str | None = None
 
 
 class Reply(Shape):
@@ -414,6 +416,7 @@ class Reply(Shape):
     calls: list[ToolCall] = many()
     state: ProviderState | None = None
     phase: Phase | None = None
+    cut_call: str | None = None
 
 
 class Action(Shape):
