@@ -48,40 +48,12 @@ pkg_check_modules(POSTGRES REQUIRED IMPORTED_TARGET libpq>=14)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.74)
 
-# Includes are written from the top ("common/error.h"). A target sees only the top-level folders
-# that it is given here, so broker/ and actors/ cannot include each other.
-function(troupe_sees target folder)
-  set(view ${PROJECT_BINARY_DIR}/include/${folder})
-  file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
-  target_include_directories(${target} PUBLIC ${view})
-endfunction()
-
-# troupe_library(NAME FOLDER SOURCES ... USES ...)
-function(troupe_library name folder)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
-  add_library(${name} STATIC ${ARG_SOURCES})
-  target_link_libraries(${name} PUBLIC ${ARG_USES})
-  troupe_sees(${name} ${folder})
-endfunction()
-
-# troupe_program(NAME FOLDER SOURCES ... USES ...). The programs find each other side by side,
-# so all but the tests' are installed in one directory.
-function(troupe_program name folder)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
-  add_executable(${name} ${ARG_SOURCES})
-  target_link_libraries(${name} PRIVATE ${ARG_USES})
-  troupe_sees(${name} ${folder})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  if(NOT folder STREQUAL "tests")
-    install(TARGETS ${name})
-  endif()
-endfunction()
+include(scripts/targets.cmake)
 
 add_subdirectory(common)
 add_subdirectory(broker)
 add_subdirectory(actors)
-add_subdirectory(packaging)
+add_subdirectory(scripts/packaging)
 if(TROUPE_TESTS)
   enable_testing()
   add_subdirectory(tests)

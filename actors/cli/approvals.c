@@ -123,7 +123,7 @@ static int answer_request(const struct options *options, enum verdict verdict, s
     struct msg_answer answer = {.verdict = verdict, .text = text, .arguments = options->args};
     if (((has_keys || ends_run) && !client_worker(client, &err)) ||
         answer_send(client, request, answer, &err) < 0 ||
-        private_worker_release(client->worker, TENURE_DETACHED, &err) < 0)
+        private_worker_release(client->worker, EXIT_POLICY_DETACHED, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     return report(client, request, has_keys ? NULL : &missing_key, arena);
 }

@@ -8,11 +8,11 @@
 #include "actors/cli/input.h"
 #include "actors/cli/print.h"
 #include "actors/cli/setup.h"
-#include "common/clock.h"
-#include "common/each.h"
-#include "common/limits.h"
-#include "common/money.h"
-#include "common/pipeline.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
+#include "common/base/limits.h"
+#include "common/base/money.h"
+#include "common/pipeline/pipeline.h"
 
 #define USUAL_JOBS 8
 /* Of results that wait to be printed behind a slow row. Past it, no further row is started. */
@@ -329,7 +329,7 @@ int cli_batch(const struct options *options, struct arena *arena)
     int status = work_through(&batch, &err);
     /* A row that was printed as waiting may have been answered since. */
     if (status == 0 && batch.waiting && !batch.halted)
-        status = private_worker_release(client->worker, TENURE_DRAINING, &err);
+        status = private_worker_release(client->worker, EXIT_POLICY_DRAINING, &err);
     for (size_t i = batch.printed; i < batch.started; i++)
         g_free(batch.lines[i]);
     if (batch.shows_progress)

@@ -5,7 +5,7 @@
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
 #include "actors/client/client.h"
-#include "common/pipeline.h"
+#include "common/pipeline/pipeline.h"
 
 static int read_terms(const struct options *options, struct budget_terms *terms, struct error *err)
 {

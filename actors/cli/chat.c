@@ -7,7 +7,7 @@
 #include "actors/cli/line_editor.h"
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define WAIT_SLICE_MS 250
 

@@ -3,20 +3,21 @@
 
 #include <inttypes.h>
 
-#include "actors/agent/estimate.h"
-#include "actors/agent/reasoning.h"
 #include "actors/cli/describe.h"
 #include "actors/cli/drawing.h"
 #include "actors/cli/print.h"
 #include "actors/cli/setup.h"
 #include "actors/cli/table.h"
+#include "actors/kinds/agent/estimate.h"
+#include "actors/kinds/agent/reasoning.h"
+#include "actors/loader/catalogue.h"
+#include "actors/loader/providers.h"
 #include "actors/tools/offers.h"
-#include "common/clock.h"
-#include "common/gate.h"
-#include "common/money.h"
-#include "common/pipeline.h"
-#include "common/pipeline_file/catalogue.h"
-#include "common/pipeline_file/providers.h"
+#include "common/base/clock.h"
+#include "common/base/money.h"
+#include "common/pipeline/gate.h"
+#include "common/pipeline/pipeline.h"
+#include "common/pipeline/pricing.h"
 
 #define COMMAND_COLUMNS 48
 #define LAST_DAY_NOTICE_MS ((int64_t)60 * 24 * 60 * 60 * 1000)
@@ -39,8 +40,8 @@ static struct maybe_int first_reservation(const struct agent *agent)
     struct prompt prompt =
         reasoner_of(agent)->brief(agent, (struct tool_offer_list){offers, count}, arena);
     prompt.entries = (struct entry_list){&(struct entry){.role = ROLE_USER}, 1};
-    return money_worst_case(agent->model, estimate_tokens_at_most(&prompt),
-                            agent->model->max_tokens);
+    return pricing_worst_case(agent->model, estimate_tokens_at_most(&prompt),
+                              agent->model->max_tokens);
 }
 
 static void print_tools(const struct agent *agent)
@@ -110,7 +111,7 @@ static void print_budget(const struct pipeline *pipeline, struct arena *arena)
     EACH (agent, pipeline->agents)
         if (agent->model && first_reservation(agent).value > budget->max_nanousd.value)
             print(stdout, RED, "No call of %s fits that: %s, or raise the budget.\n", agent->name,
-                  money_how_to_hold_less(agent->model, arena));
+                  pricing_how_to_hold_less(agent->model, arena));
 }
 
 /* NULL if the catalogue knows of no end that is near. */

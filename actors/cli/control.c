@@ -6,7 +6,7 @@
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
 #include "actors/cli/setup.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define STOP_TIMEOUT_MS 60000
 #define STOP_CHECK_MS 5

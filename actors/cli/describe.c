@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/money.h"
+#include "common/base/money.h"
 
 static int64_t nanousd_of(struct maybe_real usd)
 {

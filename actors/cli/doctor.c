@@ -6,9 +6,9 @@
 
 #include "actors/cli/print.h"
 #include "actors/client/client.h"
+#include "actors/loader/pipeline_file.h"
 #include "actors/tools/sandbox/confine.h"
-#include "common/pipeline_file/pipeline_file.h"
-#include "common/process.h"
+#include "common/host/process.h"
 
 #define FILES_LEAST 1024
 

@@ -12,9 +12,9 @@
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
 #include "actors/client/client.h"
-#include "common/clock.h"
-#include "common/process.h"
-#include "common/settings.h"
+#include "common/base/clock.h"
+#include "common/host/process.h"
+#include "common/host/settings.h"
 #include "common/transport/address.h"
 
 #define TAKE_OVER_TIMEOUT_MS 10000

@@ -7,7 +7,7 @@
 #include "actors/cli/options.h"
 #include "actors/cli/print.h"
 #include "actors/cli/question.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define WAIT_SLICE_MS 250
 #define OBSTACLE_CHECK_MS 1000

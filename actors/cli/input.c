@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "actors/cli/print.h"
-#include "common/limits.h"
-#include "common/text.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
 
 #define BATCH_BYTES_MAX (1024 * MIB)
 #define CHUNK_BYTES (64 * KIB)

@@ -9,7 +9,7 @@
 #include "actors/cli/table.h"
 #include "actors/cli/timeline.h"
 #include "actors/client/client.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define NAME_COLUMNS 24
 #define TASK_COLUMNS 32

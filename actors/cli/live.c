@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "actors/cli/print.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define NOTE_COLUMNS 400
 
@@ -93,7 +93,7 @@ static const char *describe_event(const struct record *record, struct arena *are
         return arena_printf(arena, "%s by %s", verdicts[record->approval_answered.verdict],
                             record->approval_answered.by);
     case RECORD_LEASE_ENDED:
-        return record->lease_ended.in_line ? record->lease_ended.cause : NULL;
+        return record->lease_ended.awaits_admission ? record->lease_ended.cause : NULL;
     case RECORD_WAKEUP_SCHEDULED:
         return arena_printf(arena, "wakes in %s%s%s",
                             describe_duration(wakeup->due - record->time, arena),

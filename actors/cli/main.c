@@ -4,9 +4,9 @@
 
 #include "actors/cli/commands.h"
 #include "actors/cli/print.h"
-#include "actors/cli/reference/reference.h"
-#include "actors/runtime/uplink.h"
-#include "common/process.h"
+#include "actors/cli/reference.h"
+#include "actors/connection/uplink.h"
+#include "common/host/process.h"
 
 #define FORM_COLUMNS 23
 

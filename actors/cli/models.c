@@ -6,9 +6,9 @@
 
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
-#include "common/clock.h"
-#include "common/money.h"
-#include "common/pipeline_file/catalogue.h"
+#include "actors/loader/catalogue.h"
+#include "common/base/clock.h"
+#include "common/base/money.h"
 
 #define COLUMNS 8
 

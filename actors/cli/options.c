@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/duration.h"
-#include "common/money.h"
+#include "common/base/duration.h"
+#include "common/base/money.h"
 
 #define JOBS_MAX 10000
 /* What getopt returns for a flag: past every letter. */

@@ -1,16 +1,8 @@
 /* options.h - the command line. */
 #ifndef ACTORS_CLI_OPTIONS_H
 #define ACTORS_CLI_OPTIONS_H
+#include "common/host/exit_status.h"
 #include "common/protocol/shape.h"
-
-enum exit_status {
-    EXIT_DONE = 0,
-    EXIT_FAILED = 1,
-    EXIT_USAGE = 2,
-    EXIT_BUDGET = 3,
-    EXIT_WAITING = 4,
-    EXIT_INTERRUPTED = 130,
-};
 
 /* What was typed, for any command. Text is valid UTF-8, except for paths. */
 struct options {

@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/reveal.h"
-#include "common/text.h"
+#include "common/base/reveal.h"
+#include "common/base/text.h"
 
 #define USUAL_COLUMNS 80
 #define UTF8_BYTES_MAX 4

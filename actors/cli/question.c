@@ -8,8 +8,8 @@
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
 #include "actors/client/answer.h"
-#include "common/reveal.h"
-#include "common/text.h"
+#include "common/base/reveal.h"
+#include "common/base/text.h"
 
 /* A terminal drops what is typed past this, without a word. */
 #define LINE_BYTES_MAX 4095

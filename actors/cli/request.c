@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "actors/cli/print.h"
-#include "common/limits.h"
-#include "common/reveal.h"
-#include "common/text.h"
+#include "common/base/limits.h"
+#include "common/base/reveal.h"
+#include "common/base/text.h"
 
 /* Every line that a model wrote has a bar before it, so that none can pass for troupe's. `shown`
  * has been revealed, even for a pipe, which most likely ends in a pager. Takes `shown`. */

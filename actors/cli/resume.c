@@ -4,7 +4,7 @@
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
 #include "actors/cli/setup.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 static int resume_one(const struct options *options, struct arena *arena)
 {
@@ -107,7 +107,8 @@ static int resume_all(const struct options *options, struct arena *arena)
     if (!runs->len && !status)
         print(stderr, DIM, "No run has lost its worker.\n");
     if ((!options->detach && follow_all(client, runs, options->wait, &err) < 0) ||
-        private_worker_release(client->worker, options->detach ? TENURE_DETACHED : TENURE_DRAINING,
+        private_worker_release(client->worker,
+                               options->detach ? EXIT_POLICY_DETACHED : EXIT_POLICY_DRAINING,
                                &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     return exit_status_join(status, report_all(client, runs, options));

@@ -4,7 +4,7 @@
 
 #include "actors/cli/print.h"
 #include "actors/cli/setup.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 void session_clear(struct session *session)
 {
@@ -189,7 +189,7 @@ static int leave_running(struct session *session)
 {
     struct error err;
     const struct msg_result *page = NULL;
-    if (private_worker_release(session->client->worker, TENURE_DETACHED, &err) < 0 ||
+    if (private_worker_release(session->client->worker, EXIT_POLICY_DETACHED, &err) < 0 ||
         (session->options->json &&
          !(page = client_result(session->client, session->run, (struct msg_show){0}, session->arena,
                                 &err))))
@@ -214,7 +214,7 @@ void session_leave(struct session *session, const struct msg_result *page)
     /* An answer from elsewhere, or a prompt, may have set it going again this moment. */
     if (page &&
         (status == RUN_WAITING || status == RUN_RUNNING || page->held_back || page->undelivered))
-        private_worker_release(session->client->worker, TENURE_DRAINING, &unused);
+        private_worker_release(session->client->worker, EXIT_POLICY_DRAINING, &unused);
 }
 
 /* Whatever turns came after it, a prompt that was not answered is what `send` reports. */

@@ -5,10 +5,10 @@
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
-#include "actors/client/spans.h"
-#include "common/clock.h"
-#include "common/each.h"
-#include "common/money.h"
+#include "actors/telemetry/spans.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
+#include "common/base/money.h"
 
 /* With two durations of 11 columns, a cost of 12 and the gaps, these make 80. */
 #define LABEL_COLUMNS 28

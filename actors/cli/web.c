@@ -5,9 +5,8 @@
 
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
-#include "actors/web/site.h"
-#include "actors/web/tokens.h"
-#include "common/process.h"
+#include "actors/client/web_access.h"
+#include "common/host/process.h"
 
 int cli_web(const struct options *options, UNUSED struct arena *arena)
 {
@@ -15,7 +14,7 @@ int cli_web(const struct options *options, UNUSED struct arena *arena)
     g_autofree char *home = home_path();
     g_autofree char *program = process_sibling("troupe-web");
     const char *argv[] = {"troupe-web", home,
-                          options->listen ? options->listen : SITE_ADDRESS_USUAL,
+                          options->listen ? options->listen : WEB_ADDRESS_DEFAULT,
                           options->public_url, NULL};
     execv(program, (char *const *)argv);
     error_set_errno(&err, "cannot start %s", program);

@@ -11,17 +11,18 @@
 
 #define LINE_BYTES_MAX 32
 
-static enum tenure await_parting(const struct private_worker *worker)
+static enum exit_policy await_parting(const struct private_worker *worker)
 {
     struct pollfd watches[] = {{STDIN_FILENO, POLLIN}, {worker->fd, POLLIN}};
     char line[LINE_BYTES_MAX];
     if (TEMP_FAILURE_RETRY(poll(watches, G_N_ELEMENTS(watches), -1)) < 0 || watches[1].revents ||
         !fgets(line, sizeof line, stdin))
-        return TENURE_OWNED;
+        return EXIT_POLICY_OWNED;
     g_strchomp(line);
-    if (g_str_equal(line, tenure_names[TENURE_DETACHED]))
-        return TENURE_DETACHED;
-    return g_str_equal(line, tenure_names[TENURE_DRAINING]) ? TENURE_DRAINING : TENURE_OWNED;
+    if (g_str_equal(line, exit_policy_names[EXIT_POLICY_DETACHED]))
+        return EXIT_POLICY_DETACHED;
+    return g_str_equal(line, exit_policy_names[EXIT_POLICY_DRAINING]) ? EXIT_POLICY_DRAINING
+                                                                      : EXIT_POLICY_OWNED;
 }
 
 int cli_private_worker(const struct options *options, UNUSED struct arena *arena)
@@ -36,8 +37,8 @@ int cli_private_worker(const struct options *options, UNUSED struct arena *arena
         return complain(EXIT_FAILED, "%s", err.text);
     puts(client->worker->id.text);
     fflush(stdout);
-    enum tenure tenure = await_parting(client->worker);
-    if (tenure && private_worker_release(client->worker, tenure, &err) < 0)
+    enum exit_policy exit_policy = await_parting(client->worker);
+    if (exit_policy && private_worker_release(client->worker, exit_policy, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     return EXIT_DONE;
 }

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "actors/tools/offers.h"
-#include "common/pipeline.h"
+#include "common/base/text.h"
+#include "common/pipeline/pipeline.h"
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
-#include "common/text.h"
 
 int answer_check_arguments(const struct pipeline *pipeline, const struct approval_row *request,
                            const char *arguments, struct error *err)

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/id.h"
-#include "common/settings.h"
+#include "common/base/clock.h"
+#include "common/base/id.h"
+#include "common/host/settings.h"
 #include "common/transport/context.h"
 
 #define WELCOME_TIMEOUT_MS 60000

@@ -2,7 +2,7 @@
 #ifndef ACTORS_CLIENT_CLIENT_H
 #define ACTORS_CLIENT_CLIENT_H
 #include "actors/client/private_worker.h"
-#include "actors/runtime/link.h"
+#include "actors/connection/link.h"
 #include "common/protocol/record.h"
 
 #define WORKER_SLOTS_USUAL 64

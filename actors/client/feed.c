@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define CHECK_MS 1000
 /* So that a flood of events cannot keep the caller from its other work. */

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/process.h"
+#include "common/host/process.h"
 
 #define END_TIMEOUT_MS 5000
 #define DRAIN_WAIT_MS 200
@@ -52,13 +52,14 @@ struct private_worker *private_worker_start(const struct home *home, int64_t slo
     return NULL;
 }
 
-int private_worker_release(struct private_worker *worker, enum tenure tenure, struct error *err)
+int private_worker_release(struct private_worker *worker, enum exit_policy exit_policy,
+                           struct error *err)
 {
     if (!worker)
         return 0;
-    if (send(worker->fd, &(uint8_t){tenure}, 1, MSG_NOSIGNAL) != 1)
+    if (send(worker->fd, &(uint8_t){exit_policy}, 1, MSG_NOSIGNAL) != 1)
         return error_set_errno(err, "the worker has gone");
-    worker->tenure = tenure;
+    worker->exit_policy = exit_policy;
     return 0;
 }
 
@@ -67,9 +68,9 @@ void private_worker_end(struct private_worker *worker)
     if (!worker)
         return;
     /* It most often has nothing left to do, and then a script should find it gone. */
-    if (worker->tenure == TENURE_DRAINING)
+    if (worker->exit_policy == EXIT_POLICY_DRAINING)
         poll(&(struct pollfd){.fd = worker->fd, .events = POLLIN}, 1, DRAIN_WAIT_MS);
-    if (!worker->tenure) {
+    if (!worker->exit_policy) {
         shutdown(worker->fd, SHUT_WR);
         if (poll(&(struct pollfd){.fd = worker->fd, .events = POLLIN}, 1, END_TIMEOUT_MS) < 1)
             kill(worker->pid, SIGKILL);

@@ -3,22 +3,23 @@
 #define ACTORS_CLIENT_PRIVATE_WORKER_H
 #include <sys/types.h>
 
-#include "common/home.h"
-#include "common/id.h"
+#include "common/base/id.h"
+#include "common/host/home.h"
 #include "common/protocol/message.h"
 
 struct private_worker {
     struct id id;
     pid_t pid;
     int fd; /* readable once the worker has gone; and the worker goes once this is closed */
-    enum tenure tenure;
+    enum exit_policy exit_policy;
 };
 
 struct private_worker *private_worker_start(const struct home *home, int64_t slots,
                                             struct error *err);
 
 /* Lets it outlive this process, for as long as its runs need it. NULL is accepted. */
-int private_worker_release(struct private_worker *worker, enum tenure tenure, struct error *err);
+int private_worker_release(struct private_worker *worker, enum exit_policy exit_policy,
+                           struct error *err);
 
 /* Unless it was released, returns once it and all that it started have ended. */
 void private_worker_end(struct private_worker *worker);

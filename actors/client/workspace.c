@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "actors/runtime/uplink.h"
+#include "actors/connection/uplink.h"
 #include "actors/tools/sandbox/confine.h"
 
 static const char *find_workspace(const char *path, struct arena *arena, struct error *err)

@@ -2,7 +2,7 @@
  *
  * The state is the list of blocks, if any of them is thinking. A call's only marks its place. */
 #include "actors/model/dialect.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 static void add_text(struct draft *draft, struct piece *block, const char *text)
 {

@@ -12,9 +12,9 @@ static void read_content(struct draft *draft, const json_t *message)
         if (member_is(part, "type", "text"))
             draft_add_text(draft, member_text(part, "text"));
         size_t j;
-        json_t *thought;
-        json_array_foreach (member(part, "thinking"), j, thought) /* Mistral */
-            draft_show_reasoning(draft, member_text(thought, "text"));
+        json_t *decided;
+        json_array_foreach (member(part, "thinking"), j, decided) /* Mistral */
+            draft_show_reasoning(draft, member_text(decided, "text"));
     }
 }
 

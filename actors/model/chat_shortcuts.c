@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "actors/model/json.h"
+#include "common/base/loose_json.h"
 
 char *chat_skip_envelope(char *chunk)
 {
@@ -31,7 +31,8 @@ static const char *only_text(json_t *parsed)
     return member_text(delta, "content");
 }
 
-void chunk_mould_learn(struct chunk_mould *mould, const char *chunk, size_t size, json_t *parsed)
+void chunk_template_learn(struct chunk_template *chunk_template, const char *chunk, size_t size,
+                          json_t *parsed)
 {
     const char *text = only_text(parsed);
     /* With nothing escaped or repaired, the text stands in the chunk just as it was read. */
@@ -41,18 +42,21 @@ void chunk_mould_learn(struct chunk_mould *mould, const char *chunk, size_t size
     const char *found = strstr(chunk, quoted);
     if (!found || strstr(found + 1, quoted))
         return;
-    mould->gap = (size_t)(found + 1 - chunk);
-    g_string_erase(g_string_assign(mould->rest, chunk), (gssize)mould->gap, (gssize)strlen(text));
+    chunk_template->gap = (size_t)(found + 1 - chunk);
+    g_string_erase(g_string_assign(chunk_template->rest, chunk), (gssize)chunk_template->gap,
+                   (gssize)strlen(text));
 }
 
-const char *chunk_mould_fit(const struct chunk_mould *mould, char *chunk, size_t size)
+const char *chunk_template_match(const struct chunk_template *chunk_template, char *chunk,
+                                 size_t size)
 {
-    const GString *rest = mould->rest;
-    if (!rest->len || size <= rest->len || memcmp(chunk, rest->str, mould->gap) != 0)
+    const GString *rest = chunk_template->rest;
+    if (!rest->len || size <= rest->len || memcmp(chunk, rest->str, chunk_template->gap) != 0)
         return NULL;
-    char *text = chunk + mould->gap;
+    char *text = chunk + chunk_template->gap;
     size_t length = size - rest->len;
-    if (memcmp(text + length, rest->str + mould->gap, rest->len - mould->gap) != 0 ||
+    if (memcmp(text + length, rest->str + chunk_template->gap, rest->len - chunk_template->gap) !=
+            0 ||
         !g_utf8_validate_len(text, length, NULL))
         return NULL;
     for (size_t i = 0; i < length; i++)

@@ -9,13 +9,16 @@
 char *chat_skip_envelope(char *chunk);
 
 /* An earlier chunk that had text and nothing else to add, without that text. */
-struct chunk_mould {
+struct chunk_template {
     GString *rest; /* empty until there has been one */
     size_t gap;    /* where the text was */
 };
 
 /* Keeps the chunk, if it is of that kind. `parsed` is its value. */
-void chunk_mould_learn(struct chunk_mould *mould, const char *chunk, size_t size, json_t *parsed);
-/* The text of a chunk that differs from the mould only by plain text, ended in place; or NULL. */
-const char *chunk_mould_fit(const struct chunk_mould *mould, char *chunk, size_t size);
+void chunk_template_learn(struct chunk_template *chunk_template, const char *chunk, size_t size,
+                          json_t *parsed);
+/* The text of a chunk that differs from the template only by plain text, ended in place; or NULL.
+ */
+const char *chunk_template_match(const struct chunk_template *chunk_template, char *chunk,
+                                 size_t size);
 #endif

@@ -5,9 +5,9 @@
 #include "actors/model/chat_shortcuts.h"
 #include "actors/model/dialect.h"
 #include "actors/model/failure.h"
-#include "actors/model/sse.h"
 #include "actors/model/usage.h"
-#include "common/text.h"
+#include "actors/net/sse.h"
+#include "common/base/text.h"
 
 /* One event can hold the whole reply, escaped. */
 #define EVENT_BYTES_MAX (4 * REPLY_BYTES_MAX)
@@ -26,7 +26,7 @@ struct decoder {
 
     enum framing framing;
     struct sse *sse;
-    struct chunk_mould mould;
+    struct chunk_template chunk_template;
     GString *body;
     bool has_progressed; /* in the current feed */
     bool is_garbled;     /* an event could not be read, so part of the reply is missing */
@@ -65,7 +65,7 @@ static void on_event(void *context, const struct sse_event *event)
     if (is_chat)
         data = chat_skip_envelope(data);
     size_t size = (size_t)(end - data);
-    const char *text = chunk_mould_fit(&decoder->mould, data, size);
+    const char *text = chunk_template_match(&decoder->chunk_template, data, size);
     if (text) {
         draft_add_text(draft, text);
         decoder->has_progressed = true;
@@ -73,7 +73,7 @@ static void on_event(void *context, const struct sse_event *event)
     }
     json_auto_t *value = loose_parse(data, size);
     if (is_chat)
-        chunk_mould_learn(&decoder->mould, data, size, value);
+        chunk_template_learn(&decoder->chunk_template, data, size, value);
     if (value)
         decoder->has_progressed |= decoder->dialect->read_event(draft, value);
     else /* once the model has stopped, only its count can be lost */
@@ -87,7 +87,7 @@ struct decoder *decoder_create(const struct model *model, const struct call_hook
                                 .dialect = dialect_of(model->provider->api),
                                 .draft = draft_create(model, hooks),
                                 .sse = sse_create(EVENT_BYTES_MAX, on_event, decoder),
-                                .mould = {g_string_new(NULL)},
+                                .chunk_template = {g_string_new(NULL)},
                                 .body = g_string_new(NULL)};
     return decoder;
 }
@@ -98,7 +98,7 @@ void decoder_destroy(struct decoder *decoder)
         return;
     draft_destroy(decoder->draft);
     sse_destroy(decoder->sse);
-    g_string_free(decoder->mould.rest, TRUE);
+    g_string_free(decoder->chunk_template.rest, TRUE);
     g_string_free(decoder->body, TRUE);
     g_free(decoder);
 }

@@ -4,7 +4,7 @@
 #include <sys/random.h>
 
 #include "actors/model/request.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* More than a reply may be, because some APIs send parts of it twice. */
 #define HELD_BYTES_MAX (2 * REPLY_BYTES_MAX)

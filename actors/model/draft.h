@@ -2,11 +2,11 @@
 #ifndef ACTORS_MODEL_DRAFT_H
 #define ACTORS_MODEL_DRAFT_H
 #include "actors/model/ending.h"
-#include "actors/model/json.h"
 #include "actors/model/model.h"
 #include "actors/model/think_tags.h"
 #include "actors/model/vendor.h"
-#include "common/limits.h"
+#include "common/base/limits.h"
+#include "common/base/loose_json.h"
 
 /* Text, calls and state together. */
 #define REPLY_BYTES_MAX (2 * TEXT_BYTES_MAX)

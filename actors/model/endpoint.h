@@ -1,7 +1,7 @@
 /* endpoint.h - where a provider's requests go, and the headers that admit them. */
 #ifndef ACTORS_MODEL_ENDPOINT_H
 #define ACTORS_MODEL_ENDPOINT_H
-#include "actors/model/http.h"
+#include "actors/net/http.h"
 #include "common/protocol/types.h"
 
 const char *endpoint_url(const struct provider *provider, struct arena *arena);

@@ -5,7 +5,7 @@
 
 #include "actors/model/endpoint.h"
 #include "actors/model/overflow.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define MESSAGE_SHOWN_BYTES_MAX 600
 #define WORD_SHOWN_BYTES_MAX 64

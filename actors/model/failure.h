@@ -2,10 +2,10 @@
 #ifndef ACTORS_MODEL_FAILURE_H
 #define ACTORS_MODEL_FAILURE_H
 #include "actors/model/ending.h"
-#include "actors/model/http.h"
-#include "actors/model/json.h"
 #include "actors/model/model.h"
 #include "actors/model/retry.h"
+#include "actors/net/http.h"
+#include "common/base/loose_json.h"
 
 /* These set the attempt's outcome, error and retry_after_ms, and nothing else. */
 

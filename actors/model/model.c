@@ -6,7 +6,7 @@
 #include "actors/model/dialect.h"
 #include "actors/model/endpoint.h"
 #include "actors/model/failure.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 /* A stream spends a few hundred bytes on each token, so the largest reply comes near this. */
 #define RESPONSE_BYTES_MAX (1024 * MIB)
@@ -44,7 +44,7 @@ struct attempt model_attempt(struct http *http, const struct model *model, const
     struct http_request request = {.method = "POST",
                                    .url = endpoint_url(model->provider, scratch),
                                    .body = {body, strlen(body)},
-                                   .vigil = hooks->vigil,
+                                   .wait_hook = hooks->wait_hook,
                                    .deadline_ms = hooks->deadline_ms,
                                    .idle_timeout_ms = model->provider->idle_timeout_ms,
                                    .response_bytes_max = RESPONSE_BYTES_MAX,

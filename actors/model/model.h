@@ -2,8 +2,8 @@
  */
 #ifndef ACTORS_MODEL_MODEL_H
 #define ACTORS_MODEL_MODEL_H
+#include "common/base/wait_hook.h"
 #include "common/protocol/types.h"
-#include "common/vigil.h"
 
 struct http;
 
@@ -29,7 +29,7 @@ enum attempt_outcome {
     ATTEMPT_RETRYABLE, /* the same request may well succeed later */
     ATTEMPT_OVERFLOW,  /* the prompt does not fit the model's context */
     ATTEMPT_FAILED,
-    ATTEMPT_ABANDONED, /* the vigil or the deadline ended it */
+    ATTEMPT_ABANDONED, /* the wait hook or the deadline ended it */
 };
 
 struct attempt {
@@ -42,7 +42,7 @@ struct attempt {
 };
 
 struct call_hooks {
-    const struct vigil *vigil;
+    const struct wait_hook *wait_hook;
     int64_t deadline_ms;                              /* monotonic */
     void (*on_text)(void *context, const char *text); /* the reply's text as it arrives, or NULL */
     void *context;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "actors/model/endpoint.h"
-#include "actors/model/json.h"
-#include "common/limits.h"
+#include "common/base/limits.h"
+#include "common/base/loose_json.h"
 
 #define IDLE_TIMEOUT_MS 5000
 
@@ -37,7 +37,7 @@ int64_t ollama_context_tokens(struct http *http, const struct model *model,
     struct http_request request = {
         .method = "GET",
         .url = arena_printf(arena, "%.*s/api/ps", (int)(strlen(base) - strlen("/v1")), base),
-        .vigil = hooks->vigil,
+        .wait_hook = hooks->wait_hook,
         .deadline_ms = hooks->deadline_ms,
         .idle_timeout_ms = IDLE_TIMEOUT_MS,
         .response_bytes_max = MIB,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "actors/model/strict.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define ORIGIN_HASH_DIGITS 16
 #define SHA256_BYTES 32

@@ -1,9 +1,9 @@
 /* request.h - a prompt put in the order that every provider accepts, for the encoders to spell. */
 #ifndef ACTORS_MODEL_REQUEST_H
 #define ACTORS_MODEL_REQUEST_H
-#include "actors/model/json.h"
 #include "actors/model/model.h"
 #include "actors/model/vendor.h"
+#include "common/base/loose_json.h"
 
 #define SHORT_CALL_ID_LENGTH 9
 #define TOOL_NAME_LENGTH_MAX 64

@@ -2,7 +2,7 @@
  *
  * The state is the list of output items. A call's is kept without what the reply itself has. */
 #include "actors/model/dialect.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 static struct piece *piece_for(struct draft *draft, const json_t *item, int64_t key)
 {

@@ -1,7 +1,7 @@
 #include "actors/model/retry.h"
 
-#include "actors/model/http.h"
 #include "actors/model/model.h"
+#include "actors/net/http.h"
 
 #define BACKOFF_FIRST_MS 500
 #define BACKOFF_MS_MAX 30000

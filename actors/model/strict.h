@@ -2,7 +2,7 @@
  * with the whole request, so anything not known to be accepted counts against a schema. */
 #ifndef ACTORS_MODEL_STRICT_H
 #define ACTORS_MODEL_STRICT_H
-#include "actors/model/json.h"
+#include "common/base/loose_json.h"
 #include "common/protocol/types.h"
 
 bool strict_accepts(enum api api, json_t *schema);

@@ -1,7 +1,7 @@
 #include "actors/model/usage.h"
 
-#include "common/limits.h"
-#include "common/money.h"
+#include "common/base/limits.h"
+#include "common/base/money.h"
 
 #define TICKS_PER_USD 1e10
 

@@ -1,7 +1,7 @@
 /* usage.h - a provider's token counts, in our terms. */
 #ifndef ACTORS_MODEL_USAGE_H
 #define ACTORS_MODEL_USAGE_H
-#include "actors/model/json.h"
+#include "common/base/loose_json.h"
 #include "common/protocol/types.h"
 
 /* NULL if the counts are missing, partial or impossible: unknown is not zero. */

@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/limits.h"
+#include "common/base/clock.h"
+#include "common/base/limits.h"
 
 #define STREAM_INTERVAL_MS 50
 #define PAUSE_SLICE_MS 60000
@@ -63,7 +63,7 @@ void lease_stream(struct lease *lease, const char *text)
         lease->mailbox->unwatched = false;
 }
 
-static bool attend(void *context, int *wait_ms)
+static bool on_poll(void *context, int *wait_ms)
 {
     struct lease *lease = context;
     size_t reasoning_size = settled_bytes(lease, lease->unsent_reasoning);
@@ -75,7 +75,7 @@ static bool attend(void *context, int *wait_ms)
     mailbox_tend(lease->mailbox, wait_ms);
     bool was_unwatched = lease->mailbox->unwatched;
     /* Last, since sending can swallow the signal of a message that has come. */
-    bool goes_on = mailbox_attend(lease->mailbox);
+    bool goes_on = mailbox_poll(lease->mailbox);
     if (was_unwatched && !lease->mailbox->unwatched)
         *wait_ms = 0;
     return goes_on;
@@ -112,7 +112,7 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
                        .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
                        .secrets = secrets_create(assignment->secret_env),
                        .deadline_ms = clock_monotonic_ms() + assignment->agent->timeout_ms,
-                       .vigil = {socket_fd(link_socket(mailbox->link)), attend, lease},
+                       .wait_hook = {socket_fd(link_socket(mailbox->link)), on_poll, lease},
                        .unsent_text = g_string_new(NULL),
                        .unsent_reasoning = g_string_new(NULL)};
     return read_transcript(lease, *assignment->page);
@@ -123,26 +123,27 @@ struct entry_list lease_transcript(const struct lease *lease)
     return (struct entry_list){(const void *)lease->entries->data, lease->entries->len};
 }
 
-struct site lease_site(const struct lease *lease)
+struct tool_context lease_tool_context(const struct lease *lease)
 {
-    return (struct site){.workspace = lease->workspace,
-                         .key_file = lease->host->key_file,
-                         .state_directory = lease->host->state_directory,
-                         .protected = lease->assignment->protected,
-                         .guardian = lease->host->guardian,
-                         .keep_fd = lease->host->presence_fd,
-                         .secrets = lease->secrets,
-                         .vigil = &lease->vigil,
-                         .deadline_ms = lease->deadline_ms};
+    return (struct tool_context){.workspace = lease->workspace,
+                                 .key_file = lease->host->key_file,
+                                 .state_directory = lease->host->state_directory,
+                                 .protected = lease->assignment->protected,
+                                 .guardian = lease->host->guardian,
+                                 .keep_fd = lease->host->presence_fd,
+                                 .secrets = lease->secrets,
+                                 .wait_hook = &lease->wait_hook,
+                                 .deadline_ms = lease->deadline_ms};
 }
 
-static bool report(struct lease *lease, struct msg_proceed *leave)
+static bool report(struct lease *lease, struct msg_proceed *grant)
 {
     send_streamed(lease, lease->unsent_reasoning->len, lease->unsent_text->len);
     struct msg answer = mailbox_ask(
-        lease->mailbox, (struct msg){.type = MSG_REPORT, .report = lease->news}, lease->arena);
-    lease->news = (struct msg_report){0};
-    *leave = answer.proceed;
+        lease->mailbox, (struct msg){.type = MSG_REPORT, .report = lease->pending_report},
+        lease->arena);
+    lease->pending_report = (struct msg_report){0};
+    *grant = answer.proceed;
     return answer.type == MSG_PROCEED;
 }
 
@@ -153,9 +154,9 @@ bool lease_flush(struct lease *lease)
 
 void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
 {
-    lease->news.keeps = lease->mailbox->keeps = keeps;
-    lease->news.finish = end;
-    lease->news.release = !end;
+    lease->pending_report.keeps = lease->mailbox->keeps = keeps;
+    lease->pending_report.finish = end;
+    lease->pending_report.release = !end;
     lease_flush(lease);
     g_array_unref(lease->entries);
     g_string_free(lease->unsent_text, TRUE);
@@ -164,46 +165,46 @@ void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
 }
 
 bool lease_reserve(struct lease *lease, const struct reservation *reservation,
-                   struct msg_proceed *leave)
+                   struct msg_proceed *grant)
 {
     int64_t asked_ms = clock_monotonic_ms();
     if (lease->mailbox->unwatched) {
         g_string_truncate(lease->unsent_text, 0);
         g_string_truncate(lease->unsent_reasoning, 0);
     }
-    lease->news.reserve = reservation;
-    bool granted = report(lease, leave);
+    lease->pending_report.reserve = reservation;
+    bool granted = report(lease, grant);
     /* Time in line for a budget or a provider is not the turn's own. */
     lease->deadline_ms += clock_monotonic_ms() - asked_ms;
-    lease->call = leave->call;
-    lease->mailbox->unwatched = leave->unwatched;
+    lease->call = grant->call;
+    lease->mailbox->unwatched = grant->unwatched;
     lease->sent_text_bytes = lease->text_due_ms = 0;
     return granted;
 }
 
-bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *leave)
+bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *grant)
 {
-    lease->news.permit = call;
+    lease->pending_report.permit = call;
     lease->mailbox->nudged = false;
-    return report(lease, leave);
+    return report(lease, grant);
 }
 
 bool lease_observe(struct lease *lease, const struct foreign_call *call)
 {
-    lease->news.observed = call;
+    lease->pending_report.observed = call;
     return lease_flush(lease);
 }
 
-bool lease_intend(struct lease *lease, struct msg_proceed *leave)
+bool lease_intend(struct lease *lease, struct msg_proceed *grant)
 {
-    lease->news.intent = true;
-    return report(lease, leave);
+    lease->pending_report.intent = true;
+    return report(lease, grant);
 }
 
 /* The broker applies the trim, so that this actor sees just what a successor would. */
 bool lease_trim(struct lease *lease, size_t first_kept)
 {
-    lease->news.trim = (int64_t)first_kept;
+    lease->pending_report.trim = (int64_t)first_kept;
     g_array_set_size(lease->entries, 0);
     return lease_flush(lease) && read_transcript(lease, (struct msg_page){.more = true});
 }
@@ -214,9 +215,9 @@ bool lease_pause(struct lease *lease, int64_t duration_ms)
     if (!lease_flush(lease))
         return false;
     for (int wait_ms; (wait_ms = clock_until_ms(until_ms, PAUSE_SLICE_MS)) > 0;) {
-        if (!attend(lease, &wait_ms))
+        if (!on_poll(lease, &wait_ms))
             return false;
-        poll(&(struct pollfd){.fd = lease->vigil.fd, .events = POLLIN}, 1, wait_ms);
+        poll(&(struct pollfd){.fd = lease->wait_hook.fd, .events = POLLIN}, 1, wait_ms);
     }
     return true;
 }
@@ -230,7 +231,7 @@ void lease_settle(struct lease *lease, struct settlement settlement)
 {
     settlement.call = lease->call;
     settlement.error = redact(lease, settlement.error);
-    lease->news.settle = COPY(lease->arena, settlement, &settlement);
+    lease->pending_report.settle = COPY(lease->arena, settlement, &settlement);
 }
 
 static void add_entry(struct lease *lease, struct entry entry)
@@ -242,7 +243,7 @@ static void add_entry(struct lease *lease, struct entry entry)
 void lease_add_decision(struct lease *lease, const struct reply *reply, const struct usage *usage,
                         const struct decision *decision)
 {
-    lease->news.decision = decision;
+    lease->pending_report.decision = decision;
     add_entry(lease,
               (struct entry){
                   .role = ROLE_ASSISTANT, .reply = reply, .usage = usage, .decision = decision});
@@ -251,9 +252,9 @@ void lease_add_decision(struct lease *lease, const struct reply *reply, const st
 bool lease_add_result(struct lease *lease, const struct action *action,
                       const struct action_result *result)
 {
-    if (lease->news.result && !lease_flush(lease))
+    if (lease->pending_report.result && !lease_flush(lease))
         return false;
-    lease->news.result = COPY(lease->arena, action_result, result);
+    lease->pending_report.result = COPY(lease->arena, action_result, result);
     add_entry(lease, (struct entry){.role = ROLE_TOOL,
                                     .text = result->output,
                                     .call_id = action->id,
@@ -264,7 +265,7 @@ bool lease_add_result(struct lease *lease, const struct action *action,
 
 void lease_add_note(struct lease *lease, const struct note *note)
 {
-    lease->news.note = COPY(lease->arena, note, note);
+    lease->pending_report.note = COPY(lease->arena, note, note);
     add_entry(lease, (struct entry){.role = ROLE_USER, .text = note->text, .note = true});
 }
 

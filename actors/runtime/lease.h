@@ -2,7 +2,7 @@
 #ifndef ACTORS_RUNTIME_LEASE_H
 #define ACTORS_RUNTIME_LEASE_H
 #include "actors/runtime/mailbox.h"
-#include "actors/tools/tool.h"
+#include "actors/runtime/tool_context.h"
 
 /* What an actor's children need from its host. */
 struct host {
@@ -23,10 +23,10 @@ struct lease {
     GArray *entries;       /* struct entry: the transcript */
     struct secrets *secrets;
     int64_t deadline_ms;
-    struct vigil vigil; /* gives up when the broker wants the lease back */
+    struct wait_hook wait_hook; /* gives up when the broker wants the lease back */
 
-    struct msg_report news; /* goes with the next report */
-    int64_t call;           /* the latest that the broker granted */
+    struct msg_report pending_report; /* goes with the next report */
+    int64_t call;                     /* the latest that the broker granted */
     GString *unsent_text, *unsent_reasoning;
     int64_t sent_text_bytes, text_due_ms;
 };
@@ -40,17 +40,17 @@ void lease_end(struct lease *lease, const struct turn_end *end, bool keeps);
 
 /* Good until an entry is added, or a trim. */
 struct entry_list lease_transcript(const struct lease *lease);
-struct site lease_site(const struct lease *lease);
+struct tool_context lease_tool_context(const struct lease *lease);
 
 /* Each sends the news and waits for the broker's word. False means that nothing more may be
  * started. */
 bool lease_reserve(struct lease *lease, const struct reservation *reservation,
-                   struct msg_proceed *leave);
+                   struct msg_proceed *grant);
 /* For Claude Code's own calls. While the answer is `pending`, ask again whenever the mailbox has
  * been nudged, and every few seconds. */
-bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *leave);
+bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *grant);
 bool lease_observe(struct lease *lease, const struct foreign_call *call);
-bool lease_intend(struct lease *lease, struct msg_proceed *leave);
+bool lease_intend(struct lease *lease, struct msg_proceed *grant);
 bool lease_trim(struct lease *lease, size_t first_kept);
 bool lease_pause(struct lease *lease, int64_t duration_ms);
 bool lease_flush(struct lease *lease);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define HELLO_MS 10000
 
@@ -24,7 +24,7 @@ void mailbox_tell(struct mailbox *mailbox, struct msg msg)
 static void say_hello(struct mailbox *mailbox)
 {
     struct msg hello = {.type = MSG_HELLO, .hello = {getpid()}};
-    if (mailbox->resident)
+    if (mailbox->external_actor)
         return;
     if (mailbox->keeps)
         mailbox_tell(mailbox, hello);
@@ -44,8 +44,8 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
         mailbox->dismissed = mailbox->halted = true;
     if (msg->type == MSG_HALT && (msg->id || is_of_this_lease(mailbox, msg)))
         mailbox->halted = true;
-    if (mailbox->resident) {
-        mailbox->resident->hear(mailbox->resident->context, msg);
+    if (mailbox->external_actor) {
+        mailbox->external_actor->hear(mailbox->external_actor->context, msg);
         return;
     }
     /* Nothing that this actor could do would help. Its death is recorded and counted. */
@@ -57,10 +57,11 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
 
 bool mailbox_tend(struct mailbox *mailbox, int *wait_ms)
 {
-    return !mailbox->resident || mailbox->resident->tend(mailbox->resident->context, wait_ms);
+    return !mailbox->external_actor ||
+           mailbox->external_actor->tend(mailbox->external_actor->context, wait_ms);
 }
 
-/* False if nothing has come by then, or a resident waits no longer. */
+/* False if nothing has come by then, or a external actor waits no longer. */
 static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, struct arena *arena)
 {
     while (!link_read(mailbox->link, msg, arena)) {
@@ -86,7 +87,8 @@ bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct a
         if (!receive(mailbox, msg, clock_monotonic_ms() + HELLO_MS, arena))
             say_hello(mailbox);
         else if (msg->type == MSG_ASSIGN && msg->run && !is_of_this_lease(mailbox, msg)) {
-            *mailbox = (struct mailbox){mailbox->link, mailbox->resident, .lease = msg->lease};
+            *mailbox =
+                (struct mailbox){mailbox->link, mailbox->external_actor, .lease = msg->lease};
             g_strlcpy(mailbox->run.text, msg->run, sizeof mailbox->run.text);
             return true;
         }
@@ -107,7 +109,7 @@ struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena
     return (struct msg){.type = MSG_HALT};
 }
 
-bool mailbox_attend(struct mailbox *mailbox)
+bool mailbox_poll(struct mailbox *mailbox)
 {
     g_autoptr(Arena) arena = arena_create();
     struct msg msg;

@@ -1,12 +1,12 @@
 /* mailbox.h - an actor's side of the protocol: one message at a time, one lease at a time. */
 #ifndef ACTORS_RUNTIME_MAILBOX_H
 #define ACTORS_RUNTIME_MAILBOX_H
-#include "actors/runtime/link.h"
-#include "common/id.h"
+#include "actors/connection/link.h"
+#include "common/base/id.h"
 
 /* For an actor that is its own worker. It sends heartbeats and no hello, and nobody would start it
  * again if it exited. */
-struct resident {
+struct external_actor {
     void (*hear)(void *context, const struct msg *msg); /* every message */
     /* Before each sleep; it may lower *wait_ms. False to wait for the broker no longer. */
     bool (*tend)(void *context, int *wait_ms);
@@ -15,8 +15,8 @@ struct resident {
 
 struct mailbox {
     struct link *link;
-    const struct resident *resident; /* or NULL */
-    struct id run;                   /* and lease: what it is working on, or last was */
+    const struct external_actor *external_actor; /* or NULL */
+    struct id run;                               /* and lease: what it is working on, or last was */
     int64_t lease;
     bool keeps;     /* it has children that are waiting for the lease after that one */
     bool halted;    /* the broker wants that lease back */
@@ -29,15 +29,15 @@ struct mailbox {
 bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct arena *arena);
 
 /* Sends a request under the lease and waits, for as long as it takes, for its answer. A
- * resident that waits no longer gets `halt`. */
+ * external actor that waits no longer gets `halt`. */
 struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena);
 
 /* Sent once, under the lease. */
 void mailbox_tell(struct mailbox *mailbox, struct msg msg);
 
-/* Gives a resident its turn before a sleep. False if it waits no longer. */
+/* Gives a external actor its turn before a sleep. False if it waits no longer. */
 bool mailbox_tend(struct mailbox *mailbox, int *wait_ms);
 
 /* Reads what has come, without waiting. False once the lease is wanted back. */
-bool mailbox_attend(struct mailbox *mailbox);
+bool mailbox_poll(struct mailbox *mailbox);
 #endif

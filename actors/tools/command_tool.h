@@ -2,8 +2,9 @@
  * standard output. */
 #ifndef ACTORS_TOOLS_COMMAND_TOOL_H
 #define ACTORS_TOOLS_COMMAND_TOOL_H
-#include "actors/tools/tool.h"
+#include "actors/runtime/tool_context.h"
 
-struct tool_result command_tool_run(const struct site *site, const struct tool *tool,
-                                    const char *arguments, struct arena *arena);
+struct tool_result command_tool_run(const struct tool_context *tool_context,
+                                    const struct tool *tool, const char *arguments,
+                                    struct arena *arena);
 #endif

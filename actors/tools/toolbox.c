@@ -5,9 +5,9 @@
 #include "actors/tools/command_tool.h"
 #include "actors/tools/mcp/mcp.h"
 #include "actors/tools/sandbox/confine.h"
-#include "common/builtin_tools.h"
-#include "common/each.h"
-#include "common/gate.h"
+#include "common/base/each.h"
+#include "common/pipeline/builtin_tools.h"
+#include "common/pipeline/gate.h"
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
 
@@ -27,7 +27,8 @@ struct item {
 
 struct toolbox {
     const struct agent *agent;
-    struct site site; /* the servers look here; it has a vigil only during a call */
+    struct tool_context
+        tool_context; /* the servers look here; it has a wait hook only during a call */
     struct secrets *secrets;
     struct arena *arena;
     GPtrArray *servers;
@@ -57,10 +58,10 @@ static int add_server(struct toolbox *toolbox, const struct tool *tool, struct e
     struct server *server = arena_new(toolbox->arena, struct server, 1);
     g_ptr_array_add(toolbox->servers, server);
     if (command &&
-        !(server->confinement = confinement_begin(&toolbox->site, command->sandbox, command->argv,
-                                                  command->env, &server->spec, err)))
+        !(server->confinement = confinement_begin(&toolbox->tool_context, command->sandbox,
+                                                  command->argv, command->env, &server->spec, err)))
         return error_set(err, "MCP server %s: %s", tool->name, err->text);
-    server->mcp = mcp_open(&toolbox->site, tool, command ? &server->spec : NULL, err);
+    server->mcp = mcp_open(&toolbox->tool_context, tool, command ? &server->spec : NULL, err);
     if (!server->mcp)
         return -1;
     struct mcp_tool_list remotes = mcp_tools(server->mcp);
@@ -83,18 +84,19 @@ static int add_tool(struct toolbox *toolbox, const struct tool *tool, struct err
     return add_item(toolbox, offer, (struct item){tool}, err);
 }
 
-static struct site copy_site(struct toolbox *toolbox, struct site site)
+static struct tool_context copy_tool_context(struct toolbox *toolbox,
+                                             struct tool_context tool_context)
 {
-    const char **paths = arena_new(toolbox->arena, const char *, site.protected.count);
-    for (size_t i = 0; i < site.protected.count; i++)
-        paths[i] = arena_text(toolbox->arena, site.protected.items[i]);
-    site.protected.items = paths;
-    site.workspace = arena_text(toolbox->arena, site.workspace);
-    site.secrets = toolbox->secrets;
-    return site;
+    const char **paths = arena_new(toolbox->arena, const char *, tool_context.protected.count);
+    for (size_t i = 0; i < tool_context.protected.count; i++)
+        paths[i] = arena_text(toolbox->arena, tool_context.protected.items[i]);
+    tool_context.protected.items = paths;
+    tool_context.workspace = arena_text(toolbox->arena, tool_context.workspace);
+    tool_context.secrets = toolbox->secrets;
+    return tool_context;
 }
 
-struct toolbox *toolbox_open(const struct agent *agent, const struct site *site,
+struct toolbox *toolbox_open(const struct agent *agent, const struct tool_context *tool_context,
                              struct texts secret_env, struct error *err)
 {
     struct toolbox *toolbox = g_new(struct toolbox, 1);
@@ -104,14 +106,14 @@ struct toolbox *toolbox_open(const struct agent *agent, const struct site *site,
                                 .items = g_hash_table_new(g_str_hash, g_str_equal),
                                 .offers = g_array_new(FALSE, FALSE, sizeof(struct tool_offer))};
     toolbox->agent = COPY(toolbox->arena, agent, agent);
-    toolbox->site = copy_site(toolbox, *site);
+    toolbox->tool_context = copy_tool_context(toolbox, *tool_context);
     EACH (tool, toolbox->agent->tools) {
         if (add_tool(toolbox, tool, err) < 0) {
             toolbox_close(toolbox);
             return NULL;
         }
     }
-    toolbox->site.vigil = NULL;
+    toolbox->tool_context.wait_hook = NULL;
     return toolbox;
 }
 
@@ -179,7 +181,7 @@ void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct ar
     action->fault = arguments ? NULL : arena_text(arena, err.text);
 }
 
-static struct tool_result dispatch(struct toolbox *toolbox, const struct site *site,
+static struct tool_result dispatch(struct toolbox *toolbox, const struct tool_context *tool_context,
                                    const struct action *action, struct arena *arena)
 {
     static const struct sandbox usual_sandbox = {0};
@@ -189,23 +191,23 @@ static struct tool_result dispatch(struct toolbox *toolbox, const struct site *s
     if (!arguments)
         return (struct tool_result){TOOL_FAILED, arena_text(arena, err.text)};
     if (item->mcp) {
-        toolbox->site.vigil = site->vigil;
-        toolbox->site.deadline_ms = site->deadline_ms;
+        toolbox->tool_context.wait_hook = tool_context->wait_hook;
+        toolbox->tool_context.deadline_ms = tool_context->deadline_ms;
         struct tool_result result = mcp_call(item->mcp, item->remote, arguments, arena);
-        toolbox->site.vigil = NULL;
+        toolbox->tool_context.wait_hook = NULL;
         return result;
     }
     if (item->source->kind == TOOL_COMMAND)
-        return command_tool_run(site, item->source, action->arguments, arena);
+        return command_tool_run(tool_context, item->source, action->arguments, arena);
     const struct sandbox *sandbox = toolbox->agent->sandbox;
     return builtin_find(action->tool)
-        ->run(site, sandbox ? sandbox : &usual_sandbox, arguments, arena);
+        ->run(tool_context, sandbox ? sandbox : &usual_sandbox, arguments, arena);
 }
 
-struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
+struct tool_result toolbox_run(struct toolbox *toolbox, const struct tool_context *tool_context,
                                const struct action *action, struct arena *arena)
 {
-    struct site with_versions = *site;
+    struct tool_context with_versions = *tool_context;
     with_versions.versions = toolbox->versions;
     struct tool_result result = dispatch(toolbox, &with_versions, action, arena);
     if (!tool_name_has_trait(action->tool, TOOL_TAKES_PATH))

@@ -3,14 +3,14 @@
 #define ACTORS_TOOLS_TOOLBOX_H
 #include <jansson.h>
 
+#include "actors/runtime/tool_context.h"
 #include "actors/tools/offers.h"
-#include "actors/tools/tool.h"
 
 struct toolbox;
 
-/* Starts the agent's MCP servers. It keeps its own copy of all but the site's vigil, so that it can
- * outlast a lease. */
-struct toolbox *toolbox_open(const struct agent *agent, const struct site *site,
+/* Starts the agent's MCP servers. It keeps its own copy of all but the tool context's wait hook, so
+ * that it can outlast a lease. */
+struct toolbox *toolbox_open(const struct agent *agent, const struct tool_context *tool_context,
                              struct texts secret_env, struct error *err);
 void toolbox_close(struct toolbox *toolbox);
 
@@ -29,7 +29,7 @@ void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct ar
 json_t *toolbox_check(const struct toolbox *toolbox, const struct action *action,
                       struct error *err);
 
-/* For any but a chore. */
-struct tool_result toolbox_run(struct toolbox *toolbox, const struct site *site,
+/* For any but a broker tool. */
+struct tool_result toolbox_run(struct toolbox *toolbox, const struct tool_context *tool_context,
                                const struct action *action, struct arena *arena);
 #endif

@@ -1,6 +1,6 @@
 #include "actors/web/asker.h"
 
-#include "common/each.h"
+#include "common/base/each.h"
 
 #define UNANSWERED_MAX 1024
 /* So that a flood of answers cannot keep the loop from its other work. */

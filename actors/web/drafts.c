@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "common/each.h"
-#include "common/id.h"
-#include "common/limits.h"
+#include "common/base/each.h"
+#include "common/base/id.h"
+#include "common/base/limits.h"
 
 /* Past either, a late reader has a gap in that text until the call ends. */
 #define DRAFTS_MAX 1024

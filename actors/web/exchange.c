@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/money.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/money.h"
+#include "common/base/text.h"
 
 #define BROKER_TIMEOUT_MS 15000
 #define BROKER_MOMENT_MS 2000

@@ -1,6 +1,6 @@
 #include "actors/web/gateway.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define RECALL_MS_MAX 5000
 
@@ -73,11 +73,11 @@ void gateway_clear(struct gateway *gateway)
     rows_destroy(gateway->rows);
     asker_destroy(gateway->asker);
     if (gateway->client)
-        private_worker_release(gateway->client->worker, TENURE_DRAINING, &unused);
+        private_worker_release(gateway->client->worker, EXIT_POLICY_DRAINING, &unused);
     client_close(gateway->client);
     metrics_destroy(gateway->metrics);
     traces_destroy(gateway->traces);
-    site_clear(&gateway->site);
+    web_address_clear(&gateway->web_address);
 }
 
 const char *gateway_worker(struct gateway *gateway, bool on_fleet, struct error *err)

@@ -1,14 +1,14 @@
 /* gateway.h - what every request to troupe-web can reach. */
 #ifndef ACTORS_WEB_GATEWAY_H
 #define ACTORS_WEB_GATEWAY_H
-#include "actors/web/metrics.h"
+#include "actors/client/web_access.h"
+#include "actors/telemetry/metrics.h"
 #include "actors/web/rows.h"
-#include "actors/web/site.h"
 #include "actors/web/tail.h"
-#include "actors/web/tokens.h"
+#include "actors/web/web_address.h"
 
 struct gateway {
-    struct site site;
+    struct web_address web_address;
     struct token_digest owner;
     struct client *client; /* never for a call that waits */
     struct asker *asker;

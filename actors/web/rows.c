@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/each.h"
-#include "common/money.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
+#include "common/base/money.h"
 
 /* Older runs are left out of the list, and can still be opened by their ids. */
 #define ROWS_MAX 1000000

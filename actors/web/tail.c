@@ -1,7 +1,7 @@
 #include "actors/web/tail.h"
 
-#include "common/clock.h"
-#include "common/each.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
 
 /* The journal is asked after this long with no event, in case the last one was lost. */
 #define QUIET_MS 1000

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "actors/agent/agent.h"
-#include "actors/claude_code/claude_code.h"
-#include "actors/command/command.h"
-#include "actors/command/notify.h"
-#include "actors/job/job.h"
-#include "actors/model/http.h"
+#include "actors/kinds/agent/agent.h"
+#include "actors/kinds/claude_code/claude_code.h"
+#include "actors/kinds/command/command.h"
+#include "actors/kinds/job/job.h"
+#include "actors/kinds/notify/notify.h"
+#include "actors/net/http.h"
 #include "actors/tools/toolbox.h"
 #include "actors/worker/orders.h"
 
@@ -29,9 +29,9 @@ static bool has_children(const struct actor_state *state)
 
 static const struct turn_end *work(struct lease *lease, struct actor_state *state)
 {
-    if (lease->assignment->duty == DUTY_JOB)
+    if (lease->assignment->lease_kind == LEASE_JOB)
         return job_run(lease);
-    if (lease->assignment->duty == DUTY_NOTIFY)
+    if (lease->assignment->lease_kind == LEASE_NOTIFY)
         return notify_run(lease);
     if (lease->agent->claude_code)
         return claude_take_turn(lease, &state->claude);

@@ -2,8 +2,8 @@
  * small enough to be written and read whole. */
 #ifndef ACTORS_WORKER_ORDERS_H
 #define ACTORS_WORKER_ORDERS_H
-#include "common/id.h"
-#include "common/process.h"
+#include "common/base/id.h"
+#include "common/host/process.h"
 
 enum spawner_fd { SPAWNER_PRESENCE_FD = PROCESS_FIRST_FD, SPAWNER_ORDERS_FD, SPAWNER_EXITS_FD };
 

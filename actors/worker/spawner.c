@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "actors/worker/orders.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 #define REMEMBERED_STARTS 1024
 

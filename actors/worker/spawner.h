@@ -1,7 +1,7 @@
 /* spawner.h - a worker's handle on its spawner, and on the actors that it has asked for. */
 #ifndef ACTORS_WORKER_SPAWNER_H
 #define ACTORS_WORKER_SPAWNER_H
-#include "common/home.h"
+#include "common/host/home.h"
 
 struct spawner;
 

@@ -14,10 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "actors/model/http.h"
+#include "actors/net/http.h"
 #include "actors/worker/actor.h"
 #include "actors/worker/orders.h"
-#include "common/each.h"
+#include "common/base/each.h"
 #include "common/transport/context.h"
 
 struct child {

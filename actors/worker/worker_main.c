@@ -3,18 +3,18 @@
  * usage: troupe-worker HOME ID SLOTS [NAME WORKSPACE WORKSPACE_ID [TAG]...]
  * It is handed the lock for ID. With a name it serves a fleet, and a signal drains it. Without, it
  * is private and is handed a socket to the command that owns it. When that socket closes it ends,
- * unless a byte came first: that is its tenure, until the broker dismisses it. */
+ * unless a byte came first: that is its exit policy, until the broker dismisses it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "actors/runtime/link.h"
+#include "actors/connection/link.h"
 #include "actors/worker/spawner.h"
-#include "common/clock.h"
-#include "common/process.h"
-#include "common/settings.h"
+#include "common/base/clock.h"
+#include "common/host/process.h"
+#include "common/host/settings.h"
 
 #define PRESENCE_FD PROCESS_FIRST_FD
 #define OWNER_FD (PROCESS_FIRST_FD + 1)
@@ -44,7 +44,7 @@ static void on_actor_exit(void *context, const char *actor, const char *cause)
     struct worker *worker = context;
     link_request(worker->link, (struct msg){.type = MSG_EXITED, .exited = {actor, cause}});
     /* The broker may be waiting for this count to fall before it dismisses the worker. */
-    if (worker->heartbeat.tenure)
+    if (worker->heartbeat.exit_policy)
         worker->heartbeat_ms = 0;
 }
 
@@ -102,9 +102,9 @@ static void read_messages(struct worker *worker)
 
 static void read_owner(struct worker *worker)
 {
-    uint8_t tenure;
-    if (read(OWNER_FD, &tenure, 1) == 1)
-        worker->heartbeat.tenure = tenure;
+    uint8_t exit_policy;
+    if (read(OWNER_FD, &exit_policy, 1) == 1)
+        worker->heartbeat.exit_policy = exit_policy;
     else
         worker->done = true;
     send_heartbeat(worker);
@@ -133,7 +133,7 @@ static int keep_in_touch(struct worker *worker)
     if (cut_off) {
         spawner_kill_all(worker->spawner, "was killed because its worker lost the broker");
         set_joined(worker, false);
-        worker->done |= worker->heartbeat.fleet && worker->heartbeat.tenure;
+        worker->done |= worker->heartbeat.fleet && worker->heartbeat.exit_policy;
     }
     if (now_ms >= worker->heartbeat_ms)
         send_heartbeat(worker);
@@ -151,12 +151,12 @@ static int keep_in_touch(struct worker *worker)
 
 static void on_signal(struct worker *worker)
 {
-    if (!worker->heartbeat.fleet || worker->heartbeat.tenure || !worker->joined) {
+    if (!worker->heartbeat.fleet || worker->heartbeat.exit_policy || !worker->joined) {
         worker->done = true;
         return;
     }
     log_line("draining; a second signal ends its work at once");
-    worker->heartbeat.tenure = TENURE_DRAINING;
+    worker->heartbeat.exit_policy = EXIT_POLICY_DRAINING;
     send_heartbeat(worker);
 }
 
@@ -164,7 +164,7 @@ static void serve(struct worker *worker, int signal_fd)
 {
     while (!worker->done) {
         int wait_ms = keep_in_touch(worker);
-        bool has_owner = !worker->heartbeat.fleet && !worker->heartbeat.tenure;
+        bool has_owner = !worker->heartbeat.fleet && !worker->heartbeat.exit_policy;
         struct poll_item watches[] = {{link_socket(worker->link)},
                                       {.fd = spawner_fd(worker->spawner)},
                                       {.fd = has_owner ? OWNER_FD : -1},

@@ -1,7 +1,7 @@
 #include "broker/core/actions.h"
 
 #include "broker/core/approvals.h"
-#include "common/gate.h"
+#include "common/pipeline/gate.h"
 
 #define DOUBT "The same call was begun before, and may have had effects."
 
@@ -130,7 +130,7 @@ struct msg_proceed actions_intend(struct core *core, struct lease *lease, int64_
     if (!agent->command && (!agent->external || lease->turn->progress.decision))
         return intend_action(core, lease, report, arena);
     /* It may be repeated, so there is nothing to record. */
-    if (lease->turn->activation->duty == DUTY_NOTIFY)
+    if (lease->turn->activation->lease_kind == LEASE_NOTIFY)
         return (struct msg_proceed){0};
     /* An intent from before this lease was for an earlier attempt. */
     if (lease->turn->progress.open_intent < lease->epoch)

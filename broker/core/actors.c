@@ -3,8 +3,8 @@
 #include "broker/core/placement.h"
 #include "broker/core/runs.h"
 #include "broker/core/transcript.h"
-#include "common/builtin_tools.h"
-#include "common/pipeline.h"
+#include "common/pipeline/builtin_tools.h"
+#include "common/pipeline/pipeline.h"
 
 /* An order that has shown no effect is sent again this often. */
 #define REMIND_MS 1000
@@ -41,8 +41,9 @@ struct actor *actors_add(struct core *core, struct worker *worker, const char *i
                             .state = ACTOR_STARTING,
                             .identity = actor_identity_for(activation),
                             .agent_name = g_strdup(activation->agent->name),
-                            .kind = activation->duty == DUTY_TURN ? agent_kind(activation->agent)
-                                                                  : duty_names[activation->duty],
+                            .kind = activation->lease_kind == LEASE_TURN
+                                        ? agent_kind(activation->agent)
+                                        : lease_kind_names[activation->lease_kind],
                             .warm_link.data = actor,
                             .pool_link.data = actor};
     actor->id = peer_of(id);
@@ -155,7 +156,7 @@ static void send_assignment(struct core *core, const struct lease *lease)
               (struct msg){.type = MSG_ASSIGN,
                            .run = run->id,
                            .lease = lease->epoch,
-                           .assign = {.duty = activation->duty,
+                           .assign = {.lease_kind = activation->lease_kind,
                                       .turn = lease->turn->id,
                                       .agent = activation->agent,
                                       .workspace = run->submission->workspace,

@@ -5,7 +5,8 @@
 #include "broker/core/calls.h"
 #include "broker/core/placement.h"
 #include "broker/core/throttles.h"
-#include "common/money.h"
+#include "common/base/money.h"
+#include "common/pipeline/pricing.h"
 
 /* Less than placement allows an actor past its time limit. */
 #define PATIENCE_MS 5000
@@ -99,8 +100,8 @@ static struct maybe_int worst_case(const struct ask *ask, const struct purses *p
 {
     const struct agent *agent = ask->activation->agent;
     if (agent->model)
-        return money_worst_case(agent->model, ask->reservation.input_tokens,
-                                agent->model->max_tokens);
+        return pricing_worst_case(agent->model, ask->reservation.input_tokens,
+                                  agent->model->max_tokens);
     int64_t most = agent->claude_code->allowance_nanousd;
     int64_t sum = most;
     for (size_t i = 0; i < purses->count; i++)

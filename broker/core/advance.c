@@ -8,7 +8,7 @@
 
 static bool has_actors_at_work(const struct run *run)
 {
-    return run->held[DUTY_TURN] || run->held[DUTY_JOB];
+    return run->held[LEASE_TURN] || run->held[LEASE_JOB];
 }
 
 static void emit_stopped(struct core *core, struct run *run, struct record_run_stopping how)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define COMMAND_BYTES_SHOWN 200
 

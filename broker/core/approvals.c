@@ -5,8 +5,8 @@
 #include "broker/core/advance.h"
 #include "broker/core/placement.h"
 #include "broker/core/result.h"
-#include "common/limits.h"
-#include "common/text.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
 
 #define BY_BYTES_MAX 256
 

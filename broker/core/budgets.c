@@ -1,9 +1,10 @@
 #include "broker/core/budgets.h"
 
 #include "broker/core/admission.h"
-#include "common/limits.h"
-#include "common/money.h"
-#include "common/pipeline.h"
+#include "common/base/limits.h"
+#include "common/base/money.h"
+#include "common/pipeline/pipeline.h"
+#include "common/pipeline/pricing.h"
 
 #define DAY_MS ((int64_t)86400000)
 #define PAGE_BUDGETS_MAX 1024
@@ -163,7 +164,7 @@ void budgets_refuse(struct core *core, const struct activation *activation,
                   "budget exceeded: the next call needs %s in its worst case, and %s has %s left "
                   "of %s; %s, or %s",
                   money_format(needed_nanousd).text, title, money_format(purse->left_nanousd).text,
-                  money_format(purse->max_nanousd).text, money_how_to_hold_less(model, arena),
+                  money_format(purse->max_nanousd).text, pricing_how_to_hold_less(model, arena),
                   remedy);
     else
         error_set(why, "budget exceeded: %s has %s left of %s; %s", title,

@@ -3,7 +3,7 @@
 #include "broker/core/admission.h"
 #include "broker/core/budgets.h"
 #include "broker/core/throttles.h"
-#include "common/money.h"
+#include "common/pipeline/pricing.h"
 
 static void hold(struct core *core, const struct call *call, bool is_new)
 {
@@ -51,7 +51,7 @@ static void charge(struct core *core, const struct call *open, int64_t report, b
     outcome.provider = model ? model->provider->name : "claude_code";
     outcome.model = model ? model->name : "claude_code";
     if (outcome.usage)
-        outcome.cost_nanousd = money_cost(model ? model : &(struct model){0}, outcome.usage);
+        outcome.cost_nanousd = pricing_cost(model ? model : &(struct model){0}, outcome.usage);
     else if (unbilled || is_free)
         outcome.cost_nanousd = known_int(0);
     if (!outcome.cost_nanousd.known)

@@ -7,8 +7,8 @@
 #include "broker/core/placement.h"
 #include "broker/core/requests.h"
 #include "broker/core/turns.h"
-#include "common/limits.h"
-#include "common/text.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
 
 int conversations_check(const struct pipeline *pipeline, struct error *err)
 {

@@ -279,7 +279,7 @@ void core_stop(struct core *core)
     core->stopping_ms = core->now.monotonic_ms;
     core->effects.announce(core->effects.context, &(struct msg){.type = MSG_STOPPING});
     EACH_VALUE (struct run, run, core->runs)
-        if (run->working || run->in_line || run->held[DUTY_TURN] || run->held[DUTY_JOB])
+        if (run->working || run->in_line || run->held[LEASE_TURN] || run->held[LEASE_JOB])
             run_pause(core, run, PAUSE_INTERRUPTED);
 }
 

@@ -4,7 +4,7 @@
 
 #include "broker/core/alarms.h"
 #include "broker/core/placement.h"
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 static char *next_job_id(const struct activation *owner)
 {
@@ -12,22 +12,24 @@ static char *next_job_id(const struct activation *owner)
 }
 
 void errands_do_chore(struct core *core, struct lease *lease, int64_t report,
-                      const struct chore *chore)
+                      const struct broker_tool *broker_tool)
 {
     const struct activation *owner = lease->turn->activation;
     g_autofree char *id = next_job_id(owner);
     struct record record = {0};
-    if (chore->kind == CHORE_WAKEUP) {
-        int64_t delay_ms = MIN(chore->duration_ms, (int64_t)WAKEUP_DELAY_S_MAX * 1000);
-        record = (struct record){
-            .type = RECORD_WAKEUP_SCHEDULED,
-            .wakeup_scheduled = {core->now.wall_ms + delay_ms, chore->text, chore->reason}};
-    } else if (chore->kind == CHORE_START_JOB && owner->alarms.jobs_running < JOBS_RUNNING_MAX) {
-        int64_t timeout_ms = CLAMP(chore->duration_ms, 1, (int64_t)JOB_TIMEOUT_S_MAX * 1000);
+    if (broker_tool->kind == BROKER_TOOL_WAKEUP) {
+        int64_t delay_ms = MIN(broker_tool->duration_ms, (int64_t)WAKEUP_DELAY_S_MAX * 1000);
+        record = (struct record){.type = RECORD_WAKEUP_SCHEDULED,
+                                 .wakeup_scheduled = {core->now.wall_ms + delay_ms,
+                                                      broker_tool->text, broker_tool->reason}};
+    } else if (broker_tool->kind == BROKER_TOOL_START_JOB &&
+               owner->alarms.jobs_running < JOBS_RUNNING_MAX) {
+        int64_t timeout_ms = CLAMP(broker_tool->duration_ms, 1, (int64_t)JOB_TIMEOUT_S_MAX * 1000);
         record = (struct record){.type = RECORD_JOB_STARTED,
-                                 .job_started = {id, chore->text, timeout_ms}};
-    } else if (chore->kind == CHORE_NOTE_JOB && activation_job(owner, chore->text)) {
-        record = (struct record){.type = RECORD_JOB_NOTED, .job_noted = {chore->text}};
+                                 .job_started = {id, broker_tool->text, timeout_ms}};
+    } else if (broker_tool->kind == BROKER_TOOL_NOTE_JOB &&
+               activation_job(owner, broker_tool->text)) {
+        record = (struct record){.type = RECORD_JOB_NOTED, .job_noted = {broker_tool->text}};
     }
     if (record.type)
         core_emit_on(core, lease, report, record);
@@ -114,7 +116,7 @@ void errands_tend_jobs(struct core *core, struct run *run, bool may_start)
 static struct activation *first_notification(const struct run *run)
 {
     EACH_IN (struct activation, errand, run->errands)
-        if (errand->duty == DUTY_NOTIFY)
+        if (errand->lease_kind == LEASE_NOTIFY)
             return errand;
     return NULL;
 }

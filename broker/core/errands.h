@@ -5,7 +5,7 @@
 
 /* Records what a built-in tool asks of the broker, just before that tool's result. */
 void errands_do_chore(struct core *core, struct lease *lease, int64_t report,
-                      const struct chore *chore);
+                      const struct broker_tool *broker_tool);
 /* Records the end that an errand's actor reports. */
 void errands_finish(struct core *core, struct lease *lease, int64_t report,
                     const struct turn_end *end);

@@ -4,8 +4,8 @@
 
 #include "broker/core/fields.h"
 #include "broker/core/turns.h"
-#include "common/limits.h"
-#include "common/pipeline.h"
+#include "common/base/limits.h"
+#include "common/pipeline/pipeline.h"
 
 struct walk {
     struct survey *survey;

@@ -1,6 +1,6 @@
 #include "broker/core/forks.h"
 
-#include "common/pipeline.h"
+#include "common/pipeline/pipeline.h"
 
 static bool is_complete(const struct activation *activation)
 {
@@ -25,7 +25,7 @@ static bool comes_after(const struct activation *activation, const char *name)
  * known what came of it. */
 static bool would_be_redone(const struct activation *activation, const char *from)
 {
-    return activation->duty == DUTY_TURN && activation->turn && !is_complete(activation) &&
+    return activation->lease_kind == LEASE_TURN && activation->turn && !is_complete(activation) &&
            !g_str_equal(activation->agent->name, from) &&
            (activation_is_in_doubt(activation) || !comes_after(activation, from));
 }

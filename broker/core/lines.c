@@ -1,7 +1,7 @@
 #include "broker/core/lines.h"
 
 #include "broker/core/placement.h"
-#include "common/pipeline.h"
+#include "common/pipeline/pipeline.h"
 
 #define JOBS_PER_WORKER 256
 #define STARTING_LEAST 4
@@ -47,7 +47,7 @@ static void choose_workspace(const struct activation *activation, struct need *n
     const GArray *stays = activation->run->stays;
     for (guint i = 0; i < stays->len && agent_uses_files(agent); i++) {
         const struct stay *stay = &g_array_index(stays, struct stay, i);
-        bool is_turn_or_job = activation->duty != DUTY_NOTIFY;
+        bool is_turn_or_job = activation->lease_kind != LEASE_NOTIFY;
         bool is_own = is_turn_or_job && g_str_equal(stay->agent->name, agent->name);
         bool by_model = stay->agent->model || stay->agent->claude_code;
         if (is_own ||

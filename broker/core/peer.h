@@ -4,8 +4,8 @@
 #define BROKER_CORE_PEER_H
 #include <string.h>
 
-#include "common/id.h"
-#include "common/limits.h"
+#include "common/base/id.h"
+#include "common/base/limits.h"
 
 struct peer {
     char text[ID_LENGTH + 1 + NAME_BYTES_MAX + 1];

@@ -48,12 +48,13 @@ static void give_lease(struct core *core, struct actor *actor)
     struct activation *activation = actor->activation;
     const struct turn *turn = activation_open_turn(activation);
     const struct worker *worker = actor->worker;
-    const struct posting *posting = worker->fleet ? &(struct posting){worker->id.text, worker->name,
-                                                                      worker->fleet->workspace_id}
-                                                  : NULL;
-    struct record record = {.pid = actor->pid, .turn_resumed = {actor->id.text, posting}};
-    if (activation->duty != DUTY_TURN) {
-        record.type = RECORD_ERRAND_LEASED;
+    const struct lease_location *location =
+        worker->fleet
+            ? &(struct lease_location){worker->id.text, worker->name, worker->fleet->workspace_id}
+            : NULL;
+    struct record record = {.pid = actor->pid, .turn_resumed = {actor->id.text, location}};
+    if (activation->lease_kind != LEASE_TURN) {
+        record.type = RECORD_BACKGROUND_LEASED;
         core_emit_for(core, activation, record);
     } else if (turn) {
         record.type = RECORD_TURN_RESUMED;
@@ -61,7 +62,7 @@ static void give_lease(struct core *core, struct actor *actor)
     } else {
         record.type = RECORD_TURN_STARTED;
         record.turn_started =
-            (struct record_turn_started){activation->goal->id, actor->id.text, posting};
+            (struct record_turn_started){activation->goal->id, actor->id.text, location};
         core_emit_for(core, activation, record);
     }
     actor_set_state(core, actor, ACTOR_LEASED);
@@ -170,7 +171,7 @@ void placement_halt(struct core *core, struct activation *activation)
 void placement_withdraw(struct core *core, struct run *run)
 {
     EACH_VALUE (struct activation, activation, run->activations) {
-        if (activation->duty == DUTY_NOTIFY)
+        if (activation->lease_kind == LEASE_NOTIFY)
             continue;
         admission_withdraw(core, activation);
         placement_unpark(core, activation);

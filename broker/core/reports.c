@@ -15,8 +15,8 @@
 #include "broker/core/runs.h"
 #include "broker/core/transcript.h"
 #include "broker/core/turns.h"
-#include "common/limits.h"
-#include "common/text.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
 
 /* NULL unless the message names a lease that was given to its sender. */
 static struct lease *lease_of(const struct run *run, const char *peer, const struct msg *msg)
@@ -66,7 +66,8 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
     if ((report->permit || report->observed || report->session_id || report->withdrawn) &&
         !agent->claude_code)
         return error_set(err, "%s is not Claude Code", agent->name);
-    if (report->chore && (!report->result || agent->external || is_too_long(report->chore->text)))
+    if (report->broker_tool &&
+        (!report->result || agent->external || is_too_long(report->broker_tool->text)))
         return error_set(err, "a chore comes with its tool's result, and has at most %zu MiB",
                          TEXT_BYTES_MAX / MIB);
     if (!agent->external && !report->decision != !(report->settle && report->settle->reply))
@@ -82,7 +83,7 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
 static bool must_reply(const struct activation *activation)
 {
     const struct agent *agent = activation->agent;
-    return activation->duty == DUTY_TURN &&
+    return activation->lease_kind == LEASE_TURN &&
            (agent->claude_code || (agent->model && !agent->external));
 }
 
@@ -94,7 +95,7 @@ static void finish(struct core *core, struct lease *lease, const struct msg *msg
         end = (struct turn_end){FINISH_ERROR, "", "its reply is too large"};
     else if (end.finish == FINISH_DONE && text_is_blank(end.text) && must_reply(activation))
         end = (struct turn_end){FINISH_ERROR, "", "its reply is empty"};
-    if (activation->duty != DUTY_TURN)
+    if (activation->lease_kind != LEASE_TURN)
         errands_finish(core, lease, msg->id, &end);
     else
         turns_finish(core, lease->turn, msg->id,
@@ -125,8 +126,8 @@ static void take_news(struct core *core, struct lease *lease, const struct msg *
         (lease->turn->activation->agent->external ? !turn_next_action(lease->turn) : replied))
         core_emit_on(core, lease, msg->id,
                      (struct record){.type = RECORD_DECISION, .decision = *report->decision});
-    if (report->chore && lease->turn->progress.open_intent > lease->epoch)
-        errands_do_chore(core, lease, msg->id, report->chore);
+    if (report->broker_tool && lease->turn->progress.open_intent > lease->epoch)
+        errands_do_chore(core, lease, msg->id, report->broker_tool);
     if (report->session_id)
         core_emit_on(core, lease, msg->id,
                      (struct record){.type = RECORD_SESSION_STARTED,

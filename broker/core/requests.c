@@ -9,9 +9,9 @@
 #include "broker/core/forks.h"
 #include "broker/core/runs.h"
 #include "broker/core/workers.h"
-#include "common/limits.h"
-#include "common/pipeline.h"
-#include "common/text.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
+#include "common/pipeline/pipeline.h"
 
 #define PATH_BYTES_MAX 4096
 
@@ -102,7 +102,8 @@ static bool must_start_afresh(const struct run *earlier, const struct msg_submit
 
 static bool is_running(const struct run *run)
 {
-    return !run->stopped && (run->working || run->in_line || run->stopping || run->held[DUTY_TURN]);
+    return !run->stopped &&
+           (run->working || run->in_line || run->stopping || run->held[LEASE_TURN]);
 }
 
 static void take_up(struct core *core, struct run *run, const struct msg_submit *submit,

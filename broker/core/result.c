@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "broker/core/transcript.h"
-#include "common/limits.h"
-#include "common/money.h"
-#include "common/text.h"
+#include "common/base/limits.h"
+#include "common/base/money.h"
+#include "common/base/text.h"
 
 #define ROW_TASK_BYTES 120
 /* Roughly what an item takes besides its text. */

@@ -69,7 +69,7 @@ static struct run *load(struct core *core, const char *id)
 
 static bool is_active(const struct run *run)
 {
-    if (run->working || run->in_line || run->stopping || run->leaving || run->held[DUTY_TURN])
+    if (run->working || run->in_line || run->stopping || run->leaving || run->held[LEASE_TURN])
         return true;
     EACH_IN (const struct activation, errand, run->errands)
         if (errand->queued || errand->actor)

@@ -3,7 +3,7 @@
 #define BROKER_CORE_STATE_H
 #include "broker/core/core.h"
 #include "broker/core/run/run.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 struct core {
     struct core_settings settings;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/each.h"
-#include "common/limits.h"
-#include "common/text.h"
+#include "common/base/each.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
 
 const struct utterance **conversation_up_to(const struct utterance *last, struct arena *arena)
 {

@@ -10,7 +10,7 @@
 #include "broker/core/calls.h"
 #include "broker/core/forks.h"
 #include "broker/core/placement.h"
-#include "common/pipeline.h"
+#include "common/pipeline/pipeline.h"
 
 void turns_finish(struct core *core, struct turn *turn, int64_t report,
                   struct record_turn_finished end)

@@ -5,7 +5,7 @@
 #include "broker/core/advance.h"
 #include "broker/core/placement.h"
 #include "broker/core/runs.h"
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 /* Time for turns to halt. Notifications that take longer are delivered later. */
 #define STOP_PATIENCE_MS 7000
@@ -43,7 +43,7 @@ bool workers_has(const struct core *core, const char *id)
 
 bool worker_is_leaving(const struct worker *worker)
 {
-    return worker->dismissed || (worker->fleet && worker->tenure == TENURE_DRAINING);
+    return worker->dismissed || (worker->fleet && worker->exit_policy == EXIT_POLICY_DRAINING);
 }
 
 void workers_leave(struct core *core, struct run *run)
@@ -101,7 +101,7 @@ int on_heartbeat(struct core *core, const char *peer, const struct msg *msg, str
     worker->slots = (size_t)heartbeat->slots;
     worker->timeout_ms = heartbeat->timeout_ms;
     worker->actors_reported = (size_t)heartbeat->actors;
-    worker->tenure = heartbeat->tenure;
+    worker->exit_policy = heartbeat->exit_policy;
     worker->is_judged = false;
     worker->heard_ms = core->now.monotonic_ms;
     if (!worker->name) {
@@ -183,14 +183,15 @@ static bool is_needed(struct core *core, const struct worker *worker)
     /* After a restart, an actor that keeps children may not have said so yet. */
     if (worker->actors_reported > worker->actor_count && !core->stopping)
         return true;
-    bool stays_for_people = worker->tenure != TENURE_DRAINING || placement_has_parked(core, worker);
+    bool stays_for_people =
+        worker->exit_policy != EXIT_POLICY_DRAINING || placement_has_parked(core, worker);
     return runs_need_worker(core, worker->id.text, stays_for_people);
 }
 
 void workers_flush(struct core *core)
 {
     EACH_VALUE (struct worker, worker, core->workers) {
-        if (worker->is_judged || worker->busy || !(worker->tenure || core->stopping))
+        if (worker->is_judged || worker->busy || !(worker->exit_policy || core->stopping))
             continue;
         worker->dismissed = worker->dismissed || !is_needed(core, worker);
         if (worker->dismissed)

@@ -9,7 +9,7 @@ struct worker {
     int64_t pid;
     size_t slots;
     size_t actors_reported;
-    enum tenure tenure;
+    enum exit_policy exit_policy;
     struct arena *arena;
     const struct offer *fleet; /* in that arena; NULL for a private worker */
     bool dismissed;            /* it is given no more work */

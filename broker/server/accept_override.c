@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* No connection may take these: the journal opens files as it goes. */
 #define RESERVED_FDS 4

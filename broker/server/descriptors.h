@@ -3,7 +3,7 @@
 #define BROKER_SERVER_DESCRIPTORS_H
 #include <stddef.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Raises the limit as far as it goes, and says how many actors it has room for. Fails if it is too
  * low to serve anyone. Call it before any socket is bound. */

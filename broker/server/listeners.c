@@ -1,7 +1,7 @@
 #include "broker/server/listeners.h"
 
 #include "broker/server/roles.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/transport/address.h"
 #include "common/transport/auth.h"
 #include "common/transport/poll.h"

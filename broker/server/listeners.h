@@ -4,7 +4,7 @@
 #define BROKER_SERVER_LISTENERS_H
 #include "broker/core/peer.h"
 #include "broker/server/keys.h"
-#include "common/home.h"
+#include "common/host/home.h"
 
 /* A message from a known peer. Valid until the next read. */
 struct incoming {

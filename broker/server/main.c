@@ -15,8 +15,8 @@
 #include "broker/server/keys.h"
 #include "broker/server/server.h"
 #include "broker/server/standby.h"
-#include "common/process.h"
-#include "common/settings.h"
+#include "common/host/process.h"
+#include "common/host/settings.h"
 
 #define STEP_DOWN_MS 1000
 #define READY_FD (PROCESS_FIRST_FD + 1)

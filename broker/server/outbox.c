@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 /* If one batch grows the buffer beyond this, it is freed afterwards. */
 #define BUFFER_BYTES_KEPT MIB

@@ -1,6 +1,6 @@
 #include "broker/server/queries.h"
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 #define PAGE_ITEMS_MAX 1024
 #define PRUNE_RUNS_MAX 256

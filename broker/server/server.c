@@ -9,10 +9,10 @@
 #include "broker/server/queries.h"
 #include "broker/server/roles.h"
 #include "broker/server/state_files.h"
-#include "common/clock.h"
-#include "common/each.h"
-#include "common/id.h"
-#include "common/limits.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
+#include "common/base/id.h"
+#include "common/base/limits.h"
 
 #define TICK_MS 100
 #define SUMMARY_MS 5000

@@ -2,7 +2,7 @@
 #ifndef BROKER_SERVER_SERVER_H
 #define BROKER_SERVER_SERVER_H
 #include "broker/store/store.h"
-#include "common/home.h"
+#include "common/host/home.h"
 
 struct server_settings {
     bool exit_when_unused;

@@ -2,7 +2,7 @@
 #ifndef BROKER_SERVER_STANDBY_H
 #define BROKER_SERVER_STANDBY_H
 #include "broker/store/store.h"
-#include "common/home.h"
+#include "common/host/home.h"
 
 /* Returns the store once it is ours. Meanwhile, commands on this host are told why they cannot be
  * served. NULL on failure, or with an empty error once signal_fd is readable. */

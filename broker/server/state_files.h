@@ -3,7 +3,7 @@
  * find. */
 #ifndef BROKER_SERVER_STATE_FILES_H
 #define BROKER_SERVER_STATE_FILES_H
-#include "common/home.h"
+#include "common/host/home.h"
 
 struct state_files;
 

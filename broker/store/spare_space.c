@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 /* Room to copy a full write-ahead log into the database, and as much again for deletions. A small
  * journal needs only twice its own size. */

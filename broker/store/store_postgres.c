@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define LOCK "128034709926000" /* any number will do, so long as every broker uses it */
 /* The database ends a session that says nothing for 10 s, so a frozen broker gives way. */

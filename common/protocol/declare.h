@@ -4,7 +4,9 @@
  *   CHOICES(name, NONE_VALUE, CHOICE(VALUE, "wire name")...)   enum name, and name_names[]
  *   SHAPE(name, fields...)                                     struct name, struct name_list,
  *                                                              and name_shape()
- * Each field is one of the macros below; shape.h explains their kinds and `presence`. */
+ * Each field is one of the macros below; shape.h explains their kinds and `presence`, and
+ * names.h how a field's name in C can differ from its name on the wire. */
+#include "common/protocol/names.h"
 #include "common/protocol/shape.h"
 #include "common/protocol/undefine.h"
 
@@ -20,14 +22,14 @@
     };                                                                                             \
     const struct shape *name##_shape(void);
 
-#define TEXT(name, presence) const char *name;
-#define JSON(name, presence) const char *name;
-#define INT(name, presence) int64_t name;
-#define BOOL(name, presence) bool name;
-#define MAYBE_INT(name, presence) struct maybe_int name;
-#define MAYBE_REAL(name, presence) struct maybe_real name;
-#define ONE_OF(type, name, presence) enum type name;
-#define STRUCT(type, name, presence) const struct type *name;
-#define LIST(type, name, presence) struct type##_list name;
-#define TEXTS(name, presence) struct texts name;
-#define BYTES_LIST(name, presence) struct bytes_list name;
+#define TEXT(name, presence) const char *C_NAME(name);
+#define JSON(name, presence) const char *C_NAME(name);
+#define INT(name, presence) int64_t C_NAME(name);
+#define BOOL(name, presence) bool C_NAME(name);
+#define MAYBE_INT(name, presence) struct maybe_int C_NAME(name);
+#define MAYBE_REAL(name, presence) struct maybe_real C_NAME(name);
+#define ONE_OF(type, name, presence) enum type C_NAME(name);
+#define STRUCT(type, name, presence) const struct type *C_NAME(name);
+#define LIST(type, name, presence) struct type##_list C_NAME(name);
+#define TEXTS(name, presence) struct texts C_NAME(name);
+#define BYTES_LIST(name, presence) struct bytes_list C_NAME(name);

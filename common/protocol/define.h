@@ -1,6 +1,7 @@
 /* define.h - include this, then a .def file, in one source file to get its tables. */
 #include <stddef.h>
 
+#include "common/protocol/names.h"
 #include "common/protocol/undefine.h"
 
 #define CHOICES(name, none, ...) const char *const name##_names[] = {NULL, __VA_ARGS__ NULL};
@@ -14,16 +15,17 @@
         return &shape;                                                                             \
     }
 
-#define FIELD(name, presence, ...)                                                                 \
-    {G_STRINGIFY_ARG(name), offsetof(self, name), presence, __VA_ARGS__},
-#define TEXT(name, presence) FIELD(name, presence, KIND_TEXT)
-#define JSON(name, presence) FIELD(name, presence, KIND_JSON)
-#define INT(name, presence) FIELD(name, presence, KIND_INT)
-#define BOOL(name, presence) FIELD(name, presence, KIND_BOOL)
-#define MAYBE_INT(name, presence) FIELD(name, presence, KIND_MAYBE_INT)
-#define MAYBE_REAL(name, presence) FIELD(name, presence, KIND_MAYBE_REAL)
-#define ONE_OF(type, name, presence) FIELD(name, presence, KIND_CHOICE, .choices = type##_names)
-#define STRUCT(type, name, presence) FIELD(name, presence, KIND_STRUCT, .shape = type##_shape)
-#define LIST(type, name, presence) FIELD(name, presence, KIND_STRUCT, true, type##_shape)
-#define TEXTS(name, presence) FIELD(name, presence, KIND_TEXT, true)
-#define BYTES_LIST(name, presence) FIELD(name, presence, KIND_BYTES, true)
+/* `names` is in parentheses, because a RENAMED pair has a comma in it. */
+#define FIELD(names, presence, ...)                                                                \
+    {WIRE_NAME names, offsetof(self, C_NAME names), presence, __VA_ARGS__},
+#define TEXT(name, presence) FIELD((name), presence, KIND_TEXT)
+#define JSON(name, presence) FIELD((name), presence, KIND_JSON)
+#define INT(name, presence) FIELD((name), presence, KIND_INT)
+#define BOOL(name, presence) FIELD((name), presence, KIND_BOOL)
+#define MAYBE_INT(name, presence) FIELD((name), presence, KIND_MAYBE_INT)
+#define MAYBE_REAL(name, presence) FIELD((name), presence, KIND_MAYBE_REAL)
+#define ONE_OF(type, name, presence) FIELD((name), presence, KIND_CHOICE, .choices = type##_names)
+#define STRUCT(type, name, presence) FIELD((name), presence, KIND_STRUCT, .shape = type##_shape)
+#define LIST(type, name, presence) FIELD((name), presence, KIND_STRUCT, true, type##_shape)
+#define TEXTS(name, presence) FIELD((name), presence, KIND_TEXT, true)
+#define BYTES_LIST(name, presence) FIELD((name), presence, KIND_BYTES, true)

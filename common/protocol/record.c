@@ -13,8 +13,8 @@ SHAPE(record, INT(seq, REQUIRED) INT(run_seq, REQUIRED) INT(time, REQUIRED) TEXT
               INT(origin, OPTIONAL))
 // clang-format on
 
-#define AS_NAME(type, name, shape) #name,
-#define AS_BARE_NAME(type, name) #name,
+#define AS_NAME(type, name, shape) WIRE_NAME(name),
+#define AS_BARE_NAME(type, name) WIRE_NAME(name),
 #define AS_SHAPE(type, name, shape) [type] = shape##_shape,
 #define AS_NO_SHAPE(type, name) [type] = shape_of_nothing,
 

@@ -45,7 +45,7 @@
     BODY(RECORD_JOB_STARTED, job_started, record_job_started)                                      \
     BODY(RECORD_JOB_NOTED, job_noted, record_job_noted)                                            \
     BODY(RECORD_JOB_FINISHED, job_finished, record_job_finished)                                   \
-    BODY(RECORD_ERRAND_LEASED, errand_leased, record_leased)                                       \
+    BODY(RECORD_BACKGROUND_LEASED, RENAMED(background_leased, errand_leased), record_leased)       \
     BODY(RECORD_NOTIFIED, notified, record_notified)                                               \
     BARE(RECORD_CLEARED, cleared)                                                                  \
     BODY(RECORD_ACTOR_DIED, actor_died, record_actor_died)                                         \
@@ -58,7 +58,7 @@
     BODY(RECORD_RUN_FINISHED, run_finished, record_run_finished)
 
 #define AS_ENUM(type, ...) type,
-#define AS_MEMBER(type, name, shape) struct shape name;
+#define AS_MEMBER(type, name, shape) struct shape C_NAME(name);
 #define AS_NOTHING(type, name)
 
 enum record_type { RECORD_NONE, RECORD_TYPES(AS_ENUM, AS_ENUM) RECORD_TYPE_COUNT };

@@ -1,7 +1,7 @@
 /* shape_json.h - structs as JSON, for people and their scripts. */
 #ifndef COMMON_PROTOCOL_SHAPE_JSON_H
 #define COMMON_PROTOCOL_SHAPE_JSON_H
-#include "common/json.h"
+#include "common/base/json.h"
 #include "common/protocol/shape.h"
 
 /* One object with the fields of all the parts. Caller owns it. */

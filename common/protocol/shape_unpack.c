@@ -5,7 +5,7 @@
 #include <msgpack.h>
 #include <string.h>
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 /* A value takes a byte on the wire and far more once parsed, so their number has its own limit. */
 #define VALUES_MAX 1000000

@@ -1,10 +1,10 @@
 /* compile.c - checks a document once, so that a validation can trust every keyword in it. */
 #include <string.h>
 
+#include "common/base/text.h"
 #include "common/schema/keywords.h"
 #include "common/schema/pattern.h"
 #include "common/schema/value.h"
-#include "common/text.h"
 
 #define SHOWN_BYTES_MAX 200
 

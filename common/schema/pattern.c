@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 #define SOURCE_BYTES_MAX (4 * KIB)
 #define READS_MAX ((size_t)1000000000)

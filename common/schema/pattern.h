@@ -1,7 +1,7 @@
 /* pattern.h - regular expressions in ECMAScript's dialect, with a bound on the cost of a search. */
 #ifndef COMMON_SCHEMA_PATTERN_H
 #define COMMON_SCHEMA_PATTERN_H
-#include "common/error.h"
+#include "common/base/error.h"
 
 enum pattern_verdict { PATTERN_ABSENT, PATTERN_FOUND, PATTERN_TOO_COSTLY };
 

@@ -3,7 +3,7 @@
 #define COMMON_SCHEMA_SCHEMA_H
 #include <jansson.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 typedef struct schema Schema;
 

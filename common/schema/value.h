@@ -1,7 +1,7 @@
 /* value.h - JSON values as JSON Schema sees them: 1.0 is an integer, and equals 1. */
 #ifndef COMMON_SCHEMA_VALUE_H
 #define COMMON_SCHEMA_VALUE_H
-#include "common/json.h"
+#include "common/base/json.h"
 
 /* `types` is the operand of "type": a name, or a list of them. */
 bool value_has_type(const json_t *value, const json_t *types);

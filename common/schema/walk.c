@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/schema/keywords.h"
 #include "common/schema/pattern.h"
 #include "common/schema/value.h"
-#include "common/text.h"
 
 #define FAULTS_SHOWN_MAX 5
 #define PATH_BYTES_MAX 200

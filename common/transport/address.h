@@ -3,7 +3,7 @@
 #define COMMON_TRANSPORT_ADDRESS_H
 #include <stdbool.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Checks the address, and gives the endpoint of its requests or of its events. Caller frees. */
 char *address_endpoint(const char *address, bool for_events, struct error *err);

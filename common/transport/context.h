@@ -1,7 +1,7 @@
 /* context.h - sets czmq up so that it leaves the process alone, and starts ZeroMQ's threads. */
 #ifndef COMMON_TRANSPORT_CONTEXT_H
 #define COMMON_TRANSPORT_CONTEXT_H
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Does nothing the second time. The threads last until the process exits.
  *

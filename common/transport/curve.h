@@ -3,8 +3,8 @@
 #define COMMON_TRANSPORT_CURVE_H
 #include <stdbool.h>
 
-#include "common/error.h"
-#include "common/id.h"
+#include "common/base/error.h"
+#include "common/base/id.h"
 
 #define CURVE_KEY_BYTES 32
 

@@ -2,7 +2,7 @@
 
 #include <czmq.h>
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 #include "common/transport/context.h"
 
 /* More than the requests that the largest batch has open. Past it messages are dropped, and whoever

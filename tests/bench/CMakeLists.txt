@@ -1,9 +1,9 @@
 add_executable(bench-server bench_server.c)
-target_link_libraries(bench-server PRIVATE common)
+target_link_libraries(bench-server PRIVATE base)
 
 add_executable(bare-loop bare_loop.c)
-target_link_libraries(bare-loop PRIVATE common PkgConfig::CURL PkgConfig::JANSSON)
+target_link_libraries(bare-loop PRIVATE base PkgConfig::CURL PkgConfig::JANSSON)
 
-troupe_unit_test(bench_server_test SOURCES bench_server_test.c USES common PkgConfig::CURL)
+troupe_unit_test(bench_server_test SOURCES bench_server_test.c USES base PkgConfig::CURL)
 add_dependencies(bench_server_test bench-server)
 target_compile_definitions(bench_server_test PRIVATE SERVER="$<TARGET_FILE:bench-server>")

@@ -3,9 +3,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/error.h"
-#include "common/limits.h"
+#include "common/base/clock.h"
+#include "common/base/error.h"
+#include "common/base/limits.h"
 #include "tests/unit/unit.h"
 
 static size_t collect(char *bytes, UNUSED size_t one, size_t size, void *stream)

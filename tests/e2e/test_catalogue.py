@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT
 from model_server import HttpError, Prices
 
-CATALOGUE = ROOT / "common/pipeline_file/catalogue.def"
+CATALOGUE = ROOT / "actors/loader/catalogue.def"
 WRITTEN = datetime.date.fromisoformat(re.search(r'WRITTEN\("(.*)"\)', CATALOGUE.read_text())[1])
 PROVIDERS = ["anthropic", "deepseek", "gemini", "groq", "mistral", "openai", "openrouter", "xai"]
 
@@ -71,7 +71,7 @@ def models_named_in_the_project():
     """Each provider/model in the docs, the examples and the programs' own messages."""
     pattern = rf"(?<![\w./@-])(?:{'|'.join(PROVIDERS)})/[\w./:-]*\w"
     paths = [ROOT / "README.md"]
-    for folder in ("docs", "examples", "actors", "broker", "common", "packaging", "scripts"):
+    for folder in ("docs", "examples", "actors", "broker", "common", "scripts"):
         paths += (path for path in (ROOT / folder).rglob("*") if path.is_file())
     for path in paths:
         if path == CATALOGUE or path.parent == ROOT / "scripts/catalogue" or path.suffix == ".pyc":

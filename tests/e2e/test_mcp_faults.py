@@ -1,4 +1,4 @@
-"""The MCP client against a server that misbehaves, through tests/unit/mcp/driver.c."""
+"""The MCP client against a server that misbehaves, through tests/unit/tools/mcp/driver.c."""
 
 import json
 import os
@@ -62,7 +62,7 @@ def connect(tmp_path):
         server = server or [sys.executable, FOLDER / "mock.py", log, *quirks]
         if "http" in quirks:
             server = [stack.enter_context(running(server, MCP_TEST_KEY=key))]
-        driver = [BUILD / "tests/unit/mcp/mcp-driver", BUILD / "bin/troupe-guardian"]
+        driver = [BUILD / "tests/unit/tools/mcp/mcp-driver", BUILD / "bin/troupe-guardian"]
         process = subprocess.Popen(
             [*driver, str(timeout * 1000), str(turn * 1000), *server],
             env={"PATH": os.environ["PATH"], "MCP_TEST_KEY": key, "G_SLICE": "always-malloc"},

@@ -1,4 +1,4 @@
-"""packaging/pipeline.schema.json agrees with the parser. A new key belongs in both."""
+"""scripts/packaging/pipeline.schema.json agrees with the parser. A new key belongs in both."""
 
 import copy
 import json
@@ -9,9 +9,9 @@ from harness import ROOT
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
-SCHEMA = json.loads((ROOT / "packaging/pipeline.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "scripts/packaging/pipeline.schema.json").read_text())
 MAPS = {"top": SCHEMA} | {k: v for k, v in SCHEMA["definitions"].items() if "properties" in v}
-PARSER = ROOT / "common/pipeline_file"
+PARSER = ROOT / "actors/loader"
 # Editors read YAML 1.2, where `off` is a string.
 load = YAML(typ="safe", pure=True).load
 
@@ -114,7 +114,7 @@ def test_it_has_the_keys_of_the_parsers_tables_and_no_others():
 
 
 def test_it_has_the_built_in_tools():
-    names = re.findall(r'\{"(\w+)",', (ROOT / "common/builtin_tools.c").read_text())
+    names = re.findall(r'\{"(\w+)",', (ROOT / "common/pipeline/builtin_tools.c").read_text())
     assert set(SCHEMA["definitions"]["built_in_tool"]["enum"]) == set(names)
 
 

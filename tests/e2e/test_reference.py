@@ -82,7 +82,7 @@ def test_each_command_has_a_page_with_its_flags(flags):
 
 
 def test_the_example_in_the_pipeline_page_is_valid(troupe):
-    page = BUILD / "packaging/troupe-pipeline.5"
+    page = BUILD / "scripts/packaging/troupe-pipeline.5"
     assert "pipeline-file.md" in render(*MAN, page)
     (example,) = re.findall(r"\.EX\n(.*?)\.EE", page.read_text(), re.DOTALL)
     troupe("check", troupe.write("p.yaml", example.replace("\\-", "-")))

@@ -44,7 +44,7 @@ def answers(troupe, run):
 
 def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     openapi_spec_validator.validate(OPENAPI)
-    source = (ROOT / "actors/web/routes.c").read_text()
+    source = (ROOT / "actors/web/server/routes.c").read_text()
     served = re.findall(r'{"([A-Z]+)", "([^"]+)", PEER_(\w+)', source)
     assert set(served) == {(*route, op["x-role"].upper()) for route, op in OPERATIONS.items()}
     assert web.get("/api/openapi.json") == OPENAPI

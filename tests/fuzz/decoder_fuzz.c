@@ -2,7 +2,7 @@
  * same, and a reply can be journaled and sent back to the provider. */
 #include "actors/model/decoder.h"
 #include "actors/model/request.h"
-#include "common/limits.h"
+#include "common/base/limits.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The provider's message is cut to 600 bytes, each of which may become an escape of six. */

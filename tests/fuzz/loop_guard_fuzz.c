@@ -1,7 +1,7 @@
 /* The loop guard. Each line is a step, with "SIGNATURE\tCATEGORY\tOUTPUT" for each action and "\f"
  * between them. No verdict comes early, and a step that repeats for ever is stopped. */
-#include "actors/agent/guard/loop_guard.h"
-#include "actors/agent/guard/output.h"
+#include "actors/kinds/agent/guard/loop_guard.h"
+#include "actors/kinds/agent/guard/output.h"
 #include "tests/fuzz/fuzz.h"
 
 #define STEPS_MAX 16

@@ -1,11 +1,11 @@
 /* What a model wrote: JSON that is found in it is a part of it, and arguments that have been read
  * by their schema are still JSON, and valid ones are left alone. The input is the text; or a
  * schema, a line break and arguments. */
-#include "actors/agent/coercion.h"
-#include "actors/agent/model_text.h"
-#include "common/json.h"
+#include "actors/kinds/agent/coercion.h"
+#include "actors/kinds/agent/model_text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "common/schema/schema.h"
-#include "common/text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_text(const char *text, struct arena *arena)

@@ -2,8 +2,8 @@
  * does not is refused in one line that names the place. */
 #include <unistd.h>
 
-#include "common/pipeline.h"
-#include "common/pipeline_file/pipeline_file.h"
+#include "actors/loader/pipeline_file.h"
+#include "common/pipeline/pipeline.h"
 #include "common/schema/schema.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,7 +2,7 @@
  * is refused in one line. */
 #include <unistd.h>
 
-#include "common/pipeline_file/pipeline_file.h"
+#include "actors/loader/pipeline_file.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char PIPELINE[] = "agents: {a: {model: openai/m-1}, b: {model: gemini/m-2}}";

@@ -1,6 +1,6 @@
 /* Messages and journal records. An input is read as msgpack, and also as the choices from which a
  * message and a record are made up, so a new field or type is covered without a new seed. */
-#include "common/pipeline.h"
+#include "common/pipeline/pipeline.h"
 #include "common/protocol/message.h"
 #include "common/protocol/record.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,7 +1,7 @@
 /* Signatures and categories, with the input as a shell command, a path and a call's arguments.
  * Noise changes neither, and a signature loses nothing of the arguments. */
-#include "actors/agent/guard/shell_category.h"
-#include "actors/agent/guard/signature.h"
+#include "actors/kinds/agent/guard/shell_category.h"
+#include "actors/kinds/agent/guard/signature.h"
 #include "tests/fuzz/fuzz.h"
 
 /* "rg;" becomes "grep ; ". */

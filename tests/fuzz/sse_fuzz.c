@@ -1,6 +1,6 @@
 /* Server-sent events: the cuts between reads change nothing, no event passes the limit, and events
  * that are written out again read the same. */
-#include "actors/model/sse.h"
+#include "actors/net/sse.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SMALL_LIMIT_BYTES 48

@@ -1,7 +1,7 @@
 /* YAML and JSON as a tree. It is within its limits with every alias followed, its keys are unique,
  * and a JSON document's tree holds what jansson reads there. */
-#include "common/limits.h"
-#include "common/pipeline_file/tree.h"
+#include "actors/loader/tree.h"
+#include "common/base/limits.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Gives the bytes of text in the node, and one more for each value. */

@@ -1,7 +1,7 @@
 /* actor.c - an actor of any kind. It knows only what its assignment says, as a real one does. */
 #include "tests/sim/sim.h"
 
-#include "common/money.h"
+#include "common/pipeline/pricing.h"
 
 #define INPUT_TOKENS 100
 #define HELLO_MS 10000
@@ -50,8 +50,8 @@ static void end_lease(struct actor *self, const struct turn_end *end)
 {
     const struct agent *agent = self->assignment.agent;
     /* Agents with a plan stand for those with an MCP server. */
-    self->keeps = self->assignment.duty == DUTY_TURN && (agent->plan || agent->claude_code) &&
-                  (!end || self->assignment.lasting);
+    self->keeps = self->assignment.lease_kind == LEASE_TURN &&
+                  (agent->plan || agent->claude_code) && (!end || self->assignment.lasting);
     self->news.finish = end;
     self->news.release = !end;
     self->news.keeps = self->keeps;
@@ -172,7 +172,7 @@ static void begin_call(struct actor *self, const struct msg_proceed *leave)
         self->usage = (struct usage){INPUT_TOKENS, .output_tokens = agent->model->max_tokens};
     g_autofree char *key = g_strdup_printf("%u", self->key);
     judge_see_call(world->judge, self->run.text, agent, key,
-                   money_cost(agent->model, &self->usage).value);
+                   pricing_cost(agent->model, &self->usage).value);
     work(self, CALLING);
 }
 
@@ -211,14 +211,15 @@ static void begin_program(struct actor *self)
 {
     struct world *world = self->process.world;
     const struct agent *agent = self->assignment.agent;
-    g_autofree char *key = self->assignment.duty == DUTY_JOB
+    g_autofree char *key = self->assignment.lease_kind == LEASE_JOB
                                ? g_strdup(agent->command->argv.items[3])
                                : g_strdup_printf("%u", self->key);
-    if (self->assignment.duty == DUTY_NOTIFY)
+    if (self->assignment.lease_kind == LEASE_NOTIFY)
         judge_see_notification(world->judge, self->assignment.events.items[0]);
     else
-        judge_see_command(world->judge, self->assignment.duty == DUTY_JOB ? NULL : self->run.text,
-                          key, agent->command && agent->command->idempotent);
+        judge_see_command(world->judge,
+                          self->assignment.lease_kind == LEASE_JOB ? NULL : self->run.text, key,
+                          agent->command && agent->command->idempotent);
     work(self, RUNNING);
     if (!agent->claude_code)
         return;
@@ -245,8 +246,9 @@ static void end_running(struct actor *self)
     if (self->decision) {
         bool is_job = g_str_equal(self->action.tool, "run_background");
         if (is_job || g_str_equal(self->action.tool, "schedule_wakeup"))
-            self->news.chore = KEEP(self, chore, is_job ? CHORE_START_JOB : CHORE_WAKEUP,
-                                    self->action.id, is_job ? 60000 : pick(world, 3000));
+            self->news.broker_tool =
+                KEEP(self, broker_tool, is_job ? BROKER_TOOL_START_JOB : BROKER_TOOL_WAKEUP,
+                     self->action.id, is_job ? 60000 : pick(world, 3000));
         add_result(self, (struct action_result){self->halted ? OUTCOME_UNKNOWN : OUTCOME_OK,
                                                 self->action.id});
         go_on(self, NULL);
@@ -255,7 +257,7 @@ static void end_running(struct actor *self)
     if (self->assignment.agent->claude_code)
         self->news.settle = KEEP(self, settlement, self->call.call, .usage = &self->usage);
     if (self->halted)
-        end_lease(self, self->assignment.duty == DUTY_JOB
+        end_lease(self, self->assignment.lease_kind == LEASE_JOB
                             ? KEEP(self, turn_end, FINISH_INTERRUPTED, "")
                             : NULL);
     else
@@ -344,7 +346,7 @@ static void tick(struct process *process)
     bool is_working = self->activity == CALLING || self->activity == RUNNING;
     bool is_due = self->halted || world->now_ms >= self->until_ms;
     /* Nobody can end a service's process, so the promise is not made for one. */
-    if (is_working && self->assignment.duty != DUTY_NOTIFY && !is_service(self))
+    if (is_working && self->assignment.lease_kind != LEASE_NOTIFY && !is_service(self))
         judge_see_work(world->judge, self->run.text);
     if (is_service(self) && world->now_ms >= self->heartbeat_ms)
         send_heartbeat(self);

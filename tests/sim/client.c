@@ -1,7 +1,7 @@
 /* client.c - a person with one run, who does whatever it takes to see it finish, and meddles. */
 #include "tests/sim/sim.h"
 
-#include "common/money.h"
+#include "common/base/money.h"
 
 struct client {
     struct process process;
@@ -90,7 +90,7 @@ static const char *new_worker(struct client *self)
     struct world *world = self->process.world;
     if (world->on_fleet)
         return WORKER_FLEET;
-    worker_release(self->worker, chance(world, 2) ? TENURE_DETACHED : TENURE_DRAINING);
+    worker_release(self->worker, chance(world, 2) ? EXIT_POLICY_DETACHED : EXIT_POLICY_DRAINING);
     self->worker = worker_start(world, NULL);
     return self->worker->name.text;
 }
@@ -197,7 +197,7 @@ static void conclude(struct client *self, const struct result *result)
         fork->pipeline = self->pipeline;
         fork->forked_from = self->run.text;
     }
-    worker_release(self->worker, TENURE_DETACHED);
+    worker_release(self->worker, EXIT_POLICY_DETACHED);
     world->open_clients--;
     process_die(&self->process);
 }
@@ -206,7 +206,7 @@ static void conclude(struct client *self, const struct result *result)
 static void walk_away(struct client *self)
 {
     struct world *world = self->process.world;
-    worker_release(self->worker, TENURE_DRAINING);
+    worker_release(self->worker, EXIT_POLICY_DRAINING);
     self->think_until_ms = world->now_ms + pick(world, 8000);
 }
 

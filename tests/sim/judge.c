@@ -167,7 +167,7 @@ bool judge_see_record(void *context, struct bytes packed)
                                               name_of(judge, "joined %s %" G_GINT64_FORMAT,
                                                       record.run, record.joined.message),
                                               NULL)) {
-        world_fail(judge->world, "a message was joined twice at %s", record.joined.place);
+        world_fail(judge->world, "a message was joined twice at %s", record.joined.node);
     }
     check_no_turn_starts_while_stopping(judge, run, &record);
     run->open_calls += type == RECORD_CALL_RESERVED;

@@ -1,7 +1,7 @@
 /* pipelines.c - random pipelines, nested, of every kind of participant. */
 #include "tests/sim/sim.h"
 
-#include "common/money.h"
+#include "common/base/money.h"
 
 #define AGENTS_MAX 64
 #define NESTING_MAX 2

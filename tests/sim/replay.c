@@ -58,8 +58,8 @@ void replay_compare(const struct world *world, const struct core *core, const st
     SAME(reason);
     SAME(held_back);
     SAME(held_nanousd);
-    SAME(held[DUTY_TURN]);
-    SAME(held[DUTY_JOB]);
+    SAME(held[LEASE_TURN]);
+    SAME(held[LEASE_JOB]);
     SAME(tally.cost_nanousd);
     SAME(tally.unconfirmed_nanousd);
     SAME(latest->id);

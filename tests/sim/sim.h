@@ -7,7 +7,7 @@
 #define TESTS_SIM_SIM_H
 #include "broker/core/core.h"
 #include "broker/core/peer.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 #define TICK_MS 100
 #define DELAY_MS_MAX 2000
@@ -120,7 +120,7 @@ void replay_compare(const struct world *world, const struct core *core, const st
 
 /* worker.c */
 struct process *worker_start(struct world *world, const char *key);
-void worker_release(struct process *self, enum tenure tenure);
+void worker_release(struct process *self, enum exit_policy exit_policy);
 void worker_die(struct process *self);
 void worker_lose_actor(struct process *worker, const struct process *actor);
 

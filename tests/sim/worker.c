@@ -43,11 +43,11 @@ void worker_die(struct process *self)
         self->world->private_workers--;
 }
 
-void worker_release(struct process *self, enum tenure tenure)
+void worker_release(struct process *self, enum exit_policy exit_policy)
 {
     if (!self)
         return;
-    ((struct worker *)self)->heartbeat.tenure = tenure;
+    ((struct worker *)self)->heartbeat.exit_policy = exit_policy;
     ((struct worker *)self)->released_ms = self->world->now_ms;
 }
 
@@ -83,7 +83,7 @@ static void receive(struct process *self, const struct msg *msg)
 static bool has_drained_in_vain(const struct worker *worker)
 {
     const struct world *world = worker->process.world;
-    if (!worker->heartbeat.fleet || !worker->heartbeat.tenure ||
+    if (!worker->heartbeat.fleet || !worker->heartbeat.exit_policy ||
         world->now_ms - worker->released_ms < DRAIN_MS_MAX)
         return false;
     EACH_IN (const struct process, process, world->processes)
@@ -109,7 +109,7 @@ static void tick(struct process *self)
         self->cut_until_ms =
             world->now_ms + (int64_t)TICK_MS * pick(world, 2 * WORKER_TIMEOUT_MS / TICK_MS);
     if (worker->heartbeat.fleet && fault(world, 4000))
-        worker_release(self, TENURE_DRAINING);
+        worker_release(self, EXIT_POLICY_DRAINING);
     if (fault(world, 4000) || has_drained_in_vain(worker))
         worker_die(self);
 }

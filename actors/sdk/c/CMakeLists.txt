@@ -1,9 +1,10 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-add_library(libtroupe SHARED builder.c conversation.c failure.c keeper.c library.c mind.c pipeline.c
-                             result.c run.c service.c step.c)
-target_link_libraries(libtroupe PRIVATE agent client pipeline_file)
+troupe_folder_sources(sources)
+add_library(libtroupe SHARED ${sources})
+troupe_folder_view(libtroupe PRIVATE)
+target_link_libraries(libtroupe PRIVATE agent client)
 target_include_directories(libtroupe INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(libtroupe PRIVATE

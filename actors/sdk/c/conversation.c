@@ -3,8 +3,8 @@
 #include "actors/sdk/c/pipeline.h"
 #include "actors/sdk/c/result.h"
 #include "actors/sdk/c/run.h"
-#include "common/money.h"
-#include "common/pipeline.h"
+#include "common/base/money.h"
+#include "common/pipeline/pipeline.h"
 
 /* How far a prompt is followed. */
 enum reach { REACH_TURN, REACH_WAKEUPS, REACH_JOBS };

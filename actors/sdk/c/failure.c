@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 int failure_set(struct troupe_error *out, enum troupe_code code, const char *format, ...)
 {

@@ -3,7 +3,7 @@
 #ifndef ACTORS_SDK_C_FAILURE_H
 #define ACTORS_SDK_C_FAILURE_H
 #include "actors/sdk/c/troupe.h"
-#include "common/error.h"
+#include "common/base/error.h"
 
 int failure_set(struct troupe_error *out, enum troupe_code code, const char *format, ...)
     G_GNUC_PRINTF(3, 4);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "actors/sdk/c/troupe.h"
-#include "common/process.h"
+#include "common/host/process.h"
 
 const char *troupe_version(void)
 {

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include "actors/runtime/uplink.h"
+#include "actors/connection/uplink.h"
+#include "actors/loader/pipeline_file.h"
 #include "actors/sdk/c/failure.h"
-#include "common/clock.h"
-#include "common/pipeline.h"
-#include "common/pipeline_file/pipeline_file.h"
+#include "common/base/clock.h"
+#include "common/pipeline/pipeline.h"
 
 struct troupe_pipeline *sdk_pipeline_read(const char *path, const char *text, struct error *err)
 {

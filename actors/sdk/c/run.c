@@ -8,7 +8,7 @@
 #include "actors/sdk/c/failure.h"
 #include "actors/sdk/c/pipeline.h"
 #include "actors/sdk/c/result.h"
-#include "common/money.h"
+#include "common/base/money.h"
 #include "common/protocol/shape_json.h"
 
 #define WAIT_SLICE_MS 250
@@ -203,7 +203,8 @@ int troupe_run_detach(struct troupe_run *run, struct troupe_error *err)
 {
     struct error cause;
     struct private_worker *worker = run->client->worker;
-    if (worker && !worker->tenure && private_worker_release(worker, TENURE_DETACHED, &cause) < 0)
+    if (worker && !worker->exit_policy &&
+        private_worker_release(worker, EXIT_POLICY_DETACHED, &cause) < 0)
         return failure_pass_on(err, &cause);
     /* It leaves when it likes, so it must not be offered again. */
     g_clear_pointer(&run->client->worker, private_worker_end);

@@ -4,12 +4,12 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "actors/sdk/c/external_agent.h"
 #include "actors/sdk/c/failure.h"
-#include "actors/sdk/c/mind.h"
-#include "common/clock.h"
-#include "common/limits.h"
-#include "common/settings.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
+#include "common/host/settings.h"
 
 #define HEARTBEATS_PER_TIMEOUT 6
 /* A stop and the refusal of a key wake nothing, so they are looked for this often. */
@@ -24,7 +24,7 @@ struct troupe_service {
     struct uplink *uplink;
     int presence_fd;
     struct http *http;
-    struct resident resident;
+    struct external_actor external_actor;
     struct mailbox mailbox;
     struct offer offer;
     struct msg_heartbeat heartbeat;
@@ -110,7 +110,7 @@ static bool tend(void *context, int *wait_ms)
         service->uplink->addresses)
         service->failure = err;
     /* With no heartbeats, silence counts from when the agent's code last ran. That is whenever
-     * the keeper's thread is here. */
+     * the heartbeat thread's thread is here. */
     if (service->farewell &&
         (!service->unanswered_ms || !pthread_equal(pthread_self(), service->thread)))
         service->unanswered_ms = now_ms;
@@ -236,8 +236,8 @@ struct troupe_service *troupe_service_create(const char *name, const struct trou
     service->agent = *agent;
     service->presence_fd = -1;
     service->http = http_create();
-    service->resident = (struct resident){hear, tend, service};
-    service->mailbox.resident = &service->resident;
+    service->external_actor = (struct external_actor){hear, tend, service};
+    service->mailbox.external_actor = &service->external_actor;
     service->offer = (struct offer){"", {services, 1}, copy_tags(tags, arena)};
     service->heartbeat = (struct msg_heartbeat){arena_printf(arena, "%s-%d", name, getpid()),
                                                 getpid(), .fleet = &service->offer};

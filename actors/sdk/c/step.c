@@ -4,12 +4,12 @@
 #include <signal.h>
 #include <string.h>
 
-#include "actors/agent/call.h"
-#include "actors/agent/step.h"
+#include "actors/kinds/agent/call.h"
+#include "actors/kinds/agent/step.h"
 #include "actors/sdk/c/failure.h"
-#include "common/limits.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
 #include "common/protocol/shape_json.h"
-#include "common/text.h"
 
 static const char *keep_text(struct troupe_step *step, const char *text)
 {
@@ -68,9 +68,9 @@ const struct troupe_message *troupe_step_messages(const struct troupe_step *step
 
 bool troupe_step_is_halted(const struct troupe_step *step)
 {
-    keeper_take_back(step->turn->keeper);
+    heartbeat_thread_take_back(step->turn->heartbeat_thread);
     bool halted = step->turn->lease->mailbox->halted;
-    keeper_hand_over(step->turn->keeper);
+    heartbeat_thread_hand_over(step->turn->heartbeat_thread);
     return halted;
 }
 
@@ -79,11 +79,11 @@ void troupe_step_stream(struct troupe_step *step, const char *text)
     struct lease *lease = step->turn->lease;
     g_autofree char *valid =
         text ? text_from_bytes(text, text_fit(text, PAGE_BYTES)) : g_strdup("");
-    keeper_take_back(step->turn->keeper);
+    heartbeat_thread_take_back(step->turn->heartbeat_thread);
     if (lease->unsent_text->len < TEXT_BYTES_MAX / 2)
         lease_stream(lease, valid);
-    vigil_attend(&lease->vigil, &(int){0});
-    keeper_hand_over(step->turn->keeper);
+    wait_hook_poll(&lease->wait_hook, &(int){0});
+    heartbeat_thread_hand_over(step->turn->heartbeat_thread);
 }
 
 void troupe_step_fail(struct troupe_step *step, const char *reason)
@@ -175,13 +175,13 @@ static const struct reply *obtain_reply(struct troupe_step *step, const struct p
         return turn->recalled.items++;
     }
     struct attempt attempt = {ATTEMPT_ABANDONED};
-    keeper_take_back(turn->keeper);
+    heartbeat_thread_take_back(turn->heartbeat_thread);
     if (!turn->lease->mailbox->halted)
         attempt = call_without_sigpipe(step, prompt);
     /* What has been paid for is on disk before any code of the user's can die with it. */
-    if (turn->lease->news.settle)
+    if (turn->lease->pending_report.settle)
         lease_flush(turn->lease);
-    keeper_hand_over(turn->keeper);
+    heartbeat_thread_hand_over(turn->heartbeat_thread);
     step->lost_a_call |= attempt.outcome == ATTEMPT_ABANDONED;
     if (attempt.outcome == ATTEMPT_ABANDONED)
         failure_set(err, TROUPE_ERROR_HALTED,

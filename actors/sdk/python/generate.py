@@ -24,9 +24,24 @@ KINDS = {
     "BYTES_LIST": ("list[bytes]", "[]"),
 }
 
+# Types that have been renamed in C since the Python package released them.
+RELEASED_NAMES = {
+    "broker_tool": "chore",
+    "broker_tool_kind": "chore_kind",
+    "exit_policy": "tenure",
+    "lease_kind": "duty",
+    "lease_location": "posting",
+}
+
 
 def class_name(name: str) -> str:
-    return name.removeprefix("msg_").title().replace("_", "")
+    return RELEASED_NAMES.get(name, name).removeprefix("msg_").title().replace("_", "")
+
+
+def read_table(path: Path) -> str:
+    """Its text with no comments, and with the wire name for each RENAMED pair."""
+    text = re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
+    return re.sub(r"\bRENAMED\(\w+,\s*(\w+)\)", r"\1", text)
 
 
 def calls(text: str) -> list[tuple[str, list[str]]]:
@@ -36,8 +51,7 @@ def calls(text: str) -> list[tuple[str, list[str]]]:
 
 
 def declarations(macro: str) -> dict[str, list[tuple[str, list[str]]]]:
-    text = "".join(path.read_text() for path in sorted(TABLES.glob("*.def")))
-    text = re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL)
+    text = "".join(read_table(path) for path in sorted(TABLES.glob("*.def")))
     found = re.findall(rf"^{macro}\((\w+),(.*?\))\s*\)", text, flags=re.DOTALL | re.MULTILINE)
     return {name: calls(body) for name, body in found}
 
@@ -50,7 +64,7 @@ def types_in(header: str, prefix: str) -> dict[str, str | None]:
     """The shape of each type's body."""
     return {
         words[1]: None if macro == "BARE" else (*words, f"msg_{words[1]}")[2]
-        for macro, words in calls((TABLES / header).read_text())
+        for macro, words in calls(read_table(TABLES / header))
         if macro in ("BODY", "BARE") and words[0].startswith(prefix)
     }
 

@@ -1,3 +1,1 @@
-troupe_library(builtin actors
-  SOURCES builtin.c edit.c files.c find.c lines.c read.c shell.c versions.c write.c
-  USES sandbox PkgConfig::JANSSON)
+troupe_library(builtin USES sandbox)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "actors/child/capture.h"
+#include "actors/runtime/child/capture.h"
 
 #define COUNT_MAX 1e15
 
@@ -97,12 +97,13 @@ size_t count_argument(const json_t *arguments, const char *name, size_t otherwis
     return count >= 1 ? (size_t)MIN(count, COUNT_MAX) : otherwise;
 }
 
-struct tool_result result_of(const struct site *site, enum tool_end end, const char *text,
-                             struct arena *arena)
+struct tool_result result_of(const struct tool_context *tool_context, enum tool_end end,
+                             const char *text, struct arena *arena)
 {
     struct capture *capture = capture_create(TOOL_OUTPUT_BYTES_MAX);
     capture_append(capture, text, strlen(text));
-    struct tool_result result = {end, arena_adopt(arena, capture_text(capture, site->secrets))};
+    struct tool_result result = {end,
+                                 arena_adopt(arena, capture_text(capture, tool_context->secrets))};
     capture_destroy(capture);
     return result;
 }

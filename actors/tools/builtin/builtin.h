@@ -1,18 +1,19 @@
-/* builtin.h - the tools that any agent may be given: five for files, a shell, and the chores that
- * the broker does: jobs and wakeups. */
+/* builtin.h - the tools that any agent may be given: five for files, a shell, and the broker tools
+ * that the broker does: jobs and wakeups. */
 #ifndef ACTORS_TOOLS_BUILTIN_BUILTIN_H
 #define ACTORS_TOOLS_BUILTIN_BUILTIN_H
 #include <jansson.h>
 
-#include "actors/tools/tool.h"
+#include "actors/runtime/tool_context.h"
 
 struct builtin {
     const char *name, *description;
     const char *parameters; /* a JSON Schema */
-    /* NULL for a chore. The sandbox is never NULL, and the arguments are valid against the
+    /* NULL for a broker tool. The sandbox is never NULL, and the arguments are valid against the
      * parameters. */
-    struct tool_result (*run)(const struct site *site, const struct sandbox *sandbox,
-                              const json_t *arguments, struct arena *arena);
+    struct tool_result (*run)(const struct tool_context *tool_context,
+                              const struct sandbox *sandbox, const json_t *arguments,
+                              struct arena *arena);
 };
 
 /* NULL if there is none of that name. */

@@ -147,8 +147,9 @@ static int edit_file(struct file_call *call)
     return result;
 }
 
-struct tool_result run_edit_file(const struct site *site, const struct sandbox *sandbox,
-                                 const json_t *arguments, struct arena *arena)
+struct tool_result run_edit_file(const struct tool_context *tool_context,
+                                 const struct sandbox *sandbox, const json_t *arguments,
+                                 struct arena *arena)
 {
-    return file_call_run(edit_file, ACCESS_WRITE, site, sandbox, arguments, arena);
+    return file_call_run(edit_file, ACCESS_WRITE, tool_context, sandbox, arguments, arena);
 }

@@ -10,13 +10,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define LOCK_PAUSE_US 2000
 
 const char *file_relative(const struct file_call *call, const char *path)
 {
-    const char *rest = path + strlen(call->survey->workspace);
+    const char *rest = path + strlen(call->scan->workspace);
     return *rest ? rest + 1 : ".";
 }
 
@@ -48,7 +48,7 @@ int file_fail_irregular(struct file_call *call, const struct stat *status)
 int file_apply_mask(const struct file_call *call, int fd)
 {
     struct stat status;
-    GBytes *mask = fd >= 0 && fstat(fd, &status) == 0 ? survey_mask(call->survey, &status) : NULL;
+    GBytes *mask = fd >= 0 && fstat(fd, &status) == 0 ? scan_mask(call->scan, &status) : NULL;
     if (!mask)
         return fd;
     close(fd);
@@ -98,22 +98,22 @@ int file_open_locked(struct file_call *call, struct stat *status)
 
 static int locate(struct file_call *call, enum access needed)
 {
-    const struct survey *survey = call->survey;
+    const struct scan *scan = call->scan;
     if (strlen(call->given) >= PATH_MAX)
         return error_set(&call->why, "The path is longer than any file's can be.");
-    const char *start = g_path_is_absolute(call->given) ? "/" : survey->workspace;
-    call->path = path_resolve(path_join(start, call->given, survey->arena), survey->arena).end;
+    const char *start = g_path_is_absolute(call->given) ? "/" : scan->workspace;
+    call->path = path_resolve(path_join(start, call->given, scan->arena), scan->arena).end;
     if (!call->path)
         return error_set(&call->why, "%s is a loop of symbolic links.", call->given);
-    if (!path_holds(survey->workspace, call->path) || path_holds("~", call->given))
+    if (!path_holds(scan->workspace, call->path) || path_holds("~", call->given))
         return error_set(&call->why,
                          "%s is outside the workspace. Use a path inside it, such as src/main.c.",
                          call->given);
 
     bool is_folder = g_file_test(call->path, G_FILE_TEST_IS_DIR);
-    enum access access = policy_access(survey->policy, call->path, is_folder);
+    enum access access = policy_access(scan->policy, call->path, is_folder);
     struct stat status;
-    GBytes *mask = lstat(call->path, &status) == 0 ? survey_mask(survey, &status) : NULL;
+    GBytes *mask = lstat(call->path, &status) == 0 ? scan_mask(scan, &status) : NULL;
     if (access == ACCESS_HIDDEN || (mask && g_bytes_get_size(mask) == 0))
         return error_set(&call->why, "%s is hidden, as it may hold secrets. Go on without it.",
                          call->given);
@@ -124,7 +124,7 @@ static int locate(struct file_call *call, enum access needed)
                          "%s is read-only, as it holds credentials that you are not shown. Say "
                          "what should change instead.",
                          call->given);
-    bool is_protected = policy_ceiling(survey->policy, call->path, is_folder) != ACCESS_WRITE;
+    bool is_protected = policy_ceiling(scan->policy, call->path, is_folder) != ACCESS_WRITE;
     return error_set(&call->why, "%s is read-only: %s. Say what should change instead.",
                      call->given,
                      is_protected ? "git's own files, the pipeline and its commands are protected"
@@ -133,23 +133,24 @@ static int locate(struct file_call *call, enum access needed)
 
 static int prepare(struct file_call *call, const struct sandbox *sandbox, enum access needed)
 {
-    call->survey = survey_take(call->site, sandbox, &call->patience, &call->why);
-    if (!call->survey || locate(call, needed) < 0)
+    call->scan = scan_create(call->tool_context, sandbox, &call->patience, &call->why);
+    if (!call->scan || locate(call, needed) < 0)
         return -1;
-    call->workspace_fd = open(call->survey->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    call->workspace_fd = open(call->scan->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return call->workspace_fd < 0 ? file_fail(call) : 0;
 }
 
 struct tool_result file_call_run(int (*tool)(struct file_call *), enum access needed,
-                                 const struct site *site, const struct sandbox *sandbox,
-                                 const json_t *arguments, struct arena *arena)
+                                 const struct tool_context *tool_context,
+                                 const struct sandbox *sandbox, const json_t *arguments,
+                                 struct arena *arena)
 {
     g_autoptr(GString) out = g_string_new(NULL);
     int64_t deadline_ms = clock_monotonic_ms() + FILE_TOOL_S_MAX * 1000;
     struct file_call call = {
-        .site = site,
+        .tool_context = tool_context,
         .arguments = arguments,
-        .patience = {site->vigil, MIN(deadline_ms, site->deadline_ms)},
+        .patience = {tool_context->wait_hook, MIN(deadline_ms, tool_context->deadline_ms)},
         .workspace_fd = -1,
         .given = text_argument(arguments, "path", "."),
         .out = out,
@@ -157,11 +158,11 @@ struct tool_result file_call_run(int (*tool)(struct file_call *), enum access ne
     bool failed = prepare(&call, sandbox, needed) < 0 || tool(&call) < 0;
     if (call.workspace_fd >= 0)
         close(call.workspace_fd);
-    survey_destroy(call.survey);
+    scan_destroy(call.scan);
 
     if (call.patience.state == PATIENCE_ABANDONED ||
-        (call.patience.state == PATIENCE_TIMED_OUT && site->deadline_ms <= deadline_ms))
+        (call.patience.state == PATIENCE_TIMED_OUT && tool_context->deadline_ms <= deadline_ms))
         return (struct tool_result){TOOL_ABANDONED, "The call was interrupted."};
-    return result_of(site, failed ? TOOL_FAILED : TOOL_SUCCEEDED, failed ? call.why.text : out->str,
-                     arena);
+    return result_of(tool_context, failed ? TOOL_FAILED : TOOL_SUCCEEDED,
+                     failed ? call.why.text : out->str, arena);
 }

@@ -6,7 +6,7 @@
 #define ACTORS_TOOLS_BUILTIN_FILES_H
 #include "actors/tools/builtin/tools.h"
 #include "actors/tools/builtin/versions.h"
-#include "actors/tools/sandbox/survey.h"
+#include "actors/tools/sandbox/scan.h"
 
 /* For one call. */
 #define FILE_TOOL_S_MAX 30
@@ -14,9 +14,9 @@
 #define FILE_BYTES_MAX (16 * MIB)
 
 struct file_call {
-    const struct site *site;
+    const struct tool_context *tool_context;
     const json_t *arguments;
-    struct survey *survey;
+    struct scan *scan;
     struct patience patience;
     int workspace_fd;
     const char *given; /* the path as the model wrote it */
@@ -27,8 +27,9 @@ struct file_call {
 
 /* Calls the tool if the policy gives that much access to the argument "path". */
 struct tool_result file_call_run(int (*tool)(struct file_call *), enum access needed,
-                                 const struct site *site, const struct sandbox *sandbox,
-                                 const json_t *arguments, struct arena *arena);
+                                 const struct tool_context *tool_context,
+                                 const struct sandbox *sandbox, const json_t *arguments,
+                                 struct arena *arena);
 
 /* A resolved path, from the workspace. */
 const char *file_relative(const struct file_call *call, const char *path);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define LISTED_MAX 500
 #define MATCHES_MAX 200
@@ -46,7 +46,7 @@ static bool holds_dependencies(const struct walk_entry *entry)
 
 static bool is_left_out(const struct finding *finding, const struct walk_entry *entry)
 {
-    return name_is_git(entry->name) || policy_access(finding->call->survey->policy, entry->path,
+    return name_is_git(entry->name) || policy_access(finding->call->scan->policy, entry->path,
                                                      entry->type == DT_DIR) == ACCESS_HIDDEN;
 }
 
@@ -176,7 +176,7 @@ static void search_line(struct finding *finding, const char *path, const struct 
     struct bytes line = {text, strlen(text)};
     size_t from = line.size > SHOWN_BYTES_MAX ? (size_t)MAX(start - SHOWN_BYTES_BEFORE, 0) : 0;
     size_t to = from + SHOWN_BYTES_MAX;
-    g_autofree char *shown = excerpt(finding->call->site->secrets, line, from, to);
+    g_autofree char *shown = excerpt(finding->call->tool_context->secrets, line, from, to);
     g_autofree char *rest = g_strdup_printf(":%zu:%s%s%s", lines->number, from ? "[...]" : "",
                                             shown, to < line.size ? "[...]" : "");
     add(finding, MATCHES_MAX, path, rest);
@@ -267,14 +267,16 @@ static int search_files(struct file_call *call)
     return 0;
 }
 
-struct tool_result run_list_files(const struct site *site, const struct sandbox *sandbox,
-                                  const json_t *arguments, struct arena *arena)
+struct tool_result run_list_files(const struct tool_context *tool_context,
+                                  const struct sandbox *sandbox, const json_t *arguments,
+                                  struct arena *arena)
 {
-    return file_call_run(list_files, ACCESS_READ, site, sandbox, arguments, arena);
+    return file_call_run(list_files, ACCESS_READ, tool_context, sandbox, arguments, arena);
 }
 
-struct tool_result run_search_files(const struct site *site, const struct sandbox *sandbox,
-                                    const json_t *arguments, struct arena *arena)
+struct tool_result run_search_files(const struct tool_context *tool_context,
+                                    const struct sandbox *sandbox, const json_t *arguments,
+                                    struct arena *arena)
 {
-    return file_call_run(search_files, ACCESS_READ, site, sandbox, arguments, arena);
+    return file_call_run(search_files, ACCESS_READ, tool_context, sandbox, arguments, arena);
 }

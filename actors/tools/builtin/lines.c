@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define BINARY_TEST_BYTES (8 * KIB)
 #define CONTINUATION_BYTES_MAX 3

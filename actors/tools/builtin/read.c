@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* A file that does not fit, read with no range, is shown with its end. */
 #define TAIL_BYTES KIB
@@ -25,8 +25,8 @@ static void append_tail(struct file_call *call, int fd, off_t file_size)
     const char *newline = memchr(bytes + start, '\n', TAIL_BYTES - 1);
     if (newline)
         start = (size_t)(newline + 1 - bytes);
-    g_autofree char *tail =
-        excerpt(call->site->secrets, (struct bytes){bytes, (size_t)size}, start, (size_t)size);
+    g_autofree char *tail = excerpt(call->tool_context->secrets,
+                                    (struct bytes){bytes, (size_t)size}, start, (size_t)size);
     g_string_append(call->out, "\n[The file ends with:]\n");
     for (const char *at = tail; *at; at++)
         if (at[0] != '\r' || at[1] != '\n')
@@ -37,7 +37,7 @@ static void append_tail(struct file_call *call, int fd, off_t file_size)
 static bool append_line(struct file_call *call, const struct lines *lines, bool *cut)
 {
     struct bytes line = {lines->line->str, lines->line->len};
-    g_autofree char *text = excerpt(call->site->secrets, line, 0, SHOWN_LINE_BYTES_MAX);
+    g_autofree char *text = excerpt(call->tool_context->secrets, line, 0, SHOWN_LINE_BYTES_MAX);
     size_t size = text_fit(text, SHOWN_LINE_BYTES_MAX);
     if (call->out->len + size >= HEAD_BYTES_MAX)
         return false;
@@ -60,7 +60,7 @@ static int read_file(struct file_call *call)
     int fd = file_open(call, &status);
     if (fd < 0)
         return -1;
-    file_versions_note(call->site->versions, call->path, &status);
+    file_versions_note(call->tool_context->versions, call->path, &status);
     g_autoptr(Lines) lines = lines_open(fd, &call->patience);
     if (lines->binary)
         return error_set(&call->why, "%s is a binary file of %jd bytes, not UTF-8 text.",
@@ -92,8 +92,9 @@ static int read_file(struct file_call *call)
     return 0;
 }
 
-struct tool_result run_read_file(const struct site *site, const struct sandbox *sandbox,
-                                 const json_t *arguments, struct arena *arena)
+struct tool_result run_read_file(const struct tool_context *tool_context,
+                                 const struct sandbox *sandbox, const json_t *arguments,
+                                 struct arena *arena)
 {
-    return file_call_run(read_file, ACCESS_READ, site, sandbox, arguments, arena);
+    return file_call_run(read_file, ACCESS_READ, tool_context, sandbox, arguments, arena);
 }

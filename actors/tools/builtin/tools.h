@@ -9,8 +9,9 @@
 /* Leaves room in a result for a note on how to go on. */
 #define BODY_BYTES_MAX (TOOL_OUTPUT_BYTES_MAX - KIB)
 
-typedef struct tool_result builtin_run(const struct site *site, const struct sandbox *sandbox,
-                                       const json_t *arguments, struct arena *arena);
+typedef struct tool_result builtin_run(const struct tool_context *tool_context,
+                                       const struct sandbox *sandbox, const json_t *arguments,
+                                       struct arena *arena);
 builtin_run run_read_file, run_list_files, run_search_files, run_write_file, run_edit_file,
     run_shell;
 
@@ -19,6 +20,6 @@ const char *text_argument(const json_t *arguments, const char *name, const char 
 size_t count_argument(const json_t *arguments, const char *name, size_t otherwise);
 
 /* Makes any bytes a result: valid, redacted and capped. */
-struct tool_result result_of(const struct site *site, enum tool_end end, const char *text,
-                             struct arena *arena);
+struct tool_result result_of(const struct tool_context *tool_context, enum tool_end end,
+                             const char *text, struct arena *arena);
 #endif

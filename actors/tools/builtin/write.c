@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/id.h"
+#include "common/base/id.h"
 
 /* Makes the folders that are missing. */
 static int open_parent(struct file_call *call)
@@ -82,9 +82,9 @@ static int replace_in(struct file_call *call, int folder_fd, struct bytes conten
         put_in_place(folder_fd, draft, name, old) < 0) {
         result = errno == EEXIST ? fail_changed(call) : file_fail(call);
         unlinkat(folder_fd, draft, 0);
-    } else if (!old || file_versions_is_current(call->site->versions, call->path, old)) {
+    } else if (!old || file_versions_is_current(call->tool_context->versions, call->path, old)) {
         /* An edit on top of another agent's change does not show this agent that change. */
-        file_versions_note(call->site->versions, call->path, &written);
+        file_versions_note(call->tool_context->versions, call->path, &written);
     }
     close(fd);
     return result;
@@ -108,7 +108,7 @@ static int create_or_overwrite(struct file_call *call, struct bytes content)
     int fd = file_open_locked(call, &status);
     if (fd < 0)
         return -1;
-    int result = file_versions_is_current(call->site->versions, call->path, &status)
+    int result = file_versions_is_current(call->tool_context->versions, call->path, &status)
                      ? file_replace(call, content, &status)
                      : fail_changed(call);
     close(fd);
@@ -130,8 +130,9 @@ static int write_file(struct file_call *call)
     return 0;
 }
 
-struct tool_result run_write_file(const struct site *site, const struct sandbox *sandbox,
-                                  const json_t *arguments, struct arena *arena)
+struct tool_result run_write_file(const struct tool_context *tool_context,
+                                  const struct sandbox *sandbox, const json_t *arguments,
+                                  struct arena *arena)
 {
-    return file_call_run(write_file, ACCESS_WRITE, site, sandbox, arguments, arena);
+    return file_call_run(write_file, ACCESS_WRITE, tool_context, sandbox, arguments, arena);
 }

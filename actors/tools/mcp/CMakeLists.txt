@@ -1,4 +1,1 @@
-troupe_library(mcp actors
-  SOURCES catalog.c headers.c mcp.c parameters.c render.c rpc.c session.c transport.c
-          transport_http.c transport_stdio.c
-  USES child model)
+troupe_library(mcp USES model runtime)

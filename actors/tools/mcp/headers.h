@@ -1,8 +1,8 @@
 /* headers.h - the Mcp-* headers that repeat parts of a stateless request, for proxies. No I/O. */
 #ifndef ACTORS_TOOLS_MCP_HEADERS_H
 #define ACTORS_TOOLS_MCP_HEADERS_H
-#include "actors/model/http.h"
-#include "actors/model/json.h"
+#include "actors/net/http.h"
+#include "common/base/loose_json.h"
 
 /* `headers` is an array of struct http_header. */
 void headers_add(GArray *headers, const char *name, const char *value);

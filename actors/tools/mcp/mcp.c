@@ -5,8 +5,8 @@
 #include "actors/tools/mcp/catalog.h"
 #include "actors/tools/mcp/render.h"
 #include "actors/tools/mcp/session.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 /* Requests for one call, when the server keeps asking to be called back with its state. */
 #define ROUNDS_MAX 16
@@ -14,7 +14,7 @@
 #define CAUSE_BYTES_MAX 600
 
 struct mcp {
-    const struct site *site;
+    const struct tool_context *tool_context;
     const struct tool *server;
     struct session session;
     struct catalog *catalog;
@@ -29,13 +29,14 @@ static int64_t timeout_ms(const struct mcp *mcp)
 
 static int64_t deadline_from_now(const struct mcp *mcp)
 {
-    return MIN(clock_monotonic_ms() + timeout_ms(mcp), mcp->site->deadline_ms);
+    return MIN(clock_monotonic_ms() + timeout_ms(mcp), mcp->tool_context->deadline_ms);
 }
 
 static bool turn_is_over(const struct mcp *mcp, const struct exchange *exchange)
 {
     return exchange->end == EXCHANGE_ABANDONED ||
-           (exchange->end == EXCHANGE_TIMED_OUT && clock_monotonic_ms() >= mcp->site->deadline_ms);
+           (exchange->end == EXCHANGE_TIMED_OUT &&
+            clock_monotonic_ms() >= mcp->tool_context->deadline_ms);
 }
 
 static char *redact_and_cap(const struct mcp *mcp, const char *text, size_t bytes_max,
@@ -43,7 +44,7 @@ static char *redact_and_cap(const struct mcp *mcp, const char *text, size_t byte
 {
     struct capture *capture = capture_create(bytes_max);
     capture_append(capture, text, strlen(text));
-    char *kept = arena_adopt(arena, capture_text(capture, mcp->site->secrets));
+    char *kept = arena_adopt(arena, capture_text(capture, mcp->tool_context->secrets));
     capture_destroy(capture);
     return kept;
 }
@@ -76,7 +77,7 @@ static struct exchange list_tools(struct mcp *mcp, int64_t deadline_ms, struct a
             return (struct exchange){EXCHANGE_REFUSED, .cause = arena_text(arena, err.text),
                                      .remedy = "set it up to offer fewer, or use another server"};
     } while (cursor);
-    mcp->tools = catalog_offer(mcp->catalog, mcp->server->name, mcp->site->secrets);
+    mcp->tools = catalog_offer(mcp->catalog, mcp->server->name, mcp->tool_context->secrets);
     return (struct exchange){EXCHANGE_DONE};
 }
 
@@ -95,17 +96,17 @@ static void explain_open_failure(const struct mcp *mcp, const struct exchange *e
     error_set(err, "%s", line);
 }
 
-struct mcp *mcp_open(const struct site *site, const struct tool *tool,
+struct mcp *mcp_open(const struct tool_context *tool_context, const struct tool *tool,
                      const struct child_spec *spec, struct error *err)
 {
-    struct transport *transport =
-        spec ? transport_stdio_create(site, spec) : transport_http_create(site, tool, err);
+    struct transport *transport = spec ? transport_stdio_create(tool_context, spec)
+                                       : transport_http_create(tool_context, tool, err);
     if (!transport) {
         error_set(err, "the MCP server %s: %s", tool->name, err->text);
         return NULL;
     }
     struct mcp *mcp = g_new(struct mcp, 1);
-    *mcp = (struct mcp){site, tool, {transport}, catalog_create()};
+    *mcp = (struct mcp){tool_context, tool, {transport}, catalog_create()};
 
     g_autoptr(Arena) arena = arena_create();
     int64_t deadline_ms = deadline_from_now(mcp);

@@ -4,8 +4,8 @@
 #define ACTORS_TOOLS_MCP_MCP_H
 #include <jansson.h>
 
-#include "actors/child/child.h"
-#include "actors/tools/tool.h"
+#include "actors/runtime/child/child.h"
+#include "actors/runtime/tool_context.h"
 
 /* For a tool that has no timeout_ms. */
 #define MCP_TIMEOUT_MS 60000
@@ -24,10 +24,11 @@ struct mcp_tool_list LIST_OF(struct mcp_tool);
 
 struct mcp;
 
-/* Connects, shakes hands and lists the tools, within tool->timeout_ms and the site's deadline and
- * vigil. `spec` is how to start a stdio server, with any sandbox applied, or NULL for HTTP. Borrows
- * all three until mcp_close. The error names the server, the cause and the remedy. */
-struct mcp *mcp_open(const struct site *site, const struct tool *tool,
+/* Connects, shakes hands and lists the tools, within tool->timeout_ms and the tool context's
+ * deadline and wait hook. `spec` is how to start a stdio server, with any sandbox applied, or NULL
+ * for HTTP. Borrows all three until mcp_close. The error names the server, the cause and the
+ * remedy. */
+struct mcp *mcp_open(const struct tool_context *tool_context, const struct tool *tool,
                      const struct child_spec *spec, struct error *err);
 void mcp_close(struct mcp *mcp);
 

@@ -1,6 +1,6 @@
 #include "actors/tools/mcp/parameters.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 static const char *const combinators[] = {"allOf", "anyOf", "oneOf", NULL};
 /* The keywords whose value is a schema or a list of them, and those that map names to schemas. */

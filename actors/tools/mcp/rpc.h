@@ -1,8 +1,8 @@
 /* rpc.h - MCP's JSON-RPC messages. No I/O. The caller owns what is returned. */
 #ifndef ACTORS_TOOLS_MCP_RPC_H
 #define ACTORS_TOOLS_MCP_RPC_H
-#include "actors/model/json.h"
-#include "common/arena.h"
+#include "common/base/arena.h"
+#include "common/base/loose_json.h"
 
 /* The revision that has no handshake: each request carries it, and there are no sessions. */
 #define MCP_STATELESS_VERSION "2026-07-28"

@@ -1,6 +1,6 @@
 #include "actors/tools/mcp/session.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define META_PREFIX "io.modelcontextprotocol/"
 #define SECOND_PROBE_MS 15000

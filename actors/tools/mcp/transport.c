@@ -1,6 +1,6 @@
 #include "actors/tools/mcp/transport.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 void exchange_clear(struct exchange *exchange)
 {
@@ -28,7 +28,7 @@ bool transport_may_wait(const struct transport *transport, int64_t deadline_ms, 
                         struct exchange *exchange)
 {
     *wait_ms = clock_until_ms(deadline_ms, *wait_ms);
-    if (!vigil_attend(transport->site->vigil, wait_ms))
+    if (!wait_hook_poll(transport->tool_context->wait_hook, wait_ms))
         exchange_give_up(exchange, EXCHANGE_ABANDONED);
     else if (clock_monotonic_ms() >= deadline_ms)
         exchange_give_up(exchange, EXCHANGE_TIMED_OUT);

@@ -1,9 +1,9 @@
 /* transport.h - carries one message at a time to an MCP server, and brings back the reply. */
 #ifndef ACTORS_TOOLS_MCP_TRANSPORT_H
 #define ACTORS_TOOLS_MCP_TRANSPORT_H
-#include "actors/child/child.h"
+#include "actors/runtime/child/child.h"
+#include "actors/runtime/tool_context.h"
 #include "actors/tools/mcp/rpc.h"
-#include "actors/tools/tool.h"
 
 /* Of one message from a server. */
 #define MCP_MESSAGE_BYTES_MAX (16 * MIB)
@@ -21,7 +21,7 @@ enum exchange_end {
     EXCHANGE_REFUSED, /* turned away at the door */
     EXCHANGE_BROKEN,
     EXCHANGE_TIMED_OUT,
-    EXCHANGE_ABANDONED, /* by the vigil */
+    EXCHANGE_ABANDONED, /* by the wait hook */
 };
 
 struct exchange {
@@ -45,15 +45,16 @@ struct transport {
     void (*disconnect)(struct transport *transport);
     void (*destroy)(struct transport *transport);
 
-    const struct site *site;
+    const struct tool_context *tool_context;
     int probe_ms;   /* how long to wait for a reply that may never come */
     bool connected; /* false once the process or the session is gone, and the handshake with it */
 };
 
 /* Both borrow their arguments. Neither connects yet. */
-struct transport *transport_stdio_create(const struct site *site, const struct child_spec *spec);
-struct transport *transport_http_create(const struct site *site, const struct tool *tool,
-                                        struct error *err);
+struct transport *transport_stdio_create(const struct tool_context *tool_context,
+                                         const struct child_spec *spec);
+struct transport *transport_http_create(const struct tool_context *tool_context,
+                                        const struct tool *tool, struct error *err);
 
 /* For the transports. Lowers *wait_ms to what is allowed, or returns false and ends the exchange.
  */

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "actors/model/endpoint.h"
-#include "actors/model/sse.h"
+#include "actors/net/sse.h"
 #include "actors/tools/mcp/headers.h"
 #include "actors/tools/mcp/transport.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define PROBE_MS 5000
 /* For a message whose fate changes nothing here: an answer, a cancellation, a goodbye. */
@@ -77,7 +77,7 @@ static enum http_reading on_unwanted_body(UNUSED void *context, UNUSED const cha
     return HTTP_ENOUGH;
 }
 
-/* It has no vigil, as it must also go out after the vigil has given up. */
+/* It has no wait hook, as it must also go out after the wait hook has given up. */
 static void send_courtesy(struct remote *remote, const char *method, const json_t *message)
 {
     g_autoptr(GArray) headers = common_headers(remote);
@@ -152,7 +152,7 @@ static struct http_result fetch(struct response *response, const char *method,
     struct remote *remote = response->remote;
     struct http_request request =
         request_of(remote, method, headers, body, response->outgoing->deadline_ms);
-    request.vigil = remote->base.site->vigil;
+    request.wait_hook = remote->base.tool_context->wait_hook;
     request.on_head = on_head;
     request.on_body = on_body;
     request.context = response;
@@ -254,7 +254,8 @@ static bool pause_to_resume(const struct response *response, struct exchange *ex
     for (int wait_ms; (wait_ms = clock_until_ms(until_ms, RESUME_PAUSE_MS)) > 0;) {
         if (!transport_may_wait(transport, response->outgoing->deadline_ms, &wait_ms, exchange))
             return false;
-        poll(&(struct pollfd){vigil_fd(transport->site->vigil), POLLIN}, 1, wait_ms);
+        poll(&(struct pollfd){wait_hook_fd(transport->tool_context->wait_hook), POLLIN}, 1,
+             wait_ms);
     }
     return true;
 }
@@ -327,13 +328,14 @@ static void remote_destroy(struct transport *transport)
     arena_destroy(remote->arena);
 }
 
-struct transport *transport_http_create(const struct site *site, const struct tool *tool,
-                                        struct error *err)
+struct transport *transport_http_create(const struct tool_context *tool_context,
+                                        const struct tool *tool, struct error *err)
 {
     struct arena *arena = arena_create();
     struct remote *remote = arena_new(arena, struct remote, 1);
     *remote = (struct remote){
-        .base = {remote_send, remote_printed, remote_disconnect, remote_destroy, site, PROBE_MS},
+        .base = {remote_send, remote_printed, remote_disconnect, remote_destroy, tool_context,
+                 PROBE_MS},
         .arena = arena,
         .url = tool->url,
         .shown_url = arena_adopt(arena, http_url_for_display(tool->url)),

@@ -106,7 +106,7 @@ static bool pump(struct stdio *stdio, int wait_ms, const json_t *awaited, struct
         [OUTPUT] = {own->output, POLLIN},
         [ERRORS] = {own->errors, POLLIN},
         [END] = {own->end, POLLIN},
-        [WAKE] = {vigil_fd(stdio->base.site->vigil), POLLIN},
+        [WAKE] = {wait_hook_fd(stdio->base.tool_context->wait_hook), POLLIN},
     };
     poll(fds, G_N_ELEMENTS(fds), wait_ms);
     if (fds[ERRORS].revents)
@@ -230,7 +230,7 @@ static const char *stdio_printed(const struct transport *transport, struct arena
     const struct stdio *stdio = (const struct stdio *)transport;
     if (!stdio->printed)
         return NULL;
-    char *text = arena_adopt(arena, capture_text(stdio->printed, transport->site->secrets));
+    char *text = arena_adopt(arena, capture_text(stdio->printed, transport->tool_context->secrets));
     return *g_strstrip(text) ? text : NULL;
 }
 
@@ -251,11 +251,13 @@ static void stdio_destroy(struct transport *transport)
     g_free(stdio);
 }
 
-struct transport *transport_stdio_create(const struct site *site, const struct child_spec *spec)
+struct transport *transport_stdio_create(const struct tool_context *tool_context,
+                                         const struct child_spec *spec)
 {
     struct stdio *stdio = g_new(struct stdio, 1);
     *stdio = (struct stdio){
-        .base = {stdio_send, stdio_printed, stdio_disconnect, stdio_destroy, site, PROBE_MS},
+        .base = {stdio_send, stdio_printed, stdio_disconnect, stdio_destroy, tool_context,
+                 PROBE_MS},
         .spec = spec,
         .line = g_string_new(NULL),
         .backlog = g_string_new(NULL),

@@ -10,7 +10,7 @@
 #include "actors/tools/sandbox/probe.h"
 #include "actors/tools/sandbox/resource_limits.h"
 #include "actors/tools/sandbox/system.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 /* `pyenv activate`, `pyenv shell` and their kin set these and leave PATH alone. */
 static const char *const version_choices[] = {"PYENV_VERSION", "NODENV_VERSION", "RBENV_VERSION",
@@ -19,7 +19,7 @@ static const char *const version_choices[] = {"PYENV_VERSION", "NODENV_VERSION",
 struct confinement {
     GPtrArray *arguments, *env;
     GPtrArray *data_files; /* the launcher removes them, if it gets to run */
-    struct survey *survey; /* NULL when the command runs as the user */
+    struct scan *scan;     /* NULL when the command runs as the user */
     struct placeholders *placeholders;
 };
 
@@ -29,7 +29,7 @@ static void confinement_destroy(struct confinement *confinement)
         unlink(path);
     g_ptr_array_unref(confinement->data_files);
     placeholders_destroy(confinement->placeholders);
-    survey_destroy(confinement->survey);
+    scan_destroy(confinement->scan);
     g_ptr_array_unref(confinement->arguments);
     g_ptr_array_unref(confinement->env);
     g_free(confinement);
@@ -47,30 +47,31 @@ static void pass_on(struct confinement *confinement, struct texts names)
     EACH (name, names) {
         const char *value = g_getenv(*name);
         bool loads_code = g_str_has_prefix(*name, "LD_") || strcmp(*name, "GCONV_PATH") == 0;
-        if (!confinement->survey || !loads_code)
+        if (!confinement->scan || !loads_code)
             g_ptr_array_add(confinement->env, (void *)*name);
         else if (value)
             ADD_ARGUMENTS(confinement->arguments, "--setenv", *name,
-                          arena_text(confinement->survey->arena, value));
+                          arena_text(confinement->scan->arena, value));
     }
 }
 
 /* An author's script may be beside the pipeline file, outside the workspace. What follows -c is
  * a shell's command, which may be a model's. */
-static void reveal_own_files(struct survey *survey, const struct site *site, struct texts argv)
+static void reveal_own_files(struct scan *scan, const struct tool_context *tool_context,
+                             struct texts argv)
 {
     for (size_t i = 0; i < argv.count && strcmp(argv.items[i], "-c") != 0; i++)
-        EACH (path, site->protected)
+        EACH (path, tool_context->protected)
             if (strcmp(*path, argv.items[i]) == 0 && g_path_is_absolute(*path) &&
                 g_file_test(*path, G_FILE_TEST_IS_REGULAR))
-                survey_reveal(survey, path_resolve(*path, survey->arena));
+                scan_reveal(scan, path_resolve(*path, scan->arena));
 }
 
 /* Go takes a placeholder for a repository, and will not build when git disagrees. */
-static void excuse_placeholder(GPtrArray *arguments, const struct survey *survey, struct texts env)
+static void excuse_placeholder(GPtrArray *arguments, const struct scan *scan, struct texts env)
 {
     struct stat status;
-    if (lstat(path_join(survey->workspace, ".git", survey->arena), &status) < 0 ||
+    if (lstat(path_join(scan->workspace, ".git", scan->arena), &status) < 0 ||
         !is_placeholder(&status))
         return;
     EACH (name, env)
@@ -81,12 +82,12 @@ static void excuse_placeholder(GPtrArray *arguments, const struct survey *survey
 
 /* Debian's profile resets PATH, and the user's own, which would put it right, is hidden. So
  * `bash -lc` would run the system's programs in place of the user's. */
-static void blank_login_profile(GPtrArray *arguments, const struct survey *survey)
+static void blank_login_profile(GPtrArray *arguments, const struct scan *scan)
 {
     static const char profile[] = "/etc/profile";
     struct stat status;
     if (lstat(profile, &status) == 0 && S_ISREG(status.st_mode) &&
-        !path_holds(survey->workspace, profile) && !survey_distrusts(survey, profile))
+        !path_holds(scan->workspace, profile) && !scan_distrusts(scan, profile))
         ADD_ARGUMENTS(arguments, "--ro-bind-data", G_STRINGIFY(LAUNCHER_EMPTY_FD), profile);
 }
 
@@ -109,13 +110,13 @@ static int add_data_file(struct confinement *confinement, GBytes *content, struc
 }
 
 /* Everything up to bubblewrap's own name, as launcher.h describes it. */
-static int add_launcher(struct confinement *confinement, const struct site *site,
+static int add_launcher(struct confinement *confinement, const struct tool_context *tool_context,
                         const struct resource_limits *limits, const GPtrArray *data,
                         struct error *err)
 {
-    struct arena *arena = confinement->survey->arena;
+    struct arena *arena = confinement->scan->arena;
     ADD_ARGUMENTS(confinement->arguments,
-                  path_join(path_parent(site->guardian, arena), LAUNCHER_PROGRAM, arena),
+                  path_join(path_parent(tool_context->guardian, arena), LAUNCHER_PROGRAM, arena),
                   arena_printf(arena, "%jd", (intmax_t)limits->processes),
                   arena_printf(arena, "%jd", (intmax_t)limits->memory_bytes),
                   arena_printf(arena, "%jd", (intmax_t)limits->file_bytes));
@@ -126,58 +127,60 @@ static int add_launcher(struct confinement *confinement, const struct site *site
     return 0;
 }
 
-static int enclose(struct confinement *confinement, const struct site *site,
+static int enclose(struct confinement *confinement, const struct tool_context *tool_context,
                    const struct sandbox *sandbox, struct texts argv, struct patience *patience,
                    struct error *err)
 {
     const char *bubblewrap = bubblewrap_find(err);
-    struct survey *survey = bubblewrap ? survey_take(site, sandbox, patience, err) : NULL;
-    confinement->survey = survey;
-    if (!survey || system_reveal(survey, patience, err) < 0)
+    struct scan *scan = bubblewrap ? scan_create(tool_context, sandbox, patience, err) : NULL;
+    confinement->scan = scan;
+    if (!scan || system_reveal(scan, patience, err) < 0)
         return -1;
-    if (survey_distrusts(survey, bubblewrap))
+    if (scan_distrusts(scan, bubblewrap))
         return error_set(err,
                          "commands could replace %s; take it out of the workspace and of "
                          "sandbox.write",
                          bubblewrap);
-    toolchain_reveal(survey, patience);
-    reveal_own_files(survey, site, argv);
-    credentials_mask_indexes(survey);
+    toolchain_reveal(scan, patience);
+    reveal_own_files(scan, tool_context, argv);
+    credentials_mask_indexes(scan);
     if (!patience_lasts(patience))
         return error_set(err, "the sandbox was not ready in time");
 
     if (!sandbox->network)
-        EACH_VALUE (const char, path, survey->sockets)
-            policy_restrict(survey->policy, path, ACCESS_HIDDEN);
+        EACH_VALUE (const char, path, scan->sockets)
+            policy_restrict(scan->policy, path, ACCESS_HIDDEN);
     struct resource_limits limits = resource_limits_of(sandbox);
     g_autoptr(GPtrArray) mounts = g_ptr_array_new();
     g_autoptr(GPtrArray) data = g_ptr_array_new();
     confinement->placeholders = placeholders_create();
-    if (mounts_add(mounts, data, survey, limits.tmp_bytes, confinement->placeholders, err) < 0 ||
-        add_launcher(confinement, site, &limits, data, err) < 0)
+    if (mounts_add(mounts, data, scan, limits.tmp_bytes, confinement->placeholders, err) < 0 ||
+        add_launcher(confinement, tool_context, &limits, data, err) < 0)
         return -1;
     /* In a user namespace of its own, a command could leave the pins of mounts.c behind. */
     ADD_ARGUMENTS(confinement->arguments, bubblewrap, "--json-status-fd",
                   G_STRINGIFY(LAUNCHER_STATUS_FD), "--block-fd", G_STRINGIFY(LAUNCHER_BLOCK_FD),
                   "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
-                  "--new-session", "--die-with-parent", "--chdir", survey->workspace);
+                  "--new-session", "--die-with-parent", "--chdir", scan->workspace);
     if (sandbox->network)
         ADD_ARGUMENTS(confinement->arguments, "--share-net");
     g_ptr_array_extend(confinement->arguments, mounts, NULL, NULL);
     return 0;
 }
 
-static struct confinement *begin(const struct site *site, const struct sandbox *sandbox,
-                                 struct texts argv, struct texts env, struct child_spec *spec,
-                                 struct patience *patience, struct error *err)
+static struct confinement *begin(const struct tool_context *tool_context,
+                                 const struct sandbox *sandbox, struct texts argv, struct texts env,
+                                 struct child_spec *spec, struct patience *patience,
+                                 struct error *err)
 {
     struct confinement *confinement = g_new0(struct confinement, 1);
     confinement->arguments = g_ptr_array_new();
     confinement->env = g_ptr_array_new();
     confinement->data_files = g_ptr_array_new_with_free_func(g_free);
-    *spec = (struct child_spec){site->guardian, argv, site->workspace, .keep_fd = site->keep_fd};
+    *spec = (struct child_spec){tool_context->guardian, argv, tool_context->workspace,
+                                .keep_fd = tool_context->keep_fd};
     bool confined = sandbox && !sandbox->off && argv.count > 0;
-    if (confined && (enclose(confinement, site, sandbox, argv, patience, err) < 0 ||
+    if (confined && (enclose(confinement, tool_context, sandbox, argv, patience, err) < 0 ||
                      placeholders_hand_over(confinement->placeholders, &spec->keep_fd, err) < 0)) {
         confinement_destroy(confinement);
         return NULL;
@@ -188,8 +191,8 @@ static struct confinement *begin(const struct site *site, const struct sandbox *
         pass_on(confinement, (struct texts){version_choices, G_N_ELEMENTS(version_choices)});
     spec->env = texts_of(confinement->env);
     if (confined) {
-        excuse_placeholder(confinement->arguments, confinement->survey, spec->env);
-        blank_login_profile(confinement->arguments, confinement->survey);
+        excuse_placeholder(confinement->arguments, confinement->scan, spec->env);
+        blank_login_profile(confinement->arguments, confinement->scan);
         ADD_ARGUMENTS(confinement->arguments, "--");
         EACH (word, argv)
             ADD_ARGUMENTS(confinement->arguments, *word);
@@ -199,17 +202,17 @@ static struct confinement *begin(const struct site *site, const struct sandbox *
     return confinement;
 }
 
-struct confinement *confinement_begin(const struct site *site, const struct sandbox *sandbox,
-                                      struct texts argv, struct texts env, struct child_spec *spec,
-                                      struct error *err)
+struct confinement *confinement_begin(const struct tool_context *tool_context,
+                                      const struct sandbox *sandbox, struct texts argv,
+                                      struct texts env, struct child_spec *spec, struct error *err)
 {
-    struct patience patience = {site->vigil, site->deadline_ms};
-    return begin(site, sandbox, argv, env, spec, &patience, err);
+    struct patience patience = {tool_context->wait_hook, tool_context->deadline_ms};
+    return begin(tool_context, sandbox, argv, env, spec, &patience, err);
 }
 
 void confinement_explain(const struct confinement *confinement, struct child_result *result)
 {
-    if (!confinement->survey || result->end != CHILD_SIGNALLED ||
+    if (!confinement->scan || result->end != CHILD_SIGNALLED ||
         result->code != LAUNCHER_NOT_STARTED_SIGNAL)
         return;
     const struct capture *said =
@@ -224,8 +227,8 @@ void confinement_explain(const struct confinement *confinement, struct child_res
 static GString *end(struct confinement *confinement)
 {
     GString *notes = g_string_new(NULL);
-    if (confinement->survey)
-        new_repositories_disable(confinement->survey, notes);
+    if (confinement->scan)
+        new_repositories_disable(confinement->scan, notes);
     confinement_destroy(confinement);
     return notes;
 }
@@ -239,15 +242,15 @@ void confinement_end(struct confinement *confinement)
         log_line("%s", g_strchomp(g_strdelimit(notes->str, "\n", ' ')));
 }
 
-struct child_result confined_run(const struct site *site, const struct sandbox *sandbox,
-                                 struct texts argv, struct texts env, struct bytes input,
-                                 const struct child_limits *limits)
+struct child_result confined_run(const struct tool_context *tool_context,
+                                 const struct sandbox *sandbox, struct texts argv, struct texts env,
+                                 struct bytes input, const struct child_limits *limits)
 {
     struct child_spec spec;
     struct child_result result = {.end = CHILD_NOT_STARTED};
-    struct patience patience = {site->vigil, limits->deadline_ms};
+    struct patience patience = {tool_context->wait_hook, limits->deadline_ms};
     struct confinement *confinement =
-        begin(site, sandbox, argv, env, &spec, &patience, &result.why);
+        begin(tool_context, sandbox, argv, env, &spec, &patience, &result.why);
     if (!confinement) {
         if (patience.state != PATIENCE_LASTS)
             result.end = patience.state == PATIENCE_ABANDONED ? CHILD_ABANDONED : CHILD_TIMED_OUT;
@@ -255,7 +258,7 @@ struct child_result confined_run(const struct site *site, const struct sandbox *
         result.errors = capture_create(limits->errors_bytes_max);
         return result;
     }
-    result = child_run(&spec, input, limits, site->vigil);
+    result = child_run(&spec, input, limits, tool_context->wait_hook);
     confinement_explain(confinement, &result);
     g_autoptr(GString) notes = end(confinement);
     capture_append(limits->merge_errors ? result.output : result.errors, notes->str, notes->len);

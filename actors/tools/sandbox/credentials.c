@@ -7,7 +7,7 @@
 #include "actors/tools/sandbox/credential_files.h"
 #include "actors/tools/sandbox/git_index.h"
 #include "actors/tools/sandbox/redact.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 /* A file that is too large to check is masked whole. */
 #define SETTINGS_BYTES_MAX MIB
@@ -42,11 +42,11 @@ static GString *read_all(int fd, size_t size)
 }
 
 /* False if no regular file is there, or if the pipeline's author asked for it by name. */
-static bool file_read(struct survey *survey, const char *path, size_t bytes_max, struct file *file)
+static bool file_read(struct scan *scan, const char *path, size_t bytes_max, struct file *file)
 {
-    file->path = path_resolve(path, survey->arena).end;
+    file->path = path_resolve(path, scan->arena).end;
     if (!file->path || lstat(file->path, &file->status) < 0 || !S_ISREG(file->status.st_mode) ||
-        g_hash_table_contains(survey->named, file->path))
+        g_hash_table_contains(scan->named, file->path))
         return false;
     int fd = open(file->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
@@ -58,57 +58,55 @@ static bool file_read(struct survey *survey, const char *path, size_t bytes_max,
 }
 
 /* Takes `copy`. An empty mask is never replaced, since a file may be reached under two names. */
-static void mask(struct survey *survey, const struct file *file, GString *copy)
+static void mask(struct scan *scan, const struct file *file, GString *copy)
 {
     g_autoptr(GBytes) bytes = g_string_free_to_bytes(copy);
-    GBytes *earlier = survey_mask(survey, &file->status);
+    GBytes *earlier = scan_mask(scan, &file->status);
     /* A model could link a credential's name to a check script, and an empty script succeeds. */
-    bool is_script = g_hash_table_contains(survey->scripts, file->path);
-    policy_restrict(survey->policy, file->path, is_script ? ACCESS_HIDDEN : ACCESS_READ);
+    bool is_script = g_hash_table_contains(scan->scripts, file->path);
+    policy_restrict(scan->policy, file->path, is_script ? ACCESS_HIDDEN : ACCESS_READ);
     if (!earlier || g_bytes_get_size(bytes) < g_bytes_get_size(earlier))
-        g_hash_table_insert(survey->masks,
-                            arena_text(survey->arena, file_identity(&file->status).text),
+        g_hash_table_insert(scan->masks, arena_text(scan->arena, file_identity(&file->status).text),
                             g_steal_pointer(&bytes));
 }
 
-static void mask_whole(struct survey *survey, const char *path)
+static void mask_whole(struct scan *scan, const char *path)
 {
     AUTO_FILE file = {0};
-    if (file_read(survey, path, 0, &file) && file.status.st_size > 0)
-        mask(survey, &file, g_string_new(NULL));
+    if (file_read(scan, path, 0, &file) && file.status.st_size > 0)
+        mask(scan, &file, g_string_new(NULL));
 }
 
-static void mask_redacted(struct survey *survey, const struct file *file,
+static void mask_redacted(struct scan *scan, const struct file *file,
                           GString *(*redact)(struct bytes))
 {
     GString *copy = file->content ? redact((struct bytes){file->content->str, file->content->len})
                                   : g_string_new(NULL);
     if (copy)
-        mask(survey, file, copy);
+        mask(scan, file, copy);
 }
 
-static const char *from_folder(struct survey *survey, const char *folder, const char *path)
+static const char *from_folder(struct scan *scan, const char *folder, const char *path)
 {
-    if (survey->home && path_holds("~", path))
-        return path_join(survey->home, path + 1, survey->arena);
-    return path_join(g_path_is_absolute(path) ? "/" : folder, path, survey->arena);
+    if (scan->home && path_holds("~", path))
+        return path_join(scan->home, path + 1, scan->arena);
+    return path_join(g_path_is_absolute(path) ? "/" : folder, path, scan->arena);
 }
 
 /* The value is a command or a path, and git runs commands at the top of a work tree. */
-static void mask_named_files(struct survey *survey, const char *work_tree, char **words)
+static void mask_named_files(struct scan *scan, const char *work_tree, char **words)
 {
     for (; *words; words++) {
         const char *equals = strchr(*words, '=');
-        const char *path = from_folder(survey, work_tree, equals ? equals + 1 : *words);
+        const char *path = from_folder(scan, work_tree, equals ? equals + 1 : *words);
         if (!g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
-            mask_whole(survey, path);
+            mask_whole(scan, path);
     }
 }
 
-static void mask_git_config(struct survey *survey, const char *path, const char *work_tree,
-                            int depth);
+static void mask_git_config(struct scan *scan, const char *path, const char *work_tree, int depth);
 
-static void follow_setting(struct survey *survey, const char *config, const char *work_tree,
+static void follow_setting(struct scan *scan, const char *config, const char *work_tree,
                            const GMatchInfo *setting, int depth)
 {
     g_autofree char *include = g_match_info_fetch(setting, 1);
@@ -118,144 +116,142 @@ static void follow_setting(struct survey *survey, const char *config, const char
         return;
     g_autofree char *unquoted = g_strjoinv(" ", words);
     if (*include) {
-        mask_git_config(survey, from_folder(survey, path_parent(config, survey->arena), unquoted),
+        mask_git_config(scan, from_folder(scan, path_parent(config, scan->arena), unquoted),
                         work_tree, depth + 1);
         return;
     }
     /* git takes off one layer of quotes, and its shell another. */
     g_auto(GStrv) command = NULL;
-    mask_named_files(survey, work_tree, (char *[]){unquoted, NULL});
+    mask_named_files(scan, work_tree, (char *[]){unquoted, NULL});
     if (g_shell_parse_argv(unquoted, NULL, &command, NULL))
-        mask_named_files(survey, work_tree, command);
+        mask_named_files(scan, work_tree, command);
 }
 
 /* `work_tree` is NULL for a file that git may not use. A model can write such a file, so the files
  * that it names are left alone. */
-static void mask_git_config(struct survey *survey, const char *path, const char *work_tree,
-                            int depth)
+static void mask_git_config(struct scan *scan, const char *path, const char *work_tree, int depth)
 {
     AUTO_FILE file = {0};
-    if (depth > GIT_INCLUDE_DEPTH_MAX || !file_read(survey, path, SETTINGS_BYTES_MAX, &file))
+    if (depth > GIT_INCLUDE_DEPTH_MAX || !file_read(scan, path, SETTINGS_BYTES_MAX, &file))
         return;
-    mask_redacted(survey, &file, redact_settings);
-    if (!work_tree || !file.content || !g_hash_table_add(survey->git_configs, (void *)file.path))
+    mask_redacted(scan, &file, redact_settings);
+    if (!work_tree || !file.content || !g_hash_table_add(scan->git_configs, (void *)file.path))
         return;
     /* An included file can name commands for git to run, as the configuration itself can. */
     if (depth > 0)
-        policy_restrict(survey->policy, file.path, ACCESS_READ);
+        policy_restrict(scan->policy, file.path, ACCESS_READ);
     g_autoptr(GRegex) regex =
         g_regex_new(FILE_SETTING, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) setting = NULL;
     for (g_regex_match(regex, file.content->str, 0, &setting); g_match_info_matches(setting);
          g_match_info_next(setting, NULL))
-        follow_setting(survey, path, work_tree, setting, depth);
+        follow_setting(scan, path, work_tree, setting, depth);
 }
 
-static void mask_if_key(struct survey *survey, const char *path)
+static void mask_if_key(struct scan *scan, const char *path)
 {
     AUTO_FILE file = {0};
-    bool is_inside = path_holds(survey->workspace, path);
-    if (!credential_file_is_sample(path + (is_inside ? strlen(survey->workspace) : 0)) &&
-        file_read(survey, path, SETTINGS_BYTES_MAX, &file) && file.content &&
+    bool is_inside = path_holds(scan->workspace, path);
+    if (!credential_file_is_sample(path + (is_inside ? strlen(scan->workspace) : 0)) &&
+        file_read(scan, path, SETTINGS_BYTES_MAX, &file) && file.content &&
         credential_file_has_key(file.content->str))
-        mask(survey, &file, g_string_new(NULL));
+        mask(scan, &file, g_string_new(NULL));
 }
 
 /* As with `read: [~/.aws]`: the credentials are what that folder is for. */
-static bool is_in_named_settings_folder(struct survey *survey, const char *path)
+static bool is_in_named_settings_folder(struct scan *scan, const char *path)
 {
-    const char *folder = path_parent(path, survey->arena);
-    return path_name(folder)[0] == '.' && g_hash_table_contains(survey->named, folder) &&
-           strcmp(folder, survey->workspace) != 0;
+    const char *folder = path_parent(path, scan->arena);
+    return path_name(folder)[0] == '.' && g_hash_table_contains(scan->named, folder) &&
+           strcmp(folder, scan->workspace) != 0;
 }
 
-void credentials_mask_file(struct survey *survey, const char *path)
+void credentials_mask_file(struct scan *scan, const char *path)
 {
     enum credential_file kind = credential_file_kind(path);
-    if (!kind || is_in_named_settings_folder(survey, path))
+    if (!kind || is_in_named_settings_folder(scan, path))
         return;
     AUTO_FILE file = {0};
     switch (kind) {
     case CREDENTIAL_NONE:
         break;
     case CREDENTIAL_WHOLE:
-        mask_whole(survey, path);
+        mask_whole(scan, path);
         break;
     case CREDENTIAL_STATE:
-        if (file_read(survey, path, 0, &file))
-            policy_restrict(survey->policy, file.path, ACCESS_HIDDEN);
+        if (file_read(scan, path, 0, &file))
+            policy_restrict(scan->policy, file.path, ACCESS_HIDDEN);
         break;
     case CREDENTIAL_SETTINGS:
-        if (file_read(survey, path, SETTINGS_BYTES_MAX, &file))
-            mask_redacted(survey, &file, redact_settings);
+        if (file_read(scan, path, SETTINGS_BYTES_MAX, &file))
+            mask_redacted(scan, &file, redact_settings);
         break;
     case CREDENTIAL_GIT_CONFIG:
-        mask_git_config(survey, path, NULL, 0);
+        mask_git_config(scan, path, NULL, 0);
         break;
     case CREDENTIAL_POSSIBLE:
-        mask_if_key(survey, path);
+        mask_if_key(scan, path);
         break;
     }
 }
 
 struct repository_scan {
-    struct survey *survey;
+    struct scan *scan;
     const char *git_folder, *work_tree;
 };
 
 /* A fetch from a URL writes it into the log of every remote branch, and each mask takes a mount. */
-static void mask_log(struct survey *survey, const char *path)
+static void mask_log(struct scan *scan, const char *path)
 {
     static const char remote_logs[] = "/logs/refs/remotes/";
     AUTO_FILE file = {0};
-    if (!file_read(survey, path, LOG_BYTES_MAX, &file))
+    if (!file_read(scan, path, LOG_BYTES_MAX, &file))
         return;
     const char *remotes = strstr(path, remote_logs);
     if (!remotes || !file.content) {
-        mask_redacted(survey, &file, redact_urls);
+        mask_redacted(scan, &file, redact_urls);
         return;
     }
     g_autoptr(GString) copy = redact_urls((struct bytes){file.content->str, file.content->len});
     size_t length = (size_t)(remotes - path) + strlen(remote_logs) - 1;
     if (copy)
-        policy_restrict(survey->policy, arena_bytes(survey->arena, path, length), ACCESS_HIDDEN);
+        policy_restrict(scan->policy, arena_bytes(scan->arena, path, length), ACCESS_HIDDEN);
 }
 
 static enum walk_step on_git_entry(void *context, const struct walk_entry *entry)
 {
     static const char *const bulk[] = {"objects", "refs", "lfs", "annex", "rr-cache", NULL};
-    const struct repository_scan *scan = context;
-    const char *inside = entry->path + strlen(scan->git_folder);
+    const struct repository_scan *repository = context;
+    const char *inside = entry->path + strlen(repository->git_folder);
     if (entry->type == DT_DIR)
         return g_strv_contains(bulk, entry->name) && !strstr(inside, "/logs/") &&
                        faccessat(entry->folder_fd, "HEAD", F_OK, 0) == 0
                    ? WALK_PASS
                    : WALK_ENTER;
     if (g_str_has_prefix(entry->name, "config") && !strstr(inside, "/logs/refs/"))
-        mask_git_config(scan->survey, entry->path, scan->work_tree, 0);
+        mask_git_config(repository->scan, entry->path, repository->work_tree, 0);
     else if (strstr(inside, "/logs/") || strstr(inside, "/remotes/") ||
              strstr(inside, "/branches/") || g_str_equal(entry->name, "FETCH_HEAD") ||
              g_str_equal(entry->name, "MERGE_MSG"))
-        mask_log(scan->survey, entry->path);
+        mask_log(repository->scan, entry->path);
     else
-        credentials_mask_file(scan->survey, entry->path);
+        credentials_mask_file(repository->scan, entry->path);
     return WALK_PASS;
 }
 
-bool credentials_mask_repository(struct survey *survey, const char *git_folder,
+bool credentials_mask_repository(struct scan *scan, const char *git_folder,
                                  struct patience *patience)
 {
-    struct repository_scan scan = {survey, git_folder, path_parent(git_folder, survey->arena)};
-    struct walk walk = {.visit = on_git_entry, .context = &scan, .patience = patience};
+    struct repository_scan repository = {scan, git_folder, path_parent(git_folder, scan->arena)};
+    struct walk walk = {.visit = on_git_entry, .context = &repository, .patience = patience};
     return walk_path(&walk, git_folder);
 }
 
-static bool is_covered(const struct survey *survey, const char *path)
+static bool is_covered(const struct scan *scan, const char *path)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           (survey_mask(survey, &status) ||
-            policy_ceiling(survey->policy, path, false) == ACCESS_HIDDEN);
+           (scan_mask(scan, &status) || policy_ceiling(scan->policy, path, false) == ACCESS_HIDDEN);
 }
 
 struct index_age {
@@ -273,35 +269,35 @@ static bool is_as_new_as_index(void *context, const char *name)
            status.st_mtim.tv_nsec >= written.tv_nsec;
 }
 
-static void mask_index(struct survey *survey, const char *work_tree, const char *git_folder,
+static void mask_index(struct scan *scan, const char *work_tree, const char *git_folder,
                        GHashTable *unchanged)
 {
     AUTO_FILE index = {0};
-    const char *path = path_join(git_folder, "index", survey->arena);
-    if (!file_read(survey, path, INDEX_BYTES_MAX, &index) || !index.content)
+    const char *path = path_join(git_folder, "index", scan->arena);
+    if (!file_read(scan, path, INDEX_BYTES_MAX, &index) || !index.content)
         return;
     struct index_edit edit = {unchanged, index.status.st_mtime, is_as_new_as_index,
                               &(struct index_age){work_tree, &index.status}};
     if (git_index_edit(index.content, &edit))
-        mask(survey, &index, g_steal_pointer(&index.content));
+        mask(scan, &index, g_steal_pointer(&index.content));
 }
 
-void credentials_mask_indexes(struct survey *survey)
+void credentials_mask_indexes(struct scan *scan)
 {
     g_autoptr(GPtrArray) covered = g_ptr_array_new();
-    struct texts ruled = policy_paths(survey->policy, survey->arena);
+    struct texts ruled = policy_paths(scan->policy, scan->arena);
     EACH (path, ruled)
-        if (is_covered(survey, *path))
+        if (is_covered(scan, *path))
             g_ptr_array_add(covered, (void *)*path);
 
-    struct texts work_trees = paths_sorted(survey->work_trees, survey->arena);
+    struct texts work_trees = paths_sorted(scan->work_trees, scan->arena);
     EACH (top, work_trees) {
-        const char *git_folder = g_hash_table_lookup(survey->work_trees, *top);
+        const char *git_folder = g_hash_table_lookup(scan->work_trees, *top);
         g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
         EACH_IN (char, path, covered)
             if (path_holds(*top, path) && !path_holds(git_folder, path))
                 g_hash_table_add(paths, path + strlen(*top) + 1);
         if (g_hash_table_size(paths) > 0)
-            mask_index(survey, *top, git_folder, paths);
+            mask_index(scan, *top, git_folder, paths);
     }
 }

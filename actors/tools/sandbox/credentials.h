@@ -4,17 +4,17 @@
  * copy, which trips fewer programs than a file that cannot be opened. */
 #ifndef ACTORS_TOOLS_SANDBOX_CREDENTIALS_H
 #define ACTORS_TOOLS_SANDBOX_CREDENTIALS_H
-#include "actors/tools/sandbox/survey.h"
+#include "actors/tools/sandbox/scan.h"
 
 /* Masks the file if it is a well-known place for a credential, and holds one. */
-void credentials_mask_file(struct survey *survey, const char *path);
+void credentials_mask_file(struct scan *scan, const char *path);
 
 /* Masks the configuration and logs in git's own folder, with those of its submodules and worktrees,
  * and the files that the configuration names. False when patience runs out. */
-bool credentials_mask_repository(struct survey *survey, const char *git_folder,
+bool credentials_mask_repository(struct scan *scan, const char *git_folder,
                                  struct patience *patience);
 
 /* Makes git take tracked files that are masked or hidden as unchanged. Otherwise `git status` would
  * list them, and `git diff` would print their credentials as removed lines. Call it last. */
-void credentials_mask_indexes(struct survey *survey);
+void credentials_mask_indexes(struct scan *scan);
 #endif

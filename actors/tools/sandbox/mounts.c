@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "actors/tools/sandbox/launcher.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 struct plan {
     GPtrArray *arguments, *data;
-    struct survey *survey;
+    struct scan *scan;
     struct arena *arena;
     const char *home;    /* resolved, or NULL */
     GHashTable *mounted; /* the paths where the decision changes */
@@ -30,13 +30,13 @@ static bool is_folder(const char *path)
 static GBytes *mask_at(const struct plan *plan, const char *path, enum access access)
 {
     struct stat status;
-    return access == ACCESS_READ && lstat(path, &status) == 0 ? survey_mask(plan->survey, &status)
+    return access == ACCESS_READ && lstat(path, &status) == 0 ? scan_mask(plan->scan, &status)
                                                               : NULL;
 }
 
 static enum access access_above(const struct plan *plan, const char *path)
 {
-    return policy_access(plan->survey->policy, path_parent(path, plan->arena), true);
+    return policy_access(plan->scan->policy, path_parent(path, plan->arena), true);
 }
 
 /* bubblewrap cannot mount on a symbolic link. To keep one as it is, its folder becomes read-only,
@@ -44,21 +44,21 @@ static enum access access_above(const struct plan *plan, const char *path)
 static void freeze_folder_of(struct plan *plan, const char *link)
 {
     const char *folder = path_parent(link, plan->arena);
-    if (!survey_lets_write(plan->survey, folder))
+    if (!scan_lets_write(plan->scan, folder))
         return;
     struct texts names = path_children(folder, plan->arena);
     EACH (name, names) {
         const char *path = path_join(folder, *name, plan->arena);
-        if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) && survey_lets_write(plan->survey, path))
-            policy_grant(plan->survey->policy, path, ACCESS_WRITE);
+        if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) && scan_lets_write(plan->scan, path))
+            policy_grant(plan->scan->policy, path, ACCESS_WRITE);
     }
-    policy_grant(plan->survey->policy, folder, ACCESS_READ);
+    policy_grant(plan->scan->policy, folder, ACCESS_READ);
 }
 
 static void pin_folders_above(struct plan *plan, const char *path)
 {
     while (strcmp(path = path_parent(path, plan->arena), "/") != 0)
-        if (!g_hash_table_contains(plan->mounted, path) && survey_lets_write(plan->survey, path) &&
+        if (!g_hash_table_contains(plan->mounted, path) && scan_lets_write(plan->scan, path) &&
             is_folder(path))
             g_hash_table_add(plan->pins, (void *)path);
 }
@@ -66,7 +66,7 @@ static void pin_folders_above(struct plan *plan, const char *path)
 static int choose_mount(struct plan *plan, const char *path, struct placeholders *placeholders,
                         struct error *err)
 {
-    enum access access = policy_access(plan->survey->policy, path, is_folder(path));
+    enum access access = policy_access(plan->scan->policy, path, is_folder(path));
     enum access above = access_above(plan, path);
     if (access == above && !mask_at(plan, path, access))
         return 0;
@@ -116,7 +116,7 @@ static void add_masked(struct plan *plan, const char *path, GBytes *mask)
 
 static void add_mount(struct plan *plan, const char *path, struct texts pins)
 {
-    enum access access = policy_access(plan->survey->policy, path, is_folder(path));
+    enum access access = policy_access(plan->scan->policy, path, is_folder(path));
     GBytes *mask = mask_at(plan, path, access);
     if (mask)
         add_masked(plan, path, mask);
@@ -135,10 +135,10 @@ static void add_mount(struct plan *plan, const char *path, struct texts pins)
 /* Those in a folder that is mounted are there already. */
 static void add_links(struct plan *plan)
 {
-    struct texts links = paths_sorted(plan->survey->links, plan->arena);
+    struct texts links = paths_sorted(plan->scan->links, plan->arena);
     EACH (link, links) {
         if (access_above(plan, *link) != ACCESS_HIDDEN ||
-            policy_ceiling(plan->survey->policy, *link, true) == ACCESS_HIDDEN ||
+            policy_ceiling(plan->scan->policy, *link, true) == ACCESS_HIDDEN ||
             path_holds("/proc", *link) || path_holds("/dev", *link))
             continue;
         char *target = g_file_read_link(*link, NULL);
@@ -160,16 +160,16 @@ static void add_private_folders(struct plan *plan)
         ADD_ARGUMENTS(plan->arguments, "--dir", "/tmp/home", "--setenv", "HOME", "/tmp/home");
 }
 
-int mounts_add(GPtrArray *arguments, GPtrArray *data, struct survey *survey, int64_t tmp_bytes,
+int mounts_add(GPtrArray *arguments, GPtrArray *data, struct scan *scan, int64_t tmp_bytes,
                struct placeholders *placeholders, struct error *err)
 {
     g_autoptr(GHashTable) mounted = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) pinned = g_hash_table_new(g_str_hash, g_str_equal);
-    struct plan plan = {arguments, data, survey, survey->arena, survey->home, mounted, pinned};
+    struct plan plan = {arguments, data, scan, scan->arena, scan->home, mounted, pinned};
     plan.tmp_size = arena_printf(plan.arena, "%jd", (intmax_t)tmp_bytes);
-    EACH_VALUE (const char, link, survey->fixed_links)
+    EACH_VALUE (const char, link, scan->fixed_links)
         freeze_folder_of(&plan, link);
-    struct texts paths = policy_paths(survey->policy, plan.arena);
+    struct texts paths = policy_paths(scan->policy, plan.arena);
     EACH (path, paths)
         if (choose_mount(&plan, *path, placeholders, err) < 0)
             return -1;
@@ -181,7 +181,7 @@ int mounts_add(GPtrArray *arguments, GPtrArray *data, struct survey *survey, int
             err,
             "the workspace %s has too many credential files, repositories and protected "
             "files to guard (over %d mounts); name a smaller one with --workspace",
-            survey->workspace, MOUNTS_MAX);
+            scan->workspace, MOUNTS_MAX);
     add_private_folders(&plan);
     EACH (path, paths)
         add_mount(&plan, *path, pins);

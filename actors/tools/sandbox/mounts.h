@@ -2,14 +2,14 @@
 #ifndef ACTORS_TOOLS_SANDBOX_MOUNTS_H
 #define ACTORS_TOOLS_SANDBOX_MOUNTS_H
 #include "actors/tools/sandbox/placeholders.h"
-#include "actors/tools/sandbox/survey.h"
+#include "actors/tools/sandbox/scan.h"
 
 /* bubblewrap's time grows with the square of their number. */
 #define MOUNTS_MAX 1000
 
 /* Appends to `arguments` strings that live as long as the survey, whose policy it tightens. Appends
  * to `data` the GBytes of each masked file, in the order of the launcher's descriptors. */
-int mounts_add(GPtrArray *arguments, GPtrArray *data, struct survey *survey, int64_t tmp_bytes,
+int mounts_add(GPtrArray *arguments, GPtrArray *data, struct scan *scan, int64_t tmp_bytes,
                struct placeholders *placeholders, struct error *err);
 
 #define ADD_ARGUMENTS(arguments, ...)                                                              \

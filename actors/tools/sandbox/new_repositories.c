@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "actors/tools/sandbox/placeholders.h"
-#include "common/clock.h"
-#include "common/id.h"
+#include "common/base/clock.h"
+#include "common/base/id.h"
 
 #define SWEEP_MS_MAX 30000
 
 struct sweep {
-    const struct survey *survey;
+    const struct scan *scan;
     GString *notes;
 };
 
@@ -44,10 +44,9 @@ static enum walk_step on_entry(void *context, const struct walk_entry *entry)
         return WALK_ENTER;
     g_autofree char *folder = g_path_get_dirname(entry->path);
     /* The command could not make the one at the top, so that is the user's. */
-    if (strcmp(folder, sweep->survey->workspace) == 0 ||
-        !survey_lets_write(sweep->survey, folder) ||
+    if (strcmp(folder, sweep->scan->workspace) == 0 || !scan_lets_write(sweep->scan, folder) ||
         fstatat(entry->folder_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        g_hash_table_contains(sweep->survey->repositories, file_identity(&status).text) ||
+        g_hash_table_contains(sweep->scan->repositories, file_identity(&status).text) ||
         is_empty_placeholder(entry, &status))
         return WALK_PASS;
     g_autofree char *name = g_strdup_printf(".git-disabled-%.8s", id_random().text);
@@ -61,20 +60,20 @@ static enum walk_step on_entry(void *context, const struct walk_entry *entry)
 static void on_sealed(void *context, const char *path)
 {
     struct sweep *sweep = context;
-    if (survey_lets_write(sweep->survey, path))
+    if (scan_lets_write(sweep->scan, path))
         g_string_append_printf(
             sweep->notes, "[%s cannot be checked for a .git, and is hidden from now on.]\n", path);
 }
 
-void new_repositories_disable(const struct survey *survey, GString *notes)
+void new_repositories_disable(const struct scan *scan, GString *notes)
 {
-    /* With no vigil: an interrupted command is checked too. */
+    /* With no wait hook: an interrupted command is checked too. */
     struct patience patience = {.deadline_ms = clock_monotonic_ms() + SWEEP_MS_MAX};
-    struct walk walk = {on_entry, on_sealed, &(struct sweep){survey, notes}, &patience};
-    struct texts paths = policy_paths(survey->policy, survey->arena);
+    struct walk walk = {on_entry, on_sealed, &(struct sweep){scan, notes}, &patience};
+    struct texts paths = policy_paths(scan->policy, scan->arena);
     EACH (path, paths) {
-        bool is_top = survey_lets_write(survey, *path) &&
-                      !survey_lets_write(survey, path_parent(*path, survey->arena));
+        bool is_top =
+            scan_lets_write(scan, *path) && !scan_lets_write(scan, path_parent(*path, scan->arena));
         if (is_top && !walk_path(&walk, *path))
             g_string_append_printf(notes, "[%s is too large to check for a new .git.]\n", *path);
     }

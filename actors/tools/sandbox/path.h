@@ -1,7 +1,7 @@
 /* path.h - absolute paths, and where they really lead. */
 #ifndef ACTORS_TOOLS_SANDBOX_PATH_H
 #define ACTORS_TOOLS_SANDBOX_PATH_H
-#include "common/limits.h"
+#include "common/base/limits.h"
 #include "common/protocol/shape.h"
 
 /* As many as the kernel follows. */

@@ -5,7 +5,7 @@
 
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/path.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define PROBE_MS_MAX 10000
 #define WAY_OUT "Or set `sandbox: off`, which lets commands do all that you can"
@@ -71,15 +71,15 @@ int sandbox_probe(const char *guardian, struct error *err)
     if (!workspace)
         return error_set(err, "%s; set TMPDIR to a writable folder", failure->message);
     struct child_limits limits = {clock_monotonic_ms() + PROBE_MS_MAX, KIB, KIB};
-    struct site site = {
+    struct tool_context tool_context = {
         .workspace = workspace,
         .guardian = guardian,
         .keep_fd = -1,
         .deadline_ms = limits.deadline_ms,
     };
     struct texts argv = {(const char *[]){"/bin/sh", "-c", "test -w . && test ! -w /usr"}, 3};
-    struct child_result result = confined_run(&site, &(struct sandbox){0}, argv, (struct texts){0},
-                                              (struct bytes){0}, &limits);
+    struct child_result result = confined_run(&tool_context, &(struct sandbox){0}, argv,
+                                              (struct texts){0}, (struct bytes){0}, &limits);
     rmdir(workspace);
 
     g_autoptr(Arena) arena = arena_create();

@@ -1,7 +1,7 @@
 /* probe.h - whether bubblewrap works on this machine, and what to do if it does not. */
 #ifndef ACTORS_TOOLS_SANDBOX_PROBE_H
 #define ACTORS_TOOLS_SANDBOX_PROBE_H
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Looks only where the system keeps programs. A folder on PATH may be one that a model can write
  * to, in this run or in another. NULL if it is not installed. */

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "common/limits.h"
+#include "common/base/limits.h"
 
 #define GIB ((int64_t)1024 * (int64_t)MIB)
 #define PROCESSES_DEFAULT_MIN 4096

@@ -29,54 +29,54 @@ static const char *const settings_folders[] = {"/etc", "/usr/local/etc"};
 /* Root owns /etc/shadow and the host's keys, and needs no capability to read them. */
 static enum walk_step hide_if_private(void *context, const struct walk_entry *entry)
 {
-    struct survey *survey = context;
+    struct scan *scan = context;
     struct stat status;
-    if (entry->type == DT_LNK || survey_distrusts(survey, entry->path) ||
+    if (entry->type == DT_LNK || scan_distrusts(scan, entry->path) ||
         fstatat(entry->folder_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return WALK_PASS;
     /* Certificates are not read for keys: there are many, and a private one is hidden below. */
     if (entry->type == DT_REG && credential_file_kind(entry->path) != CREDENTIAL_POSSIBLE)
-        credentials_mask_file(survey, entry->path);
+        credentials_mask_file(scan, entry->path);
     bool is_secret = entry->type != DT_DIR && name_is_secret(entry->name);
-    if (((status.st_mode & S_IROTH) && !is_secret) || path_holds(entry->path, survey->workspace))
+    if (((status.st_mode & S_IROTH) && !is_secret) || path_holds(entry->path, scan->workspace))
         return WALK_ENTER;
     if (faccessat(entry->folder_fd, entry->name, R_OK, 0) == 0)
-        policy_restrict(survey->policy, arena_text(survey->arena, entry->path), ACCESS_HIDDEN);
+        policy_restrict(scan->policy, arena_text(scan->arena, entry->path), ACCESS_HIDDEN);
     return WALK_PASS;
 }
 
 /* A worktree's repository is kept outside it, and git can do nothing without it. Returns
  * its folder, or NULL. */
-static const char *reveal_repository(struct survey *survey)
+static const char *reveal_repository(struct scan *scan)
 {
-    struct arena *arena = survey->arena;
-    const char *git = path_join(survey->workspace, ".git", arena);
+    struct arena *arena = scan->arena;
+    const char *git = path_join(scan->workspace, ".git", arena);
     const char *own = path_from_file(git, "gitdir:", arena);
     /* Only if the repository agrees: a model that had a wider workspace may have written .git. */
     const char *back = own ? path_from_file(path_join(own, "gitdir", arena), "", arena) : NULL;
     if (!back || g_strcmp0(path_resolve(back, arena).end, git) != 0)
         return NULL;
     struct route route = path_resolve(own, arena);
-    if (!route.end || survey_distrusts(survey, route.end) ||
+    if (!route.end || scan_distrusts(scan, route.end) ||
         !g_str_equal(path_name(path_parent(route.end, arena)), "worktrees"))
         return NULL;
-    survey_keep_links(survey, route);
+    scan_keep_links(scan, route);
     route = path_resolve(path_join(route.end, "../..", arena), arena);
-    survey_reveal(survey, route);
+    scan_reveal(scan, route);
     return route.end;
 }
 
-int system_reveal(struct survey *survey, struct patience *patience, struct error *err)
+int system_reveal(struct scan *scan, struct patience *patience, struct error *err)
 {
     /* The home directory may be inside one of the system's. */
-    if (survey->home && policy_access(survey->policy, survey->home, true) == ACCESS_HIDDEN)
-        policy_grant(survey->policy, survey->home, ACCESS_HIDDEN);
+    if (scan->home && policy_access(scan->policy, scan->home, true) == ACCESS_HIDDEN)
+        policy_grant(scan->policy, scan->home, ACCESS_HIDDEN);
     for (size_t i = 0; i < G_N_ELEMENTS(system_paths); i++)
-        survey_reveal(survey, path_resolve(system_paths[i], survey->arena));
-    const char *repository = reveal_repository(survey);
-    if (repository && !credentials_mask_repository(survey, repository, patience))
+        scan_reveal(scan, path_resolve(system_paths[i], scan->arena));
+    const char *repository = reveal_repository(scan);
+    if (repository && !credentials_mask_repository(scan, repository, patience))
         return error_set(err, "%s is too large to check for credentials", repository);
-    struct walk walk = {.visit = hide_if_private, .context = survey, .patience = patience};
+    struct walk walk = {.visit = hide_if_private, .context = scan, .patience = patience};
     for (size_t i = 0; i < G_N_ELEMENTS(settings_folders); i++)
         if (!walk_path(&walk, settings_folders[i]))
             return error_set(err, "%s is too large to check for private files",

@@ -1,11 +1,11 @@
 /* system.h - what every confined command may read, beside the workspace. */
 #ifndef ACTORS_TOOLS_SANDBOX_SYSTEM_H
 #define ACTORS_TOOLS_SANDBOX_SYSTEM_H
-#include "actors/tools/sandbox/survey.h"
+#include "actors/tools/sandbox/scan.h"
 
 /* The system's programs, libraries and public settings. -1 when patience runs out. */
-int system_reveal(struct survey *survey, struct patience *patience, struct error *err);
+int system_reveal(struct scan *scan, struct patience *patience, struct error *err);
 
 /* The folders on PATH, and what their programs need to run. */
-void toolchain_reveal(struct survey *survey, struct patience *patience);
+void toolchain_reveal(struct scan *scan, struct patience *patience);
 #endif

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/each.h"
+#include "common/base/each.h"
 
 #define PREFIXES_MAX 256
 
@@ -43,7 +43,7 @@ static const char *const shared[] = {"/tmp",  "/run",  "/var/lib", "/var/tmp",
                                      "/home", "/proc", "/dev"};
 
 struct search {
-    struct survey *survey;
+    struct scan *scan;
     struct arena *arena;
     const char *home; /* resolved, or NULL */
     GHashTable *prefixes;
@@ -57,8 +57,8 @@ static bool exists(struct search *search, const char *folder, const char *name)
 
 static bool is_trusted(struct search *search, struct route route)
 {
-    return route.end && !survey_distrusts_route(search->survey, route) &&
-           !survey_distrusts(search->survey, route.end);
+    return route.end && !scan_distrusts_route(search->scan, route) &&
+           !scan_distrusts(search->scan, route.end);
 }
 
 /* Returns where the path leads, or NULL if that may not be revealed. */
@@ -70,7 +70,7 @@ static const char *reveal(struct search *search, const char *path)
     EACH_IN (const char, wide, search->too_wide)
         if (path_holds(route.end, wide))
             return NULL;
-    survey_reveal(search->survey, route);
+    scan_reveal(search->scan, route);
     return route.end;
 }
 
@@ -97,12 +97,12 @@ static void reveal_prefix(struct search *search, const char *prefix);
 static void reveal_python(struct search *search, const char *program)
 {
     struct route route = path_resolve(program, search->arena);
-    if (!route.end || survey_distrusts(search->survey, route.end))
+    if (!route.end || scan_distrusts(search->scan, route.end))
         return;
     const char *prefix = path_parent(path_parent(route.end, search->arena), search->arena);
     if (!is_python(search, prefix))
         return;
-    survey_keep_links(search->survey, route);
+    scan_keep_links(search->scan, route);
     reveal_prefix(search, prefix);
 }
 
@@ -161,7 +161,7 @@ static enum walk_step on_program(void *context, const struct walk_entry *entry)
     struct search *search = context;
     struct stat status;
     if (entry->type == DT_REG && name_is_secret(entry->name))
-        policy_restrict(search->survey->policy, arena_text(search->arena, entry->path),
+        policy_restrict(search->scan->policy, arena_text(search->arena, entry->path),
                         ACCESS_HIDDEN);
     if (entry->type != DT_LNK || fstatat(entry->folder_fd, entry->name, &status, 0) < 0 ||
         !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
@@ -189,13 +189,13 @@ static void add_too_wide(struct search *search, const char *path)
         g_ptr_array_add(search->too_wide, (void *)end);
 }
 
-void toolchain_reveal(struct survey *survey, struct patience *patience)
+void toolchain_reveal(struct scan *scan, struct patience *patience)
 {
-    struct arena *arena = survey->arena;
+    struct arena *arena = scan->arena;
     g_autoptr(GHashTable) prefixes = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) too_wide = g_ptr_array_new();
-    const char *home = survey->home;
-    struct search search = {survey, arena, home, prefixes, too_wide};
+    const char *home = scan->home;
+    struct search search = {scan, arena, home, prefixes, too_wide};
     for (size_t i = 0; i < G_N_ELEMENTS(shared); i++)
         add_too_wide(&search, shared[i]);
     for (size_t i = 0; home && i < G_N_ELEMENTS(shared_in_home); i++)
@@ -207,10 +207,10 @@ void toolchain_reveal(struct survey *survey, struct patience *patience)
     g_auto(GStrv) entries = g_strsplit(path ? path : "", ":", -1);
     for (char **entry = entries; *entry; entry++)
         reveal_path_entry(&search, *entry, patience);
-    EACH_VALUE (const char, virtualenv, survey->virtualenvs)
+    EACH_VALUE (const char, virtualenv, scan->virtualenvs)
         if (patience_lasts(patience))
             reveal_base(&search, virtualenv);
-    for (const char *above = survey->workspace; strcmp(above, "/") != 0;) {
+    for (const char *above = scan->workspace; strcmp(above, "/") != 0;) {
         above = path_parent(above, arena);
         reveal_parts(&search, above, VERSION_FILES);
     }

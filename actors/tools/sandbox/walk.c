@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/each.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
 
-#define ATTEND_EVERY_MS 20
+#define POLL_EVERY_MS 20
 
 struct listed {
     unsigned char type;
@@ -21,10 +21,10 @@ bool patience_lasts(struct patience *patience)
     int64_t now_ms = clock_monotonic_ms();
     if (patience->state == PATIENCE_LASTS && now_ms >= patience->deadline_ms)
         patience->state = PATIENCE_TIMED_OUT;
-    if (patience->state == PATIENCE_LASTS && now_ms >= patience->attend_at_ms) {
+    if (patience->state == PATIENCE_LASTS && now_ms >= patience->poll_at_ms) {
         int wait_ms = 0;
-        patience->attend_at_ms = now_ms + ATTEND_EVERY_MS;
-        if (!vigil_attend(patience->vigil, &wait_ms))
+        patience->poll_at_ms = now_ms + POLL_EVERY_MS;
+        if (!wait_hook_poll(patience->wait_hook, &wait_ms))
             patience->state = PATIENCE_ABANDONED;
     }
     return patience->state == PATIENCE_LASTS;

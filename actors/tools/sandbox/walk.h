@@ -4,8 +4,8 @@
 #include <dirent.h>
 #include <stdint.h>
 
-#include "common/error.h"
-#include "common/vigil.h"
+#include "common/base/error.h"
+#include "common/base/wait_hook.h"
 
 #define WALK_ENTRIES_MAX 5000000
 #define WALK_DEPTH_MAX 128
@@ -14,9 +14,9 @@
 
 /* How long work that never sleeps may go on. */
 struct patience {
-    const struct vigil *vigil;
+    const struct wait_hook *wait_hook;
     int64_t deadline_ms; /* monotonic */
-    int64_t attend_at_ms;
+    int64_t poll_at_ms;
     enum { PATIENCE_LASTS, PATIENCE_TIMED_OUT, PATIENCE_ABANDONED } state;
 };
 

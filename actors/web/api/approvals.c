@@ -7,8 +7,9 @@
 json_t *api_approval_json(const struct exchange *exchange, const struct approval_row *request)
 {
     json_t *value = shape_to_json(approval_row_shape(), request);
-    json_object_set_new(value, "url",
-                        json_sprintf("%s/approvals/%s", exchange->gateway->site.url, request->id));
+    json_object_set_new(
+        value, "url",
+        json_sprintf("%s/approvals/%s", exchange->gateway->web_address.url, request->id));
     return value;
 }
 

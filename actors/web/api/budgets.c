@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/each.h"
-#include "common/money.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
+#include "common/base/money.h"
 
 #define HOUR_MS ((int64_t)3600 * 1000)
 #define PERIODS_USUAL 24

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define STREAMS_MAX 256
 /* A stream holds at most this and one page of the journal. */

@@ -1,7 +1,7 @@
 /* metrics.c - the page for Prometheus. */
 #include "actors/web/api/api.h"
 
-#include "common/each.h"
+#include "common/base/each.h"
 
 #define BUDGETS_MAX 4096
 

@@ -5,23 +5,23 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "actors/cli/setup.h"
+#include "actors/client/submission.h"
 
 #define INLINE_NAME "pipeline"
 
 /* As `troupe run` would, in the gateway's directory and with its environment. */
-static int prepare(const char *file, struct options options, struct msg_submit *submit,
+static int prepare(const char *file, struct submission_options options, struct msg_submit *submit,
                    struct arena *arena, struct error *err)
 {
     /* Reading a pipe would hold up every other request. */
     if (!g_file_test(file, G_FILE_TEST_IS_REGULAR))
         return error_set(err, "%s is not a file where the gateway runs", file);
-    options.operands = (struct texts){&file, 1};
-    return setup_submission(FOR_PIPELINE, &options, submit, arena, err);
+    options.file = file;
+    return submission_prepare(&options, submit, arena, err);
 }
 
-static int prepare_inline(json_t *pipeline, struct options options, struct msg_submit *submit,
-                          struct arena *arena, struct error *err)
+static int prepare_inline(json_t *pipeline, struct submission_options options,
+                          struct msg_submit *submit, struct arena *arena, struct error *err)
 {
     if (json_is_object(pipeline) && !json_object_get(pipeline, "name"))
         json_object_set_new(pipeline, "name", json_string(INLINE_NAME));
@@ -60,7 +60,7 @@ static const char *fingerprint_of(const json_t *body, struct arena *arena)
 
 void api_submit(struct exchange *exchange)
 {
-    struct options options = {0};
+    struct submission_options options = {.purpose = FOR_PIPELINE};
     const char *run = arena_text(exchange->arena, id_random().text);
     const char *file = NULL;
     const char *task = NULL;

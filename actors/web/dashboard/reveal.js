@@ -1,4 +1,4 @@
-// Text for a person who approves it, in which no character is hidden. common/reveal.h describes
+// Text for a person who approves it, in which no character is hidden. common/base/reveal.h describes
 // the notation. Here every newline is marked, since a line that wraps looks like one that ends.
 import { el } from "./dom.js";
 

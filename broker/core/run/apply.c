@@ -1,7 +1,7 @@
 /* apply.c - which record does what, and the records that are about a run as a whole. */
 #include "broker/core/run/change.h"
 
-#include "common/pipeline.h"
+#include "common/pipeline/pipeline.h"
 
 static bool apply_run_started(const struct change *change)
 {
@@ -120,7 +120,7 @@ static bool apply_run_resumed(const struct change *change)
     if (run->last_outcome.finish == FINISH_BUDGET)
         run->last_outcome = (struct outcome_of_turn){0};
     EACH_VALUE (struct activation, activation, run->activations)
-        if (activation->duty == DUTY_TURN)
+        if (activation->lease_kind == LEASE_TURN)
             refresh(activation, resumed->rerun);
     return set_stopped(run, RUN_NONE, PAUSE_NONE, NULL);
 }
@@ -153,7 +153,7 @@ static const struct rule {
     [RECORD_TURN_HALTED] = {apply_turn_halted, OF_ACTIVATION},
     [RECORD_WAKEUP_SCHEDULED] = {apply_wakeup_scheduled, OF_ACTIVATION},
     [RECORD_JOB_FINISHED] = {apply_job_finished, OF_ACTIVATION},
-    [RECORD_ERRAND_LEASED] = {apply_errand_leased, OF_ACTIVATION},
+    [RECORD_BACKGROUND_LEASED] = {apply_errand_leased, OF_ACTIVATION},
     [RECORD_NOTIFIED] = {apply_notified, OF_ACTIVATION},
     [RECORD_CLEARED] = {apply_cleared, OF_ACTIVATION},
     [RECORD_ACTOR_DIED] = {apply_actor_died, OF_ACTIVATION},

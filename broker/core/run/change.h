@@ -2,7 +2,7 @@
 #ifndef BROKER_CORE_RUN_CHANGE_H
 #define BROKER_CORE_RUN_CHANGE_H
 #include "broker/core/run/run.h"
-#include "common/each.h"
+#include "common/base/each.h"
 
 /* A record, with what its head refers to. */
 struct change {

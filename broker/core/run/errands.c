@@ -3,11 +3,11 @@
 
 #include <inttypes.h>
 
-static struct activation *add_errand(struct run *run, const char *key, enum duty duty,
+static struct activation *add_errand(struct run *run, const char *key, enum lease_kind lease_kind,
                                      const struct agent *agent)
 {
     struct activation *errand = run_activation(run, key, agent);
-    errand->duty = duty;
+    errand->lease_kind = lease_kind;
     g_ptr_array_add(run->errands, errand);
     return errand;
 }
@@ -24,9 +24,9 @@ static void end_errand(struct activation *errand)
 
 bool apply_errand_leased(const struct change *change)
 {
-    if (change->activation->duty == DUTY_TURN || activation_held_lease(change->activation))
+    if (change->activation->lease_kind == LEASE_TURN || activation_held_lease(change->activation))
         return false;
-    change_begin_turn(change, change->record->errand_leased);
+    change_begin_turn(change, change->record->background_leased);
     return true;
 }
 
@@ -66,7 +66,7 @@ bool apply_job_started(const struct change *change)
     if (g_hash_table_contains(run->activations, key))
         return false;
     struct activation *errand =
-        add_errand(run, key, DUTY_JOB, agent_for_job(owner->agent, job->start, run->arena));
+        add_errand(run, key, LEASE_JOB, agent_for_job(owner->agent, job->start, run->arena));
     errand->job = job;
     g_hash_table_insert(run->jobs, (char *)errand->key, job);
     owner->alarms.jobs_started++;
@@ -110,7 +110,7 @@ void change_queue_notification(const struct change *change)
     const struct notify *notify = run->pipeline->notify;
     bool wanted = false;
     /* What delivering it causes is not notified, or there would be no end. */
-    if (!notify || (change->activation && change->activation->duty == DUTY_NOTIFY))
+    if (!notify || (change->activation && change->activation->lease_kind == LEASE_NOTIFY))
         return;
     EACH (type, notify->events)
         wanted |= g_str_equal(*type, record_type_names[change->record->type]);
@@ -119,14 +119,14 @@ void change_queue_notification(const struct change *change)
     g_autofree char *key = g_strdup_printf("notify/%" PRId64, change->record->run_seq);
     g_autoptr(GString) packed = g_string_new(NULL);
     record_pack(packed, change->record);
-    struct activation *errand = add_errand(run, key, DUTY_NOTIFY, notify->agent);
+    struct activation *errand = add_errand(run, key, LEASE_NOTIFY, notify->agent);
     errand->event = (struct bytes){arena_bytes(run->arena, packed->str, packed->len), packed->len};
     errand->event_seq = change->record->run_seq;
 }
 
 bool apply_notified(const struct change *change)
 {
-    if (change->activation->duty != DUTY_NOTIFY)
+    if (change->activation->lease_kind != LEASE_NOTIFY)
         return false;
     end_errand(change->activation);
     return true;

@@ -4,19 +4,19 @@
 bool apply_round_started(const struct change *change)
 {
     const struct record_round *round = &change->record->round_started;
-    run_place(change->run, round->place)->rounds = round->round;
+    run_place(change->run, round->node)->rounds = round->round;
     return true;
 }
 
 bool apply_repeat_ended(const struct change *change)
 {
-    run_place(change->run, change->record->repeat_ended.place)->decided = true;
+    run_place(change->run, change->record->repeat_ended.node)->decided = true;
     return true;
 }
 
 bool apply_route_taken(const struct change *change)
 {
-    struct place *route = run_place(change->run, change->record->route_taken.place);
+    struct place *route = run_place(change->run, change->record->route_taken.node);
     route->decided = true;
     route->label = arena_text(change->run->arena, change->record->route_taken.label);
     return true;
@@ -31,7 +31,7 @@ bool apply_item_started(const struct change *change)
         return false;
     struct utterance *said = change_say(change, parent, arena_text(run->arena, item->text));
     said->source = PROMPT_ITEM;
-    run_place(run, item->place)->said = said;
+    run_place(run, item->node)->said = said;
     return true;
 }
 
@@ -50,6 +50,6 @@ bool apply_joined(const struct change *change)
     copy->is_joined = true;
     if (copy->turn)
         copy->turn->depth = copy->depth;
-    run_place(run, joined->place)->said = copy;
+    run_place(run, joined->node)->said = copy;
     return true;
 }

@@ -1,6 +1,6 @@
 #include "broker/core/run/run.h"
 
-#include "common/each.h"
+#include "common/base/each.h"
 
 static GHashTable *table_by_id(void)
 {
@@ -63,7 +63,7 @@ struct activation *run_activation(struct run *run, const char *key, const struct
         return activation;
     activation = arena_new(run->arena, struct activation, 1);
     *activation = (struct activation){
-        .key = arena_text(run->arena, key), .run = run, .duty = DUTY_TURN, .agent = agent};
+        .key = arena_text(run->arena, key), .run = run, .lease_kind = LEASE_TURN, .agent = agent};
     if (run_is_conversation(run))
         activation->input = activation->head = run->task;
     g_hash_table_insert(run->activations, (char *)activation->key, activation);
@@ -153,7 +153,7 @@ size_t run_undelivered(const struct run *run)
 {
     size_t count = 0;
     EACH_IN (const struct activation, errand, run->errands)
-        count += errand->duty == DUTY_NOTIFY;
+        count += errand->lease_kind == LEASE_NOTIFY;
     return count;
 }
 

@@ -124,7 +124,7 @@ struct alarms {
 struct activation {
     const char *key;
     struct run *run;
-    enum duty duty;
+    enum lease_kind lease_kind;
     const struct agent *agent;
     struct turn *turn; /* the latest */
     int deaths;        /* of its actors, in a row with no progress */
@@ -229,13 +229,13 @@ struct run {
     GHashTable *places;                                  /* by key */
     GHashTable *doubts; /* a set: the digests of actions whose outcome is unknown */
     GPtrArray *all_turns;
-    GPtrArray *turns;             /* those that its result lists */
-    GPtrArray *pending;           /* struct approval */
-    GPtrArray *errands;           /* struct activation: the unfinished ones, oldest first */
-    GPtrArray *unannounced;       /* struct job, in the order that they finished */
-    GArray *stays;                /* struct stay, oldest first */
-    GArray *outputs;              /* struct yielded */
-    size_t held[DUTY_NOTIFY + 1]; /* leases, by duty */
+    GPtrArray *turns;              /* those that its result lists */
+    GPtrArray *pending;            /* struct approval */
+    GPtrArray *errands;            /* struct activation: the unfinished ones, oldest first */
+    GPtrArray *unannounced;        /* struct job, in the order that they finished */
+    GArray *stays;                 /* struct stay, oldest first */
+    GArray *outputs;               /* struct yielded */
+    size_t held[LEASE_NOTIFY + 1]; /* leases, by duty */
     const char *session_id;
 
     struct tally tally;

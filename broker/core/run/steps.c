@@ -1,9 +1,9 @@
 /* steps.c - what happens within a turn: model calls, decisions, tools and approvals. */
 #include "broker/core/run/change.h"
 
-#include "common/gate.h"
-#include "common/money.h"
-#include "common/pipeline.h"
+#include "common/base/money.h"
+#include "common/pipeline/gate.h"
+#include "common/pipeline/pipeline.h"
 
 static void tally_add(struct tally *sum, const struct tally *part, int sign)
 {
@@ -130,7 +130,7 @@ void activation_stay(const struct activation *activation, const char *workspace_
 {
     GArray *stays = activation->run->stays;
     struct stay stay = {activation->agent, workspace_id};
-    if (!workspace_id || activation->duty != DUTY_TURN || activation->agent->external)
+    if (!workspace_id || activation->lease_kind != LEASE_TURN || activation->agent->external)
         return;
     for (guint i = 0; i < stays->len; i++)
         if (g_str_equal(g_array_index(stays, struct stay, i).agent->name, stay.agent->name))

@@ -24,7 +24,7 @@ void lease_set_ended(struct lease *lease)
         return;
     struct turn *turn = lease->turn;
     lease->held = false;
-    turn->activation->run->held[turn->activation->duty]--;
+    turn->activation->run->held[turn->activation->lease_kind]--;
     /* It was for a child that is now gone, or past that call. */
     turn->permit = NULL;
 }
@@ -40,12 +40,12 @@ static void begin_lease(const struct change *change, struct turn *turn, struct r
                                   .worker = run->worker,
                                   .pid = change->record->pid,
                                   .held = true};
-    if (leased.posting) {
-        turn->lease->worker = arena_text(run->arena, leased.posting->worker);
-        turn->lease->workspace_id = arena_text(run->arena, leased.posting->workspace_id);
+    if (leased.location) {
+        turn->lease->worker = arena_text(run->arena, leased.location->worker);
+        turn->lease->workspace_id = arena_text(run->arena, leased.location->workspace_id);
     }
     g_hash_table_insert(run->leases, &turn->lease->epoch, turn->lease);
-    run->held[turn->activation->duty]++;
+    run->held[turn->activation->lease_kind]++;
 }
 
 struct turn *change_begin_turn(const struct change *change, struct record_leased leased)
@@ -155,7 +155,7 @@ bool apply_turn_started(const struct change *change)
     const struct record_turn_started *started = &change->record->turn_started;
     const struct utterance *input = g_hash_table_lookup(run->utterances, &started->after);
     const struct turn *previous = activation->turn;
-    if (!input || activation_open_turn(activation) || activation->duty != DUTY_TURN)
+    if (!input || activation_open_turn(activation) || activation->lease_kind != LEASE_TURN)
         return false;
     if (!activation->head)
         activation->input = activation->head = activation->anchor = input;
@@ -164,7 +164,7 @@ bool apply_turn_started(const struct change *change)
     if (!alarms->first_beat_ms)
         alarms->first_beat_ms = alarms->last_beat_ms = change->record->time;
     struct turn *turn =
-        change_begin_turn(change, (struct record_leased){started->actor, started->posting});
+        change_begin_turn(change, (struct record_leased){started->actor, started->location});
     turn->input = activation->goal = input;
     turn->first = first_own_turn(turn);
     inherit_context(turn);
@@ -250,7 +250,7 @@ bool apply_turn_finished(const struct change *change)
     const struct record_turn_finished *end = &change->record->turn_finished;
     struct turn *turn = change->turn;
     struct activation *activation = change->activation;
-    if (turn->finish || activation->duty != DUTY_TURN)
+    if (turn->finish || activation->lease_kind != LEASE_TURN)
         return false;
     bool goes_on = end->finish == FINISH_DONE || activation_outlives_failure(activation);
     const char *error = end->error ? end->error : finish_names[end->finish];
@@ -279,7 +279,7 @@ bool apply_turn_kept(const struct change *change)
     struct activation *activation = change->activation;
     const struct record_turn_kept *kept = &change->record->turn_kept;
     const struct utterance *input = g_hash_table_lookup(run->utterances, &kept->after);
-    if (!input || activation_open_turn(activation) || activation->duty != DUTY_TURN)
+    if (!input || activation_open_turn(activation) || activation->lease_kind != LEASE_TURN)
         return false;
     if (!activation->head)
         activation->input = activation->anchor = input;

@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/unit/model/fixture.h"
 #include "tests/unit/model/loopback.h"
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_MODEL_FIXTURE_H
 #define TESTS_UNIT_MODEL_FIXTURE_H
 #include "actors/model/decoder.h"
-#include "actors/model/json.h"
+#include "common/base/loose_json.h"
 #include "tests/unit/unit.h"
 
 #define CHAT API_OPENAI_CHAT

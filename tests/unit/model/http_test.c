@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/unit/model/fixture.h"
 #include "tests/unit/model/loopback.h"
 
@@ -178,7 +178,7 @@ static void a_connection_closed_while_idle_is_replaced(UNUSED void **state)
     }
 }
 
-static bool attend_until_mail(void *context, UNUSED int *wait_ms)
+static bool poll_until_mail(void *context, UNUSED int *wait_ms)
 {
     char mail;
     return read(*(int *)context, &mail, 1) != 1;
@@ -198,7 +198,7 @@ static void mail_ends_a_wait(UNUSED void **state)
     g_autoptr(Http) http = http_create();
     struct reader reader = {0};
     struct http_request request = post(server->url, &reader);
-    request.vigil = &(struct vigil){mailbox[0], attend_until_mail, &mailbox[0]};
+    request.wait_hook = &(struct wait_hook){mailbox[0], poll_until_mail, &mailbox[0]};
     struct http_result result = http_send(http, &request, &reader.err);
     assert_int_equal(result.outcome, HTTP_ABANDONED);
     assert_true(result.sent);

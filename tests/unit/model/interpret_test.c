@@ -1,7 +1,7 @@
 /* What is read out of a model's text and arguments, and out of a server's token count. */
-#include "actors/agent/coercion.h"
-#include "actors/agent/model_text.h"
-#include "actors/agent/truncation.h"
+#include "actors/kinds/agent/coercion.h"
+#include "actors/kinds/agent/model_text.h"
+#include "actors/kinds/agent/truncation.h"
 #include "tests/unit/model/fixture.h"
 
 static const struct json_row {

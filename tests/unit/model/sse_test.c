@@ -1,4 +1,4 @@
-#include "actors/model/sse.h"
+#include "actors/net/sse.h"
 #include "tests/unit/model/fixture.h"
 
 #define EVENT_BYTES_MAX 32

@@ -2,7 +2,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "common/schema/schema.h"
 #include "tests/unit/unit.h"
 

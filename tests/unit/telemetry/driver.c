@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 #include "actors/client/feed.h"
-#include "actors/web/metrics.h"
+#include "actors/telemetry/metrics.h"
 
 struct driver {
     struct metrics *metrics;

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "actors/client/spans.h"
+#include "actors/telemetry/spans.h"
 
 static void on_span(void *context, const struct span *span)
 {

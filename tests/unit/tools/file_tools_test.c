@@ -131,7 +131,7 @@ static void secrets_are_hidden_by_any_name(void **state UNUSED)
     host("mkdir -p a/.env b state; echo " SECRET " | tee .env b/.env.local values state/db; "
          "ln -s .env soft; ln .env hard; ln -s ../values b/.env; ln state/db copy; "
          "echo public | tee .env.example a/.env/f");
-    site.state_directory = at("work/state");
+    tool_context.state_directory = at("work/state");
     const char *hidden[] = {".env", "b/.env.local", "soft", "hard", "values", "state/db", "copy"};
     for (size_t i = 0; i < G_N_ELEMENTS(hidden); i++) {
         assert_contains(read_fails(hidden[i]), "hidden");
@@ -148,7 +148,7 @@ static void keys_are_redacted(void **state UNUSED)
 {
     host("echo key=" SECRET " >notes");
     struct secrets *secrets = secrets_create(TEXTS_OF("MADE_UP_KEY"));
-    site.secrets = secrets;
+    tool_context.secrets = secrets;
     assert_string_equal(read_of("notes"), "key=[redacted MADE_UP_KEY]\n");
     assert_string_equal(succeeds("search_files", "{'pattern':'key'}"),
                         "notes:1:key=[redacted MADE_UP_KEY]\n");
@@ -159,7 +159,7 @@ static void protected_files_are_read_only(void **state UNUSED)
 {
     host("mkdir -p .git a bare; echo old | tee .git/config run.sh; ln -s run.sh soft; "
          "ln run.sh hard; ln .git/config config; ln -s .git git; echo gitdir: ../bare >a/.git");
-    site.protected = TEXTS_OF(at("work/run.sh"), at("work/later/tool"), at("work/"));
+    tool_context.protected = TEXTS_OF(at("work/run.sh"), at("work/later/tool"), at("work/"));
     const char *fixed[] = {"run.sh",  "soft",   "hard",        "config",      ".git/hooks/x",
                            "git/new", "a/.git", "b/.git/HEAD", "bare/config", "later/tool"};
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
@@ -249,10 +249,10 @@ static void long_results_say_how_to_go_on(void **state UNUSED)
     assert_contains(succeeds("search_files", "{'pattern':'(0+)+$','path':'z/slow'}"), "too slow");
 }
 
-static void slow_work_attends_the_vigil(void **state UNUSED)
+static void slow_work_polls_the_wait_hook(void **state UNUSED)
 {
     host("yes $(printf '%060d!' 0) | head -n 100000 >slow");
-    site.vigil = vigil_until(4);
+    tool_context.wait_hook = wait_hook_until(4);
     assert_int_equal(call("search_files", "{'pattern':'(0+)+$'}").end, TOOL_ABANDONED);
     assert_int_equal(call("write_file", "{'path':'late','content':''}").end, TOOL_ABANDONED);
     host("test ! -e late");
@@ -271,7 +271,7 @@ static void some_folders_are_no_workspace(void **state UNUSED)
     }
     assert_int_equal(workspace_check(at("state/w"), at("state"), &err), -1);
     assert_contains(err.text, "state directory");
-    site.workspace = at("home");
+    tool_context.workspace = at("home");
     assert_contains(read_fails("private"), "holds the home directory");
 }
 
@@ -291,7 +291,7 @@ int main(void)
         SCRATCH_TEST(edits_keep_every_other_byte),
         SCRATCH_TEST(lists_and_searches),
         SCRATCH_TEST(long_results_say_how_to_go_on),
-        SCRATCH_TEST(slow_work_attends_the_vigil),
+        SCRATCH_TEST(slow_work_polls_the_wait_hook),
         SCRATCH_TEST(some_folders_are_no_workspace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,7 +13,7 @@
 
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/path.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 /* Perl is part of every Debian system. */
 #define CONNECT_UNIX                                                                               \
@@ -22,8 +22,8 @@
 
 static struct child_result run(struct texts argv, struct texts env)
 {
-    struct child_limits limits = {site.deadline_ms, KIB, KIB};
-    return confined_run(&site, &sandbox, argv, env, (struct bytes){"in\n", 3}, &limits);
+    struct child_limits limits = {tool_context.deadline_ms, KIB, KIB};
+    return confined_run(&tool_context, &sandbox, argv, env, (struct bytes){"in\n", 3}, &limits);
 }
 
 static const char *ending_of(struct texts argv)
@@ -44,8 +44,8 @@ static struct running start(const char *script)
     struct error err;
     struct child_spec spec;
     const char *whole = arena_printf(arena, "echo ready; cat; %s", script);
-    struct running running = {confinement_begin(&site, &sandbox, TEXTS_OF("sh", "-c", whole),
-                                                (struct texts){0}, &spec, &err)};
+    struct running running = {confinement_begin(
+        &tool_context, &sandbox, TEXTS_OF("sh", "-c", whole), (struct texts){0}, &spec, &err)};
     assert_non_null(running.confinement);
     running.child = child_start(&spec, false, &err);
     int output = child_fds(running.child)->output;
@@ -68,7 +68,7 @@ static int finish(struct running running)
 static void results_say_how_it_ended(void **state UNUSED)
 {
     assert_string_equal(allowed("echo out; echo err >/dev/stderr; pwd"),
-                        arena_printf(arena, "out\nerr\n%s\n", site.workspace));
+                        arena_printf(arena, "out\nerr\n%s\n", tool_context.workspace));
     assert_string_equal(allowed("true"), "[No output.]");
     assert_string_equal(refused("printf x; exit 3"), "x\n[The command exited with status 3.]");
     const char *flood = refused("seq 200000; exit 4");
@@ -77,10 +77,10 @@ static void results_say_how_it_ended(void **state UNUSED)
     assert_contains(refused("head -c 30000 /dev/zero; exit 5"), "status 5");
     assert_contains(fails("shell", "{'command':'sleep 60','timeout_secs':1}"),
                     "timed out after 1 s");
-    site.vigil = vigil_until(20);
+    tool_context.wait_hook = wait_hook_until(20);
     assert_int_equal(call("shell", "{'command':'sleep 60'}").end, TOOL_ABANDONED);
-    site.vigil = NULL;
-    site.deadline_ms = clock_monotonic_ms() + 200;
+    tool_context.wait_hook = NULL;
+    tool_context.deadline_ms = clock_monotonic_ms() + 200;
     assert_int_equal(call("shell", "{'command':'sleep 60'}").end, TOOL_ABANDONED);
     assert_string_equal(host("ls -A"), "");
 }
@@ -112,10 +112,10 @@ static void a_failed_start_is_told_from_a_failed_command(void **state UNUSED)
     /* What was to be mounted is gone by the time bubblewrap starts. */
     struct child_spec spec;
     sandbox.read = TEXTS_OF(at("outside"));
-    struct confinement *confinement =
-        confinement_begin(&site, &sandbox, TEXTS_OF("true"), (struct texts){0}, &spec, &err);
+    struct confinement *confinement = confinement_begin(&tool_context, &sandbox, TEXTS_OF("true"),
+                                                        (struct texts){0}, &spec, &err);
     unlink(at("outside"));
-    struct child_limits limits = {site.deadline_ms, KIB, KIB};
+    struct child_limits limits = {tool_context.deadline_ms, KIB, KIB};
     struct child_result result = child_run(&spec, (struct bytes){0}, &limits, NULL);
     confinement_explain(confinement, &result);
     confinement_end(confinement);
@@ -156,7 +156,7 @@ static void secrets_are_hidden(void **state UNUSED)
 {
     host("mkdir -p a/b v/.env state locked; echo public | tee .env.example v/.env/f; "
          "echo " SECRET " | tee .env a/b/.env.local state/db locked/.env; ln .env hard");
-    site.state_directory = at("work/state");
+    tool_context.state_directory = at("work/state");
     assert_lacks(allowed("grep -r . .; chmod 0 locked; true"), SECRET);
     refused("chmod 700 locked; cat locked/.env");
     refused("mv .env seen");
@@ -167,7 +167,7 @@ static void secrets_are_hidden(void **state UNUSED)
     host("echo " SECRET " >a/.env");
     refused("cat a/.env");
 
-    site.state_directory = at("state");
+    tool_context.state_directory = at("state");
     sandbox.read = TEXTS_OF(at(""));
     assert_contains(allowed("cat ../outside"), SECRET);
     refused("cat ../state/journal.db");
@@ -221,7 +221,8 @@ static void protected_files_cannot_be_replaced(void **state UNUSED)
 {
     host("mkdir -p a/b links real; echo old | tee a/b/run real/run; ln -s ../real links/way; "
          "ln a/b/run hard; touch links/free");
-    site.protected = TEXTS_OF(at("work/a/b/run"), at("work/links/way/run"), at("work/new/tool"));
+    tool_context.protected =
+        TEXTS_OF(at("work/a/b/run"), at("work/links/way/run"), at("work/new/tool"));
     const char *attempts[] = {
         "echo x >a/b/run",
         "rm a/b/run",
@@ -250,7 +251,7 @@ static void protected_files_cannot_be_replaced(void **state UNUSED)
 static void an_authors_script_may_be_outside(void **state UNUSED)
 {
     host("printf '#!/bin/sh\\nexit 7' >../tool; chmod +x ../tool");
-    site.protected = TEXTS_OF(at("tool"));
+    tool_context.protected = TEXTS_OF(at("tool"));
     assert_string_equal(ending_of(TEXTS_OF(at("tool"))), "exited with status 7");
     assert_contains(refused(at("tool")), "No such file");
 }
@@ -269,7 +270,7 @@ static void repositories_are_read_only(void **state UNUSED)
     refused("touch sub/.git/hooks/pre-commit");
     refused("mv sub other");
     host("test -d .git; test -d sub/.git");
-    site.workspace = at("tree");
+    tool_context.workspace = at("tree");
     assert_contains(allowed("git log --oneline"), "first");
     refused("echo x >.git");
 }
@@ -277,7 +278,7 @@ static void repositories_are_read_only(void **state UNUSED)
 static void commands_at_once_share_a_placeholder(void **state UNUSED)
 {
     host("git init -q; mkdir sub");
-    site.workspace = at("work/sub");
+    tool_context.workspace = at("work/sub");
     struct running first = start("true"), second = start("mkdir -p .git/hooks");
     assert_string_equal(host("git rev-parse --show-prefix; git status -s"), "sub/\n");
     assert_int_equal(finish(first), 0);

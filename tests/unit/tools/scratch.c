@@ -8,10 +8,10 @@
 
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/path.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 struct arena *arena;
-struct site site;
+struct tool_context tool_context;
 struct sandbox sandbox;
 
 static const char *root;
@@ -25,7 +25,8 @@ const char *at(const char *path)
 const char *host(const char *script)
 {
     struct child_limits limits = {clock_monotonic_ms() + PATIENCE_MS, MIB, KIB, true};
-    struct site plain = {.workspace = site.workspace, .guardian = GUARDIAN, .keep_fd = -1};
+    struct tool_context plain = {
+        .workspace = tool_context.workspace, .guardian = GUARDIAN, .keep_fd = -1};
     struct child_result result = confined_run(&plain, NULL, TEXTS_OF("sh", "-ec", script),
                                               (struct texts){0}, (struct bytes){0}, &limits);
     const char *output = arena_adopt(arena, capture_text(result.output, NULL));
@@ -46,7 +47,7 @@ int scratch_setup(void **state UNUSED)
     setenv("HOME", at("home"), 1);
     setenv("MADE_UP_KEY", SECRET, 1);
     sandbox = (struct sandbox){0};
-    site = (struct site){
+    tool_context = (struct tool_context){
         .workspace = root,
         .state_directory = at("state"),
         .guardian = GUARDIAN,
@@ -54,15 +55,15 @@ int scratch_setup(void **state UNUSED)
         .deadline_ms = clock_monotonic_ms() + PATIENCE_MS,
     };
     host("mkdir home state work; echo " SECRET " | tee home/private state/journal.db outside");
-    site.workspace = at("work");
+    tool_context.workspace = at("work");
     fds_at_start = path_children("/proc/self/fd", arena).count;
-    return chdir(site.workspace);
+    return chdir(tool_context.workspace);
 }
 
 int scratch_teardown(void **state UNUSED)
 {
     setenv("PATH", "/usr/bin:/bin", 1);
-    site.workspace = "/";
+    tool_context.workspace = "/";
     host(arena_printf(arena, "chmod -R u+rwx '%s'; rm -rf '%s'", root, root));
     assert_int_equal(path_children("/proc/self/fd", arena).count, fds_at_start);
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
@@ -96,7 +97,7 @@ bool sandbox_works(void)
 static struct tool_result run(const char *tool, json_t *arguments)
 {
     assert_non_null(arguments);
-    struct tool_result result = builtin_find(tool)->run(&site, &sandbox, arguments, arena);
+    struct tool_result result = builtin_find(tool)->run(&tool_context, &sandbox, arguments, arena);
     json_decref(arguments);
     assert_true(g_utf8_validate(result.text, -1, NULL));
     assert_in_range(strlen(result.text), 1, TOOL_OUTPUT_BYTES_MAX);
@@ -148,9 +149,10 @@ static bool count_down(void *context, int *wait_ms)
     return --*(int *)context > 0;
 }
 
-const struct vigil *vigil_until(int calls)
+const struct wait_hook *wait_hook_until(int calls)
 {
-    struct vigil *vigil = arena_new(arena, struct vigil, 1);
-    *vigil = (struct vigil){-1, count_down, arena_adopt(arena, g_memdup2(&calls, sizeof calls))};
-    return vigil;
+    struct wait_hook *wait_hook = arena_new(arena, struct wait_hook, 1);
+    *wait_hook =
+        (struct wait_hook){-1, count_down, arena_adopt(arena, g_memdup2(&calls, sizeof calls))};
+    return wait_hook;
 }

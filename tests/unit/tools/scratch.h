@@ -20,7 +20,7 @@
     } while (0)
 
 extern struct arena *arena;
-extern struct site site;
+extern struct tool_context tool_context;
 extern struct sandbox sandbox;
 
 int scratch_setup(void **state);
@@ -45,5 +45,5 @@ const char *allowed(const char *command);
 const char *refused(const char *command);
 
 /* Says no from its nth call on. */
-const struct vigil *vigil_until(int calls);
+const struct wait_hook *wait_hook_until(int calls);
 #endif

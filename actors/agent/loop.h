@@ -1,9 +1,0 @@
-/* loop.h - the one step loop: decide, execute each action, look for a loop, and again. */
-#ifndef ACTORS_AGENT_LOOP_H
-#define ACTORS_AGENT_LOOP_H
-#include "actors/agent/mind.h"
-#include "actors/runtime/lease.h"
-
-/* How the turn ended, or NULL if the broker wanted the lease back first. */
-const struct turn_end *loop_run(struct lease *lease, const struct mind *mind);
-#endif

@@ -1,0 +1,1 @@
+troupe_library(client USES connection loader tools)

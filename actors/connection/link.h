@@ -1,0 +1,30 @@
+/* link.h - a process's connection to the broker. It keeps each request until it is answered, and
+ * sends it again after a reconnect, so its user need not care that a broker has come and gone. */
+#ifndef ACTORS_CONNECTION_LINK_H
+#define ACTORS_CONNECTION_LINK_H
+#include "actors/connection/uplink.h"
+#include "common/protocol/message.h"
+
+struct link;
+
+/* With starts_broker, it starts a local one now and whenever it later finds none. Borrows the
+ * uplink. */
+struct link *link_open(const struct uplink *uplink, const char *id, bool starts_broker,
+                       struct error *err);
+void link_close(struct link *link);
+
+/* Returns the id that its answer will carry. */
+int64_t link_request(struct link *link, struct msg msg);
+/* Sent once, if the broker is there. */
+void link_notify(struct link *link, struct msg msg);
+
+/* The next message, in the arena; false if none waits. Each answer comes once. `welcome` marks
+ * every new connection. */
+bool link_read(struct link *link, struct msg *msg, struct arena *arena);
+
+/* Call it before each sleep; it may lower *wait_ms. Fails if the broker cannot be started, or has
+ * refused the key. */
+int link_tend(struct link *link, int *wait_ms, struct error *err);
+
+struct socket *link_socket(const struct link *link);
+#endif

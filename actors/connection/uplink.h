@@ -1,0 +1,34 @@
+/* uplink.h - how a process reaches its broker: by the state directory, or as TROUPE_BROKER and
+ * TROUPE_KEY say. */
+#ifndef ACTORS_CONNECTION_UPLINK_H
+#define ACTORS_CONNECTION_UPLINK_H
+#include "common/host/home.h"
+#include "common/transport/poll.h"
+
+#define BROKER_VARIABLE "TROUPE_BROKER"
+#define KEY_VARIABLE "TROUPE_KEY"
+/* As the broker: the fleet of this state directory's own. */
+#define BROKER_LOCAL "local"
+
+typedef struct uplink {
+    struct home *home;
+    bool to_fleet;
+    /* These are set only for a broker on TCP. */
+    char *addresses;
+    char **requests, **events; /* endpoints */
+    char *key_path;            /* absolute */
+    struct curve_keys keys;
+} Uplink;
+
+/* True if the environment names a fleet. */
+bool uplink_is_to_fleet(void);
+
+/* With a NULL path, the usual state directory. */
+struct uplink *uplink_open(const char *home_path, struct error *err);
+void uplink_close(struct uplink *uplink);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Uplink, uplink_close)
+
+/* A peer with that id, or a SOCKET_SUBSCRIBER. */
+struct socket *uplink_connect(const struct uplink *uplink, enum socket_kind kind, const char *id,
+                              struct error *err);
+#endif

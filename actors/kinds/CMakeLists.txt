@@ -1,0 +1,5 @@
+add_subdirectory(agent)
+add_subdirectory(claude_code)
+add_subdirectory(command)
+add_subdirectory(job)
+add_subdirectory(notify)

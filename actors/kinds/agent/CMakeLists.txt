@@ -1,0 +1,3 @@
+add_subdirectory(guard)
+
+troupe_library(agent USES guard model runtime tools)

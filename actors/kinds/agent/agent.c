@@ -1,0 +1,129 @@
+#include "actors/kinds/agent/agent.h"
+
+#include "actors/kinds/agent/broker_tools.h"
+#include "actors/kinds/agent/call.h"
+#include "actors/kinds/agent/estimate.h"
+#include "actors/kinds/agent/guard/signature.h"
+#include "actors/kinds/agent/interpret.h"
+#include "actors/kinds/agent/loop.h"
+#include "actors/tools/toolbox.h"
+#include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
+
+/* A trim leaves this much, so that the provider's cache serves many steps before the next. */
+#define TRIM_SHARE 0.5
+
+struct model_agent {
+    struct lease *lease;
+    struct http *http;
+    struct toolbox *toolbox;
+    struct interpreter interpreter;
+    struct prompt brief;
+};
+
+static struct decision interpret(const struct model_agent *self, const struct reply *reply,
+                                 int64_t step)
+{
+    struct arena *arena = self->lease->arena;
+    struct decision decision = interpret_reply(&self->interpreter, reply, step, arena);
+    for (size_t i = 0; i < decision.actions.count; i++)
+        toolbox_vet(self->toolbox, (struct action *)&decision.actions.items[i], arena);
+    return decision;
+}
+
+static struct decide_result decide(void *context, struct entry_list transcript, int64_t step,
+                                   bool may_trim)
+{
+    struct model_agent *self = context;
+    g_autoptr(Arena) scratch = arena_create();
+    struct prompt prompt = self->brief;
+    prompt.entries = self->interpreter.reasoner->present(transcript, scratch);
+    int64_t limit = self->lease->agent->context_tokens;
+    int64_t tokens = limit ? estimate_tokens_likely(&prompt) : 0;
+    if (may_trim && tokens > limit)
+        return (struct decide_result){DECIDE_TOO_LONG,
+                                      .share = TRIM_SHARE * (double)limit / (double)tokens};
+
+    struct attempt attempt = call_model(self->lease, self->http, &prompt, step);
+    if (attempt.reply)
+        return (struct decide_result){DECIDE_OK, attempt.reply, attempt.usage,
+                                      interpret(self, attempt.reply, step)};
+    if (attempt.outcome == ATTEMPT_ABANDONED)
+        return (struct decide_result){DECIDE_HALTED};
+    return (struct decide_result){attempt.outcome == ATTEMPT_OVERFLOW ? DECIDE_TOO_LONG
+                                                                      : DECIDE_FAILED,
+                                  .share = TRIM_SHARE, .error = attempt.error};
+}
+
+static struct action_result execute(void *context, const struct action *action)
+{
+    static const enum outcome outcomes[] = {[TOOL_SUCCEEDED] = OUTCOME_OK,
+                                            [TOOL_FAILED] = OUTCOME_FAILED,
+                                            [TOOL_ABANDONED] = OUTCOME_UNKNOWN,
+                                            [TOOL_UNKNOWN] = OUTCOME_UNKNOWN};
+    struct model_agent *self = context;
+    broker_tool_runner *broker_tool = broker_tool_for(action);
+    if (broker_tool) {
+        struct error err;
+        g_autoptr(json_t) arguments = toolbox_check(self->toolbox, action, &err);
+        return arguments ? broker_tool(self->lease, arguments)
+                         : (struct action_result){OUTCOME_FAILED,
+                                                  arena_text(self->lease->arena, err.text)};
+    }
+    struct tool_context tool_context = lease_tool_context(self->lease);
+    struct tool_result result =
+        toolbox_run(self->toolbox, &tool_context, action, self->lease->arena);
+    return (struct action_result){outcomes[result.end], result.text};
+}
+
+static char *signature(UNUSED void *context, const struct action *action)
+{
+    return action_signature(action->tool, action->arguments);
+}
+
+static char *category(UNUSED void *context, const struct action *action)
+{
+    return action_category(action->tool, action->arguments);
+}
+
+static const struct turn_end *think(struct lease *lease, struct http *http, struct toolbox *toolbox)
+{
+    const struct agent *agent = lease->agent;
+    struct error err;
+    g_autoptr(Schema) output_schema = NULL;
+    if (agent->output_schema && !(output_schema = compile_schema_text(agent->output_schema, &err)))
+        return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);
+    const struct reasoner *reasoner = reasoner_of(agent);
+    struct tool_offer_list tools = toolbox_offers(toolbox);
+    struct model_agent self = {
+        lease, http, toolbox,
+        .interpreter = {reasoner, tools, output_schema, agent->model->max_tokens},
+        .brief = reasoner->brief(agent, tools, lease->arena)};
+    return loop_run(lease, &(struct agent_ops){&self, decide, execute, signature, category});
+}
+
+const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
+                                       struct toolbox **kept)
+{
+    struct error err;
+    struct tool_context tool_context = lease_tool_context(lease);
+    struct toolbox *toolbox =
+        *kept ? g_steal_pointer(kept)
+              : toolbox_open(lease->agent, &tool_context, lease->assignment->secret_env, &err);
+    if (!toolbox)
+        return lease->mailbox->halted ? NULL
+                                      : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
+    toolbox_begin_turn(toolbox);
+    bool has_servers = toolbox_has_servers(toolbox);
+    /* A server may offer more now than it did when earlier requests were counted. */
+    for (guint i = 0; has_servers && i < lease->entries->len; i++)
+        g_array_index(lease->entries, struct entry, i).usage = NULL;
+    const struct turn_end *end = think(lease, http, toolbox);
+    if (has_servers && (!end || lease->assignment->lasting))
+        *kept = g_steal_pointer(&toolbox);
+    /* A server can be slow to exit, and what has been paid for must not wait on that. */
+    else if (has_servers)
+        lease_flush(lease);
+    toolbox_close(toolbox);
+    return end;
+}

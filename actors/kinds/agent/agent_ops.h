@@ -1,0 +1,35 @@
+/* agent_ops.h - what the step loop needs from an agent. The loop owns the transcript, the limits,
+ * loop detection and the journal; a mind only decides and executes. */
+#ifndef ACTORS_KINDS_AGENT_AGENT_OPS_H
+#define ACTORS_KINDS_AGENT_AGENT_OPS_H
+#include "common/protocol/types.h"
+
+enum decide_status {
+    DECIDE_OK,
+    DECIDE_TOO_LONG, /* the loop trims the transcript and asks again */
+    DECIDE_FAILED,
+    DECIDE_HALTED, /* the broker wants the lease back */
+};
+
+struct decide_result {
+    enum decide_status kind;
+    const struct reply *reply; /* these three when it is DECIDED */
+    const struct usage *usage;
+    struct decision decision;
+    double share;      /* TOO_LONG: how much of the transcript to keep */
+    const char *error; /* FAILED; or TOO_LONG, for when nothing can be trimmed */
+};
+
+/* What these return must last as long as the lease. */
+struct agent_ops {
+    void *self;
+    /* With may_trim false, a trim would drop nothing. */
+    struct decide_result (*decide)(void *self, struct entry_list transcript, int64_t step,
+                                   bool may_trim);
+    struct action_result (*execute)(void *self, const struct action *action);
+    /* The same for the same call; and the same for calls that differ only by noise. The category
+     * may be NULL. The loop frees both. */
+    char *(*action_signature)(void *self, const struct action *action);
+    char *(*action_category)(void *self, const struct action *action);
+};
+#endif

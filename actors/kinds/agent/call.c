@@ -1,0 +1,134 @@
+#include "actors/kinds/agent/call.h"
+
+#include <inttypes.h>
+
+#include "actors/kinds/agent/estimate.h"
+#include "actors/kinds/agent/truncation.h"
+#include "actors/model/ollama.h"
+#include "actors/model/vendor.h"
+#include "common/base/clock.h"
+
+/* No server is run with less, so a shorter exchange is spared the question. */
+#define WINDOW_TOKENS_MIN 1024
+
+static void on_text(void *lease, const char *text)
+{
+    lease_stream(lease, text);
+}
+
+static void on_reasoning(void *lease, const char *text)
+{
+    lease_stream_reasoning(lease, text);
+}
+
+static bool redact_in_place(struct lease *lease, const char **text)
+{
+    const char *before = *text;
+    *text = arena_adopt(lease->arena, secrets_redact(lease->secrets, before));
+    return !g_str_equal(before, *text);
+}
+
+/* A proxy or a broken server can put a request's headers into its reply. */
+static void redact_reply(struct lease *lease, struct reply *reply)
+{
+    bool had_key = redact_in_place(lease, &reply->text);
+    for (size_t i = 0; i < reply->calls.count; i++)
+        had_key |= redact_in_place(lease, (const char **)&reply->calls.items[i].arguments);
+    const char *state = reply->state ? reply->state->data : "";
+    if (had_key || redact_in_place(lease, &state))
+        reply->state = NULL;
+}
+
+/* A reply to part of the prompt is no answer, so it is treated as the refusal that other servers
+ * would have given. So is one that ran out of window, which no larger max_tokens would help. */
+static void refuse_if_truncated(struct attempt *attempt, struct lease *lease, struct http *http,
+                                const struct prompt *prompt, const struct call_hooks *hooks)
+{
+    const struct model *model = lease->agent->model;
+    const struct usage *usage = attempt->usage;
+    if (!attempt->reply || !usage || !vendor_quirks(model).truncates_prompts ||
+        estimate_tokens_at_most(prompt) + usage->output_tokens < WINDOW_TOKENS_MIN)
+        return;
+    int64_t window = ollama_context_tokens(http, model, hooks);
+    bool ran_out = window && attempt->reply->stop == STOP_LENGTH &&
+                   usage->output_tokens < model->max_tokens &&
+                   usage->input_tokens + usage->output_tokens >= window;
+    if (!ran_out && !prompt_was_truncated(prompt, usage->input_tokens, window))
+        return;
+    attempt->outcome = ATTEMPT_OVERFLOW;
+    attempt->reply = NULL;
+    attempt->error = arena_printf(
+        lease->arena,
+        "provider %s: the %s does not fit the server's context%s, so the server cut it; start "
+        "Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the input",
+        model->provider->name, ran_out ? "reply" : "prompt",
+        window ? arena_printf(lease->arena, " of %" PRId64 " tokens", window) : "");
+}
+
+static struct attempt attempt_once(struct lease *lease, struct http *http,
+                                   const struct prompt *prompt, const char *body)
+{
+    if (!mailbox_poll(lease->mailbox))
+        return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
+    struct call_hooks hooks = {&lease->wait_hook, lease->deadline_ms, on_text, lease, on_reasoning};
+    struct attempt attempt = model_attempt(http, lease->agent->model, body, &hooks, lease->arena);
+    refuse_if_truncated(&attempt, lease, http, prompt, &hooks);
+    if (attempt.reply && attempt.reply->state && !attempt.reply->state->portable)
+        ((struct provider_state *)attempt.reply->state)->binding =
+            model_state_binding(prompt, lease->arena);
+    if (attempt.reply)
+        redact_reply(lease, (struct reply *)attempt.reply);
+    if (attempt.outcome == ATTEMPT_ABANDONED && !lease->mailbox->halted) {
+        attempt.outcome = ATTEMPT_FAILED;
+        attempt.error = lease_overrun(lease)->error;
+    }
+    return attempt;
+}
+
+/* The wait before the next attempt; or 0, with the attempt turned into a failure. */
+static int64_t plan_retry(struct lease *lease, struct attempt *attempt, int attempts)
+{
+    int64_t wait_ms =
+        MAX(model_backoff_ms(attempts, attempt->retry_after_ms, g_random_double()), 1);
+    if (attempts > lease->agent->model->provider->retries) {
+        if (attempts > 1)
+            attempt->error =
+                arena_printf(lease->arena, "%s (tried %d times)", attempt->error, attempts);
+    } else if (clock_monotonic_ms() + wait_ms >= lease->deadline_ms) {
+        attempt->error =
+            arena_printf(lease->arena, "%s (a retry in %" PRId64 " s is past timeout_s)",
+                         attempt->error, (wait_ms + 999) / 1000);
+    } else {
+        return wait_ms;
+    }
+    attempt->outcome = ATTEMPT_FAILED;
+    return 0;
+}
+
+struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
+                          int64_t step)
+{
+    g_autoptr(Arena) scratch = arena_create();
+    const char *body = model_encode(lease->agent->model, prompt, scratch);
+    struct reservation reservation = {step, estimate_tokens_at_most(prompt)};
+    for (struct msg_proceed grant; lease_reserve(lease, &reservation, &grant);) {
+        int64_t started_ms = clock_monotonic_ms();
+        struct attempt attempt = attempt_once(lease, http, prompt, body);
+        int64_t retry_ms = attempt.outcome == ATTEMPT_RETRYABLE
+                               ? plan_retry(lease, &attempt, (int)grant.attempt)
+                               : 0;
+        lease_settle(lease,
+                     (struct settlement){.reply = attempt.reply,
+                                         .usage = attempt.usage,
+                                         .unbilled = !attempt.reply && !attempt.may_be_billed,
+                                         .error = attempt.error,
+                                         .retry_ms = retry_ms,
+                                         .retry_after_ms = attempt.retry_after_ms,
+                                         .duration_ms = clock_monotonic_ms() - started_ms});
+        if (!retry_ms)
+            return attempt;
+        if (!lease_pause(lease, retry_ms))
+            break;
+    }
+    return (struct attempt){.outcome = ATTEMPT_ABANDONED};
+}

@@ -1,0 +1,12 @@
+/* call.h - one model call under a lease: reserve, attempt, settle, and again while that may help.
+ */
+#ifndef ACTORS_KINDS_AGENT_CALL_H
+#define ACTORS_KINDS_AGENT_CALL_H
+#include "actors/model/model.h"
+#include "actors/runtime/lease.h"
+
+/* The last attempt, in the lease's arena. It is ATTEMPT_ABANDONED only if the broker wants the
+ * lease back, and never ATTEMPT_RETRYABLE. */
+struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
+                          int64_t step);
+#endif

@@ -1,0 +1,65 @@
+#include "actors/kinds/agent/estimate.h"
+
+#include <string.h>
+
+/* Chat templates, and the preambles that providers add unasked; more for tools and schemas. */
+#define REQUEST_FRAMING 256
+#define TOOLS_FRAMING 768
+#define ITEM_FRAMING 32
+/* English has about four; code and other scripts have fewer. */
+#define LIKELY_BYTES_PER_TOKEN 3
+
+struct size {
+    int64_t counted_tokens;
+    int64_t bytes;
+};
+
+static int64_t bytes(const char *text)
+{
+    return text ? (int64_t)strlen(text) : 0;
+}
+
+int64_t estimate_entry_bytes(const struct entry *entry)
+{
+    int64_t total = ITEM_FRAMING + bytes(entry->agent) + bytes(entry->text) + bytes(entry->call_id);
+    if (!entry->reply)
+        return total;
+    EACH (call, entry->reply->calls)
+        total += ITEM_FRAMING + bytes(call->id) + bytes(call->name) + bytes(call->arguments);
+    return total + bytes(entry->reply->text);
+}
+
+static struct size size_of(const struct prompt *prompt)
+{
+    /* A schema can be sent twice: as a field of the request, and in the instructions. */
+    struct size size = {.bytes = REQUEST_FRAMING + bytes(prompt->instructions) +
+                                 2 * bytes(prompt->reply_schema)};
+    if (prompt->tools.count || prompt->reply_schema)
+        size.bytes += TOOLS_FRAMING;
+    EACH (tool, prompt->tools)
+        size.bytes +=
+            ITEM_FRAMING + bytes(tool->name) + bytes(tool->description) + bytes(tool->parameters);
+    EACH (entry, prompt->entries) {
+        if (entry->usage)
+            size = (struct size){entry->usage->input_tokens};
+        size.bytes += estimate_entry_bytes(entry);
+        /* Reasoning that is sent back counts as it did when it was written. */
+        if (entry->reply && entry->reply->state && entry->usage)
+            size.counted_tokens += entry->usage->output_tokens;
+        else if (entry->reply && entry->reply->state)
+            size.bytes += bytes(entry->reply->state->data);
+    }
+    return size;
+}
+
+int64_t estimate_tokens_at_most(const struct prompt *prompt)
+{
+    struct size size = size_of(prompt);
+    return size.counted_tokens + size.bytes;
+}
+
+int64_t estimate_tokens_likely(const struct prompt *prompt)
+{
+    struct size size = size_of(prompt);
+    return size.counted_tokens + size.bytes / LIKELY_BYTES_PER_TOKEN;
+}

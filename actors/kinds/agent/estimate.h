@@ -1,0 +1,13 @@
+/* estimate.h - the size of a prompt in tokens, with no tokenizer. Where an entry holds a
+ * provider's own count, only what came after it is estimated. */
+#ifndef ACTORS_KINDS_AGENT_ESTIMATE_H
+#define ACTORS_KINDS_AGENT_ESTIMATE_H
+#include "actors/model/model.h"
+
+/* For money: a token is never less than a byte. */
+int64_t estimate_tokens_at_most(const struct prompt *prompt);
+/* For fitting a context. */
+int64_t estimate_tokens_likely(const struct prompt *prompt);
+
+int64_t estimate_entry_bytes(const struct entry *entry);
+#endif

@@ -1,0 +1,161 @@
+#include "actors/kinds/agent/guard/loop_guard.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "actors/kinds/agent/guard/output.h"
+#include "common/base/text.h"
+
+#define CYCLE_STEPS_MAX 3
+#define CALLS_REMEMBERED 64
+#define LABEL_BYTES_MAX 160
+
+/* In the order in which they explain a loop best. */
+enum measure { BY_SIGNATURE, BY_CATEGORY, BY_OUTPUT, MEASURE_COUNT };
+
+/* Part of a SHA-256. The sum of several stands for them in any order. */
+typedef guint64 digest;
+
+struct step {
+    digest marks[MEASURE_COUNT]; /* 0 repeats nothing */
+    char label[LABEL_BYTES_MAX + sizeof "..."];
+};
+
+struct call {
+    digest signature, output;
+};
+
+struct loop_guard {
+    struct step steps[CYCLE_STEPS_MAX + 1]; /* the newest first */
+    /* How many steps in a row have matched the one a cycle earlier, by the cycle's length. */
+    size_t matches[MEASURE_COUNT][CYCLE_STEPS_MAX + 1];
+    struct call calls[CALLS_REMEMBERED]; /* a ring */
+    size_t next_call;
+    char *explanation;
+};
+
+struct loop {
+    enum measure measure;
+    size_t length;
+    size_t repeats;
+};
+
+struct loop_guard *loop_guard_create(void)
+{
+    return g_new0(struct loop_guard, 1);
+}
+
+void loop_guard_destroy(struct loop_guard *guard)
+{
+    if (!guard)
+        return;
+    g_free(guard->explanation);
+    g_free(guard);
+}
+
+static digest digest_of(const char *text)
+{
+    g_autofree char *hex = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    hex[2 * sizeof(digest)] = '\0';
+    return g_ascii_strtoull(hex, NULL, 16);
+}
+
+/* Gives whether the same call had another result the last time. */
+static bool remember(struct loop_guard *guard, struct call call)
+{
+    for (size_t i = 0; i < CALLS_REMEMBERED; i++) {
+        if (guard->calls[i].signature == call.signature) {
+            bool has_changed = guard->calls[i].output != call.output;
+            guard->calls[i] = call;
+            return has_changed;
+        }
+    }
+    guard->calls[guard->next_call++ % CALLS_REMEMBERED] = call;
+    return false;
+}
+
+static void set_label(struct step *step, const char *signature)
+{
+    size_t length = text_fit(signature, LABEL_BYTES_MAX);
+    g_snprintf(step->label, sizeof step->label, "%.*s%s", (int)length, signature,
+               signature[length] ? "..." : "");
+}
+
+/* Gives whether any result has changed. */
+static bool read_step(struct loop_guard *guard, const struct observation *actions, size_t count,
+                      struct step *step)
+{
+    *step = (struct step){.marks[BY_SIGNATURE] = 1};
+    bool has_changed = false;
+    bool is_substantial = true;
+    for (const struct observation *action = actions; count--; action++) {
+        g_autofree char *untimed = output_without_timings(action->output);
+        struct call call = {digest_of(action->signature), digest_of(untimed)};
+        has_changed |= remember(guard, call);
+        is_substantial &= output_is_substantial(action->output);
+        step->marks[BY_SIGNATURE] += call.signature;
+        step->marks[BY_CATEGORY] += action->category ? digest_of(action->category) : call.signature;
+        step->marks[BY_OUTPUT] += digest_of(action->output);
+        if (action == actions)
+            set_label(step, action->signature);
+    }
+    /* An edit's "ok" beside the same failing test is a new attempt, not the same answer. */
+    if (!is_substantial)
+        step->marks[BY_OUTPUT] = 0;
+    return has_changed;
+}
+
+static struct loop count_repeats(struct loop_guard *guard, bool has_changed)
+{
+    struct loop worst = {0};
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        digest mark = guard->steps[0].marks[measure];
+        for (size_t length = 1; length <= CYCLE_STEPS_MAX; length++) {
+            size_t *matches = &guard->matches[measure][length];
+            bool is_repeat = !has_changed && mark && mark == guard->steps[length].marks[measure];
+            *matches = is_repeat ? *matches + 1 : 0;
+            size_t repeats = *matches / length + 1;
+            if (repeats > worst.repeats)
+                worst = (struct loop){measure, length, repeats};
+        }
+    }
+    return worst;
+}
+
+static char *explain(const struct loop_guard *guard, struct loop loop)
+{
+    static const char *const findings[MEASURE_COUNT] = {
+        [BY_SIGNATURE] = "You made the same calls and got the same results",
+        [BY_CATEGORY] = "You made nearly the same calls, differing only in options or spelling,",
+        [BY_OUTPUT] = "Your calls differed, but got the same results",
+    };
+    if (loop.length == 1 && !*guard->steps[0].label)
+        return g_strdup_printf("You called no tool and did not finish, %zu times in a row. Call a "
+                               "tool, or give your final answer.",
+                               loop.repeats);
+    GString *text = g_string_new(findings[loop.measure]);
+    g_string_append_printf(text, " %zu times in a row, most recently: ", loop.repeats);
+    for (size_t i = loop.length; i-- > 0;) {
+        const char *label = guard->steps[i].label;
+        g_string_append_printf(text, "%s%s", *label ? label : "no call", i ? ", then " : ". ");
+    }
+    g_string_append(text, "Try a different approach, or finish with what you have.");
+    return g_string_free(text, FALSE);
+}
+
+enum loop_verdict loop_guard_observe(struct loop_guard *guard, const struct observation *actions,
+                                     size_t count)
+{
+    memmove(&guard->steps[1], &guard->steps[0], CYCLE_STEPS_MAX * sizeof(struct step));
+    struct loop loop = count_repeats(guard, read_step(guard, actions, count, &guard->steps[0]));
+    g_clear_pointer(&guard->explanation, g_free);
+    if (loop.repeats < LOOP_WARN_REPEATS)
+        return LOOP_FINE;
+    guard->explanation = explain(guard, loop);
+    return loop.repeats < LOOP_STOP_REPEATS ? LOOP_WARN : LOOP_STOP;
+}
+
+const char *loop_guard_explain(const struct loop_guard *guard)
+{
+    return guard->explanation ? guard->explanation : "";
+}

@@ -1,0 +1,73 @@
+#include "actors/kinds/agent/guard/output.h"
+
+#include <glib.h>
+#include <string.h>
+
+/* Less than this is a count or a word, which different questions often share. */
+#define SUBSTANCE_BYTES_MIN 16
+#define ACKNOWLEDGEMENT_BYTES_MAX 300
+
+/* Not within a path or a name, such as src/error.c. */
+#define WORDS(choices) "(?<![\\w/.-])(?:" choices ")(?![\\w/-]|\\.\\w)"
+
+#define SILENCE                                                                                    \
+    "the (?:file|folder) is empty|no output|(?:nothing|no \\w+) (?:match(?:ed|es)|found)|no "      \
+    "(?:matches|results|files)|"                                                                   \
+    "(?:the (?:command|tool) )?(?:failed with |exited with )?(?:exit(?:ed)?(?: status| "           \
+    "code)?|status|code)"                                                                          \
+    "[:= ]+\\d+"
+/* A built-in's own words. The path or the advice after them does not make them a finding. */
+#define ROUTINE "^(?:\\[No matches\\.\\]|Wrote \\d+ bytes? to |Replaced \\d+ occurrences? in )"
+/* Every recursive search in the sandbox says this of each hidden file. */
+#define HIDDEN_FILE "(?:grep|rg): (?:.*/)?\\.env\\b.*: Permission denied.*"
+#define TROUBLE                                                                                    \
+    WORDS("\\w{0,30}error|fail(?:ed|ure|s)?|denied|refused|invalid|unknown|not|cannot|no such")
+#define ACKNOWLEDGEMENT                                                                            \
+    WORDS("ok|done|success(?:ful(?:ly)?)?|passed|edited|wrote|written|replaced|created|saved|"     \
+          "updated|changed|applied|added|deleted|removed|sent")
+
+#define STILL_GOING "running|elapsed|remaining|eta|waiting|pending|still|ready|retry(?:ing)?"
+/* Node's test runner puts the unit in the name. */
+#define NAMED_TIMING "\\bduration_ms:? \\K[\\d.]++"
+#define TIMING                                                                                     \
+    "(?:\\b(?:in|took|real|user|sys|time|duration)\\b[ \\t:=(a-z)]{1,12}?|\\()\\K"                 \
+    "(?:(?:\\d++m ?)?\\d++\\.\\d++ ?(?:[mn]?s|secs?|seconds)|\\d++ ?ms)\\b"
+
+static char *without(const char *pattern, const char *text)
+{
+    g_autoptr(GRegex) regex =
+        g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    char *rest = g_regex_replace_literal(regex, text, -1, 0, "", 0, NULL);
+    return rest ? rest : g_strdup(text);
+}
+
+static bool says(const char *pattern, const char *text)
+{
+    return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+bool output_is_substantial(const char *output)
+{
+    if (says(ROUTINE, output))
+        return false;
+    /* The step loop opens a result with "Failed: " for any status but 0, even after silence. */
+    g_autofree char *said = without("\\AFailed: |" HIDDEN_FILE, output);
+    if (strlen(said) > ACKNOWLEDGEMENT_BYTES_MAX)
+        return true;
+    /* A search that finds nothing often goes on to say where it looked. */
+    g_autofree char *rest =
+        without("^\\W*(?:no matches\\b.*|" SILENCE ")(?:\\W*(?:" SILENCE "))?\\W*$|"
+                "\\b0 (?:failed|failures?|errors?)\\b",
+                said);
+    if (!*g_strstrip(rest))
+        return false;
+    if (g_str_has_prefix(output, "Failed: ") || says(TROUBLE, rest))
+        return true;
+    return strlen(rest) >= SUBSTANCE_BYTES_MIN && !says(ACKNOWLEDGEMENT, rest);
+}
+
+char *output_without_timings(const char *output)
+{
+    return without("^.*?\\b(?:" STILL_GOING ")\\b.*+(*SKIP)(*FAIL)|" NAMED_TIMING "|" TIMING,
+                   output);
+}

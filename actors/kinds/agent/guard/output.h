@@ -1,0 +1,12 @@
+/* output.h - what a tool's result says about progress. Results are valid UTF-8. */
+#ifndef ACTORS_KINDS_AGENT_GUARD_OUTPUT_H
+#define ACTORS_KINDS_AGENT_GUARD_OUTPUT_H
+#include <stdbool.h>
+
+/* False for silence and for a short acknowledgement, which unrelated calls share. */
+bool output_is_substantial(const char *output);
+
+/* Without the figures that say how long the work took, as in "1 failed in 0.32s". Those of work
+ * that is still going on stay: they are what a poll watches. Caller frees. */
+char *output_without_timings(const char *output);
+#endif

@@ -1,0 +1,220 @@
+#include "actors/kinds/agent/loop.h"
+
+#include <inttypes.h>
+
+#include "actors/kinds/agent/context.h"
+#include "actors/kinds/agent/guard/loop_guard.h"
+#include "actors/kinds/agent/step.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/pipeline/gate.h"
+
+#define CORRECTIONS_MAX 3
+#define DIGEST_DIGITS 32
+
+/* Each phase returns false when the loop is over; `end` stays NULL if that is for a halt. */
+struct loop {
+    struct lease *lease;
+    const struct agent_ops *ops;
+    struct loop_guard *guard;
+    const struct turn_end *end;
+};
+
+static bool end_with(struct loop *loop, const struct turn_end *end)
+{
+    loop->end = end;
+    return false;
+}
+
+static bool is_of_this_turn(const struct loop *loop, const struct step_view *step)
+{
+    return step->decided && step->decided->id > loop->lease->assignment->turn;
+}
+
+static bool record_result(struct loop *loop, const struct action *action,
+                          struct action_result result)
+{
+    result.output =
+        arena_printf(loop->lease->arena, "%s%s", outcome_opening(result.outcome), result.output);
+    return lease_add_result(loop->lease, action, &result);
+}
+
+static bool run_action(struct loop *loop, const struct action *action)
+{
+    struct lease *lease = loop->lease;
+    struct msg_proceed grant;
+    if (lease->mailbox->halted || !lease_intend(lease, &grant))
+        return false;
+    if (grant.instead)
+        return record_result(loop, action, *grant.instead);
+    struct action granted = *action;
+    granted.arguments = grant.arguments;
+    int64_t started_ms = clock_monotonic_ms();
+    struct action_result result = loop->ops->execute(loop->ops->self, &granted);
+    result.duration_ms = clock_monotonic_ms() - started_ms;
+    /* With no result on record, it simply runs again when the turn goes on. */
+    if (result.outcome == OUTCOME_UNKNOWN && lease->mailbox->halted &&
+        gate_may_repeat(lease->agent, action))
+        return false;
+    if (!g_str_equal(granted.arguments, action->arguments))
+        result.output = arena_printf(lease->arena, "[A person changed the arguments to %s]\n%s",
+                                     granted.arguments, result.output);
+    return record_result(loop, action, result);
+}
+
+static bool act(struct loop *loop)
+{
+    for (;;) {
+        struct step_view step = step_latest(lease_transcript(loop->lease));
+        const struct action *action = step_next_action(&step);
+        if (!action)
+            return true;
+        bool goes_on;
+        if (step_ending_result(&step))
+            goes_on = record_result(loop, action,
+                                    (struct action_result){OUTCOME_DENIED, "the turn had ended."});
+        else if (action->fault)
+            goes_on =
+                record_result(loop, action, (struct action_result){OUTCOME_FAILED, action->fault});
+        else if (clock_monotonic_ms() >= loop->lease->deadline_ms)
+            goes_on = end_with(loop, lease_overrun(loop->lease));
+        else
+            goes_on = run_action(loop, action);
+        if (!goes_on)
+            return false;
+    }
+}
+
+static enum loop_verdict observe(struct loop *loop, const struct step_view *step)
+{
+    const struct agent_ops *ops = loop->ops;
+    g_autoptr(Arena) arena = arena_create();
+    struct observation *seen = arena_new(arena, struct observation, step->results.count);
+    for (size_t i = 0; i < step->results.count; i++) {
+        const struct action *action = &step->decided->decision->actions.items[i];
+        seen[i].signature = arena_adopt(arena, ops->action_signature(ops->self, action));
+        if (ops->action_category)
+            seen[i].category = arena_adopt(arena, ops->action_category(ops->self, action));
+        seen[i].output = step->results.items[i].text;
+    }
+    return loop_guard_observe(loop->guard, seen, step->results.count);
+}
+
+/* The latest step is left to the loop itself. */
+static void observe_earlier_steps(struct loop *loop)
+{
+    struct entry_list entries = lease_transcript(loop->lease);
+    const struct entry *latest = step_latest(entries).decided;
+    for (size_t i = 0; i < entries.count; i++) {
+        struct step_view step = step_at(entries, i);
+        if (is_of_this_turn(loop, &step) && step.decided != latest &&
+            !step.decided->decision->fault)
+            observe(loop, &step);
+    }
+}
+
+static const struct turn_end *ending_of(struct lease *lease, const struct step_view *step)
+{
+    const struct reply *reply = step->decided->reply;
+    const struct decision *decision = step->decided->decision;
+    const struct entry *ending = step_ending_result(step);
+    bool is_hopeless =
+        steps_at_fault(lease_transcript(lease), lease->assignment->turn) > CORRECTIONS_MAX;
+    if (reply->stop == STOP_LENGTH && (!decision->fault || is_hopeless))
+        return lease_failure(lease, FINISH_LENGTH, reply->text,
+                             "its reply was cut off at max_tokens (%" PRId64 "); raise max_tokens",
+                             lease->agent->model->max_tokens);
+    if (reply->stop == STOP_REFUSAL)
+        return lease_failure(lease, FINISH_REFUSAL, reply->text, "the model refused%s%s",
+                             text_is_blank(reply->text) ? "" : ": ", reply->text);
+    if (is_hopeless)
+        return lease_failure(lease, FINISH_ERROR, reply->text,
+                             "its reply was still of no use after %d corrections: %s",
+                             CORRECTIONS_MAX, decision->fault);
+    if (ending)
+        return lease_success(lease, ending->text);
+    if (decision->completed)
+        return lease_success(lease, decision->answer ? decision->answer : reply->text);
+    return NULL;
+}
+
+static bool review(struct loop *loop)
+{
+    struct lease *lease = loop->lease;
+    struct step_view step = step_latest(lease_transcript(lease));
+    if (!is_of_this_turn(loop, &step))
+        return true;
+    if ((loop->end = ending_of(lease, &step)))
+        return false;
+    const struct decision *decision = step.decided->decision;
+    enum loop_verdict verdict = decision->fault ? LOOP_FINE : observe(loop, &step);
+    if (verdict == LOOP_STOP)
+        return end_with(loop, lease_failure(lease, FINISH_LOOP, "", "it was stopped in a loop: %s",
+                                            loop_guard_explain(loop->guard)));
+    if (decision->step >= lease->agent->max_steps)
+        return end_with(loop,
+                        lease_failure(lease, FINISH_MAX_STEPS, "",
+                                      "it was not done after %" PRId64 " steps; raise max_steps",
+                                      decision->step));
+    struct note note = {.loop = verdict == LOOP_WARN};
+    if (note.loop)
+        note.text = arena_printf(lease->arena, "Warning: you seem to be in a loop. %s",
+                                 loop_guard_explain(loop->guard));
+    else if (decision->fault)
+        note.text = arena_printf(
+            lease->arena, "Your reply could not be used: %s\nReply again, with that put right.",
+            decision->fault);
+    else if (!decision->actions.count)
+        note.text = "You took no action and did not complete. Either take an action, or complete "
+                    "with your answer.";
+    if (note.text && !step.noted)
+        lease_add_note(lease, &note);
+    return true;
+}
+
+static void record_decision(struct loop *loop, struct decide_result *decided, int64_t step)
+{
+    decided->decision.step = step;
+    struct decision *decision = COPY(loop->lease->arena, decision, &decided->decision);
+    for (size_t i = 0; i < decision->actions.count; i++) {
+        struct action *action = (struct action *)&decision->actions.items[i];
+        g_autofree char *signature = loop->ops->action_signature(loop->ops->self, action);
+        g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, signature, -1);
+        action->digest = arena_bytes(loop->lease->arena, digest, DIGEST_DIGITS);
+    }
+    lease_add_decision(loop->lease, decided->reply, decided->usage, decision);
+}
+
+static bool decide(struct loop *loop)
+{
+    struct lease *lease = loop->lease;
+    struct step_view latest = step_latest(lease_transcript(lease));
+    int64_t step = is_of_this_turn(loop, &latest) ? latest.decided->decision->step + 1 : 1;
+    for (;;) {
+        if (clock_monotonic_ms() >= lease->deadline_ms)
+            return end_with(loop, lease_overrun(lease));
+        struct entry_list entries = lease_transcript(lease);
+        bool may_trim = context_cut(entries, 0) > 0;
+        struct decide_result decided = loop->ops->decide(loop->ops->self, entries, step, may_trim);
+        if (decided.kind == DECIDE_OK) {
+            record_decision(loop, &decided, step);
+            return true;
+        }
+        if (decided.kind == DECIDE_HALTED)
+            return false;
+        if (decided.kind == DECIDE_FAILED || !may_trim)
+            return end_with(loop, lease_failure(lease, FINISH_ERROR, "", "%s", decided.error));
+        if (!lease_trim(lease, context_cut(entries, decided.share)))
+            return false;
+    }
+}
+
+const struct turn_end *loop_run(struct lease *lease, const struct agent_ops *ops)
+{
+    struct loop loop = {lease, ops, loop_guard_create()};
+    observe_earlier_steps(&loop);
+    while (act(&loop) && review(&loop) && decide(&loop))
+        continue;
+    loop_guard_destroy(loop.guard);
+    return loop.end;
+}

@@ -1,0 +1,1 @@
+troupe_library(claude_code USES pipeline runtime sandbox)

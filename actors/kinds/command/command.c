@@ -1,0 +1,101 @@
+#include "actors/kinds/command/command.h"
+
+#include <string.h>
+
+#include "actors/tools/offers.h"
+#include "actors/tools/sandbox/confine.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
+#include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
+
+/* Enough of its standard error to say what went wrong. */
+#define ERRORS_BYTES_MAX KIB
+
+static const char *input_for(struct lease *lease)
+{
+    const struct entry *entries = (const void *)lease->entries->data;
+    if (!lease->agent->input_json)
+        return entries[lease->entries->len - 1].text;
+    g_autoptr(json_t) conversation = json_array();
+    for (guint i = 0; i < lease->entries->len; i++) {
+        struct result_message message = {entries[i].agent ? ROLE_ASSISTANT : ROLE_USER,
+                                         entries[i].agent, entries[i].text};
+        json_array_append_new(conversation, shape_to_json(result_message_shape(), &message));
+    }
+    return arena_adopt(lease->arena, json_to_line(conversation));
+}
+
+static const struct turn_end *accept_reply(struct lease *lease, const char *text)
+{
+    if (!lease->agent->output_schema)
+        return lease_success(lease, text);
+    if (text_is_blank(text))
+        return lease_failure(
+            lease, FINISH_ERROR, text,
+            "it succeeded and printed nothing, but its output_schema asks for JSON");
+    struct error err;
+    json_error_t problem;
+    g_autoptr(json_t) value = json_read(text, JSON_DECODE_ANY, &problem);
+    g_autoptr(Schema) schema = compile_schema_text(lease->agent->output_schema, &err);
+    if (value && schema && schema_validate(schema, value, &err) == 0)
+        return lease_success(lease, text);
+    return lease_failure(lease, FINISH_ERROR, text,
+                         "what it printed does not follow its output_schema: %s",
+                         value ? err.text : problem.text);
+}
+
+static bool succeeded(const struct child_result *result)
+{
+    return result->end == CHILD_EXITED && result->code == 0;
+}
+
+static const struct turn_end *conclude(struct lease *lease, const struct child_result *result)
+{
+    const char *program = lease->agent->command->argv.items[0];
+    if (result->end == CHILD_NOT_STARTED)
+        return lease_failure(lease, FINISH_ERROR, "", "%s",
+                             child_result_describe(result, lease->arena));
+    if (capture_total(result->output) > TEXT_BYTES_MAX)
+        return lease_failure(lease, FINISH_LENGTH, "",
+                             "%s printed more than the %zu MiB that a reply may have", program,
+                             TEXT_BYTES_MAX / MIB);
+    const char *text = arena_adopt(lease->arena, capture_text(result->output, lease->secrets));
+    if (strlen(text) > TEXT_BYTES_MAX)
+        return lease_failure(lease, FINISH_LENGTH, "", "%s printed %zu bytes that are not text",
+                             program, capture_total(result->output));
+    if (succeeded(result))
+        return accept_reply(lease, text);
+    if (result->end == CHILD_TIMED_OUT)
+        return lease_failure(lease, FINISH_ERROR, text, "%s timed out after %g s; raise timeout_s",
+                             program, (double)lease->agent->timeout_ms / 1000);
+    g_autofree char *errors = g_strstrip(capture_text(result->errors, lease->secrets));
+    return lease_failure(lease, FINISH_ERROR, text, "%s %s%s%s", program,
+                         child_result_describe(result, lease->arena), *errors ? ": " : "", errors);
+}
+
+const struct turn_end *command_take_turn(struct lease *lease)
+{
+    const struct command *command = lease->agent->command;
+    const char *input = input_for(lease);
+    if (!lease_intend(lease, &(struct msg_proceed){0}))
+        return NULL;
+    struct tool_context tool_context = lease_tool_context(lease);
+    struct child_limits limits = {.deadline_ms = lease->deadline_ms,
+                                  .output_bytes_max = TEXT_BYTES_MAX,
+                                  .errors_bytes_max = ERRORS_BYTES_MAX,
+                                  .stop_when_full = true};
+    struct child_result result =
+        confined_run(&tool_context, command->sandbox, command->argv, command->env,
+                     (struct bytes){input, strlen(input)}, &limits);
+    struct turn_end *end = result.end == CHILD_ABANDONED
+                               ? NULL
+                               : COPY(lease->arena, turn_end, conclude(lease, &result));
+    /* One that succeeded has had its effects even if its reply is refused, so it is not simply run
+     * again either. */
+    if (end)
+        end->cut_short = result.end == CHILD_SIGNALLED || result.end == CHILD_TIMED_OUT ||
+                         (succeeded(&result) && end->finish != FINISH_DONE);
+    child_result_clear(&result);
+    return end;
+}

@@ -1,0 +1,1 @@
+troupe_library(notify USES runtime sandbox)

@@ -1,0 +1,1 @@
+troupe_library(loader USES pipeline schema PkgConfig::YAML)

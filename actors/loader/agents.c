@@ -1,0 +1,322 @@
+#include "actors/loader/agents.h"
+
+#include "actors/loader/command.h"
+#include "actors/loader/expand.h"
+#include "actors/loader/gates.h"
+#include "actors/loader/prices.h"
+#include "actors/loader/providers.h"
+#include "actors/loader/sandbox.h"
+#include "actors/loader/schemas.h"
+#include "actors/loader/tools.h"
+#include "common/base/duration.h"
+#include "common/base/limits.h"
+#include "common/base/money.h"
+#include "common/base/text.h"
+
+#define MAX_TOKENS_DEFAULT 8192
+#define TEMPERATURE_MAX 2
+#define MAX_STEPS_DEFAULT 50
+#define MAX_STEPS_MAX 100000
+#define MAX_TURNS_DEFAULT 100
+#define TURNS_MAX 1000000000
+#define ALLOWANCE_NANOUSD_DEFAULT ((int64_t)5 * NANOUSD_PER_USD)
+
+/* Room for every kind of participant. Its kind then points the agent at the parts that apply. */
+struct draft {
+    struct agent agent;
+    struct model model;
+    struct command command;
+    struct claude_code claude_code;
+    struct external external;
+    const struct node *claude_node;
+    struct maybe_int allowance_nanousd;
+    const struct sandbox *sandbox;
+    const struct node *allow, *deny; /* read once the tools are known */
+};
+
+static int read_model(struct loader *loader, const struct node *node, void *slot)
+{
+    const char *reference = NULL;
+    /* A model that is replaced needs neither its variables nor its provider. */
+    if (loader->options->model)
+        return read_text(loader, node, &reference);
+    if (read_expanded(loader, node, &reference) < 0)
+        return -1;
+    return providers_resolve(loader, node, reference, slot);
+}
+
+static int read_tokens(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, CALL_TOKENS_MAX, slot);
+}
+
+static int read_max_steps(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, MAX_STEPS_MAX, slot);
+}
+
+static int read_max_turns(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, TURNS_MAX, slot);
+}
+
+static int read_keep_turns(struct loader *loader, const struct node *node, void *slot)
+{
+    struct maybe_int *turns = slot;
+    turns->known = true;
+    return parse_int(loader, node, 0, TURNS_MAX, &turns->value);
+}
+
+static int read_every(struct loader *loader, const struct node *node, void *slot)
+{
+    int64_t *every_ms = slot;
+    if (node->kind == NODE_SCALAR && duration_parse(node->text, every_ms) && *every_ms >= 1000 &&
+        *every_ms <= (int64_t)WAKEUP_DELAY_S_MAX * 1000)
+        return 0;
+    return loader_fail(loader, node, "every must be from 1s to 30d, written like 90s, 5m or 1h30m");
+}
+
+static int read_tags(struct loader *loader, const struct node *node, void *slot)
+{
+    if (expect_scalars(loader, node, "[gpu]") < 0)
+        return -1;
+    const char **tags = loader_new(loader, const char *, node->children.count);
+    for (size_t i = 0; i < node->children.count; i++) {
+        const struct node *item = &node->children.items[i];
+        if (check_name(loader, item, "tag", item->text) < 0)
+            return -1;
+        tags[i] = item->text;
+    }
+    *(struct texts *)slot = (struct texts){tags, node->children.count};
+    return 0;
+}
+
+static int read_reasoning(struct loader *loader, const struct node *node, void *slot)
+{
+    int index = parse_choice(loader, node, reasoning_names + 1);
+    *(enum reasoning *)slot = index + 1;
+    return index < 0 ? -1 : 0;
+}
+
+static int read_temperature(struct loader *loader, const struct node *node, void *slot)
+{
+    struct maybe_real *temperature = slot;
+    temperature->known = true;
+    return parse_real(loader, node, 0, TEMPERATURE_MAX, &temperature->value);
+}
+
+static int read_input(struct loader *loader, const struct node *node, void *slot)
+{
+    static const char *const formats[] = {"text", "json", NULL};
+    int index = parse_choice(loader, node, formats);
+    *(bool *)slot = index == 1;
+    return index < 0 ? -1 : 0;
+}
+
+static void finish_speaker(struct agent *agent)
+{
+    if (text_is_blank(agent->instructions))
+        agent->instructions = NULL;
+    if (!agent->max_turns && !agent->every_ms)
+        agent->max_turns = MAX_TURNS_DEFAULT;
+}
+
+static int finish_model_agent(struct loader *loader, const struct node *node, struct draft *draft)
+{
+    if (!draft->model.provider)
+        return loader_fail(loader, node,
+                           "agent \"%s\" has no model; add \"model: provider/model\" to it or to "
+                           "the top of the file, or pass --model",
+                           node->key);
+    struct agent *agent = &draft->agent;
+    if (gate_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
+        gate_read(loader, draft->deny, agent->tools, &agent->deny) < 0)
+        return -1;
+    finish_speaker(agent);
+    if (!agent->reasoning)
+        agent->reasoning = REASONING_TOOLS;
+    if (!agent->max_steps)
+        agent->max_steps = MAX_STEPS_DEFAULT;
+    agent->sandbox = draft->sandbox;
+    agent->model = &draft->model;
+    return prices_apply(loader, &draft->model);
+}
+
+static int finish_command(UNUSED struct loader *loader, UNUSED const struct node *node,
+                          struct draft *draft)
+{
+    draft->command.sandbox = sandbox_of_command(draft->sandbox);
+    draft->agent.command = &draft->command;
+    return 0;
+}
+
+#define AT(field) offsetof(struct draft, field)
+static const struct key claude_code_keys[] = {
+    {"command", read_argv, AT(command.argv)},
+    {"env", read_variables, AT(command.env)},
+    {"max_turn_usd", read_usd, AT(allowance_nanousd)},
+    {0},
+};
+
+static int finish_claude_code(struct loader *loader, const struct node *node, struct draft *draft)
+{
+    static const char *const usual_command[] = {"claude"};
+    struct agent *agent = &draft->agent;
+    draft->command.argv = (struct texts){usual_command, 1};
+    draft->allowance_nanousd = known_int(ALLOWANCE_NANOUSD_DEFAULT);
+    if (node_member(node, "env") && node_member(draft->claude_node, "env"))
+        return loader_fail(loader, node, "agent \"%s\" has env twice; keep one", node->key);
+    if (keys_read(loader, draft->claude_node, claude_code_keys, "claude_code", draft) < 0 ||
+        gate_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
+        gate_read_unchecked(loader, draft->deny, &agent->deny) < 0)
+        return -1;
+    if (!draft->allowance_nanousd.value)
+        return loader_fail(loader, draft->claude_node, "max_turn_usd must be more than 0");
+    finish_speaker(agent);
+    draft->claude_code.allowance_nanousd = draft->allowance_nanousd.value;
+    agent->claude_code = &draft->claude_code;
+    return finish_command(loader, node, draft);
+}
+
+static int read_service(struct loader *loader, const struct node *node, void *slot)
+{
+    return read_text(loader, node, slot) < 0 ? -1 : check_name(loader, node, "service", node->text);
+}
+
+static int finish_external(struct loader *loader, UNUSED const struct node *node,
+                           struct draft *draft)
+{
+    struct agent *agent = &draft->agent;
+    if (gate_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
+        gate_read_unchecked(loader, draft->deny, &agent->deny) < 0)
+        return -1;
+    draft->external.idempotent = draft->command.idempotent;
+    agent->external = &draft->external;
+    agent->reasoning = REASONING_TOOLS;
+    if (!agent->max_steps)
+        agent->max_steps = MAX_STEPS_DEFAULT;
+    agent->model = draft->model.provider ? &draft->model : NULL;
+    return agent->model ? prices_apply(loader, &draft->model) : 0;
+}
+
+enum {
+    FOR_MODEL = 1 << 0,
+    FOR_COMMAND = 1 << 1,
+    FOR_CLAUDE_CODE = 1 << 2,
+    FOR_EXTERNAL = 1 << 3,
+    FOR_THINKER = FOR_MODEL | FOR_EXTERNAL,
+    FOR_SPEAKER = FOR_MODEL | FOR_CLAUDE_CODE,
+    FOR_PROGRAM = FOR_COMMAND | FOR_CLAUDE_CODE,
+};
+
+static const struct participant_kind {
+    unsigned bit;
+    const char *marker; /* the key that makes a participant of this kind; the last kind has none */
+    const char *label;
+    int64_t timeout_ms;
+    int (*finish)(struct loader *loader, const struct node *node, struct draft *draft);
+} kinds[] = {
+    {FOR_COMMAND, "command", "a command participant", 600000, finish_command},
+    {FOR_CLAUDE_CODE, "claude_code", "Claude Code", 3600000, finish_claude_code},
+    {FOR_EXTERNAL, "external", "an external participant", 3600000, finish_external},
+    {FOR_MODEL, NULL, "a model agent", 3600000, finish_model_agent},
+};
+
+static const struct key agent_keys[] = {
+    {"instructions", read_text, AT(agent.instructions), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
+    {"model", read_model, AT(model), .kinds = FOR_THINKER},
+    {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_THINKER},
+    {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_THINKER},
+    {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
+    {"allow", read_node, AT(allow), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
+    {"deny", read_node, AT(deny), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
+    {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_THINKER},
+    {"context_tokens", read_tokens, AT(agent.context_tokens), .kinds = FOR_MODEL},
+    {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_THINKER | FOR_COMMAND},
+    {"reasoning", read_reasoning, AT(agent.reasoning), .kinds = FOR_MODEL},
+    {"plan", read_bool, AT(agent.plan), .kinds = FOR_THINKER},
+    {"keep_turns", read_keep_turns, AT(agent.keep_turns), .kinds = FOR_MODEL},
+    {"max_turns", read_max_turns, AT(agent.max_turns), .kinds = FOR_SPEAKER},
+    {"every", read_every, AT(agent.every_ms), .kinds = FOR_SPEAKER},
+    {"claude_code", read_node, AT(claude_node), .kinds = FOR_CLAUDE_CODE, .reads_null = true},
+    {"command", read_argv, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
+    {"input", read_input, AT(agent.input_json), .kinds = FOR_COMMAND},
+    {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_PROGRAM | FOR_EXTERNAL},
+    {"env", read_variables, AT(command.env), .kinds = FOR_PROGRAM},
+    {"external", read_service, AT(external.service), .kinds = FOR_EXTERNAL, .reads_null = true},
+    {"sandbox", read_sandbox, AT(sandbox), .kinds = FOR_MODEL | FOR_PROGRAM, .reads_null = true},
+    {"tags", read_tags, AT(agent.tags)},
+    {"timeout_s", read_seconds, AT(agent.timeout_ms)},
+    {0},
+};
+
+static const struct participant_kind *kind_of(const struct node *node)
+{
+    const struct participant_kind *kind = kinds;
+    while (kind->marker && !node_member(node, kind->marker))
+        kind++;
+    return kind;
+}
+
+/* After keys_read, so that a mistyped "command" is reported as that. */
+static int check_keys_apply(struct loader *loader, const struct node *node,
+                            const struct participant_kind *kind)
+{
+    EACH (member, node->children) {
+        unsigned owners = keys_find(agent_keys, member->key)->kinds;
+        if (!owners || owners & kind->bit)
+            continue;
+        const struct participant_kind *owner = kinds;
+        while (!(owner->bit & (owners & FOR_MODEL ? FOR_MODEL : owners)))
+            owner++;
+        return loader_fail(
+            loader, member, "\"%s\" is a key of %s, but \"%s\" is %s; remove it, or %s \"%s\"",
+            member->key, owner->label, node->key, kind->label, kind->marker ? "remove" : "add",
+            kind->marker ? kind->marker : owner->marker);
+    }
+    return 0;
+}
+
+static int read_agent(struct loader *loader, const struct node *node, struct draft *draft)
+{
+    if (check_name(loader, node, "agent", node->key) < 0)
+        return -1;
+    const struct participant_kind *kind = kind_of(node);
+    draft->agent = (struct agent){.name = node->key, .timeout_ms = kind->timeout_ms};
+    g_autofree char *what = g_strdup_printf("agent \"%s\"", node->key);
+    if (keys_read(loader, node, agent_keys, what, draft) < 0 ||
+        check_keys_apply(loader, node, kind) < 0)
+        return -1;
+    return kind->finish(loader, node, draft);
+}
+
+static int read_default_model(struct loader *loader, const struct node *node, struct model *model)
+{
+    static const struct node outside_the_file = {0};
+    if (node && read_model(loader, node, model) < 0)
+        return -1;
+    if (!loader->options->model)
+        return 0;
+    return providers_resolve(loader, &outside_the_file, loader->options->model, model);
+}
+
+int agents_read(struct loader *loader, const struct node *agents, const struct node *model)
+{
+    struct model defaults = {.max_tokens = MAX_TOKENS_DEFAULT};
+    if (read_default_model(loader, model, &defaults) < 0 ||
+        expect_map(loader, agents, "{writer: {instructions: Be brief.}}") < 0)
+        return -1;
+    size_t bytes = 0;
+    EACH (node, agents->children) {
+        struct draft *draft = loader_new(loader, struct draft, 1);
+        draft->model = defaults;
+        if (read_agent(loader, node, draft) < 0)
+            return -1;
+        /* Each agent carries its provider, so a small file can make a vast pipeline: stop early. */
+        bytes += shape_packed_size(agent_shape(), &draft->agent);
+        if (loader_check_size(loader, node, bytes) < 0)
+            return -1;
+        g_tree_insert(loader->agents, (char *)node->key, &draft->agent);
+    }
+    return 0;
+}

@@ -1,0 +1,118 @@
+#include "actors/loader/conditions.h"
+
+#include "actors/loader/nearest.h"
+#include "common/protocol/shape_json.h"
+#include "common/schema/schema.h"
+
+#define REFERENCES_MAX 16
+
+/* Follows references into $defs, which is where generated schemas keep their enums. */
+static json_t *resolve(json_t *document, json_t *schema)
+{
+    const char *pointer;
+    for (int hops = 0;
+         hops < REFERENCES_MAX && (pointer = json_string_value(json_object_get(schema, "$ref")));
+         hops++) {
+        g_auto(GStrv) parts = g_strsplit(pointer, "/", -1);
+        schema = document;
+        for (char **part = parts; *part; part++)
+            schema = part == parts ? schema : json_object_get(schema, *part);
+    }
+    return schema;
+}
+
+static json_t *properties_of(json_t *document)
+{
+    return json_object_get(resolve(document, document), "properties");
+}
+
+static json_t *schema_of(struct loader *loader, const char *agent)
+{
+    const char *text = ((const struct agent *)g_tree_lookup(loader->agents, agent))->output_schema;
+    return text ? json_read(text, 0, NULL) : NULL;
+}
+
+static bool allows_type(const json_t *schema, const char *type)
+{
+    const json_t *types = json_object_get(schema, "type");
+    for (size_t i = 0; i < json_array_size(types); i++)
+        if (g_strcmp0(json_string_value(json_array_get(types, i)), type) == 0)
+            return true;
+    return !types || g_strcmp0(json_string_value(types), type) == 0;
+}
+
+int condition_read(struct loader *loader, const struct condition *condition, GHashTable *ran,
+                   struct step *step)
+{
+    if (read_text(loader, condition->agent, &step->agent) < 0 ||
+        read_text(loader, condition->field, &step->field) < 0 ||
+        !loader_find(loader, condition->agent, loader->agents, "agent", step->agent))
+        return -1;
+    if (!g_hash_table_contains(ran, step->agent))
+        return loader_fail(
+            loader, condition->agent,
+            "\"%s\" may not have run when this %s reads its reply; put a step for it before",
+            step->agent, step_kind_names[step->kind]);
+    g_autoptr(json_t) document = schema_of(loader, step->agent);
+    json_t *properties = properties_of(document);
+    json_t *field = json_object_get(properties, step->field);
+    if (!json_object_size(properties))
+        return loader_fail(loader, condition->field,
+                           "\"%s\" has no output_schema with the field %s; add one", step->agent,
+                           loader_quote(loader, step->field));
+    if (!field) {
+        struct nearest nearest = {.word = step->field};
+        for (void *at = json_object_iter(properties); at;
+             at = json_object_iter_next(properties, at))
+            nearest_offer(&nearest, json_object_iter_key(at));
+        return loader_fail(loader, condition->field,
+                           "the output_schema of \"%s\" has no field %s; %s", step->agent,
+                           loader_quote(loader, step->field),
+                           nearest_advice(&nearest, loader->source.arena));
+    }
+    if (step->kind == STEP_FOR_EACH && !allows_type(resolve(document, field), "array"))
+        return loader_fail(loader, condition->field,
+                           "for_each needs an array, and the field %s of \"%s\" is not one",
+                           loader_quote(loader, step->field), step->agent);
+    return 0;
+}
+
+/* The schema of an object that need have none of its fields. NULL if it cannot stand alone. */
+static struct schema *compile_fields(json_t *document)
+{
+    g_autoptr(json_t) fields = json_pack("{sOsO*sO*}", "properties", properties_of(document),
+                                         "$defs", json_object_get(document, "$defs"), "definitions",
+                                         json_object_get(document, "definitions"));
+    return schema_compile(fields, &(struct error){0});
+}
+
+/* Takes the value. */
+static bool may_be(const struct schema *fields, const char *field, json_t *value)
+{
+    g_autoptr(json_t) reply = json_pack("{so}", field, value);
+    return reply && !json_is_object(value) && !json_is_array(value) &&
+           (!fields || schema_validate(fields, reply, &(struct error){0}) == 0);
+}
+
+const char *condition_value(struct loader *loader, const struct step *step, const struct node *node,
+                            const char *text)
+{
+    g_autoptr(json_t) document = schema_of(loader, step->agent);
+    g_autoptr(Schema) fields = compile_fields(document);
+    bool may_be_text = may_be(fields, step->field, json_string(text));
+    bool truth;
+    if (node_is_bool(&(struct node){.is_plain = true, .text = text}, &truth)) {
+        const char *literal = truth ? "true" : "false";
+        /* A word like "yes" is a boolean only where it cannot be text. */
+        if ((!may_be_text || g_ascii_strcasecmp(text, literal) == 0) &&
+            may_be(fields, step->field, json_boolean(truth)))
+            return literal;
+    }
+    if (may_be_text ||
+        (*text != '"' && may_be(fields, step->field, json_read(text, JSON_DECODE_ANY, NULL))))
+        return text;
+    source_fail(&loader->source, node->line,
+                "by its output_schema, the field %s of \"%s\" can never be %s",
+                loader_quote(loader, step->field), step->agent, loader_quote(loader, text));
+    return NULL;
+}

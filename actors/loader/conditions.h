@@ -1,0 +1,19 @@
+/* conditions.h - checks what a step asks of a reply against that agent's output_schema. */
+#ifndef ACTORS_LOADER_CONDITIONS_H
+#define ACTORS_LOADER_CONDITIONS_H
+#include "actors/loader/keys.h"
+
+struct condition {
+    const struct node *agent, *field;
+};
+
+/* Sets the agent and the field of a step that has its kind. `ran` holds the names of the agents
+ * that are sure to have replied by then. */
+int condition_read(struct loader *loader, const struct condition *condition, GHashTable *ran,
+                   struct step *step);
+
+/* A value that the step's field is compared with, in the form of `equals` and `label`. NULL if the
+ * field can never have it. */
+const char *condition_value(struct loader *loader, const struct step *step, const struct node *node,
+                            const char *text);
+#endif

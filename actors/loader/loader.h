@@ -1,0 +1,47 @@
+/* loader.h - the state of one load, which each part of the file adds to in turn. */
+#ifndef ACTORS_LOADER_LOADER_H
+#define ACTORS_LOADER_LOADER_H
+#include <jansson.h>
+
+#include "actors/loader/pipeline_file.h"
+#include "actors/loader/tree.h"
+
+typedef struct loader {
+    struct source source; /* its arena holds everything below, and lasts for the load */
+    const struct pipeline_options *options;
+    const char *directory; /* where relative paths start: absolute, or for a fleet from "." */
+    GTree *secrets;        /* the names of the variables that hold keys */
+    GTree *expected;       /* the names in any `env` that are set */
+    GTree *providers;      /* name to struct provider */
+    GTree *rates;          /* provider/model to its price; see prices.c */
+    GTree *agents;         /* name to struct agent */
+    GTree *tools;          /* name to struct tool, the built-in ones too */
+    GTree *protected;      /* the paths of what the file's commands run */
+    json_t *price_file;    /* NULL until a price is needed from it */
+} Loader;
+
+struct loader *loader_create(const char *path, const struct pipeline_options *options,
+                             struct error *err);
+void loader_destroy(struct loader *loader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_destroy)
+
+#define loader_new(loader, type, count) arena_new((loader)->source.arena, type, (count))
+#define loader_quote(loader, text) source_quote(&(loader)->source, (text))
+/* Sets the error at the node's line, and is -1. */
+#define loader_fail(loader, node, ...)                                                             \
+    (source_fail(&(loader)->source, (node)->line, __VA_ARGS__), -1)
+
+/* NULL if it is not set. */
+const char *loader_getenv(const struct loader *loader, const char *variable);
+
+/* NULL adds nothing. */
+void loader_add_secret(struct loader *loader, const char *variable);
+
+/* The provider, tool or agent (`what`) with this name. If the tree has none: NULL, and an error at
+ * the node that suggests the nearest. */
+void *loader_find(struct loader *loader, const struct node *node, GTree *tree, const char *what,
+                  const char *name);
+
+/* Fails if this many packed bytes are more than a pipeline may have. */
+int loader_check_size(struct loader *loader, const struct node *node, size_t bytes);
+#endif

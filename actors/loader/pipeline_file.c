@@ -1,0 +1,174 @@
+#include "actors/loader/pipeline_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "actors/loader/agents.h"
+#include "actors/loader/flow.h"
+#include "actors/loader/keys.h"
+#include "actors/loader/prices.h"
+#include "actors/loader/protected.h"
+#include "actors/loader/providers.h"
+#include "actors/loader/run_controls.h"
+#include "actors/loader/runners.h"
+#include "actors/loader/tools.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
+#include "common/pipeline/pipeline.h"
+
+/* The sections refer to each other, so they are read in our order and not the file's. */
+struct sections {
+    const char *name;
+    const struct node *model;
+    const struct node *providers;
+    const struct node *prices;
+    const struct node *tools;
+    struct flow_nodes flow;
+    const struct node *approve;
+    const struct pipeline_budget *budget;
+    const struct notify *notify;
+};
+
+static int read_name(struct loader *loader, const struct node *node, void *slot)
+{
+    return read_text(loader, node, slot) < 0 ? -1
+                                             : check_name(loader, node, "pipeline", node->text);
+}
+
+#define AT(field) offsetof(struct sections, field)
+static const struct key top_keys[] = {
+    {"agents", read_node, AT(flow.agents)},
+    {"name", read_name, AT(name)},
+    {"model", read_node, AT(model)},
+    {"providers", read_node, AT(providers)},
+    {"prices", read_node, AT(prices)},
+    {"tools", read_node, AT(tools)},
+    {"steps", read_node, AT(flow.steps)},
+    {"output_from", read_node, AT(flow.output_from)},
+    {"intermediate_output_from", read_node, AT(flow.intermediate_output_from)},
+    {"approve", read_node, AT(approve)},
+    {"budget", read_budget, AT(budget), .reads_null = true},
+    {"notify", read_notify, AT(notify)},
+    {0},
+};
+
+/* Keys that start with x- are the user's own: a home for anchors. */
+static struct node without_extensions(struct loader *loader, const struct node *root)
+{
+    struct node *kept = loader_new(loader, struct node, root->children.count);
+    struct node top = *root;
+    top.children = (struct node_list){kept, 0};
+    EACH (member, root->children)
+        if (member->key && !g_str_has_prefix(member->key, "x-"))
+            kept[top.children.count++] = *member;
+    return top;
+}
+
+static int read_sections(struct loader *loader, const struct node *root, struct sections *sections)
+{
+    struct node top = without_extensions(loader, root);
+    if (keys_read(loader, &top, top_keys, "the pipeline", sections) < 0)
+        return -1;
+    const struct node *agents = sections->flow.agents;
+    if (!agents || (agents->kind != NODE_SCALAR && !agents->children.count))
+        return loader_fail(loader, agents ? agents : root,
+                           "the pipeline has no participants; add one under \"agents\"");
+    return 0;
+}
+
+/* A worker's workspace stands for the current directory; for a file elsewhere, for the file's. */
+static const char *from_workspace(const char *directory, struct arena *arena)
+{
+    g_autofree char *here = realpath(".", NULL);
+    size_t length = here ? strlen(here) : 0;
+    bool is_below = length > 1 && g_str_has_prefix(directory, here) && directory[length] == '/';
+    return arena_printf(arena, ".%s", is_below ? directory + length : "");
+}
+
+/* Sets loader->directory and pipeline->file. */
+static int locate(struct loader *loader, struct pipeline *pipeline)
+{
+    struct arena *arena = loader->source.arena;
+    g_autofree char *parent = g_path_get_dirname(loader->source.path);
+    g_autofree char *base = g_path_get_basename(loader->source.path);
+    g_autofree char *real = realpath(parent, NULL);
+    /* /dev/stdin and a shell's <(...) have no directory of their own. */
+    bool is_stream = real && (strcmp(real, "/dev") == 0 || g_str_has_prefix(real, "/proc/"));
+    g_autofree char *directory = is_stream ? realpath(".", NULL) : g_strdup(real);
+    if (!directory)
+        return source_fail(&loader->source, 0, "cannot find its directory: %s", strerror(errno));
+    g_autofree char *file = is_stream ? g_canonicalize_filename(loader->source.path, directory)
+                                      : g_build_filename(directory, base, NULL);
+    /* A path that was mended to be text would protect some other file. */
+    if (!g_utf8_validate(directory, -1, NULL) || !g_utf8_validate(file, -1, NULL))
+        return source_fail(&loader->source, 0,
+                           "its name or its directory's is not UTF-8; rename or move it");
+    bool for_fleet = loader->options->for_fleet;
+    loader->directory = for_fleet ? from_workspace(directory, arena) : arena_text(arena, directory);
+    if (loader->options->text)
+        return 0;
+    pipeline->file = arena_text(arena, file);
+    if (!is_stream)
+        protect_path(loader,
+                     for_fleet ? arena_printf(arena, "%s/%s", loader->directory, base) : file);
+    return 0;
+}
+
+/* A file's name is not the user's choice of a pipeline name, so it is made to fit, not refused. */
+static const char *default_name(struct loader *loader)
+{
+    g_autofree char *stem = g_path_get_basename(loader->source.path);
+    char *dot = strrchr(stem, '.');
+    if (dot && dot != stem)
+        *dot = '\0';
+    g_autofree char *name = text_line_for_terminal(stem);
+    return arena_bytes(loader->source.arena, name, text_fit(name, NAME_BYTES_MAX));
+}
+
+static struct texts keys_of(struct loader *loader, GTree *tree)
+{
+    const char **names = loader_new(loader, const char *, (size_t)g_tree_nnodes(tree));
+    size_t count = 0;
+    for (GTreeNode *at = g_tree_node_first(tree); at; at = g_tree_node_next(at))
+        names[count++] = g_tree_node_key(at);
+    return (struct texts){names, count};
+}
+
+static int read_pipeline(struct loader *loader, const struct node *root, struct pipeline *pipeline)
+{
+    struct sections sections = {.name = default_name(loader)};
+    if (read_sections(loader, root, &sections) < 0 || tools_read(loader, sections.tools) < 0 ||
+        providers_read(loader, sections.providers) < 0 ||
+        tools_expand_urls(loader, sections.tools) < 0 || prices_read(loader, sections.prices) < 0 ||
+        agents_read(loader, sections.flow.agents, sections.model) < 0 ||
+        approve_read(loader, sections.approve) < 0 ||
+        flow_read(loader, &sections.flow, pipeline) < 0)
+        return -1;
+    runners_confine(loader, sections.tools, sections.flow.agents);
+    struct error why;
+    if (sections.budget && pipeline_check_prices(pipeline, &why) < 0)
+        return loader_fail(loader, node_member(root, "budget"), "%s", why.text);
+    pipeline->budget = sections.budget;
+    pipeline->notify = sections.notify;
+    pipeline->name = sections.name;
+    pipeline->expected_env = keys_of(loader, loader->expected);
+    pipeline->secret_env = keys_of(loader, loader->secrets);
+    pipeline->protected = keys_of(loader, loader->protected);
+    return loader_check_size(loader, root, shape_packed_size(pipeline_shape(), pipeline));
+}
+
+const struct pipeline *pipeline_file_load(const char *path, const struct pipeline_options *options,
+                                          struct arena *arena, struct error *err)
+{
+    g_autoptr(Loader) loader = loader_create(path, options, err);
+    struct pipeline pipeline = {0};
+    loader->source.text = options->text;
+    if ((!options->text && source_read(&loader->source, PIPELINE_FILE_BYTES_MAX) < 0) ||
+        locate(loader, &pipeline) < 0)
+        return NULL;
+    const struct node *root = tree_parse(&loader->source);
+    if (!root || read_pipeline(loader, root, &pipeline) < 0)
+        return NULL;
+    return COPY(arena, pipeline, &pipeline);
+}

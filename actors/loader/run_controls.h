@@ -1,0 +1,11 @@
+/* run_controls.h - the keys that keep a run in hand: `budget`, `approve` and `notify`. */
+#ifndef ACTORS_LOADER_RUN_CONTROLS_H
+#define ACTORS_LOADER_RUN_CONTROLS_H
+#include "actors/loader/keys.h"
+
+key_reader read_budget; /* const struct pipeline_budget * */
+key_reader read_notify; /* const struct notify * */
+
+/* Marks the agents that it names, after agents_read. The node may be NULL. */
+int approve_read(struct loader *loader, const struct node *node);
+#endif

@@ -1,0 +1,1 @@
+troupe_library(net USES protocol PkgConfig::CURL)

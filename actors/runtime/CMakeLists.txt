@@ -1,0 +1,3 @@
+add_subdirectory(child)
+
+troupe_library(runtime USES child connection)

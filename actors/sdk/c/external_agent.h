@@ -1,0 +1,11 @@
+/* external_agent.h - the user's agent as a mind for the step loop. */
+#ifndef ACTORS_SDK_C_EXTERNAL_AGENT_H
+#define ACTORS_SDK_C_EXTERNAL_AGENT_H
+#include "actors/net/http.h"
+#include "actors/runtime/lease.h"
+#include "actors/sdk/c/troupe.h"
+
+/* How the turn ended, or NULL if it was wanted back first. */
+const struct turn_end *sdk_take_turn(struct lease *lease, const struct troupe_agent *agent,
+                                     struct http *http);
+#endif

@@ -1,0 +1,1 @@
+troupe_library(telemetry USES net pipeline)

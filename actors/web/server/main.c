@@ -1,0 +1,87 @@
+/* troupe-web HOME ADDRESS [PUBLIC_URL] - the gateway, as `troupe web` starts it. */
+#include <signal.h>
+#include <stdio.h>
+
+#include "actors/web/server/server.h"
+#include "common/host/exit_status.h"
+#include "common/host/process.h"
+
+#define WAIT_MS_MAX 250
+
+static int complain(int status, const struct error *err)
+{
+    fprintf(stderr, "troupe: %s\n", err->text);
+    return status;
+}
+
+/* Gives the token if it is a new one. No worker inherits it. Caller frees. */
+static char *take_owner_token(struct gateway *gateway)
+{
+    const char *given = g_getenv(TOKEN_VARIABLE);
+    char *made = given && *given ? NULL : token_secret();
+    gateway->owner = token_digest(made ? made : given);
+    g_unsetenv(TOKEN_VARIABLE);
+    return made;
+}
+
+/* The token goes in the fragment, which a browser sends to no one. */
+static void announce(const struct web_address *web_address, const char *token)
+{
+    if (!web_address->is_loopback)
+        fputs("troupe: this address is not loopback, and tokens reach it unencrypted; put a proxy "
+              "with TLS in front\n",
+              stderr);
+    printf("%s/%s%s\n", web_address->url, token ? "#token=" : "", token ? token : "");
+    fflush(stdout);
+}
+
+static int serve(struct gateway *gateway, struct web_server *server, int signal_fd,
+                 struct error *err)
+{
+    while (!process_next_signal(signal_fd)) {
+        int wait_ms = WAIT_MS_MAX;
+        gateway_pump(gateway);
+        /* It would start the broker again, which `troupe stop` is meant to prevent. */
+        if (tail_saw_broker_stop(gateway->tail) && !gateway->client->uplink->addresses) {
+            fputs("troupe: the broker was stopped\n", stderr);
+            break;
+        }
+        web_server_pump(server, &wait_ms);
+        if (gateway_wait(gateway, signal_fd, web_server_fd(server), wait_ms, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int run(struct gateway *gateway, struct error *err)
+{
+    g_autofree char *token = take_owner_token(gateway);
+    int signal_fd = process_catch_signals((const int[]){SIGINT, SIGTERM, SIGHUP, 0});
+    int listen_fd = web_address_listen(&gateway->web_address, err);
+    if (listen_fd < 0 || gateway_connect(gateway, err) < 0)
+        return -1;
+    struct web_server *server = web_server_open(gateway, listen_fd, err);
+    if (!server)
+        return -1;
+    announce(&gateway->web_address, token);
+    int status = serve(gateway, server, signal_fd, err);
+    web_server_close(server);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    process_prepare();
+    struct error err = {"this program is started by `troupe web`"};
+    if (argc < 3)
+        return complain(EXIT_USAGE, &err);
+    g_setenv("TROUPE_HOME", argv[1], TRUE);
+    struct gateway gateway = {0};
+    int status = EXIT_DONE;
+    if (web_address_parse(&gateway.web_address, argv[2], argv[3], &err) < 0)
+        status = complain(EXIT_USAGE, &err);
+    else if (run(&gateway, &err) < 0)
+        status = complain(EXIT_FAILED, &err);
+    gateway_clear(&gateway);
+    return status;
+}

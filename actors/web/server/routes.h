@@ -1,0 +1,8 @@
+/* routes.h - which handler a request goes to, and who may make it. openapi.json describes each. */
+#ifndef ACTORS_WEB_SERVER_ROUTES_H
+#define ACTORS_WEB_SERVER_ROUTES_H
+#include "actors/web/exchange.h"
+
+/* From its head alone. NULL after responding with a refusal. */
+exchange_handler *routes_admit(struct exchange *exchange, const char *method, const char *path);
+#endif

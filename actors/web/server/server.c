@@ -1,0 +1,151 @@
+#include "actors/web/server/server.h"
+
+#include <string.h>
+
+#include "actors/web/server/routes.h"
+#include "common/base/clock.h"
+#include "common/base/each.h"
+
+/* Further ones wait in the kernel's queue. */
+#define CONNECTIONS_MAX 512
+/* For one that neither sends nor reads. */
+#define IDLE_TIMEOUT_S 60
+/* The largest task, escaped, and a pipeline. */
+#define BODY_BYTES_MAX (2 * TEXT_BYTES_MAX + PIPELINE_FILE_BYTES_MAX)
+#define TICK_MS 1000
+
+struct web_server {
+    struct gateway *gateway;
+    struct MHD_Daemon *daemon;
+    GHashTable *exchanges;
+    int64_t tick_ms;
+    bool closing;
+};
+
+static void fail_for_size(struct exchange *exchange)
+{
+    exchange_fail(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "a body may have at most %zu MiB",
+                  BODY_BYTES_MAX / MIB);
+}
+
+static void begin(struct exchange *exchange, const char *method, const char *path)
+{
+    const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    exchange->handler = routes_admit(exchange, method, path);
+    if (exchange->handler && length && g_ascii_strtoull(length, NULL, 10) > BODY_BYTES_MAX)
+        fail_for_size(exchange);
+}
+
+static void handle(struct exchange *exchange)
+{
+    /* Any time may have passed since the head was admitted. The dashboard's files take no token. */
+    if (*exchange->bearer.name &&
+        !tokens_still_hold(exchange->gateway->client->home, &exchange->bearer)) {
+        exchange_fail(exchange, MHD_HTTP_UNAUTHORIZED, "that token was revoked");
+        return;
+    }
+    json_error_t problem = {0};
+    const GString *body = exchange->body;
+    exchange->input = body->len
+                          ? json_read_bytes(body->str, body->len, JSON_REJECT_DUPLICATES, &problem)
+                          : json_object();
+    if (json_is_object(exchange->input))
+        g_steal_pointer (&exchange->handler)(exchange);
+    else
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "the body must be a JSON object%s%s",
+                      exchange->input ? "" : ": ", exchange->input ? "" : problem.text);
+}
+
+/* Called for the head, for each part of the body, at its end, and again after each waking. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, UNUSED const char *version,
+                                  const char *part, size_t *part_size, void **slot)
+{
+    struct web_server *server = context;
+    struct exchange *exchange = *slot;
+    if (server->closing && !(exchange && exchange->response))
+        return MHD_NO;
+    if (!exchange) {
+        *slot = exchange = exchange_create(server->gateway, connection);
+        g_hash_table_add(server->exchanges, exchange);
+        begin(exchange, method, path);
+        if (!exchange->status)
+            return MHD_YES;
+    } else if (*part_size) {
+        /* No response can be given in the middle of a body. */
+        if (!exchange->takes_body || exchange->body->len + *part_size > BODY_BYTES_MAX)
+            return MHD_NO;
+        g_string_append_len(exchange->body, part, (gssize)*part_size);
+        *part_size = 0;
+        return MHD_YES;
+    } else if (!exchange->status && exchange->handler) {
+        handle(exchange);
+    }
+    if (!exchange->response) {
+        exchange_suspend(exchange);
+        return MHD_YES;
+    }
+    return MHD_queue_response(connection, exchange->status, exchange->response);
+}
+
+static void on_completed(void *context, UNUSED struct MHD_Connection *connection, void **slot,
+                         UNUSED enum MHD_RequestTerminationCode why)
+{
+    struct web_server *server = context;
+    if (g_hash_table_remove(server->exchanges, *slot))
+        exchange_destroy(g_steal_pointer(slot));
+}
+
+struct web_server *web_server_open(struct gateway *gateway, int listen_fd, struct error *err)
+{
+    struct web_server *server = g_new(struct web_server, 1);
+    *server = (struct web_server){gateway, .exchanges = g_hash_table_new(NULL, NULL)};
+    /* Without MHD_USE_ERROR_LOG, so that no part of a request reaches a log. */
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
+                         server, MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_CONNECTION_LIMIT,
+                         CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
+                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, server, MHD_OPTION_END);
+    if (server->daemon)
+        return server;
+    error_set_errno(err, "cannot start the HTTP server");
+    web_server_close(server);
+    return NULL;
+}
+
+static void tick(struct web_server *server)
+{
+    EACH_VALUE (struct exchange, exchange, server->exchanges)
+        exchange_tick(exchange, server->closing);
+    server->tick_ms = clock_monotonic_ms() + TICK_MS;
+}
+
+void web_server_close(struct web_server *server)
+{
+    if (!server)
+        return;
+    /* The library cannot stop while a connection is suspended. */
+    server->closing = true;
+    tick(server);
+    if (server->daemon) {
+        MHD_run(server->daemon);
+        MHD_stop_daemon(server->daemon);
+    }
+    g_hash_table_unref(server->exchanges);
+    g_free(server);
+}
+
+int web_server_fd(const struct web_server *server)
+{
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+}
+
+void web_server_pump(struct web_server *server, int *wait_ms)
+{
+    if (clock_monotonic_ms() >= server->tick_ms)
+        tick(server);
+    MHD_run(server->daemon);
+    MHD_UNSIGNED_LONG_LONG due_ms;
+    if (MHD_get_timeout(server->daemon, &due_ms) == MHD_YES && due_ms < (unsigned)*wait_ms)
+        *wait_ms = (int)due_ms;
+}

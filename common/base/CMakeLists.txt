@@ -1,0 +1,1 @@
+troupe_library(base USES PkgConfig::GLIB PkgConfig::JANSSON)

@@ -1,0 +1,18 @@
+/* settings.h - the few things that are set through the environment, besides TROUPE_HOME. */
+#ifndef COMMON_HOST_SETTINGS_H
+#define COMMON_HOST_SETTINGS_H
+#include <stdint.h>
+
+#include "common/base/error.h"
+
+struct settings {
+    int64_t broker_timeout_ms; /* a worker that gets no answer for this long kills its actors */
+    int64_t worker_timeout_ms; /* the broker ends the leases of a worker this long silent */
+};
+
+int settings_read(struct settings *settings, struct error *err);
+
+/* An environment for the broker: these settings, and no provider's key. Caller frees with
+ * g_strfreev. */
+char **settings_environment(void);
+#endif

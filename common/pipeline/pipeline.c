@@ -1,0 +1,246 @@
+#include "common/pipeline/pipeline.h"
+
+#include <string.h>
+
+#include "common/base/limits.h"
+
+const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name)
+{
+    EACH (agent, pipeline->agents)
+        if (g_strcmp0(agent->name, name) == 0)
+            return agent;
+    return NULL;
+}
+
+bool tool_uses_files(const struct tool *tool)
+{
+    return !tool->url &&
+           !(tool->kind == TOOL_BUILTIN && g_str_equal(tool->name, "schedule_wakeup"));
+}
+
+bool agent_uses_files(const struct agent *agent)
+{
+    EACH (tool, agent->tools)
+        if (tool_uses_files(tool))
+            return true;
+    return agent->command != NULL;
+}
+
+const char *agent_kind(const struct agent *agent)
+{
+    if (agent->external)
+        return "external";
+    if (agent->model)
+        return "agent";
+    return agent->claude_code ? "claude_code" : "command";
+}
+
+static bool packs_alike(const struct shape *shape, const void *a, const void *b)
+{
+    g_autoptr(GString) packed_a = g_string_new(NULL);
+    g_autoptr(GString) packed_b = g_string_new(NULL);
+    shape_pack(packed_a, &(struct part){shape, a}, 1);
+    shape_pack(packed_b, &(struct part){shape, b}, 1);
+    return g_string_equal(packed_a, packed_b);
+}
+
+bool pipeline_equals(const struct pipeline *a, const struct pipeline *b)
+{
+    return packs_alike(pipeline_shape(), a, b);
+}
+
+static bool is_same_node(const struct step *a, const struct step *b)
+{
+    return a->kind == b->kind && g_strcmp0(a->agent, b->agent) == 0 &&
+           g_strcmp0(a->field, b->field) == 0 && g_strcmp0(a->equals, b->equals) == 0 &&
+           g_strcmp0(a->label, b->label) == 0;
+}
+
+/* Its limits may differ, and a route with no default may have gained cases at its end. */
+static bool step_equals(const struct step *a, const struct step *b)
+{
+    bool may_grow = a->kind == STEP_ROUTE && a->steps.items[a->steps.count - 1].label;
+    if (!is_same_node(a, b) || a->yields != b->yields ||
+        (may_grow ? a->steps.count > b->steps.count : a->steps.count != b->steps.count))
+        return false;
+    for (size_t i = 0; i < a->steps.count; i++)
+        if (!step_equals(&a->steps.items[i], &b->steps.items[i]))
+            return false;
+    return true;
+}
+
+bool step_has_agent(const struct step *step, const char *name)
+{
+    EACH (child, step->steps)
+        if (step_has_agent(child, name))
+            return true;
+    return step->kind == STEP_AGENT && g_str_equal(step->agent, name);
+}
+
+bool step_is_same_before(const struct step *earlier, const struct step *step, const char *name)
+{
+    bool is_ahead = step_has_agent(step, name);
+    if (is_ahead && step->kind == STEP_AGENT)
+        return true;
+    if (!earlier || earlier->kind != step->kind)
+        return is_ahead &&
+               (step->kind != STEP_SEQUENCE || step_is_same_before(NULL, step->steps.items, name));
+    if (!is_ahead && (!is_same_node(earlier, step) || earlier->steps.count != step->steps.count))
+        return false;
+    for (size_t i = 0; i < step->steps.count; i++) {
+        const struct step *child = &step->steps.items[i];
+        bool child_is_ahead = step_has_agent(child, name);
+        /* Beside it, a new branch or case is simply run. */
+        if (is_ahead && !child_is_ahead && step->kind != STEP_SEQUENCE)
+            continue;
+        if (!step_is_same_before(i < earlier->steps.count ? &earlier->steps.items[i] : NULL, child,
+                                 name))
+            return false;
+        if (child_is_ahead && step->kind == STEP_SEQUENCE)
+            break;
+    }
+    return true;
+}
+
+bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
+{
+    EACH (agent, a->agents) {
+        const struct agent *other = pipeline_agent(b, agent->name);
+        if (!other || !g_str_equal(agent_kind(agent), agent_kind(other)))
+            return false;
+    }
+    return step_equals(a->flow, b->flow);
+}
+
+static int check_worst_case(const struct model *model, struct error *err)
+{
+    g_autofree char *name = g_strdup_printf("%s/%s", model->provider->name, model->name);
+    if (!model->rates.count)
+        return error_set(err,
+                         "a budget needs the price of %s, which is not known; choose a model from "
+                         "`troupe models`, or add what your provider charges for a million "
+                         "tokens, as prices: {\"%s\": {input: USD, output: USD}}",
+                         name, name);
+    if (model->uncapped_reasoning && !model->max_reasoning_tokens)
+        return error_set(err,
+                         "a budget cannot cover %s: max_tokens does not cap its reasoning, and the "
+                         "most that it can produce is not known; choose another model, or give "
+                         "max_reasoning_tokens with its entry in prices",
+                         name);
+    return 0;
+}
+
+int pipeline_check_prices(const struct pipeline *pipeline, struct error *err)
+{
+    EACH (agent, pipeline->agents)
+        if (agent->model && check_worst_case(agent->model, err) < 0)
+            return -1;
+    return 0;
+}
+
+int budget_check_name(const char *name, struct error *err)
+{
+    if (strlen(name) <= NAME_BYTES_MAX && g_utf8_validate(name, -1, NULL) &&
+        g_regex_match_simple("^\\w[\\w\\pM.:-]*\\z", name, 0, 0))
+        return 0;
+    return error_set(err, "a budget's name is up to %d bytes of letters, digits and _ . : -",
+                     NAME_BYTES_MAX);
+}
+
+static int check_agent(const struct agent *agent, struct error *err)
+{
+    if (!*agent->name || strlen(agent->name) > NAME_BYTES_MAX)
+        return error_set(err, "a participant's name must be 1 to %d bytes", NAME_BYTES_MAX);
+    if (agent->claude_code && !agent->command)
+        return error_set(err, "'%s' needs the command that runs Claude Code", agent->name);
+    if (agent->external ? agent->command != NULL : !agent->model == !agent->command)
+        return error_set(err, "'%s' must have either a model or a command", agent->name);
+    if (agent->command && !agent->command->argv.count)
+        return error_set(err, "the command of '%s' is empty", agent->name);
+    if (agent->model && (!agent->model->max_tokens || agent->model->max_tokens > CALL_TOKENS_MAX))
+        return error_set(err, "max_tokens of '%s' must be 1 to %d", agent->name, CALL_TOKENS_MAX);
+    if (agent->model && (!agent->max_steps || !agent->reasoning))
+        return error_set(err, "'%s' needs max_steps and reasoning", agent->name);
+    EACH (tool, agent->tools) {
+        bool runs = tool->command && tool->command->argv.count;
+        if (tool->kind != TOOL_BUILTIN && !runs && !(tool->kind == TOOL_MCP && tool->url))
+            return error_set(err, "the tool '%s' has nothing to run", tool->name);
+    }
+    return 0;
+}
+
+static int check_turn(const struct pipeline *pipeline, const struct step *step, bool is_last,
+                      struct error *err)
+{
+    const struct agent *agent = pipeline_agent(pipeline, step->agent);
+    if (!agent)
+        return error_set(err, "a step names the unknown participant '%s'",
+                         step->agent ? step->agent : "");
+    if (step->steps.count)
+        return error_set(err, "the turn of '%s' has steps within it", agent->name);
+    if (agent->every_ms && !is_last)
+        return error_set(err, "'%s' has `every`, so it never ends, and no step can follow it",
+                         agent->name);
+    if (agent->every_ms && agent->approve && step != pipeline->flow)
+        return error_set(err, "'%s' has `every`, so it has no last reply to approve", agent->name);
+    return 0;
+}
+
+static int check_composite(const struct pipeline *pipeline, const struct step *step,
+                           struct error *err)
+{
+    const char *kind = step_kind_names[step->kind];
+    bool has_body = step->kind == STEP_REPEAT || step->kind == STEP_FOR_EACH;
+    if (has_body ? step->steps.count != 1
+                 : !step->steps.count && (step->kind != STEP_SEQUENCE || step == pipeline->flow))
+        return error_set(err, "a %s has no participants, or more than one body", kind);
+    if ((has_body || step->kind == STEP_ROUTE) &&
+        (!step->field || !pipeline_agent(pipeline, step->agent)))
+        return error_set(err, "a %s needs a participant and a field of its reply", kind);
+    if (step->kind == STEP_REPEAT && (!step->equals || !step->max || step->max > FLOW_ROUNDS_MAX))
+        return error_set(err, "a repeat needs a value to wait for, and max from 1 to %d",
+                         FLOW_ROUNDS_MAX);
+    return step->kind == STEP_FOR_EACH && !step->jobs ? error_set(err, "a for_each needs jobs") : 0;
+}
+
+static int check_step(const struct pipeline *pipeline, const struct step *step, bool is_last,
+                      struct error *err)
+{
+    if (step->kind == STEP_AGENT)
+        return check_turn(pipeline, step, is_last, err);
+    if (check_composite(pipeline, step, err) < 0)
+        return -1;
+    EACH (child, step->steps) {
+        bool ends_step = step->kind == STEP_SEQUENCE
+                             ? child == &step->steps.items[step->steps.count - 1]
+                             : step->kind != STEP_REPEAT;
+        if (check_step(pipeline, child, is_last && ends_step, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int pipeline_check(const struct pipeline *pipeline, struct error *err)
+{
+    if (shape_packed_size(pipeline_shape(), pipeline) > PIPELINE_BYTES_MAX)
+        return error_set(err, "the pipeline is larger than %zu MiB", PIPELINE_BYTES_MAX / MIB);
+    if (!pipeline->agents.count)
+        return error_set(err, "the pipeline has no participants");
+    if (pipeline->agents.count > PIPELINE_AGENTS_MAX)
+        return error_set(err, "the pipeline has more than %d participants", PIPELINE_AGENTS_MAX);
+    EACH (agent, pipeline->agents) {
+        if (check_agent(agent, err) < 0)
+            return -1;
+        if (pipeline_agent(pipeline, agent->name) != agent)
+            return error_set(err, "duplicate participant '%s'", agent->name);
+    }
+    if (pipeline->notify && check_agent(pipeline->notify->agent, err) < 0)
+        return -1;
+    if (pipeline->notify && !pipeline->notify->agent->command)
+        return error_set(err, "notify needs a command");
+    const struct pipeline_budget *budget = pipeline->budget;
+    if (budget && (pipeline_check_prices(pipeline, err) < 0 ||
+                   (budget->shared && budget_check_name(budget->shared, err) < 0)))
+        return -1;
+    return check_step(pipeline, pipeline->flow, true, err);
+}

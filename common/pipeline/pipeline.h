@@ -1,0 +1,35 @@
+/* pipeline.h - questions about a submitted pipeline. */
+#ifndef COMMON_PIPELINE_PIPELINE_H
+#define COMMON_PIPELINE_PIPELINE_H
+#include "common/protocol/types.h"
+
+/* What its shape cannot say: that it has participants, that its steps name them, and its limits.
+ * The rest of the code relies on this having passed. */
+int pipeline_check(const struct pipeline *pipeline, struct error *err);
+
+/* NULL if there is none of that name. */
+const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name);
+
+bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
+/* The same steps, taken by participants of the same names and kinds. */
+bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);
+
+bool step_has_agent(const struct step *step, const char *name);
+/* True if all that comes before that participant's first turn in `step` is in `earlier` too. */
+bool step_is_same_before(const struct step *earlier, const struct step *step, const char *name);
+
+/* A ceiling cannot hold over a model whose price, or whose longest output, is unknown. */
+int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
+
+/* How the names of the budgets that `troupe batch` makes begin. */
+#define BATCH_PREFIX "batch:"
+#define UNNAMED_BATCH_PREFIX BATCH_PREFIX "unnamed-"
+int budget_check_name(const char *name, struct error *err);
+
+/* True if what it does can depend on the files of its workspace. */
+bool tool_uses_files(const struct tool *tool);
+bool agent_uses_files(const struct agent *agent);
+
+/* "agent", "command", "claude_code" or "external". */
+const char *agent_kind(const struct agent *agent);
+#endif

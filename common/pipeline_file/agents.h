@@ -1,9 +1,0 @@
-/* agents.h - the `agents` key: every kind of participant. */
-#ifndef COMMON_PIPELINE_FILE_AGENTS_H
-#define COMMON_PIPELINE_FILE_AGENTS_H
-#include "common/pipeline_file/loader.h"
-
-/* Fills loader->agents, after prices_read and tools_expand_urls. `model` is the file's default, or
- * NULL. */
-int agents_read(struct loader *loader, const struct node *agents, const struct node *model);
-#endif

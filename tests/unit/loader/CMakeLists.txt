@@ -1,0 +1,6 @@
+foreach(subject IN ITEMS load refusal runners tools price genai_prices)
+  troupe_unit_test(loader_${subject}_test
+    SOURCES ${subject}_test.c fixture.c USES loader)
+endforeach()
+target_compile_definitions(loader_load_test
+  PRIVATE MANUAL="${PROJECT_SOURCE_DIR}/docs/pipeline-file.md")
