@@ -29,6 +29,14 @@ struct run_query {
     const char *worker;
 };
 
+/* The records of one run, named by id or as the latest with a key; with neither, of all runs.
+ * Oldest first. */
+struct record_query {
+    const char *run;
+    const char *key;
+    int64_t after_seq;
+};
+
 /* A fact is a struct under a name. Their names begin with one of these. */
 #define FACT_BUDGET "budget/"
 #define FACT_BUDGET_USER "budget-user/" /* one for each run of an unnamed batch with a budget */

@@ -101,7 +101,7 @@ const struct key *keys_by_name(const struct keys *keys, const char *name)
     return g_tree_lookup(keys->by_name, name);
 }
 
-static int add(struct keys *keys, const struct msg_key_add *request, struct error *err)
+int keys_add(struct keys *keys, const struct msg_key_add *request, struct error *err)
 {
     const struct key *named = keys_by_name(keys, request->name);
     const struct key *same = keys_by_public(keys, request->public_key);
@@ -125,7 +125,7 @@ static int add(struct keys *keys, const struct msg_key_add *request, struct erro
     return 0;
 }
 
-static int revoke_key(struct keys *keys, const char *name, struct error *err)
+int keys_revoke(struct keys *keys, const char *name, struct error *err)
 {
     const struct key *key = keys_by_name(keys, name);
     if (!key)
@@ -136,19 +136,13 @@ static int revoke_key(struct keys *keys, const char *name, struct error *err)
     return 0;
 }
 
-struct msg keys_handle(struct keys *keys, const struct msg *request, struct arena *arena)
+struct msg_keys keys_list(struct keys *keys, struct arena *arena)
 {
-    struct error err;
-    if ((request->type == MSG_KEY_ADD && add(keys, &request->key_add, &err) < 0) ||
-        (request->type == MSG_KEY_REVOKE && revoke_key(keys, request->key_revoke.name, &err) < 0))
-        return (struct msg){.type = MSG_REFUSED, .refused = {arena_text(arena, err.text)}};
     struct key_row *rows = arena_new(arena, struct key_row, g_hash_table_size(keys->by_public));
     size_t count = 0;
     for (GTreeNode *at = g_tree_node_first(keys->by_name); at; at = g_tree_node_next(at))
         rows[count++] = *((const struct key *)g_tree_node_value(at))->fact->row;
-    return (struct msg){
-        .type = MSG_KEYS,
-        .keys = {{rows, count}, arena_text(arena, keys_identity(keys).public.text)}};
+    return (struct msg_keys){{rows, count}, arena_text(arena, keys_identity(keys).public.text)};
 }
 
 void keys_inherit(struct store *store, const char *location)

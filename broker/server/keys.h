@@ -24,8 +24,10 @@ struct curve_keys keys_identity(struct keys *keys);
 const struct key *keys_by_public(const struct keys *keys, const char *public_key);
 const struct key *keys_by_name(const struct keys *keys, const char *name);
 
-/* The answer to key_add, key_revoke or key_list, in the arena. */
-struct msg keys_handle(struct keys *keys, const struct msg *request, struct arena *arena);
+int keys_add(struct keys *keys, const struct msg_key_add *request, struct error *err);
+int keys_revoke(struct keys *keys, const char *name, struct error *err);
+/* In the arena. */
+struct msg_keys keys_list(struct keys *keys, struct arena *arena);
 
 /* Copies the keys of another journal into one that has none. */
 void keys_inherit(struct store *store, const char *location);

@@ -1,6 +1,6 @@
 #include "broker/server/listeners.h"
 
-#include "broker/server/roles.h"
+#include "broker/core/core.h"
 #include "common/base/clock.h"
 #include "common/transport/address.h"
 #include "common/transport/auth.h"
@@ -111,7 +111,8 @@ int listeners_drop_tcp_connections(struct listeners *listeners, struct error *er
 static bool is_allowed(void *context, const char *domain, const char *public_key)
 {
     const struct key *key = keys_by_public(((struct listeners *)context)->keys, public_key);
-    return key && (!g_str_equal(domain, EVENTS_DOMAIN) || role_may_subscribe(key->fact->row->role));
+    return key && (!g_str_equal(domain, EVENTS_DOMAIN) ||
+                   core_role_may_send(key->fact->row->role, MSG_HISTORY));
 }
 
 /* ZeroMQ reports the first subscription to a topic with a 1, and the end of the last with a 0. */

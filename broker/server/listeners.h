@@ -2,7 +2,7 @@
  */
 #ifndef BROKER_SERVER_LISTENERS_H
 #define BROKER_SERVER_LISTENERS_H
-#include "broker/core/peer.h"
+#include "broker/peer.h"
 #include "broker/server/keys.h"
 #include "common/host/home.h"
 

@@ -4,10 +4,7 @@
 #include <unistd.h>
 
 #include "broker/core/core.h"
-#include "broker/core/receipts.h"
 #include "broker/server/outbox.h"
-#include "broker/server/queries.h"
-#include "broker/server/roles.h"
 #include "broker/server/state_files.h"
 #include "common/base/clock.h"
 #include "common/base/each.h"
@@ -37,13 +34,13 @@ struct server {
     struct listeners *listeners;
     struct outbox *outbox;
     struct state_files *files;
-    int64_t exit_ms;                   /* when out of space */
-    bool has_pruned;                   /* when out of space */
-    bool workers_checked, key_revoked; /* in this batch */
-    int64_t tick_ms, summary_ms;       /* when each is next due */
-    int64_t used_ms;                   /* when it last had a client or any work */
-    int64_t batch_us;                  /* when the latest batch began */
-    int64_t batch_reports;             /* how many reports from actors it had */
+    int64_t exit_ms;             /* when out of space */
+    bool has_pruned;             /* when out of space */
+    bool key_revoked;            /* in this batch */
+    int64_t tick_ms, summary_ms; /* when each is next due */
+    int64_t used_ms;             /* when it last had a client or any work */
+    int64_t batch_us;            /* when the latest batch began */
+    int64_t batch_reports;       /* how many reports from actors it had */
 };
 
 static struct moment now(void)
@@ -100,29 +97,77 @@ static void on_announce(void *context, const struct msg *msg)
     outbox_publish(server->outbox, topic, bytes_of(packed));
 }
 
-struct replay {
-    struct core *core;
-    struct error *err;
-    bool failed;
-};
-
-static bool replay_record(void *context, struct bytes packed)
+static void on_read_records(void *context, const struct record_query *wanted, bytes_visitor *visit,
+                            void *visitor_context)
 {
-    struct replay *replay = context;
-    g_autoptr(Arena) arena = arena_create();
-    struct record record;
-    replay->failed = record_unpack(packed, &record, arena, replay->err) < 0 ||
-                     core_replay(replay->core, &record, replay->err) < 0;
-    return !replay->failed;
+    store_read_records(((struct server *)context)->store, wanted, visit, visitor_context);
 }
 
-static int on_load(void *context, const char *id, const char *key, struct error *err)
+static void on_delete_run(void *context, int64_t run_number)
+{
+    store_delete_run(((struct server *)context)->store, run_number);
+}
+
+static int64_t on_shrink(void *context)
+{
+    return store_shrink(((struct server *)context)->store);
+}
+
+/* A local peer is alive while it holds its lock. One on another host is taken to be alive unless
+ * its key was revoked; the core notices when a worker's heartbeats stop. */
+static bool is_alive(void *context, const char *peer)
+{
+    const struct server *server = context;
+    return peer_key(peer) ? keys_by_name(server->keys, peer_key(peer)) != NULL
+                          : home_has_peer(server->home, peer);
+}
+
+static int describe_host(void *context, struct msg_state *state, struct arena *arena,
+                         struct error *err)
+{
+    const struct server *server = context;
+    char *events = home_public_endpoint(server->home, HOME_EVENTS_SOCKET, err);
+    if (!events)
+        return -1;
+    state->broker_pid = getpid();
+    state->on_demand = server->settings.exit_when_unused;
+    state->events = arena_adopt(arena, events);
+    return 0;
+}
+
+static int change_key(void *context, const struct msg *request, struct error *err)
 {
     struct server *server = context;
-    struct replay replay = {server->core, err, false};
-    store_read_records(server->store, &(struct record_query){.run = id, .key = key}, replay_record,
-                       &replay);
-    return replay.failed ? error_set(err, "the journal is damaged: %s", err->text) : 0;
+    if (request->type == MSG_KEY_ADD)
+        return keys_add(server->keys, &request->key_add, err);
+    if (keys_revoke(server->keys, request->key_revoke.name, err) < 0)
+        return -1;
+    server->key_revoked = true;
+    return 0;
+}
+
+static struct msg_keys list_keys(void *context, struct arena *arena)
+{
+    return keys_list(((struct server *)context)->keys, arena);
+}
+
+static struct effects effects_of(struct server *server)
+{
+    return (struct effects){.context = server,
+                            .record = on_record,
+                            .index = on_index,
+                            .put = on_put,
+                            .delete_run = on_delete_run,
+                            .shrink = on_shrink,
+                            .read_records = on_read_records,
+                            .read_runs = on_read_runs,
+                            .read_facts = on_read_facts,
+                            .send = on_send,
+                            .announce = on_announce,
+                            .is_alive = is_alive,
+                            .describe_host = describe_host,
+                            .change_key = change_key,
+                            .list_keys = list_keys};
 }
 
 struct server *server_create(const struct home *home, struct store *store,
@@ -140,14 +185,13 @@ struct server *server_create(const struct home *home, struct store *store,
     }
     server->outbox = outbox_create(server->listeners);
     server->files = state_files_note(home);
+    struct effects effects = effects_of(server);
     server->core =
         core_create(&(struct core_settings){.last_seq = store_last_seq(server->store),
                                             .seed = g_ascii_strtoull(id_random().text, NULL, 16),
                                             .worker_timeout_ms = settings->worker_timeout_ms,
                                             .actors_max = settings->actors_max},
-                    &(struct effects){server, on_record, on_index, on_put, on_send, on_announce,
-                                      on_load, on_read_runs, on_read_facts},
-                    now());
+                    &effects, now());
     if (settings->out_of_space)
         server->exit_ms = clock_monotonic_ms() + BROKEN_EXIT_MS;
     else
@@ -168,117 +212,22 @@ void server_destroy(struct server *server)
     g_free(server);
 }
 
-/* A local worker is alive while it holds its lock. One on another host is taken to be alive unless
- * its key was revoked; the core notices when its heartbeats stop. */
-static bool is_alive(void *context, const char *worker)
+static void dispatch(struct server *server, const struct incoming *from, const struct msg *msg)
 {
-    const struct server *server = context;
-    return peer_key(worker) ? keys_by_name(server->keys, peer_key(worker)) != NULL
-                            : home_has_peer(server->home, worker);
-}
-
-static void check_workers(struct server *server)
-{
-    if (!server->workers_checked)
-        core_check_workers(server->core, is_alive, server);
-    server->workers_checked = true;
-}
-
-static struct msg describe(struct server *server, struct arena *arena)
-{
-    struct error err;
-    char *events = home_public_endpoint(server->home, HOME_EVENTS_SOCKET, &err);
-    if (!events)
-        return (struct msg){.type = MSG_REFUSED, .refused = {arena_text(arena, err.text)}};
-    struct msg answer = {.type = MSG_STATE,
-                         .state = {.broker_pid = getpid(),
-                                   .on_demand = server->settings.exit_when_unused,
-                                   .events = arena_adopt(arena, events)}};
-    core_describe(server->core, &answer.state, arena);
-    return answer;
-}
-
-/* The receipt holds a bare `ok`, since a list of every key would grow with each one. */
-static struct msg change_keys(struct server *server, const char *peer, const struct msg *msg,
-                              struct arena *arena)
-{
-    struct receipt receipt = receipt_for(peer, msg);
-    struct msg answer;
-    if (receipt_find(server->core, &receipt, &answer, arena))
-        return answer.type == MSG_OK ? keys_handle(server->keys, &(struct msg){MSG_KEY_LIST}, arena)
-                                     : answer;
-    answer = keys_handle(server->keys, msg, arena);
-    server->key_revoked |= msg->type == MSG_KEY_REVOKE && answer.type == MSG_KEYS;
-    receipt_store(server->core, &receipt,
-                  answer.type == MSG_KEYS ? &(struct msg){MSG_OK} : &answer);
-    return answer;
-}
-
-static struct msg prune(struct server *server, const char *peer, const struct msg *msg,
-                        struct arena *arena)
-{
-    struct receipt receipt = receipt_for(peer, msg);
-    struct msg answer;
-    if (receipt_find(server->core, &receipt, &answer, arena))
-        return answer;
-    core_flush(server->core);
-    answer = query_for(MSG_PRUNE)(server->store, msg, arena);
-    if (!answer.pruned.more)
-        core_prune_budgets(server->core, is_alive, server);
-    receipt_store(server->core, &receipt, &answer);
-    return answer;
-}
-
-static void dispatch(struct server *server, const char *peer, const struct msg *msg,
-                     struct arena *arena)
-{
-    if (msg->type == MSG_PING) {
-        outbox_send(server->outbox, peer, &(struct msg){.type = MSG_OK, .id = msg->id});
-        return;
-    }
-    query *from_journal = query_for(msg->type);
     server->batch_reports += msg->type == MSG_REPORT;
-    /* So that no answer names a worker that has just died, and no run is given to one. Actors'
-     * messages skip the check, since they are frequent and do neither. */
-    if (msg->type != MSG_REPORT && msg->type != MSG_DELTA && msg->type != MSG_HELLO)
-        check_workers(server);
+    core_receive(server->core, from->peer.text, from->role, msg);
+}
 
-    struct msg answer;
-    if (msg->type == MSG_PRUNE) {
-        answer = prune(server, peer, msg, arena);
-    } else if (from_journal) {
-        core_flush(server->core);
-        answer = from_journal(server->store, msg, arena);
-        for (size_t i = 0; answer.type == MSG_RUNS && i < answer.runs.runs.count; i++) {
-            struct run_row *row = (struct run_row *)&answer.runs.runs.items[i];
-            row->obstacle = core_obstacle(server->core, row->id, arena);
-        }
-    } else if (msg->type == MSG_KEY_ADD || msg->type == MSG_KEY_REVOKE) {
-        answer = change_keys(server, peer, msg, arena);
-    } else if (msg->type == MSG_KEY_LIST) {
-        answer = keys_handle(server->keys, msg, arena);
-    } else if (msg->type == MSG_STATUS) {
-        answer = describe(server, arena);
-    } else {
-        core_receive(server->core, peer, msg);
+static void dispatch_out_of_space(struct server *server, const struct incoming *from,
+                                  const struct msg *msg)
+{
+    const char *peer = from->peer.text;
+    if (!core_role_may_send(from->role, msg->type)) {
+        dispatch(server, from, msg);
         return;
     }
-    answer.id = msg->id;
-    outbox_send(server->outbox, peer, &answer);
-}
-
-static bool only_reads(const struct msg *msg)
-{
-    return (msg->type == MSG_SHOW && !msg->show.wait) || msg->type == MSG_RECALL ||
-           msg->type == MSG_STATUS || msg->type == MSG_PING ||
-           (query_for(msg->type) && msg->type != MSG_PRUNE);
-}
-
-static void dispatch_out_of_space(struct server *server, const char *peer, const struct msg *msg,
-                                  struct arena *arena)
-{
-    if (only_reads(msg) || msg->type == MSG_PRUNE) {
-        dispatch(server, peer, msg, arena);
+    if (core_only_reads(msg) || msg->type == MSG_PRUNE) {
+        dispatch(server, from, msg);
         server->has_pruned |= msg->type == MSG_PRUNE;
     } else if (msg->type == MSG_STOP || (msg->id && server->has_pruned)) {
         /* There may be room now. The sender will start another broker, and ask that. */
@@ -304,17 +253,11 @@ static void receive(struct server *server, const struct incoming *incoming)
         outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
         return;
     }
-    if (msg_unpack(incoming->body, &msg, arena, &err) == 0) {
-        if (role_may_send(incoming->role, msg.type)) {
-            (server->settings.out_of_space ? dispatch_out_of_space : dispatch)(server, peer, &msg,
-                                                                               arena);
-            return;
-        }
-        error_set(&err, "the key %s has the role %s, which may not send %s", peer_key(peer),
-                  peer_role_names[incoming->role], msg_type_names[msg.type]);
-    }
-    outbox_send(server->outbox, peer,
-                &(struct msg){.type = MSG_REFUSED, .id = msg.id, .refused = {err.text}});
+    if (msg_unpack(incoming->body, &msg, arena, &err) == 0)
+        (server->settings.out_of_space ? dispatch_out_of_space : dispatch)(server, incoming, &msg);
+    else
+        outbox_send(server->outbox, peer,
+                    &(struct msg){.type = MSG_REFUSED, .id = msg.id, .refused = {err.text}});
 }
 
 /* False if no message was waiting. */
@@ -339,7 +282,6 @@ static int tick(struct server *server, int64_t now_ms, struct error *err)
         return -1;
     if (server->settings.out_of_space)
         return 0;
-    check_workers(server);
     core_tick(server->core);
     struct msg_summary summary = core_summary(server->core);
     if (summary.runs || summary.workers || listeners_have_subscribers(server->listeners) ||
@@ -413,9 +355,7 @@ int server_run(struct server *server, int signal_fd, struct error *err)
             return 0;
         wait_for_more_reports(server);
         struct moment moment = now();
-        core_set_time(server->core, moment);
-        core_set_watched(server->core, listeners_have_subscribers(server->listeners));
-        server->workers_checked = false;
+        core_begin_batch(server->core, moment, listeners_have_subscribers(server->listeners));
         if (read_batch(server))
             server->used_ms = moment.monotonic_ms;
         if (tick(server, moment.monotonic_ms, err) < 0 || commit_and_send(server, err) < 0) {

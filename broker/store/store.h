@@ -39,12 +39,6 @@ int store_commit(struct store *store, struct error *err);
 /* True if a commit has failed with STORE_FAULT_FULL. */
 bool store_is_full(const struct store *store);
 
-/* Of one run, named by id or as the latest with a key; with neither, of all. Oldest first. */
-struct record_query {
-    const char *run;
-    const char *key;
-    int64_t after_seq;
-};
 void store_read_records(struct store *store, const struct record_query *query, bytes_visitor *visit,
                         void *context);
 void store_read_runs(struct store *store, const struct run_query *query, row_visitor *visit,

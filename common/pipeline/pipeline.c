@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/limits.h"
+#include "common/pipeline/kinds.h"
 
 const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name)
 {
@@ -24,15 +25,6 @@ bool agent_uses_files(const struct agent *agent)
         if (tool_uses_files(tool))
             return true;
     return agent->command != NULL;
-}
-
-const char *agent_kind(const struct agent *agent)
-{
-    if (agent->external)
-        return "external";
-    if (agent->model)
-        return "agent";
-    return agent->claude_code ? "claude_code" : "command";
 }
 
 static bool packs_alike(const struct shape *shape, const void *a, const void *b)
@@ -106,7 +98,7 @@ bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
 {
     EACH (agent, a->agents) {
         const struct agent *other = pipeline_agent(b, agent->name);
-        if (!other || !g_str_equal(agent_kind(agent), agent_kind(other)))
+        if (!other || kind_of(agent) != kind_of(other))
             return false;
     }
     return step_equals(a->flow, b->flow);

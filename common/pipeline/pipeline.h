@@ -30,6 +30,4 @@ int budget_check_name(const char *name, struct error *err);
 bool tool_uses_files(const struct tool *tool);
 bool agent_uses_files(const struct agent *agent);
 
-/* "agent", "command", "claude_code" or "external". */
-const char *agent_kind(const struct agent *agent);
 #endif

@@ -1,7 +1,7 @@
 /* broker.c - the shell around the real core, which may crash just before a commit or just after. */
 #include "tests/sim/sim.h"
 
-#include "broker/core/run/run.h"
+#include "broker/core/state/run.h"
 
 struct letter {
     struct peer peer;
@@ -90,21 +90,18 @@ static void on_announce(UNUSED void *context, UNUSED const struct msg *msg)
 {
 }
 
-static bool replay_into_core(void *context, struct bytes packed)
+static void on_read_records(void *context, const struct record_query *query, bytes_visitor *visit,
+                            void *visitor_context)
 {
-    struct broker *broker = context;
-    g_autoptr(Arena) arena = arena_create();
-    struct record record = unpack(broker, packed, arena);
-    struct error err;
-    if (core_replay(broker->core, &record, &err) < 0)
-        world_fail(broker->world, "replay fails: %s", err.text);
-    return true;
+    journal_read_records(((struct broker *)context)->world->journal, query->run, visit,
+                         visitor_context);
 }
 
-static int on_load(void *context, const char *id, UNUSED const char *key, UNUSED struct error *err)
+static bool is_alive(void *context, const char *peer)
 {
-    journal_read_records(((struct broker *)context)->world->journal, id, replay_into_core, context);
-    return 0;
+    const struct world *world = ((struct broker *)context)->world;
+    const struct process *process = g_hash_table_lookup(world->by_name, peer);
+    return process && process->alive;
 }
 
 static void on_read_runs(void *context, const struct run_query *query, row_visitor *visit,
@@ -147,8 +144,16 @@ static void start(struct broker *broker)
     struct world *world = broker->world;
     struct core_settings settings = {journal_last_seq(world->journal), g_rand_int(world->random),
                                      WORKER_TIMEOUT_MS, 1000};
-    struct effects effects = {broker,      on_record, on_index,     on_put,       on_send,
-                              on_announce, on_load,   on_read_runs, on_read_facts};
+    struct effects effects = {.context = broker,
+                              .record = on_record,
+                              .index = on_index,
+                              .put = on_put,
+                              .read_records = on_read_records,
+                              .read_runs = on_read_runs,
+                              .read_facts = on_read_facts,
+                              .send = on_send,
+                              .announce = on_announce,
+                              .is_alive = is_alive};
     world_trace(world, "the broker starts");
     broker->core = core_create(&settings, &effects, now(broker));
     core_recover(broker->core);
@@ -171,12 +176,6 @@ static void crash(struct broker *broker, bool before_commit)
     journal_read_records(world->journal, NULL, replay_aside, broker);
 }
 
-static bool is_alive(void *world, const char *worker)
-{
-    const struct process *process = g_hash_table_lookup(((struct world *)world)->by_name, worker);
-    return process && process->alive;
-}
-
 void broker_receive(struct broker *broker, const char *peer, struct bytes packed)
 {
     g_autoptr(Arena) arena = arena_create();
@@ -192,8 +191,8 @@ void broker_receive(struct broker *broker, const char *peer, struct bytes packed
         world_fail(broker->world, "a model sent a bad message: %s", err.text);
     world_trace(broker->world, "%s -> %s %" G_GINT64_FORMAT, peer, msg_type_names[msg.type],
                 msg.id);
-    core_set_time(broker->core, now(broker));
-    core_receive(broker->core, peer, &msg);
+    core_begin_batch(broker->core, now(broker), false);
+    core_receive(broker->core, peer, PEER_OWNER, &msg);
 }
 
 void broker_tick(struct broker *broker)
@@ -203,8 +202,7 @@ void broker_tick(struct broker *broker)
         return;
     if (!broker->core)
         start(broker);
-    core_set_time(broker->core, now(broker));
-    core_check_workers(broker->core, is_alive, world);
+    core_begin_batch(broker->core, now(broker), false);
     core_tick(broker->core);
     core_flush(broker->core);
     bool has_written = broker->has_written;

@@ -1,16 +1,15 @@
 /* replay.c - compares what the core holds with what the journal alone gives. */
 #include "tests/sim/sim.h"
 
-#include "broker/core/result.h"
-#include "broker/core/state.h"
+#include "broker/core/state/context.h"
 
 #define SAME(field)                                                                                \
     if (live->field != replayed->field)                                                            \
     world_fail(world, "replay gives another state: " #field)
 
-static int64_t id_of(const struct utterance *utterance)
+static int64_t id_of(const struct message *message)
 {
-    return utterance ? utterance->id : 0;
+    return message ? message->id : 0;
 }
 
 static void compare_turn(const struct world *world, const struct turn *live,
@@ -32,18 +31,19 @@ static void compare_turn(const struct world *world, const struct turn *live,
 static void compare_activation(const struct world *world, const struct activation *live,
                                const struct activation *replayed)
 {
-    SAME(deaths);
-    SAME(pending);
-    SAME(streak);
+    SAME(trouble.deaths);
+    SAME(pending_approvals);
+    SAME(unattended_turns);
     SAME(needs_review);
     SAME(yielded);
-    SAME(alarms.beat_ms);
-    SAME(alarms.jobs_running);
-    SAME(alarms.jobs_unannounced);
-    if (!live->turn != !replayed->turn || !live->halt != !replayed->halt ||
-        !live->failure != !replayed->failure || !live->alarms.wakeup != !replayed->alarms.wakeup ||
-        id_of(live->reply) != id_of(replayed->reply) ||
-        (live->turn && id_of(live->goal) != id_of(replayed->goal)))
+    SAME(timers.interval_due_ms);
+    SAME(jobs.running);
+    SAME(jobs.unannounced);
+    if (!live->turn != !replayed->turn || !live->trouble.halt != !replayed->trouble.halt ||
+        !live->trouble.failure != !replayed->trouble.failure ||
+        !live->timers.wakeup != !replayed->timers.wakeup ||
+        id_of(live->messages.reply) != id_of(replayed->messages.reply) ||
+        (live->turn && id_of(live->messages.prompt) != id_of(replayed->messages.prompt)))
         world_fail(world, "replay gives another state of %s", live->key);
     if (live->turn)
         compare_turn(world, live->turn, replayed->turn);
@@ -52,24 +52,24 @@ static void compare_activation(const struct world *world, const struct activatio
 void replay_compare(const struct world *world, const struct core *core, const struct run *replayed,
                     const struct run_entry *entry)
 {
-    const struct run *live = g_hash_table_lookup(core->runs, entry->row.id);
+    const struct run *live = g_hash_table_lookup(core->runs.by_id, entry->row.id);
     SAME(run_seq);
-    SAME(stopped);
-    SAME(reason);
-    SAME(held_back);
-    SAME(held_nanousd);
-    SAME(held[LEASE_TURN]);
-    SAME(held[LEASE_JOB]);
-    SAME(tally.cost_nanousd);
-    SAME(tally.unconfirmed_nanousd);
-    SAME(latest->id);
-    SAME(turns->len);
-    SAME(outputs->len);
-    SAME(pending->len);
-    SAME(errands->len);
-    EACH_VALUE (const struct activation, activation, live->activations) {
+    SAME(lifecycle.stopped);
+    SAME(lifecycle.reason);
+    SAME(lifecycle.held_back);
+    SAME(account.held_nanousd);
+    SAME(leases.held[LEASE_TURN]);
+    SAME(leases.held[LEASE_JOB]);
+    SAME(account.tally.cost_nanousd);
+    SAME(account.tally.unconfirmed_nanousd);
+    SAME(conversation.latest->id);
+    SAME(conversation.turns->len);
+    SAME(flow.outputs->len);
+    SAME(approvals.pending->len);
+    SAME(background.activations->len);
+    EACH_VALUE (const struct activation, activation, live->flow.activations) {
         const struct activation *other =
-            g_hash_table_lookup(replayed->activations, activation->key);
+            g_hash_table_lookup(replayed->flow.activations, activation->key);
         if (other)
             compare_activation(world, activation, other);
         else if (activation->turn)

@@ -6,7 +6,7 @@
 #ifndef TESTS_SIM_SIM_H
 #define TESTS_SIM_SIM_H
 #include "broker/core/core.h"
-#include "broker/core/peer.h"
+#include "broker/peer.h"
 #include "common/base/each.h"
 
 #define TICK_MS 100

@@ -1,0 +1,1 @@
+troupe_library(core_flow USES core_ledger core_scheduler)

@@ -1,0 +1,147 @@
+#include "broker/core/handlers/conversations.h"
+
+#include <string.h>
+
+#include "broker/core/flow/advance.h"
+#include "broker/core/flow/turns.h"
+#include "broker/core/handlers/run_workers.h"
+#include "broker/core/handlers/runs.h"
+#include "broker/core/ledger/budgets.h"
+#include "broker/core/scheduler/actor_pool.h"
+#include "broker/core/scheduler/leases.h"
+#include "broker/core/scheduler/workers.h"
+#include "common/base/text.h"
+#include "common/pipeline/kinds.h"
+
+int conversations_check(const struct pipeline *pipeline, struct error *err)
+{
+    const struct agent *agent = pipeline->agents.items;
+    if (pipeline->flow->kind != STEP_AGENT || pipeline->agents.count != 1)
+        return error_set(err, "a conversation's flow is one agent");
+    if (!kind_of(agent)->can_converse)
+        return error_set(err, "%s is a command, and cannot hold a conversation", agent->name);
+    return 0;
+}
+
+static struct activation *speaker(struct run *run)
+{
+    return run_activation(run, "", run->pipeline->agents.items);
+}
+
+static int check_is_open(struct request *request, struct error *err)
+{
+    const struct run *run = request->run;
+    if (!run_is_conversation(run))
+        return error_set(err, "run %s is a pipeline, not a conversation", run->id);
+    if (!run_is_closed(run))
+        return 0;
+    request->code = REFUSAL_CLOSED;
+    return error_set(err, "conversation %s is closed", run->id);
+}
+
+static int refuse_in_flight(struct request *request, struct error *err)
+{
+    const struct run *run = request->run;
+    const char *remedy = "wait for it";
+    if (run->lifecycle.stopped)
+        remedy = "finish it with `troupe resume`";
+    else if (run->approvals.pending->len)
+        remedy = "answer what `troupe approvals` lists";
+    request->code = REFUSAL_IN_FLIGHT;
+    return error_set(err,
+                     "conversation %s has a turn in flight; %s, or end it with `troupe interrupt`",
+                     run->id, remedy);
+}
+
+static int check_prompt(const char *text, struct error *err)
+{
+    if (text_is_blank(text))
+        return error_set(err, "the prompt is empty");
+    if (strlen(text) > TEXT_BYTES_MAX)
+        return error_set(err, "the prompt is larger than %zu MiB", TEXT_BYTES_MAX / MIB);
+    return 0;
+}
+
+int on_prompt(struct core *core, struct request *request, struct error *err)
+{
+    struct run *run = request->run;
+    const struct msg_prompt *prompt = &request->msg->prompt;
+    struct ceilings ceilings = {prompt->max_nanousd, run->account.ceilings.batch};
+    if (check_is_open(request, err) < 0 || check_prompt(prompt->text, err) < 0 ||
+        run_workers_check(core, request, prompt->worker, err) < 0 ||
+        budgets_check(core, run->pipeline, &ceilings, err) < 0)
+        return -1;
+    struct activation *activation = speaker(run);
+    if (activation->messages.prompt || run->lifecycle.stopping)
+        return refuse_in_flight(request, err);
+    /* The run moves to the sender's worker, and so uses the sender's keys, unless its present
+     * worker is running one of its jobs or keeping it while it sleeps. */
+    bool keeps_worker =
+        workers_has(core, run->worker) &&
+        (activation->jobs.running ||
+         (activation_may_wake(activation) && !run->lifecycle.held_back && !run->lifecycle.stopped));
+    const char *worker = keeps_worker ? run->worker : prompt->worker;
+    if (run->lifecycle.stopped || prompt->max_nanousd.known)
+        runs_resume(core, run,
+                    (struct record_run_resumed){
+                        worker, .ceilings = prompt->max_nanousd.known ? &ceilings : NULL});
+    else
+        leases_move_run(core, run, worker);
+    /* A budget that is spent is found out as the turn asks for its first call. */
+    core_emit_for(core, activation,
+                  (struct record){.type = RECORD_PROMPT,
+                                  .prompt = {PROMPT_USER, prompt->text,
+                                             .once = prompt->once && !keeps_worker}});
+    return 0;
+}
+
+bool conversations_interrupt(struct core *core, struct run *run)
+{
+    struct activation *activation = speaker(run);
+    if (!activation->messages.prompt || run_has_finished(run) || run->lifecycle.stopping)
+        return false;
+    if (!activation->trouble.halt || activation->trouble.halt->finish != FINISH_INTERRUPTED)
+        core_emit_for(
+            core, activation,
+            (struct record){.type = RECORD_TURN_HALTED, .turn_halted = {FINISH_INTERRUPTED}});
+    if (activation_held_lease(activation))
+        return true;
+    leases_vacate(core, activation);
+    if (activation->trouble.halt)
+        turns_finish(core, activation->turn, 0,
+                     (struct record_turn_finished){activation->trouble.halt->finish, "",
+                                                   activation->trouble.halt->error});
+    /* That turn is what had paused the run, so the run can go on. */
+    if (run->lifecycle.stopped)
+        core_emit(core, run,
+                  (struct record){.type = RECORD_RUN_RESUMED, .run_resumed = {run->worker}});
+    return true;
+}
+
+int on_clear(struct core *core, struct request *request, struct error *err)
+{
+    struct run *run = request->run;
+    if (check_is_open(request, err) < 0)
+        return -1;
+    struct activation *activation = speaker(run);
+    if (activation_held_lease(activation) || run->live.working || run->lifecycle.stopping)
+        return refuse_in_flight(request, err);
+    conversations_interrupt(core, run);
+    core_emit_for(core, activation, (struct record){.type = RECORD_CLEARED});
+    actor_pool_unpark(core, activation);
+    if (run->lifecycle.stopped)
+        core_emit(core, run,
+                  (struct record){.type = RECORD_RUN_RESUMED, .run_resumed = {run->worker}});
+    return 0;
+}
+
+int on_close(struct core *core, struct request *request, struct error *err)
+{
+    struct run *run = request->run;
+    if (!run_is_conversation(run))
+        return error_set(err, "run %s is a pipeline, not a conversation; `troupe cancel` ends it",
+                         run->id);
+    run_workers_offer(core, request, request->msg->close.worker);
+    run_end(core, run, RUN_DONE, NULL);
+    return 0;
+}

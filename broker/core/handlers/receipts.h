@@ -1,0 +1,23 @@
+/* receipts.h - what makes a client's request safe to repeat.
+ *
+ * The answer to each request that can change something is stored in the same commit as the change.
+ * A repeat gets that answer and is not handled again, whatever has happened since. Refusals are
+ * stored too, so a request that was refused cannot take effect later. */
+#ifndef BROKER_CORE_HANDLERS_RECEIPTS_H
+#define BROKER_CORE_HANDLERS_RECEIPTS_H
+#include "broker/core/state/context.h"
+
+/* A digest of the sender, the request's id and its body. It is empty for a request with no id,
+ * which cannot be told from a new one and so has no receipt. */
+struct receipt {
+    struct msg_digest name;
+};
+
+struct receipt receipt_for(const char *peer, const struct msg *request);
+/* False if the request is new. The answer is put in the arena. */
+bool receipt_find(struct core *core, const struct receipt *receipt, struct msg *answer,
+                  struct arena *arena);
+void receipt_store(struct core *core, const struct receipt *receipt, const struct msg *answer);
+/* The number by which an event names the request that caused it. */
+int64_t receipt_origin(const struct receipt *receipt);
+#endif

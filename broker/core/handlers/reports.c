@@ -1,0 +1,274 @@
+#include "broker/core/handlers/reports.h"
+
+#include <string.h>
+
+#include "broker/core/flow/action_results.h"
+#include "broker/core/flow/approval_requests.h"
+#include "broker/core/flow/jobs.h"
+#include "broker/core/flow/notifications.h"
+#include "broker/core/flow/turns.h"
+#include "broker/core/handlers/actions.h"
+#include "broker/core/ledger/admission.h"
+#include "broker/core/ledger/calls.h"
+#include "broker/core/scheduler/actor_pool.h"
+#include "broker/core/scheduler/leases.h"
+#include "broker/core/scheduler/workers.h"
+#include "broker/core/state/run_cache.h"
+#include "broker/core/state/transcript.h"
+#include "common/base/text.h"
+#include "common/pipeline/kinds.h"
+
+/* NULL unless the message names a lease that was given to its sender. */
+static struct lease *lease_of(const struct run *run, const char *peer, const struct msg *msg)
+{
+    struct lease *lease = run ? g_hash_table_lookup(run->leases.by_epoch, &msg->lease) : NULL;
+    return lease && strcmp(lease->actor, peer) == 0 ? lease : NULL;
+}
+
+/* A lease that has ended may still deliver what it holds, until a successor starts. */
+static bool may_deliver(const struct lease *lease)
+{
+    const struct turn *turn = lease->turn;
+    enum run_status stopped = turn->activation->run->lifecycle.stopped;
+    return turn->activation->turn == turn && turn->lease == lease && !turn->finish &&
+           (lease->held || (stopped != RUN_CANCELLED && stopped != RUN_DONE));
+}
+
+static bool is_countable(const struct usage *usage)
+{
+    return !usage ||
+           MAX(MAX(usage->input_tokens, usage->output_tokens),
+               MAX(usage->cached_input_tokens, usage->cache_write_tokens)) <= CALL_TOKENS_MAX;
+}
+
+static bool is_too_long(const char *text)
+{
+    return text && strlen(text) > TEXT_BYTES_MAX;
+}
+
+static int check_report(const struct agent *agent, const struct msg *msg, struct error *err)
+{
+    const struct msg_report *report = &msg->report;
+    const struct participant_kind *kind = kind_of(agent);
+    if (!msg->id)
+        return error_set(err, "a report needs an id");
+    if (!!report->reserve + report->intent + !!report->permit + !!report->observed +
+            !!report->finish + report->release >
+        1)
+        return error_set(err, "a report asks for at most one thing");
+    if ((report->reserve && !agent->model && !kind->has_allowance) ||
+        ((report->decision || report->note || report->trim) && !kind->has_step_loop))
+        return error_set(err, "%s has no model", agent->name);
+    if ((report->permit || report->observed || report->session_id || report->withdrawn) &&
+        !kind->runs_own_tools)
+        return error_set(err, "%s is not Claude Code", agent->name);
+    if (report->broker_tool &&
+        (!report->result || kind->is_self_hosted || is_too_long(report->broker_tool->text)))
+        return error_set(err, "`chore` comes with its tool's result, and has at most %zu MiB",
+                         TEXT_BYTES_MAX / MIB);
+    if (!kind->recalls_replies && !report->decision != !(report->settle && report->settle->reply))
+        return error_set(err, "a reply and its decision are reported together");
+    if (report->settle && !is_countable(report->settle->usage))
+        return error_set(err, "a call cannot use more than %d tokens", CALL_TOKENS_MAX);
+    if (shape_packed_size(msg_report_shape(), report) > REPORT_BYTES_MAX)
+        return error_set(err, "a report may have at most %zu MiB", REPORT_BYTES_MAX / MIB);
+    return 0;
+}
+
+/* A command or a function may succeed in silence. A model that says nothing has not answered. */
+static bool must_reply(const struct activation *activation)
+{
+    return activation->lease_kind == LEASE_TURN && kind_of(activation->agent)->is_language_model;
+}
+
+static void finish(struct core *core, struct lease *lease, const struct msg *msg)
+{
+    struct activation *activation = lease->turn->activation;
+    struct turn_end end = *msg->report.finish;
+    if (is_too_long(end.text))
+        end = (struct turn_end){FINISH_ERROR, "", "its reply is too large"};
+    else if (end.finish == FINISH_DONE && text_is_blank(end.text) && must_reply(activation))
+        end = (struct turn_end){FINISH_ERROR, "", "its reply is empty"};
+    if (activation->lease_kind == LEASE_JOB)
+        jobs_finish(core, activation, msg->id, &end);
+    else if (activation->lease_kind == LEASE_NOTIFY)
+        notifications_finish(core, activation, msg->id, end.error);
+    else
+        turns_finish(core, lease->turn, msg->id,
+                     (struct record_turn_finished){end.finish, end.text, end.error, end.cut_short});
+}
+
+static void release(struct core *core, struct lease *lease, const struct msg *msg)
+{
+    struct activation *activation = lease->turn->activation;
+    const char *cause =
+        activation->pending_approvals ? "it waits for a person" : admission_obstacle(activation);
+    calls_give_up(core, lease, "its actor let go first");
+    core_emit_on(core, lease, msg->id,
+                 (struct record){.type = RECORD_LEASE_ENDED,
+                                 .lease_ended = {cause ? cause : "released",
+                                                 activation->live.call_request != NULL}});
+    leases_vacate(core, activation);
+}
+
+/* Records what the report tells. A lease that has been replaced can only correct its charge. */
+static void record_report(struct core *core, struct lease *lease, const struct msg *msg)
+{
+    const struct msg_report *report = &msg->report;
+    bool replied =
+        report->settle && calls_settle(core, lease, msg->id, report->settle, may_deliver(lease));
+    if (!may_deliver(lease))
+        return;
+    if (report->decision &&
+        (kind_of(lease->turn->activation->agent)->recalls_replies ? !turn_next_action(lease->turn)
+                                                                  : replied))
+        core_emit_on(core, lease, msg->id,
+                     (struct record){.type = RECORD_DECISION, .decision = *report->decision});
+    if (report->broker_tool && lease->turn->progress.open_intent > lease->epoch)
+        jobs_run_broker_tool(core, lease, msg->id, report->broker_tool);
+    if (report->session_id)
+        core_emit_on(core, lease, msg->id,
+                     (struct record){.type = RECORD_SESSION_STARTED,
+                                     .session_started = {report->session_id}});
+    if (report->withdrawn)
+        approvals_void(core, lease->turn->activation->run, lease->turn->activation);
+    if (report->observed)
+        actions_observe(core, lease, msg->id, report->observed);
+    if (report->result)
+        actions_finish(core, lease, msg->id, report->result);
+    if (report->note)
+        core_emit_on(
+            core, lease, msg->id,
+            (struct record){.type = report->note->loop ? RECORD_LOOP_WARNING : RECORD_CORRECTION,
+                            .correction = {report->note->text}});
+    g_autoptr(Arena) arena = arena_create();
+    struct record trim = {.type = RECORD_CONTEXT_TRIMMED};
+    if (report->trim &&
+        transcript_trim(lease->turn, (size_t)report->trim, &trim.context_trimmed, arena))
+        core_emit_on(core, lease, msg->id, trim);
+}
+
+static size_t recalled_bytes(const struct turn *turn)
+{
+    size_t bytes = 0;
+    EACH (reply, turn->recalled)
+        bytes += shape_packed_size(reply_shape(), reply);
+    return bytes;
+}
+
+/* Answers what the report asks for. The answer has no type if it is to come later. */
+static struct msg grant(struct core *core, struct lease *lease, const struct msg *msg,
+                        struct arena *arena)
+{
+    const struct msg_report *report = &msg->report;
+    struct activation *activation = lease->turn->activation;
+    struct msg answer = {.type = MSG_PROCEED};
+    if (lease->held)
+        activation->live.actor->has_children = report->keeps;
+    if (report->finish && may_deliver(lease)) {
+        finish(core, lease, msg);
+    } else if (report->release && lease->held) {
+        release(core, lease, msg);
+    } else if (!lease_may_begin_work(lease)) {
+        answer.type = MSG_HALT;
+    } else if (report->reserve && lease->turn->open_call) {
+        answer.proceed = calls_grant(core, lease);
+    } else if (report->reserve && recalled_bytes(lease->turn) > TEXT_BYTES_MAX) {
+        answer = (struct msg){
+            .type = MSG_REFUSED,
+            .refused = {"the model's replies within one step are larger than a reply may be"}};
+    } else if (report->reserve && worker_is_leaving(activation->live.actor->worker)) {
+        /* Between two model calls, a turn can move to another worker with nothing lost. */
+        turns_halt(core, activation);
+        answer.type = MSG_HALT;
+    } else if (report->reserve) {
+        admission_request(core, lease, msg->id, report->reserve);
+        answer.type = MSG_NONE;
+    } else if (report->permit) {
+        answer.proceed = actions_permit(core, lease, msg->id, report->permit, arena);
+    } else if (report->intent) {
+        answer.proceed = actions_intend(core, lease, msg->id, arena);
+        /* A person may take days, so the actor goes. The journal has all that a successor needs. */
+        if (answer.proceed.pending) {
+            turns_halt(core, activation);
+            answer.type = MSG_HALT;
+        }
+    }
+    return answer;
+}
+
+int on_report(struct core *core, struct request *request, struct error *err)
+{
+    const struct msg *msg = request->msg;
+    struct run *run = request->run;
+    struct lease *lease = lease_of(run, request->peer, msg);
+    if (!lease)
+        return error_set(err, "that lease was not given to this actor");
+    const struct agent *agent = lease->turn->activation->agent;
+    if (check_report(agent, msg, err) < 0)
+        return -1;
+    if (msg->id < lease->last_report)
+        return 0;
+
+    if (msg->id > lease->last_report)
+        record_report(core, lease, msg);
+    request->answer = grant(core, lease, msg, request->arena);
+    /* Most reports change nothing that the flow could see, and a walk for each would be wasted. */
+    if (!lease->held || run->background.activations->len || kind_of(agent)->runs_own_tools)
+        run_mark_dirty(core, run);
+    return 0;
+}
+
+/* NULL unless the sender holds the lease that it names. Such a run is always in memory. */
+static struct lease *held_lease(const struct core *core, const struct request *request)
+{
+    const char *id = request->msg->run;
+    const struct run *run = id ? g_hash_table_lookup(core->runs.by_id, id) : NULL;
+    struct lease *lease = lease_of(run, request->peer, request->msg);
+    return lease && lease->held ? lease : NULL;
+}
+
+int on_inspect(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    const struct lease *lease = held_lease(core, request);
+    request->answer.type = lease ? MSG_JOBS : MSG_HALT;
+    if (lease)
+        request->answer.jobs =
+            jobs_inspect(lease->turn->activation, request->msg->inspect.job_id, request->arena);
+    return 0;
+}
+
+int on_progress(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    const struct lease *lease = held_lease(core, request);
+    const char *output = request->msg->progress.output;
+    struct job *job = lease ? lease->turn->activation->job : NULL;
+    if (job && !is_too_long(output)) {
+        g_free(job->output_so_far);
+        job->output_so_far = g_strdup(output);
+    }
+    return 0;
+}
+
+int on_fetch(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    const struct lease *lease = held_lease(core, request);
+    size_t from = (size_t)request->msg->fetch.from;
+    request->answer.type = MSG_HALT;
+    if (lease && lease_may_begin_work(lease))
+        request->answer = (struct msg){.type = MSG_PAGE,
+                                       .page = transcript_page(lease->turn, from, request->arena)};
+    return 0;
+}
+
+int on_delta(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    const struct lease *lease = held_lease(core, request);
+    if (lease && !is_too_long(request->msg->delta.text) &&
+        !is_too_long(request->msg->delta.reasoning)) {
+        struct msg delta = *request->msg;
+        delta.delta.agent = lease->turn->activation->agent->name;
+        core_announce(core, delta);
+    }
+    return 0;
+}

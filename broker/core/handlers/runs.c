@@ -1,0 +1,112 @@
+#include "broker/core/handlers/runs.h"
+
+#include "broker/core/flow/advance.h"
+#include "broker/core/handlers/conversations.h"
+#include "broker/core/handlers/run_workers.h"
+#include "broker/core/ledger/budgets.h"
+#include "broker/core/ledger/ceilings.h"
+#include "broker/core/scheduler/leases.h"
+#include "broker/core/scheduler/workers.h"
+#include "common/pipeline/pipeline.h"
+
+bool run_can_resume(const struct run *run)
+{
+    return run->lifecycle.stopped == RUN_PAUSED || run->lifecycle.stopped == RUN_FAILED;
+}
+
+bool run_is_running(const struct run *run)
+{
+    return !run->lifecycle.stopped && (run->live.working || run->live.awaits_admission ||
+                                       run->lifecycle.stopping || run->leases.held[LEASE_TURN]);
+}
+
+void runs_resume(struct core *core, struct run *run, struct record_run_resumed resumed)
+{
+    const struct pipeline *edited = resumed.pipeline;
+    if (edited &&
+        (pipeline_equals(run->pipeline, edited) || !pipeline_has_same_flow(run->pipeline, edited)))
+        resumed.pipeline = NULL;
+    if (run_is_on_fleet(run))
+        resumed.worker = WORKER_FLEET;
+    /* Its notifications may still be queued for the worker that it had. */
+    if (!g_str_equal(run->worker, resumed.worker))
+        leases_leave_worker(core, run);
+    workers_expect(core, resumed.worker);
+    core_emit(core, run, (struct record){.type = RECORD_RUN_RESUMED, .run_resumed = resumed});
+}
+
+static int check_edit(const struct run *run, const struct pipeline *edited, struct error *err)
+{
+    if (pipeline_check(edited, err) < 0)
+        return -1;
+    if (!pipeline_has_same_flow(run->pipeline, edited))
+        return error_set(
+            err,
+            "the pipeline's steps have changed, so this run cannot go on with it; start a new one");
+    return 0;
+}
+
+int on_resume(struct core *core, struct request *request, struct error *err)
+{
+    struct run *run = request->run;
+    const struct msg_resume *resume = &request->msg->resume;
+    g_autoptr(Arena) arena = arena_create();
+    struct run_terms terms =
+        ceilings_reload(run,
+                        (struct run_terms){resume->pipeline ? resume->pipeline : run->pipeline,
+                                           {resume->max_nanousd}},
+                        arena);
+    if (run_workers_check(core, request, resume->worker, err) < 0 ||
+        (resume->pipeline && check_edit(run, resume->pipeline, err) < 0) ||
+        budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
+        return -1;
+    bool has_new_terms = resume->max_nanousd.known || resume->pipeline;
+    if (has_new_terms && run_is_running(run))
+        return error_set(err, "run %s is running; `troupe interrupt` it before you change it",
+                         run->id);
+    bool needs_resuming = !run->lifecycle.stopped && !run->lifecycle.stopping &&
+                          (has_new_terms || run->lifecycle.held_back);
+    if (resume->only_offer || !(run_can_resume(run) || needs_resuming)) {
+        run_workers_offer(core, request, resume->worker);
+        return 0;
+    }
+    bool keeps_worker = !run->lifecycle.stopped && workers_has(core, run->worker);
+    runs_resume(core, run,
+                (struct record_run_resumed){keeps_worker ? run->worker : resume->worker,
+                                            resume->rerun, has_new_terms ? &terms.ceilings : NULL,
+                                            resume->pipeline ? terms.pipeline : NULL});
+    return 0;
+}
+
+int on_interrupt(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    struct run *run = request->run;
+    run_workers_offer(core, request, request->msg->interrupt.worker);
+    if (!run_is_conversation(run) ||
+        (!conversations_interrupt(core, run) && run_status(run) == RUN_SLEEPING))
+        run_pause(core, run, PAUSE_INTERRUPTED);
+    return 0;
+}
+
+int on_cancel(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    struct run *run = request->run;
+    run_workers_offer(core, request, request->msg->cancel.worker);
+    run_end(core, run, RUN_CANCELLED, NULL);
+    return 0;
+}
+
+int on_recall(UNUSED struct core *core, struct request *request, UNUSED struct error *err)
+{
+    const struct run *run = request->run;
+    request->answer = (struct msg){
+        .type = MSG_DEFINITION,
+        .definition = {run->pipeline, run_is_on_fleet(run), run->submission->workspace}};
+    return 0;
+}
+
+int on_stop(struct core *core, UNUSED struct request *request, UNUSED struct error *err)
+{
+    flow_stop_all(core);
+    return 0;
+}

@@ -1,0 +1,205 @@
+#include "broker/core/handlers/submit.h"
+
+#include <string.h>
+
+#include "broker/core/flow/advance.h"
+#include "broker/core/flow/forks.h"
+#include "broker/core/flow/interpreter.h"
+#include "broker/core/handlers/conversations.h"
+#include "broker/core/handlers/run_workers.h"
+#include "broker/core/handlers/runs.h"
+#include "broker/core/ledger/budgets.h"
+#include "broker/core/ledger/ceilings.h"
+#include "broker/core/scheduler/workers.h"
+#include "broker/core/state/run_cache.h"
+#include "common/base/each.h"
+#include "common/base/text.h"
+#include "common/pipeline/pipeline.h"
+
+#define PATH_BYTES_MAX 4096
+
+static int check_workspace(const struct msg_submit *submit, struct error *err)
+{
+    g_auto(GStrv) parts = g_strsplit(submit->workspace, "/", -1);
+    bool is_absolute = submit->workspace[0] == '/';
+    if (strlen(submit->workspace) > PATH_BYTES_MAX)
+        return error_set(err, "the workspace's path is longer than %d bytes", PATH_BYTES_MAX);
+    if (!g_str_equal(submit->worker, WORKER_FLEET))
+        return is_absolute ? 0 : error_set(err, "the workspace must be an absolute path");
+    if (is_absolute || g_strv_contains((const char **)parts, ".."))
+        return error_set(err, "on a fleet, the workspace is a folder within each worker's; give a "
+                              "relative path with no ..");
+    return 0;
+}
+
+static int check_submission(const struct msg *msg, struct error *err)
+{
+    const struct msg_submit *submit = &msg->submit;
+    if (!id_is_valid(msg->run))
+        return error_set(err, "a run's id is 16 hexadecimal digits");
+    if (submit->task && text_is_blank(submit->task))
+        return error_set(err, "the task is empty");
+    if (submit->task && strlen(submit->task) > TEXT_BYTES_MAX)
+        return error_set(err, "the task is larger than %zu MiB", TEXT_BYTES_MAX / MIB);
+    if (check_workspace(submit, err) < 0)
+        return -1;
+    if (submit->key && strlen(submit->key) > PATH_BYTES_MAX)
+        return error_set(err, "the key is longer than %d bytes", PATH_BYTES_MAX);
+    if (submit->fingerprint && strlen(submit->fingerprint) > NAME_BYTES_MAX)
+        return error_set(err, "the fingerprint is longer than %d bytes", NAME_BYTES_MAX);
+    if (pipeline_check(submit->pipeline, err) < 0)
+        return -1;
+    if (submit->fork && (submit->task || submit->key))
+        return error_set(err, "a fork has no task or key of its own");
+    return submit->task || submit->fork ? 0 : conversations_check(submit->pipeline, err);
+}
+
+static bool has_unknown_outcome(const struct run *run)
+{
+    EACH_VALUE (const struct activation, activation, run->flow.activations)
+        if (activation_has_unknown_outcome(activation))
+            return true;
+    return g_hash_table_size(run->approvals.unknown_outcomes) > 0;
+}
+
+/* Only a run whose steps have been changed cannot go on from where it is. A fresh start must not
+ * hide a command that may already have run. */
+static bool must_start_afresh(const struct run *earlier, const struct msg_submit *submit)
+{
+    return run_can_resume(earlier) &&
+           !pipeline_has_same_flow(earlier->pipeline, submit->pipeline) &&
+           (submit->rerun || !has_unknown_outcome(earlier));
+}
+
+/* Continues the run that the same row of a named batch had earlier. */
+static void take_up(struct core *core, const struct request *request, const struct run_terms *terms)
+{
+    const struct msg_submit *submit = &request->msg->submit;
+    struct run *run = request->run;
+    bool has_new_budget = g_strcmp0(terms->ceilings.batch, run->account.ceilings.batch) != 0;
+    if (run_can_resume(run)) {
+        runs_resume(core, run,
+                    (struct record_run_resumed){submit->worker, submit->rerun, &terms->ceilings,
+                                                terms->pipeline});
+    } else if (has_new_budget && !run->lifecycle.stopped && !run_is_running(run)) {
+        /* A row that waits or sleeps will spend again, so it comes under the batch's new ceiling.
+         */
+        const char *worker = workers_has(core, run->worker) ? run->worker : submit->worker;
+        runs_resume(core, run, (struct record_run_resumed){worker, .ceilings = &terms->ceilings});
+    } else if (run_undelivered(run)) {
+        run_workers_offer(core, request, submit->worker);
+    }
+    budgets_note_user(core, run);
+}
+
+/* The worker is left out, since a client that submits again after its own restart has a new one. */
+static const char *fingerprint_of(const struct msg_submit *submit, struct arena *arena)
+{
+    if (submit->fingerprint)
+        return submit->fingerprint;
+    struct msg body = {.type = MSG_SUBMIT, .submit = *submit};
+    body.submit.worker = g_str_equal(submit->worker, WORKER_FLEET) ? WORKER_FLEET : "";
+    return arena_text(arena, msg_digest(&body, "").text);
+}
+
+/* `source` is the run that it is forked from, or NULL. */
+static struct run *start(struct core *core, const struct request *request,
+                         const struct run_terms *terms, const struct run *source)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const struct msg_submit *submit = &request->msg->submit;
+    const struct ceilings *ceilings = &terms->ceilings;
+    const char *task = source ? source->submission->task : submit->task;
+    struct record_run_started started = {
+        .name = terms->pipeline->name,
+        .task = task ? task : "",
+        .workspace = submit->workspace,
+        .worker = submit->worker,
+        .group = g_str_equal(submit->worker, WORKER_FLEET) ? request->peer : NULL,
+        .key = submit->key,
+        .conversation = !task,
+        .forked_from = source ? source->id : NULL,
+        .ceilings = ceilings->max_nanousd.known || ceilings->batch ? ceilings : NULL,
+        .pipeline = terms->pipeline,
+        .fingerprint = fingerprint_of(submit, arena)};
+    workers_expect(core, submit->worker);
+    struct run *run = run_cache_start(core, request->msg->run, &started);
+    budgets_note_user(core, run);
+    if (source)
+        interpreter_begin_fork(core, run, source, submit->fork->from);
+    return run;
+}
+
+/* A run from a journal of format 1 has no fingerprint, so its task and name stand for one. */
+static bool was_started_by(const struct run *run, const struct msg_submit *submit)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const struct record_run_started *started = run->submission;
+    if (started->fingerprint)
+        return g_str_equal(started->fingerprint, fingerprint_of(submit, arena));
+    return g_str_equal(started->name, submit->pipeline->name) &&
+           (submit->fork ? g_strcmp0(started->forked_from, submit->fork->run) == 0
+                         : g_str_equal(started->task, submit->task ? submit->task : ""));
+}
+
+/* The source of a fork, or the latest run with the same key. There may be neither. */
+static int find_earlier(struct core *core, const struct msg_submit *submit, struct run **earlier,
+                        struct error *err)
+{
+    *earlier = NULL;
+    if (submit->fork) {
+        *earlier = run_cache_require(core, submit->fork->run, err);
+        return *earlier ? forks_check(*earlier, submit->pipeline, submit->fork->from, err) : -1;
+    }
+    if (submit->key && run_cache_find(core, NULL, submit->key, earlier, err) < 0)
+        return -1;
+    if (*earlier && run_is_on_fleet(*earlier) != g_str_equal(submit->worker, WORKER_FLEET))
+        return error_set(
+            err, "an earlier batch of this name ran %s the fleet; do the same, or use a new name",
+            run_is_on_fleet(*earlier) ? "on" : "off");
+    return 0;
+}
+
+static struct run *start_or_take_up(struct core *core, struct request *request, struct error *err)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const struct msg_submit *submit = &request->msg->submit;
+    struct run *earlier;
+    if (run_workers_check(core, request, submit->worker, err) < 0 ||
+        find_earlier(core, submit, &earlier, err) < 0)
+        return NULL;
+    struct run_terms terms = {.pipeline = submit->pipeline};
+    if (submit->ceilings)
+        terms.ceilings = *submit->ceilings;
+    if (!terms.ceilings.batch)
+        terms.ceilings.batch = budgets_first_set(core, submit->batch_budgets);
+    terms = ceilings_inherit(earlier, terms, arena);
+    if (budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
+        return NULL;
+    if (submit->fork || !earlier)
+        return start(core, request, &terms, earlier);
+    if (!must_start_afresh(earlier, submit)) {
+        request->run = earlier;
+        take_up(core, request, &terms);
+        return earlier;
+    }
+    if (earlier->lifecycle.stopped == RUN_PAUSED)
+        run_end(core, earlier, RUN_CANCELLED, NULL);
+    return start(core, request, &terms, NULL);
+}
+
+int on_submit(struct core *core, struct request *request, struct error *err)
+{
+    struct run *run;
+    if (check_submission(request->msg, err) < 0 ||
+        run_cache_find(core, request->msg->run, NULL, &run, err) < 0)
+        return -1;
+    if (run && !was_started_by(run, &request->msg->submit)) {
+        request->code = REFUSAL_CONFLICT;
+        return error_set(err, "run %s was started by a different request; use a new id", run->id);
+    }
+    if (!run && !(run = start_or_take_up(core, request, err)))
+        return -1;
+    request->run = run;
+    return 0;
+}

@@ -1,0 +1,54 @@
+#include "broker/core/handlers/workers.h"
+
+#include <string.h>
+
+#include "broker/core/flow/recovery.h"
+#include "broker/core/scheduler/actor_pool.h"
+#include "broker/core/scheduler/leases.h"
+#include "broker/core/scheduler/workers.h"
+
+#define HEARTBEAT_BYTES_MAX (256 * KIB)
+
+int on_heartbeat(struct core *core, struct request *request, struct error *err)
+{
+    const struct msg_heartbeat *heartbeat = &request->msg->heartbeat;
+    if (strlen(heartbeat->name) > 2 * (size_t)NAME_BYTES_MAX)
+        return error_set(err, "the worker's name is too long");
+    if (shape_packed_size(msg_heartbeat_shape(), heartbeat) > HEARTBEAT_BYTES_MAX)
+        return error_set(err, "the worker's tags and the names of its variables are too many");
+    if (peer_key(request->peer) && !heartbeat->fleet)
+        return error_set(err, "a worker on another host must offer itself to the fleet");
+    workers_take_heartbeat(core, request->peer, heartbeat);
+    request->answer.type = MSG_OK;
+    return 0;
+}
+
+int on_farewell(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    struct worker *worker = workers_find(core, request->peer);
+    if (worker)
+        recovery_lose_worker(core, worker, "its worker has left");
+    request->answer.type = MSG_OK;
+    return 0;
+}
+
+int on_exited(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    const struct msg_exited *exited = &request->msg->exited;
+    struct actor *actor = actor_pool_find(core, peer_beside(request->peer, exited->actor).text);
+    struct worker *worker = workers_find(core, request->peer);
+    /* The worker takes any `ok` as proof that its leases stand, so this must count as a heartbeat.
+     */
+    if (worker)
+        worker->heard_ms = core->now.monotonic_ms;
+    if (actor && actor->worker == worker)
+        recovery_lose_actor(core, actor, actor->kill_reason ? actor->kill_reason : exited->cause);
+    request->answer.type = MSG_OK;
+    return 0;
+}
+
+int on_hello(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    leases_greet(core, request->peer, request->msg);
+    return 0;
+}

@@ -1,0 +1,1 @@
+troupe_library(core_ledger USES core_state)

@@ -1,0 +1,21 @@
+/* calls.h - where a model call is paid for: its worst case is held first, and then settled. */
+#ifndef BROKER_CORE_LEDGER_CALLS_H
+#define BROKER_CORE_LEDGER_CALLS_H
+#include "broker/core/state/context.h"
+
+/* Records the hold, once admission has granted it. */
+void calls_open(struct core *core, struct lease *lease, int64_t report,
+                const struct reservation *reservation, struct maybe_int worst_nanousd);
+/* The answer that lets the actor make its open call. */
+struct msg_proceed calls_grant(const struct core *core, const struct lease *lease);
+/* Counts the holds of a run that has been replayed. */
+void calls_adopt(struct core *core, const struct run *run);
+
+/* Charges the call what it cost; a repeat changes nothing. The reply is recorded only with
+ * keep_reply. Returns whether a reply was recorded. */
+bool calls_settle(struct core *core, struct lease *lease, int64_t report,
+                  const struct settlement *settlement, bool keep_reply);
+/* Charges the lease's open call, if it has one, its whole hold as unconfirmed. For when no actor is
+ * left to say what it used. */
+void calls_give_up(struct core *core, struct lease *lease, const char *cause);
+#endif

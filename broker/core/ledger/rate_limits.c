@@ -1,0 +1,92 @@
+#include "broker/core/ledger/rate_limits.h"
+
+#include "broker/core/ledger/ledger_state.h"
+
+#define MINUTE_MS ((int64_t)60000)
+/* A longer Retry-After is for a quota. Each run should then fail with that cause, and not wait. */
+#define BACK_OFF_MS_MAX (10 * MINUTE_MS)
+
+struct rate_limit {
+    int64_t open_calls;
+    struct provider_fact fact; /* in wall time, so that it outlasts the broker */
+    char name[];
+};
+
+static char *fact_name(const struct rate_limit *limit)
+{
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, limit->name, -1);
+}
+
+struct rate_limit *rate_limits_find(struct core *core, const struct provider *provider)
+{
+    g_autoptr(GString) name = g_string_new(provider->base_url);
+    g_string_append(g_string_append_c(name, ' '),
+                    provider->api_key_env ? provider->api_key_env : "");
+    struct rate_limit *limit = g_hash_table_lookup(core->ledger->rate_limits, name->str);
+    if (limit)
+        return limit;
+    limit = g_malloc0(sizeof *limit + name->len + 1);
+    g_strlcpy(limit->name, name->str, name->len + 1);
+    g_autoptr(Arena) arena = arena_create();
+    g_autofree char *stored = fact_name(limit);
+    core_get_fact(core, FACT_PROVIDER, stored, provider_fact_shape(), &limit->fact, arena);
+    g_hash_table_insert(core->ledger->rate_limits, limit->name, limit);
+    return limit;
+}
+
+static void store(struct core *core, const struct rate_limit *limit)
+{
+    g_autofree char *name = fact_name(limit);
+    core_put_fact(core, FACT_PROVIDER, name, NULL, provider_fact_shape(), &limit->fact);
+}
+
+int64_t rate_limit_wait_ms(const struct core *core, struct rate_limit *limit,
+                           const struct provider *provider)
+{
+    struct provider_fact *fact = &limit->fact;
+    int64_t now_ms = core->now.wall_ms;
+    if (provider->max_concurrent && limit->open_calls >= provider->max_concurrent)
+        return INT64_MAX;
+    /* The clock may have been set back. */
+    fact->last_call = MIN(fact->last_call, now_ms);
+    fact->not_before = MIN(fact->not_before, now_ms + BACK_OFF_MS_MAX);
+    /* Calls are evenly spaced, since providers enforce a limit per minute over shorter spans too.
+     */
+    int64_t rate = provider->requests_per_minute;
+    int64_t spacing_ms = rate ? (MINUTE_MS + rate - 1) / rate : 0;
+    return MAX(MAX(fact->not_before, fact->last_call + spacing_ms) - now_ms, 0);
+}
+
+void rate_limits_open_call(struct core *core, const struct provider *provider, bool is_new)
+{
+    struct rate_limit *limit = rate_limits_find(core, provider);
+    limit->open_calls++;
+    if (is_new)
+        limit->fact.last_call = core->now.wall_ms;
+    if (is_new && provider->requests_per_minute)
+        store(core, limit);
+}
+
+void rate_limits_close_call(struct core *core, const struct provider *provider)
+{
+    rate_limits_find(core, provider)->open_calls--;
+}
+
+void rate_limits_back_off(struct core *core, const struct provider *provider, int64_t wait_ms)
+{
+    if (wait_ms > BACK_OFF_MS_MAX)
+        return;
+    struct rate_limit *limit = rate_limits_find(core, provider);
+    limit->fact.not_before = MAX(limit->fact.not_before, core->now.wall_ms + wait_ms);
+    store(core, limit);
+}
+
+static gboolean is_unused(UNUSED void *name, void *limit, UNUSED void *context)
+{
+    return !((struct rate_limit *)limit)->open_calls;
+}
+
+void rate_limits_forget_unused(struct core *core)
+{
+    g_hash_table_foreach_remove(core->ledger->rate_limits, is_unused, NULL);
+}

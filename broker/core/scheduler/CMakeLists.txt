@@ -1,0 +1,1 @@
+troupe_library(core_scheduler USES core_state)

@@ -1,0 +1,1 @@
+troupe_library(core_state USES broker_types pipeline)

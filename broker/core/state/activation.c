@@ -1,0 +1,69 @@
+#include "broker/core/state/activation.h"
+
+#include "broker/core/state/run.h"
+#include "common/pipeline/kinds.h"
+
+struct turn *activation_open_turn(const struct activation *activation)
+{
+    return activation->turn && !activation->turn->finish ? activation->turn : NULL;
+}
+
+struct lease *activation_held_lease(const struct activation *activation)
+{
+    return activation->turn && activation->turn->lease->held ? activation->turn->lease : NULL;
+}
+
+bool activation_is_scheduled(const struct activation *activation)
+{
+    return activation->live.queue || activation->live.actor;
+}
+
+bool activation_has_unknown_outcome(const struct activation *activation)
+{
+    const struct turn *turn = activation->turn;
+    /* The unknown outcome of an action is not meant here: the model is told of that, and decides.
+     */
+    return turn && turn->progress.open_intent && !turn->progress.decision &&
+           !agent_may_repeat_turn(activation->agent);
+}
+
+bool activation_may_wake(const struct activation *activation)
+{
+    return activation->timers.wakeup || activation->timers.interval_due_ms ||
+           activation->jobs.running || activation->jobs.unannounced;
+}
+
+int64_t activation_interval_due_ms(const struct activation *activation)
+{
+    return activation->run->lifecycle.failure ? 0 : activation->timers.interval_due_ms;
+}
+
+bool activation_is_out_of_turns(const struct activation *activation)
+{
+    return activation->agent->max_turns &&
+           activation->unattended_turns >= activation->agent->max_turns;
+}
+
+bool activation_outlives_failure(const struct activation *activation)
+{
+    return run_is_conversation(activation->run) || activation->agent->every_ms;
+}
+
+struct job *activation_job(const struct activation *activation, const char *id)
+{
+    g_autofree char *key = g_strconcat(activation->key, "/", id, NULL);
+    return g_hash_table_lookup(activation->run->background.jobs, key);
+}
+
+const struct action *turn_next_action(const struct turn *turn)
+{
+    const struct decision *decision = turn->progress.decision;
+    return decision && turn->progress.results < decision->actions.count
+               ? &decision->actions.items[turn->progress.results]
+               : NULL;
+}
+
+struct maybe_int tally_cost(const struct tally *tally)
+{
+    return (struct maybe_int){!tally->unknown_costs, tally->cost_nanousd};
+}

@@ -1,0 +1,193 @@
+/* apply_steps.c - what happens within a turn: model calls, decisions and tools. */
+#include "broker/core/state/change.h"
+
+#include "common/base/money.h"
+#include "common/pipeline/gate.h"
+#include "common/pipeline/kinds.h"
+#include "common/pipeline/pipeline.h"
+
+static void tally_add(struct tally *sum, const struct tally *part, int sign)
+{
+    sum->cost_nanousd = money_add(sum->cost_nanousd, sign * part->cost_nanousd);
+    sum->unconfirmed_nanousd =
+        money_add(sum->unconfirmed_nanousd, sign * part->unconfirmed_nanousd);
+    sum->input_tokens += sign * part->input_tokens;
+    sum->cached_input_tokens += sign * part->cached_input_tokens;
+    sum->output_tokens += sign * part->output_tokens;
+    sum->unknown_costs += sign * part->unknown_costs;
+    sum->unknown_usages += sign * part->unknown_usages;
+}
+
+bool apply_step_started(const struct change *change)
+{
+    change->turn->steps = change->record->step_started.step;
+    return true;
+}
+
+bool apply_call_reserved(const struct change *change)
+{
+    struct call *call = arena_new(change->run->arena, struct call, 1);
+    *call = (struct call){.id = change->record->run_seq,
+                          .lease = change->lease,
+                          .model = change->turn->activation->agent->model,
+                          .budgets = run_shared_budgets(change->run),
+                          .reserved_nanousd = change->record->call_reserved.reserved_nanousd};
+    g_hash_table_insert(change->run->account.calls, &call->id, call);
+    change->turn->open_call = call;
+    change->run->account.held_nanousd += call->reserved_nanousd.value;
+    return true;
+}
+
+static struct tally tally_of(const struct record_model_call *call)
+{
+    const struct usage usage = call->usage ? *call->usage : (struct usage){0};
+    /* An attempt that broke off has an unconfirmed charge, so it does not make the total unknown.
+     */
+    bool only_broke_off = !call->reply && call->unconfirmed_nanousd;
+    return (struct tally){.cost_nanousd = call->cost_nanousd.value,
+                          .unconfirmed_nanousd = call->unconfirmed_nanousd,
+                          .input_tokens = usage.input_tokens,
+                          .cached_input_tokens = usage.cached_input_tokens,
+                          .output_tokens = usage.output_tokens,
+                          .unknown_costs = !call->cost_nanousd.known && !only_broke_off,
+                          .unknown_usages = call->reply && !call->usage};
+}
+
+/* Keeps a reply that is not part of the transcript, so that a successor need not pay for it again.
+ */
+static void recall(const struct change *change, const struct reply *reply)
+{
+    struct reply_list *recalled = &change->turn->recalled;
+    struct reply *replies = arena_new(change->run->arena, struct reply, recalled->count + 1);
+    for (size_t i = 0; i < recalled->count; i++)
+        replies[i] = recalled->items[i];
+    replies[recalled->count] = *COPY(change->run->arena, reply, reply);
+    *recalled = (struct reply_list){replies, recalled->count + 1};
+    change->activation->trouble.deaths = 0;
+}
+
+bool apply_model_call(const struct change *change)
+{
+    struct run *run = change->run;
+    const struct record_model_call *outcome = &change->record->model_call;
+    struct call *call = g_hash_table_lookup(run->account.calls, &outcome->call);
+    if (!call)
+        return false;
+    struct tally charge = tally_of(outcome);
+    struct tally difference = charge;
+    tally_add(&difference, &call->presumed, -1);
+    tally_add(&change->turn->tally, &difference, 1);
+    tally_add(&run->account.tally, &difference, 1);
+    if (!call->presumed_seq)
+        run->account.held_nanousd -= call->reserved_nanousd.value;
+    if (outcome->lost) {
+        call->presumed = charge;
+        call->presumed_seq = change->record->seq;
+    } else {
+        g_hash_table_remove(run->account.calls, &call->id);
+        change->turn->retries = outcome->retry_ms ? change->turn->retries + 1 : 0;
+    }
+    if (change->turn->open_call == call)
+        change->turn->open_call = NULL;
+    if (outcome->reply && kind_of(change->activation->agent)->recalls_replies)
+        recall(change, outcome->reply);
+    else if (outcome->reply)
+        change_add_entry(change, (struct entry){.role = ROLE_ASSISTANT,
+                                                .reply = outcome->reply,
+                                                .usage = outcome->usage});
+    return true;
+}
+
+bool apply_decision(const struct change *change)
+{
+    if (kind_of(change->activation->agent)->recalls_replies) {
+        g_autoptr(Arena) arena = arena_create();
+        const struct decision *decision = &change->record->decision;
+        change_add_entry(change, (struct entry){.role = ROLE_ASSISTANT,
+                                                .reply = decision_as_reply(decision, arena)});
+        change->turn->recalled = (struct reply_list){0};
+        change->turn->steps = decision->step;
+    }
+    struct entry *entry = turn_last_reply(change->turn);
+    if (!entry || entry->decision)
+        return false;
+    entry->decision = COPY(change->run->arena, decision, &change->record->decision);
+    change->turn->progress = (struct progress){entry->decision};
+    return true;
+}
+
+bool apply_tool_started(const struct change *change)
+{
+    struct turn *turn = change->turn;
+    const struct record_tool_started *start = &change->record->tool_started;
+    turn->began_tool = true;
+    if (kind_of(change->activation->agent)->runs_own_tools) {
+        if (turn->permit && g_str_equal(turn->permit->request->call_id, start->call_id))
+            turn->permit = NULL;
+        change->lease->permit_report = change->record->report;
+        turn->progress.arguments = arena_text(change->run->arena, start->arguments);
+        return true;
+    }
+    const struct action *action = turn_next_action(turn);
+    if (!action)
+        return false;
+    EACH (tool, change->activation->agent->tools)
+        if (g_strcmp0(tool->name, action->source) == 0 && tool_uses_files(tool))
+            activation_set_affinity(change->activation, change->lease->workspace_id);
+    if (action->digest)
+        g_hash_table_remove(change->run->approvals.unknown_outcomes, action->digest);
+    struct progress *progress = &turn->progress;
+    if (progress->approvals)
+        progress->approvals[progress->results] = NULL;
+    progress->open_intent = change->record->run_seq;
+    progress->arguments = g_str_equal(start->arguments, action->arguments)
+                              ? action->arguments
+                              : arena_text(change->run->arena, start->arguments);
+    return true;
+}
+
+bool apply_tool_finished(const struct change *change)
+{
+    const struct record_tool_finished *result = &change->record->tool_finished;
+    struct turn *turn = change->turn;
+    const struct action *action = turn_next_action(turn);
+    if (!action)
+        return kind_of(change->activation->agent)->runs_own_tools;
+    if (result->outcome == OUTCOME_UNKNOWN && action->digest &&
+        !gate_may_repeat(turn->activation->agent, action))
+        g_hash_table_add(change->run->approvals.unknown_outcomes, (char *)action->digest);
+    turn->progress.open_intent = 0;
+    turn->progress.results++;
+    change_add_entry(change, (struct entry){.role = ROLE_TOOL,
+                                            .text = result->output,
+                                            .call_id = action->id,
+                                            .is_error = result->outcome != OUTCOME_OK,
+                                            .done = result->done});
+    return true;
+}
+
+bool apply_note(const struct change *change)
+{
+    change_add_entry(
+        change,
+        (struct entry){.role = ROLE_USER, .text = change->record->correction.text, .note = true});
+    return true;
+}
+
+bool apply_context_trimmed(const struct change *change)
+{
+    struct run *run = change->run;
+    struct trim *trim = arena_new(run->arena, struct trim, 1);
+    trim->id = change->record->run_seq;
+    trim->record = COPY(run->arena, record_context_trimmed, &change->record->context_trimmed);
+    change->turn->trim = trim;
+    return true;
+}
+
+bool apply_command_started(const struct change *change)
+{
+    change->turn->progress.open_intent = change->record->run_seq;
+    change->turn->steps = 1;
+    activation_set_affinity(change->activation, change->lease->workspace_id);
+    return true;
+}

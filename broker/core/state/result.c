@@ -1,0 +1,201 @@
+#include "broker/core/state/result.h"
+
+#include <string.h>
+
+#include "broker/core/state/transcript.h"
+#include "common/base/money.h"
+#include "common/base/text.h"
+
+#define ROW_TASK_BYTES 120
+/* Roughly what an item takes besides its text. */
+#define ITEM_BYTES 200
+
+static struct maybe_real cost_usd(const struct tally *tally)
+{
+    return (struct maybe_real){tally_cost(tally).known, money_to_usd(tally->cost_nanousd)};
+}
+
+static struct maybe_real unconfirmed_usd(const struct tally *tally)
+{
+    return known_real(money_to_usd(tally->unconfirmed_nanousd));
+}
+
+static struct result_turn describe_turn(const struct run *run, const struct turn *turn)
+{
+    const struct tally *tally = &turn->tally;
+    bool counted = !tally->unknown_usages;
+    enum finish finish = turn->finish;
+    /* An open turn of a stopped run goes on if the run is resumed. */
+    if (!finish && run->lifecycle.stopped)
+        finish = turn->activation->trouble.halt ? turn->activation->trouble.halt->finish
+                                                : FINISH_INTERRUPTED;
+    return (struct result_turn){.agent = turn->activation->agent->name,
+                                .finish = finish,
+                                .steps = turn->steps,
+                                .text = turn->text,
+                                .cost_usd = cost_usd(tally),
+                                .input_tokens = {counted, tally->input_tokens},
+                                .cached_input_tokens = {counted, tally->cached_input_tokens},
+                                .output_tokens = {counted, tally->output_tokens}};
+}
+
+static struct result_message describe_message(const struct message *message)
+{
+    if (!message->turn)
+        return (struct result_message){ROLE_USER, NULL, message->text};
+    return (struct result_message){ROLE_ASSISTANT, message->turn->activation->agent->name,
+                                   message->text};
+}
+
+/* How much of a page has been filled. */
+struct room {
+    size_t bytes;
+    bool more;
+};
+
+static bool take_room(struct room *room, const char *text)
+{
+    if (room->bytes > PAGE_BYTES)
+        room->more = true;
+    else
+        room->bytes += ITEM_BYTES + strlen(text);
+    return !room->more;
+}
+
+static void add_outputs(struct result *result, const struct run *run, size_t from,
+                        struct room *room, struct arena *arena)
+{
+    const struct yielded *all = (const void *)run->flow.outputs->data;
+    struct result_output *outputs = arena_new(arena, struct result_output, run->flow.outputs->len);
+    result->outputs.items = outputs;
+    for (size_t i = from;
+         i < run->flow.outputs->len && take_room(room, all[i].activation->messages.reply->text);
+         i++) {
+        const struct message *reply = all[i].activation->messages.reply;
+        outputs[result->outputs.count++] = (struct result_output){
+            all[i].activation->agent->name, all[i].kind, reply->text, reply->turn->depth};
+    }
+}
+
+static void set_output(struct result *result, const struct run *run)
+{
+    const struct activation *speaker =
+        run_is_conversation(run) ? g_hash_table_lookup(run->flow.activations, "") : NULL;
+    const struct agent *agent = speaker ? speaker->agent : NULL;
+    if (speaker && speaker->messages.reply &&
+        run->conversation.last_outcome.finish == FINISH_DONE && !speaker->messages.prompt)
+        result->output = speaker->messages.reply->text;
+    for (guint i = run->flow.outputs->len; !result->output && i-- > 0;) {
+        const struct yielded *output = &g_array_index(run->flow.outputs, struct yielded, i);
+        agent = output->activation->agent;
+        result->output =
+            output->kind == OUTPUT_FINAL ? output->activation->messages.reply->text : NULL;
+    }
+    result->data = agent && agent->output_schema ? result->output : NULL;
+}
+
+struct approval_row result_approval(const struct approval *approval)
+{
+    const struct record_approval_requested *request = approval->request;
+    const struct run *run = approval->activation->run;
+    return (struct approval_row){.id = request->id,
+                                 .run = run->id,
+                                 .kind = request->kind,
+                                 .agent = approval->activation->agent->name,
+                                 .tool = request->tool,
+                                 .arguments = request->arguments,
+                                 .text = request->text,
+                                 .calls = request->calls,
+                                 .caution = request->caution,
+                                 .workspace = run->submission->workspace,
+                                 .time = approval->time,
+                                 .seq = approval->seq};
+}
+
+static void add_pending(struct result *result, const struct run *run, size_t from,
+                        struct room *room, struct arena *arena)
+{
+    struct approval_row *rows = arena_new(arena, struct approval_row, run->approvals.pending->len);
+    result->pending.items = rows;
+    for (size_t i = from; i < run->approvals.pending->len && take_room(room, ""); i++) {
+        rows[result->pending.count] = result_approval(run->approvals.pending->pdata[i]);
+        room->bytes += shape_packed_size(approval_row_shape(), &rows[result->pending.count++]);
+    }
+}
+
+static void add_conversation(struct result *result, const struct run *run, size_t from,
+                             struct room *room, struct arena *arena)
+{
+    size_t depth = (size_t)run->conversation.latest->depth;
+    const struct message **conversation = conversation_up_to(run->conversation.latest, arena);
+    struct result_message *messages = arena_new(arena, struct result_message, depth);
+    result->conversation.items = messages;
+    for (size_t i = from; i < depth && take_room(room, conversation[i]->text); i++)
+        messages[result->conversation.count++] = describe_message(conversation[i]);
+}
+
+static void add_turns(struct result *result, const struct run *run, size_t from, struct room *room,
+                      struct arena *arena)
+{
+    struct turn **all = (struct turn **)run->conversation.turns->pdata;
+    struct result_turn *turns = arena_new(arena, struct result_turn, run->conversation.turns->len);
+    result->turns.items = turns;
+    for (size_t i = from; i < run->conversation.turns->len && take_room(room, all[i]->text); i++)
+        turns[result->turns.count++] = describe_turn(run, all[i]);
+}
+
+struct msg_result result_page(const struct run *run, const struct msg_show *request,
+                              struct arena *arena)
+{
+    const char *error =
+        run->lifecycle.failure ? run->lifecycle.failure : run->conversation.last_outcome.error;
+    struct result *result = arena_new(arena, struct result, 1);
+    *result = (struct result){.id = run->id,
+                              .name = run->submission->name,
+                              .status = run_status(run),
+                              .reason = run->lifecycle.reason,
+                              .error = run->lifecycle.stopped ? run->lifecycle.error : error,
+                              .cost_usd = cost_usd(&run->account.tally),
+                              .unconfirmed_usd = unconfirmed_usd(&run->account.tally),
+                              .session_id = run->conversation.session_id};
+    set_output(result, run);
+    struct room room = {0};
+    add_pending(result, run, (size_t)request->pending, &room, arena);
+    if (!request->bare)
+        add_outputs(result, run, (size_t)request->outputs, &room, arena);
+    if (!request->bare && !request->brief)
+        add_conversation(result, run, (size_t)request->conversation, &room, arena);
+    if (!request->bare)
+        add_turns(result, run, (size_t)request->turns, &room, arena);
+    return (struct msg_result){
+        .result = result,
+        .more = room.more,
+        .run_seq = run->run_seq,
+        .is_conversation = run_is_conversation(run),
+        .last = run->conversation.last_outcome.finish ? &run->conversation.last_outcome : NULL,
+        .prompt =
+            run->conversation.prompt_outcome.finish ? &run->conversation.prompt_outcome : NULL,
+        .held_back = run->lifecycle.held_back,
+        .max_nanousd = run_ceiling(run),
+        .undelivered = (int64_t)run_undelivered(run)};
+}
+
+struct run_row result_row(const struct run *run, struct arena *arena)
+{
+    const char *task = run->conversation.title;
+    return (struct run_row){.id = run->id,
+                            .name = run->submission->name,
+                            .status = run_status(run),
+                            .reason = run->lifecycle.reason,
+                            .task = arena_bytes(arena, task, text_fit(task, ROW_TASK_BYTES)),
+                            .turns = run->conversation.turns->len,
+                            .cost_usd = cost_usd(&run->account.tally),
+                            .unconfirmed_usd = unconfirmed_usd(&run->account.tally),
+                            .held_back =
+                                run->lifecycle.held_back && run_status(run) == RUN_SLEEPING,
+                            .wakes = run_wakes_ms(run),
+                            .undelivered = (int64_t)run_undelivered(run),
+                            .seq = run->number,
+                            .started = run->started_ms,
+                            .updated = run->updated_ms};
+}

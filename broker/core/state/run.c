@@ -1,0 +1,177 @@
+#include "broker/core/state/run.h"
+
+#include "common/base/each.h"
+
+static GHashTable *table_by_id(void)
+{
+    return g_hash_table_new(g_int64_hash, g_int64_equal);
+}
+
+static GHashTable *table_by_name(void)
+{
+    return g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+static void job_clear(void *job)
+{
+    g_clear_pointer(&((struct job *)job)->output_so_far, g_free);
+}
+
+struct run *run_create(const char *id)
+{
+    struct run *run = g_new(struct run, 1);
+    *run = (struct run){
+        .arena = arena_create(),
+        .conversation = {.messages = table_by_id(), .turns = g_ptr_array_new()},
+        .flow = {.activations = table_by_name(),
+                 .nodes = table_by_name(),
+                 .turns = g_ptr_array_new(),
+                 .outputs = g_array_new(FALSE, FALSE, sizeof(struct yielded))},
+        .leases = {.by_epoch = table_by_id(),
+                   .affinities = g_array_new(FALSE, FALSE, sizeof(struct workspace_affinity))},
+        .account = {.calls = table_by_id()},
+        .approvals = {.by_id = table_by_name(),
+                      .pending = g_ptr_array_new(),
+                      .unknown_outcomes = table_by_name()},
+        .background = {.activations = g_ptr_array_new(),
+                       .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, job_clear),
+                       .unannounced = g_ptr_array_new()},
+        .live = {.waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter))}};
+    run->id = arena_text(run->arena, id);
+    return run;
+}
+
+void run_destroy(struct run *run)
+{
+    if (!run)
+        return;
+    EACH_IN (struct turn, turn, run->flow.turns)
+        g_ptr_array_unref(turn->entries);
+    GHashTable *tables[] = {run->conversation.messages,
+                            run->flow.activations,
+                            run->flow.nodes,
+                            run->leases.by_epoch,
+                            run->account.calls,
+                            run->approvals.by_id,
+                            run->approvals.unknown_outcomes,
+                            run->background.jobs};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    GPtrArray *lists[] = {run->conversation.turns, run->flow.turns, run->approvals.pending,
+                          run->background.activations, run->background.unannounced};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_ptr_array_unref(lists[i]);
+    g_array_unref(run->flow.outputs);
+    g_array_unref(run->leases.affinities);
+    g_array_unref(run->live.waiters);
+    arena_destroy(run->arena);
+    g_free(run);
+}
+
+struct activation *run_activation(struct run *run, const char *key, const struct agent *agent)
+{
+    struct activation *activation = g_hash_table_lookup(run->flow.activations, key);
+    if (activation)
+        return activation;
+    activation = arena_new(run->arena, struct activation, 1);
+    *activation = (struct activation){
+        .key = arena_text(run->arena, key), .run = run, .lease_kind = LEASE_TURN, .agent = agent};
+    if (run_is_conversation(run))
+        activation->messages.input = activation->messages.head = run->conversation.task;
+    g_hash_table_insert(run->flow.activations, (char *)activation->key, activation);
+    return activation;
+}
+
+struct node_state *run_node(struct run *run, const char *path)
+{
+    struct node_state *node = g_hash_table_lookup(run->flow.nodes, path);
+    if (!node)
+        g_hash_table_insert(run->flow.nodes, arena_text(run->arena, path),
+                            node = arena_new(run->arena, struct node_state, 1));
+    return node;
+}
+
+enum run_status run_status(const struct run *run)
+{
+    if (run->lifecycle.stopped)
+        return run->lifecycle.stopped;
+    if (run->live.working || run->lifecycle.stopping)
+        return run->flow.turns->len ? RUN_RUNNING : RUN_QUEUED;
+    if (run->approvals.pending->len)
+        return RUN_WAITING;
+    EACH_VALUE (const struct activation, activation, run->flow.activations)
+        if (activation_may_wake(activation))
+            return RUN_SLEEPING;
+    return run_is_conversation(run) ? RUN_IDLE : RUN_RUNNING;
+}
+
+bool run_is_conversation(const struct run *run)
+{
+    return run->submission->conversation;
+}
+
+bool run_is_on_fleet(const struct run *run)
+{
+    return g_str_equal(run->worker, WORKER_FLEET);
+}
+
+bool run_has_finished(const struct run *run)
+{
+    return run->lifecycle.stopped && run->lifecycle.stopped != RUN_PAUSED;
+}
+
+bool run_is_closed(const struct run *run)
+{
+    enum run_status status =
+        run->lifecycle.stopping ? run->lifecycle.stopping->status : run->lifecycle.stopped;
+    return status == RUN_DONE || status == RUN_CANCELLED;
+}
+
+bool run_has_actors_at_work(const struct run *run)
+{
+    return run->leases.held[LEASE_TURN] || run->leases.held[LEASE_JOB];
+}
+
+/* 0 stands for never. */
+static int64_t sooner(int64_t a_ms, int64_t b_ms)
+{
+    return a_ms && b_ms ? MIN(a_ms, b_ms) : MAX(a_ms, b_ms);
+}
+
+int64_t run_wakes_ms(const struct run *run)
+{
+    int64_t wakes_ms = 0;
+    if (run->lifecycle.stopped || run->lifecycle.stopping || run->lifecycle.held_back ||
+        !run->background.had_timers)
+        return 0;
+    EACH_VALUE (const struct activation, activation, run->flow.activations) {
+        const struct record_wakeup_scheduled *wakeup = activation->timers.wakeup;
+        if (!activation->messages.prompt && !activation->pending_approvals &&
+            !activation_is_out_of_turns(activation))
+            wakes_ms = sooner(
+                wakes_ms, sooner(activation_interval_due_ms(activation), wakeup ? wakeup->due : 0));
+    }
+    return wakes_ms;
+}
+
+size_t run_undelivered(const struct run *run)
+{
+    size_t count = 0;
+    EACH_IN (const struct activation, background, run->background.activations)
+        count += background->lease_kind == LEASE_NOTIFY;
+    return count;
+}
+
+struct maybe_int run_ceiling(const struct run *run)
+{
+    const struct pipeline_budget *budget = run->pipeline->budget;
+    return run->account.ceilings.max_nanousd.known || !budget ? run->account.ceilings.max_nanousd
+                                                              : budget->max_nanousd;
+}
+
+struct shared_budgets run_shared_budgets(const struct run *run)
+{
+    const char *shared = run->pipeline->budget ? run->pipeline->budget->shared : NULL;
+    const char *batch = run->account.ceilings.batch;
+    return (struct shared_budgets){{shared, g_strcmp0(shared, batch) ? batch : NULL}};
+}

@@ -1,0 +1,34 @@
+/* run_cache.h - which runs are in memory, and which of them the flow must advance.
+ *
+ * A run that has work for actors is always in memory. Any other costs only its row in the index,
+ * and is replayed from the journal when a message or a timer needs it. A run that these functions
+ * return lives at least until the next flush. */
+#ifndef BROKER_CORE_STATE_RUN_CACHE_H
+#define BROKER_CORE_STATE_RUN_CACHE_H
+#include "broker/core/state/context.h"
+
+/* Finds a run by id, or with a NULL id the latest with that key. *run is NULL if there is none. */
+int run_cache_find(struct core *core, const char *id, const char *key, struct run **run,
+                   struct error *err);
+/* NULL, with the reason, if there is no such run or it cannot be replayed. */
+struct run *run_cache_require(struct core *core, const char *id, struct error *err);
+/* The same with no reason, for work on many runs, where a damaged one must not stop the rest. */
+struct run *run_cache_load(struct core *core, const char *id);
+/* Loads every run that the query selects, oldest first. Caller frees the array. */
+GPtrArray *run_cache_load_all(struct core *core, struct run_query query);
+struct run *run_cache_start(struct core *core, const char *id,
+                            const struct record_run_started *submission);
+
+/* Something has happened that may let the run go on, or make it stop. The lower layers never
+ * advance a run themselves: they mark it, and flow_advance_dirty does the rest. */
+void run_mark_dirty(struct core *core, struct run *run);
+/* The next run that has been marked, or NULL. */
+struct run *run_cache_take_dirty(struct core *core);
+/* Has the next flush update the run's row in the index, and look at its waiters. */
+void run_mark_changed(struct core *core, struct run *run);
+
+/* `has_worker` says whether the scheduler knows the run's private worker. */
+void run_cache_write_index(struct core *core, struct run *run, bool has_worker);
+/* Ends a flush: drops from memory the runs that are no longer needed there. */
+void run_cache_release(struct core *core);
+#endif

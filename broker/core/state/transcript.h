@@ -1,0 +1,15 @@
+/* transcript.h - the conversation as one participant sees it. */
+#ifndef BROKER_CORE_STATE_TRANSCRIPT_H
+#define BROKER_CORE_STATE_TRANSCRIPT_H
+#include "broker/core/state/run.h"
+
+/* The conversation up to and including `last`, oldest first, in the arena. */
+const struct message **conversation_up_to(const struct message *last, struct arena *arena);
+
+/* The entries from number `from` on, as many as fit a page. They borrow from the run. */
+struct msg_page transcript_page(const struct turn *turn, size_t from, struct arena *arena);
+
+/* Describes dropping the entries before number `keep`. False if that would drop none. */
+bool transcript_trim(const struct turn *turn, size_t keep, struct record_context_trimmed *trim,
+                     struct arena *arena);
+#endif

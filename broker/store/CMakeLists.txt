@@ -1,0 +1,1 @@
+troupe_library(store USES broker_types PkgConfig::POSTGRES PkgConfig::SQLITE)
