@@ -38,7 +38,7 @@ static struct maybe_int first_reservation(const struct agent *agent)
     EACH (tool, agent->tools)
         count += offer_of(tool, &offers[count]);
     struct prompt prompt =
-        reasoner_of(agent)->brief(agent, (struct tool_offer_list){offers, count}, arena);
+        reasoner_of(agent)->base_prompt(agent, (struct tool_offer_list){offers, count}, arena);
     prompt.entries = (struct entry_list){&(struct entry){.role = ROLE_USER}, 1};
     return pricing_worst_case(agent->model, estimate_tokens_at_most(&prompt),
                               agent->model->max_tokens);

@@ -6,8 +6,8 @@
 
 #include "actors/cli/print.h"
 #include "actors/client/client.h"
-#include "actors/loader/pipeline_file.h"
-#include "actors/tools/sandbox/confine.h"
+#include "actors/loader/providers.h"
+#include "actors/tools/sandbox/probe.h"
 #include "common/host/process.h"
 
 #define FILES_LEAST 1024
@@ -74,7 +74,7 @@ static int check_keys(struct error *finding)
 {
     g_autoptr(GString) set = g_string_new(NULL);
     const char *name;
-    for (size_t i = 0; (name = pipeline_file_key_variable(i)); i++)
+    for (size_t i = 0; (name = providers_key_variable(i)); i++)
         if (g_getenv(name) && *g_getenv(name))
             g_string_append_printf(set, "%s%s", set->len ? ", " : "set: ", name);
     error_set(finding, "%s",

@@ -83,7 +83,7 @@ static int wait_on_link(struct client *client, struct poll_item *others, size_t 
                          client->uplink->addresses);
     if (unanswered_ms > WELCOME_TIMEOUT_MS)
         return error_set(err, "the broker does not answer; see %s/" HOME_LOG, client->home->path);
-    if (link_tend(client->link, &wait_ms, err) < 0)
+    if (link_before_sleep(client->link, &wait_ms, err) < 0)
         return -1;
     struct poll_item watches[POLL_ITEMS_MAX] = {{link_socket(client->link)}};
     for (size_t i = 0; i < count; i++)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "actors/connection/uplink.h"
-#include "actors/tools/sandbox/confine.h"
+#include "actors/tools/sandbox/workspace_check.h"
 
 static const char *find_workspace(const char *path, struct arena *arena, struct error *err)
 {

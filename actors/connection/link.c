@@ -165,7 +165,7 @@ static void check_connections(struct link *link, int64_t now_ms)
     }
 }
 
-int link_tend(struct link *link, int *wait_ms, struct error *err)
+int link_before_sleep(struct link *link, int *wait_ms, struct error *err)
 {
     int64_t now_ms = clock_monotonic_ms();
     const struct request *oldest;

@@ -24,7 +24,7 @@ bool link_read(struct link *link, struct msg *msg, struct arena *arena);
 
 /* Call it before each sleep; it may lower *wait_ms. Fails if the broker cannot be started, or has
  * refused the key. */
-int link_tend(struct link *link, int *wait_ms, struct error *err);
+int link_before_sleep(struct link *link, int *wait_ms, struct error *err);
 
 struct socket *link_socket(const struct link *link);
 #endif

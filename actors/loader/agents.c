@@ -1,13 +1,13 @@
 #include "actors/loader/agents.h"
 
-#include "actors/loader/command.h"
+#include "actors/loader/allow_deny.h"
+#include "actors/loader/argv.h"
 #include "actors/loader/expand.h"
-#include "actors/loader/gates.h"
+#include "actors/loader/inline_schema.h"
 #include "actors/loader/prices.h"
 #include "actors/loader/providers.h"
-#include "actors/loader/sandbox.h"
-#include "actors/loader/schemas.h"
-#include "actors/loader/tools.h"
+#include "actors/loader/sandbox_options.h"
+#include "actors/loader/tool_definitions.h"
 #include "common/base/duration.h"
 #include "common/base/limits.h"
 #include "common/base/money.h"
@@ -113,7 +113,7 @@ static int read_input(struct loader *loader, const struct node *node, void *slot
     return index < 0 ? -1 : 0;
 }
 
-static void finish_speaker(struct agent *agent)
+static void finish_instructions_and_turns(struct agent *agent)
 {
     if (text_is_blank(agent->instructions))
         agent->instructions = NULL;
@@ -129,10 +129,10 @@ static int finish_model_agent(struct loader *loader, const struct node *node, st
                            "the top of the file, or pass --model",
                            node->key);
     struct agent *agent = &draft->agent;
-    if (gate_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
-        gate_read(loader, draft->deny, agent->tools, &agent->deny) < 0)
+    if (allow_deny_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
+        allow_deny_read(loader, draft->deny, agent->tools, &agent->deny) < 0)
         return -1;
-    finish_speaker(agent);
+    finish_instructions_and_turns(agent);
     if (!agent->reasoning)
         agent->reasoning = REASONING_TOOLS;
     if (!agent->max_steps)
@@ -151,7 +151,7 @@ static int finish_command(UNUSED struct loader *loader, UNUSED const struct node
 }
 
 #define AT(field) offsetof(struct draft, field)
-static const struct key claude_code_keys[] = {
+static const struct map_key claude_code_keys[] = {
     {"command", read_argv, AT(command.argv)},
     {"env", read_variables, AT(command.env)},
     {"max_turn_usd", read_usd, AT(allowance_nanousd)},
@@ -166,13 +166,13 @@ static int finish_claude_code(struct loader *loader, const struct node *node, st
     draft->allowance_nanousd = known_int(ALLOWANCE_NANOUSD_DEFAULT);
     if (node_member(node, "env") && node_member(draft->claude_node, "env"))
         return loader_fail(loader, node, "agent \"%s\" has env twice; keep one", node->key);
-    if (keys_read(loader, draft->claude_node, claude_code_keys, "claude_code", draft) < 0 ||
-        gate_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
-        gate_read_unchecked(loader, draft->deny, &agent->deny) < 0)
+    if (map_keys_read(loader, draft->claude_node, claude_code_keys, "claude_code", draft) < 0 ||
+        allow_deny_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
+        allow_deny_read_unchecked(loader, draft->deny, &agent->deny) < 0)
         return -1;
     if (!draft->allowance_nanousd.value)
         return loader_fail(loader, draft->claude_node, "max_turn_usd must be more than 0");
-    finish_speaker(agent);
+    finish_instructions_and_turns(agent);
     draft->claude_code.allowance_nanousd = draft->allowance_nanousd.value;
     agent->claude_code = &draft->claude_code;
     return finish_command(loader, node, draft);
@@ -187,8 +187,8 @@ static int finish_external(struct loader *loader, UNUSED const struct node *node
                            struct draft *draft)
 {
     struct agent *agent = &draft->agent;
-    if (gate_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
-        gate_read_unchecked(loader, draft->deny, &agent->deny) < 0)
+    if (allow_deny_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
+        allow_deny_read_unchecked(loader, draft->deny, &agent->deny) < 0)
         return -1;
     draft->external.idempotent = draft->command.idempotent;
     agent->external = &draft->external;
@@ -204,8 +204,8 @@ enum {
     FOR_COMMAND = 1 << 1,
     FOR_CLAUDE_CODE = 1 << 2,
     FOR_EXTERNAL = 1 << 3,
-    FOR_THINKER = FOR_MODEL | FOR_EXTERNAL,
-    FOR_SPEAKER = FOR_MODEL | FOR_CLAUDE_CODE,
+    FOR_STEP_LOOP = FOR_MODEL | FOR_EXTERNAL,
+    FOR_MODEL_OR_CLAUDE = FOR_MODEL | FOR_CLAUDE_CODE,
     FOR_PROGRAM = FOR_COMMAND | FOR_CLAUDE_CODE,
 };
 
@@ -222,22 +222,23 @@ static const struct participant_kind {
     {FOR_MODEL, NULL, "a model agent", 3600000, finish_model_agent},
 };
 
-static const struct key agent_keys[] = {
-    {"instructions", read_text, AT(agent.instructions), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
-    {"model", read_model, AT(model), .kinds = FOR_THINKER},
-    {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_THINKER},
-    {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_THINKER},
+static const struct map_key agent_keys[] = {
+    {"instructions", read_text, AT(agent.instructions),
+     .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
+    {"model", read_model, AT(model), .kinds = FOR_STEP_LOOP},
+    {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_STEP_LOOP},
+    {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_STEP_LOOP},
     {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
-    {"allow", read_node, AT(allow), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
-    {"deny", read_node, AT(deny), .kinds = FOR_SPEAKER | FOR_EXTERNAL},
-    {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_THINKER},
+    {"allow", read_node, AT(allow), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
+    {"deny", read_node, AT(deny), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
+    {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_STEP_LOOP},
     {"context_tokens", read_tokens, AT(agent.context_tokens), .kinds = FOR_MODEL},
-    {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_THINKER | FOR_COMMAND},
+    {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_STEP_LOOP | FOR_COMMAND},
     {"reasoning", read_reasoning, AT(agent.reasoning), .kinds = FOR_MODEL},
-    {"plan", read_bool, AT(agent.plan), .kinds = FOR_THINKER},
+    {"plan", read_bool, AT(agent.plan), .kinds = FOR_STEP_LOOP},
     {"keep_turns", read_keep_turns, AT(agent.keep_turns), .kinds = FOR_MODEL},
-    {"max_turns", read_max_turns, AT(agent.max_turns), .kinds = FOR_SPEAKER},
-    {"every", read_every, AT(agent.every_ms), .kinds = FOR_SPEAKER},
+    {"max_turns", read_max_turns, AT(agent.max_turns), .kinds = FOR_MODEL_OR_CLAUDE},
+    {"every", read_every, AT(agent.every_ms), .kinds = FOR_MODEL_OR_CLAUDE},
     {"claude_code", read_node, AT(claude_node), .kinds = FOR_CLAUDE_CODE, .reads_null = true},
     {"command", read_argv, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
     {"input", read_input, AT(agent.input_json), .kinds = FOR_COMMAND},
@@ -258,12 +259,12 @@ static const struct participant_kind *kind_of(const struct node *node)
     return kind;
 }
 
-/* After keys_read, so that a mistyped "command" is reported as that. */
+/* After map_keys_read, so that a mistyped "command" is reported as that. */
 static int check_keys_apply(struct loader *loader, const struct node *node,
                             const struct participant_kind *kind)
 {
     EACH (member, node->children) {
-        unsigned owners = keys_find(agent_keys, member->key)->kinds;
+        unsigned owners = map_keys_find(agent_keys, member->key)->kinds;
         if (!owners || owners & kind->bit)
             continue;
         const struct participant_kind *owner = kinds;
@@ -284,7 +285,7 @@ static int read_agent(struct loader *loader, const struct node *node, struct dra
     const struct participant_kind *kind = kind_of(node);
     draft->agent = (struct agent){.name = node->key, .timeout_ms = kind->timeout_ms};
     g_autofree char *what = g_strdup_printf("agent \"%s\"", node->key);
-    if (keys_read(loader, node, agent_keys, what, draft) < 0 ||
+    if (map_keys_read(loader, node, agent_keys, what, draft) < 0 ||
         check_keys_apply(loader, node, kind) < 0)
         return -1;
     return kind->finish(loader, node, draft);

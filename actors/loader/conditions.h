@@ -1,7 +1,7 @@
 /* conditions.h - checks what a step asks of a reply against that agent's output_schema. */
 #ifndef ACTORS_LOADER_CONDITIONS_H
 #define ACTORS_LOADER_CONDITIONS_H
-#include "actors/loader/keys.h"
+#include "actors/loader/map_keys.h"
 
 struct condition {
     const struct node *agent, *field;

@@ -1,7 +1,7 @@
 /* expand.h - ${VAR} and ${VAR:-default}, for models and URLs. */
 #ifndef ACTORS_LOADER_EXPAND_H
 #define ACTORS_LOADER_EXPAND_H
-#include "actors/loader/keys.h"
+#include "actors/loader/map_keys.h"
 
 /* const char *. The result is journaled, so this refuses the variables in loader->secrets, which
  * must be complete by now. */

@@ -3,7 +3,7 @@
 #define ACTORS_LOADER_LOADER_H
 #include <jansson.h>
 
-#include "actors/loader/pipeline_file.h"
+#include "actors/loader/pipeline_options.h"
 #include "actors/loader/tree.h"
 
 typedef struct loader {

@@ -5,14 +5,14 @@
 #include <string.h>
 
 #include "actors/loader/agents.h"
-#include "actors/loader/flow.h"
-#include "actors/loader/keys.h"
+#include "actors/loader/budget_approve_notify.h"
+#include "actors/loader/map_keys.h"
+#include "actors/loader/pipeline_flow.h"
 #include "actors/loader/prices.h"
 #include "actors/loader/protected.h"
 #include "actors/loader/providers.h"
-#include "actors/loader/run_controls.h"
 #include "actors/loader/runners.h"
-#include "actors/loader/tools.h"
+#include "actors/loader/tool_definitions.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
 #include "common/pipeline/pipeline.h"
@@ -37,7 +37,7 @@ static int read_name(struct loader *loader, const struct node *node, void *slot)
 }
 
 #define AT(field) offsetof(struct sections, field)
-static const struct key top_keys[] = {
+static const struct map_key top_keys[] = {
     {"agents", read_node, AT(flow.agents)},
     {"name", read_name, AT(name)},
     {"model", read_node, AT(model)},
@@ -68,7 +68,7 @@ static struct node without_extensions(struct loader *loader, const struct node *
 static int read_sections(struct loader *loader, const struct node *root, struct sections *sections)
 {
     struct node top = without_extensions(loader, root);
-    if (keys_read(loader, &top, top_keys, "the pipeline", sections) < 0)
+    if (map_keys_read(loader, &top, top_keys, "the pipeline", sections) < 0)
         return -1;
     const struct node *agents = sections->flow.agents;
     if (!agents || (agents->kind != NODE_SCALAR && !agents->children.count))

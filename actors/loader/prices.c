@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "actors/loader/catalogue.h"
-#include "actors/loader/keys.h"
+#include "actors/loader/map_keys.h"
 #include "actors/loader/price_file.h"
 #include "actors/loader/providers.h"
 #include "common/base/limits.h"
@@ -45,7 +45,7 @@ static int read_reasoning_tokens(struct loader *loader, const struct node *node,
 }
 
 #define AT(field) offsetof(struct price, field)
-static const struct key price_keys[] = {
+static const struct map_key price_keys[] = {
     {"input", read_price, AT(stated.input), .is_required = true},
     {"output", read_price, AT(stated.output), .is_required = true},
     {"cached_input", read_price, AT(stated.cached_input)},
@@ -71,7 +71,7 @@ static int read_model_price(struct loader *loader, const struct node *node)
     struct price *price = add_price(loader, node->key);
     price->stated.cached_input = price->stated.cache_write = PRICE_UNSTATED;
     g_autofree char *what = g_strdup_printf("the price of %s", loader_quote(loader, node->key));
-    if (keys_read(loader, node, price_keys, what, price) < 0)
+    if (map_keys_read(loader, node, price_keys, what, price) < 0)
         return -1;
     rate_complete(&price->stated, model.provider);
     price->rates = (struct rate_list){&price->stated, 1};

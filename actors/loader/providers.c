@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "actors/loader/endpoint.h"
 #include "actors/loader/expand.h"
 #include "actors/loader/model_limits.h"
+#include "actors/loader/url_headers.h"
 #include "common/base/text.h"
 
 #define IDLE_TIMEOUT_MS_DEFAULT 300000
@@ -33,7 +33,7 @@ static const struct built_in {
     {0},
 };
 
-const char *pipeline_file_key_variable(size_t index)
+const char *providers_key_variable(size_t index)
 {
     for (const struct built_in *provider = built_ins; provider->name; provider++)
         if (provider->api_key_env && index-- == 0)
@@ -77,7 +77,7 @@ struct draft {
 };
 
 #define AT(field) offsetof(struct draft, field)
-static const struct key provider_keys[] = {
+static const struct map_key provider_keys[] = {
     {"api", read_api, AT(provider.api)},
     {"base_url", read_node, AT(base_url)},
     {"api_key_env", read_api_key_env, AT(provider.api_key_env), .reads_null = true},
@@ -144,7 +144,7 @@ static int read_provider(struct loader *loader, const struct node *node)
     struct draft *draft = g_tree_lookup(loader->providers, node->key);
     if (!draft)
         draft = add_provider(loader, &(struct built_in){.name = node->key});
-    if (keys_read(loader, node, provider_keys, what, draft) < 0)
+    if (map_keys_read(loader, node, provider_keys, what, draft) < 0)
         return -1;
     if (!draft->provider.api)
         return loader_fail(loader, node,

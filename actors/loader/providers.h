@@ -16,4 +16,7 @@ const char *provider_vendor(const struct provider *provider);
 
 /* Whether it runs on the user's own hardware. */
 bool provider_is_free(const struct provider *provider);
+
+/* The key variable of each built-in provider in turn, and then NULL. */
+const char *providers_key_variable(size_t index);
 #endif

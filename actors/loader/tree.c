@@ -66,7 +66,7 @@ static int count_bytes(struct builder *builder, size_t line, size_t bytes)
                        PIPELINE_BYTES_MAX / MIB);
 }
 
-static void place(struct builder *builder, const struct value *value, const char *anchor)
+static void add_value(struct builder *builder, const struct value *value, const char *anchor)
 {
     if (anchor)
         g_hash_table_insert(builder->anchors, g_strdup(anchor), g_memdup2(value, sizeof *value));
@@ -89,7 +89,7 @@ int builder_scalar(struct builder *builder, size_t line, struct bytes text, bool
         .bytes = NODE_BYTES + text.size,
     };
     value.node.text = arena_bytes(builder->source->arena, text.data, text.size);
-    place(builder, &value, anchor);
+    add_value(builder, &value, anchor);
     return count_bytes(builder, line, value.bytes);
 }
 
@@ -109,7 +109,7 @@ int builder_alias(struct builder *builder, size_t line, const char *anchor)
         return -1;
     struct value value = *anchored;
     value.node.line = line;
-    place(builder, &value, NULL);
+    add_value(builder, &value, NULL);
     return count_bytes(builder, line, value.bytes);
 }
 
@@ -188,7 +188,7 @@ int builder_close(struct builder *builder)
     struct value value = {frame->node, builder->bytes - frame->bytes_before, frame->height};
     void *children = g_array_steal(is_map ? members : written, &value.node.children.count);
     value.node.children.items = arena_adopt(builder->source->arena, children);
-    place(builder, &value, frame->anchor);
+    add_value(builder, &value, frame->anchor);
     return 0;
 }
 

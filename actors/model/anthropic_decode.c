@@ -11,10 +11,10 @@ static void add_text(struct draft *draft, struct piece *block, const char *text)
         draft_append(draft, block->body, text);
 }
 
-static void start_block(struct draft *draft, json_t *block, int64_t key)
+static void start_block(struct draft *draft, json_t *block, int64_t index)
 {
     if (member_is(block, "type", "tool_use")) {
-        struct piece *call = draft_open(draft, PIECE_CALL, key);
+        struct piece *call = draft_open(draft, PIECE_CALL, index);
         draft_keep(draft, call->fields, "id", member(block, "id"));
         draft_keep(draft, call->fields, "name", member(block, "name"));
         /* In a stream this is an empty stand-in for the fragments to come. */
@@ -22,7 +22,7 @@ static void start_block(struct draft *draft, json_t *block, int64_t key)
             draft_add_arguments(draft, call, member(block, "input"));
         return;
     }
-    struct piece *piece = draft_open(draft, PIECE_BLOCK, key);
+    struct piece *piece = draft_open(draft, PIECE_BLOCK, index);
     add_text(draft, piece, member_text(block, "text"));
     draft_append(draft, piece->body, member_text(block, "thinking"));
     draft_show_reasoning(draft, member_text(block, "thinking"));
@@ -31,10 +31,10 @@ static void start_block(struct draft *draft, json_t *block, int64_t key)
     draft_keep_all(draft, piece->fields, block);
 }
 
-static void extend_block(struct draft *draft, const json_t *delta, int64_t key)
+static void extend_block(struct draft *draft, const json_t *delta, int64_t index)
 {
     bool is_call = member_is(delta, "type", "input_json_delta");
-    struct piece *piece = draft_find(draft, is_call ? PIECE_CALL : PIECE_BLOCK, key);
+    struct piece *piece = draft_find(draft, is_call ? PIECE_CALL : PIECE_BLOCK, index);
     draft_show_reasoning(draft, member_text(delta, "thinking"));
     if (member_is(delta, "type", "text_delta"))
         add_text(draft, piece, member_text(delta, "text"));
@@ -50,7 +50,7 @@ static void read_ending(struct draft *draft, const json_t *ending, json_t *usage
     if (draft->ending == ENDING_BLOCKED)
         draft_append(draft, draft->refusal,
                      member_text(member(ending, "stop_details"), "explanation"));
-    draft_count(draft, usage);
+    draft_add_usage(draft, usage);
     draft->usage_is_final |= member(usage, "output_tokens") != NULL;
 }
 
@@ -58,11 +58,11 @@ bool anthropic_read_event(struct draft *draft, json_t *event)
 {
     const char *type = member_text(event, "type");
     if (g_str_equal(type, "content_block_delta"))
-        extend_block(draft, member(event, "delta"), draft_key(event, "index"));
+        extend_block(draft, member(event, "delta"), draft_index(event, "index"));
     else if (g_str_equal(type, "content_block_start"))
-        start_block(draft, member(event, "content_block"), draft_key(event, "index"));
+        start_block(draft, member(event, "content_block"), draft_index(event, "index"));
     else if (g_str_equal(type, "message_start"))
-        draft_count(draft, member(member(event, "message"), "usage"));
+        draft_add_usage(draft, member(member(event, "message"), "usage"));
     else if (g_str_equal(type, "message_delta"))
         read_ending(draft, member(event, "delta"), member(event, "usage"));
     else if (g_str_equal(type, "message_stop"))

@@ -12,39 +12,39 @@ static json_t *tool_use(const struct tool_call *call, UNUSED json_t *kept)
                      "input", loose_parse_object(call->arguments));
 }
 
-static json_t *assistant_text(const struct utterance *reply)
+static json_t *assistant_text(const struct request_message *reply)
 {
     return text_block(reply->text);
 }
 
-static const struct item_spelling spelling = {"tool_use", assistant_text, tool_use};
+static const struct item_encoders encoders = {"tool_use", assistant_text, tool_use};
 
-static json_t *user_block(const struct utterance *utterance)
+static json_t *user_block(const struct request_message *message)
 {
-    json_t *block = utterance->role == ROLE_USER
-                        ? text_block(utterance->text)
+    json_t *block = message->role == ROLE_USER
+                        ? text_block(message->text)
                         : json_pack("{ss ss ss}", "type", "tool_result", "tool_use_id",
-                                    utterance->call_id, "content", utterance->text);
-    if (utterance->is_error)
+                                    message->call_id, "content", message->text);
+    if (message->is_error)
         json_object_set_new(block, "is_error", json_true());
-    return utterance->cache_mark ? request_mark_for_cache(block) : block;
+    return message->cache_mark ? request_mark_for_cache(block) : block;
 }
 
 /* Results, and the user's text after them, share one message. */
 static json_t *messages(const struct request *request)
 {
     json_t *list = json_array();
-    json_t *message = NULL;
-    EACH (utterance, request->utterances) {
-        const char *role = utterance->role == ROLE_ASSISTANT ? "assistant" : "user";
-        if (!member_is(message, "role", role)) {
-            message = json_pack("{ss s[]}", "role", role, "content");
-            json_array_append_new(list, message);
+    json_t *merged = NULL;
+    EACH (message, request->messages) {
+        const char *role = message->role == ROLE_ASSISTANT ? "assistant" : "user";
+        if (!member_is(merged, "role", role)) {
+            merged = json_pack("{ss s[]}", "role", role, "content");
+            json_array_append_new(list, merged);
         }
-        if (utterance->role == ROLE_ASSISTANT)
-            request_add_reply(member(message, "content"), utterance, &spelling);
+        if (message->role == ROLE_ASSISTANT)
+            request_add_reply(member(merged, "content"), message, &encoders);
         else
-            json_array_append_new(member(message, "content"), user_block(utterance));
+            json_array_append_new(member(merged, "content"), user_block(message));
     }
     return list;
 }

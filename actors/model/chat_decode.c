@@ -12,9 +12,9 @@ static void read_content(struct draft *draft, const json_t *message)
         if (member_is(part, "type", "text"))
             draft_add_text(draft, member_text(part, "text"));
         size_t j;
-        json_t *decided;
-        json_array_foreach (member(part, "thinking"), j, decided) /* Mistral */
-            draft_show_reasoning(draft, member_text(decided, "text"));
+        json_t *thinking;
+        json_array_foreach (member(part, "thinking"), j, thinking) /* Mistral */
+            draft_show_reasoning(draft, member_text(thinking, "text"));
     }
 }
 
@@ -31,22 +31,22 @@ static void read_reasoning(struct draft *draft, const json_t *message)
  * no id either; some servers give every call the same index. */
 static struct piece *call_extended_by(const struct draft *draft, const json_t *fragment)
 {
-    int64_t key = draft_key(fragment, "index");
-    struct piece *call = draft_find(draft, PIECE_CALL, key);
+    int64_t index = draft_index(fragment, "index");
+    struct piece *call = draft_find(draft, PIECE_CALL, index);
     if (!call)
         return NULL;
     const char *id = member_text(fragment, "id");
     if (*id && member(call->fields, "id"))
         return member_is(call->fields, "id", id) ? call : NULL;
     bool has_name = *member_text(member(fragment, "function"), "name");
-    return key == NO_KEY && has_name && piece_is_call(call) ? NULL : call;
+    return index == NO_INDEX && has_name && piece_is_call(call) ? NULL : call;
 }
 
 static void read_call(struct draft *draft, const json_t *fragment, bool is_whole)
 {
     struct piece *call = is_whole ? NULL : call_extended_by(draft, fragment);
     if (!call)
-        call = draft_open(draft, PIECE_CALL, draft_key(fragment, "index"));
+        call = draft_open(draft, PIECE_CALL, draft_index(fragment, "index"));
     const json_t *function = member(fragment, "function");
     if (*member_text(fragment, "id"))
         draft_keep(draft, call->fields, "id", member(fragment, "id"));
@@ -67,13 +67,13 @@ static const char *fragmented_member(const json_t *detail)
 static void read_reasoning_detail(struct draft *draft, json_t *detail)
 {
     const char *fragmented = fragmented_member(detail);
-    int64_t key = draft_key(detail, "index");
-    struct piece *block = draft_find(draft, PIECE_BLOCK, NO_KEY);
-    bool continues = fragmented && block && block->key == key &&
+    int64_t index = draft_index(detail, "index");
+    struct piece *block = draft_find(draft, PIECE_BLOCK, NO_INDEX);
+    bool continues = fragmented && block && block->index == index &&
                      member_is(block->fields, "type", member_text(detail, "type")) &&
                      !*member_text(block->fields, "signature");
     if (!continues)
-        block = draft_open(draft, PIECE_BLOCK, key);
+        block = draft_open(draft, PIECE_BLOCK, index);
     if (fragmented) {
         draft_append(draft, block->body, member_text(detail, fragmented));
         json_object_del(detail, fragmented);
@@ -117,7 +117,7 @@ static void read_ending(struct draft *draft, json_t *chunk, json_t *choice)
     json_t *usage = member(chunk, "usage");
     if (!usage)
         usage = member(member(chunk, "x_groq"), "usage");
-    draft_count(draft, usage);
+    draft_add_usage(draft, usage);
     /* Some servers put a running count in every chunk. */
     if (usage && (draft->ending != ENDING_NONE || draft->error))
         draft->usage_is_final = true;

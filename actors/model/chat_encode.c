@@ -30,7 +30,7 @@ static json_t *tool_calls(const struct request *request, struct tool_call_list c
     return list;
 }
 
-static json_t *assistant_message(const struct request *request, const struct utterance *reply)
+static json_t *assistant_message(const struct request *request, const struct request_message *reply)
 {
     json_auto_t *state = reply->state ? loose_parse_object(reply->state) : NULL;
     json_t *message = json_pack("{ss ss?}", "role", "assistant", "content", reply->text);
@@ -61,14 +61,14 @@ static json_t *messages(const struct request *request)
     if (request->instructions)
         json_array_append_new(list, json_pack("{ss so}", "role", "system", "content",
                                               content(request, request->instructions, true)));
-    EACH (utterance, request->utterances) {
-        if (utterance->role == ROLE_ASSISTANT)
-            json_array_append_new(list, assistant_message(request, utterance));
+    EACH (message, request->messages) {
+        if (message->role == ROLE_ASSISTANT)
+            json_array_append_new(list, assistant_message(request, message));
         else
-            json_array_append_new(
-                list, json_pack("{ss ss* so}", "role", role_names[utterance->role], "tool_call_id",
-                                utterance->call_id, "content",
-                                content(request, utterance->text, utterance->cache_mark)));
+            json_array_append_new(list,
+                                  json_pack("{ss ss* so}", "role", role_names[message->role],
+                                            "tool_call_id", message->call_id, "content",
+                                            content(request, message->text, message->cache_mark)));
     }
     fill_in_reasoning(request, list);
     return list;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "actors/model/call_failure.h"
 #include "actors/model/chat_shortcuts.h"
 #include "actors/model/dialect.h"
-#include "actors/model/failure.h"
 #include "actors/model/usage.h"
 #include "actors/net/sse.h"
 #include "common/base/text.h"
@@ -187,8 +187,8 @@ static struct attempt take_reply(const struct decoder *decoder, struct arena *ar
     return (struct attempt){.outcome = ATTEMPT_REPLIED, .reply = reply};
 }
 
-static struct attempt judge(struct decoder *decoder, struct http_result result, const char *cause,
-                            struct arena *arena)
+static struct attempt classify_response(struct decoder *decoder, struct http_result result,
+                                        const char *cause, struct arena *arena)
 {
     const struct model *model = decoder->model;
     const struct draft *draft = decoder->draft;
@@ -240,7 +240,7 @@ struct attempt decoder_finish(struct decoder *decoder, struct http_result result
     else if (decoder->framing == FRAMING_WHOLE && !draft->too_large)
         read_whole(decoder);
     draft_end_text(draft);
-    struct attempt attempt = judge(decoder, result, cause, arena);
+    struct attempt attempt = classify_response(decoder, result, cause, arena);
     attempt.may_be_billed = result.sent;
     if (draft->usage_is_final)
         attempt.usage = usage_read(decoder->model->provider->api, draft->usage,

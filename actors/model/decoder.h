@@ -1,7 +1,7 @@
 /* decoder.h - turns one HTTP response, streamed or not, into an attempt. No I/O. */
 #ifndef ACTORS_MODEL_DECODER_H
 #define ACTORS_MODEL_DECODER_H
-#include "actors/model/model.h"
+#include "actors/model/attempt.h"
 #include "actors/model/retry.h"
 #include "actors/net/http.h"
 

@@ -2,7 +2,7 @@
 #ifndef ACTORS_MODEL_DIALECT_H
 #define ACTORS_MODEL_DIALECT_H
 #include "actors/model/draft.h"
-#include "actors/model/request.h"
+#include "actors/model/model_request.h"
 
 struct dialect {
     const char *path; /* after the base URL */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "actors/model/request.h"
+#include "actors/model/model_request.h"
 #include "common/base/text.h"
 
 /* More than a reply may be, because some APIs send parts of it twice. */
@@ -131,32 +131,32 @@ void draft_add_arguments(struct draft *draft, struct piece *call, const json_t *
     }
 }
 
-struct piece *draft_open(struct draft *draft, enum piece_kind kind, int64_t key)
+struct piece *draft_open(struct draft *draft, enum piece_kind kind, int64_t index)
 {
     draft->too_large |= draft->pieces->len == REPLY_PIECES_MAX;
     /* The reply is lost by now, so any piece will do. */
     if (draft->too_large && draft->pieces->len)
         return draft->pieces->pdata[0];
     struct piece *piece = g_new(struct piece, 1);
-    *piece = (struct piece){kind, key, json_object(), g_string_new(NULL)};
+    *piece = (struct piece){kind, index, json_object(), g_string_new(NULL)};
     g_ptr_array_add(draft->pieces, piece);
     return piece;
 }
 
-struct piece *draft_find(const struct draft *draft, enum piece_kind kind, int64_t key)
+struct piece *draft_find(const struct draft *draft, enum piece_kind kind, int64_t index)
 {
     for (guint i = draft->pieces->len; i-- > 0;) {
         struct piece *piece = draft->pieces->pdata[i];
-        if (piece->kind == kind && (key == NO_KEY || piece->key == key))
+        if (piece->kind == kind && (index == NO_INDEX || piece->index == index))
             return piece;
     }
     return NULL;
 }
 
-int64_t draft_key(const json_t *object, const char *name)
+int64_t draft_index(const json_t *object, const char *name)
 {
-    const json_t *key = member(object, name);
-    return json_is_integer(key) ? json_integer_value(key) : NO_KEY;
+    const json_t *index = member(object, name);
+    return json_is_integer(index) ? json_integer_value(index) : NO_INDEX;
 }
 
 bool piece_is_call(const struct piece *piece)
@@ -185,7 +185,7 @@ void draft_fail(struct draft *draft, json_t *report)
         draft->error = json_incref(report);
 }
 
-void draft_count(struct draft *draft, json_t *usage)
+void draft_add_usage(struct draft *draft, json_t *usage)
 {
     const char *key;
     json_t *value;
@@ -216,7 +216,7 @@ static struct tool_call_list collect_calls(const struct draft *draft, struct are
     /* When the cap cut a reply, even well-formed arguments prove nothing for its last call: they
      * may be empty, or a server may have closed the braces. */
     bool was_cut = draft->ending == ENDING_OUTPUT_CAP;
-    const struct piece *suspect = was_cut ? draft_find(draft, PIECE_CALL, NO_KEY) : NULL;
+    const struct piece *suspect = was_cut ? draft_find(draft, PIECE_CALL, NO_INDEX) : NULL;
     struct tool_call *calls = arena_new(arena, struct tool_call, draft->pieces->len);
     size_t count = 0;
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
@@ -240,7 +240,7 @@ static struct tool_call_list collect_calls(const struct draft *draft, struct are
 
 static const char *name_of_last_call(const struct draft *draft, struct arena *arena)
 {
-    const struct piece *call = draft_find(draft, PIECE_CALL, NO_KEY);
+    const struct piece *call = draft_find(draft, PIECE_CALL, NO_INDEX);
     if (!call)
         return NULL;
     const char *name = member_text(call->fields, "name");

@@ -1,8 +1,8 @@
 /* draft.h - a reply while it arrives, in the terms that all three APIs share. */
 #ifndef ACTORS_MODEL_DRAFT_H
 #define ACTORS_MODEL_DRAFT_H
+#include "actors/model/attempt.h"
 #include "actors/model/ending.h"
-#include "actors/model/model.h"
 #include "actors/model/think_tags.h"
 #include "actors/model/vendor.h"
 #include "common/base/limits.h"
@@ -12,7 +12,7 @@
 #define REPLY_BYTES_MAX (2 * TEXT_BYTES_MAX)
 #define REPLY_PIECES_MAX 4096
 
-#define NO_KEY (-1)
+#define NO_INDEX (-1)
 
 enum piece_kind {
     PIECE_CALL,  /* `fields` has its id and name, and `body` its arguments */
@@ -21,7 +21,7 @@ enum piece_kind {
 
 struct piece {
     enum piece_kind kind;
-    int64_t key; /* the provider's index for it, or NO_KEY */
+    int64_t index; /* the provider's index for it, or NO_INDEX */
     json_t *fields;
     GString *body; /* what arrives in fragments */
     bool is_whole;
@@ -67,22 +67,22 @@ void draft_keep(struct draft *draft, json_t *fields, const char *key, json_t *va
 void draft_keep_all(struct draft *draft, json_t *fields, json_t *object);
 /* Adds to a call's arguments, which some servers give as an object and not as its text. */
 void draft_add_arguments(struct draft *draft, struct piece *call, const json_t *arguments);
-struct piece *draft_open(struct draft *draft, enum piece_kind kind, int64_t key);
+struct piece *draft_open(struct draft *draft, enum piece_kind kind, int64_t index);
 
-/* The latest piece of that kind with that key; NO_KEY matches any. Or NULL. */
-struct piece *draft_find(const struct draft *draft, enum piece_kind kind, int64_t key);
+/* The latest piece of that kind with that key; NO_INDEX matches any. Or NULL. */
+struct piece *draft_find(const struct draft *draft, enum piece_kind kind, int64_t index);
 /* The member as a key. */
-int64_t draft_key(const json_t *object, const char *name);
+int64_t draft_index(const json_t *object, const char *name);
 /* False for a block, and for a call that never got a name. */
 bool piece_is_call(const struct piece *piece);
 
 /* Takes any API's word for why the model stopped; "" is ignored. */
 void draft_stop(struct draft *draft, const char *reason);
 bool draft_is_refusal(const struct draft *draft);
-/* `report` is an event or a body, in any of the forms that failure.h reads. */
+/* `report` is an event or a body, in any of the forms that call_failure.h reads. */
 void draft_fail(struct draft *draft, json_t *report);
 /* Later counts replace earlier ones. Does nothing for an absent value. */
-void draft_count(struct draft *draft, json_t *usage);
+void draft_add_usage(struct draft *draft, json_t *usage);
 
 /* The finished reply, or NULL if it is too large. `state` may be NULL. */
 const struct reply *draft_reply(const struct draft *draft, const struct model *model,

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "actors/model/call_failure.h"
 #include "actors/model/decoder.h"
 #include "actors/model/dialect.h"
 #include "actors/model/endpoint.h"
-#include "actors/model/failure.h"
 #include "common/base/clock.h"
 
 /* A stream spends a few hundred bytes on each token, so the largest reply comes near this. */

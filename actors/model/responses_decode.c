@@ -4,11 +4,12 @@
 #include "actors/model/dialect.h"
 #include "common/base/each.h"
 
-static struct piece *piece_for(struct draft *draft, const json_t *item, int64_t key)
+static struct piece *piece_for(struct draft *draft, const json_t *item, int64_t index)
 {
     enum piece_kind kind = member_is(item, "type", "function_call") ? PIECE_CALL : PIECE_BLOCK;
-    struct piece *piece = draft_find(draft, kind, key);
-    return piece && (key != NO_KEY || !piece->is_whole) ? piece : draft_open(draft, kind, key);
+    struct piece *piece = draft_find(draft, kind, index);
+    return piece && (index != NO_INDEX || !piece->is_whole) ? piece
+                                                            : draft_open(draft, kind, index);
 }
 
 /* A piece's "id" is the one that results are paired on, so the item's own goes under "item". */
@@ -87,9 +88,9 @@ static void choose_text(struct draft *draft)
 }
 
 /* Only text is taken from fragments: each item comes again, whole. */
-static void read_item(struct draft *draft, json_t *item, int64_t key)
+static void read_item(struct draft *draft, json_t *item, int64_t index)
 {
-    struct piece *piece = piece_for(draft, item, key);
+    struct piece *piece = piece_for(draft, item, index);
     if (piece->is_whole)
         return;
     piece->is_whole = true;
@@ -123,7 +124,7 @@ static void read_response(struct draft *draft, json_t *response, const char *sta
     draft_stop(draft, member_text(member(response, "incomplete_details"), "reason"));
     draft_stop(draft, member_text(response, "status"));
     draft_stop(draft, status);
-    draft_count(draft, member(response, "usage"));
+    draft_add_usage(draft, member(response, "usage"));
     draft->usage_is_final = draft->ended = true;
 }
 
@@ -141,20 +142,20 @@ bool responses_read_event(struct draft *draft, json_t *event)
     if (g_str_equal(type, "output_text.delta")) {
         draft->text_was_streamed = true;
         const struct piece *message =
-            draft_find(draft, PIECE_BLOCK, draft_key(event, "output_index"));
+            draft_find(draft, PIECE_BLOCK, draft_index(event, "output_index"));
         add_text(draft, message ? message->fields : NULL, member_text(event, "delta"));
     } else if (g_str_equal(type, "reasoning_text.delta") ||
                g_str_equal(type, "reasoning_summary_text.delta")) {
         draft_show_reasoning(draft, member_text(event, "delta"));
     } else if (g_str_equal(type, "reasoning_summary_part.added")) {
-        draft_show_reasoning(draft, draft_key(event, "summary_index") > 0 ? "\n\n" : "");
+        draft_show_reasoning(draft, draft_index(event, "summary_index") > 0 ? "\n\n" : "");
     } else if (g_str_equal(type, "output_item.added")) {
         /* Items do not always finish in order, so this fixes its place. */
         json_t *item = member(event, "item");
-        struct piece *piece = piece_for(draft, item, draft_key(event, "output_index"));
+        struct piece *piece = piece_for(draft, item, draft_index(event, "output_index"));
         draft_keep(draft, piece->fields, "phase", member(item, "phase"));
     } else if (g_str_equal(type, "output_item.done")) {
-        read_item(draft, member(event, "item"), draft_key(event, "output_index"));
+        read_item(draft, member(event, "item"), draft_index(event, "output_index"));
     } else if (g_strv_contains(endings, type)) {
         read_response(draft, member(event, "response"), type);
     }

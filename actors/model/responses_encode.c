@@ -10,13 +10,13 @@ static json_t *function_call(const struct tool_call *call, json_t *kept)
     return item;
 }
 
-static json_t *assistant_text(const struct utterance *reply)
+static json_t *assistant_text(const struct request_message *reply)
 {
     return json_pack("{ss ss ss*}", "role", "assistant", "content", reply->text, "phase",
                      reply->phase ? phase_names[reply->phase] : NULL);
 }
 
-static const struct item_spelling spelling = {"function_call", assistant_text, function_call};
+static const struct item_encoders encoders = {"function_call", assistant_text, function_call};
 
 /* Some servers number the items of each reply from the start, and a repeated id is refused. */
 static void drop_repeated_ids(json_t *input)
@@ -36,16 +36,16 @@ static void drop_repeated_ids(json_t *input)
 static json_t *input_items(const struct request *request)
 {
     json_t *input = json_array();
-    EACH (utterance, request->utterances) {
-        if (utterance->role == ROLE_ASSISTANT)
-            request_add_reply(input, utterance, &spelling);
-        else if (utterance->role == ROLE_TOOL)
+    EACH (message, request->messages) {
+        if (message->role == ROLE_ASSISTANT)
+            request_add_reply(input, message, &encoders);
+        else if (message->role == ROLE_TOOL)
             json_array_append_new(input,
                                   json_pack("{ss ss ss}", "type", "function_call_output", "call_id",
-                                            utterance->call_id, "output", utterance->text));
+                                            message->call_id, "output", message->text));
         else
             json_array_append_new(input,
-                                  json_pack("{ss ss}", "role", "user", "content", utterance->text));
+                                  json_pack("{ss ss}", "role", "user", "content", message->text));
     }
     drop_repeated_ids(input);
     return input;

@@ -1,6 +1,5 @@
 #include "actors/model/retry.h"
 
-#include "actors/model/model.h"
 #include "actors/net/http.h"
 
 #define BACKOFF_FIRST_MS 500
@@ -37,7 +36,7 @@ struct retry_advice retry_advice_read(const char *(*header)(const void *context,
     return advice;
 }
 
-int64_t model_backoff_ms(int retry, int64_t retry_after_ms, double random)
+int64_t retry_backoff_ms(int retry, int64_t retry_after_ms, double random)
 {
     int64_t backoff_ms = BACKOFF_FIRST_MS;
     for (int i = 1; i < retry && backoff_ms < BACKOFF_MS_MAX; i++)

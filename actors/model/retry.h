@@ -1,4 +1,4 @@
-/* retry.h - when to try again. model_backoff_ms, of model.h, is here too. */
+/* retry.h - when to try again. */
 #ifndef ACTORS_MODEL_RETRY_H
 #define ACTORS_MODEL_RETRY_H
 #include "common/protocol/shape.h"
@@ -18,4 +18,7 @@ struct retry_advice retry_advice_read(const char *(*header)(const void *context,
 
 /* A number of units followed by `suffix`, in milliseconds. 0 for anything else, and for NULL. */
 int64_t retry_parse_ms(const char *text, const char *suffix, int unit_ms);
+
+/* How long to wait before retry number `retry`, from 1. `random` is from 0 to 1. */
+int64_t retry_backoff_ms(int retry, int64_t retry_after_ms, double random);
 #endif

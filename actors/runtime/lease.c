@@ -72,7 +72,7 @@ static bool on_poll(void *context, int *wait_ms)
         send_streamed(lease, reasoning_size, text_size);
     else if (reasoning_size || text_size)
         *wait_ms = clock_until_ms(lease->text_due_ms, *wait_ms);
-    mailbox_tend(lease->mailbox, wait_ms);
+    mailbox_before_sleep(lease->mailbox, wait_ms);
     bool was_unwatched = lease->mailbox->unwatched;
     /* Last, since sending can swallow the signal of a message that has come. */
     bool goes_on = mailbox_poll(lease->mailbox);
@@ -130,7 +130,7 @@ struct tool_context lease_tool_context(const struct lease *lease)
                                  .state_directory = lease->host->state_directory,
                                  .protected = lease->assignment->protected,
                                  .guardian = lease->host->guardian,
-                                 .keep_fd = lease->host->presence_fd,
+                                 .keep_fd = lease->host->worker_lock_fd,
                                  .secrets = lease->secrets,
                                  .wait_hook = &lease->wait_hook,
                                  .deadline_ms = lease->deadline_ms};
@@ -276,7 +276,7 @@ const struct turn_end *lease_success(struct lease *lease, const char *text)
     return end;
 }
 
-const struct turn_end *lease_overrun(struct lease *lease)
+const struct turn_end *lease_timed_out(struct lease *lease)
 {
     return lease_failure(lease, FINISH_ERROR, "", "its turn took more than %g s; raise timeout_s",
                          (double)lease->agent->timeout_ms / 1000);

@@ -8,7 +8,7 @@
 struct host {
     const char *state_directory;
     const char *guardian;
-    int presence_fd;       /* the worker's lock */
+    int worker_lock_fd;    /* the worker's lock */
     const char *workspace; /* that a fleet's paths start from; otherwise NULL */
     const char *key_file;  /* or NULL */
 };
@@ -73,5 +73,5 @@ void lease_stream_reasoning(struct lease *lease, const char *text);
 const struct turn_end *lease_success(struct lease *lease, const char *text);
 const struct turn_end *lease_failure(struct lease *lease, enum finish finish, const char *text,
                                      const char *format, ...) G_GNUC_PRINTF(4, 5);
-const struct turn_end *lease_overrun(struct lease *lease);
+const struct turn_end *lease_timed_out(struct lease *lease);
 #endif

@@ -32,7 +32,7 @@ static void say_hello(struct mailbox *mailbox)
         link_notify(mailbox->link, hello);
 }
 
-static void take_note(struct mailbox *mailbox, const struct msg *msg)
+static void handle_message(struct mailbox *mailbox, const struct msg *msg)
 {
     if (msg->type == MSG_WELCOME)
         say_hello(mailbox);
@@ -45,7 +45,7 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
     if (msg->type == MSG_HALT && (msg->id || is_of_this_lease(mailbox, msg)))
         mailbox->halted = true;
     if (mailbox->external_actor) {
-        mailbox->external_actor->hear(mailbox->external_actor->context, msg);
+        mailbox->external_actor->on_message(mailbox->external_actor->context, msg);
         return;
     }
     /* Nothing that this actor could do would help. Its death is recorded and counted. */
@@ -55,10 +55,10 @@ static void take_note(struct mailbox *mailbox, const struct msg *msg)
     }
 }
 
-bool mailbox_tend(struct mailbox *mailbox, int *wait_ms)
+bool mailbox_before_sleep(struct mailbox *mailbox, int *wait_ms)
 {
     return !mailbox->external_actor ||
-           mailbox->external_actor->tend(mailbox->external_actor->context, wait_ms);
+           mailbox->external_actor->before_sleep(mailbox->external_actor->context, wait_ms);
 }
 
 /* False if nothing has come by then, or a external actor waits no longer. */
@@ -69,14 +69,14 @@ static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, 
         struct error unused; /* its worker sees to a broker that cannot be reached */
         if (!wait_ms)
             return false;
-        if (!mailbox_tend(mailbox, &wait_ms)) {
+        if (!mailbox_before_sleep(mailbox, &wait_ms)) {
             mailbox->dismissed = mailbox->halted = true;
             return false;
         }
-        link_tend(mailbox->link, &wait_ms, &unused);
+        link_before_sleep(mailbox->link, &wait_ms, &unused);
         poll_wait(&(struct poll_item){link_socket(mailbox->link)}, 1, wait_ms);
     }
-    take_note(mailbox, msg);
+    handle_message(mailbox, msg);
     return true;
 }
 
@@ -114,6 +114,6 @@ bool mailbox_poll(struct mailbox *mailbox)
     g_autoptr(Arena) arena = arena_create();
     struct msg msg;
     while (link_read(mailbox->link, &msg, arena))
-        take_note(mailbox, &msg);
+        handle_message(mailbox, &msg);
     return !mailbox->halted;
 }

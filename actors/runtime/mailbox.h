@@ -7,9 +7,9 @@
 /* For an actor that is its own worker. It sends heartbeats and no hello, and nobody would start it
  * again if it exited. */
 struct external_actor {
-    void (*hear)(void *context, const struct msg *msg); /* every message */
+    void (*on_message)(void *context, const struct msg *msg); /* every message */
     /* Before each sleep; it may lower *wait_ms. False to wait for the broker no longer. */
-    bool (*tend)(void *context, int *wait_ms);
+    bool (*before_sleep)(void *context, int *wait_ms);
     void *context;
 };
 
@@ -36,7 +36,7 @@ struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena
 void mailbox_tell(struct mailbox *mailbox, struct msg msg);
 
 /* Gives a external actor its turn before a sleep. False if it waits no longer. */
-bool mailbox_tend(struct mailbox *mailbox, int *wait_ms);
+bool mailbox_before_sleep(struct mailbox *mailbox, int *wait_ms);
 
 /* Reads what has come, without waiting. False once the lease is wanted back. */
 bool mailbox_poll(struct mailbox *mailbox);

@@ -172,7 +172,8 @@ json_t *toolbox_check(const struct toolbox *toolbox, const struct action *action
     return parse_arguments(action->arguments, item->schema, err);
 }
 
-void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct arena *arena)
+void toolbox_validate_action(const struct toolbox *toolbox, struct action *action,
+                             struct arena *arena)
 {
     const struct item *item = g_hash_table_lookup(toolbox->items, action->tool);
     struct error err;

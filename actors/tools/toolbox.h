@@ -23,7 +23,8 @@ bool toolbox_has_servers(const struct toolbox *toolbox);
 struct tool_offer_list toolbox_offers(const struct toolbox *toolbox);
 
 /* Sets the action's source, and its fault if it names no tool or has the wrong arguments. */
-void toolbox_vet(const struct toolbox *toolbox, struct action *action, struct arena *arena);
+void toolbox_validate_action(const struct toolbox *toolbox, struct action *action,
+                             struct arena *arena);
 
 /* The arguments, if they are right for the tool. Caller owns them. */
 json_t *toolbox_check(const struct toolbox *toolbox, const struct action *action,

@@ -2,7 +2,7 @@
 #ifndef ACTORS_WEB_GATEWAY_H
 #define ACTORS_WEB_GATEWAY_H
 #include "actors/client/web_access.h"
-#include "actors/telemetry/metrics.h"
+#include "actors/telemetry/run_metrics.h"
 #include "actors/web/rows.h"
 #include "actors/web/tail.h"
 #include "actors/web/web_address.h"

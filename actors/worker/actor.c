@@ -10,7 +10,7 @@
 #include "actors/kinds/notify/notify.h"
 #include "actors/net/http.h"
 #include "actors/tools/toolbox.h"
-#include "actors/worker/orders.h"
+#include "actors/worker/spawner_protocol.h"
 
 #define EXIT_TIMEOUT_S 15
 

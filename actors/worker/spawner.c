@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "actors/worker/orders.h"
+#include "actors/worker/spawner_protocol.h"
 #include "common/base/each.h"
 
 #define REMEMBERED_STARTS 1024
@@ -15,7 +15,7 @@
 struct spawner {
     const struct home *home;
     const char *workspace;
-    int presence_fd;
+    int worker_lock_fd;
     exit_handler *on_exit;
     void *context;
     pid_t pid; /* 0 while none runs; the next order starts one */
@@ -43,7 +43,7 @@ static int launch(struct spawner *spawner, struct error *err)
                                                             self, spawner->workspace, NULL},
                                    .environment = environment,
                                    .log_fd = STDERR_FILENO,
-                                   .fds = (int[]){spawner->presence_fd, orders[0], exits[1]},
+                                   .fds = (int[]){spawner->worker_lock_fd, orders[0], exits[1]},
                                    .fd_count = 3},
             err);
     close(orders[0]);
@@ -77,12 +77,12 @@ static int shut_down(struct spawner *spawner)
     return status;
 }
 
-struct spawner *spawner_create(const struct home *home, const char *workspace, int presence_fd,
+struct spawner *spawner_create(const struct home *home, const char *workspace, int worker_lock_fd,
                                exit_handler *on_exit, void *context)
 {
     struct spawner *spawner = g_new(struct spawner, 1);
     *spawner = (struct spawner){
-        home,    workspace, presence_fd,
+        home,    workspace, worker_lock_fd,
         on_exit, context,   .actors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     /* Ahead of need. If this fails, the first order tries again and reports why. */
     struct error err;
@@ -101,7 +101,7 @@ void spawner_destroy(struct spawner *spawner)
 
 static bool send_order(const struct spawner *spawner, const char *actor, bool kill)
 {
-    struct order order = {.kill = kill};
+    struct spawner_order order = {.kill = kill};
     g_strlcpy(order.actor.text, actor, sizeof order.actor.text);
     return write(spawner->orders_fd, &order, sizeof order) == sizeof order;
 }

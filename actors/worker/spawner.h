@@ -9,7 +9,7 @@ struct spawner;
 typedef void exit_handler(void *context, const char *actor, const char *cause);
 
 /* `workspace` is a fleet worker's, or NULL. */
-struct spawner *spawner_create(const struct home *home, const char *workspace, int presence_fd,
+struct spawner *spawner_create(const struct home *home, const char *workspace, int worker_lock_fd,
                                exit_handler *on_exit, void *context);
 /* Returns once every actor, and all that they started, has ended. */
 void spawner_destroy(struct spawner *spawner);

@@ -1,7 +1,7 @@
 /* troupe-spawner - forks a worker's actors. It has the libraries loaded, but never opens a socket
  * or starts a thread, so forking it is safe, and several times quicker than exec.
  *
- * usage: troupe-spawner HOME WORKER_PID [WORKSPACE], with the descriptors of orders.h. */
+ * usage: troupe-spawner HOME WORKER_PID [WORKSPACE], with the descriptors of spawner_protocol.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
@@ -16,7 +16,7 @@
 
 #include "actors/net/http.h"
 #include "actors/worker/actor.h"
-#include "actors/worker/orders.h"
+#include "actors/worker/spawner_protocol.h"
 #include "common/base/each.h"
 #include "common/transport/context.h"
 
@@ -103,7 +103,7 @@ static void serve(struct spawner *spawner)
             reap(spawner);
         if (!fds[0].revents)
             continue;
-        struct order order;
+        struct spawner_order order;
         if (read(SPAWNER_ORDERS_FD, &order, sizeof order) != sizeof order)
             return;
         if (order.kill)
@@ -123,7 +123,7 @@ int main(int argc, char **argv)
     die_with((pid_t)strtol(argv[2], NULL, 10));
     /* The guardians of a dead actor come here, so that this process ends after all of them. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    fcntl(SPAWNER_PRESENCE_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(SPAWNER_WORKER_LOCK_FD, F_SETFD, FD_CLOEXEC);
 
     struct error err;
     g_autoptr(Uplink) uplink = uplink_open(argv[1], &err);
@@ -138,7 +138,7 @@ int main(int argc, char **argv)
     g_autoptr(GHashTable) by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free);
     struct spawner spawner = {
         uplink,
-        {uplink->home->path, guardian, SPAWNER_PRESENCE_FD, argv[3], uplink->key_path},
+        {uplink->home->path, guardian, SPAWNER_WORKER_LOCK_FD, argv[3], uplink->key_path},
         process_catch_signals((int[]){SIGCHLD, 0}),
         by_pid};
     serve(&spawner);

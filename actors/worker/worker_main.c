@@ -16,11 +16,11 @@
 #include "common/host/process.h"
 #include "common/host/settings.h"
 
-#define PRESENCE_FD PROCESS_FIRST_FD
+#define WORKER_LOCK_FD PROCESS_FIRST_FD
 #define OWNER_FD (PROCESS_FIRST_FD + 1)
 #define HEARTBEATS_PER_TIMEOUT 6
 #define FAREWELL_MS 1000
-#define JOIN_PATIENCE_MS 3000
+#define JOIN_WARNING_MS 3000
 /* So that a refusal of its key, which wakes nothing, is soon seen. */
 #define SLEEP_MS_MAX 1000
 
@@ -32,10 +32,10 @@ struct worker {
     struct link *link;
     struct spawner *spawner;
     struct msg_heartbeat heartbeat;
-    int64_t heartbeat_ms;  /* when the next is due */
-    int64_t unanswered_ms; /* since when one has gone unanswered, or 0 */
-    bool joined;           /* as far as its log has said */
-    bool has_spoken;       /* of its broker, one way or the other */
+    int64_t heartbeat_ms;   /* when the next is due */
+    int64_t unanswered_ms;  /* since when one has gone unanswered, or 0 */
+    bool joined;            /* as far as its log has said */
+    bool has_logged_status; /* of its broker, one way or the other */
     bool done, failed;
 };
 
@@ -69,7 +69,7 @@ static void set_joined(struct worker *worker, bool joined)
 static void on_ok(struct worker *worker)
 {
     worker->unanswered_ms = 0;
-    worker->has_spoken = true;
+    worker->has_logged_status = true;
     set_joined(worker, true);
 }
 
@@ -111,19 +111,19 @@ static void read_owner(struct worker *worker)
 }
 
 /* A wrong address, or another broker's key, looks just like a broker that has yet to start. */
-static void mention_silence(struct worker *worker, int64_t now_ms)
+static void log_if_unanswered(struct worker *worker, int64_t now_ms)
 {
-    if (worker->has_spoken || !worker->uplink->addresses ||
-        now_ms - worker->unanswered_ms < JOIN_PATIENCE_MS)
+    if (worker->has_logged_status || !worker->uplink->addresses ||
+        now_ms - worker->unanswered_ms < JOIN_WARNING_MS)
         return;
-    worker->has_spoken = true;
+    worker->has_logged_status = true;
     log_line("no broker answers at %s yet; check that one listens there, and that the key was made "
              "for it",
              worker->uplink->addresses);
 }
 
 /* Returns how long it may sleep. */
-static int keep_in_touch(struct worker *worker)
+static int maintain_connection(struct worker *worker)
 {
     int64_t now_ms = clock_monotonic_ms();
     int64_t timeout_ms = worker->settings.broker_timeout_ms;
@@ -137,10 +137,10 @@ static int keep_in_touch(struct worker *worker)
     }
     if (now_ms >= worker->heartbeat_ms)
         send_heartbeat(worker);
-    mention_silence(worker, now_ms);
+    log_if_unanswered(worker, now_ms);
     int wait_ms = clock_until_ms(worker->heartbeat_ms, SLEEP_MS_MAX);
     struct error err;
-    if (link_tend(worker->link, &wait_ms, &err) == 0)
+    if (link_before_sleep(worker->link, &wait_ms, &err) == 0)
         return wait_ms;
     if (cut_off || worker->uplink->addresses || home_check(worker->uplink->home, &err) < 0)
         give_up(worker, err.text);
@@ -163,7 +163,7 @@ static void on_signal(struct worker *worker)
 static void serve(struct worker *worker, int signal_fd)
 {
     while (!worker->done) {
-        int wait_ms = keep_in_touch(worker);
+        int wait_ms = maintain_connection(worker);
         bool has_owner = !worker->heartbeat.fleet && !worker->heartbeat.exit_policy;
         struct poll_item watches[] = {{link_socket(worker->link)},
                                       {.fd = spawner_fd(worker->spawner)},
@@ -232,7 +232,7 @@ int main(int argc, char **argv)
     if (uplink && settings_read(&worker.settings, &err) == 0) {
         worker.heartbeat.timeout_ms = worker.settings.worker_timeout_ms;
         worker.spawner = spawner_create(uplink->home, for_fleet ? argv[ARG_WORKSPACE] : NULL,
-                                        PRESENCE_FD, on_actor_exit, &worker);
+                                        WORKER_LOCK_FD, on_actor_exit, &worker);
         worker.link = link_open(uplink, argv[ARG_ID], true, &err);
     }
     if (worker.link)

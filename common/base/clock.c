@@ -4,7 +4,7 @@
 
 #define SLEEP_MS_MAX 1000
 /* The most that the clock advances between two readings: one sleep, and some lateness. */
-#define STEP_MS_MAX (SLEEP_MS_MAX + 250)
+#define ADVANCE_MS_MAX (SLEEP_MS_MAX + 250)
 
 int64_t clock_monotonic_ms(void)
 {
@@ -13,7 +13,7 @@ int64_t clock_monotonic_ms(void)
     g_mutex_lock(&lock);
     int64_t system_ms = g_get_monotonic_time() / 1000;
     if (last_read_ms)
-        paused_ms += MAX(system_ms - last_read_ms - STEP_MS_MAX, 0);
+        paused_ms += MAX(system_ms - last_read_ms - ADVANCE_MS_MAX, 0);
     last_read_ms = system_ms;
     int64_t now_ms = system_ms - paused_ms;
     g_mutex_unlock(&lock);

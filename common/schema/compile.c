@@ -10,7 +10,7 @@
 
 struct compiler {
     struct schema *schema;
-    GString *place;        /* a JSON pointer; a refusal leaves it at the fault */
+    GString *location;     /* a JSON pointer; a refusal leaves it at the fault */
     GHashTable *seen;      /* every schema that has been checked */
     GPtrArray *references; /* the operand of each $ref, in the order met */
     GHashTable *finished;  /* the schemas that lead to no loop */
@@ -23,13 +23,13 @@ static int compile_schema(struct compiler *compiler, json_t *schema, int depth);
 /* Gives the length to go back to. */
 static size_t enter(struct compiler *compiler, const char *key)
 {
-    size_t outer = compiler->place->len;
-    g_string_append_c(compiler->place, '/');
+    size_t outer = compiler->location->len;
+    g_string_append_c(compiler->location, '/');
     for (; *key; key++) {
         if (*key == '~' || *key == '/')
-            g_string_append(compiler->place, *key == '~' ? "~0" : "~1");
+            g_string_append(compiler->location, *key == '~' ? "~0" : "~1");
         else
-            g_string_append_c(compiler->place, *key);
+            g_string_append_c(compiler->location, *key);
     }
     return outer;
 }
@@ -129,7 +129,7 @@ static int compile_list(struct compiler *compiler, json_t *list, int depth)
         size_t outer = enter(compiler, index);
         if (compile_schema(compiler, json_array_get(list, i), depth) < 0)
             return -1;
-        g_string_truncate(compiler->place, outer);
+        g_string_truncate(compiler->location, outer);
     }
     return expect(compiler, json_array_size(list), "a list of one or more schemas");
 }
@@ -143,7 +143,7 @@ static int compile_map(struct compiler *compiler, json_t *map, bool has_patterns
         if ((has_patterns && compile_pattern(compiler, key) < 0) ||
             compile_schema(compiler, schema, depth) < 0)
             return -1;
-        g_string_truncate(compiler->place, outer);
+        g_string_truncate(compiler->location, outer);
     }
     return expect(compiler, json_is_object(map), "a map of schemas");
 }
@@ -218,7 +218,7 @@ static int compile_schema(struct compiler *compiler, json_t *schema, int depth)
                                             "move it under \"properties\", or remove it");
         if (compile_rule(compiler, &rule, depth + 1) < 0)
             return -1;
-        g_string_truncate(compiler->place, outer);
+        g_string_truncate(compiler->location, outer);
     }
     return 0;
 }
@@ -227,7 +227,7 @@ static int compile_schema(struct compiler *compiler, json_t *schema, int depth)
 static json_t *go_to(struct compiler *compiler, const json_t *reference)
 {
     g_autofree char *pointer = pointer_of(reference);
-    g_string_assign(compiler->place, pointer);
+    g_string_assign(compiler->location, pointer);
     return g_hash_table_lookup(compiler->schema->targets, reference);
 }
 
@@ -281,7 +281,7 @@ static void release_pattern(void *pattern)
     pattern_destroy(pattern);
 }
 
-struct schema *schema_compile_placed(const json_t *document, char **place, struct error *err)
+struct schema *schema_compile_locating(const json_t *document, char **location, struct error *err)
 {
     g_autoptr(Schema) schema = g_new(struct schema, 1);
     *schema = (struct schema){
@@ -298,17 +298,17 @@ struct schema *schema_compile_placed(const json_t *document, char **place, struc
     struct compiler compiler = {schema, at, seen, references, finished, open, err};
     if (compile_document(&compiler) == 0)
         return g_steal_pointer(&schema);
-    *place = g_strdup(at->str);
+    *location = g_strdup(at->str);
     g_string_truncate(at, text_fit(at->str, SHOWN_BYTES_MAX));
     g_autofree char *shown = text_line_for_terminal(at->str);
-    error_set(err, "at #%s%s: %s", shown, at->len < strlen(*place) ? "..." : "", err->text);
+    error_set(err, "at #%s%s: %s", shown, at->len < strlen(*location) ? "..." : "", err->text);
     return NULL;
 }
 
 struct schema *schema_compile(const json_t *document, struct error *err)
 {
-    g_autofree char *place = NULL;
-    return schema_compile_placed(document, &place, err);
+    g_autofree char *location = NULL;
+    return schema_compile_locating(document, &location, err);
 }
 
 void schema_destroy(struct schema *schema)

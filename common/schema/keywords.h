@@ -1,7 +1,7 @@
 /* keywords.h - the supported keywords: what each takes, and what it asks of a value. */
 #ifndef COMMON_SCHEMA_KEYWORDS_H
 #define COMMON_SCHEMA_KEYWORDS_H
-#include "common/schema/walk.h"
+#include "common/schema/validation.h"
 
 enum operand {
     OPERAND_ANY,
@@ -32,7 +32,7 @@ struct rule {
 };
 
 /* Whether the value passes. If not, the walk has been told why. */
-typedef bool rule_check(struct walk *walk, const struct rule *rule, json_t *value);
+typedef bool rule_check(struct validation *validation, const struct rule *rule, json_t *value);
 
 struct keyword {
     const char *name;
@@ -46,7 +46,7 @@ struct keyword {
 /* NULL if it is not supported. */
 const struct keyword *keyword_find(const char *name);
 
-/* check.c */
+/* assertions.c */
 rule_check check_type, check_const, check_enum, check_bound, check_multiple, check_pattern;
 rule_check check_prefix_items, check_items, check_unique;
 rule_check check_required, check_properties, check_pattern_properties, check_additional;

@@ -84,7 +84,7 @@ def parser_tables():
         source = path.read_text().replace("\\\n", " ")
         for macro, rows in re.findall(r"#define (\w+_KEYS) (.*)", source):
             source = source.replace(f"{macro},", f"{rows},")
-        for name, rows in re.findall(r"struct key (\w+)\[\] = \{(.*?)\};", source, re.DOTALL):
+        for name, rows in re.findall(r"struct map_key (\w+)\[\] = \{(.*?)\};", source, re.DOTALL):
             name = "step" if name == "kinds" else name.removesuffix("_keys")
             tables[name] = set(re.findall(r'\{\s*"(\w+)",', rows))
     return tables

@@ -1,6 +1,6 @@
 /* Claude Code's lines: whatever is read has the fields that its kind promises, within the limits
  * that the broker checks, and what is written back is one line that says what it was given. */
-#include "actors/kinds/claude_code/lines.h"
+#include "actors/kinds/claude_code/json_lines.h"
 #include "common/base/loose_json.h"
 #include "common/base/money.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,9 +1,9 @@
 /* The lines that an MCP server writes. Each result is read both as a page of tools and as the
  * result of a call. */
-#include "actors/tools/mcp/catalog.h"
 #include "actors/tools/mcp/headers.h"
 #include "actors/tools/mcp/render.h"
 #include "actors/tools/mcp/rpc.h"
+#include "actors/tools/mcp/tool_index.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
@@ -42,9 +42,9 @@ static void check_headers(const char *name, const json_t *input_schema, struct a
     }
 }
 
-static void check_offers(struct catalog *catalog, struct arena *arena)
+static void check_offers(struct tool_index *tool_index, struct arena *arena)
 {
-    struct mcp_tool_list tools = catalog_offer(catalog, "lab", NULL);
+    struct mcp_tool_list tools = tool_index_offer(tool_index, "lab", NULL);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     EACH (tool, tools) {
         const char *name = tool->offered_name;
@@ -52,12 +52,12 @@ static void check_offers(struct catalog *catalog, struct arena *arena)
         REQUIRE(strspn(name, NAME_CHARACTERS) == strlen(name));
         bool is_new = g_hash_table_add(names, (char *)name);
         REQUIRE(is_new && is_text(tool->name) && is_text(tool->description));
-        check_parameters(tool->parameters, catalog_input_schema(catalog, tool->name));
-        check_headers(tool->name, catalog_input_schema(catalog, tool->name), arena);
+        check_parameters(tool->parameters, tool_index_input_schema(tool_index, tool->name));
+        check_headers(tool->name, tool_index_input_schema(tool_index, tool->name), arena);
     }
 }
 
-static void check_reply(const json_t *reply, struct catalog *catalog, struct arena *arena)
+static void check_reply(const json_t *reply, struct tool_index *tool_index, struct arena *arena)
 {
     REQUIRE(json_integer_value(member(reply, "id")) == 1 && !member(reply, "method"));
     REQUIRE(is_text(rpc_describe_error(reply, arena)));
@@ -67,18 +67,18 @@ static void check_reply(const json_t *reply, struct catalog *catalog, struct are
 
     struct error err;
     const char *cursor = NULL;
-    if (catalog_add_page(catalog, result, &cursor, &err) < 0) {
+    if (tool_index_add_page(tool_index, result, &cursor, &err) < 0) {
         REQUIRE(is_safe_line(err.text));
     } else if (cursor) {
         REQUIRE(is_text(cursor));
         /* A server that sends the same page for ever is not asked for ever. */
-        REQUIRE(catalog_add_page(catalog, result, &cursor, &err) < 0 || !cursor);
+        REQUIRE(tool_index_add_page(tool_index, result, &cursor, &err) < 0 || !cursor);
     }
 }
 
 void fuzz_one(struct bytes input, struct arena *arena)
 {
-    struct catalog *catalog = catalog_create();
+    struct tool_index *tool_index = tool_index_create();
     json_auto_t *awaited = rpc_request(1, "tools/list", NULL);
     const char *bytes = input.data;
     for (size_t at = 0, size = 0; at < input.size; at += size + 1) {
@@ -87,8 +87,8 @@ void fuzz_one(struct bytes input, struct arena *arena)
         json_auto_t *received = loose_parse(bytes + at, size);
         json_auto_t *reply = rpc_receive(received, awaited, on_answer, NULL);
         if (reply)
-            check_reply(reply, catalog, arena);
+            check_reply(reply, tool_index, arena);
     }
-    check_offers(catalog, arena);
-    catalog_destroy(catalog);
+    check_offers(tool_index, arena);
+    tool_index_destroy(tool_index);
 }

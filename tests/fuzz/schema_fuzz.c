@@ -30,7 +30,7 @@ static struct schema *compile(json_t *taken)
     json_auto_t *document = taken;
     struct error err;
     g_autofree char *place = NULL;
-    struct schema *schema = schema_compile_placed(document, &place, &err);
+    struct schema *schema = schema_compile_locating(document, &place, &err);
     REQUIRE(schema || (is_one_line(err.text) && is_text(place)));
     return schema;
 }

@@ -18,7 +18,7 @@ struct model_agent {
     struct http *http;
     struct toolbox *toolbox;
     struct interpreter interpreter;
-    struct prompt brief;
+    struct prompt base_prompt;
 };
 
 static struct decision interpret(const struct model_agent *self, const struct reply *reply,
@@ -27,7 +27,7 @@ static struct decision interpret(const struct model_agent *self, const struct re
     struct arena *arena = self->lease->arena;
     struct decision decision = interpret_reply(&self->interpreter, reply, step, arena);
     for (size_t i = 0; i < decision.actions.count; i++)
-        toolbox_vet(self->toolbox, (struct action *)&decision.actions.items[i], arena);
+        toolbox_validate_action(self->toolbox, (struct action *)&decision.actions.items[i], arena);
     return decision;
 }
 
@@ -36,8 +36,8 @@ static struct decide_result decide(void *context, struct entry_list transcript, 
 {
     struct model_agent *self = context;
     g_autoptr(Arena) scratch = arena_create();
-    struct prompt prompt = self->brief;
-    prompt.entries = self->interpreter.reasoner->present(transcript, scratch);
+    struct prompt prompt = self->base_prompt;
+    prompt.entries = self->interpreter.reasoner->format_transcript(transcript, scratch);
     int64_t limit = self->lease->agent->context_tokens;
     int64_t tokens = limit ? estimate_tokens_likely(&prompt) : 0;
     if (may_trim && tokens > limit)
@@ -86,7 +86,8 @@ static char *category(UNUSED void *context, const struct action *action)
     return action_category(action->tool, action->arguments);
 }
 
-static const struct turn_end *think(struct lease *lease, struct http *http, struct toolbox *toolbox)
+static const struct turn_end *run_step_loop(struct lease *lease, struct http *http,
+                                            struct toolbox *toolbox)
 {
     const struct agent *agent = lease->agent;
     struct error err;
@@ -98,7 +99,7 @@ static const struct turn_end *think(struct lease *lease, struct http *http, stru
     struct model_agent self = {
         lease, http, toolbox,
         .interpreter = {reasoner, tools, output_schema, agent->model->max_tokens},
-        .brief = reasoner->brief(agent, tools, lease->arena)};
+        .base_prompt = reasoner->base_prompt(agent, tools, lease->arena)};
     return loop_run(lease, &(struct agent_ops){&self, decide, execute, signature, category});
 }
 
@@ -118,7 +119,7 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
     /* A server may offer more now than it did when earlier requests were counted. */
     for (guint i = 0; has_servers && i < lease->entries->len; i++)
         g_array_index(lease->entries, struct entry, i).usage = NULL;
-    const struct turn_end *end = think(lease, http, toolbox);
+    const struct turn_end *end = run_step_loop(lease, http, toolbox);
     if (has_servers && (!end || lease->assignment->lasting))
         *kept = g_steal_pointer(&toolbox);
     /* A server can be slow to exit, and what has been paid for must not wait on that. */

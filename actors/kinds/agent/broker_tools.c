@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "actors/tools/builtin/tools.h"
+#include "actors/tools/builtin/implementations.h"
 #include "common/base/text.h"
 
 static struct action_result failure(const char *why)
@@ -11,8 +11,8 @@ static struct action_result failure(const char *why)
     return (struct action_result){OUTCOME_FAILED, why};
 }
 
-static struct action_result order(struct lease *lease, struct broker_tool broker_tool,
-                                  const char *output)
+static struct action_result ask_broker(struct lease *lease, struct broker_tool broker_tool,
+                                       const char *output)
 {
     lease->pending_report.broker_tool = COPY(lease->arena, broker_tool, &broker_tool);
     return (struct action_result){OUTCOME_OK, output};
@@ -24,12 +24,12 @@ static struct action_result schedule_wakeup(struct lease *lease, const json_t *a
     const char *prompt = text_argument(arguments, "prompt", "");
     if (text_is_blank(prompt))
         return failure("The prompt is empty. Say what you should do when you wake.");
-    return order(lease,
-                 (struct broker_tool){BROKER_TOOL_WAKEUP, prompt, delay_s * 1000,
-                                      text_argument(arguments, "reason", NULL)},
-                 arena_printf(lease->arena,
-                              "You will be woken in %" PRId64 " s. End your turn to wait.",
-                              delay_s));
+    return ask_broker(lease,
+                      (struct broker_tool){BROKER_TOOL_WAKEUP, prompt, delay_s * 1000,
+                                           text_argument(arguments, "reason", NULL)},
+                      arena_printf(lease->arena,
+                                   "You will be woken in %" PRId64 " s. End your turn to wait.",
+                                   delay_s));
 }
 
 /* False if the lease has been taken back. */
@@ -57,11 +57,12 @@ static struct action_result run_background(struct lease *lease, const json_t *ar
     if (jobs.running.count >= JOBS_RUNNING_MAX)
         return failure("You have " G_STRINGIFY(
             JOBS_RUNNING_MAX) " jobs running, which is the most. Wait for one, or cancel one.");
-    return order(lease, (struct broker_tool){BROKER_TOOL_START_JOB, command, timeout_s * 1000},
-                 arena_printf(lease->arena,
-                              "Started, with job_id %s. You will be woken when it finishes, so "
-                              "there is no need to poll.",
-                              jobs.next_id));
+    return ask_broker(
+        lease, (struct broker_tool){BROKER_TOOL_START_JOB, command, timeout_s * 1000},
+        arena_printf(lease->arena,
+                     "Started, with job_id %s. You will be woken when it finishes, so "
+                     "there is no need to poll.",
+                     jobs.next_id));
 }
 
 static struct action_result no_such_job(struct lease *lease, const struct msg_jobs *jobs)
@@ -83,8 +84,9 @@ static struct action_result look_at_job(struct lease *lease, const json_t *argum
         return no_such_job(lease, &jobs);
     if (!jobs.finished && !cancel)
         return (struct action_result){OUTCOME_OK, jobs.account};
-    return order(lease, (struct broker_tool){BROKER_TOOL_NOTE_JOB, id},
-                 jobs.finished ? jobs.account : arena_printf(lease->arena, "Cancelled %s.", id));
+    return ask_broker(lease, (struct broker_tool){BROKER_TOOL_NOTE_JOB, id},
+                      jobs.finished ? jobs.account
+                                    : arena_printf(lease->arena, "Cancelled %s.", id));
 }
 
 static struct action_result check_background(struct lease *lease, const json_t *arguments)

@@ -5,6 +5,7 @@
 #include "actors/kinds/agent/estimate.h"
 #include "actors/kinds/agent/truncation.h"
 #include "actors/model/ollama.h"
+#include "actors/model/retry.h"
 #include "actors/model/vendor.h"
 #include "common/base/clock.h"
 
@@ -75,12 +76,12 @@ static struct attempt attempt_once(struct lease *lease, struct http *http,
     refuse_if_truncated(&attempt, lease, http, prompt, &hooks);
     if (attempt.reply && attempt.reply->state && !attempt.reply->state->portable)
         ((struct provider_state *)attempt.reply->state)->binding =
-            model_state_binding(prompt, lease->arena);
+            prompt_digest(prompt, lease->arena);
     if (attempt.reply)
         redact_reply(lease, (struct reply *)attempt.reply);
     if (attempt.outcome == ATTEMPT_ABANDONED && !lease->mailbox->halted) {
         attempt.outcome = ATTEMPT_FAILED;
-        attempt.error = lease_overrun(lease)->error;
+        attempt.error = lease_timed_out(lease)->error;
     }
     return attempt;
 }
@@ -89,7 +90,7 @@ static struct attempt attempt_once(struct lease *lease, struct http *http,
 static int64_t plan_retry(struct lease *lease, struct attempt *attempt, int attempts)
 {
     int64_t wait_ms =
-        MAX(model_backoff_ms(attempts, attempt->retry_after_ms, g_random_double()), 1);
+        MAX(retry_backoff_ms(attempts, attempt->retry_after_ms, g_random_double()), 1);
     if (attempts > lease->agent->model->provider->retries) {
         if (attempts > 1)
             attempt->error =

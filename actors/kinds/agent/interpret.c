@@ -23,13 +23,13 @@ static struct decision interpret_cut_reply(const struct interpreter *interpreter
                             !text_is_blank(reply->text);
     if (!reply->cut_call && !may_hold_actions)
         return (struct decision){0};
-    const char *place =
+    const char *location =
         reply->cut_call ? arena_printf(arena, ", in a call to %s", reply->cut_call) : "";
     return fault(arena_printf(arena,
                               "it was cut off at the limit of %" PRId64
                               " output tokens%s, so none of its calls ran. Do the work in smaller "
                               "pieces, such as by writing a long file in several parts.",
-                              interpreter->max_tokens, place));
+                              interpreter->max_tokens, location));
 }
 
 static struct decision check_answer(const struct interpreter *interpreter,

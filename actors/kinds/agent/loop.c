@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "actors/kinds/agent/context.h"
 #include "actors/kinds/agent/guard/loop_guard.h"
-#include "actors/kinds/agent/step.h"
+#include "actors/kinds/agent/step_view.h"
+#include "actors/kinds/agent/trim.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/pipeline/gate.h"
@@ -77,7 +77,7 @@ static bool act(struct loop *loop)
             goes_on =
                 record_result(loop, action, (struct action_result){OUTCOME_FAILED, action->fault});
         else if (clock_monotonic_ms() >= loop->lease->deadline_ms)
-            goes_on = end_with(loop, lease_overrun(loop->lease));
+            goes_on = end_with(loop, lease_timed_out(loop->lease));
         else
             goes_on = run_action(loop, action);
         if (!goes_on)
@@ -119,7 +119,7 @@ static const struct turn_end *ending_of(struct lease *lease, const struct step_v
     const struct decision *decision = step->decided->decision;
     const struct entry *ending = step_ending_result(step);
     bool is_hopeless =
-        steps_at_fault(lease_transcript(lease), lease->assignment->turn) > CORRECTIONS_MAX;
+        count_faulty_steps(lease_transcript(lease), lease->assignment->turn) > CORRECTIONS_MAX;
     if (reply->stop == STOP_LENGTH && (!decision->fault || is_hopeless))
         return lease_failure(lease, FINISH_LENGTH, reply->text,
                              "its reply was cut off at max_tokens (%" PRId64 "); raise max_tokens",
@@ -192,9 +192,9 @@ static bool decide(struct loop *loop)
     int64_t step = is_of_this_turn(loop, &latest) ? latest.decided->decision->step + 1 : 1;
     for (;;) {
         if (clock_monotonic_ms() >= lease->deadline_ms)
-            return end_with(loop, lease_overrun(lease));
+            return end_with(loop, lease_timed_out(lease));
         struct entry_list entries = lease_transcript(lease);
-        bool may_trim = context_cut(entries, 0) > 0;
+        bool may_trim = trim_cut_point(entries, 0) > 0;
         struct decide_result decided = loop->ops->decide(loop->ops->self, entries, step, may_trim);
         if (decided.kind == DECIDE_OK) {
             record_decision(loop, &decided, step);
@@ -204,7 +204,7 @@ static bool decide(struct loop *loop)
             return false;
         if (decided.kind == DECIDE_FAILED || !may_trim)
             return end_with(loop, lease_failure(lease, FINISH_ERROR, "", "%s", decided.error));
-        if (!lease_trim(lease, context_cut(entries, decided.share)))
+        if (!lease_trim(lease, trim_cut_point(entries, decided.share)))
             return false;
     }
 }

@@ -5,14 +5,14 @@ const struct reasoner *reasoner_of(const struct agent *agent)
     return agent->reasoning == REASONING_SCHEMA ? &schema_reasoner : &native_reasoner;
 }
 
-static struct prompt brief(const struct agent *agent, struct tool_offer_list tools,
-                           UNUSED struct arena *arena)
+static struct prompt base_prompt(const struct agent *agent, struct tool_offer_list tools,
+                                 UNUSED struct arena *arena)
 {
     return (struct prompt){
         .instructions = agent->instructions, .tools = tools, .reply_schema = agent->output_schema};
 }
 
-static struct entry_list present(struct entry_list transcript, UNUSED struct arena *arena)
+static struct entry_list format_transcript(struct entry_list transcript, UNUSED struct arena *arena)
 {
     return transcript;
 }
@@ -29,4 +29,4 @@ static struct decision interpret(const struct reply *reply, UNUSED int64_t step,
                              .completed = !reply->calls.count};
 }
 
-const struct reasoner native_reasoner = {brief, present, interpret};
+const struct reasoner native_reasoner = {base_prompt, format_transcript, interpret};

@@ -6,9 +6,9 @@
 /* What these return is in the arena, or borrowed from their arguments. */
 struct reasoner {
     /* A prompt with no entries. */
-    struct prompt (*brief)(const struct agent *agent, struct tool_offer_list tools,
-                           struct arena *arena);
-    struct entry_list (*present)(struct entry_list transcript, struct arena *arena);
+    struct prompt (*base_prompt)(const struct agent *agent, struct tool_offer_list tools,
+                                 struct arena *arena);
+    struct entry_list (*format_transcript)(struct entry_list transcript, struct arena *arena);
     /* Of a reply that is whole. The actions have only an id, a tool and arguments. */
     struct decision (*interpret)(const struct reply *reply, int64_t step, struct arena *arena);
 };

@@ -22,29 +22,29 @@ static char *compact(const json_t *value, struct arena *arena)
 }
 
 /* A schema's references start from its root, which is about to become part of another. */
-static void move_references(json_t *value, const char *place)
+static void move_references(json_t *value, const char *location)
 {
     const char *key;
     size_t index;
     json_t *child;
     json_array_foreach (value, index, child)
-        move_references(child, place);
+        move_references(child, location);
     json_object_foreach (value, key, child) {
         const char *target = g_str_equal(key, "$ref") ? json_string_value(child) : NULL;
         if (target && *target == '#') {
-            g_autofree char *moved = g_strconcat(place, target + 1, NULL);
+            g_autofree char *moved = g_strconcat(location, target + 1, NULL);
             json_string_set(child, moved);
         }
-        move_references(child, place);
+        move_references(child, location);
     }
 }
 
-static json_t *nested_schema(const char *text, const char *place)
+static json_t *nested_schema(const char *text, const char *location)
 {
     json_t *schema = json_read(text, JSON_DECODE_ANY, NULL);
     json_object_del(schema, "$schema");
     json_object_del(schema, "$id");
-    move_references(schema, place);
+    move_references(schema, location);
     return schema ? schema : json_object();
 }
 
@@ -67,12 +67,12 @@ static json_t *actions_schema(struct tool_offer_list tools)
                          "maxItems", 0);
     json_t *choices = json_array();
     for (size_t i = 0; i < tools.count; i++) {
-        g_autofree char *place =
+        g_autofree char *location =
             g_strdup_printf("#/properties/actions/items/anyOf/%zu/properties/arguments", i);
         json_array_append_new(
             choices, object_of(json_pack("{s{ss s[s]} so}", "tool", "type", "string", "enum",
                                          tools.items[i].name, "arguments",
-                                         nested_schema(tools.items[i].parameters, place))));
+                                         nested_schema(tools.items[i].parameters, location))));
     }
     return json_pack("{ss s{so}}", "type", "array", "items", "anyOf", choices);
 }
@@ -92,8 +92,8 @@ static const char *step_schema(const struct agent *agent, struct tool_offer_list
     return compact(schema, arena);
 }
 
-static struct prompt brief(const struct agent *agent, struct tool_offer_list tools,
-                           struct arena *arena)
+static struct prompt base_prompt(const struct agent *agent, struct tool_offer_list tools,
+                                 struct arena *arena)
 {
     GString *text = g_string_new(agent->instructions);
     g_string_append_printf(text, "%s" GUIDE, text->len ? "\n\n" : "");
@@ -110,7 +110,7 @@ static struct prompt brief(const struct agent *agent, struct tool_offer_list too
 }
 
 /* The provider knows of no calls, so their results are user content. */
-static struct entry_list present(struct entry_list transcript, struct arena *arena)
+static struct entry_list format_transcript(struct entry_list transcript, struct arena *arena)
 {
     struct entry *entries = arena_new(arena, struct entry, transcript.count);
     const struct action *action = NULL;
@@ -180,4 +180,4 @@ static struct decision interpret(const struct reply *reply, int64_t step, struct
     return decision;
 }
 
-const struct reasoner schema_reasoner = {brief, present, interpret};
+const struct reasoner schema_reasoner = {base_prompt, format_transcript, interpret};

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "actors/kinds/agent/context.h"
 #include "actors/kinds/agent/estimate.h"
+#include "actors/kinds/agent/trim.h"
 
 /* Ollama cuts a message that is too long to half of the window, and these few tokens more. */
 #define HALVED_EXTRA_TOKENS_MAX 4
@@ -65,7 +65,7 @@ bool prompt_was_truncated(const struct prompt *prompt, int64_t counted_tokens, i
         return false;
     /* The loss of a short task hardly shows in the count. When steps can be trimmed, and the
      * estimate rests on an earlier count, a wrong guess costs only an early trim. */
-    if (was_counted_before && context_cut(prompt->entries, 0) > 0)
+    if (was_counted_before && trim_cut_point(prompt->entries, 0) > 0)
         return true;
     bool was_halved =
         counted_tokens >= window / 2 && counted_tokens <= window / 2 + HALVED_EXTRA_TOKENS_MAX;

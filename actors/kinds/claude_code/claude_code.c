@@ -80,7 +80,7 @@ static bool has_been_idle(struct turn *turn)
     return is_idle && duplex_state(duplex) == DUPLEX_RUNNING;
 }
 
-static bool suits(struct maybe_int left, struct maybe_int allowance)
+static bool fits_allowance(struct maybe_int left, struct maybe_int allowance)
 {
     if (!left.known || !allowance.known)
         return left.known == allowance.known;
@@ -93,7 +93,7 @@ static int prepare_child(struct turn *turn, struct maybe_int allowance_nanousd, 
     struct lease *lease = turn->lease;
     struct claude *claude = turn->claude;
     if (claude->duplex && has_been_idle(turn) && turn->session_id &&
-        suits(claude->left_nanousd, allowance_nanousd))
+        fits_allowance(claude->left_nanousd, allowance_nanousd))
         return 0;
     stop_child(claude);
     struct tool_context tool_context = lease_tool_context(lease);
@@ -118,7 +118,7 @@ static void on_init(struct turn *turn, const char *session_id)
     lease_flush(lease);
 }
 
-static void hear(struct turn *turn, struct line line)
+static void on_line(struct turn *turn, struct line line)
 {
     turn->has_begun |= line.kind != LINE_UNKNOWN;
     if (line.kind == LINE_END) {
@@ -134,7 +134,7 @@ static void hear(struct turn *turn, struct line line)
     else if (line.kind == LINE_OTHER_REQUEST)
         duplex_send(turn->claude->duplex, line_unsupported(line.id));
     else
-        tool_calls_hear(turn->calls, &line);
+        tool_calls_on_line(turn->calls, &line);
     turn->has_text |= line.kind == LINE_TEXT;
     line_clear(&line);
 }
@@ -147,7 +147,7 @@ static void interrupt(struct turn *turn)
 }
 
 /* Until the result comes, the child goes, or an interrupt has had its time. */
-static void converse(struct turn *turn)
+static void exchange_lines(struct turn *turn)
 {
     struct lease *lease = turn->lease;
     struct duplex *duplex = turn->claude->duplex;
@@ -167,11 +167,11 @@ static void converse(struct turn *turn)
         if (awaits_person)
             lease->deadline_ms += clock_monotonic_ms() - now_ms;
         for (struct bytes bytes; !turn->last.kind && duplex_next_line(duplex, &bytes);)
-            hear(turn, line_decode(bytes));
+            on_line(turn, line_decode(bytes));
     }
 }
 
-static const struct turn_end *judge(struct turn *turn)
+static const struct turn_end *turn_end_of_result(struct turn *turn)
 {
     struct lease *lease = turn->lease;
     const struct line_end *end = &turn->last.end;
@@ -221,8 +221,8 @@ static const struct turn_end *with_result(struct turn *turn, struct settlement *
         stop_child(turn->claude);
     /* A reply that was whole before the interrupt arrived is paid for, and leaves no doubt. */
     if (!turn->give_up_ms || end->finish == FINISH_DONE)
-        return judge(turn);
-    return turn->is_overdue ? cut_short(lease, lease_overrun(lease)) : NULL;
+        return turn_end_of_result(turn);
+    return turn->is_overdue ? cut_short(lease, lease_timed_out(lease)) : NULL;
 }
 
 static const struct turn_end *without_result(struct turn *turn, struct settlement *settlement)
@@ -233,14 +233,14 @@ static const struct turn_end *without_result(struct turn *turn, struct settlemen
     /* It announces each turn before it calls the model. */
     settlement->unbilled = !end.started || (went_by_itself && end.exited && !turn->has_begun);
     if (turn->give_up_ms)
-        return turn->is_overdue ? cut_short(lease, lease_overrun(lease)) : NULL;
+        return turn->is_overdue ? cut_short(lease, lease_timed_out(lease)) : NULL;
     const struct turn_end *failure =
-        lease_failure(lease, FINISH_ERROR, "", "Claude Code %s", end.account);
+        lease_failure(lease, FINISH_ERROR, "", "Claude Code %s", end.description);
     return settlement->unbilled ? failure : cut_short(lease, failure);
 }
 
-static const struct turn_end *spend(struct turn *turn, struct maybe_int allowance_nanousd,
-                                    struct settlement *settlement)
+static const struct turn_end *run_turn(struct turn *turn, struct maybe_int allowance_nanousd,
+                                       struct settlement *settlement)
 {
     struct lease *lease = turn->lease;
     struct error err;
@@ -253,7 +253,7 @@ static const struct turn_end *spend(struct turn *turn, struct maybe_int allowanc
     struct duplex *duplex = turn->claude->duplex;
     duplex_send(duplex, line_prompt(invocation_prompt(lease_transcript(lease), lease->arena)));
     turn->calls = tool_calls_create(lease, duplex);
-    converse(turn);
+    exchange_lines(turn);
     const struct turn_end *end =
         turn->last.kind ? with_result(turn, settlement) : without_result(turn, settlement);
     line_clear(&turn->last);
@@ -281,7 +281,7 @@ const struct turn_end *claude_take_turn(struct lease *lease, struct claude **kep
     struct turn turn = {lease, *kept ? g_steal_pointer(kept) : g_new0(struct claude, 1),
                         .session_id = lease->assignment->session_id};
     struct settlement settlement = {.unbilled = true};
-    const struct turn_end *end = spend(&turn, grant.allowance_nanousd, &settlement);
+    const struct turn_end *end = run_turn(&turn, grant.allowance_nanousd, &settlement);
     add_stray_cost(&turn, &settlement);
     settlement.error = end ? end->error : "it was interrupted";
     settlement.duration_ms = clock_monotonic_ms() - began_ms;

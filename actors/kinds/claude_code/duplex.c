@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "actors/kinds/claude_code/lines.h"
+#include "actors/kinds/claude_code/json_lines.h"
 #include "actors/tools/sandbox/confine.h"
 
 /* Between the end of its input and SIGTERM. */
@@ -131,8 +131,8 @@ enum duplex_state duplex_state(const struct duplex *duplex)
     return duplex->state;
 }
 
-static const char *account_of(const struct duplex *duplex, const struct child_result *result,
-                              const struct secrets *secrets, struct arena *arena)
+static const char *describe_end(const struct duplex *duplex, const struct child_result *result,
+                                const struct secrets *secrets, struct arena *arena)
 {
     if (duplex->state == DUPLEX_FLOODED)
         return arena_printf(arena, "wrote a line of more than %zu MiB, or stopped reading",
@@ -152,7 +152,7 @@ struct duplex_end duplex_stop(struct duplex **owned, const struct secrets *secre
     child_stop(&duplex->child, EXIT_GRACE_MS, &result);
     confinement_explain(duplex->confinement, &result);
     confinement_end(duplex->confinement);
-    struct duplex_end end = {account_of(duplex, &result, secrets, arena),
+    struct duplex_end end = {describe_end(duplex, &result, secrets, arena),
                              result.end != CHILD_NOT_STARTED, result.end == CHILD_EXITED};
     capture_destroy(duplex->errors);
     g_queue_clear_full(&duplex->backlog, g_free);

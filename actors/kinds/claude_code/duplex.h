@@ -27,7 +27,7 @@ enum duplex_state {
 enum duplex_state duplex_state(const struct duplex *duplex);
 
 struct duplex_end {
-    const char *account; /* follows the program's name in a sentence, and is redacted */
+    const char *description; /* follows the program's name in a sentence, and is redacted */
     bool started;
     bool exited; /* with a status, as opposed to being killed */
 };

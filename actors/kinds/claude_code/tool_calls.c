@@ -57,14 +57,14 @@ static struct call *find(GQueue *queue, GCompareFunc compare, const char *id)
     return link ? link->data : NULL;
 }
 
-static struct call *open_call(struct tool_calls *calls, const struct line_call *heard)
+static struct call *open_call(struct tool_calls *calls, const struct line_call *decoded)
 {
-    struct call *call = find(&calls->open, compare_id, heard->id);
+    struct call *call = find(&calls->open, compare_id, decoded->id);
     if (call || calls->open.length >= OPEN_CALLS_MAX)
         return call;
     call = g_new(struct call, 1);
-    *call = (struct call){g_strdup(heard->id), g_strdup(heard->tool), json_incref(heard->input),
-                          .since_ms = clock_monotonic_ms()};
+    *call = (struct call){g_strdup(decoded->id), g_strdup(decoded->tool),
+                          json_incref(decoded->input), .since_ms = clock_monotonic_ms()};
     g_queue_push_tail(&calls->open, call);
     return call;
 }
@@ -191,17 +191,18 @@ static void on_permission(struct tool_calls *calls, const struct line *line)
     g_queue_push_tail(&calls->asking, call);
 }
 
-static void on_result(struct tool_calls *calls, const struct line_call *heard)
+static void on_result(struct tool_calls *calls, const struct line_call *decoded)
 {
-    struct call *call = find(&calls->open, compare_id, heard->id);
+    struct call *call = find(&calls->open, compare_id, decoded->id);
     /* After an interrupt it calls them all rejected, even one that it had begun. */
     enum outcome failure = calls->lease->mailbox->halted ? OUTCOME_UNKNOWN : OUTCOME_FAILED;
     if (call)
-        close_call(calls, call,
-                   (struct action_result){heard->is_error ? failure : OUTCOME_OK, heard->output});
+        close_call(
+            calls, call,
+            (struct action_result){decoded->is_error ? failure : OUTCOME_OK, decoded->output});
 }
 
-void tool_calls_hear(struct tool_calls *calls, const struct line *line)
+void tool_calls_on_line(struct tool_calls *calls, const struct line *line)
 {
     if (line->kind == LINE_PERMISSION)
         on_permission(calls, line);

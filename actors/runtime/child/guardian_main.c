@@ -82,7 +82,7 @@ static void sweep(int children_fd)
 
 /* The pipes must close when the command closes them, and a `pkill -f` meant for the command must
  * not match its guardians. */
-static void let_go(char **arguments)
+static void detach_from_command(char **arguments)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         close(fd);
@@ -147,7 +147,7 @@ static _Noreturn void be_inner(char **arguments)
         fail(GUARDIAN_NO_SETUP);
     if (command == 0)
         become_command(self, arguments[0], arguments + 1);
-    let_go(arguments);
+    detach_from_command(arguments);
     int status = watch(command, deaths_fd);
     sweep(children_fd);
     report(GUARDIAN_ENDED, status);
@@ -184,7 +184,7 @@ int main(int argc, char **argv)
         fail(GUARDIAN_NO_SETUP);
     if (inner == 0)
         be_inner(argv + 1);
-    let_go(argv + 1);
+    detach_from_command(argv + 1);
     await_inner(inner);
     sweep(children_fd);
     _exit(EXIT_SUCCESS);

@@ -5,7 +5,7 @@
 #include "actors/kinds/agent/guard/signature.h"
 #include "actors/kinds/agent/loop.h"
 #include "actors/kinds/agent/model_text.h"
-#include "actors/kinds/agent/step.h"
+#include "actors/kinds/agent/step_view.h"
 #include "actors/runtime/child/capture.h"
 #include "actors/sdk/c/step.h"
 #include "actors/tools/offers.h"

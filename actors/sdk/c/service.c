@@ -106,7 +106,7 @@ static bool tend(void *context, int *wait_ms)
     int64_t timeout_ms = service->settings.broker_timeout_ms;
     struct error err;
     /* A local broker that could not be started is tried again. */
-    if (!is_leaving(service) && link_tend(service->mailbox.link, wait_ms, &err) < 0 &&
+    if (!is_leaving(service) && link_before_sleep(service->mailbox.link, wait_ms, &err) < 0 &&
         service->uplink->addresses)
         service->failure = err;
     /* With no heartbeats, silence counts from when the agent's code last ran. That is whenever
@@ -129,7 +129,7 @@ static void take_lease(struct troupe_service *service, const struct msg_assign *
                        struct arena *arena)
 {
     struct lease lease;
-    struct host host = {.state_directory = service->uplink->home->path, .presence_fd = -1};
+    struct host host = {.state_directory = service->uplink->home->path, .worker_lock_fd = -1};
     service->is_busy = true;
     *service->refusal.text = '\0';
     const struct turn_end *end = lease_begin(&lease, &service->mailbox, &host, assignment, arena)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "actors/kinds/agent/call.h"
-#include "actors/kinds/agent/step.h"
+#include "actors/kinds/agent/step_view.h"
 #include "actors/sdk/c/failure.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-#include "actors/tools/builtin/tools.h"
+#include "actors/tools/builtin/implementations.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* edit.c - the edit_file tool. Text is matched as read_file shows it, with LF for CRLF, and every
  * byte outside a match is copied as it was. */
-#include "actors/tools/builtin/lines.h"
+#include "actors/tools/builtin/line_reader.h"
 
 #include <string.h>
 #include <unistd.h>

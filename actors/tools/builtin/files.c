@@ -80,7 +80,7 @@ int file_open(struct file_call *call, struct stat *status)
 
 int file_open_locked(struct file_call *call, struct stat *status)
 {
-    while (patience_lasts(&call->patience)) {
+    while (time_limit_allows(&call->time_limit)) {
         int fd = file_open(call, status);
         if (fd < 0)
             return -1;
@@ -133,7 +133,7 @@ static int locate(struct file_call *call, enum access needed)
 
 static int prepare(struct file_call *call, const struct sandbox *sandbox, enum access needed)
 {
-    call->scan = scan_create(call->tool_context, sandbox, &call->patience, &call->why);
+    call->scan = scan_create(call->tool_context, sandbox, &call->time_limit, &call->why);
     if (!call->scan || locate(call, needed) < 0)
         return -1;
     call->workspace_fd = open(call->scan->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -150,7 +150,7 @@ struct tool_result file_call_run(int (*tool)(struct file_call *), enum access ne
     struct file_call call = {
         .tool_context = tool_context,
         .arguments = arguments,
-        .patience = {tool_context->wait_hook, MIN(deadline_ms, tool_context->deadline_ms)},
+        .time_limit = {tool_context->wait_hook, MIN(deadline_ms, tool_context->deadline_ms)},
         .workspace_fd = -1,
         .given = text_argument(arguments, "path", "."),
         .out = out,
@@ -160,8 +160,8 @@ struct tool_result file_call_run(int (*tool)(struct file_call *), enum access ne
         close(call.workspace_fd);
     scan_destroy(call.scan);
 
-    if (call.patience.state == PATIENCE_ABANDONED ||
-        (call.patience.state == PATIENCE_TIMED_OUT && tool_context->deadline_ms <= deadline_ms))
+    if (call.time_limit.state == TIME_LIMIT_ABANDONED ||
+        (call.time_limit.state == TIME_LIMIT_PASSED && tool_context->deadline_ms <= deadline_ms))
         return (struct tool_result){TOOL_ABANDONED, "The call was interrupted."};
     return result_of(tool_context, failed ? TOOL_FAILED : TOOL_SUCCEEDED,
                      failed ? call.why.text : out->str, arena);

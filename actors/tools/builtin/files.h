@@ -4,7 +4,7 @@
  * workspace with every symbolic link forbidden, so a change in between makes the open fail. */
 #ifndef ACTORS_TOOLS_BUILTIN_FILES_H
 #define ACTORS_TOOLS_BUILTIN_FILES_H
-#include "actors/tools/builtin/tools.h"
+#include "actors/tools/builtin/implementations.h"
 #include "actors/tools/builtin/versions.h"
 #include "actors/tools/sandbox/scan.h"
 
@@ -17,7 +17,7 @@ struct file_call {
     const struct tool_context *tool_context;
     const json_t *arguments;
     struct scan *scan;
-    struct patience patience;
+    struct time_limit time_limit;
     int workspace_fd;
     const char *given; /* the path as the model wrote it */
     const char *path;  /* resolved: inside the workspace, and allowed */

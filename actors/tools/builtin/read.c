@@ -1,5 +1,5 @@
 /* read.c - the read_file tool. */
-#include "actors/tools/builtin/lines.h"
+#include "actors/tools/builtin/line_reader.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,9 +34,9 @@ static void append_tail(struct file_call *call, int fd, off_t file_size)
 }
 
 /* False if it does not fit. The first always does. */
-static bool append_line(struct file_call *call, const struct lines *lines, bool *cut)
+static bool append_line(struct file_call *call, const struct line_reader *reader, bool *cut)
 {
-    struct bytes line = {lines->line->str, lines->line->len};
+    struct bytes line = {reader->line->str, reader->line->len};
     g_autofree char *text = excerpt(call->tool_context->secrets, line, 0, SHOWN_LINE_BYTES_MAX);
     size_t size = text_fit(text, SHOWN_LINE_BYTES_MAX);
     if (call->out->len + size >= HEAD_BYTES_MAX)
@@ -46,10 +46,10 @@ static bool append_line(struct file_call *call, const struct lines *lines, bool 
         g_string_append_printf(call->out,
                                " [The rest of line %zu is left out. Use search_files, or a shell "
                                "command such as cut.]",
-                               lines->number);
+                               reader->number);
         *cut = true;
     }
-    if (lines->has_newline)
+    if (reader->has_newline)
         g_string_append_c(call->out, '\n');
     return true;
 }
@@ -61,32 +61,32 @@ static int read_file(struct file_call *call)
     if (fd < 0)
         return -1;
     file_versions_note(call->tool_context->versions, call->path, &status);
-    g_autoptr(Lines) lines = lines_open(fd, &call->patience);
-    if (lines->binary)
+    g_autoptr(LineReader) reader = line_reader_open(fd, &call->time_limit);
+    if (reader->binary)
         return error_set(&call->why, "%s is a binary file of %jd bytes, not UTF-8 text.",
                          call->given, (intmax_t)status.st_size);
 
     size_t first = count_argument(call->arguments, "offset", 1);
     size_t limit = count_argument(call->arguments, "limit", SIZE_MAX);
     bool more = false, cut = false;
-    while (!more && lines_next(lines))
-        if (lines->number >= first)
-            more = lines->number - first >= limit || !append_line(call, lines, &cut);
+    while (!more && line_reader_next(reader))
+        if (reader->number >= first)
+            more = reader->number - first >= limit || !append_line(call, reader, &cut);
 
-    errno = lines->failure;
-    if (lines->failure)
+    errno = reader->failure;
+    if (reader->failure)
         return file_fail(call);
-    if (call->patience.state != PATIENCE_LASTS)
+    if (call->time_limit.state != TIME_LIMIT_NOT_REACHED)
         return error_set(&call->why, "%s is too large to read that far. Use a shell command.",
                          call->given);
-    if (lines->number == 0)
+    if (reader->number == 0)
         g_string_append(call->out, "[The file is empty.]");
-    else if (lines->number < first)
+    else if (reader->number < first)
         return error_set(&call->why, "%s ends at line %zu. Use a smaller offset.", call->given,
-                         lines->number);
+                         reader->number);
     if (more)
         g_string_append_printf(call->out, "[Lines %zu to %zu. To go on, read with offset %zu.]",
-                               first, lines->number - 1, lines->number);
+                               first, reader->number - 1, reader->number);
     if ((more || cut) && first == 1 && limit == SIZE_MAX)
         append_tail(call, fd, status.st_size);
     return 0;

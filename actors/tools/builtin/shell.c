@@ -1,5 +1,5 @@
 /* shell.c - the shell tool. */
-#include "actors/tools/builtin/tools.h"
+#include "actors/tools/builtin/implementations.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "actors/tools/mcp/catalog.h"
+#include "actors/tools/mcp/mcp_session.h"
 #include "actors/tools/mcp/render.h"
-#include "actors/tools/mcp/session.h"
+#include "actors/tools/mcp/tool_index.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -17,7 +17,7 @@ struct mcp {
     const struct tool_context *tool_context;
     const struct tool *server;
     struct session session;
-    struct catalog *catalog;
+    struct tool_index *tool_index;
     struct mcp_tool_list tools;
     int restarts; /* since a call was last answered */
 };
@@ -71,13 +71,14 @@ static struct exchange list_tools(struct mcp *mcp, int64_t deadline_ms, struct a
         if (page.end != EXCHANGE_DONE)
             return page;
         struct error err;
-        int status = catalog_add_page(mcp->catalog, member(page.reply, "result"), &cursor, &err);
+        int status =
+            tool_index_add_page(mcp->tool_index, member(page.reply, "result"), &cursor, &err);
         exchange_clear(&page);
         if (status < 0)
             return (struct exchange){EXCHANGE_REFUSED, .cause = arena_text(arena, err.text),
                                      .remedy = "set it up to offer fewer, or use another server"};
     } while (cursor);
-    mcp->tools = catalog_offer(mcp->catalog, mcp->server->name, mcp->tool_context->secrets);
+    mcp->tools = tool_index_offer(mcp->tool_index, mcp->server->name, mcp->tool_context->secrets);
     return (struct exchange){EXCHANGE_DONE};
 }
 
@@ -106,11 +107,11 @@ struct mcp *mcp_open(const struct tool_context *tool_context, const struct tool 
         return NULL;
     }
     struct mcp *mcp = g_new(struct mcp, 1);
-    *mcp = (struct mcp){tool_context, tool, {transport}, catalog_create()};
+    *mcp = (struct mcp){tool_context, tool, {transport}, tool_index_create()};
 
     g_autoptr(Arena) arena = arena_create();
     int64_t deadline_ms = deadline_from_now(mcp);
-    g_auto(Exchange) exchange = session_shake_hands(&mcp->session, deadline_ms, arena);
+    g_auto(Exchange) exchange = session_handshake(&mcp->session, deadline_ms, arena);
     if (exchange.end == EXCHANGE_DONE) {
         exchange_clear(&exchange);
         exchange = list_tools(mcp, deadline_ms, arena);
@@ -127,7 +128,7 @@ void mcp_close(struct mcp *mcp)
     if (!mcp)
         return;
     mcp->session.transport->destroy(mcp->session.transport);
-    catalog_destroy(mcp->catalog);
+    tool_index_destroy(mcp->tool_index);
     g_free(mcp);
 }
 
@@ -143,7 +144,7 @@ static struct exchange reconnect(struct mcp *mcp, struct arena *arena)
             EXCHANGE_BROKEN, .cause = "keeps failing, and is not started again after " G_STRINGIFY(
                                  MCP_RESTARTS_MAX) " tries"};
     mcp->restarts++;
-    struct exchange exchange = session_shake_hands(&mcp->session, deadline_from_now(mcp), arena);
+    struct exchange exchange = session_handshake(&mcp->session, deadline_from_now(mcp), arena);
     g_clear_pointer(&exchange.reply, json_decref);
     exchange.delivered = false; /* it is the call that counts */
     return exchange;
@@ -168,7 +169,7 @@ static struct exchange send_call(struct mcp *mcp, const char *name, const json_t
         return exchange;
 
     int64_t deadline_ms = deadline_from_now(mcp);
-    const json_t *schema = catalog_input_schema(mcp->catalog, name);
+    const json_t *schema = tool_index_input_schema(mcp->tool_index, name);
     for (int round = 0; round == 0 || (round < ROUNDS_MAX && state_to_return(&exchange)); round++) {
         json_t *params = json_pack("{s:s, s:O, s:O*}", "name", name, "arguments", arguments,
                                    "requestState", state_to_return(&exchange));
@@ -185,18 +186,18 @@ static struct tool_result report_failure(const struct mcp *mcp, const struct exc
     const struct transport *transport = mcp->session.transport;
     const char *printed = transport->connected ? NULL : transport->printed(transport, arena);
     enum tool_end end = TOOL_FAILED;
-    const char *fate = " The call was not run.";
+    const char *effects = " The call was not run.";
     if (exchange->reply) {
-        fate = "";
+        effects = "";
     } else if (exchange->delivered) {
         end = TOOL_UNKNOWN;
-        fate = " The call may have had effects.";
+        effects = " The call may have had effects.";
     }
     return (struct tool_result){
         turn_is_over(mcp, exchange) ? TOOL_ABANDONED : end,
         arena_printf(arena, "The MCP server %s %s.%s%s%s", mcp->server->name,
-                     cause_of(mcp, exchange, arena), fate, printed ? "\nThe server printed:\n" : "",
-                     printed ? printed : ""),
+                     cause_of(mcp, exchange, arena), effects,
+                     printed ? "\nThe server printed:\n" : "", printed ? printed : ""),
     };
 }
 

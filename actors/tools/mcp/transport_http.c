@@ -5,12 +5,12 @@
 #include "actors/model/endpoint.h"
 #include "actors/net/sse.h"
 #include "actors/tools/mcp/headers.h"
-#include "actors/tools/mcp/transport.h"
+#include "actors/tools/mcp/mcp_transport.h"
 #include "common/base/clock.h"
 
 #define PROBE_MS 5000
 /* For a message whose fate changes nothing here: an answer, a cancellation, a goodbye. */
-#define COURTESY_MS 1000
+#define BEST_EFFORT_MS 1000
 /* Before asking for the rest of a stream that the server has dropped. */
 #define RESUME_PAUSE_MS 500
 
@@ -20,7 +20,7 @@ struct remote {
     const char *url, *shown_url;
     struct http_header_list own_headers;
     struct http *http;
-    struct http *aside; /* for what is sent while a response is being read */
+    struct http *side_http; /* for what is sent while a response is being read */
     char *session, *version;
 };
 
@@ -78,15 +78,15 @@ static enum http_reading on_unwanted_body(UNUSED void *context, UNUSED const cha
 }
 
 /* It has no wait hook, as it must also go out after the wait hook has given up. */
-static void send_courtesy(struct remote *remote, const char *method, const json_t *message)
+static void send_best_effort(struct remote *remote, const char *method, const json_t *message)
 {
     g_autoptr(GArray) headers = common_headers(remote);
     g_autofree char *body = message ? json_text(message) : NULL;
     struct http_request request =
-        request_of(remote, method, headers, body, clock_monotonic_ms() + COURTESY_MS);
+        request_of(remote, method, headers, body, clock_monotonic_ms() + BEST_EFFORT_MS);
     request.on_body = on_unwanted_body;
     struct error ignored;
-    http_send(remote->aside, &request, &ignored);
+    http_send(remote->side_http, &request, &ignored);
 }
 
 static void on_answer(void *context, const json_t *answer)
@@ -97,7 +97,7 @@ static void on_answer(void *context, const json_t *answer)
     /* Asked each time, or a flood of requests in one read would outlast the deadline. */
     if (transport_may_wait(&response->remote->base, response->outgoing->deadline_ms, &wait_ms,
                            &unused))
-        send_courtesy(response->remote, "POST", answer);
+        send_best_effort(response->remote, "POST", answer);
 }
 
 static void take_message(struct response *response, const char *bytes, size_t size)
@@ -189,8 +189,8 @@ static const char *remedy_for_status(int status)
     return "check url and the server's log";
 }
 
-static void judge_status(struct response *response, int status, struct exchange *exchange,
-                         struct arena *arena)
+static void apply_error_status(struct response *response, int status, struct exchange *exchange,
+                               struct arena *arena)
 {
     struct remote *remote = response->remote;
     json_auto_t *body = loose_parse(response->body->str, response->body->len);
@@ -212,8 +212,8 @@ static void judge_status(struct response *response, int status, struct exchange 
     }
 }
 
-static struct exchange judge(struct response *response, struct http_result result,
-                             const struct error *err, struct arena *arena)
+static struct exchange exchange_of_response(struct response *response, struct http_result result,
+                                            const struct error *err, struct arena *arena)
 {
     struct exchange exchange = {.delivered = result.sent, .reply = response->reply};
     bool wants_reply = member(response->outgoing->message, "id") != NULL;
@@ -221,7 +221,7 @@ static struct exchange judge(struct response *response, struct http_result resul
         return exchange;
 
     if (result.status && !is_success(result.status)) {
-        judge_status(response, result.status, &exchange, arena);
+        apply_error_status(response, result.status, &exchange, arena);
     } else if (response->is_too_large) {
         exchange_overflow(&exchange, arena);
     } else if (result.outcome == HTTP_EXPIRED) {
@@ -268,7 +268,7 @@ static void resume(struct response *response, struct exchange *exchange, struct 
     headers_add(headers, "Last-Event-ID", last_event_id);
     struct error err;
     struct http_result result = fetch(response, "GET", headers, NULL, &err);
-    struct exchange resumed = judge(response, result, &err, arena);
+    struct exchange resumed = exchange_of_response(response, result, &err, arena);
     if (resumed.end != EXCHANGE_REFUSED && resumed.end != EXCHANGE_BROKEN)
         *exchange = resumed;
     exchange->delivered = true;
@@ -289,7 +289,7 @@ static struct exchange remote_send(struct transport *transport, const struct out
     struct response response = {remote, outgoing, .body = g_string_new(NULL)};
     struct error err;
     struct http_result result = fetch(&response, "POST", headers, body, &err);
-    struct exchange exchange = judge(&response, result, &err, arena);
+    struct exchange exchange = exchange_of_response(&response, result, &err, arena);
     while (can_resume(&response, &exchange) && pause_to_resume(&response, &exchange))
         resume(&response, &exchange, arena);
     sse_destroy(response.events);
@@ -299,7 +299,7 @@ static struct exchange remote_send(struct transport *transport, const struct out
     /* A stateless server takes the closed stream as the cancellation. */
     bool gave_up = exchange.end == EXCHANGE_TIMED_OUT || exchange.end == EXCHANGE_ABANDONED;
     if (gave_up && exchange.delivered && outgoing->cancellation && !is_stateless(remote))
-        send_courtesy(remote, "POST", outgoing->cancellation);
+        send_best_effort(remote, "POST", outgoing->cancellation);
     return exchange;
 }
 
@@ -313,7 +313,7 @@ static void remote_disconnect(struct transport *transport)
 {
     struct remote *remote = (struct remote *)transport;
     if (remote->session)
-        send_courtesy(remote, "DELETE", NULL);
+        send_best_effort(remote, "DELETE", NULL);
     g_clear_pointer(&remote->session, g_free);
     transport->connected = false;
 }
@@ -323,7 +323,7 @@ static void remote_destroy(struct transport *transport)
     struct remote *remote = (struct remote *)transport;
     remote_disconnect(transport);
     http_destroy(remote->http);
-    http_destroy(remote->aside);
+    http_destroy(remote->side_http);
     g_free(remote->version);
     arena_destroy(remote->arena);
 }
@@ -340,7 +340,7 @@ struct transport *transport_http_create(const struct tool_context *tool_context,
         .url = tool->url,
         .shown_url = arena_adopt(arena, http_url_for_display(tool->url)),
         .http = http_create(),
-        .aside = http_create(),
+        .side_http = http_create(),
     };
     /* The content type and headers_env, by the same rules as a provider's. */
     struct provider keyless = {.headers_env = tool->headers_env};

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "actors/tools/mcp/transport.h"
+#include "actors/tools/mcp/mcp_transport.h"
 
 #define PROBE_MS 1000
 /* Between the end of its input and SIGTERM. */

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "actors/tools/sandbox/bubblewrap.h"
 #include "actors/tools/sandbox/credentials.h"
 #include "actors/tools/sandbox/launcher.h"
 #include "actors/tools/sandbox/mounts.h"
 #include "actors/tools/sandbox/new_repositories.h"
-#include "actors/tools/sandbox/probe.h"
 #include "actors/tools/sandbox/resource_limits.h"
 #include "actors/tools/sandbox/system.h"
 #include "common/base/each.h"
@@ -57,18 +57,18 @@ static void pass_on(struct confinement *confinement, struct texts names)
 
 /* An author's script may be beside the pipeline file, outside the workspace. What follows -c is
  * a shell's command, which may be a model's. */
-static void reveal_own_files(struct scan *scan, const struct tool_context *tool_context,
+static void expose_own_files(struct scan *scan, const struct tool_context *tool_context,
                              struct texts argv)
 {
     for (size_t i = 0; i < argv.count && strcmp(argv.items[i], "-c") != 0; i++)
         EACH (path, tool_context->protected)
             if (strcmp(*path, argv.items[i]) == 0 && g_path_is_absolute(*path) &&
                 g_file_test(*path, G_FILE_TEST_IS_REGULAR))
-                scan_reveal(scan, path_resolve(*path, scan->arena));
+                scan_expose(scan, path_resolve(*path, scan->arena));
 }
 
 /* Go takes a placeholder for a repository, and will not build when git disagrees. */
-static void excuse_placeholder(GPtrArray *arguments, const struct scan *scan, struct texts env)
+static void disable_go_vcs_stamping(GPtrArray *arguments, const struct scan *scan, struct texts env)
 {
     struct stat status;
     if (lstat(path_join(scan->workspace, ".git", scan->arena), &status) < 0 ||
@@ -127,24 +127,25 @@ static int add_launcher(struct confinement *confinement, const struct tool_conte
     return 0;
 }
 
-static int enclose(struct confinement *confinement, const struct tool_context *tool_context,
-                   const struct sandbox *sandbox, struct texts argv, struct patience *patience,
-                   struct error *err)
+static int add_sandbox_arguments(struct confinement *confinement,
+                                 const struct tool_context *tool_context,
+                                 const struct sandbox *sandbox, struct texts argv,
+                                 struct time_limit *time_limit, struct error *err)
 {
     const char *bubblewrap = bubblewrap_find(err);
-    struct scan *scan = bubblewrap ? scan_create(tool_context, sandbox, patience, err) : NULL;
+    struct scan *scan = bubblewrap ? scan_create(tool_context, sandbox, time_limit, err) : NULL;
     confinement->scan = scan;
-    if (!scan || system_reveal(scan, patience, err) < 0)
+    if (!scan || system_expose(scan, time_limit, err) < 0)
         return -1;
     if (scan_distrusts(scan, bubblewrap))
         return error_set(err,
                          "commands could replace %s; take it out of the workspace and of "
                          "sandbox.write",
                          bubblewrap);
-    toolchain_reveal(scan, patience);
-    reveal_own_files(scan, tool_context, argv);
+    toolchain_expose(scan, time_limit);
+    expose_own_files(scan, tool_context, argv);
     credentials_mask_indexes(scan);
-    if (!patience_lasts(patience))
+    if (!time_limit_allows(time_limit))
         return error_set(err, "the sandbox was not ready in time");
 
     if (!sandbox->network)
@@ -170,7 +171,7 @@ static int enclose(struct confinement *confinement, const struct tool_context *t
 
 static struct confinement *begin(const struct tool_context *tool_context,
                                  const struct sandbox *sandbox, struct texts argv, struct texts env,
-                                 struct child_spec *spec, struct patience *patience,
+                                 struct child_spec *spec, struct time_limit *time_limit,
                                  struct error *err)
 {
     struct confinement *confinement = g_new0(struct confinement, 1);
@@ -180,8 +181,9 @@ static struct confinement *begin(const struct tool_context *tool_context,
     *spec = (struct child_spec){tool_context->guardian, argv, tool_context->workspace,
                                 .keep_fd = tool_context->keep_fd};
     bool confined = sandbox && !sandbox->off && argv.count > 0;
-    if (confined && (enclose(confinement, tool_context, sandbox, argv, patience, err) < 0 ||
-                     placeholders_hand_over(confinement->placeholders, &spec->keep_fd, err) < 0)) {
+    if (confined &&
+        (add_sandbox_arguments(confinement, tool_context, sandbox, argv, time_limit, err) < 0 ||
+         placeholders_hand_over(confinement->placeholders, &spec->keep_fd, err) < 0)) {
         confinement_destroy(confinement);
         return NULL;
     }
@@ -191,7 +193,7 @@ static struct confinement *begin(const struct tool_context *tool_context,
         pass_on(confinement, (struct texts){version_choices, G_N_ELEMENTS(version_choices)});
     spec->env = texts_of(confinement->env);
     if (confined) {
-        excuse_placeholder(confinement->arguments, confinement->scan, spec->env);
+        disable_go_vcs_stamping(confinement->arguments, confinement->scan, spec->env);
         blank_login_profile(confinement->arguments, confinement->scan);
         ADD_ARGUMENTS(confinement->arguments, "--");
         EACH (word, argv)
@@ -206,8 +208,8 @@ struct confinement *confinement_begin(const struct tool_context *tool_context,
                                       const struct sandbox *sandbox, struct texts argv,
                                       struct texts env, struct child_spec *spec, struct error *err)
 {
-    struct patience patience = {tool_context->wait_hook, tool_context->deadline_ms};
-    return begin(tool_context, sandbox, argv, env, spec, &patience, err);
+    struct time_limit time_limit = {tool_context->wait_hook, tool_context->deadline_ms};
+    return begin(tool_context, sandbox, argv, env, spec, &time_limit, err);
 }
 
 void confinement_explain(const struct confinement *confinement, struct child_result *result)
@@ -248,12 +250,13 @@ struct child_result confined_run(const struct tool_context *tool_context,
 {
     struct child_spec spec;
     struct child_result result = {.end = CHILD_NOT_STARTED};
-    struct patience patience = {tool_context->wait_hook, limits->deadline_ms};
+    struct time_limit time_limit = {tool_context->wait_hook, limits->deadline_ms};
     struct confinement *confinement =
-        begin(tool_context, sandbox, argv, env, &spec, &patience, &result.why);
+        begin(tool_context, sandbox, argv, env, &spec, &time_limit, &result.why);
     if (!confinement) {
-        if (patience.state != PATIENCE_LASTS)
-            result.end = patience.state == PATIENCE_ABANDONED ? CHILD_ABANDONED : CHILD_TIMED_OUT;
+        if (time_limit.state != TIME_LIMIT_NOT_REACHED)
+            result.end =
+                time_limit.state == TIME_LIMIT_ABANDONED ? CHILD_ABANDONED : CHILD_TIMED_OUT;
         result.output = capture_create(limits->output_bytes_max);
         result.errors = capture_create(limits->errors_bytes_max);
         return result;

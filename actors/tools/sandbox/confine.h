@@ -26,10 +26,4 @@ struct confinement *confinement_begin(const struct tool_context *tool_context,
 void confinement_explain(const struct confinement *confinement, struct child_result *result);
 /* Once the child has stopped. Accepts NULL. */
 void confinement_end(struct confinement *confinement);
-
-/* Refuses a workspace that holds the home directory, or is inside the state directory. */
-int workspace_check(const char *workspace, const char *state_directory, struct error *err);
-
-/* Runs a confined command. The error says how to make that possible on this machine. */
-int sandbox_probe(const char *guardian, struct error *err);
 #endif

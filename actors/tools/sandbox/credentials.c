@@ -218,7 +218,7 @@ static void mask_log(struct scan *scan, const char *path)
         policy_restrict(scan->policy, arena_bytes(scan->arena, path, length), ACCESS_HIDDEN);
 }
 
-static enum walk_step on_git_entry(void *context, const struct walk_entry *entry)
+static enum walk_action on_git_entry(void *context, const struct walk_entry *entry)
 {
     static const char *const bulk[] = {"objects", "refs", "lfs", "annex", "rr-cache", NULL};
     const struct repository_scan *repository = context;
@@ -240,10 +240,10 @@ static enum walk_step on_git_entry(void *context, const struct walk_entry *entry
 }
 
 bool credentials_mask_repository(struct scan *scan, const char *git_folder,
-                                 struct patience *patience)
+                                 struct time_limit *time_limit)
 {
     struct repository_scan repository = {scan, git_folder, path_parent(git_folder, scan->arena)};
-    struct walk walk = {.visit = on_git_entry, .context = &repository, .patience = patience};
+    struct walk walk = {.visit = on_git_entry, .context = &repository, .time_limit = time_limit};
     return walk_path(&walk, git_folder);
 }
 

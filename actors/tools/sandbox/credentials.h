@@ -12,7 +12,7 @@ void credentials_mask_file(struct scan *scan, const char *path);
 /* Masks the configuration and logs in git's own folder, with those of its submodules and worktrees,
  * and the files that the configuration names. False when patience runs out. */
 bool credentials_mask_repository(struct scan *scan, const char *git_folder,
-                                 struct patience *patience);
+                                 struct time_limit *time_limit);
 
 /* Makes git take tracked files that are masked or hidden as unchanged. Otherwise `git status` would
  * list them, and `git diff` would print their credentials as removed lines. Call it last. */

@@ -62,7 +62,7 @@ static size_t read_entry(struct reader *reader)
 /* Collects the offsets of flags to set, and of sizes to clear. False if the entries do not fit a
  * hash of this size. */
 static bool find_flags(const GString *index, size_t hash_bytes, const struct index_edit *edit,
-                       GArray *found, GArray *doubted)
+                       GArray *found, GArray *sizes_to_clear)
 {
     if (index->len < HEADER_BYTES + hash_bytes || memcmp(index->str, "DIRC", 4) != 0)
         return false;
@@ -80,7 +80,7 @@ static bool find_flags(const GString *index, size_t hash_bytes, const struct ind
             g_array_append_val(found, flags);
         else if (big_endian(bytes + start + MTIME_OFFSET) == (uint32_t)edit->written &&
                  edit->may_have_changed(edit->context, name->str))
-            g_array_append_val(doubted, size);
+            g_array_append_val(sizes_to_clear, size);
     }
     return true;
 }
@@ -92,14 +92,14 @@ bool git_index_edit(GString *index, const struct index_edit *edit)
     for (size_t i = 0; i < G_N_ELEMENTS(hashes); i++) {
         size_t hash_bytes = (size_t)g_checksum_type_get_length(hashes[i]);
         g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(size_t));
-        g_autoptr(GArray) doubted = g_array_new(FALSE, FALSE, sizeof(size_t));
-        if (!find_flags(index, hash_bytes, edit, found, doubted) || found->len == 0)
+        g_autoptr(GArray) sizes_to_clear = g_array_new(FALSE, FALSE, sizeof(size_t));
+        if (!find_flags(index, hash_bytes, edit, found, sizes_to_clear) || found->len == 0)
             continue;
         uint8_t *bytes = (uint8_t *)index->str;
         for (unsigned n = 0; n < found->len; n++)
             bytes[g_array_index(found, size_t, n)] |= ASSUME_UNCHANGED;
-        for (unsigned n = 0; n < doubted->len; n++)
-            memset(bytes + g_array_index(doubted, size_t, n), 0, sizeof(uint32_t));
+        for (unsigned n = 0; n < sizes_to_clear->len; n++)
+            memset(bytes + g_array_index(sizes_to_clear, size_t, n), 0, sizeof(uint32_t));
         g_autoptr(GChecksum) checksum = g_checksum_new(hashes[i]);
         g_checksum_update(checksum, bytes, (gssize)(index->len - hash_bytes));
         g_checksum_get_digest(checksum, bytes + index->len - hash_bytes, &hash_bytes);

@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "actors/tools/sandbox/usage.h"
+#include "actors/tools/sandbox/process_usage.h"
 
 #define WATCH_MS_MIN 50
 #define WATCH_MS_MAX 500
@@ -122,9 +122,9 @@ static int set_kernel_limits(pid_t sandbox, const struct limits *limits)
 /* Says which limit is passed, or returns NULL. */
 static char *check(pid_t sandbox, const struct limits *limits)
 {
-    struct usage usage = usage_measure(sandbox, limits->processes, false);
+    struct process_usage usage = process_usage_measure(sandbox, limits->processes, false);
     if (usage.tasks <= limits->processes && usage.memory_bytes > limits->memory_bytes)
-        usage = usage_measure(sandbox, limits->processes, true);
+        usage = process_usage_measure(sandbox, limits->processes, true);
     if (usage.tasks > limits->processes)
         return g_strdup_printf("ran more than %jd processes and threads (sandbox.max_processes)",
                                (intmax_t)limits->processes);

@@ -36,7 +36,7 @@ static bool is_empty_placeholder(const struct walk_entry *entry, const struct st
     return listing && !g_dir_read_name(listing);
 }
 
-static enum walk_step on_entry(void *context, const struct walk_entry *entry)
+static enum walk_action on_entry(void *context, const struct walk_entry *entry)
 {
     struct sweep *sweep = context;
     struct stat status;
@@ -57,7 +57,7 @@ static enum walk_step on_entry(void *context, const struct walk_entry *entry)
     return WALK_PASS;
 }
 
-static void on_sealed(void *context, const char *path)
+static void on_unreadable(void *context, const char *path)
 {
     struct sweep *sweep = context;
     if (scan_lets_write(sweep->scan, path))
@@ -68,8 +68,8 @@ static void on_sealed(void *context, const char *path)
 void new_repositories_disable(const struct scan *scan, GString *notes)
 {
     /* With no wait hook: an interrupted command is checked too. */
-    struct patience patience = {.deadline_ms = clock_monotonic_ms() + SWEEP_MS_MAX};
-    struct walk walk = {on_entry, on_sealed, &(struct sweep){scan, notes}, &patience};
+    struct time_limit time_limit = {.deadline_ms = clock_monotonic_ms() + SWEEP_MS_MAX};
+    struct walk walk = {on_entry, on_unreadable, &(struct sweep){scan, notes}, &time_limit};
     struct texts paths = policy_paths(scan->policy, scan->arena);
     EACH (path, paths) {
         bool is_top =

@@ -11,7 +11,7 @@ static void drop_last_name(GString *path)
     g_string_truncate(path, slash ? (size_t)(slash - path->str) : 0);
 }
 
-struct route path_resolve(const char *path, struct arena *arena)
+struct resolved_path path_resolve(const char *path, struct arena *arena)
 {
     const char *links[PATH_LINKS_MAX];
     size_t count = 0;
@@ -28,7 +28,7 @@ struct route path_resolve(const char *path, struct arena *arena)
         if (!target)
             continue;
         if (count == PATH_LINKS_MAX)
-            return (struct route){0};
+            return (struct resolved_path){0};
         links[count++] = arena_text(arena, done->str);
         drop_last_name(done);
         if (g_path_is_absolute(target))
@@ -36,7 +36,7 @@ struct route path_resolve(const char *path, struct arena *arena)
         rest = arena_printf(arena, "%s/%s", target, rest);
     }
     const char **kept = count ? arena_adopt(arena, g_memdup2(links, count * sizeof *links)) : NULL;
-    return (struct route){done->len ? arena_text(arena, done->str) : "/", {kept, count}};
+    return (struct resolved_path){done->len ? arena_text(arena, done->str) : "/", {kept, count}};
 }
 
 bool path_holds(const char *folder, const char *path)

@@ -8,14 +8,14 @@
 #define PATH_LINKS_MAX 40
 #define PATH_FILE_BYTES_MAX (16 * KIB)
 
-struct route {
+struct resolved_path {
     /* With no link, "." or ".." in it. It need not exist. NULL for a loop of links. */
     const char *end;
     /* Where the symbolic links on the way are, each resolved but for its own name. */
     struct texts links;
 };
 
-struct route path_resolve(const char *path, struct arena *arena);
+struct resolved_path path_resolve(const char *path, struct arena *arena);
 
 /* Whether path is the folder or lies under it, going by the text alone. */
 bool path_holds(const char *folder, const char *path);

@@ -1,12 +1,8 @@
-/* probe.h - whether bubblewrap works on this machine, and what to do if it does not. */
+/* probe.h - tries the sandbox once, to learn whether it works on this machine. */
 #ifndef ACTORS_TOOLS_SANDBOX_PROBE_H
 #define ACTORS_TOOLS_SANDBOX_PROBE_H
 #include "common/base/error.h"
 
-/* Looks only where the system keeps programs. A folder on PATH may be one that a model can write
- * to, in this run or in another. NULL if it is not installed. */
-const char *bubblewrap_find(struct error *err);
-
-/* Says why it did not start a command, and the remedy, from what it printed. */
-void bubblewrap_explain(const char *complaint, struct error *err);
+/* Runs a confined command. The error says how to make that possible on this machine. */
+int sandbox_probe(const char *guardian, struct error *err);
 #endif

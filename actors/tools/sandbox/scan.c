@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/credentials.h"
+#include "actors/tools/sandbox/workspace_check.h"
 #include "common/base/each.h"
 
 /* Reaches .git/hooks/pre-commit. */
@@ -48,30 +48,30 @@ bool scan_distrusts(const struct scan *scan, const char *path)
     return false;
 }
 
-bool scan_distrusts_route(const struct scan *scan, struct route route)
+bool scan_distrusts_links(const struct scan *scan, struct resolved_path resolved)
 {
-    EACH (link, route.links)
+    EACH (link, resolved.links)
         if (scan_distrusts(scan, *link))
             return true;
     return false;
 }
 
-void scan_keep_links(struct scan *scan, struct route route)
+void scan_keep_links(struct scan *scan, struct resolved_path resolved)
 {
-    EACH (link, route.links)
+    EACH (link, resolved.links)
         set_add(scan, scan->links, *link);
 }
 
-void scan_reveal(struct scan *scan, struct route route)
+void scan_expose(struct scan *scan, struct resolved_path resolved)
 {
-    if (!route.end || !g_file_test(route.end, G_FILE_TEST_EXISTS))
+    if (!resolved.end || !g_file_test(resolved.end, G_FILE_TEST_EXISTS))
         return;
-    scan_keep_links(scan, route);
-    if (policy_access(scan->policy, route.end, true) == ACCESS_HIDDEN)
-        policy_grant(scan->policy, route.end, ACCESS_READ);
+    scan_keep_links(scan, resolved);
+    if (policy_access(scan->policy, resolved.end, true) == ACCESS_HIDDEN)
+        policy_grant(scan->policy, resolved.end, ACCESS_READ);
 }
 
-static struct route resolve_option(struct scan *scan, const char *path)
+static struct resolved_path resolve_option(struct scan *scan, const char *path)
 {
     if (path_home() && path_holds("~", path))
         path = path_join(path_home(), path + 1, scan->arena);
@@ -85,20 +85,21 @@ static int grant_options(struct scan *scan, struct texts paths, enum access acce
 {
     const char *option = access == ACCESS_WRITE ? "write" : "read";
     EACH (path, paths) {
-        struct route route = resolve_option(scan, *path);
-        if (!route.end || strcmp(route.end, "/") == 0)
+        struct resolved_path resolved = resolve_option(scan, *path);
+        if (!resolved.end || strcmp(resolved.end, "/") == 0)
             return error_set(err, "sandbox.%s: %s is %s; name the folders that are needed", option,
-                             *path, route.end ? "the whole machine" : "a loop of symbolic links");
-        if (scan_distrusts_route(scan, route) && !path_holds(scan->workspace, route.end))
+                             *path,
+                             resolved.end ? "the whole machine" : "a loop of symbolic links");
+        if (scan_distrusts_links(scan, resolved) && !path_holds(scan->workspace, resolved.end))
             return error_set(err,
                              "sandbox.%s: %s leads to %s by a symbolic link that a model could "
                              "have made; if that is meant, name the place itself",
-                             option, *path, route.end);
-        scan_keep_links(scan, route);
-        policy_grant(scan->policy, route.end, access);
-        set_add(scan, roots, route.end);
-        if (!scan_distrusts_route(scan, route))
-            set_add(scan, scan->named, route.end);
+                             option, *path, resolved.end);
+        scan_keep_links(scan, resolved);
+        policy_grant(scan->policy, resolved.end, access);
+        set_add(scan, roots, resolved.end);
+        if (!scan_distrusts_links(scan, resolved))
+            set_add(scan, scan->named, resolved.end);
     }
     return 0;
 }
@@ -122,14 +123,14 @@ static int grant(struct scan *scan, const struct sandbox *sandbox, GHashTable *r
 /* Restricts what the path leads to, and fixes the way there. Returns the end, or NULL. */
 static const char *guard(struct scan *scan, const char *path, enum access at_most)
 {
-    struct route route = path_resolve(path, scan->arena);
-    EACH (link, route.links)
+    struct resolved_path resolved = path_resolve(path, scan->arena);
+    EACH (link, resolved.links)
         set_add(scan, scan->fixed_links, *link);
     /* A command's argument such as "./" names where it works, not what it runs. */
-    if (!route.end || path_holds(route.end, scan->workspace))
+    if (!resolved.end || path_holds(resolved.end, scan->workspace))
         return NULL;
-    policy_restrict(scan->policy, route.end, at_most);
-    return route.end;
+    policy_restrict(scan->policy, resolved.end, at_most);
+    return resolved.end;
 }
 
 /* A relative path is a guess from a command line, so it counts only if it names a file. */
@@ -174,7 +175,7 @@ static void hide_secret(struct scan *scan, const struct walk_entry *entry)
         policy_restrict(scan->policy, end, ACCESS_HIDDEN);
 }
 
-static enum walk_step on_entry(void *context, const struct walk_entry *entry)
+static enum walk_action on_entry(void *context, const struct walk_entry *entry)
 {
     struct scan *scan = context;
     if (name_is_git(entry->name)) {
@@ -195,7 +196,7 @@ static enum walk_step on_entry(void *context, const struct walk_entry *entry)
 }
 
 /* What is in it is unknown, and a command could open it up again with chmod. */
-static void on_sealed(void *context, const char *path)
+static void on_unreadable(void *context, const char *path)
 {
     struct scan *scan = context;
     policy_restrict(scan->policy, arena_text(scan->arena, path), ACCESS_HIDDEN);
@@ -215,12 +216,12 @@ static bool walk_roots(struct walk *walk, struct texts roots)
 }
 
 /* One that lies outside is masked when it is revealed. */
-static bool mask_repositories(struct scan *scan, struct patience *patience)
+static bool mask_repositories(struct scan *scan, struct time_limit *time_limit)
 {
     struct texts folders = paths_sorted(scan->git_folders, scan->arena);
     EACH (folder, folders)
         if (policy_access(scan->policy, *folder, true) != ACCESS_HIDDEN &&
-            !credentials_mask_repository(scan, *folder, patience))
+            !credentials_mask_repository(scan, *folder, time_limit))
             return false;
     return true;
 }
@@ -245,7 +246,7 @@ static void note_hard_link(struct hard_links *links, const char *path)
                             arena_text(arena, path));
 }
 
-static enum walk_step on_restricted_entry(void *context, const struct walk_entry *entry)
+static enum walk_action on_restricted_entry(void *context, const struct walk_entry *entry)
 {
     note_hard_link(context, entry->path);
     /* Local clones share their objects, and git checks those against their names. */
@@ -253,7 +254,7 @@ static enum walk_step on_restricted_entry(void *context, const struct walk_entry
     return deeper ? WALK_ENTER : WALK_PASS;
 }
 
-static enum walk_step on_possible_alias(void *context, const struct walk_entry *entry)
+static enum walk_action on_possible_alias(void *context, const struct walk_entry *entry)
 {
     struct hard_links *links = context;
     struct policy *policy = links->scan->policy;
@@ -269,30 +270,32 @@ static enum walk_step on_possible_alias(void *context, const struct walk_entry *
 }
 
 /* Finding a file's other names takes a stat of every file, so it is done only if there are any. */
-static bool restrict_hard_links(struct scan *scan, struct texts roots, struct patience *patience)
+static bool restrict_hard_links(struct scan *scan, struct texts roots,
+                                struct time_limit *time_limit)
 {
     g_autoptr(GHashTable) paths = set_create();
     struct hard_links links = {scan, paths};
-    struct walk walk = {.visit = on_restricted_entry, .context = &links, .patience = patience};
+    struct walk walk = {.visit = on_restricted_entry, .context = &links, .time_limit = time_limit};
     struct texts ruled = policy_paths(scan->policy, scan->arena);
     EACH (path, ruled) {
         note_hard_link(&links, *path);
         if (policy_ceiling(scan->policy, *path, true) != ACCESS_WRITE && !walk_path(&walk, *path))
             return false;
     }
-    walk = (struct walk){.visit = on_possible_alias, .context = &links, .patience = patience};
+    walk = (struct walk){.visit = on_possible_alias, .context = &links, .time_limit = time_limit};
     return g_hash_table_size(paths) == 0 || walk_roots(&walk, roots);
 }
 
-static int look(struct scan *scan, const struct tool_context *tool_context,
-                const struct sandbox *sandbox, struct patience *patience, struct error *err)
+static int scan_workspace(struct scan *scan, const struct tool_context *tool_context,
+                          const struct sandbox *sandbox, struct time_limit *time_limit,
+                          struct error *err)
 {
-    struct route route = path_resolve(tool_context->workspace, scan->arena);
-    scan->workspace = route.end;
-    scan_keep_links(scan, route);
-    route = path_home() ? path_resolve(path_home(), scan->arena) : (struct route){0};
-    scan->home = route.end;
-    scan_keep_links(scan, route);
+    struct resolved_path resolved = path_resolve(tool_context->workspace, scan->arena);
+    scan->workspace = resolved.end;
+    scan_keep_links(scan, resolved);
+    resolved = path_home() ? path_resolve(path_home(), scan->arena) : (struct resolved_path){0};
+    scan->home = resolved.end;
+    scan_keep_links(scan, resolved);
     g_autoptr(GHashTable) granted = set_create();
     if (workspace_check(tool_context->workspace, tool_context->state_directory, err) < 0 ||
         grant(scan, sandbox, granted, err) < 0)
@@ -310,9 +313,9 @@ static int look(struct scan *scan, const struct tool_context *tool_context,
     guard_repository(scan, path_join(scan->workspace, ".git", scan->arena));
 
     struct texts roots = paths_sorted(granted, scan->arena);
-    struct walk walk = {on_entry, on_sealed, scan, patience};
-    if (!walk_roots(&walk, roots) || !mask_repositories(scan, patience) ||
-        !restrict_hard_links(scan, roots, patience))
+    struct walk walk = {on_entry, on_unreadable, scan, time_limit};
+    if (!walk_roots(&walk, roots) || !mask_repositories(scan, time_limit) ||
+        !restrict_hard_links(scan, roots, time_limit))
         return error_set(err,
                          "the workspace %s, with sandbox.read and sandbox.write, is too large to "
                          "check for credentials (the limit is %d files, and the call's time); "
@@ -322,7 +325,7 @@ static int look(struct scan *scan, const struct tool_context *tool_context,
 }
 
 struct scan *scan_create(const struct tool_context *tool_context, const struct sandbox *sandbox,
-                         struct patience *patience, struct error *err)
+                         struct time_limit *time_limit, struct error *err)
 {
     struct scan *scan = g_new0(struct scan, 1);
     *scan = (struct scan){
@@ -342,7 +345,7 @@ struct scan *scan_create(const struct tool_context *tool_context, const struct s
         .virtualenvs = set_create(),
         .sockets = set_create(),
     };
-    if (look(scan, tool_context, sandbox, patience, err) < 0)
+    if (scan_workspace(scan, tool_context, sandbox, time_limit, err) < 0)
         g_clear_pointer(&scan, scan_destroy);
     return scan;
 }

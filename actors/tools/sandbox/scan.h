@@ -30,7 +30,7 @@ typedef struct scan {
 
 /* NULL on failure, or when patience runs out. */
 struct scan *scan_create(const struct tool_context *tool_context, const struct sandbox *sandbox,
-                         struct patience *patience, struct error *err);
+                         struct time_limit *time_limit, struct error *err);
 void scan_destroy(struct scan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_destroy)
 
@@ -42,12 +42,12 @@ GBytes *scan_mask(const struct scan *scan, const struct stat *status);
 /* Whether a model could have made what is at this resolved path. */
 bool scan_distrusts(const struct scan *scan, const char *path);
 /* Whether a model could have chosen where this route leads. */
-bool scan_distrusts_route(const struct scan *scan, struct route route);
+bool scan_distrusts_links(const struct scan *scan, struct resolved_path resolved);
 
 /* Makes what exists at the route's end readable, if it is hidden only for want of a grant. */
-void scan_reveal(struct scan *scan, struct route route);
+void scan_expose(struct scan *scan, struct resolved_path resolved);
 /* Lets a command follow the route's links. */
-void scan_keep_links(struct scan *scan, struct route route);
+void scan_keep_links(struct scan *scan, struct resolved_path resolved);
 
 /* The same for all the names of one file. */
 struct file_identity {

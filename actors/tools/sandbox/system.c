@@ -27,7 +27,7 @@ static const char *const system_paths[] = {
 static const char *const settings_folders[] = {"/etc", "/usr/local/etc"};
 
 /* Root owns /etc/shadow and the host's keys, and needs no capability to read them. */
-static enum walk_step hide_if_private(void *context, const struct walk_entry *entry)
+static enum walk_action hide_if_private(void *context, const struct walk_entry *entry)
 {
     struct scan *scan = context;
     struct stat status;
@@ -47,7 +47,7 @@ static enum walk_step hide_if_private(void *context, const struct walk_entry *en
 
 /* A worktree's repository is kept outside it, and git can do nothing without it. Returns
  * its folder, or NULL. */
-static const char *reveal_repository(struct scan *scan)
+static const char *expose_repository(struct scan *scan)
 {
     struct arena *arena = scan->arena;
     const char *git = path_join(scan->workspace, ".git", arena);
@@ -56,27 +56,27 @@ static const char *reveal_repository(struct scan *scan)
     const char *back = own ? path_from_file(path_join(own, "gitdir", arena), "", arena) : NULL;
     if (!back || g_strcmp0(path_resolve(back, arena).end, git) != 0)
         return NULL;
-    struct route route = path_resolve(own, arena);
-    if (!route.end || scan_distrusts(scan, route.end) ||
-        !g_str_equal(path_name(path_parent(route.end, arena)), "worktrees"))
+    struct resolved_path resolved = path_resolve(own, arena);
+    if (!resolved.end || scan_distrusts(scan, resolved.end) ||
+        !g_str_equal(path_name(path_parent(resolved.end, arena)), "worktrees"))
         return NULL;
-    scan_keep_links(scan, route);
-    route = path_resolve(path_join(route.end, "../..", arena), arena);
-    scan_reveal(scan, route);
-    return route.end;
+    scan_keep_links(scan, resolved);
+    resolved = path_resolve(path_join(resolved.end, "../..", arena), arena);
+    scan_expose(scan, resolved);
+    return resolved.end;
 }
 
-int system_reveal(struct scan *scan, struct patience *patience, struct error *err)
+int system_expose(struct scan *scan, struct time_limit *time_limit, struct error *err)
 {
     /* The home directory may be inside one of the system's. */
     if (scan->home && policy_access(scan->policy, scan->home, true) == ACCESS_HIDDEN)
         policy_grant(scan->policy, scan->home, ACCESS_HIDDEN);
     for (size_t i = 0; i < G_N_ELEMENTS(system_paths); i++)
-        scan_reveal(scan, path_resolve(system_paths[i], scan->arena));
-    const char *repository = reveal_repository(scan);
-    if (repository && !credentials_mask_repository(scan, repository, patience))
+        scan_expose(scan, path_resolve(system_paths[i], scan->arena));
+    const char *repository = expose_repository(scan);
+    if (repository && !credentials_mask_repository(scan, repository, time_limit))
         return error_set(err, "%s is too large to check for credentials", repository);
-    struct walk walk = {.visit = hide_if_private, .context = scan, .patience = patience};
+    struct walk walk = {.visit = hide_if_private, .context = scan, .time_limit = time_limit};
     for (size_t i = 0; i < G_N_ELEMENTS(settings_folders); i++)
         if (!walk_path(&walk, settings_folders[i]))
             return error_set(err, "%s is too large to check for private files",

@@ -4,8 +4,8 @@
 #include "actors/tools/sandbox/scan.h"
 
 /* The system's programs, libraries and public settings. -1 when patience runs out. */
-int system_reveal(struct scan *scan, struct patience *patience, struct error *err);
+int system_expose(struct scan *scan, struct time_limit *time_limit, struct error *err);
 
 /* The folders on PATH, and what their programs need to run. */
-void toolchain_reveal(struct scan *scan, struct patience *patience);
+void toolchain_expose(struct scan *scan, struct time_limit *time_limit);
 #endif

@@ -55,30 +55,30 @@ static bool exists(struct search *search, const char *folder, const char *name)
     return g_file_test(path_join(folder, name, search->arena), G_FILE_TEST_EXISTS);
 }
 
-static bool is_trusted(struct search *search, struct route route)
+static bool is_trusted(struct search *search, struct resolved_path resolved)
 {
-    return route.end && !scan_distrusts_route(search->scan, route) &&
-           !scan_distrusts(search->scan, route.end);
+    return resolved.end && !scan_distrusts_links(search->scan, resolved) &&
+           !scan_distrusts(search->scan, resolved.end);
 }
 
 /* Returns where the path leads, or NULL if that may not be revealed. */
-static const char *reveal(struct search *search, const char *path)
+static const char *expose(struct search *search, const char *path)
 {
-    struct route route = path_resolve(path, search->arena);
-    if (!is_trusted(search, route) || !g_file_test(route.end, G_FILE_TEST_EXISTS))
+    struct resolved_path resolved = path_resolve(path, search->arena);
+    if (!is_trusted(search, resolved) || !g_file_test(resolved.end, G_FILE_TEST_EXISTS))
         return NULL;
     EACH_IN (const char, wide, search->too_wide)
-        if (path_holds(route.end, wide))
+        if (path_holds(resolved.end, wide))
             return NULL;
-    scan_reveal(search->scan, route);
-    return route.end;
+    scan_expose(search->scan, resolved);
+    return resolved.end;
 }
 
-static void reveal_parts(struct search *search, const char *folder, const char *list)
+static void expose_parts(struct search *search, const char *folder, const char *list)
 {
     g_auto(GStrv) parts = g_strsplit(folder && list ? list : "", " ", -1);
     for (char **part = parts; *part; part++)
-        reveal(search, path_join(folder, *part, search->arena));
+        expose(search, path_join(folder, *part, search->arena));
 }
 
 static bool is_python(struct search *search, const char *prefix)
@@ -92,41 +92,41 @@ static bool is_python(struct search *search, const char *prefix)
     return false;
 }
 
-static void reveal_prefix(struct search *search, const char *prefix);
+static void expose_prefix(struct search *search, const char *prefix);
 
-static void reveal_python(struct search *search, const char *program)
+static void expose_python(struct search *search, const char *program)
 {
-    struct route route = path_resolve(program, search->arena);
-    if (!route.end || scan_distrusts(search->scan, route.end))
+    struct resolved_path resolved = path_resolve(program, search->arena);
+    if (!resolved.end || scan_distrusts(search->scan, resolved.end))
         return;
-    const char *prefix = path_parent(path_parent(route.end, search->arena), search->arena);
+    const char *prefix = path_parent(path_parent(resolved.end, search->arena), search->arena);
     if (!is_python(search, prefix))
         return;
-    scan_keep_links(search->scan, route);
-    reveal_prefix(search, prefix);
+    scan_keep_links(search->scan, resolved);
+    expose_prefix(search, prefix);
 }
 
-static void reveal_base(struct search *search, const char *virtualenv)
+static void expose_base(struct search *search, const char *virtualenv)
 {
-    reveal_python(search, path_join(virtualenv, "bin/python", search->arena));
+    expose_python(search, path_join(virtualenv, "bin/python", search->arena));
     const char *settings = path_join(virtualenv, "pyvenv.cfg", search->arena);
     const char *base = path_from_file(settings, "home =", search->arena);
     if (base)
-        reveal_python(search, path_join(base, "python3", search->arena));
+        expose_python(search, path_join(base, "python3", search->arena));
 }
 
 /* mise keeps the default versions in a file that may also set variables, and so hold keys. */
-static void reveal_mise_settings(struct search *search)
+static void expose_mise_settings(struct search *search)
 {
     const char *path = path_join(search->home, ".config/mise/config.toml", search->arena);
     const char *text = path_read(path, search->arena);
     if (text && !g_regex_match_simple("\\benv\\b|\\bvars\\b|token|://", text,
                                       G_REGEX_CASELESS | G_REGEX_RAW, 0))
-        reveal(search, path);
-    reveal_parts(search, search->home, ".local/state/mise/trusted-configs");
+        expose(search, path);
+    expose_parts(search, search->home, ".local/state/mise/trusted-configs");
 }
 
-static void reveal_prefix(struct search *search, const char *prefix)
+static void expose_prefix(struct search *search, const char *prefix)
 {
     if (g_strcmp0(prefix, search->home) == 0 ||
         g_hash_table_size(search->prefixes) == PREFIXES_MAX ||
@@ -134,29 +134,29 @@ static void reveal_prefix(struct search *search, const char *prefix)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
         if (exists(search, prefix, layouts[i].marker)) {
-            reveal_parts(search, prefix, layouts[i].parts);
-            reveal_parts(search, search->home, layouts[i].parts_in_home);
+            expose_parts(search, prefix, layouts[i].parts);
+            expose_parts(search, search->home, layouts[i].parts_in_home);
         }
     }
     if (exists(search, prefix, "pyvenv.cfg"))
-        reveal_base(search, prefix);
+        expose_base(search, prefix);
     if (search->home && strcmp(path_name(prefix), "mise") == 0)
-        reveal_mise_settings(search);
+        expose_mise_settings(search);
 }
 
-static void reveal_around(struct search *search, const char *folder)
+static void expose_around(struct search *search, const char *folder)
 {
     static const char *const names[] = {"bin", "sbin", "shims", "condabin", "libexec", NULL};
     const char *packages = strstr(folder, "/node_modules/");
     if (packages)
-        reveal(search,
+        expose(search,
                arena_printf(search->arena, "%.*s/node_modules", (int)(packages - folder), folder));
     else if (g_strv_contains(names, path_name(folder)))
-        reveal_prefix(search, path_parent(folder, search->arena));
+        expose_prefix(search, path_parent(folder, search->arena));
 }
 
 /* pipx, uv and npm install a link to a program that lives elsewhere. */
-static enum walk_step on_program(void *context, const struct walk_entry *entry)
+static enum walk_action on_program(void *context, const struct walk_entry *entry)
 {
     struct search *search = context;
     struct stat status;
@@ -166,20 +166,22 @@ static enum walk_step on_program(void *context, const struct walk_entry *entry)
     if (entry->type != DT_LNK || fstatat(entry->folder_fd, entry->name, &status, 0) < 0 ||
         !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
         return WALK_PASS;
-    const char *program = reveal(search, entry->path);
+    const char *program = expose(search, entry->path);
     if (program)
-        reveal_around(search, path_parent(program, search->arena));
+        expose_around(search, path_parent(program, search->arena));
     return WALK_PASS;
 }
 
-static void reveal_path_entry(struct search *search, const char *entry, struct patience *patience)
+static void expose_path_entry(struct search *search, const char *entry,
+                              struct time_limit *time_limit)
 {
-    const char *folder = g_path_is_absolute(entry) ? reveal(search, entry) : NULL;
+    const char *folder = g_path_is_absolute(entry) ? expose(search, entry) : NULL;
     /* The distribution's own links stay within the system, and there are hundreds. */
     if (!folder || strcmp(folder, "/usr/bin") == 0 || strcmp(folder, "/usr/sbin") == 0)
         return;
-    reveal_around(search, folder);
-    walk_path(&(struct walk){.visit = on_program, .context = search, .patience = patience}, folder);
+    expose_around(search, folder);
+    walk_path(&(struct walk){.visit = on_program, .context = search, .time_limit = time_limit},
+              folder);
 }
 
 static void add_too_wide(struct search *search, const char *path)
@@ -189,7 +191,7 @@ static void add_too_wide(struct search *search, const char *path)
         g_ptr_array_add(search->too_wide, (void *)end);
 }
 
-void toolchain_reveal(struct scan *scan, struct patience *patience)
+void toolchain_expose(struct scan *scan, struct time_limit *time_limit)
 {
     struct arena *arena = scan->arena;
     g_autoptr(GHashTable) prefixes = g_hash_table_new(g_str_hash, g_str_equal);
@@ -206,12 +208,12 @@ void toolchain_reveal(struct scan *scan, struct patience *patience)
     const char *path = getenv("PATH");
     g_auto(GStrv) entries = g_strsplit(path ? path : "", ":", -1);
     for (char **entry = entries; *entry; entry++)
-        reveal_path_entry(&search, *entry, patience);
+        expose_path_entry(&search, *entry, time_limit);
     EACH_VALUE (const char, virtualenv, scan->virtualenvs)
-        if (patience_lasts(patience))
-            reveal_base(&search, virtualenv);
+        if (time_limit_allows(time_limit))
+            expose_base(&search, virtualenv);
     for (const char *above = scan->workspace; strcmp(above, "/") != 0;) {
         above = path_parent(above, arena);
-        reveal_parts(&search, above, VERSION_FILES);
+        expose_parts(&search, above, VERSION_FILES);
     }
 }

@@ -16,18 +16,18 @@ struct listed {
     char name[];
 };
 
-bool patience_lasts(struct patience *patience)
+bool time_limit_allows(struct time_limit *time_limit)
 {
     int64_t now_ms = clock_monotonic_ms();
-    if (patience->state == PATIENCE_LASTS && now_ms >= patience->deadline_ms)
-        patience->state = PATIENCE_TIMED_OUT;
-    if (patience->state == PATIENCE_LASTS && now_ms >= patience->poll_at_ms) {
+    if (time_limit->state == TIME_LIMIT_NOT_REACHED && now_ms >= time_limit->deadline_ms)
+        time_limit->state = TIME_LIMIT_PASSED;
+    if (time_limit->state == TIME_LIMIT_NOT_REACHED && now_ms >= time_limit->poll_at_ms) {
         int wait_ms = 0;
-        patience->poll_at_ms = now_ms + POLL_EVERY_MS;
-        if (!wait_hook_poll(patience->wait_hook, &wait_ms))
-            patience->state = PATIENCE_ABANDONED;
+        time_limit->poll_at_ms = now_ms + POLL_EVERY_MS;
+        if (!wait_hook_poll(time_limit->wait_hook, &wait_ms))
+            time_limit->state = TIME_LIMIT_ABANDONED;
     }
-    return patience->state == PATIENCE_LASTS;
+    return time_limit->state == TIME_LIMIT_NOT_REACHED;
 }
 
 static unsigned char type_of(DIR *folder, const struct dirent *found)
@@ -46,7 +46,7 @@ static bool list(struct walk *walk, DIR *folder, GPtrArray *listing)
         if (type == DT_UNKNOWN || strcmp(found->d_name, ".") == 0 ||
             strcmp(found->d_name, "..") == 0)
             continue;
-        if (++walk->entries > WALK_ENTRIES_MAX || !patience_lasts(walk->patience))
+        if (++walk->entries > WALK_ENTRIES_MAX || !time_limit_allows(walk->time_limit))
             return false;
         size_t size = strlen(found->d_name) + 1;
         struct listed *listed = g_malloc(sizeof *listed + size);
@@ -80,11 +80,11 @@ static bool visit_all(struct walk *walk, DIR *folder, GString *path, int depth)
     EACH_IN (struct listed, listed, listing) {
         g_string_append(g_string_append_c(g_string_truncate(path, length), '/'), listed->name);
         struct walk_entry entry = {dirfd(folder), listed->name, path->str, listed->type, depth};
-        enum walk_step step =
-            patience_lasts(walk->patience) ? walk->visit(walk->context, &entry) : WALK_STOP;
-        if (step == WALK_STOP)
+        enum walk_action action =
+            time_limit_allows(walk->time_limit) ? walk->visit(walk->context, &entry) : WALK_STOP;
+        if (action == WALK_STOP)
             return false;
-        if (step == WALK_ENTER && listed->type == DT_DIR &&
+        if (action == WALK_ENTER && listed->type == DT_DIR &&
             !enter(walk, open_folder(dirfd(folder), listed->name), path, depth + 1))
             return false;
     }
@@ -102,8 +102,8 @@ static bool enter(struct walk *walk, int fd, GString *path, int depth)
     if (!folder) {
         if (fd >= 0)
             close(fd);
-        if (walk->sealed)
-            walk->sealed(walk->context, path->str);
+        if (walk->unreadable)
+            walk->unreadable(walk->context, path->str);
         return true;
     }
     bool whole = visit_all(walk, folder, path, depth);

@@ -13,15 +13,15 @@
 #define WALK_PATH_BYTES_MAX 3500
 
 /* How long work that never sleeps may go on. */
-struct patience {
+struct time_limit {
     const struct wait_hook *wait_hook;
     int64_t deadline_ms; /* monotonic */
     int64_t poll_at_ms;
-    enum { PATIENCE_LASTS, PATIENCE_TIMED_OUT, PATIENCE_ABANDONED } state;
+    enum { TIME_LIMIT_NOT_REACHED, TIME_LIMIT_PASSED, TIME_LIMIT_ABANDONED } state;
 };
 
 /* Cheap enough to ask for every line or file. Once false, always false. */
-bool patience_lasts(struct patience *patience);
+bool time_limit_allows(struct time_limit *time_limit);
 
 /* Good only during the visit. */
 struct walk_entry {
@@ -31,14 +31,14 @@ struct walk_entry {
     int depth;          /* 1 for what is in the top folder */
 };
 
-enum walk_step { WALK_ENTER, WALK_PASS, WALK_STOP };
+enum walk_action { WALK_ENTER, WALK_PASS, WALK_STOP };
 
 struct walk {
-    enum walk_step (*visit)(void *context, const struct walk_entry *entry);
+    enum walk_action (*visit)(void *context, const struct walk_entry *entry);
     /* Optional. Told of a folder that was to be entered, but is unreadable or too deep. */
-    void (*sealed)(void *context, const char *path);
+    void (*unreadable)(void *context, const char *path);
     void *context;
-    struct patience *patience;
+    struct time_limit *time_limit;
     bool sorted;
     size_t entries; /* seen so far */
 };

@@ -1,3 +1,4 @@
+#include "actors/model/retry.h"
 #include "tests/unit/model/fixture.h"
 
 /* Sun, 06 Nov 1994 08:49:37 GMT */
@@ -22,7 +23,7 @@ static const struct backoff_row {
 static void backs_off(void **state)
 {
     const struct backoff_row *row = *state;
-    assert_int_equal(model_backoff_ms(row->retry, row->retry_after_ms, row->random), row->wait_ms);
+    assert_int_equal(retry_backoff_ms(row->retry, row->retry_after_ms, row->random), row->wait_ms);
 }
 
 static const struct header_row {

@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 #include "actors/client/feed.h"
-#include "actors/telemetry/metrics.h"
+#include "actors/telemetry/run_metrics.h"
 
 struct driver {
     struct metrics *metrics;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "actors/tools/sandbox/confine.h"
+#include "actors/tools/sandbox/workspace_check.h"
 
 static const char *read_of(const char *path)
 {

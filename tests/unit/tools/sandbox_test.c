@@ -13,6 +13,7 @@
 
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/path.h"
+#include "actors/tools/sandbox/probe.h"
 #include "common/base/clock.h"
 
 /* Perl is part of every Debian system. */

@@ -8,6 +8,7 @@
 
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/path.h"
+#include "actors/tools/sandbox/probe.h"
 #include "common/base/clock.h"
 
 struct arena *arena;

@@ -16,7 +16,7 @@ enum measure { BY_SIGNATURE, BY_CATEGORY, BY_OUTPUT, MEASURE_COUNT };
 /* Part of a SHA-256. The sum of several stands for them in any order. */
 typedef guint64 digest;
 
-struct step {
+struct step_summary {
     digest marks[MEASURE_COUNT]; /* 0 repeats nothing */
     char label[LABEL_BYTES_MAX + sizeof "..."];
 };
@@ -26,7 +26,7 @@ struct call {
 };
 
 struct loop_guard {
-    struct step steps[CYCLE_STEPS_MAX + 1]; /* the newest first */
+    struct step_summary steps[CYCLE_STEPS_MAX + 1]; /* the newest first */
     /* How many steps in a row have matched the one a cycle earlier, by the cycle's length. */
     size_t matches[MEASURE_COUNT][CYCLE_STEPS_MAX + 1];
     struct call calls[CALLS_REMEMBERED]; /* a ring */
@@ -74,7 +74,7 @@ static bool remember(struct loop_guard *guard, struct call call)
     return false;
 }
 
-static void set_label(struct step *step, const char *signature)
+static void set_label(struct step_summary *step, const char *signature)
 {
     size_t length = text_fit(signature, LABEL_BYTES_MAX);
     g_snprintf(step->label, sizeof step->label, "%.*s%s", (int)length, signature,
@@ -83,9 +83,9 @@ static void set_label(struct step *step, const char *signature)
 
 /* Gives whether any result has changed. */
 static bool read_step(struct loop_guard *guard, const struct observation *actions, size_t count,
-                      struct step *step)
+                      struct step_summary *step)
 {
-    *step = (struct step){.marks[BY_SIGNATURE] = 1};
+    *step = (struct step_summary){.marks[BY_SIGNATURE] = 1};
     bool has_changed = false;
     bool is_substantial = true;
     for (const struct observation *action = actions; count--; action++) {
@@ -146,7 +146,7 @@ static char *explain(const struct loop_guard *guard, struct loop loop)
 enum loop_verdict loop_guard_observe(struct loop_guard *guard, const struct observation *actions,
                                      size_t count)
 {
-    memmove(&guard->steps[1], &guard->steps[0], CYCLE_STEPS_MAX * sizeof(struct step));
+    memmove(&guard->steps[1], &guard->steps[0], CYCLE_STEPS_MAX * sizeof(struct step_summary));
     struct loop loop = count_repeats(guard, read_step(guard, actions, count, &guard->steps[0]));
     g_clear_pointer(&guard->explanation, g_free);
     if (loop.repeats < LOOP_WARN_REPEATS)

@@ -1,10 +1,10 @@
 /* The parts of the MCP client that do no I/O. The JSON here has ' for ". */
 #include "tests/unit/unit.h"
 
-#include "actors/tools/mcp/catalog.h"
 #include "actors/tools/mcp/headers.h"
 #include "actors/tools/mcp/parameters.h"
 #include "actors/tools/mcp/render.h"
+#include "actors/tools/mcp/tool_index.h"
 
 struct example {
     const char *given, *expected;
@@ -106,26 +106,26 @@ static void arguments_become_headers(UNUSED void **state)
     check(mirror, examples);
 }
 
-static int add_names(struct catalog *catalog, const json_t *names, struct error *err)
+static int add_names(struct tool_index *tool_index, const json_t *names, struct error *err)
 {
     json_auto_t *page = json_pack("{s:[]}", "tools");
     for (size_t i = 0; i < json_array_size(names); i++)
         json_array_append_new(member(page, "tools"),
                               json_pack("{s:O}", "name", json_array_get(names, i)));
     const char *cursor;
-    return catalog_add_page(catalog, page, &cursor, err);
+    return tool_index_add_page(tool_index, page, &cursor, err);
 }
 
 static char *offer(const json_t *names)
 {
-    struct catalog *catalog = catalog_create();
+    struct tool_index *tool_index = tool_index_create();
     struct error err;
-    assert_int_equal(add_names(catalog, names, &err), 0);
-    struct mcp_tool_list tools = catalog_offer(catalog, "s", NULL);
+    assert_int_equal(add_names(tool_index, names, &err), 0);
+    struct mcp_tool_list tools = tool_index_offer(tool_index, "s", NULL);
     GString *out = g_string_new(NULL);
     EACH (tool, tools)
         g_string_append_printf(out, "%s;", tool->offered_name);
-    catalog_destroy(catalog);
+    tool_index_destroy(tool_index);
     return g_string_free(out, FALSE);
 }
 
@@ -148,15 +148,15 @@ static void names_are_safe_unique_and_stable(UNUSED void **state)
 static void the_number_of_tools_is_limited(UNUSED void **state)
 {
     json_auto_t *names = json_array();
-    for (int i = 0; i < CATALOG_TOOLS_MAX; i++)
+    for (int i = 0; i < TOOL_INDEX_TOOLS_MAX; i++)
         json_array_append_new(names, json_sprintf("%d", i));
     json_auto_t *one_more = parse("['a']");
-    struct catalog *catalog = catalog_create();
+    struct tool_index *tool_index = tool_index_create();
     struct error err;
-    assert_int_equal(add_names(catalog, names, &err), 0);
-    assert_int_equal(add_names(catalog, one_more, &err), -1);
+    assert_int_equal(add_names(tool_index, names, &err), 0);
+    assert_int_equal(add_names(tool_index, one_more, &err), -1);
     assert_string_equal(err.text, "lists more than 1000 tools");
-    catalog_destroy(catalog);
+    tool_index_destroy(tool_index);
 }
 
 int main(void)

@@ -1,0 +1,82 @@
+#include "actors/loader/allow_deny.h"
+
+#include <string.h>
+
+#include "actors/loader/nearest.h"
+#include "actors/loader/tool_definitions.h"
+
+/* A server names its tools only once it runs, so any ending will do. */
+static bool may_match_tool_of(const char *glob, const char *server)
+{
+    g_autofree char *prefix = g_strconcat(server, SERVER_SEPARATOR, NULL);
+    for (const char *at = prefix; *at && *glob != '*'; at++, glob++)
+        if (*glob != '?' && *glob != *at)
+            return false;
+    return *glob;
+}
+
+static bool may_match(const char *glob, struct tool_list tools)
+{
+    g_autoptr(GPatternSpec) pattern = g_pattern_spec_new(glob);
+    EACH (tool, tools)
+        if (tool->kind == TOOL_MCP ? may_match_tool_of(glob, tool->name)
+                                   : g_pattern_spec_match_string(pattern, tool->name))
+            return true;
+    return strcmp(glob, "*") == 0;
+}
+
+static const char *spelled_out(struct loader *loader, const char *name, struct tool_list tools)
+{
+    EACH (tool, tools)
+        if (tool->kind == TOOL_MCP && strcmp(tool->name, name) == 0)
+            return arena_printf(loader->source.arena, "%s" SERVER_SEPARATOR "*", name);
+    return name;
+}
+
+static int fail_unmatched(struct loader *loader, const struct node *list, const struct node *item,
+                          struct tool_list tools)
+{
+    struct nearest nearest = {.word = item->text};
+    EACH (tool, tools)
+        nearest_offer(&nearest, tool->name);
+    bool is_unlisted = !tools.count || g_tree_lookup(loader->tools, item->text);
+    return loader_fail(loader, item, "%s in %s matches none of this agent's tools; %s",
+                       loader_quote(loader, item->text), list->key,
+                       is_unlisted ? "add it to the agent's tools, or remove it"
+                                   : nearest_advice(&nearest, loader->source.arena));
+}
+
+int allow_deny_read_unchecked(struct loader *loader, const struct node *node, struct texts *globs)
+{
+    if (!node)
+        return 0;
+    if (expect_scalars(loader, node, "[shell, \"files__read_*\"]") < 0)
+        return -1;
+    const char **items = loader_new(loader, const char *, node->children.count);
+    *globs = (struct texts){items, 0};
+    EACH (item, node->children) {
+        if (check_name(loader, item, "tool", item->text) < 0)
+            return -1;
+        if (item->text[strspn(item->text, TOOL_NAME_CHARACTERS "*?")])
+            return loader_fail(loader, item,
+                               "%s in %s can match no tool; use ASCII letters, digits, _ and -, "
+                               "with * and ? as wildcards",
+                               loader_quote(loader, item->text), node->key);
+        items[globs->count++] = item->text;
+    }
+    return 0;
+}
+
+int allow_deny_read(struct loader *loader, const struct node *node, struct tool_list tools,
+                    struct texts *globs)
+{
+    if (allow_deny_read_unchecked(loader, node, globs) < 0)
+        return -1;
+    const char **items = (const char **)globs->items;
+    for (size_t i = 0; i < globs->count; i++) {
+        items[i] = spelled_out(loader, items[i], tools);
+        if (!may_match(items[i], tools))
+            return fail_unmatched(loader, node, &node->children.items[i], tools);
+    }
+    return 0;
+}

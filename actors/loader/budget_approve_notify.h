@@ -1,0 +1,11 @@
+/* budget_approve_notify.h - the keys that keep a run in hand: `budget`, `approve` and `notify`. */
+#ifndef ACTORS_LOADER_BUDGET_APPROVE_NOTIFY_H
+#define ACTORS_LOADER_BUDGET_APPROVE_NOTIFY_H
+#include "actors/loader/map_keys.h"
+
+key_reader read_budget; /* const struct pipeline_budget * */
+key_reader read_notify; /* const struct notify * */
+
+/* Marks the agents that it names, after agents_read. The node may be NULL. */
+int approve_read(struct loader *loader, const struct node *node);
+#endif

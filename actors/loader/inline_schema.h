@@ -1,0 +1,8 @@
+/* inline_schema.h - JSON Schemas that are written in the file. */
+#ifndef ACTORS_LOADER_INLINE_SCHEMA_H
+#define ACTORS_LOADER_INLINE_SCHEMA_H
+#include "actors/loader/map_keys.h"
+
+/* const char *: JSON text that schema_compile accepts, with its keys in the file's order. */
+key_reader read_schema;
+#endif

@@ -1,0 +1,283 @@
+#include "actors/loader/step_tree.h"
+
+#include "actors/loader/conditions.h"
+#include "common/base/limits.h"
+#include "common/pipeline/pipeline.h"
+
+#define JOBS_DEFAULT 8
+
+/* Reads one kind of step. `ran` holds the names of the agents that are sure to have replied by
+ * then, and gains those that the step is sure to run. */
+typedef int step_reader(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                        struct step *step);
+static step_reader read_step;
+
+static GHashTable *copy_names(GHashTable *names)
+{
+    GHashTable *copy = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTableIter at;
+    g_hash_table_iter_init(&at, names);
+    for (void *name; g_hash_table_iter_next(&at, &name, NULL);)
+        g_hash_table_add(copy, name);
+    return copy;
+}
+
+static void add_name(void *name, UNUSED void *value, void *names)
+{
+    g_hash_table_add(names, name);
+}
+
+static gboolean is_not_in(void *name, UNUSED void *value, void *names)
+{
+    return !g_hash_table_contains(names, name);
+}
+
+static int read_agent(struct steps_reading *reading, const struct node *node, const char *name,
+                      struct step *step)
+{
+    struct loader *loader = reading->loader;
+    if (!loader_find(loader, node, loader->agents, "agent", name))
+        return -1;
+    g_hash_table_insert(reading->used, (char *)name, g_new0(enum output_kind, 1));
+    if (g_hash_table_size(reading->used) > PIPELINE_AGENTS_MAX)
+        return loader_fail(loader, node, "the pipeline has more than %d participants; split it",
+                           PIPELINE_AGENTS_MAX);
+    *step = (struct step){.kind = STEP_AGENT, .agent = name};
+    return 0;
+}
+
+/* A list of steps, or one step that stands for a list. */
+static int read_sequence(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                         struct step *sequence)
+{
+    struct node_list items =
+        node->kind == NODE_LIST ? node->children : (struct node_list){node, !node_is_null(node)};
+    struct step *steps = loader_new(reading->loader, struct step, items.count);
+    for (size_t i = 0; i < items.count; i++) {
+        if (read_step(reading, &items.items[i], ran, &steps[i]) < 0)
+            return -1;
+        if (i > 0 && steps[i].kind == STEP_AGENT && steps[i - 1].kind == STEP_AGENT &&
+            g_str_equal(steps[i - 1].agent, steps[i].agent))
+            return loader_fail(reading->loader, &items.items[i],
+                               "duplicate step \"%s\": it would answer its own reply; remove one, "
+                               "or put another step between them",
+                               steps[i].agent);
+    }
+    *sequence = (struct step){.kind = STEP_SEQUENCE, .steps = {steps, items.count}};
+    return 0;
+}
+
+static int read_filled(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                       struct step *sequence)
+{
+    if (read_sequence(reading, node, ran, sequence) < 0)
+        return -1;
+    if (!sequence->steps.count)
+        return loader_fail(reading->loader, node, "%s has no participants; add one",
+                           node->key ? node->key : "a branch");
+    return 0;
+}
+
+static int read_parallel(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                         struct step *step)
+{
+    if (node->kind != NODE_LIST || !node->children.count)
+        return loader_fail(reading->loader, node,
+                           "parallel needs a list of branches; write it like parallel: [security, "
+                           "[tests, report]]");
+    g_autoptr(GHashTable) before = copy_names(ran);
+    struct step *branches = loader_new(reading->loader, struct step, node->children.count);
+    *step = (struct step){.kind = STEP_PARALLEL, .steps = {branches, node->children.count}};
+    EACH (branch, node->children) {
+        g_autoptr(GHashTable) own = copy_names(before);
+        if ((branch->kind == NODE_LIST ? read_filled : read_step)(reading, branch, own,
+                                                                  branches++) < 0)
+            return -1;
+        g_hash_table_foreach(own, add_name, ran);
+    }
+    return 0;
+}
+
+/* The keys of the three kinds that look at a field. */
+struct draft {
+    struct condition condition;
+    const struct node *steps, *until, *equals, *cases, *otherwise;
+    int64_t max, jobs;
+    bool goes_on;
+};
+
+static int read_rounds(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, FLOW_ROUNDS_MAX, slot);
+}
+
+static int read_jobs(struct loader *loader, const struct node *node, void *slot)
+{
+    return parse_int(loader, node, 1, FLOW_ITEMS_MAX, slot);
+}
+
+static int read_on_max(struct loader *loader, const struct node *node, void *slot)
+{
+    int index = parse_choice(loader, node, (const char *[]){"fail", "continue", NULL});
+    *(bool *)slot = index == 1;
+    return index < 0 ? -1 : 0;
+}
+
+#define AT(field) offsetof(struct draft, field)
+#define CONDITION_KEYS                                                                             \
+    {"agent", read_node, AT(condition.agent), .is_required = true},                                \
+    {                                                                                              \
+        "field", read_node, AT(condition.field), .is_required = true                               \
+    }
+static const struct map_key repeat_keys[] = {
+    {"steps", read_node, AT(steps), .is_required = true},
+    {"until", read_node, AT(until), .is_required = true},
+    {"max", read_rounds, AT(max), .is_required = true},
+    {"on_max", read_on_max, AT(goes_on)},
+    {0},
+};
+static const struct map_key until_keys[] = {
+    CONDITION_KEYS,
+    {"equals", read_node, AT(equals), .is_required = true, .reads_null = true},
+    {0},
+};
+static const struct map_key route_keys[] = {
+    CONDITION_KEYS,
+    {"cases", read_node, AT(cases), .is_required = true},
+    {"default", read_node, AT(otherwise), .reads_null = true},
+    {0},
+};
+static const struct map_key for_each_keys[] = {
+    CONDITION_KEYS,
+    {"steps", read_node, AT(steps), .is_required = true},
+    {"jobs", read_jobs, AT(jobs)},
+    {0},
+};
+
+static int read_body(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                     struct step *step)
+{
+    struct step *body = loader_new(reading->loader, struct step, 1);
+    step->steps = (struct step_list){body, 1};
+    return read_filled(reading, node, ran, body);
+}
+
+static int read_repeat(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                       struct step *step)
+{
+    struct loader *loader = reading->loader;
+    struct draft draft = {0};
+    if (map_keys_read(loader, node, repeat_keys, "repeat", &draft) < 0 ||
+        map_keys_read(loader, draft.until, until_keys, "until", &draft) < 0)
+        return -1;
+    *step = (struct step){.kind = STEP_REPEAT, .max = draft.max, .goes_on = draft.goes_on};
+    if (read_body(reading, draft.steps, ran, step) < 0 ||
+        condition_read(loader, &draft.condition, ran, step) < 0)
+        return -1;
+    if (!step_has_agent(step->steps.items, step->agent))
+        return loader_fail(
+            loader, draft.condition.agent,
+            "\"%s\" is not among the repeated steps, so its reply could never change", step->agent);
+    if (draft.equals->kind != NODE_SCALAR)
+        return loader_fail(loader, draft.equals, "equals must be one value, such as true");
+    return (step->equals = condition_value(loader, step, draft.equals, draft.equals->text)) ? 0
+                                                                                            : -1;
+}
+
+static int read_route(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                      struct step *step)
+{
+    struct loader *loader = reading->loader;
+    struct draft draft = {0};
+    *step = (struct step){.kind = STEP_ROUTE};
+    if (map_keys_read(loader, node, route_keys, "route", &draft) < 0 ||
+        condition_read(loader, &draft.condition, ran, step) < 0 ||
+        expect_map(loader, draft.cases, "{billing: [refunds], tech: [debugger]}") < 0)
+        return -1;
+    size_t cases = draft.cases->children.count;
+    if (!cases)
+        return loader_fail(loader, draft.cases, "cases is empty; add one");
+    struct step *branches = loader_new(loader, struct step, cases + 1);
+    step->steps = (struct step_list){branches, cases + (draft.otherwise != NULL)};
+    g_autoptr(GHashTable) in_all = NULL;
+    g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < step->steps.count; i++) {
+        const struct node *branch = i < cases ? &draft.cases->children.items[i] : draft.otherwise;
+        g_autoptr(GHashTable) own = copy_names(ran);
+        if (read_sequence(reading, branch, own, &branches[i]) < 0 ||
+            (i < cases &&
+             !(branches[i].label = condition_value(loader, step, branch, branch->key))))
+            return -1;
+        if (i < cases && !g_hash_table_add(labels, (char *)branches[i].label))
+            return loader_fail(loader, branch, "there is already a case for %s; remove one",
+                               loader_quote(loader, branches[i].label));
+        if (in_all)
+            g_hash_table_foreach_remove(in_all, is_not_in, own);
+        else
+            in_all = g_steal_pointer(&own);
+    }
+    g_hash_table_foreach(in_all, add_name, ran);
+    return 0;
+}
+
+static int read_for_each(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                         struct step *step)
+{
+    struct draft draft = {.jobs = JOBS_DEFAULT};
+    if (map_keys_read(reading->loader, node, for_each_keys, "for_each", &draft) < 0)
+        return -1;
+    *step = (struct step){.kind = STEP_FOR_EACH, .jobs = draft.jobs};
+    /* There may be no items, so nothing in it is sure to run. */
+    g_autoptr(GHashTable) own = copy_names(ran);
+    return condition_read(reading->loader, &draft.condition, ran, step) < 0
+               ? -1
+               : read_body(reading, draft.steps, own, step);
+}
+
+static int read_step(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                     struct step *step)
+{
+    static const struct map_key kinds[] = {{"parallel", read_node},
+                                           {"repeat", read_node},
+                                           {"route", read_node},
+                                           {"for_each", read_node},
+                                           {0}};
+    static step_reader *const readers[] = {read_parallel, read_repeat, read_route, read_for_each};
+    struct loader *loader = reading->loader;
+    if (node->kind == NODE_SCALAR) {
+        g_hash_table_add(ran, (char *)node->text);
+        return read_agent(reading, node, node->text, step);
+    }
+    if (node->kind != NODE_MAP || node->children.count != 1)
+        return loader_fail(loader, node,
+                           "a step is an agent's name, or a map with just one of parallel, repeat, "
+                           "route and for_each");
+    if (map_keys_read(loader, node, kinds, "a step", &(const struct node *){NULL}) < 0)
+        return -1;
+    if (reading->nesting == FLOW_NESTING_MAX)
+        return loader_fail(loader, node, "steps are nested more than %d deep; flatten them",
+                           FLOW_NESTING_MAX);
+    const struct node *member = node->children.items;
+    reading->nesting++;
+    int status = readers[map_keys_find(kinds, member->key) - kinds](reading, member, ran, step);
+    reading->nesting--;
+    return status;
+}
+
+int steps_read(struct steps_reading *reading, const struct node *list, struct step *root)
+{
+    g_autoptr(GHashTable) ran = g_hash_table_new(g_str_hash, g_str_equal);
+    if (list->kind != NODE_LIST)
+        return expect_scalars(reading->loader, list, "[writer, critic]");
+    return read_filled(reading, list, ran, root);
+}
+
+int steps_of_agents(struct steps_reading *reading, const struct node *agents, struct step *root)
+{
+    struct step *steps = loader_new(reading->loader, struct step, agents->children.count);
+    *root = (struct step){.kind = STEP_SEQUENCE, .steps = {steps, agents->children.count}};
+    EACH (agent, agents->children)
+        if (read_agent(reading, agent, agent->key, steps++) < 0)
+            return -1;
+    return 0;
+}

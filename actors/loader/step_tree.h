@@ -1,0 +1,15 @@
+/* step_tree.h - the `steps` key: a tree of agents' names, parallel, repeat, route and for_each. */
+#ifndef ACTORS_LOADER_STEP_TREE_H
+#define ACTORS_LOADER_STEP_TREE_H
+#include "actors/loader/map_keys.h"
+
+struct steps_reading {
+    struct loader *loader;
+    GHashTable *used; /* from the name of each agent in the steps to a zeroed enum output_kind */
+    int nesting;
+};
+
+int steps_read(struct steps_reading *reading, const struct node *list, struct step *root);
+/* The default: every agent, in the file's order. */
+int steps_of_agents(struct steps_reading *reading, const struct node *agents, struct step *root);
+#endif

@@ -1,0 +1,17 @@
+/* tool_definitions.h - the top-level `tools` key, and an agent's choice among them. */
+#ifndef ACTORS_LOADER_TOOL_DEFINITIONS_H
+#define ACTORS_LOADER_TOOL_DEFINITIONS_H
+#include "actors/loader/map_keys.h"
+
+#define TOOL_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+/* Between the name of an MCP server and that of its tool. */
+#define SERVER_SEPARATOR "__"
+
+/* Fills loader->tools and adds to loader->secrets. The node is NULL if the file has no such key. */
+int tools_read(struct loader *loader, const struct node *tools);
+/* Completes them, once every secret has been named. */
+int tools_expand_urls(struct loader *loader, const struct node *tools);
+
+/* struct tool_list */
+key_reader read_tool_names;
+#endif

@@ -1,0 +1,365 @@
+#include "actors/model/call_failure.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "actors/model/endpoint.h"
+#include "actors/model/overflow.h"
+#include "common/base/text.h"
+
+#define MESSAGE_SHOWN_BYTES_MAX 600
+#define WORD_SHOWN_BYTES_MAX 64
+
+enum cause {
+    CAUSE_TRANSIENT,
+    CAUSE_RATE,
+    CAUSE_ABOVE_RATE, /* the one request is larger than the rate limit */
+    CAUSE_MONEY,
+    CAUSE_OVERFLOW,
+    CAUSE_KEY,
+    CAUSE_FORBIDDEN,
+    CAUSE_NOT_FOUND,
+    CAUSE_REDIRECT,
+    CAUSE_FILTERED,
+    CAUSE_REQUEST,
+};
+
+struct clue {
+    const char *text;
+    enum cause cause;
+};
+
+/* An error's code or type that decides the matter, whatever the status. */
+static const struct clue decisive_codes[] = {
+    {"insufficient_quota", CAUSE_MONEY},
+    {"billing_error", CAUSE_MONEY},
+    {"billing_hard_limit_reached", CAUSE_MONEY},
+    {"billing_not_active", CAUSE_MONEY},
+    {"credit_balance_exhausted", CAUSE_MONEY},
+    {"project_spend_limit_exceeded", CAUSE_MONEY},
+    {"organization_spend_limit_exceeded", CAUSE_MONEY},
+    {"organization_usage_limit_exceeded", CAUSE_MONEY},
+    {"data_residency_mismatch", CAUSE_REQUEST},
+    {"context_length_exceeded", CAUSE_OVERFLOW},
+    {"exceed_context_size_error", CAUSE_OVERFLOW},
+    {"too_many_prompt_tokens", CAUSE_OVERFLOW},
+    {"model_context_window_exceeded", CAUSE_OVERFLOW},
+    {"model_max_prompt_tokens_exceeded", CAUSE_OVERFLOW},
+    {"request_too_large", CAUSE_OVERFLOW},
+    {"invalid_api_key", CAUSE_KEY},
+    {"tool_use_failed", CAUSE_TRANSIENT}, /* the model wrote a bad call, and may do better */
+    {"json_validate_failed", CAUSE_TRANSIENT},
+    {0},
+};
+
+/* For vendors with no such code. "Quota" is not here: Gemini says it of rate limits too. */
+static const struct clue phrases[] = {
+    {"credit balance is too low", CAUSE_MONEY},
+    {"insufficient balance", CAUSE_MONEY},
+    {"API usage limits", CAUSE_MONEY},
+    {"spend limit", CAUSE_MONEY},
+    {"spending limit", CAUSE_MONEY},
+    {"content filtering policy", CAUSE_FILTERED},
+    {"content management policy", CAUSE_FILTERED},
+    {"content policy", CAUSE_FILTERED},
+    {"violating our usage polic", CAUSE_FILTERED},
+    {"violates usage guidelines", CAUSE_FILTERED},
+    {"content exists risk", CAUSE_FILTERED},
+    {"considered high risk", CAUSE_FILTERED},
+    {"inappropriate content", CAUSE_FILTERED},
+    {"was flagged", CAUSE_FILTERED},
+    {"for safety reasons", CAUSE_FILTERED},
+    {"incorrect API key", CAUSE_KEY},
+    {"API key not valid", CAUSE_KEY},
+    {"valid API key", CAUSE_KEY},
+    {"--jinja", CAUSE_REQUEST}, /* llama.cpp answers 500 */
+    {0},
+};
+
+/* For an error inside a success, which has no status of its own. */
+static const struct clue status_codes[] = {
+    {"rate_limit_error", CAUSE_RATE},
+    {"rate_limit_exceeded", CAUSE_RATE},
+    {"authentication_error", CAUSE_KEY},
+    {"permission_error", CAUSE_FORBIDDEN},
+    {"not_found_error", CAUSE_NOT_FOUND},
+    {"invalid_request_error", CAUSE_REQUEST},
+    {0},
+};
+
+struct attempt failure(const struct model *model, enum attempt_outcome outcome, struct arena *arena,
+                       const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *reason = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autofree char *line = g_strdup_printf("provider %s: %s", model->provider->name, reason);
+    return (struct attempt){.outcome = outcome,
+                            .error = arena_adopt(arena, text_line_for_terminal(line))};
+}
+
+/* The value that has the message and the code. */
+static const json_t *unwrap(const json_t *report)
+{
+    if (json_is_array(report)) /* Gemini */
+        report = json_array_get(report, 0);
+    return member(report, "error") ? member(report, "error") : report;
+}
+
+/* A page's title says what its body does, in fewer words. */
+static char *gist_of(const char *body)
+{
+    const char *title = strcasestr(body, "<title>");
+    if (title) {
+        title += strlen("<title>");
+        return g_strndup(title, strcspn(title, "<"));
+    }
+    return g_strdup(body[strspn(body, " \t\r\n")] == '<' ? "a web page" : body);
+}
+
+static char *message_of(const json_t *error)
+{
+    if (json_is_string(error))
+        return gist_of(json_string_value(error));
+    const json_t *message = member(error, member(error, "message") ? "message" : "detail");
+    if (!json_is_string(message))
+        return json_text(message ? message : error);
+    const char *upstream = member_text(member(error, "metadata"), "raw"); /* OpenRouter */
+    return g_strconcat(json_string_value(message), *upstream ? ": " : "", upstream, NULL);
+}
+
+/* Cut between words, so that redaction never meets half of a key. */
+static const char *shorten(char *message, struct arena *arena)
+{
+    size_t length = strlen(g_strstrip(message));
+    if (length <= MESSAGE_SHOWN_BYTES_MAX) {
+        if (length && message[length - 1] == '.')
+            message[length - 1] = '\0';
+        return length ? message : "no reason given";
+    }
+    for (length = MESSAGE_SHOWN_BYTES_MAX; length && !strchr(" \n,", message[length]);)
+        length--;
+    return arena_printf(arena, "%.*s [cut]", (int)length, message);
+}
+
+/* A provider's code or stop reason, if it is short enough to be one. */
+static const char *quote_word(const char *word, struct arena *arena)
+{
+    return strlen(word) <= WORD_SHOWN_BYTES_MAX ? arena_printf(arena, "\"%s\"", word)
+                                                : "a reason too long to show";
+}
+
+static const struct clue *clue_in_code(const struct clue *clue, const json_t *error)
+{
+    for (; clue->text; clue++)
+        if (member_is(error, "code", clue->text) || member_is(error, "type", clue->text))
+            return clue;
+    return NULL;
+}
+
+static const struct clue *clue_in_message(const char *message)
+{
+    for (const struct clue *clue = phrases; clue->text; clue++)
+        if (strcasestr(message, clue->text))
+            return clue;
+    return NULL;
+}
+
+static enum cause cause_of_status(int64_t status)
+{
+    switch (status) {
+    case 401:
+        return CAUSE_KEY;
+    case 402:
+        return CAUSE_MONEY;
+    case 403:
+        return CAUSE_FORBIDDEN;
+    case 404:
+    case 405:
+    case 501:
+        return CAUSE_NOT_FOUND;
+    case 408:
+    case 409:
+        return CAUSE_TRANSIENT;
+    case 413:
+        return CAUSE_OVERFLOW;
+    case 429:
+        return CAUSE_RATE;
+    default:
+        if (status < 400)
+            return CAUSE_REDIRECT;
+        return status < 500 ? CAUSE_REQUEST : CAUSE_TRANSIENT;
+    }
+}
+
+/* The code or type that names a block by the provider's policy, or NULL. */
+static const char *policy_code(const json_t *error)
+{
+    const char *words[] = {member_text(error, "code"), member_text(error, "type"),
+                           member_text(member(error, "innererror"), "code")}; /* Azure */
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (names_policy_block(words[i]))
+            return words[i];
+    return NULL;
+}
+
+/* OpenAI has a dozen codes for an image that it cannot use, and none of them passes with time. */
+static bool blames_the_input(const char *code)
+{
+    return g_str_has_prefix(code, "invalid_") || strstr(code, "image");
+}
+
+static enum cause cause_of(int status, const json_t *error, const char *message)
+{
+    /* Gateways call their rate limits policies too. */
+    if (status != 429 && policy_code(error))
+        return CAUSE_FILTERED;
+    enum excess excess = excess_in_message(message);
+    if (excess == EXCESS_WHOLE_QUOTA)
+        return CAUSE_ABOVE_RATE;
+    const struct clue *clue = clue_in_code(decisive_codes, error);
+    if (clue || (clue = clue_in_message(message)))
+        return clue->cause;
+    /* Groq reports a rate limit as 413, and a 429 speaks of too many tokens too. */
+    if (excess == EXCESS_RATE || (status == 413 && member_is(error, "code", "rate_limit_exceeded")))
+        return CAUSE_RATE;
+    if (excess == EXCESS_CONTEXT && status != 429)
+        return CAUSE_OVERFLOW;
+    if (status >= 300)
+        return cause_of_status(status);
+    int64_t quoted =
+        json_integer_value(member(error, member(error, "status_code") ? "status_code" : "code"));
+    if (quoted >= 400 && quoted < 600)
+        return cause_of_status(quoted);
+    if ((clue = clue_in_code(status_codes, error)))
+        return clue->cause;
+    return blames_the_input(member_text(error, "code")) ? CAUSE_REQUEST : CAUSE_TRANSIENT;
+}
+
+static const char *remedy_for(enum cause cause, const struct model *model, struct arena *arena)
+{
+    const char *variable = model->provider->api_key_env;
+    g_autofree char *url = http_url_for_display(model->provider->base_url);
+    switch (cause) {
+    case CAUSE_TRANSIENT:
+        return "try again later";
+    case CAUSE_RATE:
+        return "try again later, or make fewer calls at once";
+    case CAUSE_ABOVE_RATE:
+        return "no wait will make room for this request, so lower max_tokens or context_tokens, or "
+               "have the account's limit raised";
+    case CAUSE_MONEY:
+        return "add credit to the account, or raise its spending limit";
+    case CAUSE_OVERFLOW:
+        return "shorten the input, lower max_tokens, or use a model with a larger context";
+    case CAUSE_KEY:
+        return variable ? arena_printf(arena, "check the key in %s%s", variable,
+                                       endpoint_key_flaw(variable))
+                        : "name the variable that holds its key in the provider's api_key_env";
+    case CAUSE_FORBIDDEN:
+        return arena_printf(arena, "check that %s may use the model %s",
+                            variable ? variable : "this client", model->name);
+    case CAUSE_NOT_FOUND:
+        return arena_printf(arena, "check the model's name (%s), base_url (%s) and api (%s)",
+                            model->name, url, api_names[model->provider->api]);
+    case CAUSE_REDIRECT:
+        return arena_printf(arena, "redirects are not followed, so correct base_url (%s)", url);
+    case CAUSE_FILTERED:
+        return "the provider's policy blocked this, so reword it or use another model";
+    case CAUSE_REQUEST:
+        return arena_printf(arena, "check the agent's settings against what %s accepts",
+                            model->name);
+    }
+    g_assert_not_reached();
+}
+
+static enum attempt_outcome outcome_for(enum cause cause, int status, struct retry_advice advice)
+{
+    if (cause == CAUSE_OVERFLOW)
+        return ATTEMPT_OVERFLOW;
+    if (cause == CAUSE_FILTERED || cause == CAUSE_ABOVE_RATE)
+        return ATTEMPT_FAILED;
+    bool retries = cause == CAUSE_TRANSIENT || cause == CAUSE_RATE;
+    if (cause == CAUSE_MONEY) /* OpenRouter's 402 passes if calls in flight hold the credit */
+        retries = status == 402 && advice.after_ms > 0;
+    else if (advice.should_retry.known)
+        retries = advice.should_retry.value;
+    return retries ? ATTEMPT_RETRYABLE : ATTEMPT_FAILED;
+}
+
+struct attempt failure_reported(const struct model *model, int status, const json_t *report,
+                                struct retry_advice advice, struct arena *arena)
+{
+    const json_t *error = unwrap(report);
+    size_t i;
+    json_t *detail;
+    json_array_foreach (member(error, "details"), i, detail) /* Gemini's Retry-After */
+        if (!advice.after_ms)
+            advice.after_ms = retry_parse_ms(member_text(detail, "retryDelay"), "s", 1000);
+
+    g_autofree char *message = message_of(error);
+    enum cause cause = cause_of(status, error, message);
+    enum attempt_outcome outcome = outcome_for(cause, status, advice);
+    const char *remedy = remedy_for(cause, model, arena);
+    if (outcome == ATTEMPT_RETRYABLE && advice.after_ms > RETRY_AFTER_MS_MAX) {
+        outcome = ATTEMPT_FAILED;
+        remedy = arena_printf(arena, "try again in %" PRId64 " minutes, as it asks",
+                              (advice.after_ms + 59999) / 60000);
+    }
+    const char *label = status >= 300 ? arena_printf(arena, "HTTP %d", status) : "the reply failed";
+    if (cause == CAUSE_FILTERED && policy_code(error))
+        label = arena_printf(arena, "%s (%s)", label, quote_word(policy_code(error), arena));
+    struct attempt attempt =
+        failure(model, outcome, arena, "%s: %s; %s", label, shorten(message, arena), remedy);
+    attempt.retry_after_ms = outcome == ATTEMPT_RETRYABLE ? advice.after_ms : 0;
+    return attempt;
+}
+
+struct attempt failure_of_ending(const struct model *model, enum ending ending, const char *reason,
+                                 struct arena *arena)
+{
+    const char *word = quote_word(reason, arena);
+    if (ending == ENDING_UNKNOWN)
+        return failure(model, ATTEMPT_FAILED, arena,
+                       "the model stopped with %s, which is not known to mean a whole reply; look "
+                       "that reason up in the provider's documentation",
+                       word);
+    enum cause cause = ending == ENDING_CONTEXT ? CAUSE_OVERFLOW : CAUSE_TRANSIENT;
+    return failure(model, outcome_for(cause, 0, (struct retry_advice){0}), arena,
+                   "the model stopped with %s; %s", word, remedy_for(cause, model, arena));
+}
+
+struct attempt failure_of_transport(const struct model *model, struct http_result result,
+                                    const char *cause, struct arena *arena)
+{
+    g_autofree char *url = http_url_for_display(model->provider->base_url);
+    switch (result.outcome) {
+    case HTTP_INVALID:
+        return failure(model, ATTEMPT_FAILED, arena, "%s; check base_url and headers_env", cause);
+    case HTTP_UNTRUSTED:
+        return failure(model, ATTEMPT_FAILED, arena,
+                       "cannot trust %s: %s; for a private authority, set SSL_CERT_FILE to its "
+                       "certificate",
+                       url, cause);
+    case HTTP_BROKEN:
+        if (!result.sent)
+            return failure(model, ATTEMPT_RETRYABLE, arena,
+                           "cannot reach %s: %s; check that the server is running, and base_url "
+                           "and any proxy settings",
+                           url, cause);
+        return failure(model, ATTEMPT_RETRYABLE, arena,
+                       "lost the connection to %s: %s; try again later", url, cause);
+    case HTTP_STALLED:
+        return failure(model, ATTEMPT_RETRYABLE, arena,
+                       "%s; if the model is only slow, raise the provider's idle_timeout_s", cause);
+    case HTTP_TOO_LARGE:
+        return failure(model, ATTEMPT_FAILED, arena, "%s; lower max_tokens", cause);
+    case HTTP_EXPIRED:
+    case HTTP_ABANDONED:
+        return failure(model, ATTEMPT_ABANDONED, arena, "%s", cause);
+    case HTTP_COMPLETE:
+        break;
+    }
+    g_assert_not_reached();
+}

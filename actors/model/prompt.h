@@ -1,0 +1,25 @@
+/* prompt.h - what a model is asked, in no provider's format. */
+#ifndef ACTORS_MODEL_PROMPT_H
+#define ACTORS_MODEL_PROMPT_H
+#include "common/protocol/types.h"
+
+struct tool_offer {
+    const char *name;
+    const char *description; /* or NULL */
+    const char *parameters;  /* a JSON Schema, as text */
+};
+struct tool_offer_list LIST_OF(struct tool_offer);
+
+/* What a model is asked. */
+struct prompt {
+    const char *instructions; /* or NULL */
+    /* Starts and ends with an entry that is not the assistant's. A user entry with an `agent` is
+     * sent under that author's name. */
+    struct entry_list entries;
+    struct tool_offer_list tools;
+    const char *reply_schema; /* a JSON Schema that the reply's text must follow, or NULL */
+};
+
+/* A digest of all in the prompt but its entries, for the `binding` of the reply's state. No I/O. */
+const char *prompt_digest(const struct prompt *prompt, struct arena *arena);
+#endif
