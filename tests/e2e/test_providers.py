@@ -1,5 +1,6 @@
 """Retries, timeouts and what each attempt is charged."""
 
+import json
 import socket
 
 import pytest
@@ -94,3 +95,14 @@ def test_each_command_uses_its_own_key(troupe, server):
         command.finish()
     used = {r.messages[0].text: r.headers["authorization"] for r in server.requests}
     assert used == {key[-1]: f"Bearer {key}" for key in keys}
+
+
+def test_a_cache_write_at_openai_costs_a_quarter_more_than_input(troupe, server):
+    counts = {"prompt_tokens": 100, "completion_tokens": 1}
+    usage = {**counts, "prompt_tokens_details": {"cache_write_tokens": 100}}
+    whole = {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}], "usage": usage}
+    server.script = [HttpError(200, body=json.dumps(whole))]
+    openai = {"api": "openai-chat", "base_url": server.url, "api_key_env": "LAB_KEY"}
+    prices = {"openai/m": {"input": 4, "output": 10}}
+    file = troupe.pipeline(["a"], model="openai/m", providers={"openai": openai}, prices=prices)
+    assert nanousd(troupe.run(file)["cost_usd"]) == 100 * 5000 + 10000

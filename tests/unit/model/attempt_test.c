@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <unistd.h>
 
+#include "actors/model/endpoint.h"
 #include "common/base/clock.h"
 #include "tests/unit/model/fixture.h"
 #include "tests/unit/model/loopback.h"
@@ -138,6 +139,23 @@ static void an_unreachable_server_is_named_without_secrets(UNUSED void **state)
         arena_printf(arena, "cannot reach http://%s: Connection refused; check", place));
 }
 
+static void bedrock_gets_the_old_version_for_its_older_models(UNUSED void **state)
+{
+    static const char *const versions[][2] = {{"anthropic.claude-haiku-4-5", "2023-06-01"},
+                                              {"anthropic.claude-opus-5-5", "2026-10-21"}};
+    g_autoptr(Arena) arena = arena_create();
+    struct model *model = fixture_model(arena, "lab", ANTHROPIC);
+    fixture_provider(model)->base_url = "https://bedrock-mantle.us-east-1.api.aws/anthropic/v1";
+    fixture_provider(model)->api_key_env = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
+        struct http_header_list headers;
+        struct error err;
+        model->name = versions[i][0];
+        assert_int_equal(endpoint_model_headers(model, &headers, arena, &err), 0);
+        assert_string_equal(headers.items[headers.count - 1].value, versions[i][1]);
+    }
+}
+
 int main(void)
 {
     clearenv();
@@ -145,6 +163,7 @@ int main(void)
     if (http_global_init(&err) < 0)
         return 1;
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bedrock_gets_the_old_version_for_its_older_models),
         cmocka_unit_test(an_unreachable_server_is_named_without_secrets)};
     int failed = RUN_ROWS(rows, ends_as_expected) + RUN_ROWS(address_rows, is_addressed);
     return failed + cmocka_run_group_tests(tests, NULL, NULL) != 0;
