@@ -73,10 +73,10 @@ struct decision interpret_reply(const struct interpreter *interpreter, const str
     if (reply->stop == STOP_LENGTH)
         return interpret_cut_reply(interpreter, reply, arena);
     if (!reply->calls.count && text_is_blank(reply->text))
-        return fault("it is empty, with no tool call and no answer");
+        return fault("it is empty, with no tool call and no answer.");
     if (!reply->calls.count && reply->phase == PHASE_COMMENTARY &&
         interpreter->reasoner == &native_reasoner)
-        return fault("it has only commentary, with no tool call and no final answer");
+        return fault("it has only commentary, with no tool call and no final answer.");
 
     struct decision decision = interpreter->reasoner->interpret(reply, step, arena);
     if (decision.actions.count > ACTIONS_MAX)
