@@ -2,6 +2,7 @@
  * between them. No verdict comes early, and a step that repeats for ever is stopped. */
 #include "actors/kinds/agent/guard/loop_guard.h"
 #include "actors/kinds/agent/guard/output.h"
+#include "actors/kinds/agent/guard/signature.h"
 #include "tests/fuzz/fuzz.h"
 
 #define STEPS_MAX 16
@@ -49,6 +50,6 @@ void fuzz_one(struct bytes input, struct arena *arena)
     /* One action only: the same call twice in a step, with two results, counts as progress. */
     for (int i = 0; i < LOOP_STOP_REPEATS; i++)
         verdict = observe(guard, actions, MIN(count, 1));
-    REQUIRE(verdict == LOOP_STOP);
+    REQUIRE(verdict == LOOP_STOP || (count && signature_waits(actions[0].signature)));
     loop_guard_destroy(guard);
 }

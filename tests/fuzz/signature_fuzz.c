@@ -2,6 +2,7 @@
  * Noise changes neither, and a signature loses nothing of the arguments. */
 #include "actors/kinds/agent/guard/shell_category.h"
 #include "actors/kinds/agent/guard/signature.h"
+#include "common/base/json.h"
 #include "tests/fuzz/fuzz.h"
 
 /* "rg;" becomes "grep ; ". */
@@ -39,16 +40,15 @@ static void check_arguments(const char *tool, const char *text)
     REQUIRE(is_text(signature) && g_str_has_prefix(signature, tool));
     REQUIRE(is_text(category) && g_str_has_prefix(category, tool));
     const char *signed_text = signature + strlen(tool) + 1;
-    json_auto_t *arguments = json_loads(text, JSON_DECODE_ANY, NULL);
+    json_auto_t *arguments = json_read(text, JSON_DECODE_ANY, NULL);
     if (!arguments) {
         REQUIRE(g_str_equal(signed_text, text));
         return;
     }
-    json_auto_t *signed_arguments = json_loads(signed_text, JSON_DECODE_ANY, NULL);
+    json_auto_t *signed_arguments = json_read(signed_text, JSON_DECODE_ANY, NULL);
     REQUIRE(json_equal(arguments, signed_arguments));
 
-    g_autofree char *respelled = json_dumps(arguments, JSON_ENCODE_ANY | JSON_INDENT(1) |
-                                                           JSON_SORT_KEYS | JSON_ENSURE_ASCII);
+    g_autofree char *respelled = json_write(arguments, JSON_SORT_KEYS);
     g_autofree char *respelled_signature = action_signature(tool, respelled);
     g_autofree char *respelled_category = action_category(tool, respelled);
     REQUIRE(g_str_equal(signature, respelled_signature));

@@ -4,10 +4,14 @@
 #include <string.h>
 
 #include "actors/kinds/agent/guard/output.h"
+#include "actors/kinds/agent/guard/signature.h"
 #include "common/base/text.h"
 
-#define CYCLE_STEPS_MAX 3
-#define CALLS_REMEMBERED 64
+#define CYCLE_STEPS_MAX 32
+#define STEPS_QUOTED_MAX 3
+#define CALLS_REMEMBERED 256
+#define WORDS_REMEMBERED 100000
+#define WORD_SEPARATORS " \t\n:"
 #define LABEL_BYTES_MAX 160
 
 /* In the order in which they explain a loop best. */
@@ -17,6 +21,7 @@ enum measure { BY_SIGNATURE, BY_CATEGORY, BY_OUTPUT, MEASURE_COUNT };
 typedef guint64 digest;
 
 struct step_summary {
+    bool has_new_words;
     digest marks[MEASURE_COUNT]; /* 0 repeats nothing */
     char label[LABEL_BYTES_MAX + sizeof "..."];
 };
@@ -31,6 +36,7 @@ struct loop_guard {
     size_t matches[MEASURE_COUNT][CYCLE_STEPS_MAX + 1];
     struct call calls[CALLS_REMEMBERED]; /* a ring */
     size_t next_call;
+    GHashTable *words; /* hashes of the words that each category of call has returned */
     char *explanation;
 };
 
@@ -42,13 +48,16 @@ struct loop {
 
 struct loop_guard *loop_guard_create(void)
 {
-    return g_new0(struct loop_guard, 1);
+    struct loop_guard *guard = g_new0(struct loop_guard, 1);
+    guard->words = g_hash_table_new(NULL, NULL);
+    return guard;
 }
 
 void loop_guard_destroy(struct loop_guard *guard)
 {
     if (!guard)
         return;
+    g_hash_table_unref(guard->words);
     g_free(guard->explanation);
     g_free(guard);
 }
@@ -74,6 +83,27 @@ static bool remember(struct loop_guard *guard, struct call call)
     return false;
 }
 
+/* Whether the output has a word that no call of this category has returned before. A search's
+ * options add line numbers and "./" to the same findings, so those do not count. */
+static bool has_new_words(struct loop_guard *guard, const char *category, const char *output)
+{
+    if (output_is_silence(output))
+        return false;
+    if (g_hash_table_size(guard->words) > WORDS_REMEMBERED)
+        g_hash_table_remove_all(guard->words);
+    bool is_search = category_is_search(category), has_new = false;
+    guint salt = g_str_hash(category);
+    g_autofree char *text = g_strdup(output);
+    char *rest = NULL;
+    for (char *word = strtok_r(text, WORD_SEPARATORS, &rest); word;
+         word = strtok_r(NULL, WORD_SEPARATORS, &rest)) {
+        word += is_search ? strspn(word, G_CSET_DIGITS "./") : 0;
+        has_new |=
+            *word && g_hash_table_add(guard->words, GUINT_TO_POINTER(salt ^ g_str_hash(word)));
+    }
+    return has_new;
+}
+
 static void set_label(struct step_summary *step, const char *signature)
 {
     size_t length = text_fit(signature, LABEL_BYTES_MAX);
@@ -81,7 +111,7 @@ static void set_label(struct step_summary *step, const char *signature)
                signature[length] ? "..." : "");
 }
 
-/* Gives whether any result has changed. */
+/* Returns whether the step made progress: it waited, or a result has changed. */
 static bool read_step(struct loop_guard *guard, const struct observation *actions, size_t count,
                       struct step_summary *step)
 {
@@ -91,7 +121,8 @@ static bool read_step(struct loop_guard *guard, const struct observation *action
     for (const struct observation *action = actions; count--; action++) {
         g_autofree char *untimed = output_without_timings(action->output);
         struct call call = {digest_of(action->signature), digest_of(untimed)};
-        has_changed |= remember(guard, call);
+        has_changed |= remember(guard, call) || signature_waits(action->signature);
+        step->has_new_words |= action->category && has_new_words(guard, action->category, untimed);
         is_substantial &= output_is_substantial(action->output);
         step->marks[BY_SIGNATURE] += call.signature;
         step->marks[BY_CATEGORY] += action->category ? digest_of(action->category) : call.signature;
@@ -112,7 +143,9 @@ static struct loop count_repeats(struct loop_guard *guard, bool has_changed)
         digest mark = guard->steps[0].marks[measure];
         for (size_t length = 1; length <= CYCLE_STEPS_MAX; length++) {
             size_t *matches = &guard->matches[measure][length];
-            bool is_repeat = !has_changed && mark && mark == guard->steps[length].marks[measure];
+            bool is_repeat = !has_changed && mark &&
+                             !(measure == BY_CATEGORY && guard->steps[0].has_new_words) &&
+                             mark == guard->steps[length].marks[measure];
             *matches = is_repeat ? *matches + 1 : 0;
             size_t repeats = *matches / length + 1;
             if (repeats > worst.repeats)
@@ -135,7 +168,9 @@ static char *explain(const struct loop_guard *guard, struct loop loop)
                                loop.repeats);
     GString *text = g_string_new(findings[loop.measure]);
     g_string_append_printf(text, " %zu times in a row, most recently: ", loop.repeats);
-    for (size_t i = loop.length; i-- > 0;) {
+    if (loop.length > STEPS_QUOTED_MAX)
+        g_string_append_printf(text, "a cycle of %zu steps that ends with ", loop.length);
+    for (size_t i = MIN(loop.length, STEPS_QUOTED_MAX); i-- > 0;) {
         const char *label = guard->steps[i].label;
         g_string_append_printf(text, "%s%s", *label ? label : "no call", i ? ", then " : ". ");
     }

@@ -1,8 +1,9 @@
 /* loop_guard.h - notices when the steps of one turn go round in circles. No I/O.
  *
- * It counts three kinds of repeat, each of one step or of a cycle of two or three: the same calls
- * with the same results, calls of the same category, and the same substantial results. A call whose
- * result has changed since it was last made is progress, and starts every count again. */
+ * It counts three kinds of repeat, each of one step or of a cycle of up to 32: the same calls with
+ * the same results, calls of the same category that return nothing new, and the same substantial
+ * results. A call that waits, or whose result has changed since it was last made, is progress and
+ * starts every count again. */
 #ifndef ACTORS_KINDS_AGENT_GUARD_LOOP_GUARD_H
 #define ACTORS_KINDS_AGENT_GUARD_LOOP_GUARD_H
 #include <stddef.h>
@@ -20,7 +21,7 @@ enum loop_verdict { LOOP_FINE, LOOP_WARN, LOOP_STOP };
 
 struct loop_guard;
 
-/* Its size is fixed, and it keeps no pointer that it is given. */
+/* Its size is bounded, and it keeps no pointer that it is given. */
 struct loop_guard *loop_guard_create(void);
 void loop_guard_destroy(struct loop_guard *guard);
 

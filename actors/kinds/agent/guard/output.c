@@ -33,6 +33,9 @@
     "(?:\\b(?:in|took|real|user|sys|time|duration)\\b[ \\t:=(a-z)]{1,12}?|\\()\\K"                 \
     "(?:(?:\\d++m ?)?\\d++\\.\\d++ ?(?:[mn]?s|secs?|seconds)|\\d++ ?ms)\\b"
 
+/* The file that holds a long output is named for its content, timings included. */
+#define SAVED_OUTPUT "/output-\\K[0-9a-f]++(?=\\.txt)"
+
 static char *without(const char *pattern, const char *text)
 {
     g_autoptr(GRegex) regex =
@@ -66,8 +69,16 @@ bool output_is_substantial(const char *output)
     return strlen(rest) >= SUBSTANCE_BYTES_MIN && !says(ACKNOWLEDGEMENT, rest);
 }
 
+bool output_is_silence(const char *output)
+{
+    return g_str_has_prefix(output, "[No matches.]") ||
+           (strlen(output) <= ACKNOWLEDGEMENT_BYTES_MAX &&
+            says("^(?:Failed: )?(?:\\W*+(?:" SILENCE "|none|nothing|not found))*+\\W*+$", output));
+}
+
 char *output_without_timings(const char *output)
 {
-    return without("^.*?\\b(?:" STILL_GOING ")\\b.*+(*SKIP)(*FAIL)|" NAMED_TIMING "|" TIMING,
+    return without("^.*?\\b(?:" STILL_GOING ")\\b.*+(*SKIP)(*FAIL)|" NAMED_TIMING "|" TIMING
+                   "|" SAVED_OUTPUT,
                    output);
 }

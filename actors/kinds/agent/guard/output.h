@@ -9,4 +9,7 @@ bool output_is_substantial(const char *output);
 /* Without the figures that say how long the work took, as in "1 failed in 0.32s". Those of work
  * that is still going on stay: they are what a poll watches. Caller frees. */
 char *output_without_timings(const char *output);
+
+/* Whether it says only that there is nothing to say. */
+bool output_is_silence(const char *output);
 #endif

@@ -6,17 +6,18 @@
 #include <string.h>
 
 #include "actors/kinds/agent/guard/shell_category.h"
+#include "common/base/json.h"
 #include "common/pipeline/builtin_tools.h"
 
 static json_t *parse(const char *arguments_text)
 {
-    return json_loads(arguments_text, JSON_DECODE_ANY, NULL);
+    return json_read(arguments_text, JSON_DECODE_ANY, NULL);
 }
 
 static char *sign(const char *tool, const json_t *arguments, const char *arguments_text)
 {
     g_autofree char *canonical =
-        json_dumps(arguments, JSON_ENCODE_ANY | JSON_COMPACT | JSON_SORT_KEYS);
+        arguments ? json_write(arguments, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
     return g_strconcat(tool, " ", canonical ? canonical : arguments_text, NULL);
 }
 
@@ -70,4 +71,19 @@ char *action_category(const char *tool, const char *arguments_text)
     if (strcmp(tool, "search_files") == 0)
         drop_search_options(arguments);
     return sign(tool, arguments, arguments_text);
+}
+
+bool signature_waits(const char *signature)
+{
+    /* The command is still JSON text here, so a newline is a backslash and an n. */
+    static const char pattern[] =
+        "^(?:\\S*_)?(?:sleep|wait)(?:_\\w+)? |"
+        "^shell .*?(?:\"command\":\"|[;&|(]|\\\\n|\\b(?:do|then|else) ) *+sleep +[0.]*+[1-9]";
+    return (strstr(signature, "sleep") || strstr(signature, "wait")) &&
+           g_regex_match_simple(pattern, signature, G_REGEX_RAW, 0);
+}
+
+bool category_is_search(const char *category)
+{
+    return g_str_has_prefix(category, "shell grep ") || g_str_has_prefix(category, "search_files ");
 }

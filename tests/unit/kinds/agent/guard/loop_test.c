@@ -67,6 +67,10 @@ static void progress_is_never_a_loop(UNUSED void **state)
     static const struct story stories[] = {
         {"a poll", {{SHELL("cat status"), "# done"}}},
         {"a poll with sleeps", {{SHELL("sleep 5"), "(no output)"}, {SHELL("cat status"), "#%"}}},
+        {"waiting for a change", {{SHELL("sleep 2; cat status.txt"), "The build is pending"}}},
+        {"waiting in a step of its own", {{SHELL("sleep 0.5"), ""}, {SHELL("cat status"), "busy"}}},
+        {"waiting with a tool", {{"browser__wait_for", "{}", "Nothing has happened"}}},
+        {"numbers past a double", {{"get", "{\"id\": 0.1000000000000000000000#1}", "ok"}}},
         {"a poll in two spellings", {{SHELL("ls -l out"), "# a"}, {SHELL("ls out/"), "# b"}}},
         {"a poll that flips", {{SHELL("cat lock"), "held"}, {SHELL("cat lock"), "free"}}},
         {"a poll of a clock", {{SHELL("job"), "build: still running (#.5s)"}}},
@@ -123,6 +127,24 @@ static void a_loop_is_warned_at_three_and_stopped_at_six(UNUSED void **state)
          9,
          18,
          "6 times"},
+        {"a cycle of six",
+         {{SHELL("cat a"), "1"},
+          {SHELL("cat b"), "2"},
+          {SHELL("cat c"), "3"},
+          {SHELL("cat d"), "4"},
+          {SHELL("cat e"), "5"},
+          {SHELL("cat f"), "6"}},
+         18,
+         36,
+         "a cycle of 6 steps"},
+        {"a search for the word sleep", {{SHELL("grep sleep 1.txt"), "a"}}, 3, 6, "the same calls"},
+        {"one finding, reworded",
+         {{SHELL("grep -r foo lib"), "lib/a.c:foo()"},
+          {SHELL("grep -rn foo lib"), "lib/a.c:12:foo()"},
+          {SHELL("rg -in foo ./lib"), "./lib/a.c:12:foo()"}},
+         3,
+         6,
+         "nearly the same calls"},
         {"one search",
          {{SHELL("grep -rn foo lib/"), "(no output)"},
           {SHELL("rg -i 'foo' lib || echo none"), "none"},
@@ -181,6 +203,19 @@ static void something_new_starts_the_count_again(UNUSED void **state)
     loop_guard_destroy(guard);
 }
 
+static void options_that_show_more_are_progress(UNUSED void **state)
+{
+    static const struct observation listings[] = {
+        {"shell ls", "shell ls", "a\n"},
+        {"shell ls -a", "shell ls", ".\n..\na\n"},
+        {"shell ls -la", "shell ls", "total 0\n-rw-r--r-- 1 me me 0 a\n"},
+    };
+    struct loop_guard *guard = loop_guard_create();
+    for (size_t i = 0; i < G_N_ELEMENTS(listings); i++)
+        assert_int_equal(loop_guard_observe(guard, &listings[i], 1), LOOP_FINE);
+    loop_guard_destroy(guard);
+}
+
 static void a_long_call_is_quoted_in_part(UNUSED void **state)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -201,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_loop_is_warned_at_three_and_stopped_at_six),
         cmocka_unit_test(steps_with_no_actions_repeat),
         cmocka_unit_test(something_new_starts_the_count_again),
+        cmocka_unit_test(options_that_show_more_are_progress),
         cmocka_unit_test(a_long_call_is_quoted_in_part),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
