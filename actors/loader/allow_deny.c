@@ -4,6 +4,8 @@
 
 #include "actors/loader/nearest.h"
 #include "actors/loader/tool_definitions.h"
+#include "common/pipeline/builtin_tools.h"
+#include "common/pipeline/command_rules.h"
 
 /* A server names its tools only once it runs, so any ending will do. */
 static bool may_match_tool_of(const char *glob, const char *server)
@@ -46,7 +48,36 @@ static int fail_unmatched(struct loader *loader, const struct node *list, const 
                                    : nearest_advice(&nearest, loader->source.arena));
 }
 
-int allow_deny_read_unchecked(struct loader *loader, const struct node *node, struct texts *globs)
+static int check_command_rule(struct loader *loader, const struct node *list,
+                              const struct node *item, struct tool_list tools)
+{
+    struct command_rule rule;
+    const char *quoted = loader_quote(loader, item->text);
+    if (!command_rule_parse(item->text, &rule, loader->source.arena))
+        return loader_fail(loader, item,
+                           "%s in %s must hold one plain command that starts with a program's "
+                           "name, as \"shell(pytest *)\" does; give each command its own entry",
+                           quoted, list->key);
+    if (!tool_name_has_trait(rule.tool, TOOL_TAKES_COMMAND))
+        return loader_fail(loader, item, "%s in %s: only shell and run_background take a command",
+                           quoted, list->key);
+    EACH (tool, tools)
+        if (tool_has_trait(tool, TOOL_TAKES_COMMAND) &&
+            command_rules_for((struct texts){&item->text, 1}, tool->name, loader->source.arena)
+                .count)
+            return 0;
+    return loader_fail(loader, item,
+                       "%s in %s needs the built-in tool %s; add it to the tools of a model agent",
+                       quoted, list->key, rule.tool);
+}
+
+static bool is_command_rule(const char *entry)
+{
+    return strchr(entry, '(');
+}
+
+static int read_entries(struct loader *loader, const struct node *node, struct tool_list tools,
+                        struct texts *globs)
 {
     if (!node)
         return 0;
@@ -55,6 +86,12 @@ int allow_deny_read_unchecked(struct loader *loader, const struct node *node, st
     const char **items = loader_new(loader, const char *, node->children.count);
     *globs = (struct texts){items, 0};
     EACH (item, node->children) {
+        items[globs->count++] = item->text;
+        if (is_command_rule(item->text)) {
+            if (check_command_rule(loader, node, item, tools) < 0)
+                return -1;
+            continue;
+        }
         if (check_name(loader, item, "tool", item->text) < 0)
             return -1;
         if (item->text[strspn(item->text, TOOL_NAME_CHARACTERS "*?")])
@@ -62,20 +99,24 @@ int allow_deny_read_unchecked(struct loader *loader, const struct node *node, st
                                "%s in %s can match no tool; use ASCII letters, digits, _ and -, "
                                "with * and ? as wildcards",
                                loader_quote(loader, item->text), node->key);
-        items[globs->count++] = item->text;
     }
     return 0;
+}
+
+int allow_deny_read_unchecked(struct loader *loader, const struct node *node, struct texts *globs)
+{
+    return read_entries(loader, node, (struct tool_list){0}, globs);
 }
 
 int allow_deny_read(struct loader *loader, const struct node *node, struct tool_list tools,
                     struct texts *globs)
 {
-    if (allow_deny_read_unchecked(loader, node, globs) < 0)
+    if (read_entries(loader, node, tools, globs) < 0)
         return -1;
     const char **items = (const char **)globs->items;
     for (size_t i = 0; i < globs->count; i++) {
         items[i] = spelled_out(loader, items[i], tools);
-        if (!may_match(items[i], tools))
+        if (!is_command_rule(items[i]) && !may_match(items[i], tools))
             return fail_unmatched(loader, node, &node->children.items[i], tools);
     }
     return 0;

@@ -6,9 +6,9 @@ const struct builtin_tool builtin_tools[] = {
     {"search_files", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH},
     {"write_file", TOOL_WRITES | TOOL_TAKES_PATH},
     {"edit_file", TOOL_WRITES | TOOL_TAKES_PATH},
-    {"shell", TOOL_WRITES},
+    {"shell", TOOL_WRITES | TOOL_TAKES_COMMAND},
     /* A job is started by the commit that holds the call's result, and by nothing earlier. */
-    {"run_background", TOOL_WRITES | TOOL_REPEATABLE | TOOL_WAKES_AGENT},
+    {"run_background", TOOL_WRITES | TOOL_TAKES_COMMAND | TOOL_REPEATABLE | TOOL_WAKES_AGENT},
     {"check_background", TOOL_HARMLESS | TOOL_REPEATABLE},
     {"cancel_background", TOOL_HARMLESS | TOOL_REPEATABLE},
     {"schedule_wakeup", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_WAKES_AGENT},

@@ -5,11 +5,12 @@
 #include "common/protocol/types.h"
 
 enum tool_trait {
-    TOOL_HARMLESS = 1 << 0,    /* it runs without approval */
-    TOOL_REPEATABLE = 1 << 1,  /* it may run again when its outcome is unknown */
-    TOOL_TAKES_PATH = 1 << 2,  /* it is a file tool, with the argument "path" */
-    TOOL_WRITES = 1 << 3,      /* it can change the workspace */
-    TOOL_WAKES_AGENT = 1 << 4, /* it can give the agent a further turn */
+    TOOL_HARMLESS = 1 << 0,      /* it runs without approval */
+    TOOL_REPEATABLE = 1 << 1,    /* it may run again when its outcome is unknown */
+    TOOL_TAKES_PATH = 1 << 2,    /* it is a file tool, with the argument "path" */
+    TOOL_WRITES = 1 << 3,        /* it can change the workspace */
+    TOOL_WAKES_AGENT = 1 << 4,   /* it can give the agent a further turn */
+    TOOL_TAKES_COMMAND = 1 << 8, /* it runs the argument "command" in bash */
 };
 
 struct builtin_tool {

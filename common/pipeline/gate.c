@@ -1,6 +1,11 @@
 #include "common/pipeline/gate.h"
 
+#include <string.h>
+
+#include "common/base/json.h"
+#include "common/base/limits.h"
 #include "common/pipeline/builtin_tools.h"
+#include "common/pipeline/command_rules.h"
 
 static const struct tool *source_of(const struct agent *agent, const struct action *action)
 {
@@ -18,14 +23,36 @@ static bool matches(struct texts patterns, const struct action *action)
     return false;
 }
 
+/* `otherwise` is the gate of the tool as a whole. */
+static enum gate gate_of_command(const struct agent *agent, const struct action *action,
+                                 enum gate otherwise)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct command_rules allowed = command_rules_for(agent->allow, action->tool, arena);
+    struct command_rules denied = command_rules_for(agent->deny, action->tool, arena);
+    if (!allowed.count && !denied.count)
+        return otherwise;
+    g_autoptr(json_t) arguments = json_read(action->arguments, JSON_REJECT_DUPLICATES, NULL);
+    const char *command = json_string_value(json_object_get(arguments, "command"));
+    if (!command || strlen(command) > SHELL_COMMAND_BYTES_MAX)
+        return GATE_ASK;
+    struct shell_line line = shell_line_parse(command, arena);
+    enum rule_hit hit = command_rules_hit(denied, line);
+    if (hit != RULE_MISSED)
+        return hit == RULE_HIT ? GATE_DENY : GATE_ASK;
+    return command_rules_cover(allowed, line) ? GATE_ALLOW : otherwise;
+}
+
 enum gate gate_of(const struct agent *agent, const struct action *action)
 {
     const struct tool *tool = source_of(agent, action);
     if ((!tool && !agent->claude_code && !agent->external) || matches(agent->deny, action))
         return GATE_DENY;
-    return (tool && tool_has_trait(tool, TOOL_HARMLESS)) || matches(agent->allow, action)
-               ? GATE_ALLOW
-               : GATE_ASK;
+    bool is_free = (tool && tool_has_trait(tool, TOOL_HARMLESS)) || matches(agent->allow, action);
+    enum gate gate = is_free ? GATE_ALLOW : GATE_ASK;
+    if (tool && tool_has_trait(tool, TOOL_TAKES_COMMAND) && action->arguments)
+        return gate_of_command(agent, action, gate);
+    return gate;
 }
 
 bool gate_may_repeat(const struct agent *agent, const struct action *action)
