@@ -46,6 +46,11 @@ const char *prompt_for_next_round(void)
     return "Go on with the next round.";
 }
 
+const char *prompt_for_silence(void)
+{
+    return "(no output)";
+}
+
 const char *prompt_for_trim(int64_t dropped, struct arena *arena)
 {
     return arena_printf(arena,

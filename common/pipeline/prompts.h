@@ -15,6 +15,9 @@ const char *prompt_for_interval(int64_t wall_ms, struct arena *arena);
 const char *prompt_for_item(const char *item, bool is_joined, struct arena *arena);
 /* Follows a model's own reply when it must speak again. Without it, models answer nothing. */
 const char *prompt_for_next_round(void);
+/* Stands for another participant's empty reply. Providers refuse an empty message, and leaving it
+ * out would hide that the step ran. */
+const char *prompt_for_silence(void);
 /* Stands where a trim has dropped that many entries. */
 const char *prompt_for_trim(int64_t dropped, struct arena *arena);
 /* Stands as the reply of a turn that did not finish. `text` is what it had written. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/each.h"
+#include "common/base/text.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/prompts.h"
 
@@ -85,6 +86,8 @@ static void add_message(struct view *view, const struct message *message)
     const struct agent *reader = view->turn->activation->agent;
     bool is_language_model = kind_of(reader)->is_language_model;
     const char *text = message->text;
+    if (author && text_is_blank(text) && is_language_model)
+        text = prompt_for_silence();
     if (message->source == PROMPT_ITEM && is_language_model)
         text = prompt_for_item(text, message->is_joined, view->arena);
     if (author == reader && !message->is_joined && message->turn->entries->len)
