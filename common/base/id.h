@@ -1,4 +1,4 @@
-/* id.h - the random names of runs and of processes on the wire. */
+/* id.h - the random ids of runs, clients, workers and actors. */
 #ifndef COMMON_BASE_ID_H
 #define COMMON_BASE_ID_H
 #include <stdbool.h>

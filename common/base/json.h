@@ -24,7 +24,7 @@ char *json_write(const json_t *value, size_t flags);
 /* A copy that shares no array or object with the original. */
 json_t *json_clone(json_t *value);
 
-/* These take numbers, and go by all of their digits. */
+/* These three take JSON numbers, and use all of their digits, not the nearest double. */
 int json_number_compare(const json_t *a, const json_t *b);
 bool json_number_is_whole(const json_t *number);
 bool json_number_is_multiple(const json_t *number, uint64_t unit);

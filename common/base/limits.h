@@ -13,7 +13,8 @@
 #define PIPELINE_BYTES_MAX (4 * MIB)
 #define PIPELINE_FILE_DEPTH_MAX 64
 #define PIPELINE_AGENTS_MAX 1000
-/* Of parallel, repeat, route and for_each. Each takes four of a message's 32 levels. */
+/* How deeply parallel, repeat, route and for_each may nest. Each takes four of the 32 levels of
+ * nesting that a message may have. */
 #define FLOW_NESTING_MAX 6
 #define FLOW_ROUNDS_MAX 10000
 #define FLOW_ITEMS_MAX 10000
@@ -23,11 +24,11 @@
 #define REPORT_BYTES_MAX (16 * MIB)
 /* One message: room for a pipeline, a page and the largest item. */
 #define MESSAGE_BYTES_MAX (32 * MIB)
-/* Agents, providers and tools. */
+/* The name of an agent, a provider or a tool. */
 #define NAME_BYTES_MAX 64
-/* That a model writes. The kernel allows one argument 128 KiB. */
+/* A shell command that a model writes. The kernel allows one argument 128 KiB. */
 #define SHELL_COMMAND_BYTES_MAX (120 * KIB)
-/* Of one participant, at once. */
+/* The background jobs that one participant may have running at once. */
 #define JOBS_RUNNING_MAX 16
 #define JOB_TIMEOUT_S_DEFAULT 3600
 #define JOB_TIMEOUT_S_MAX 86400

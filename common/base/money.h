@@ -12,7 +12,7 @@
 bool money_from_usd(double usd, int64_t *nanousd);
 double money_to_usd(int64_t nanousd);
 
-/* Never overflows: a sum that would, stays at the largest value. */
+/* Saturates at INT64_MAX instead of overflowing. */
 int64_t money_add(int64_t a_nanousd, int64_t b_nanousd);
 
 /* "$0.0021", with enough digits that a small amount does not read as nothing. */

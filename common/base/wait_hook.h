@@ -1,7 +1,9 @@
-/* wait_hook.h - lets a process keep an eye on its mailbox while it waits for something else.
+/* wait_hook.h - lets a process keep reading the broker's messages while it waits for something
+ * else.
  *
- * Every function that can block for long takes a wait hook. It calls poll before each sleep, sleeps
- * no longer than poll allows, wakes when fd is readable, and gives up when poll says so. */
+ * Every function that can block for long takes a wait hook. It calls `poll` before each sleep,
+ * sleeps no longer than `poll` allows, wakes when `fd` is readable, and gives up when `poll`
+ * returns false. */
 #ifndef COMMON_BASE_WAIT_HOOK_H
 #define COMMON_BASE_WAIT_HOOK_H
 #include <stdbool.h>
@@ -13,7 +15,7 @@ struct wait_hook {
     void *context;
 };
 
-/* A NULL wait hook never objects. */
+/* With a NULL hook, the wait always goes on. */
 static inline bool wait_hook_poll(const struct wait_hook *wait_hook, int *wait_ms)
 {
     return !wait_hook || wait_hook->poll(wait_hook->context, wait_ms);

@@ -15,7 +15,7 @@
 #define LOG_BYTES_MAX (4 * MIB)
 #define BROKER_BYTE 0
 #define FIRST_PEER_BYTE 1
-/* As a lock's length: up to the largest offset. */
+/* As the length of a lock, 0 means up to the largest offset. */
 #define ALL_THE_REST 0
 
 static int open_locks(const struct home *home)
@@ -166,7 +166,8 @@ int home_lock_peer(const struct home *home, const char *id, struct error *err)
 
 static bool is_locked(const struct home *home, struct flock lock)
 {
-    /* When in doubt nobody is declared dead. */
+    /* If the test fails, assume that the lock is held: a live process must never be taken for
+     * dead. */
     return fcntl(home->locks_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 

@@ -21,7 +21,7 @@
 typedef struct home {
     char *path; /* absolute */
     int directory_fd;
-    int locks_fd; /* holds no lock; it is for asking */
+    int locks_fd; /* holds no lock, and is used only to test for the locks of others */
 } Home;
 
 /* TROUPE_HOME, or the default; absolute. Caller frees. */
@@ -35,18 +35,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Home, home_close)
 /* Fails if the directory, or its lock file, has been deleted or moved since it was opened. */
 int home_check(const struct home *home, struct error *err);
 
-/* The ZeroMQ endpoint of a socket there, valid in this process however long the path. Caller
- * frees. */
+/* The ZeroMQ endpoint of a socket in the state directory. It works however long the path is, but
+ * only in this process. Caller frees. */
 char *home_endpoint(const struct home *home, const char *socket_name);
 
-/* The endpoint of a socket there, for another process of this user. If the path is too long for a
- * socket's address, it goes through a link in /tmp. Caller frees. */
+/* The same, for another process of this user. If the path is too long for a socket's address, it
+ * goes through a link in /tmp. Caller frees. */
 char *home_public_endpoint(const struct home *home, const char *socket_name, struct error *err);
 
 /* Opens the log for appending. -1 on failure. */
 int home_open_log(const struct home *home, struct error *err);
 
-/* Each gives a descriptor that holds the lock, or -1. errno is EAGAIN if another holds it. */
+/* Each returns a descriptor that holds the lock, or -1. errno is EAGAIN if another process holds
+ * it. */
 int home_lock_broker(const struct home *home, struct error *err);
 int home_lock_peer(const struct home *home, const char *id, struct error *err);
 

@@ -22,15 +22,16 @@ pid_t process_start(const struct process_spec *spec, struct error *err);
 
 /* The path of a program beside this one. Caller frees. */
 char *process_sibling(const char *name);
-/* For a library, whose host is not among the programs: where they are instead. It is borrowed. */
+/* Says where troupe's programs are. libtroupe needs this, since its host program is not beside
+ * them. The string is borrowed. */
 void process_set_directory(const char *directory);
 
 /* Ignores SIGPIPE and SIGXFSZ, fills closed standard descriptors, and hides this process's
  * environment and memory from others of the same user: it may hold keys. */
 void process_prepare(void);
 
-/* Blocks the signals, ended by 0, and gives a non-blocking descriptor that reads them. Call it
- * before any thread starts. */
+/* Blocks the signals in a list that ends with 0, and returns a non-blocking descriptor that reads
+ * them. Call it before any thread starts. */
 int process_catch_signals(const int *signals);
 /* The next signal caught, or 0. */
 int process_next_signal(int signal_fd);

@@ -7,7 +7,8 @@
 
 struct settings {
     int64_t broker_timeout_ms; /* a worker that gets no answer for this long kills its actors */
-    int64_t worker_timeout_ms; /* the broker ends the leases of a worker this long silent */
+    /* The broker ends the leases of a worker that has been silent for this long. */
+    int64_t worker_timeout_ms;
 };
 
 int settings_read(struct settings *settings, struct error *err);

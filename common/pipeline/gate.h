@@ -5,15 +5,17 @@
 
 enum gate { GATE_ALLOW, GATE_ASK, GATE_DENY };
 
-/* Both go by the action's `tool` and `source`. */
+/* These two look only at the action's `tool` and `source`. */
 /* With `arguments`, rules such as shell(pytest *) count too. */
 enum gate gate_of(const struct agent *agent, const struct action *action);
 /* True if running it a second time does no harm. */
 bool gate_may_repeat(const struct agent *agent, const struct action *action);
 
-/* What stands in an external agent's transcript for one of its decisions. It borrows from that. */
+/* An external agent's decision has no model reply behind it, so this makes one for the transcript.
+ * The reply borrows from the decision. */
 const struct reply *decision_as_reply(const struct decision *decision, struct arena *arena);
 
-/* How a result begins. The three ways of not succeeding must read differently to a model. */
+/* The words that go before a tool's output, so that a model can tell a failed call from a denied or
+ * an interrupted one. */
 const char *outcome_opening(enum outcome outcome);
 #endif

@@ -48,7 +48,8 @@ static bool is_same_node(const struct step *a, const struct step *b)
            g_strcmp0(a->label, b->label) == 0;
 }
 
-/* Its limits may differ, and a route with no default may have gained cases at its end. */
+/* The steps' limits may differ, and a route with no default may have gained cases at its end in
+ * `b`. */
 static bool step_equals(const struct step *a, const struct step *b)
 {
     bool may_grow = a->kind == STEP_ROUTE && a->steps.items[a->steps.count - 1].label;
@@ -82,7 +83,7 @@ bool step_is_same_before(const struct step *earlier, const struct step *step, co
     for (size_t i = 0; i < step->steps.count; i++) {
         const struct step *child = &step->steps.items[i];
         bool child_is_ahead = step_has_agent(child, name);
-        /* Beside it, a new branch or case is simply run. */
+        /* A branch or case beside the participant's own may differ: the fork just runs it. */
         if (is_ahead && !child_is_ahead && step->kind != STEP_SEQUENCE)
             continue;
         if (!step_is_same_before(i < earlier->steps.count ? &earlier->steps.items[i] : NULL, child,

@@ -3,8 +3,8 @@
 #define COMMON_PIPELINE_PIPELINE_H
 #include "common/protocol/types.h"
 
-/* What its shape cannot say: that it has participants, that its steps name them, and its limits.
- * The rest of the code relies on this having passed. */
+/* Checks what unpacking cannot: that it has participants, that its steps name only those, and that
+ * it is within the limits. The rest of the code relies on this having passed. */
 int pipeline_check(const struct pipeline *pipeline, struct error *err);
 
 /* NULL if there is none of that name. */
@@ -15,13 +15,15 @@ bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
 bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);
 
 bool step_has_agent(const struct step *step, const char *name);
-/* True if all that comes before that participant's first turn in `step` is in `earlier` too. */
+/* For a fork: true if every step of `step` that comes before the named participant's first turn is
+ * also in `earlier`. */
 bool step_is_same_before(const struct step *earlier, const struct step *step, const char *name);
 
-/* A ceiling cannot hold over a model whose price, or whose longest output, is unknown. */
+/* Fails if a model's price or its longest output is unknown, since a budget could not be enforced
+ * for it. */
 int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
 
-/* How the names of the budgets that `troupe batch` makes begin. */
+/* The prefixes of the names of the budgets that `troupe batch` makes. */
 #define BATCH_PREFIX "batch:"
 #define UNNAMED_BATCH_PREFIX BATCH_PREFIX "unnamed-"
 int budget_check_name(const char *name, struct error *err);

@@ -10,7 +10,7 @@
 #include "common/protocol/undefine.h"
 
 #define PROTOCOL_VERSION 1
-/* As a run's worker: any that has joined the broker and can take it. */
+/* Given as a run's worker, this means any fleet worker that can take the run. */
 #define WORKER_FLEET "fleet"
 
 /* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
@@ -76,7 +76,7 @@ void msg_pack(GString *out, const struct msg *msg);
 struct msg_digest {
     char text[33]; /* 128 bits, in hexadecimal */
 };
-/* The same only for the same message and salt. */
+/* Two digests are equal only if both the messages and the salts are. */
 struct msg_digest msg_digest(const struct msg *msg, const char *salt);
 
 /* What msg points to is put in the arena. On failure, msg->id is set if it could be read. */

@@ -71,12 +71,15 @@ struct record {
     const char *run;
     enum record_type type;
     const char *agent;
-    const char *activation; /* unless there is a lease, which says the same */
+    /* Which use of the participant in the flow this is about. It is left out when `lease`
+     * identifies that. */
+    const char *activation;
     int64_t pid;
     int64_t turn;
     int64_t lease;
-    int64_t report; /* the id of the actor's report that caused it, so a repeat can be told */
-    int64_t origin; /* the same, for a client's request */
+    /* The id of the actor's report that caused it, by which a repeated report is recognised. */
+    int64_t report;
+    int64_t origin; /* Likewise, identifies the client's request that caused it. */
     union {
         RECORD_TYPES(AS_MEMBER, AS_NOTHING)
     };

@@ -108,7 +108,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unpacked, unpacked_destroy)
 int unpacked_read(const struct unpacked *unpacked, const struct shape *shape, void *value,
                   struct arena *arena, struct error *err);
 
-/* Both steps, for a map that holds one struct. */
+/* Parses and reads a map that holds one struct. */
 static inline int shape_unpack(struct bytes bytes, const struct shape *shape, void *value,
                                struct arena *arena, struct error *err)
 {
@@ -125,8 +125,8 @@ static inline struct bytes bytes_of(const GString *buffer)
 void *shape_copy(struct arena *arena, const struct shape *shape, const void *value);
 #define COPY(arena, type, value) ((struct type *)shape_copy((arena), type##_shape(), (value)))
 
-/* For the modules that walk a shape. A slot is a field's place in its struct: field_to_send gives
- * it, or NULL if the field is to be left out. */
+/* These three are for the modules that walk a shape. A slot is the address of a field's value
+ * within its struct. field_to_send returns the slot, or NULL if the field is to be left out. */
 const void *field_to_send(const struct field *field, const void *value);
 bool field_is_nil(const struct field *field, const void *slot);
 size_t field_item_size(const struct field *field);

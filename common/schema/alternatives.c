@@ -54,7 +54,8 @@ static bool list_first_faults(struct validation *validation, const json_t *alter
                             json_array_size(alternatives) > EXPLAINED_MAX ? " or ..." : "");
 }
 
-/* The faults against the one alternative that was meant help far more than a list of all. */
+/* If the value was clearly meant as one alternative, reports only its faults against that one,
+ * which helps far more than a list of all. */
 static bool explain_misfit(struct validation *validation, const json_t *alternatives, json_t *value)
 {
     if (!validation_wants_faults(validation))

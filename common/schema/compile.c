@@ -10,7 +10,8 @@
 
 struct compiler {
     struct schema *schema;
-    GString *location;     /* a JSON pointer; a refusal leaves it at the fault */
+    /* A JSON pointer to what is being checked. After a failure it points at the fault. */
+    GString *location;
     GHashTable *seen;      /* every schema that has been checked */
     GPtrArray *references; /* the operand of each $ref, in the order met */
     GHashTable *finished;  /* the schemas that lead to no loop */
@@ -20,7 +21,7 @@ struct compiler {
 
 static int compile_schema(struct compiler *compiler, json_t *schema, int depth);
 
-/* Gives the length to go back to. */
+/* Appends the key to the location. Returns the old length, to truncate to afterwards. */
 static size_t enter(struct compiler *compiler, const char *key)
 {
     size_t outer = compiler->location->len;
@@ -223,7 +224,7 @@ static int compile_schema(struct compiler *compiler, json_t *schema, int depth)
     return 0;
 }
 
-/* Gives the target, and makes it the place. */
+/* Returns the reference's target, and moves the location there. */
 static json_t *go_to(struct compiler *compiler, const json_t *reference)
 {
     g_autofree char *pointer = pointer_of(reference);
@@ -231,7 +232,8 @@ static json_t *go_to(struct compiler *compiler, const json_t *reference)
     return g_hash_table_lookup(compiler->schema->targets, reference);
 }
 
-/* Follows only the keywords that stay on the same value: any other makes progress. */
+/* Refuses a cycle of references that would check the same value for ever. Only keywords that apply
+ * to the same value are followed, since any other moves on to a smaller part. */
 static int refuse_loops(struct compiler *compiler, json_t *schema, int depth)
 {
     if (!json_is_object(schema) || g_hash_table_contains(compiler->finished, schema))

@@ -31,7 +31,7 @@ struct rule {
     json_t *schema;
 };
 
-/* Whether the value passes. If not, the walk has been told why. */
+/* Whether the value passes. If it does not, the reason has been added to the validation. */
 typedef bool rule_check(struct validation *validation, const struct rule *rule, json_t *value);
 
 struct keyword {
@@ -39,7 +39,7 @@ struct keyword {
     enum operand operand;
     rule_check *check;   /* NULL if it asks nothing of a value */
     const char *subject; /* the type that it applies to, or NULL for all */
-    unsigned orders;     /* of a bound */
+    unsigned orders;     /* for a minimum or maximum: the ORDER_ bits that pass */
     bool is_in_place;    /* its schemas apply to the value itself, not to a part */
 };
 

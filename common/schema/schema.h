@@ -7,10 +7,11 @@
 
 typedef struct schema Schema;
 
-/* Copies the document. Refuses, naming the place: an unsupported or malformed keyword, a bad
- * pattern, and a $ref that is not local or that loops without going deeper into the value. */
+/* Copies the document. Refuses, saying where: an unsupported or malformed keyword, a bad pattern,
+ * and a $ref that is not local or that loops without going deeper into the value. */
 struct schema *schema_compile(const json_t *document, struct error *err);
-/* The same. A refusal also sets *place to its JSON pointer, which the caller frees. */
+/* The same. A refusal also sets *location to the JSON pointer of the fault, which the caller
+ * frees. */
 struct schema *schema_compile_locating(const json_t *document, char **location, struct error *err);
 void schema_destroy(struct schema *schema);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schema, schema_destroy)

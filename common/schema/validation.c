@@ -51,7 +51,7 @@ static bool give_up(struct validation *validation, const char *why)
 }
 
 /* A busy machine must not fail a value, so the limit is on processor time. That clock is slow to
- * read, and cannot be ahead of the other. */
+ * read, so it is read only once as much wall time has passed. */
 static bool has_time(struct validation *validation)
 {
     if (clock_monotonic_ms() - validation->started_ms < PROCESSOR_SECONDS_MAX * 1000 ||

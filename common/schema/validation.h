@@ -7,11 +7,12 @@
 
 #include "common/schema/compiled.h"
 
-/* Of a value, and of a part of the schema, in a fault. */
+/* How much of a value, and of a part of the schema, an error quotes. */
 #define SHOWN_VALUE_BYTES_MAX 60
 #define SHOWN_SCHEMA_BYTES_MAX 300
 
-/* The way from a part of the value back to the whole, which has no step. */
+/* Where a part is within the whole value, as a list from the part outwards. NULL is the whole
+ * value. */
 struct value_path {
     const struct value_path *outer;
     const char *key; /* NULL for an item */
@@ -29,11 +30,15 @@ struct validation {
     const struct value_path *value_path;
     struct report report;
     int depth;
-    GHashTable *verdicts; /* without them, references under alternatives take exponential time */
-    json_t *names;        /* properties' names as values, kept since verdicts go by address */
+    /* Cached results. Without them, references under alternatives take exponential time. */
+    GHashTable *verdicts;
+    /* Properties' names as JSON values. They are kept alive, because the cache is keyed by
+     * address. */
+    json_t *names;
     int64_t started_ms;
     clock_t started_cpu;
-    char *given_up; /* why; from then on no verdict means anything */
+    /* Why validation was abandoned, or NULL. Once it is set, no result means anything. */
+    char *given_up;
 };
 
 /* Each says whether the value passes. */
@@ -41,7 +46,7 @@ bool validation_apply(struct validation *validation, json_t *schema, json_t *val
 bool validation_apply_cached(struct validation *validation, json_t *schema, json_t *value);
 bool validation_descend(struct validation *validation, struct value_path segment, json_t *schema,
                         json_t *part);
-/* Its faults go to this report and not to the walk's. */
+/* Sends the faults to `report` instead of the validation's own. */
 bool validation_apply_separately(struct validation *validation, struct report report,
                                  json_t *schema, json_t *value);
 
@@ -50,7 +55,7 @@ bool validation_wants_faults(const struct validation *validation);
 /* For a loop over parts: whether to go on, given its verdict so far. */
 bool validation_continues(struct validation *validation, bool is_valid);
 
-/* Adds "PATH: TEXT", and what came unless that is NULL. Returns false. */
+/* Adds the fault "PATH: TEXT", followed by the actual value unless that is NULL. Returns false. */
 bool validation_fault(struct validation *validation, const json_t *actual, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 /* The same, where the text is `wanted` and then a part of the schema. */

@@ -21,8 +21,9 @@ struct curve_keys {
 struct curve_keys curve_make_keys(void);
 bool curve_key_is_valid(const char *text);
 
-/* A peer's routing id over TCP is its id and then this. A public key never travels in the clear,
- * so only its holder and the broker can work it out, and no other peer can take over that id. */
+/* Over TCP, a peer's routing id is its id followed by this tag. A public key never travels in the
+ * clear, so only its holder and the broker can work the tag out, and no other peer can take over
+ * that routing id. */
 struct id curve_key_tag(const char *public_key);
 
 /* A key file is a czmq secret certificate, with the broker's public key in its metadata. */

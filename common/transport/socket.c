@@ -129,7 +129,7 @@ static int attach(struct socket *socket, struct error *err)
     return 0;
 }
 
-/* Without keys it is not for TCP. */
+/* `keys` is NULL for a socket that is not on TCP. */
 static struct socket *create(enum socket_kind kind, const char *const *endpoints, const char *name,
                              const struct curve_keys *keys, struct error *err)
 {
