@@ -21,7 +21,8 @@
 #define TURNS_MAX 1000000000
 #define ALLOWANCE_NANOUSD_DEFAULT ((int64_t)5 * NANOUSD_PER_USD)
 
-/* Room for every kind of participant. Its kind then points the agent at the parts that apply. */
+/* Storage for the keys of every kind of participant. The kind's `finish` function then points the
+ * agent at the parts that apply. */
 struct draft {
     struct agent agent;
     struct model model;
@@ -37,7 +38,7 @@ struct draft {
 static int read_model(struct loader *loader, const struct node *node, void *slot)
 {
     const char *reference = NULL;
-    /* A model that is replaced needs neither its variables nor its provider. */
+    /* --model replaces this one, so its variables and its provider need not exist. */
     if (loader->options->model)
         return read_text(loader, node, &reference);
     if (read_expanded(loader, node, &reference) < 0)

@@ -7,7 +7,8 @@
 #include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/command_rules.h"
 
-/* A server names its tools only once it runs, so any ending will do. */
+/* An MCP server's tools are unknown until it runs, so a glob is accepted if it could match SERVER__
+ * followed by anything. */
 static bool may_match_tool_of(const char *glob, const char *server)
 {
     g_autofree char *prefix = g_strconcat(server, SERVER_SEPARATOR, NULL);

@@ -3,6 +3,7 @@
 #define ACTORS_LOADER_ARGV_H
 #include "actors/loader/map_keys.h"
 
-/* struct texts, with the words that are paths made absolute. What it runs becomes protected. */
+/* Reads a struct texts, and makes the words that are paths absolute. The files that the command
+ * runs are added to loader->protected. */
 key_reader read_argv;
 #endif

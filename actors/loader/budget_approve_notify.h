@@ -1,4 +1,4 @@
-/* budget_approve_notify.h - the keys that keep a run in hand: `budget`, `approve` and `notify`. */
+/* budget_approve_notify.h - the `budget`, `approve` and `notify` keys. */
 #ifndef ACTORS_LOADER_BUDGET_APPROVE_NOTIFY_H
 #define ACTORS_LOADER_BUDGET_APPROVE_NOTIFY_H
 #include "actors/loader/map_keys.h"

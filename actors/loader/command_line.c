@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* Of shell text within shell text. */
+/* How deeply `sh -c` and substitutions are followed. */
 #define NESTING_MAX 8
 #define SHELLS " sh bash dash ash ksh zsh fish "
 

@@ -4,9 +4,9 @@
 #define ACTORS_LOADER_COMMAND_LINE_H
 #include "common/protocol/shape.h"
 
-/* A list has a space on both sides of every name. */
+/* Whether the name is in the list, which has a space on both sides of every name. */
 bool is_among(const char *list, const char *name);
-/* Goes by the file's name, without a version. */
+/* The same for a program's path, ignoring its folder and any version number. */
 bool is_program_among(const char *list, const char *program);
 const char *file_name(const char *path);
 

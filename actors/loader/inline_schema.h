@@ -3,6 +3,7 @@
 #define ACTORS_LOADER_INLINE_SCHEMA_H
 #include "actors/loader/map_keys.h"
 
-/* const char *: JSON text that schema_compile accepts, with its keys in the file's order. */
+/* Reads a const char *: JSON text that schema_compile accepts, with its keys in the file's
+ * order. */
 key_reader read_schema;
 #endif

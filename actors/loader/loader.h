@@ -10,7 +10,7 @@ typedef struct loader {
     struct source source; /* its arena holds everything below, and lasts for the load */
     const struct pipeline_options *options;
     const char *directory; /* where relative paths start: absolute, or for a fleet from "." */
-    GTree *secrets;        /* the names of the variables that hold keys */
+    GTree *secrets;        /* the names of the variables that hold secrets */
     GTree *expected;       /* the names in any `env` that are set */
     GTree *providers;      /* name to struct provider */
     GTree *rates;          /* provider/model to its price; see prices.c */

@@ -10,7 +10,7 @@
 
 #define SECONDS_MIN 0.001
 #define SECONDS_MAX (30 * 24 * 3600)
-/* The providers' keys are at least this long. */
+/* Providers' API keys are at least this long. */
 #define API_KEY_BYTES_MIN 32
 
 #define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -100,7 +100,8 @@ static bool is_made_of(const char *text, const char *characters)
     return *text && !text[strspn(text, characters)];
 }
 
-/* Some providers' keys would pass for a name, but long names are in one case, with underscores. */
+/* Some API keys are valid as a variable's name. But a real name of that length is in one case, with
+ * underscores. */
 static bool looks_like_api_key(const char *text)
 {
     return strlen(text) >= API_KEY_BYTES_MIN && strpbrk(text, LOWER_CASE) &&
@@ -228,7 +229,8 @@ int read_variables(struct loader *loader, const struct node *node, void *slot)
         if (!g_hash_table_add(seen, (char *)item->text))
             return loader_fail(loader, item, "duplicate name %s in %s; remove one",
                                loader_quote(loader, item->text), node->key);
-        /* Not every name: the value of PROJECT_DIR must survive in a command's output. */
+        /* Only names that look like secrets are redacted: the value of PROJECT_DIR must survive in
+         * a command's output. */
         if (g_regex_match_simple("(^|_)(\\w*KEY|TOKEN|SECRET|PASS(WORD|WD)?|CREDENTIALS?)$",
                                  item->text, G_REGEX_CASELESS, 0))
             loader_add_secret(loader, item->text);

@@ -13,7 +13,8 @@ struct map_key {
     size_t offset;
     bool is_required;
     bool reads_null; /* null is given to the reader like any other value */
-    unsigned kinds;  /* for the table's owner: where the key applies, or 0 for everywhere */
+    /* Bits that the table's owner defines, for the kinds of map that take this key; 0 means all. */
+    unsigned kinds;
 };
 
 /* `what` names the map in errors, as in: agent "writer". A null is an empty map. */
@@ -26,7 +27,8 @@ int expect_map(struct loader *loader, const struct node *node, const char *examp
 int expect_scalars(struct loader *loader, const struct node *node, const char *example);
 
 int check_name(struct loader *loader, const struct node *node, const char *what, const char *name);
-/* Never repeats the text, which may be a key that was pasted in by mistake. */
+/* Checks the name of an environment variable. The error never quotes the text, which may be a
+ * secret that was pasted in by mistake. */
 int check_variable(struct loader *loader, const struct node *node, const char *key);
 
 /* For readers to build on. */

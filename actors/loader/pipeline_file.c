@@ -77,7 +77,8 @@ static int read_sections(struct loader *loader, const struct node *root, struct 
     return 0;
 }
 
-/* A worker's workspace stands for the current directory; for a file elsewhere, for the file's. */
+/* For a fleet, the file's directory as a path from the worker's workspace. The workspace stands for
+ * the current directory if the file is below that, and otherwise for the file's own directory. */
 static const char *from_workspace(const char *directory, struct arena *arena)
 {
     g_autofree char *here = realpath(".", NULL);
@@ -100,7 +101,7 @@ static int locate(struct loader *loader, struct pipeline *pipeline)
         return source_fail(&loader->source, 0, "cannot find its directory: %s", strerror(errno));
     g_autofree char *file = is_stream ? g_canonicalize_filename(loader->source.path, directory)
                                       : g_build_filename(directory, base, NULL);
-    /* A path that was mended to be text would protect some other file. */
+    /* Replacing the invalid bytes would give another path, and so protect the wrong file. */
     if (!g_utf8_validate(directory, -1, NULL) || !g_utf8_validate(file, -1, NULL))
         return source_fail(&loader->source, 0,
                            "its name or its directory's is not UTF-8; rename or move it");

@@ -173,7 +173,8 @@ static int64_t price_above(struct search *search, const json_t *prices, const ch
     return nanousd;
 }
 
-/* Raises the rate to one set of prices. False if rates cannot express that set. */
+/* Raises each of the rate's prices to at least that in `prices`. False if a rate cannot express
+ * those prices. */
 static bool raise_rate(struct search *search, const json_t *prices, struct rate *rate,
                        int64_t *next)
 {

@@ -108,7 +108,7 @@ static int look_up(struct loader *loader, const struct model *model, struct pric
 {
     static const struct rate nothing = {0};
     if (provider_is_free(model->provider)) {
-        /* Reasoning that costs nothing needs no hold. */
+        /* A free model's reasoning needs no money reserved for it. */
         *price = (struct price){.rates = {&nothing, 1}, .max_reasoning_tokens = known_int(0)};
         return 0;
     }

@@ -53,7 +53,8 @@ void protect_path(struct loader *loader, const char *path)
     g_tree_insert(loader->protected, kept, kept);
 }
 
-/* Both with the cd and without, since it may have been in a subshell. */
+/* Protects the path both from the last cd and from the workspace, since the cd may have been in a
+ * subshell. */
 static void protect(const struct scan *scan, const char *path)
 {
     protect_path(scan->loader, path);
@@ -87,7 +88,8 @@ static void scan_shell_text(struct scan scan, const char *text)
     shell_text_visit(text, &scan.nesting, scan_command, &scan);
 }
 
-/* `words` starts with the interpreter. Gives how many come before a further program, or all. */
+/* `words` starts with the interpreter. Returns how many words come before a further program starts,
+ * or all of them. */
 static size_t scan_interpreter(struct scan *scan, struct texts words)
 {
     bool takes_shell_text = is_shell(words.items[0]);

@@ -11,12 +11,13 @@ int providers_read(struct loader *loader, const struct node *providers);
 int providers_resolve(struct loader *loader, const struct node *node, const char *reference,
                       struct model *model);
 
-/* The built-in provider that has its name, or else whose service is at its host. NULL if none. */
+/* The built-in provider with the same name, or else the one whose service is at the same host. NULL
+ * if there is none. */
 const char *provider_vendor(const struct provider *provider);
 
 /* Whether it runs on the user's own hardware. */
 bool provider_is_free(const struct provider *provider);
 
-/* The key variable of each built-in provider in turn, and then NULL. */
+/* The variable that holds the API key of each built-in provider in turn, and then NULL. */
 const char *providers_key_variable(size_t index);
 #endif

@@ -3,7 +3,8 @@
 #define ACTORS_LOADER_SANDBOX_OPTIONS_H
 #include "actors/loader/map_keys.h"
 
-/* const struct sandbox *. Give it a null too: "sandbox:" must not quietly mean none. */
+/* Reads a const struct sandbox *. Its row must set reads_null, so that an empty "sandbox:" is an
+ * error and not silently no sandbox. */
 key_reader read_sandbox;
 
 /* For a command that the author wrote, "off" is the same as having none. */

@@ -98,7 +98,7 @@ static int read_parallel(struct steps_reading *reading, const struct node *node,
     return 0;
 }
 
-/* The keys of the three kinds that look at a field. */
+/* The keys of repeat, route and for_each, which all read a field of a reply. */
 struct draft {
     struct condition condition;
     const struct node *steps, *until, *equals, *cases, *otherwise;

@@ -12,7 +12,7 @@
 
 #define TIMEOUT_MS_DEFAULT 120000
 #define NO_PARAMETERS "{\"type\":\"object\",\"properties\":{}}"
-/* Of one agent. OpenAI takes no more in one call. */
+/* The most tools that one agent may have. OpenAI takes no more in one call. */
 #define AGENT_TOOLS_MAX 128
 
 struct draft {

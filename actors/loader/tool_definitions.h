@@ -9,7 +9,7 @@
 
 /* Fills loader->tools and adds to loader->secrets. The node is NULL if the file has no such key. */
 int tools_read(struct loader *loader, const struct node *tools);
-/* Completes them, once every secret has been named. */
+/* Expands the variables in MCP servers' URLs. Call it once loader->secrets is complete. */
 int tools_expand_urls(struct loader *loader, const struct node *tools);
 
 /* struct tool_list */

@@ -3,7 +3,7 @@
 #define ACTORS_LOADER_URL_HEADERS_H
 #include "actors/loader/map_keys.h"
 
-/* struct header_env_list. Its variables join loader->secrets. */
+/* Reads a struct header_env_list, and adds its variables to loader->secrets. */
 key_reader read_headers_env;
 
 /* NULL unless it is http or https with no credentials. No error repeats the URL, which may hold a
