@@ -1,6 +1,7 @@
 /* Replies from Anthropic's Messages API.
  *
- * The state is the list of blocks, if any of them is thinking. A call's only marks its place. */
+ * If any block is thinking, the reply's provider state is the list of all its blocks. In that list
+ * a tool call is only a marker of its position. */
 #include "actors/model/dialect.h"
 #include "common/base/text.h"
 

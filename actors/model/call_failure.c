@@ -29,7 +29,7 @@ struct clue {
     enum cause cause;
 };
 
-/* An error's code or type that decides the matter, whatever the status. */
+/* Error codes and types that settle the cause, whatever the HTTP status. */
 static const struct clue decisive_codes[] = {
     {"insufficient_quota", CAUSE_MONEY},
     {"billing_error", CAUSE_MONEY},
@@ -52,7 +52,8 @@ static const struct clue decisive_codes[] = {
     {0},
 };
 
-/* For vendors with no such code. "Quota" is not here: Gemini says it of rate limits too. */
+/* Phrases in the message, for vendors with no such code. "Quota" is not here, because Gemini says
+ * it of rate limits too. */
 static const struct clue phrases[] = {
     {"credit balance is too low", CAUSE_MONEY},
     {"insufficient balance", CAUSE_MONEY},
@@ -129,7 +130,7 @@ static char *message_of(const json_t *error)
     return g_strconcat(json_string_value(message), *upstream ? ": " : "", upstream, NULL);
 }
 
-/* Cut between words, so that redaction never meets half of a key. */
+/* Shortens a message between words, so that redaction never meets half of a secret. */
 static const char *shorten(char *message, struct arena *arena)
 {
     size_t length = strlen(g_strstrip(message));

@@ -5,10 +5,12 @@
 #include <glib.h>
 #include <jansson.h>
 
-/* Past the chunk's id, model and date, if only such plain values come before "choices". */
+/* Skips the chunk's id, model and date, if only such plain values come before "choices". It changes
+ * the chunk so that the rest is still a JSON object. */
 char *chat_skip_envelope(char *chunk);
 
-/* An earlier chunk that had text and nothing else to add, without that text. */
+/* Most chunks differ from each other only in their text. This is such a chunk with its text cut
+ * out, so that the next can be matched without parsing. */
 struct chunk_template {
     GString *rest; /* empty until there has been one */
     size_t gap;    /* where the text was */
@@ -17,8 +19,8 @@ struct chunk_template {
 /* Keeps the chunk, if it is of that kind. `parsed` is its value. */
 void chunk_template_learn(struct chunk_template *chunk_template, const char *chunk, size_t size,
                           json_t *parsed);
-/* The text of a chunk that differs from the template only by plain text, ended in place; or NULL.
- */
+/* If the chunk is the template with unescaped text in the gap, ends that text with a NUL and
+ * returns it. Otherwise NULL. */
 const char *chunk_template_match(const struct chunk_template *chunk_template, char *chunk,
                                  size_t size);
 #endif

@@ -7,7 +7,7 @@
 struct dialect {
     const char *path; /* after the base URL */
     json_t *(*encode)(const struct request *request);
-    /* False if the event is only a sign of life. */
+    /* False if the event is only a keep-alive. */
     bool (*read_event)(struct draft *draft, json_t *event);
     /* For a server that does not stream. False if the body is not a reply. */
     bool (*read_whole)(struct draft *draft, json_t *body);

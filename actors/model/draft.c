@@ -134,7 +134,7 @@ void draft_add_arguments(struct draft *draft, struct piece *call, const json_t *
 struct piece *draft_open(struct draft *draft, enum piece_kind kind, int64_t index)
 {
     draft->too_large |= draft->pieces->len == REPLY_PIECES_MAX;
-    /* The reply is lost by now, so any piece will do. */
+    /* The reply is already too large and will be discarded, so any piece will do. */
     if (draft->too_large && draft->pieces->len)
         return draft->pieces->pdata[0];
     struct piece *piece = g_new(struct piece, 1);

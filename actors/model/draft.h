@@ -57,21 +57,21 @@ void draft_destroy(struct draft *draft);
 void draft_add_text(struct draft *draft, const char *text);
 /* Shows the end of the text, which was held back in case it began a tag. */
 void draft_end_text(struct draft *draft);
-/* Puts other text in the place of what has been shown, without showing it. */
+/* Replaces the reply's text, without streaming the new text to watchers. */
 void draft_replace_text(struct draft *draft, const char *text);
 /* Passes reasoning on to whoever watches. It is not kept. */
 void draft_show_reasoning(const struct draft *draft, const char *text);
 void draft_append(struct draft *draft, GString *to, const char *text);
-/* Does nothing for an absent value. */
+/* Sets a member of `fields`, counting it against the size limit. Does nothing for a NULL value. */
 void draft_keep(struct draft *draft, json_t *fields, const char *key, json_t *value);
 void draft_keep_all(struct draft *draft, json_t *fields, json_t *object);
 /* Adds to a call's arguments, which some servers give as an object and not as its text. */
 void draft_add_arguments(struct draft *draft, struct piece *call, const json_t *arguments);
 struct piece *draft_open(struct draft *draft, enum piece_kind kind, int64_t index);
 
-/* The latest piece of that kind with that key; NO_INDEX matches any. Or NULL. */
+/* The latest piece of that kind with that index, or NULL. NO_INDEX matches any. */
 struct piece *draft_find(const struct draft *draft, enum piece_kind kind, int64_t index);
-/* The member as a key. */
+/* The object's integer member of that name, or NO_INDEX. */
 int64_t draft_index(const json_t *object, const char *name);
 /* False for a block, and for a call that never got a name. */
 bool piece_is_call(const struct piece *piece);

@@ -1,4 +1,4 @@
-/* endpoint.h - where a provider's requests go, and the headers that admit them. */
+/* endpoint.h - the URL and the authentication headers of a provider's requests. */
 #ifndef ACTORS_MODEL_ENDPOINT_H
 #define ACTORS_MODEL_ENDPOINT_H
 #include "actors/net/http.h"

@@ -16,8 +16,9 @@ struct builder {
     struct arena *arena;
     struct request_message *messages;
     size_t count;
-    GString *pending; /* the text of the last utterance, which a neighbour may yet join */
-    GHashTable *ids;  /* of the calls so far: how often each has been asked for */
+    /* The text of the last message. The next entry is merged into it if it has the same role. */
+    GString *pending;
+    GHashTable *ids; /* of the calls so far: how often each has been asked for */
     const char *origin;
 };
 
@@ -30,8 +31,9 @@ const char *request_origin(const struct model *model, struct arena *arena)
                         api_names[provider->api], ORIGIN_HASH_DIGITS, url);
 }
 
-/* The number of the first entry whose signed state still holds. Claude takes a history that lacks
- * the oldest signatures, but not one with a gap, so all before the last stale one go too. */
+/* The index of the first entry whose signed reasoning can still be sent. A signature is stale once
+ * the instructions or tools have changed. Claude accepts a history that lacks the oldest signatures
+ * but not one with a gap, so all before the last stale one are dropped too. */
 static size_t first_with_valid_state(const struct prompt *prompt, struct arena *arena)
 {
     const char *binding = NULL;
@@ -114,7 +116,7 @@ static void close_message(struct builder *builder)
     g_string_truncate(builder->pending, 0);
 }
 
-/* Returns the utterance that the text started or joined. */
+/* Starts a message, or adds to the last one if it has the same role. Returns that message. */
 static struct request_message *append_message(struct builder *builder, enum role role,
                                               const char *author, const char *text)
 {
@@ -132,7 +134,8 @@ static struct request_message *append_message(struct builder *builder, enum role
     return &builder->messages[builder->count - 1];
 }
 
-/* Takes the result from the entries that come before the assistant's next. */
+/* Adds the result of call `id`, which is among the entries between `from` and the assistant's next
+ * one. */
 static void add_result(struct builder *builder, const char *id, const char *sent_id,
                        struct entry_list entries, size_t from, bool *used)
 {

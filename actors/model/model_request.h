@@ -1,5 +1,5 @@
-/* model_request.h - a prompt put in the order that every provider accepts, for the encoders to
- * spell. */
+/* model_request.h - a prompt rearranged into messages that every provider accepts. Each API's
+ * encoder turns this into JSON. */
 #ifndef ACTORS_MODEL_MODEL_REQUEST_H
 #define ACTORS_MODEL_MODEL_REQUEST_H
 #include "actors/model/prompt.h"
@@ -46,7 +46,7 @@ const char *request_origin(const struct model *model, struct arena *arena);
 json_t *request_tool(const struct tool_offer *tool, const char *schema_key);
 /* A new object: what every API's body starts with. */
 json_t *request_body(const struct request *request, const char *cap_key);
-/* How an API that sends a reply as a list of items spells them. */
+/* For an API that takes an earlier reply as a list of items: how to encode each kind of item. */
 struct item_encoders {
     const char *call_type; /* the type of the items in a state that stand for calls */
     json_t *(*text)(const struct request_message *reply);

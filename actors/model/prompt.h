@@ -20,6 +20,6 @@ struct prompt {
     const char *reply_schema; /* a JSON Schema that the reply's text must follow, or NULL */
 };
 
-/* A digest of all in the prompt but its entries, for the `binding` of the reply's state. No I/O. */
+/* A digest of everything in the prompt except its entries, for provider_state.binding. */
 const char *prompt_digest(const struct prompt *prompt, struct arena *arena);
 #endif

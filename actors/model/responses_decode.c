@@ -1,6 +1,7 @@
 /* Replies from OpenAI's Responses API.
  *
- * The state is the list of output items. A call's is kept without what the reply itself has. */
+ * The reply's provider state is the list of output items. A tool call's item is kept without its
+ * call_id, name and arguments, which the reply itself has. */
 #include "actors/model/dialect.h"
 #include "common/base/each.h"
 
@@ -87,7 +88,8 @@ static void choose_text(struct draft *draft)
         g_string_free(texts[i], TRUE);
 }
 
-/* Only text is taken from fragments: each item comes again, whole. */
+/* Takes a finished item. The stream repeats each item whole, so only text is read from its
+ * fragments. */
 static void read_item(struct draft *draft, json_t *item, int64_t index)
 {
     struct piece *piece = piece_for(draft, item, index);
@@ -150,7 +152,7 @@ bool responses_read_event(struct draft *draft, json_t *event)
     } else if (g_str_equal(type, "reasoning_summary_part.added")) {
         draft_show_reasoning(draft, draft_index(event, "summary_index") > 0 ? "\n\n" : "");
     } else if (g_str_equal(type, "output_item.added")) {
-        /* Items do not always finish in order, so this fixes its place. */
+        /* Items do not always finish in order, so the piece is opened now to fix its position. */
         json_t *item = member(event, "item");
         struct piece *piece = piece_for(draft, item, draft_index(event, "output_index"));
         draft_keep(draft, piece->fields, "phase", member(item, "phase"));

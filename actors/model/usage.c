@@ -5,7 +5,8 @@
 
 #define TICKS_PER_USD 1e10
 
-/* Clears *believed for a count that is there and makes no sense. An absent one is 0. */
+/* Returns the count, or 0 if it is absent. Clears *is_plausible if it is there but makes no
+ * sense. */
 static int64_t count(const json_t *object, const char *key, bool *is_plausible)
 {
     const json_t *value = member(object, key);

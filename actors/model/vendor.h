@@ -11,13 +11,13 @@ enum schema_form {
     SCHEMA_UNSUPPORTED,
 };
 
-/* All zero is what the most servers accept. */
+/* With every field zero, a request has the form that most servers accept. */
 struct quirks {
     enum schema_form schema_form;
     bool schema_with_tools;      /* takes a schema and tools in one request */
     bool shows_schema;           /* the model reads a strict schema, and is not only held to it */
     bool max_completion_tokens;  /* in place of max_tokens */
-    bool usage_unasked;          /* so stream_options is left out */
+    bool usage_unasked;          /* it reports usage by default, so stream_options is left out */
     bool reports_cost;           /* usage.cost, in dollars */
     bool cache_marks;            /* openai-chat that needs Anthropic's cache_control */
     bool wants_reasoning;        /* reasoning_content must come with every tool call */
