@@ -10,7 +10,8 @@
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
 
-/* A trim leaves this much, so that the provider's cache serves many steps before the next. */
+/* A trim leaves this share of the transcript, so that the provider's cache serves many steps before
+ * the next trim. */
 #define TRIM_SHARE 0.5
 
 struct model_agent {
@@ -116,13 +117,14 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     toolbox_begin_turn(toolbox);
     bool has_servers = toolbox_has_servers(toolbox);
-    /* A server may offer more now than it did when earlier requests were counted. */
+    /* An MCP server may offer more tools than before, so the token counts of earlier requests no
+     * longer bound the prompt's size. */
     for (guint i = 0; has_servers && i < lease->entries->len; i++)
         g_array_index(lease->entries, struct entry, i).usage = NULL;
     const struct turn_end *end = run_step_loop(lease, http, toolbox);
     if (has_servers && (!end || lease->assignment->lasting))
         *kept = g_steal_pointer(&toolbox);
-    /* A server can be slow to exit, and what has been paid for must not wait on that. */
+    /* An MCP server can be slow to exit, so the last model call is recorded first. */
     else if (has_servers)
         lease_flush(lease);
     toolbox_close(toolbox);

@@ -1,5 +1,5 @@
 /* agent_ops.h - what the step loop needs from an agent. The loop owns the transcript, the limits,
- * loop detection and the journal; a mind only decides and executes. */
+ * loop detection and the journal; the agent only decides and executes. */
 #ifndef ACTORS_KINDS_AGENT_AGENT_OPS_H
 #define ACTORS_KINDS_AGENT_AGENT_OPS_H
 #include "common/protocol/types.h"
@@ -13,7 +13,7 @@ enum decide_status {
 
 struct decide_result {
     enum decide_status kind;
-    const struct reply *reply; /* these three when it is DECIDED */
+    const struct reply *reply; /* these three are set for DECIDE_OK */
     const struct usage *usage;
     struct decision decision;
     double share;      /* TOO_LONG: how much of the transcript to keep */
@@ -27,8 +27,9 @@ struct agent_ops {
     struct decide_result (*decide)(void *self, struct entry_list transcript, int64_t step,
                                    bool may_trim);
     struct action_result (*execute)(void *self, const struct action *action);
-    /* The same for the same call; and the same for calls that differ only by noise. The category
-     * may be NULL. The loop frees both. */
+    /* For loop detection. The signature is equal for identical calls. The category is equal for
+     * calls that differ only in ways that do not matter, and its function may be NULL. The loop
+     * frees both strings. */
     char *(*action_signature)(void *self, const struct action *action);
     char *(*action_category)(void *self, const struct action *action);
 };

@@ -9,7 +9,8 @@
 #include "actors/model/vendor.h"
 #include "common/base/clock.h"
 
-/* No server is run with less, so a shorter exchange is spared the question. */
+/* No server has a smaller context window, so for a shorter exchange there is no need to ask for its
+ * size. */
 #define WINDOW_TOKENS_MIN 1024
 
 static void on_text(void *lease, const char *text)
@@ -40,8 +41,9 @@ static void redact_reply(struct lease *lease, struct reply *reply)
         reply->state = NULL;
 }
 
-/* A reply to part of the prompt is no answer, so it is treated as the refusal that other servers
- * would have given. So is one that ran out of window, which no larger max_tokens would help. */
+/* Ollama silently cuts a prompt that does not fit. A reply to part of a prompt is no answer, so it
+ * becomes the overflow that other servers would have reported. So does a reply that filled the
+ * window, since a larger max_tokens would not help. */
 static void refuse_if_truncated(struct attempt *attempt, struct lease *lease, struct http *http,
                                 const struct prompt *prompt, const struct call_hooks *hooks)
 {
@@ -86,7 +88,8 @@ static struct attempt attempt_once(struct lease *lease, struct http *http,
     return attempt;
 }
 
-/* The wait before the next attempt; or 0, with the attempt turned into a failure. */
+/* Returns the wait before the next attempt. If there will be none, returns 0 and marks the attempt
+ * as failed. */
 static int64_t plan_retry(struct lease *lease, struct attempt *attempt, int attempts)
 {
     int64_t wait_ms =

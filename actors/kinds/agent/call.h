@@ -1,5 +1,5 @@
-/* call.h - one model call under a lease: reserve, attempt, settle, and again while that may help.
- */
+/* call.h - one model call under a lease. Each attempt reserves its cost with the broker first and
+ * settles it afterwards, and is retried while that may help. */
 #ifndef ACTORS_KINDS_AGENT_CALL_H
 #define ACTORS_KINDS_AGENT_CALL_H
 #include "actors/model/model.h"

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* Chat templates, and the preambles that providers add unasked; more for tools and schemas. */
+/* Allowances, in tokens, for what providers add around a request: chat templates and preambles,
+ * with more when there are tools or a schema. */
 #define REQUEST_FRAMING 256
 #define TOOLS_FRAMING 768
 #define ITEM_FRAMING 32

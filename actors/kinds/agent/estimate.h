@@ -4,9 +4,9 @@
 #define ACTORS_KINDS_AGENT_ESTIMATE_H
 #include "actors/model/model.h"
 
-/* For money: a token is never less than a byte. */
+/* An upper bound, for reserving money. It relies on a token being at least one byte. */
 int64_t estimate_tokens_at_most(const struct prompt *prompt);
-/* For fitting a context. */
+/* A best guess, for deciding whether a prompt fits the context window. */
 int64_t estimate_tokens_likely(const struct prompt *prompt);
 
 int64_t estimate_entry_bytes(const struct entry *entry);

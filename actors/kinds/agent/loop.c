@@ -12,7 +12,8 @@
 #define CORRECTIONS_MAX 3
 #define DIGEST_DIGITS 32
 
-/* Each phase returns false when the loop is over; `end` stays NULL if that is for a halt. */
+/* act, review and decide each return false when the loop is over. `end` then says how the turn
+ * ended, or is NULL if the broker wants the lease back. */
 struct loop {
     struct lease *lease;
     const struct agent_ops *ops;
@@ -100,7 +101,8 @@ static enum loop_verdict observe(struct loop *loop, const struct step_view *step
     return loop_guard_observe(loop->guard, seen, step->results.count);
 }
 
-/* The latest step is left to the loop itself. */
+/* When an actor takes over a turn, this replays the earlier steps into the loop guard. review will
+ * give it the latest one. */
 static void observe_earlier_steps(struct loop *loop)
 {
     struct entry_list entries = lease_transcript(loop->lease);

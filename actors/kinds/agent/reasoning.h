@@ -5,11 +5,13 @@
 
 /* What these return is in the arena, or borrowed from their arguments. */
 struct reasoner {
-    /* A prompt with no entries. */
+    /* The instructions, tools and reply schema of every prompt, with no entries yet. */
     struct prompt (*base_prompt)(const struct agent *agent, struct tool_offer_list tools,
                                  struct arena *arena);
+    /* The transcript as this kind of reasoning shows it to the model. */
     struct entry_list (*format_transcript)(struct entry_list transcript, struct arena *arena);
-    /* Of a reply that is whole. The actions have only an id, a tool and arguments. */
+    /* Reads the decision from a complete reply. Its actions have only an id, a tool and
+     * arguments. */
     struct decision (*interpret)(const struct reply *reply, int64_t step, struct arena *arena);
 };
 

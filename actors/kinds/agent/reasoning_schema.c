@@ -109,7 +109,8 @@ static struct prompt base_prompt(const struct agent *agent, struct tool_offer_li
                            .reply_schema = step_schema(agent, tools, arena)};
 }
 
-/* The provider knows of no calls, so their results are user content. */
+/* With schema reasoning the provider has seen no tool calls, so their results are sent as user
+ * messages. */
 static struct entry_list format_transcript(struct entry_list transcript, struct arena *arena)
 {
     struct entry *entries = arena_new(arena, struct entry, transcript.count);

@@ -21,6 +21,7 @@ const struct action *step_next_action(const struct step_view *step);
 /* The result that ended the turn, or NULL. */
 const struct entry *step_ending_result(const struct step_view *step);
 
-/* How many of the latest steps in a row, after the entry with that id, were of no use. */
+/* How many of the latest steps in a row had a reply that could not be used. Only entries after
+ * `after_id` count. */
 int count_faulty_steps(struct entry_list entries, int64_t after_id);
 #endif

@@ -3,7 +3,8 @@
 #define ACTORS_KINDS_AGENT_TRIM_H
 #include "common/protocol/types.h"
 
-/* The number of the first entry to keep so that, with the pinned ones, about `share` of the bytes
- * is left. No step is split, and the latest is always kept. 0 if nothing can go. */
+/* Returns the index of the first entry to keep, so that about `share` of the bytes is left,
+ * counting the pinned entries. No step is split, and the latest is always kept. Returns 0 if
+ * nothing can be dropped. */
 size_t trim_cut_point(struct entry_list entries, double share);
 #endif

@@ -8,12 +8,13 @@
 #include "common/base/clock.h"
 #include "common/base/money.h"
 
-/* For the result that follows an interrupt. With the time that a child has to exit, it is less
- * than the broker gives a halted actor. */
+/* How long to wait for a result after an interrupt. Together with the child's time to exit, it must
+ * be less than the broker gives a halted actor. */
 #define INTERRUPT_WAIT_MS 3000
-/* A child is restarted once this much of a new allowance is beyond its own limit. */
+/* A child's spending limit is fixed when it starts. It is restarted when what is left of that limit
+ * is more than a quarter below the new turn's allowance. */
 #define SHORTFALL_DIVISOR 4
-/* Of what a child wrote between turns: more than its pipe holds. */
+/* Enough reads to empty the pipe of whatever a child wrote between turns. */
 #define IDLE_READS_MAX 32
 
 struct claude {
@@ -47,8 +48,9 @@ void claude_close(struct claude *claude)
     g_free(claude);
 }
 
-/* What a result says that its own turn cost. The running total is the last resort: after --resume
- * it starts from whatever an earlier child managed to save. */
+/* Returns what the turn cost, and updates the child's totals. The difference between running totals
+ * is the last resort, because after --resume the total starts from whatever an earlier child
+ * managed to save. */
 static struct maybe_int take_cost(struct claude *claude, const struct line_end *end)
 {
     struct maybe_int cost = end->usage.reported_nanousd;
@@ -61,7 +63,8 @@ static struct maybe_int take_cost(struct claude *claude, const struct line_end *
     return cost;
 }
 
-/* False if it has died, or begun a turn of its own, whose result would be taken for the next. */
+/* Reads what the child wrote between turns. False if it has died or has begun a turn by itself,
+ * whose result would be mistaken for the next turn's. */
 static bool has_been_idle(struct turn *turn)
 {
     struct duplex *duplex = turn->claude->duplex;
@@ -146,7 +149,7 @@ static void interrupt(struct turn *turn)
     duplex_send(turn->claude->duplex, line_interrupt());
 }
 
-/* Until the result comes, the child goes, or an interrupt has had its time. */
+/* Runs until the result comes, the child exits, or the wait after an interrupt runs out. */
 static void exchange_lines(struct turn *turn)
 {
     struct lease *lease = turn->lease;
@@ -219,7 +222,7 @@ static const struct turn_end *with_result(struct turn *turn, struct settlement *
     /* In either case it can do no more. */
     if (end->lost_session || end->finish == FINISH_BUDGET)
         stop_child(turn->claude);
-    /* A reply that was whole before the interrupt arrived is paid for, and leaves no doubt. */
+    /* A reply that finished before the interrupt arrived has been paid for, so it counts. */
     if (!turn->give_up_ms || end->finish == FINISH_DONE)
         return turn_end_of_result(turn);
     return turn->is_overdue ? cut_short(lease, lease_timed_out(lease)) : NULL;
@@ -260,7 +263,8 @@ static const struct turn_end *run_turn(struct turn *turn, struct maybe_int allow
     return end;
 }
 
-/* A turn whose own cost is unknown is charged all of its allowance, which covers this. */
+/* Adds what the child spent between turns. If the turn's own cost is unknown, it is charged its
+ * whole allowance, which already covers this. */
 static void add_stray_cost(const struct turn *turn, struct settlement *settlement)
 {
     if (!turn->stray_nanousd || (!settlement->usage && !settlement->unbilled))
@@ -273,7 +277,8 @@ static void add_stray_cost(const struct turn *turn, struct settlement *settlemen
 
 const struct turn_end *claude_take_turn(struct lease *lease, struct claude **kept)
 {
-    /* First, so that a turn that waits for money, or is refused it, is not in doubt. */
+    /* The reservation comes before the intent. Otherwise a turn that waited for money, or was
+     * refused it, would count as having an unknown outcome. */
     struct msg_proceed grant;
     if (!lease_reserve(lease, &(struct reservation){.step = 1}, &grant))
         return NULL;
@@ -291,7 +296,7 @@ const struct turn_end *claude_take_turn(struct lease *lease, struct claude **kep
 
     if (turn.claude->duplex && lease->assignment->lasting)
         *kept = g_steal_pointer(&turn.claude);
-    /* It can be slow to exit, and what has been paid for must not wait on that. */
+    /* Claude Code can be slow to exit, so the turn's cost is recorded first. */
     else if (turn.claude->duplex)
         lease_flush(lease);
     claude_close(turn.claude);

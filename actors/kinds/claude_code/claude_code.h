@@ -3,7 +3,7 @@
 #define ACTORS_KINDS_CLAUDE_CODE_CLAUDE_CODE_H
 #include "actors/runtime/lease.h"
 
-/* A child between turns. */
+/* A Claude Code process that is kept running between turns. */
 struct claude;
 
 /* How the turn ended, or NULL if the broker wanted the lease back first. *kept is the child from

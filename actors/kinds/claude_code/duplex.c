@@ -12,7 +12,7 @@
 #define EXIT_GRACE_MS 500
 #define READ_BYTES (64 * KIB)
 #define ERRORS_BYTES_MAX KIB
-/* Of lines that it has not read. No more than a few wait for a child that works. */
+/* How many lines may wait to be written to the child. With a working child there are only a few. */
 #define BACKLOG_LINES_MAX 4096
 
 struct duplex {
@@ -51,7 +51,7 @@ static void write_input(struct duplex *duplex)
         if (!rest->size)
             *rest = (struct bytes){line, strlen(line)};
         ssize_t size = write(child_fds(duplex->child)->input, rest->data, rest->size);
-        /* What it says on its way out is still to be read. */
+        /* A failed write closes only the input: the child's last output is still to be read. */
         if (size < 0 && errno != EAGAIN && errno != EINTR)
             child_close_input(duplex->child);
         if (size < 0)

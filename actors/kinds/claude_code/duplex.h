@@ -1,4 +1,5 @@
-/* duplex.h - a child that lives long, and exchanges lines. It does not look into them. */
+/* duplex.h - a long-lived child process that reads and writes lines of text. This module does not
+ * parse them. */
 #ifndef ACTORS_KINDS_CLAUDE_CODE_DUPLEX_H
 #define ACTORS_KINDS_CLAUDE_CODE_DUPLEX_H
 #include "actors/runtime/tool_context.h"
@@ -12,8 +13,8 @@ struct duplex *duplex_start(const struct tool_context *tool_context, const struc
 /* Queues a line, and frees it. */
 void duplex_send(struct duplex *duplex, char *line);
 
-/* Sleeps once, until there is something to move or wake_fd is readable, and moves it. True if
- * there was more output. */
+/* Waits until the child can be read or written, or wake_fd is readable, and does that I/O. True if
+ * it read more output. */
 bool duplex_pump(struct duplex *duplex, int wake_fd, int wait_ms);
 
 /* The next whole line, which is good until the next pump. */
@@ -21,8 +22,9 @@ bool duplex_next_line(struct duplex *duplex, struct bytes *line);
 
 enum duplex_state {
     DUPLEX_RUNNING,
-    DUPLEX_ENDED,   /* it will say no more, though lines may be left to take */
-    DUPLEX_FLOODED, /* it wrote too long a line, or asks much more than it reads */
+    DUPLEX_ENDED, /* its output has ended, though lines may be left to take */
+    /* It wrote too long a line, or keeps making requests without reading the answers. */
+    DUPLEX_FLOODED,
 };
 enum duplex_state duplex_state(const struct duplex *duplex);
 

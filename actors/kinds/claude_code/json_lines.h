@@ -6,7 +6,7 @@
 #include "common/base/limits.h"
 #include "common/protocol/types.h"
 
-/* One that Claude Code writes. A tool's result can hold an image, twice. */
+/* The longest line that Claude Code may write. A tool's result can hold an image, twice. */
 #define LINE_BYTES_MAX (32 * MIB)
 /* An id or a tool's name. A longer one counts as missing. */
 #define LINE_NAME_BYTES_MAX 256
@@ -18,8 +18,8 @@ enum line_kind {
     LINE_TEXT,
     LINE_CALLS,         /* the model has written them; none has run yet */
     LINE_RESULTS,       /* of calls */
-    LINE_PERMISSION,    /* request `id`, for its one call */
-    LINE_OTHER_REQUEST, /* request `id`, which needs an answer all the same */
+    LINE_PERMISSION,    /* request `id` asks permission for one call */
+    LINE_OTHER_REQUEST, /* any other request, which still needs an answer */
     LINE_WITHDRAWAL,    /* of request `id` */
     LINE_END,           /* of the turn */
 };
@@ -33,9 +33,10 @@ struct line_call {
 
 struct line_end {
     enum finish finish;
-    const char *text;             /* the reply, or for a failure its cause */
-    bool lost_session;            /* it could not find the one to resume */
-    struct usage usage;           /* this turn's; the cost only if the line has it apart */
+    const char *text;  /* the reply, or for a failure its cause */
+    bool lost_session; /* it could not find the session to resume */
+    /* This turn's tokens. It has the cost only if the line gives this turn's separately. */
+    struct usage usage;
     struct maybe_int sum_nanousd; /* a running total, from a start that the line does not give */
 };
 

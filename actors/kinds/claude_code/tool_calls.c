@@ -7,15 +7,16 @@
 #include "common/base/loose_json.h"
 #include "common/pipeline/gate.h"
 
-/* A nudge can be lost. */
+/* The broker's `nudge` can be lost, so a pending request is also repeated this often. */
 #define ASK_AGAIN_MS 3000
-/* With no result yet. Beyond it a request is refused, and any other call is not journaled. */
+/* The most calls that may be without a result. Beyond it, a request for permission is refused, and
+ * any other call is not journaled. */
 #define OPEN_CALLS_MAX 1000
 
 enum call_state {
-    CALL_WRITTEN, /* it may ask, or just run */
+    CALL_WRITTEN, /* the model has written it; it may ask permission, or just run */
     CALL_ASKING,
-    CALL_STARTED, /* and the journal says so */
+    CALL_STARTED, /* it was permitted, and its start is in the journal */
     CALL_DENIED,
 };
 
@@ -129,8 +130,8 @@ static void withdraw(struct tool_calls *calls, struct call *call)
         lease_flush(calls->lease);
 }
 
-/* Whether a call asks is known only once it has, so one that did not is journaled after the fact.
- */
+/* Records the call's result and frees it. Claude Code runs some calls without asking, so the start
+ * of such a call is journaled only now. */
 static void close_call(struct tool_calls *calls, struct call *call, struct action_result result)
 {
     struct lease *lease = calls->lease;
@@ -194,7 +195,7 @@ static void on_permission(struct tool_calls *calls, const struct line *line)
 static void on_result(struct tool_calls *calls, const struct line_call *decoded)
 {
     struct call *call = find(&calls->open, compare_id, decoded->id);
-    /* After an interrupt it calls them all rejected, even one that it had begun. */
+    /* After an interrupt Claude Code reports every call as rejected, even one that it had begun. */
     enum outcome failure = calls->lease->mailbox->halted ? OUTCOME_UNKNOWN : OUTCOME_FAILED;
     if (call)
         close_call(
@@ -261,7 +262,8 @@ bool tool_calls_answer(struct tool_calls *calls, int *wait_ms)
             *wait_ms = clock_until_ms(calls->ask_again_ms, *wait_ms);
             return true;
         }
-        /* An exchange with the broker can swallow the signal of another message. */
+        /* Asking the broker can use up the socket's wakeup for another message, so the caller must
+         * not sleep before it looks again. */
         *wait_ms = 0;
         if (!ask(calls, g_queue_peek_head(&calls->asking)))
             return false;

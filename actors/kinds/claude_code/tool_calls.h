@@ -1,5 +1,5 @@
-/* tool_calls.h - Claude Code's calls in one turn: takes its requests to the broker's gates, and
- * journals one result for each call. */
+/* tool_calls.h - Claude Code's tool calls in one turn. It passes each request for permission to the
+ * broker, and journals one result for each call. */
 #ifndef ACTORS_KINDS_CLAUDE_CODE_TOOL_CALLS_H
 #define ACTORS_KINDS_CLAUDE_CODE_TOOL_CALLS_H
 #include "actors/kinds/claude_code/duplex.h"
@@ -15,7 +15,7 @@ void tool_calls_end(struct tool_calls *calls);
 /* Takes any line, and ignores those that are not about calls. */
 void tool_calls_on_line(struct tool_calls *calls, const struct line *line);
 
-/* Answers requests in order, until one has to wait for a person. Then it is true, and *wait_ms is
- * at most the time until it should be called again. */
+/* Answers the requests for permission in order. Returns true if one is waiting for a person, and
+ * lowers *wait_ms to when this should be called again. */
 bool tool_calls_answer(struct tool_calls *calls, int *wait_ms);
 #endif

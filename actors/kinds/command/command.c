@@ -91,8 +91,8 @@ const struct turn_end *command_take_turn(struct lease *lease)
     struct turn_end *end = result.end == CHILD_ABANDONED
                                ? NULL
                                : COPY(lease->arena, turn_end, conclude(lease, &result));
-    /* One that succeeded has had its effects even if its reply is refused, so it is not simply run
-     * again either. */
+    /* cut_short keeps a command from being run again silently. It is set too when the command
+     * succeeded but its reply was refused, since it has had its effects. */
     if (end)
         end->cut_short = result.end == CHILD_SIGNALLED || result.end == CHILD_TIMED_OUT ||
                          (succeeded(&result) && end->finish != FINISH_DONE);

@@ -18,7 +18,8 @@ static const struct turn_end *conclude(struct lease *lease, const struct child_r
                          child_result_describe(result, lease->arena), *errors ? ": " : "", errors);
 }
 
-/* For a script to put before a person, who may approve on the strength of it. */
+/* The request as text with no hidden characters, for a script to show to a person who may approve
+ * it on that basis. */
 static json_t *display_of(const struct record_approval_requested *request)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

@@ -17,12 +17,13 @@
 /* In the order in which they explain a loop best. */
 enum measure { BY_SIGNATURE, BY_CATEGORY, BY_OUTPUT, MEASURE_COUNT };
 
-/* Part of a SHA-256. The sum of several stands for them in any order. */
+/* The first 64 bits of a SHA-256. Digests are added together, so that a step's calls match in any
+ * order. */
 typedef guint64 digest;
 
 struct step_summary {
     bool has_new_words;
-    digest marks[MEASURE_COUNT]; /* 0 repeats nothing */
+    digest marks[MEASURE_COUNT]; /* 0 never counts as a repeat */
     char label[LABEL_BYTES_MAX + sizeof "..."];
 };
 
@@ -69,7 +70,7 @@ static digest digest_of(const char *text)
     return g_ascii_strtoull(hex, NULL, 16);
 }
 
-/* Gives whether the same call had another result the last time. */
+/* Stores the call. Returns whether the same call had a different result the last time. */
 static bool remember(struct loop_guard *guard, struct call call)
 {
     for (size_t i = 0; i < CALLS_REMEMBERED; i++) {

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-/* Less than this is a count or a word, which different questions often share. */
+/* Shorter output is a count or a word, which unrelated calls often share. */
 #define SUBSTANCE_BYTES_MIN 16
 #define ACKNOWLEDGEMENT_BYTES_MAX 300
 
@@ -16,7 +16,8 @@
     "(?:the (?:command|tool) )?(?:failed with |exited with )?(?:exit(?:ed)?(?: status| "           \
     "code)?|status|code)"                                                                          \
     "[:= ]+\\d+"
-/* A built-in's own words. The path or the advice after them does not make them a finding. */
+/* The standard messages of the built-in tools. The path or advice that follows them does not make
+ * them substantial. */
 #define ROUTINE "^(?:\\[No matches\\.\\]|Wrote \\d+ bytes? to |Replaced \\d+ occurrences? in )"
 /* Every recursive search in the sandbox says this of each hidden file. */
 #define HIDDEN_FILE "(?:grep|rg): (?:.*/)?\\.env\\b.*: Permission denied.*"

@@ -6,8 +6,8 @@
 /* False for silence and for a short acknowledgement, which unrelated calls share. */
 bool output_is_substantial(const char *output);
 
-/* Without the figures that say how long the work took, as in "1 failed in 0.32s". Those of work
- * that is still going on stay: they are what a poll watches. Caller frees. */
+/* Removes the figures that say how long finished work took, as in "1 failed in 0.32s". Timings of
+ * work that is still going on are kept, since a polling agent watches them change. Caller frees. */
 char *output_without_timings(const char *output);
 
 /* Whether it says only that there is nothing to say. */

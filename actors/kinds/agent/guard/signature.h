@@ -6,7 +6,8 @@
 /* Key order and spacing do not matter. Text that is not JSON is taken as it is. */
 char *action_signature(const char *tool, const char *arguments_text);
 
-/* The signature without its noise: how a path is spelled, a search's options, a command's flags. */
+/* Like the signature, but it ignores how a path is spelled, a search's options and a command's
+ * flags. */
 char *action_category(const char *tool, const char *arguments_text);
 
 /* Whether the action lets time pass: a command with a sleep in it, or a tool named for waiting. */
