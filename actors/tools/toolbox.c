@@ -28,7 +28,8 @@ struct item {
 struct toolbox {
     const struct agent *agent;
     struct tool_context
-        tool_context; /* the servers look here; it has a wait hook only during a call */
+        /* The MCP servers point to this copy. It has a wait hook only during a call. */
+        tool_context;
     struct secrets *secrets;
     struct arena *arena;
     GPtrArray *servers;

@@ -30,7 +30,7 @@ void toolbox_validate_action(const struct toolbox *toolbox, struct action *actio
 json_t *toolbox_check(const struct toolbox *toolbox, const struct action *action,
                       struct error *err);
 
-/* For any but a broker tool. */
+/* Runs any tool except those that the broker carries out. */
 struct tool_result toolbox_run(struct toolbox *toolbox, const struct tool_context *tool_context,
                                const struct action *action, struct arena *arena);
 #endif

@@ -1,5 +1,5 @@
-/* builtin.h - the tools that any agent may be given: five for files, a shell, and the broker tools
- * that the broker does: jobs and wakeups. */
+/* builtin.h - the tools that any agent may be given: five for files, a shell, and those for jobs
+ * and wakeups, which the broker carries out. */
 #ifndef ACTORS_TOOLS_BUILTIN_BUILTIN_H
 #define ACTORS_TOOLS_BUILTIN_BUILTIN_H
 #include <jansson.h>

@@ -8,7 +8,7 @@
 #include "actors/tools/builtin/versions.h"
 #include "actors/tools/sandbox/scan.h"
 
-/* For one call. */
+/* The time limit of one call. */
 #define FILE_TOOL_S_MAX 30
 /* For a file that is written or edited. */
 #define FILE_BYTES_MAX (16 * MIB)
@@ -37,7 +37,8 @@ const char *file_relative(const struct file_call *call, const char *path);
 /* openat, for a path with no symbolic link that stays beneath the folder. */
 int file_open_beneath(int folder_fd, const char *path, int flags);
 
-/* Takes a descriptor. Returns it, or one for the file's mask if it has one, or -1. */
+/* Takes ownership of the descriptor. If the file's credentials are masked, returns a descriptor for
+ * the masked copy instead. -1 on failure. */
 int file_apply_mask(const struct file_call *call, int fd);
 
 /* Opens the call's path for reading, if it is a regular file. */
@@ -46,8 +47,8 @@ int file_open(struct file_call *call, struct stat *status);
 /* The same, once no other call is changing the file. Others wait until the descriptor is closed. */
 int file_open_locked(struct file_call *call, struct stat *status);
 
-/* Gives the call's path this content in one step, and keeps its mode. `old` is from
- * file_open_locked, or NULL for a new file. Fails if the path no longer holds that. */
+/* Replaces the file's content atomically, and keeps its mode. `old` is from file_open_locked, or
+ * NULL for a new file. Fails if the file has changed since. */
 int file_replace(struct file_call *call, struct bytes content, const struct stat *old);
 
 /* Each sets call->why and returns -1: from errno, and for what is not a regular file. */

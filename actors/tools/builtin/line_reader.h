@@ -3,7 +3,7 @@
 #define ACTORS_TOOLS_BUILTIN_LINE_READER_H
 #include "actors/tools/builtin/files.h"
 
-/* Of one line. The rest is skipped. */
+/* The most that is kept of one line. The rest is skipped. */
 #define LINE_BYTES_MAX (32 * KIB)
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -27,7 +27,7 @@ struct line_reader *line_reader_open(int fd, struct time_limit *time_limit);
 void line_reader_close(struct line_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineReader, line_reader_close)
 
-/* False at the end, on a failure, and when patience runs out. */
+/* False at the end, on a failure, and when the time limit is reached. */
 bool line_reader_next(struct line_reader *reader);
 
 /* A part of some bytes as valid, redacted text, with both ends moved back to the start of a

@@ -9,7 +9,8 @@
 
 /* A file that does not fit, read with no range, is shown with its end. */
 #define TAIL_BYTES KIB
-/* Before the tail, so that a key which straddles its start is seen whole. */
+/* This much is read before the tail, so that a secret which straddles its start is still
+ * recognised. */
 #define TAIL_MARGIN_BYTES (4 * KIB)
 /* An invalid byte takes three as text. */
 #define HEAD_BYTES_MAX (BODY_BYTES_MAX - 3 * TAIL_BYTES)

@@ -16,8 +16,8 @@ void file_versions_note(struct file_versions *versions, const char *path,
 /* After one of the agent's commands, which may have written any file that it has not read. */
 void file_versions_note_command(struct file_versions *versions);
 
-/* False if the file changed after the agent last read or wrote it. For a file that it never did:
- * after its last command, or else after its turn began. */
+/* False if the file changed after the agent last read or wrote it. If the agent has done neither,
+ * false if it changed after the agent's last command, or with no command, after the turn began. */
 bool file_versions_is_current(const struct file_versions *versions, const char *path,
                               const struct stat *status);
 

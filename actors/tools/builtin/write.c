@@ -68,7 +68,7 @@ static int replace_in(struct file_call *call, int folder_fd, struct bytes conten
                       const struct stat *old)
 {
     const char *name = path_name(file_relative(call, call->path));
-    /* A rename would not ask. */
+    /* A rename ignores the file's own permissions, so they are checked here. */
     if (old && faccessat(folder_fd, name, W_OK, 0) < 0)
         return file_fail(call);
 
@@ -83,7 +83,8 @@ static int replace_in(struct file_call *call, int folder_fd, struct bytes conten
         result = errno == EEXIST ? fail_changed(call) : file_fail(call);
         unlinkat(folder_fd, draft, 0);
     } else if (!old || file_versions_is_current(call->tool_context->versions, call->path, old)) {
-        /* An edit on top of another agent's change does not show this agent that change. */
+        /* The new version counts as seen only if the old one was: an edit on top of another agent's
+         * change has not shown this agent that change. */
         file_versions_note(call->tool_context->versions, call->path, &written);
     }
     close(fd);

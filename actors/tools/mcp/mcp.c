@@ -146,7 +146,7 @@ static struct exchange reconnect(struct mcp *mcp, struct arena *arena)
     mcp->restarts++;
     struct exchange exchange = session_handshake(&mcp->session, deadline_from_now(mcp), arena);
     g_clear_pointer(&exchange.reply, json_decref);
-    exchange.delivered = false; /* it is the call that counts */
+    exchange.delivered = false; /* the handshake was delivered, but the tool call was not */
     return exchange;
 }
 

@@ -9,7 +9,7 @@
 
 /* For a tool that has no timeout_ms. */
 #define MCP_TIMEOUT_MS 60000
-/* In a row, with no call answered in between. */
+/* How often a server is restarted with no call answered in between. */
 #define MCP_RESTARTS_MAX 3
 
 struct mcp_tool {

@@ -18,7 +18,7 @@ struct outgoing {
 
 enum exchange_end {
     EXCHANGE_DONE,    /* a request has its reply; a notification is on its way */
-    EXCHANGE_REFUSED, /* turned away at the door */
+    EXCHANGE_REFUSED, /* the server rejected the request */
     EXCHANGE_BROKEN,
     EXCHANGE_TIMED_OUT,
     EXCHANGE_ABANDONED, /* by the wait hook */
@@ -28,7 +28,8 @@ struct exchange {
     enum exchange_end end;
     bool delivered; /* false only if the server cannot have acted on the message */
     json_t *reply;
-    /* Unless it is done. The cause follows the server's name in a sentence, and is not redacted. */
+    /* Set unless it is EXCHANGE_DONE. The cause follows the server's name in a sentence, and is not
+     * redacted. */
     const char *cause, *remedy;
 };
 

@@ -9,7 +9,8 @@
 #include "common/base/clock.h"
 
 #define PROBE_MS 5000
-/* For a message whose fate changes nothing here: an answer, a cancellation, a goodbye. */
+/* The time allowed for a message whose delivery does not matter to us: an answer to the server, a
+ * cancellation, or the end of a session. */
 #define BEST_EFFORT_MS 1000
 /* Before asking for the rest of a stream that the server has dropped. */
 #define RESUME_PAUSE_MS 500

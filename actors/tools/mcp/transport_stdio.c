@@ -96,7 +96,7 @@ static bool read_output(struct stdio *stdio, const json_t *awaited, struct excha
     return size > 0;
 }
 
-/* Sleeps once, and moves what can be moved. False when the server can say no more. */
+/* Waits once, and reads and writes what it can. False when the server's output has ended. */
 static bool pump(struct stdio *stdio, int wait_ms, const json_t *awaited, struct exchange *exchange)
 {
     enum { INPUT, OUTPUT, ERRORS, END, WAKE };

@@ -67,7 +67,7 @@ static void expose_own_files(struct scan *scan, const struct tool_context *tool_
                 scan_expose(scan, path_resolve(*path, scan->arena));
 }
 
-/* Go takes a placeholder for a repository, and will not build when git disagrees. */
+/* Go takes an empty placeholder .git for a repository, and will not build when git disagrees. */
 static void disable_go_vcs_stamping(GPtrArray *arguments, const struct scan *scan, struct texts env)
 {
     struct stat status;
@@ -158,7 +158,8 @@ static int add_sandbox_arguments(struct confinement *confinement,
     if (mounts_add(mounts, data, scan, limits.tmp_bytes, confinement->placeholders, err) < 0 ||
         add_launcher(confinement, tool_context, &limits, data, err) < 0)
         return -1;
-    /* In a user namespace of its own, a command could leave the pins of mounts.c behind. */
+    /* --disable-userns: in a user namespace of its own, a command could get away from the mounts
+     * that keep protected folders from being renamed (see mounts.c). */
     ADD_ARGUMENTS(confinement->arguments, bubblewrap, "--json-status-fd",
                   G_STRINGIFY(LAUNCHER_STATUS_FD), "--block-fd", G_STRINGIFY(LAUNCHER_BLOCK_FD),
                   "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",

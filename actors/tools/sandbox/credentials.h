@@ -10,7 +10,7 @@
 void credentials_mask_file(struct scan *scan, const char *path);
 
 /* Masks the configuration and logs in git's own folder, with those of its submodules and worktrees,
- * and the files that the configuration names. False when patience runs out. */
+ * and the files that the configuration names. False when the time limit is reached. */
 bool credentials_mask_repository(struct scan *scan, const char *git_folder,
                                  struct time_limit *time_limit);
 

@@ -11,7 +11,9 @@ struct plan {
     struct arena *arena;
     const char *home;    /* resolved, or NULL */
     GHashTable *mounted; /* the paths where the decision changes */
-    GHashTable *pins;    /* the writable folders above those */
+    /* The writable folders above those. Each is "pinned" by a mount, so that a command cannot
+     * rename it to get at what it holds. */
+    GHashTable *pins;
     const char *tmp_size;
 };
 

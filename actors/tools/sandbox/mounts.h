@@ -7,7 +7,7 @@
 /* bubblewrap's time grows with the square of their number. */
 #define MOUNTS_MAX 1000
 
-/* Appends to `arguments` strings that live as long as the survey, whose policy it tightens. Appends
+/* Appends to `arguments` strings that live as long as the scan, whose policy it tightens. Appends
  * to `data` the GBytes of each masked file, in the order of the launcher's descriptors. */
 int mounts_add(GPtrArray *arguments, GPtrArray *data, struct scan *scan, int64_t tmp_bytes,
                struct placeholders *placeholders, struct error *err);

@@ -120,7 +120,8 @@ static int grant(struct scan *scan, const struct sandbox *sandbox, GHashTable *r
     return grant_options(scan, sandbox->write, ACCESS_WRITE, roots, err);
 }
 
-/* Restricts what the path leads to, and fixes the way there. Returns the end, or NULL. */
+/* Restricts what the path leads to, and keeps the symbolic links on the way from being changed.
+ * Returns the resolved path, or NULL. */
 static const char *guard(struct scan *scan, const char *path, enum access at_most)
 {
     struct resolved_path resolved = path_resolve(path, scan->arena);
@@ -215,7 +216,7 @@ static bool walk_roots(struct walk *walk, struct texts roots)
     return true;
 }
 
-/* One that lies outside is masked when it is revealed. */
+/* A repository outside the granted folders is masked later, if system.c exposes it. */
 static bool mask_repositories(struct scan *scan, struct time_limit *time_limit)
 {
     struct texts folders = paths_sorted(scan->git_folders, scan->arena);

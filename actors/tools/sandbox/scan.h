@@ -28,7 +28,7 @@ typedef struct scan {
     GHashTable *sockets;
 } Scan;
 
-/* NULL on failure, or when patience runs out. */
+/* NULL on failure, or when the time limit is reached. */
 struct scan *scan_create(const struct tool_context *tool_context, const struct sandbox *sandbox,
                          struct time_limit *time_limit, struct error *err);
 void scan_destroy(struct scan *scan);
@@ -41,12 +41,12 @@ GBytes *scan_mask(const struct scan *scan, const struct stat *status);
 
 /* Whether a model could have made what is at this resolved path. */
 bool scan_distrusts(const struct scan *scan, const char *path);
-/* Whether a model could have chosen where this route leads. */
+/* Whether a model could have made any symbolic link on the way to this path. */
 bool scan_distrusts_links(const struct scan *scan, struct resolved_path resolved);
 
-/* Makes what exists at the route's end readable, if it is hidden only for want of a grant. */
+/* Makes the path readable if it exists, and is hidden only because nothing grants it. */
 void scan_expose(struct scan *scan, struct resolved_path resolved);
-/* Lets a command follow the route's links. */
+/* Lets a command follow the symbolic links on the way to this path. */
 void scan_keep_links(struct scan *scan, struct resolved_path resolved);
 
 /* The same for all the names of one file. */

@@ -1,7 +1,7 @@
 /* toolchain.c - finds what the programs on PATH need, by the layout around them.
  *
- * Parts are revealed by name, never a whole prefix, because credentials lie beside them. What a
- * model could have written (a link in .venv/bin, pyvenv.cfg) reveals nothing but a Python. */
+ * Parts are exposed by name, never a whole prefix, because credentials lie beside them. A file that
+ * a model could have written (a link in .venv/bin, pyvenv.cfg) can expose nothing but a Python. */
 #include "actors/tools/sandbox/system.h"
 
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static bool is_trusted(struct search *search, struct resolved_path resolved)
            !scan_distrusts(search->scan, resolved.end);
 }
 
-/* Returns where the path leads, or NULL if that may not be revealed. */
+/* Returns where the path leads, or NULL if that may not be exposed. */
 static const char *expose(struct search *search, const char *path)
 {
     struct resolved_path resolved = path_resolve(path, search->arena);

@@ -12,7 +12,8 @@
 /* Leaves room for one more name, and for what bubblewrap puts before a path. */
 #define WALK_PATH_BYTES_MAX 3500
 
-/* How long work that never sleeps may go on. */
+/* Bounds long work that never sleeps, such as a walk: by a deadline, and by polling the wait hook
+ * now and then. */
 struct time_limit {
     const struct wait_hook *wait_hook;
     int64_t deadline_ms; /* monotonic */
