@@ -4,7 +4,8 @@
 #include "common/base/clock.h"
 #include "common/base/limits.h"
 
-/* For what is lost without a reconnect, when a queue overflows. */
+/* A full queue can drop a request with no reconnect, so an unanswered one is sent again after this
+ * long. */
 #define RESEND_MS 5000
 #define BROKER_CHECK_MS 100
 /* After a failed start. */
@@ -35,7 +36,7 @@ struct link {
     struct pings pings;
     int64_t last_id;
     GHashTable *requests; /* by id */
-    GQueue by_age;        /* the same, longest since sent first */
+    GQueue by_age;        /* the same requests, least recently sent first */
 };
 
 static void request_destroy(struct request *request)

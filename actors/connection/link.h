@@ -7,7 +7,7 @@
 
 struct link;
 
-/* With starts_broker, it starts a local one now and whenever it later finds none. Borrows the
+/* With starts_broker, it starts a local broker now, and again whenever it finds none. Borrows the
  * uplink. */
 struct link *link_open(const struct uplink *uplink, const char *id, bool starts_broker,
                        struct error *err);
@@ -15,7 +15,7 @@ void link_close(struct link *link);
 
 /* Returns the id that its answer will carry. */
 int64_t link_request(struct link *link, struct msg msg);
-/* Sent once, if the broker is there. */
+/* Sends a message that gets no answer. It is sent once, and is lost if the broker is away. */
 void link_notify(struct link *link, struct msg msg);
 
 /* The next message, in the arena; false if none waits. Each answer comes once. `welcome` marks

@@ -48,7 +48,8 @@ int local_broker_ensure(const struct home *home, pid_t *pid, struct error *err)
         return -1;
     if (home_has_broker(home))
         return 0;
-    /* It has let go of the lock, so it is at most a moment from its end. */
+    /* The broker that we started has released its lock, so it is about to exit and this wait is
+     * short. */
     if (*pid > 0)
         waitpid(*pid, NULL, 0);
     *pid = 0;

@@ -1,5 +1,5 @@
-/* uplink.h - how a process reaches its broker: by the state directory, or as TROUPE_BROKER and
- * TROUPE_KEY say. */
+/* uplink.h - where a process's broker is, and the key for it: in the state directory, or as
+ * TROUPE_BROKER and TROUPE_KEY say. link.h makes a connection from this. */
 #ifndef ACTORS_CONNECTION_UPLINK_H
 #define ACTORS_CONNECTION_UPLINK_H
 #include "common/host/home.h"
@@ -7,7 +7,7 @@
 
 #define BROKER_VARIABLE "TROUPE_BROKER"
 #define KEY_VARIABLE "TROUPE_KEY"
-/* As the broker: the fleet of this state directory's own. */
+/* This value of TROUPE_BROKER means the fleet of the state directory's own broker. */
 #define BROKER_LOCAL "local"
 
 typedef struct uplink {
@@ -28,7 +28,8 @@ struct uplink *uplink_open(const char *home_path, struct error *err);
 void uplink_close(struct uplink *uplink);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Uplink, uplink_close)
 
-/* A peer with that id, or a SOCKET_SUBSCRIBER. */
+/* Opens a socket to the broker: a peer with that routing id, or a SOCKET_SUBSCRIBER to its
+ * events. */
 struct socket *uplink_connect(const struct uplink *uplink, enum socket_kind kind, const char *id,
                               struct error *err);
 #endif

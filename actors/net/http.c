@@ -61,8 +61,9 @@ static int on_close_socket(void *context, curl_socket_t fd)
     return close(fd);
 }
 
-/* A server that closes an idle connection often says goodbye first, as TLS does. curl 7.88 takes
- * those unread bytes for a sign of life, and would spend our one sending on a dead connection. */
+/* A server that closes an idle connection often sends a few last bytes, as TLS does. curl 7.88
+ * takes those for a sign that the connection is alive. We send each request only once, so they are
+ * read away to let curl see that it is closed. */
 static void expose_closed_connections(const struct http *http)
 {
     char unread[4096];

@@ -23,7 +23,7 @@ struct http_header {
 };
 struct http_header_list LIST_OF(struct http_header);
 
-/* What a reader made of some bytes of the body. */
+/* What on_body found in the bytes that it was given. */
 enum http_reading {
     HTTP_FILLER,  /* nothing that shows progress, such as a ping */
     HTTP_CONTENT, /* the idle timeout starts again */

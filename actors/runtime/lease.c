@@ -42,7 +42,7 @@ static void send_streamed(struct lease *lease, size_t reasoning_size, size_t tex
     }
 }
 
-/* How much can be sent without cutting a key in two. */
+/* How much can be sent without splitting a secret, which would escape redaction. */
 static size_t settled_bytes(const struct lease *lease, const GString *buffer)
 {
     return secrets_settled_bytes(lease->secrets, buffer->str, buffer->len);
@@ -74,7 +74,8 @@ static bool on_poll(void *context, int *wait_ms)
         *wait_ms = clock_until_ms(lease->text_due_ms, *wait_ms);
     mailbox_before_sleep(lease->mailbox, wait_ms);
     bool was_unwatched = lease->mailbox->unwatched;
-    /* Last, since sending can swallow the signal of a message that has come. */
+    /* This comes last, because a send can use up the socket's wakeup for a message that has
+     * arrived. */
     bool goes_on = mailbox_poll(lease->mailbox);
     if (was_unwatched && !lease->mailbox->unwatched)
         *wait_ms = 0;
@@ -174,7 +175,7 @@ bool lease_reserve(struct lease *lease, const struct reservation *reservation,
     }
     lease->pending_report.reserve = reservation;
     bool granted = report(lease, grant);
-    /* Time in line for a budget or a provider is not the turn's own. */
+    /* Time spent waiting for a budget or a rate limit does not count against the turn's timeout. */
     lease->deadline_ms += clock_monotonic_ms() - asked_ms;
     lease->call = grant->call;
     lease->mailbox->unwatched = grant->unwatched;
@@ -236,7 +237,8 @@ void lease_settle(struct lease *lease, struct settlement settlement)
 
 static void add_entry(struct lease *lease, struct entry entry)
 {
-    entry.id = SHAPE_INT_MAX; /* the broker's is not known here, only that it is the latest */
+    /* The broker assigns the real id. This one only says that the entry is the latest. */
+    entry.id = SHAPE_INT_MAX;
     g_array_append_val(lease->entries, entry);
 }
 

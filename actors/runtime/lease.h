@@ -1,4 +1,5 @@
-/* lease.h - one attempt at a turn, as the code that takes the turn sees it. */
+/* lease.h - a lease is the broker's grant of one turn, job or notification to this actor. The code
+ * that does the work reads the transcript and reports to the broker through it. */
 #ifndef ACTORS_RUNTIME_LEASE_H
 #define ACTORS_RUNTIME_LEASE_H
 #include "actors/runtime/mailbox.h"
@@ -25,38 +26,44 @@ struct lease {
     int64_t deadline_ms;
     struct wait_hook wait_hook; /* gives up when the broker wants the lease back */
 
-    struct msg_report pending_report; /* goes with the next report */
-    int64_t call;                     /* the latest that the broker granted */
+    struct msg_report pending_report; /* what has happened since the last report */
+    int64_t call;                     /* the id of the latest model call that the broker granted */
     GString *unsent_text, *unsent_reasoning;
     int64_t sent_text_bytes, text_due_ms;
 };
 
-/* False if the broker took it back before the transcript was whole. Either way, end it. */
+/* Reads the transcript. False if the broker took the lease back meanwhile. Call lease_end either
+ * way. */
 bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host *host,
                  const struct msg_assign *assignment, struct arena *arena);
-/* Reports how the turn ended; with NULL, lets go of it unfinished. With `keeps`, this actor has
- * children that the participant's next lease should find, and takes no other work. */
+/* Reports how the turn ended, or with NULL releases it unfinished. `keeps` says that this actor has
+ * child processes for the participant's next lease, and should get no other work. */
 void lease_end(struct lease *lease, const struct turn_end *end, bool keeps);
 
 /* Good until an entry is added, or a trim. */
 struct entry_list lease_transcript(const struct lease *lease);
 struct tool_context lease_tool_context(const struct lease *lease);
 
-/* Each sends the news and waits for the broker's word. False means that nothing more may be
- * started. */
+/* Each of these sends the pending report and waits for the broker's answer. False means that the
+ * broker wants the lease back, and nothing more may be started.
+ *
+ * lease_reserve asks permission for one attempt at a model call. */
 bool lease_reserve(struct lease *lease, const struct reservation *reservation,
                    struct msg_proceed *grant);
 /* For Claude Code's own calls. While the answer is `pending`, ask again whenever the mailbox has
  * been nudged, and every few seconds. */
 bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *grant);
 bool lease_observe(struct lease *lease, const struct foreign_call *call);
+/* Asks permission to run the next tool call, or the participant's command. */
 bool lease_intend(struct lease *lease, struct msg_proceed *grant);
+/* Has the broker drop the entries before that index, and reads the transcript again. */
 bool lease_trim(struct lease *lease, size_t first_kept);
 bool lease_pause(struct lease *lease, int64_t duration_ms);
 bool lease_flush(struct lease *lease);
 
-/* News: it is recorded with the next of the above, or at the end. What it points to must last as
- * long as the lease. All but the settlement, which is of the latest call, join the transcript. */
+/* These add to the pending report, which goes with the next call above or with lease_end. What they
+ * point to must last as long as the lease. lease_settle is about the latest model call; the others
+ * also add an entry to the transcript. */
 void lease_settle(struct lease *lease, struct settlement settlement);
 void lease_add_decision(struct lease *lease, const struct reply *reply, const struct usage *usage,
                         const struct decision *decision);
@@ -64,12 +71,13 @@ bool lease_add_result(struct lease *lease, const struct action *action,
                       const struct action_result *result);
 void lease_add_note(struct lease *lease, const struct note *note);
 
-/* Passes on the latest call's text for monitors: the first at once, then a few times a second. */
+/* Streams the latest model call's text to monitors: the first piece at once, then a few times a
+ * second. */
 void lease_stream(struct lease *lease, const char *text);
 /* The same for its reasoning, of which a part is dropped if nobody reads it for long. */
 void lease_stream_reasoning(struct lease *lease, const char *text);
 
-/* Endings for a turn. Any key is taken out of a failure's cause. */
+/* These make a turn_end in the lease's arena. Secrets are redacted from a failure's cause. */
 const struct turn_end *lease_success(struct lease *lease, const char *text);
 const struct turn_end *lease_failure(struct lease *lease, enum finish finish, const char *text,
                                      const char *format, ...) G_GNUC_PRINTF(4, 5);

@@ -61,7 +61,7 @@ bool mailbox_before_sleep(struct mailbox *mailbox, int *wait_ms)
            mailbox->external_actor->before_sleep(mailbox->external_actor->context, wait_ms);
 }
 
-/* False if nothing has come by then, or a external actor waits no longer. */
+/* False if nothing has come by until_ms, or an external actor has stopped waiting. */
 static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, struct arena *arena)
 {
     while (!link_read(mailbox->link, msg, arena)) {
@@ -102,7 +102,7 @@ struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena
     request.lease = mailbox->lease;
     int64_t id = link_request(mailbox->link, request);
     struct msg answer;
-    /* What a broken broker could not record is kept for the next one. */
+    /* After `broken`, the link sends the request again to the next broker, so go on waiting. */
     while (receive(mailbox, &answer, INT64_MAX, arena))
         if (answer.id == id && answer.type != MSG_BROKEN)
             return answer;

@@ -4,8 +4,8 @@
 #include "actors/connection/link.h"
 #include "common/base/id.h"
 
-/* For an actor that is its own worker. It sends heartbeats and no hello, and nobody would start it
- * again if it exited. */
+/* Hooks for an actor inside a user's program, which is also its own worker. It sends heartbeats
+ * instead of `hello`, and must not exit, since nobody would start it again. */
 struct external_actor {
     void (*on_message)(void *context, const struct msg *msg); /* every message */
     /* Before each sleep; it may lower *wait_ms. False to wait for the broker no longer. */
@@ -16,9 +16,10 @@ struct external_actor {
 struct mailbox {
     struct link *link;
     const struct external_actor *external_actor; /* or NULL */
-    struct id run;                               /* and lease: what it is working on, or last was */
+    /* With `lease`, identifies the current lease, or else the last one. */
+    struct id run;
     int64_t lease;
-    bool keeps;     /* it has children that are waiting for the lease after that one */
+    bool keeps;     /* it keeps child processes for the participant's next lease */
     bool halted;    /* the broker wants that lease back */
     bool nudged;    /* what it last asked may now get another answer */
     bool unwatched; /* nobody would read its streamed text */
@@ -28,14 +29,14 @@ struct mailbox {
 /* Waits for the next `assign`, in the arena. False when the actor is to exit. */
 bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct arena *arena);
 
-/* Sends a request under the lease and waits, for as long as it takes, for its answer. A
- * external actor that waits no longer gets `halt`. */
+/* Sends a request under the current lease, and waits as long as it takes for the answer. If an
+ * external actor stops waiting, the answer is `halt`. */
 struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena);
 
-/* Sent once, under the lease. */
+/* Sends a message under the current lease, once and with no answer. */
 void mailbox_tell(struct mailbox *mailbox, struct msg msg);
 
-/* Gives a external actor its turn before a sleep. False if it waits no longer. */
+/* Calls the external actor's before_sleep, if there is one. False if that stops waiting. */
 bool mailbox_before_sleep(struct mailbox *mailbox, int *wait_ms);
 
 /* Reads what has come, without waiting. False once the lease is wanted back. */

@@ -6,7 +6,8 @@
 #include "common/base/wait_hook.h"
 #include "common/protocol/types.h"
 
-/* Of one result. Beyond it the head and the tail are kept, with a note between. */
+/* The most output in one tool result. Beyond it the head and the tail are kept, with a note
+ * between. */
 #define TOOL_OUTPUT_BYTES_MAX (32 * KIB)
 
 /* Where a participant works. Every path is absolute, but a protected one may start from the
@@ -17,7 +18,7 @@ struct tool_context {
     const char *key_file;   /* the worker's, or NULL */
     struct texts protected; /* the pipeline file, and the files that it names as commands */
     const char *guardian;
-    int keep_fd; /* for the guardian, or -1 */
+    int keep_fd; /* the worker's lock, for the guardian to hold; or -1 */
     const struct secrets *secrets;
     const struct wait_hook *wait_hook;
     int64_t deadline_ms;            /* of the turn, monotonic */

@@ -257,7 +257,8 @@ static void add_amount(struct series *series, enum family_id family, const char 
         series_add(series, family, LABELS(budget), nanousd);
 }
 
-/* A sum of ceilings would mean nothing, so those past the limit are left out: batches' first. */
+/* Budgets past the limit on series are left out, batches' budgets first. They are not merged into
+ * "(other)", because a sum of ceilings would mean nothing. */
 static void add_budgets(struct series *series, struct budget_row_list budgets)
 {
     int64_t count = 0;

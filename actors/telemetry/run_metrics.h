@@ -1,4 +1,5 @@
-/* run_metrics.h - records, counted, in Prometheus's text format. No I/O, and bounded memory. */
+/* run_metrics.h - counts journal records, and renders the counts in Prometheus's text format. No
+ * I/O, and bounded memory. */
 #ifndef ACTORS_TELEMETRY_RUN_METRICS_H
 #define ACTORS_TELEMETRY_RUN_METRICS_H
 #include "actors/telemetry/traces.h"
@@ -9,7 +10,7 @@
 
 typedef struct metrics Metrics;
 
-/* What the records since the start cannot tell. */
+/* The current state, which cannot be worked out from the records seen so far. */
 struct metrics_snapshot {
     const struct msg_state *state; /* NULL while the broker is away: only counters are given */
     struct budget_row_list budgets;

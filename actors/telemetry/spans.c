@@ -10,10 +10,13 @@
 
 struct open_span {
     struct span span;
-    const char *match_id; /* tells it from others of its kind and parent, where its id cannot */
-    struct arena *arena;  /* holds it, and its text */
+    /* Finds the span when its ending record does not have its id, as with a tool call's id. */
+    const char *match_id;
+    struct arena *arena; /* holds it, and its text */
     size_t bytes;
-    int64_t resumed_id; /* of a turn whose own id has already ended with a failed run */
+    /* A turn that resumes after its run failed has already been emitted under its own id, so it
+     * ends under this one. */
+    int64_t resumed_id;
 };
 
 struct tracked_run {
@@ -140,7 +143,7 @@ static void emit(struct spans *spans, const struct tracked_run *tracked, struct 
     spans->on_end(spans->context, &span);
 }
 
-/* Ends the span with what its opening knows, or without one as having begun out of sight. */
+/* Ends the span, filling it in from the open span. If that is NULL, its start was not seen. */
 static void end(struct spans *spans, struct tracked_run *tracked, struct open_span *open_span,
                 struct span span, const struct record *record)
 {

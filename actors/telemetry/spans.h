@@ -8,14 +8,17 @@
 #define SPAN_ROOT 1
 
 enum span_kind {
-    SPAN_RUN,       /* named for the pipeline; each resume of a failed run is one more */
-    SPAN_TURN,      /* for the participant */
-    SPAN_CALL,      /* for the model */
+    /* Its name is the pipeline's. Each resume of a failed run adds another such span. */
+    SPAN_RUN,
+    SPAN_TURN,      /* named for the participant */
+    SPAN_CALL,      /* named for the model */
     SPAN_LATE_CALL, /* the report of a call whose span has already ended as lost */
     SPAN_TOOL,
-    SPAN_JOB,      /* for the job's id */
-    SPAN_APPROVAL, /* for the tool, or else the kind of request */
-    SPAN_WAIT,     /* between turns: "worker", "resume", or the source of the prompt that ends it */
+    SPAN_JOB,      /* named for the job's id */
+    SPAN_APPROVAL, /* named for the tool, or else the kind of request */
+    /* Time between turns. It is named for what ended it: "worker", "resume", or a prompt's
+     * source. */
+    SPAN_WAIT,
     SPAN_KIND_COUNT,
 };
 
@@ -26,7 +29,7 @@ struct span {
     int64_t parent; /* the id of a turn, or SPAN_ROOT; 0 for the root */
     int64_t start_ms, end_ms;
     bool start_unseen; /* it began at start_ms or earlier */
-    const char *name;  /* "" if only the unseen start had it */
+    const char *name;  /* "" if only the starting record had it, and that was not seen */
     const char *agent, *provider;
     const char *input; /* the start of the task, prompt, arguments or command; or NULL */
     const char *outcome;

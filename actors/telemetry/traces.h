@@ -6,7 +6,7 @@
 
 typedef struct traces Traces;
 
-/* Of spans. */
+/* Counts of spans. */
 struct traces_counts {
     int64_t sent, queued;
     int64_t overflowed; /* dropped because the queue was full */

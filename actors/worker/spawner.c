@@ -84,7 +84,8 @@ struct spawner *spawner_create(const struct home *home, const char *workspace, i
     *spawner = (struct spawner){
         home,    workspace, worker_lock_fd,
         on_exit, context,   .actors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    /* Ahead of need. If this fails, the first order tries again and reports why. */
+    /* Start it now, so that the first actor need not wait. If this fails, the first order tries
+     * again and reports why. */
     struct error err;
     launch(spawner, &err);
     return spawner;

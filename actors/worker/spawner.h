@@ -14,7 +14,7 @@ struct spawner *spawner_create(const struct home *home, const char *workspace, i
 /* Returns once every actor, and all that they started, has ended. */
 void spawner_destroy(struct spawner *spawner);
 
-/* Both can be repeated. An order may be dropped when many are waiting. */
+/* Both are safe to repeat. An order may be dropped when many are waiting. */
 void spawner_start_actor(struct spawner *spawner, const char *actor);
 void spawner_kill_actor(struct spawner *spawner, const char *actor);
 

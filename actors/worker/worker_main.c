@@ -1,9 +1,11 @@
 /* troupe-worker - offers slots to the broker, starts actors for it and reports their exits.
  *
  * usage: troupe-worker HOME ID SLOTS [NAME WORKSPACE WORKSPACE_ID [TAG]...]
- * It is handed the lock for ID. With a name it serves a fleet, and a signal drains it. Without, it
- * is private and is handed a socket to the command that owns it. When that socket closes it ends,
- * unless a byte came first: that is its exit policy, until the broker dismisses it. */
+ *
+ * It inherits the lock for ID. With a name it serves a fleet, and a signal drains it. Without one
+ * it is private, and also inherits a socket to the command that owns it. It exits when that socket
+ * closes, unless the command first sent one byte, an enum exit_policy. Then it stays until the
+ * broker dismisses it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,7 +23,7 @@
 #define HEARTBEATS_PER_TIMEOUT 6
 #define FAREWELL_MS 1000
 #define JOIN_WARNING_MS 3000
-/* So that a refusal of its key, which wakes nothing, is soon seen. */
+/* A refusal of its key does not wake the poll, so it looks at least this often. */
 #define SLEEP_MS_MAX 1000
 
 enum { ARG_HOME = 1, ARG_ID, ARG_SLOTS, ARG_NAME, ARG_WORKSPACE, ARG_WORKSPACE_ID, ARG_TAGS };
@@ -32,10 +34,10 @@ struct worker {
     struct link *link;
     struct spawner *spawner;
     struct msg_heartbeat heartbeat;
-    int64_t heartbeat_ms;   /* when the next is due */
-    int64_t unanswered_ms;  /* since when one has gone unanswered, or 0 */
-    bool joined;            /* as far as its log has said */
-    bool has_logged_status; /* of its broker, one way or the other */
+    int64_t heartbeat_ms;   /* when the next heartbeat is due */
+    int64_t unanswered_ms;  /* when the oldest unanswered heartbeat was sent, or 0 */
+    bool joined;            /* the broker is answering */
+    bool has_logged_status; /* it has had an answer, or has logged that none comes */
     bool done, failed;
 };
 
@@ -127,7 +129,8 @@ static int maintain_connection(struct worker *worker)
 {
     int64_t now_ms = clock_monotonic_ms();
     int64_t timeout_ms = worker->settings.broker_timeout_ms;
-    /* That heartbeat went one interval after the last that the broker is known to have had. */
+    /* The timeout counts from the last heartbeat that the broker is known to have had, which was
+     * one interval before the first unanswered one. */
     bool cut_off = worker->unanswered_ms && now_ms - worker->unanswered_ms >=
                                                 timeout_ms - timeout_ms / HEARTBEATS_PER_TIMEOUT;
     if (cut_off) {
@@ -180,7 +183,8 @@ static void serve(struct worker *worker, int signal_fd)
     }
 }
 
-/* Once its actors are gone. Without this, the broker would wait for the worker's timeout. */
+/* Tells the broker that this worker has left, so that it need not wait for the worker's timeout.
+ * Call it once the actors are gone. */
 static void say_farewell(struct link *link)
 {
     g_autoptr(Arena) arena = arena_create();

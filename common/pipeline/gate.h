@@ -5,7 +5,7 @@
 
 enum gate { GATE_ALLOW, GATE_ASK, GATE_DENY };
 
-/* These two look only at the action's `tool` and `source`. */
+/* Both functions identify the tool by the action's `tool` and `source`. */
 /* With `arguments`, rules such as shell(pytest *) count too. */
 enum gate gate_of(const struct agent *agent, const struct action *action);
 /* True if running it a second time does no harm. */

@@ -3,7 +3,8 @@
 #include "common/base/limits.h"
 #include "common/base/text.h"
 
-/* Kept beyond each cut and never shown, so that a key which straddles the cut is seen whole. */
+/* This much is kept beyond each cut and never shown, so that a secret which straddles the cut is
+ * still recognised. */
 #define MARGIN_BYTES (4 * KIB)
 #define CONTINUATION_BYTES_MAX 3
 
@@ -63,7 +64,7 @@ static void append_ends(const struct capture *capture, const struct secrets *sec
     size_t tail_size = MIN(kept->len, capture->tail_bytes + MARGIN_BYTES);
     struct bytes tail = {kept->str + kept->len - tail_size, tail_size};
 
-    /* A key longer than the margin widens it, at the expense of what is shown. */
+    /* A secret longer than the margin widens it, at the expense of what is shown. */
     size_t widening = MAX(secrets_longest_bytes(secrets), MARGIN_BYTES) - MARGIN_BYTES;
     size_t head_end = capture->head_bytes - MIN(capture->head_bytes, widening);
     size_t tail_start = tail.size - capture->tail_bytes + MIN(capture->tail_bytes, widening);

@@ -74,8 +74,8 @@ static char **guardian_arguments(const struct child_spec *spec, const char *dire
     return (char **)arguments;
 }
 
-/* The guardian's ends wait above the numbers that they will take, so that putting one in its place
- * cannot overwrite another. */
+/* Duplicates a descriptor to above all those that the guardian will get, so that moving one to its
+ * final number cannot overwrite another. */
 static int stage(int fd, int *staged)
 {
     *staged = fcntl(fd, F_DUPFD_CLOEXEC, GUARDIAN_FD_COUNT);

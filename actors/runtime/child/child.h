@@ -33,8 +33,10 @@ enum child_end {
 struct child_limits {
     int64_t deadline_ms; /* monotonic */
     size_t output_bytes_max, errors_bytes_max;
-    bool merge_errors;   /* standard error goes into the output */
-    bool stop_when_full; /* for output that is of no use unless it is whole: CHILD_TIMED_OUT */
+    bool merge_errors; /* standard error goes into the output */
+    /* Stop the command, as CHILD_TIMED_OUT, once its output passes the limit. This is for output
+     * that is of no use unless it is whole. */
+    bool stop_when_full;
     const struct capture **output_so_far; /* if given, it is set for the wait hook to read */
 };
 
@@ -54,11 +56,11 @@ void child_result_clear(struct child_result *result);
 /* What follows the command's name in a sentence: "exited with status 3", "timed out". */
 const char *child_result_describe(const struct child_result *result, struct arena *arena);
 
-/* The lower level, for a child that lives long. */
+/* The lower-level interface, for a long-lived child. */
 struct child;
 
-/* The child's own: poll, read and write them, but do not close them. None blocks. A closed one is
- * -1, which poll skips. */
+/* The child owns these: poll, read and write them, but do not close them. None blocks. A closed one
+ * is -1, which poll skips. */
 struct child_fds {
     int input, output, errors;
     int end; /* only to poll: readable once the command has ended or has failed to start */

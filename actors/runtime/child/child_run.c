@@ -33,7 +33,7 @@ static bool may_wait(int64_t deadline_ms, const struct wait_hook *wait_hook, int
     return false;
 }
 
-/* Sleeps once, and moves what can be moved. True when the command has ended. */
+/* Waits once, and reads and writes what it can. True when the command has ended. */
 static bool exchange(struct child *child, struct bytes *input, int wake_fd, int wait_ms,
                      struct child_result *result)
 {

@@ -66,7 +66,8 @@ static void kill_children(int children_fd)
     }
 }
 
-/* Each death hands us the next generation. */
+/* Kills every descendant. As each dies, its own children become ours and are killed in the next
+ * round. */
 static void sweep(int children_fd)
 {
     for (;;) {

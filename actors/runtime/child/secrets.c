@@ -62,7 +62,8 @@ static size_t earliest(const struct secrets *secrets, const size_t *starts)
     return best;
 }
 
-/* Keys are not replaced one after another: where two overlap, that would leave a piece of one. */
+/* Secrets are replaced in one pass. One after another, two that overlap would leave a piece of
+ * one. */
 void secrets_redact_part(const struct secrets *secrets, struct bytes whole, size_t from, size_t to,
                          GString *out)
 {

@@ -1,5 +1,5 @@
-/* secrets.h - the keys that this process holds, and taking them out of text that leaves it.
- * Wherever a function takes secrets, NULL means none. */
+/* secrets.h - the secrets, such as API keys, that this process holds, and their redaction from text
+ * that leaves it. Wherever a function takes secrets, NULL means none. */
 #ifndef ACTORS_RUNTIME_CHILD_SECRETS_H
 #define ACTORS_RUNTIME_CHILD_SECRETS_H
 #include "common/protocol/shape.h"
@@ -16,13 +16,13 @@ void secrets_destroy(struct secrets *secrets);
 /* Each value becomes "[redacted NAME]". Caller frees. */
 char *secrets_redact(const struct secrets *secrets, const char *text);
 
-/* Appends the bytes of `whole` from `from` up to `to`, redacted. A key that lies only partly in
+/* Appends the bytes of `whole` from `from` up to `to`, redacted. A secret that lies only partly in
  * that range is redacted too, provided that all of it is in `whole`. */
 void secrets_redact_part(const struct secrets *secrets, struct bytes whole, size_t from, size_t to,
                          GString *out);
 
-/* How much of a text that is still growing can be redacted now: all, unless it ends in what may
- * be the start of a key. */
+/* How much of a text that is still growing can be redacted now: all of it, unless it ends in what
+ * may be the start of a secret. */
 size_t secrets_settled_bytes(const struct secrets *secrets, const char *text, size_t size);
 
 size_t secrets_longest_bytes(const struct secrets *secrets);
