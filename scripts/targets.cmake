@@ -24,14 +24,6 @@ function(troupe_folder_view target scope)
   target_include_directories(${target} ${scope} ${view})
 endfunction()
 
-# Lets the target include every header under a top-level folder.
-function(troupe_tree_view target folder)
-  set(view ${PROJECT_BINARY_DIR}/include/${folder})
-  file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
-  target_include_directories(${target} PUBLIC ${view})
-endfunction()
-
 # troupe_library(NAME USES LIBRARY...) makes the current folder a library. It is static, so a
 # program gets only the files, and the shared libraries, that it calls.
 function(troupe_library name)

@@ -1,11 +1,17 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# A test may include any header under tests/.
+set(view ${PROJECT_BINARY_DIR}/views/tests)
+file(MAKE_DIRECTORY ${view})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/tests SYMBOLIC)
+add_library(test_headers INTERFACE)
+target_include_directories(test_headers INTERFACE ${view})
+
 # troupe_test_program(NAME SOURCES ... USES ...). It is not installed.
 function(troupe_test_program name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
-  target_link_libraries(${name} PRIVATE ${ARG_USES})
-  troupe_tree_view(${name} tests)
+  target_link_libraries(${name} PRIVATE ${ARG_USES} test_headers)
 endfunction()
 
 # troupe_unit_test(NAME SOURCES ... USES ...)

@@ -1,4 +1,4 @@
-/* external_agent.h - the user's agent as a mind for the step loop. */
+/* external_agent.h - runs the step loop with the functions of the user's agent. */
 #ifndef ACTORS_SDK_C_EXTERNAL_AGENT_H
 #define ACTORS_SDK_C_EXTERNAL_AGENT_H
 #include "actors/net/http.h"

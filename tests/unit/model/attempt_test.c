@@ -5,7 +5,7 @@
 #include "actors/model/endpoint.h"
 #include "common/base/clock.h"
 #include "tests/unit/model/fixture.h"
-#include "tests/unit/model/loopback.h"
+#include "tests/unit/net/loopback.h"
 
 #define PATIENCE_MS 30000
 #define TEXT_CHUNK "data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\n\n"

@@ -52,14 +52,3 @@ struct attempt fixture_decode_text(const struct model *model, const char *body, 
     struct response response = {.body = {quoted(arena, body), strlen(body)}};
     return fixture_decode(model, response, SIZE_MAX, NULL, arena);
 }
-
-int run_rows(const void *rows, size_t count, size_t row_size, CMUnitTestFunction test)
-{
-    g_autofree struct CMUnitTest *tests = g_new0(struct CMUnitTest, count);
-    for (size_t i = 0; i < count; i++) {
-        const char *const *row = (const void *)((const char *)rows + i * row_size);
-        tests[i] =
-            (struct CMUnitTest){.name = *row, .test_func = test, .initial_state = (void *)row};
-    }
-    return _cmocka_run_group_tests("rows", tests, count, NULL, NULL);
-}

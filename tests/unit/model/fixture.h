@@ -4,7 +4,7 @@
 #include "actors/model/decoder.h"
 #include "actors/model/model.h"
 #include "common/base/loose_json.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/rows.h"
 
 #define CHAT API_OPENAI_CHAT
 #define RESPONSES API_OPENAI_RESPONSES
@@ -29,8 +29,4 @@ struct attempt fixture_decode(const struct model *model, struct response respons
 /* A success whose body is written with ' for ". */
 struct attempt fixture_decode_text(const struct model *model, const char *body,
                                    struct arena *arena);
-
-/* Runs `test` once for each row, whose first member is its name. Returns the count that failed. */
-int run_rows(const void *rows, size_t count, size_t row_size, CMUnitTestFunction test);
-#define RUN_ROWS(rows, test) run_rows((rows), G_N_ELEMENTS(rows), sizeof *(rows), (test))
 #endif

@@ -1,4 +1,4 @@
-#include "tests/unit/model/loopback.h"
+#include "tests/unit/net/loopback.h"
 
 #include <arpa/inet.h>
 #include <poll.h>

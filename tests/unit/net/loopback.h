@@ -1,6 +1,6 @@
 /* loopback.h - a forked HTTP server that follows a script, one connection at a time. */
-#ifndef TESTS_UNIT_MODEL_LOOPBACK_H
-#define TESTS_UNIT_MODEL_LOOPBACK_H
+#ifndef TESTS_UNIT_NET_LOOPBACK_H
+#define TESTS_UNIT_NET_LOOPBACK_H
 #include <glib.h>
 #include <stdbool.h>
 

@@ -1,5 +1,6 @@
 #include "actors/net/sse.h"
-#include "tests/unit/model/fixture.h"
+#include "common/base/error.h"
+#include "tests/unit/rows.h"
 
 #define EVENT_BYTES_MAX 32
 

@@ -4,9 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "actors/net/http.h"
 #include "common/base/clock.h"
-#include "tests/unit/model/fixture.h"
-#include "tests/unit/model/loopback.h"
+#include "tests/unit/net/loopback.h"
+#include "tests/unit/rows.h"
 
 #define PATIENCE_MS 30000
 #define BRIEF_MS 200
