@@ -55,7 +55,13 @@ static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent,
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    exit(actor_main(spawner->uplink, &spawner->host, id));
+    int status = actor_main(spawner->uplink, &spawner->host, id);
+#ifdef __SANITIZE_ADDRESS__
+    exit(status); /* which checks for leaks */
+#else
+    /* The libraries' exit handlers would only copy the spawner's pages in order to free them. */
+    _exit(status);
+#endif
 }
 
 static void start_actor(struct spawner *spawner, struct id actor)

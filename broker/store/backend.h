@@ -28,9 +28,19 @@ struct backend {
                        void *context);
 };
 
-struct store *sqlite_open(const char *path, enum store_fault *fault, struct error *err);
-struct store *postgres_open(const char *url, enum store_fault *fault, struct error *err);
+typedef struct store *store_opener(const char *location, enum store_fault *fault,
+                                   struct error *err);
+store_opener sqlite_open;
+store_opener postgres_open; /* in a module that is loaded when it is needed */
 
 /* Fails for a format that this version cannot read. */
-int store_check_format(const char *name, int64_t format, struct error *err);
+static inline int store_check_format(const char *name, int64_t format, struct error *err)
+{
+    if (format <= STORE_FORMAT)
+        return 0;
+    return error_set(err,
+                     "journal %s was written by a newer troupe (format %" G_GINT64_FORMAT
+                     ", and this one reads up to %d); upgrade, or use another TROUPE_HOME",
+                     name, format, STORE_FORMAT);
+}
 #endif

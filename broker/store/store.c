@@ -1,25 +1,30 @@
 #include "broker/store/backend.h"
 
+#include <dlfcn.h>
+
+#include "common/host/process.h"
+
 bool store_is_shared(const char *location)
 {
     return g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://");
 }
 
+/* The module is never unloaded. */
+static store_opener *load_postgres(struct error *err)
+{
+    g_autofree char *path = process_sibling(POSTGRES_MODULE);
+    void *module = dlopen(path, RTLD_NOW);
+    store_opener *open_backend = module ? (store_opener *)dlsym(module, "postgres_open") : NULL;
+    if (!open_backend)
+        error_set(err, "cannot load the support for PostgreSQL: %s", dlerror());
+    return open_backend;
+}
+
 struct store *store_open(const char *location, enum store_fault *fault, struct error *err)
 {
     *fault = STORE_FAULT_OTHER;
-    return store_is_shared(location) ? postgres_open(location, fault, err)
-                                     : sqlite_open(location, fault, err);
-}
-
-int store_check_format(const char *name, int64_t format, struct error *err)
-{
-    if (format <= STORE_FORMAT)
-        return 0;
-    return error_set(err,
-                     "journal %s was written by a newer troupe (format %" G_GINT64_FORMAT
-                     ", and this one reads up to %d); upgrade, or use another TROUPE_HOME",
-                     name, format, STORE_FORMAT);
+    store_opener *open_backend = store_is_shared(location) ? load_postgres(err) : sqlite_open;
+    return open_backend ? open_backend(location, fault, err) : NULL;
 }
 
 void store_close(struct store *store)

@@ -420,9 +420,9 @@ static struct store *open_file(const char *path, bool is_full, enum store_fault 
     return NULL;
 }
 
-struct store *sqlite_open(const char *path, enum store_fault *fault, struct error *err)
+struct store *sqlite_open(const char *location, enum store_fault *fault, struct error *err)
 {
-    return open_file(path, false, fault, err);
+    return open_file(location, false, fault, err);
 }
 
 struct store *store_open_full(const char *path, struct error *err)

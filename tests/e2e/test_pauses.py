@@ -3,15 +3,29 @@
 import contextlib
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
-from harness import is_alive, of_type, sh, wait_for
+from harness import ROOT, is_alive, of_type, sh, wait_for
 from model_server import Gate, Reply
 
 SHORT_TIMEOUTS = {"TROUPE_BROKER_TIMEOUT_S": "3", "TROUPE_WORKER_TIMEOUT_S": "4"}
 TIMEOUT_S = 5
 HELD = "echo $$ >> starts; until [ -e go ]; do sleep 0.05; done; echo Finished"
+SERVICE = """
+import os, time, troupe
+
+@troupe.participant("held")
+def held(turn):
+    open("called", "w").write("yes")
+    while not os.path.exists("go"):
+        time.sleep(0.05)
+    return "Served"
+
+troupe.serve(held)
+"""
 
 
 def family(pid):
@@ -34,25 +48,35 @@ def test_everything_carries_on_after_a_pause_longer_than_every_timeout(troupe, s
     troupe.env |= SHORT_TIMEOUTS
     gate = Gate()
     server.script = [Reply("Answered", gate=gate)]
-    agents = {"model": {"timeout_s": TIMEOUT_S}, "tool": sh(HELD, timeout_s=TIMEOUT_S)}
-    file = troupe.pipeline(agents, steps=[{"parallel": ["model", "tool"]}])
+    kinds = {"model": {}, "tool": sh(HELD), "python": {"external": "held"}}
+    agents = {name: {**kind, "timeout_s": TIMEOUT_S} for name, kind in kinds.items()}
+    file = troupe.pipeline(agents, steps=[{"parallel": list(agents)}])
     command = troupe.start("run", file, "x", "--json")
     gate.wait_for_arrivals()
-    wait_for(lambda: troupe.read("starts"))
+    environment = {**troupe.env, "PYTHONPATH": str(ROOT / "actors/sdk/python")}
+    service = subprocess.Popen(
+        [sys.executable, "-c", SERVICE], cwd=troupe.workspace, env=environment
+    )
+    troupe.started.append(service)
+    wait_for(lambda: troupe.read("starts") and troupe.read("called"))
 
-    pids = family(command.pid)
+    pids = [*family(command.pid), service.pid]
     send_all(pids, signal.SIGSTOP)
     time.sleep(TIMEOUT_S + 0.5)
     # The broker resumes first, and so looks for its worker before that can speak.
     (broker,) = [pid for pid, name in troupe.processes().items() if name == "troupe-broker"]
     send_all([broker], signal.SIGCONT)
-    assert len(troupe.status()["workers"]) == 1
+    assert len(troupe.status()["workers"]) == 2
     send_all(pids, signal.SIGCONT)
     troupe.write("go", "")
     gate.open()
 
     result = command.finish().json
-    assert sorted(turn["text"].strip() for turn in result["turns"]) == ["Answered", "Finished"]
+    assert sorted(turn["text"].strip() for turn in result["turns"]) == [
+        "Answered",
+        "Finished",
+        "Served",
+    ]
     assert len(server.requests) == len(troupe.read("starts").split()) == 1
     assert not of_type(troupe.events(result["id"]), "actor_died")
 

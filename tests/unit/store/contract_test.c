@@ -8,6 +8,7 @@
 #include <libpq-fe.h>
 
 #include "broker/store/store.h"
+#include "common/host/process.h"
 
 /* More than a page of PostgreSQL's reads, and more than it leaves unanswered while writing. */
 #define MANY 5000
@@ -274,6 +275,7 @@ int main(int argc, char **argv)
 {
     g_autofree char *directory = g_dir_make_tmp("troupe-store-XXXXXX", NULL);
     g_autofree char *file = g_build_filename(directory, "journal.db", NULL);
+    process_set_directory(PROGRAMS);
     location = argc > 1 ? argv[1] : file;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(reads_see_writes_before_the_commit, write_sample),

@@ -382,7 +382,7 @@ static int take_over(struct postgres_store *store, enum store_fault *fault, stru
     return store->base.broken ? error_set(err, "%s", store->base.failure.text) : 0;
 }
 
-struct store *postgres_open(const char *url, enum store_fault *fault, struct error *err)
+struct store *postgres_open(const char *location, enum store_fault *fault, struct error *err)
 {
     static const struct backend backend = {on_close,      on_append,    on_index,  on_put,
                                            on_delete_run, on_shrink,    on_commit, on_read_records,
@@ -391,8 +391,8 @@ struct store *postgres_open(const char *url, enum store_fault *fault, struct err
     const char *keywords[] = {"application_name",     "client_encoding", "connect_timeout",
                               "tcp_user_timeout",     "keepalives_idle", "keepalives_interval",
                               "target_session_attrs", "dbname",          NULL};
-    const char *values[] = {"troupe", "UTF8", "5", "10000", "5", "1", "read-write", url, NULL};
-    PQconninfoOption *parsed = PQconninfoParse(url, NULL);
+    const char *values[] = {"troupe", "UTF8", "5", "10000", "5", "1", "read-write", location, NULL};
+    PQconninfoOption *parsed = PQconninfoParse(location, NULL);
     if (!parsed) {
         error_set(err,
                   "the store's URL is not valid; write it like postgresql://USER@HOST/DATABASE");
