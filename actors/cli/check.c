@@ -30,7 +30,8 @@ struct drawing {
 
 /* With an empty conversation, and before any MCP server has listed its tools: each byte of those
  * adds a token. */
-static struct maybe_int first_reservation(const struct agent *agent)
+static struct maybe_int reservation_for(const struct agent *agent, const struct model *model,
+                                        int64_t max_tokens)
 {
     g_autoptr(Arena) arena = arena_create();
     struct tool_offer *offers = arena_new(arena, struct tool_offer, agent->tools.count);
@@ -40,8 +41,17 @@ static struct maybe_int first_reservation(const struct agent *agent)
     struct prompt prompt =
         reasoner_of(agent)->base_prompt(agent, (struct tool_offer_list){offers, count}, arena);
     prompt.entries = (struct entry_list){&(struct entry){.role = ROLE_USER}, 1};
-    return pricing_worst_case(agent->model, estimate_tokens_at_most(&prompt),
-                              agent->model->max_tokens);
+    return pricing_worst_case(model, estimate_tokens_at_most(&prompt), max_tokens);
+}
+
+static struct maybe_int first_reservation(const struct agent *agent)
+{
+    return reservation_for(agent, agent->model, agent->model->max_tokens);
+}
+
+static const char *model_reference(const struct model *model, struct arena *arena)
+{
+    return arena_printf(arena, "%s/%s", model->provider->name, model->name);
 }
 
 static void print_tools(const struct agent *agent)
@@ -64,7 +74,7 @@ static const char *describe_work(const struct agent *agent, struct arena *arena)
     if (agent->external)
         return arena_printf(arena, "the service %s", agent->external->service);
     if (agent->model)
-        return arena_printf(arena, "%s/%s", agent->model->provider->name, agent->model->name);
+        return model_reference(agent->model, arena);
     g_autoptr(GString) words = g_string_new("$");
     EACH (word, agent->command->argv) {
         g_autofree char *base = g_path_get_basename(*word);
@@ -87,8 +97,14 @@ static const char *describe_reservation(const struct agent *agent, struct arena 
 
 static const char *describe_habits(const struct agent *agent, struct arena *arena)
 {
-    const char *habits[4] = {0};
+    const char *habits[5 + FALLBACKS_MAX] = {0};
     size_t count = 0;
+    if (agent->model && agent->model->effort)
+        habits[count++] = arena_printf(arena, "effort %s", effort_names[agent->model->effort]);
+    EACH (fallback, agent->fallbacks)
+        habits[count++] = arena_printf(
+            arena, "%s %s", fallback == agent->fallbacks.items ? "falls back to" : "then",
+            model_reference(fallback, arena));
     if (agent->approve)
         habits[count++] = "reply needs approval";
     if (agent->plan)
@@ -97,6 +113,17 @@ static const char *describe_habits(const struct agent *agent, struct arena *aren
         habits[count++] =
             arena_printf(arena, "every %s", describe_duration(agent->every_ms, arena));
     return arena_adopt(arena, g_strjoinv(", ", (char **)habits));
+}
+
+static void warn_unless_affordable(const struct agent *agent, const struct model *model,
+                                   int64_t max_nanousd, struct arena *arena)
+{
+    int64_t least = model->least_max_tokens ? model->least_max_tokens : model->max_tokens;
+    if (reservation_for(agent, model, least).value <= max_nanousd)
+        return;
+    print(stdout, RED, "No call of %s%s fits that: %s, or raise the budget.\n", agent->name,
+          model == agent->model ? "" : arena_printf(arena, " to %s", model_reference(model, arena)),
+          pricing_how_to_hold_less(model, arena));
 }
 
 static void print_budget(const struct pipeline *pipeline, struct arena *arena)
@@ -109,9 +136,8 @@ static void print_budget(const struct pipeline *pipeline, struct arena *arena)
     print(stdout, PLAIN, "\nEach run may spend %s.\n",
           money_format(budget->max_nanousd.value).text);
     EACH (agent, pipeline->agents)
-        if (agent->model && first_reservation(agent).value > budget->max_nanousd.value)
-            print(stdout, RED, "No call of %s fits that: %s, or raise the budget.\n", agent->name,
-                  pricing_how_to_hold_less(agent->model, arena));
+        for (size_t i = 0; agent_model(agent, i); i++)
+            warn_unless_affordable(agent, agent_model(agent, i), budget->max_nanousd.value, arena);
 }
 
 /* NULL if the catalogue knows of no end that is near. */
@@ -127,20 +153,24 @@ static const char *describe_end(const struct catalogue_model *model, struct aren
     return NULL;
 }
 
+static void warn_if_ending(const struct model *model, GHashTable *seen, struct arena *arena)
+{
+    const struct catalogue_model *known =
+        catalogue_find(provider_vendor(model->provider), model->name);
+    const char *end = known ? describe_end(known, arena) : NULL;
+    if (!end || !g_hash_table_add(seen, (void *)known))
+        return;
+    print(stderr, RED, "warning: %s %s; %s\n", model_reference(model, arena), end,
+          known->successor ? arena_printf(arena, "its successor is %s", known->successor)
+                           : "`troupe models` lists others");
+}
+
 static void warn_of_ending_models(const struct pipeline *pipeline, struct arena *arena)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    EACH (agent, pipeline->agents) {
-        const struct model *model = agent->model;
-        const struct catalogue_model *known =
-            model ? catalogue_find(provider_vendor(model->provider), model->name) : NULL;
-        const char *end = known ? describe_end(known, arena) : NULL;
-        if (!end || !g_hash_table_add(seen, (void *)known))
-            continue;
-        print(stderr, RED, "warning: %s/%s %s; %s\n", model->provider->name, model->name, end,
-              known->successor ? arena_printf(arena, "its successor is %s", known->successor)
-                               : "`troupe models` lists others");
-    }
+    EACH (agent, pipeline->agents)
+        for (size_t i = 0; agent_model(agent, i); i++)
+            warn_if_ending(agent_model(agent, i), seen, arena);
 }
 
 static void add_caption(struct drawing *drawing, int indent, const char *caption)

@@ -1,1 +1,1 @@
-troupe_library(loader USES pipeline schema PkgConfig::YAML)
+troupe_library(loader USES model pipeline schema PkgConfig::YAML)

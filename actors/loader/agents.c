@@ -2,10 +2,8 @@
 
 #include "actors/loader/allow_deny.h"
 #include "actors/loader/argv.h"
-#include "actors/loader/expand.h"
 #include "actors/loader/inline_schema.h"
-#include "actors/loader/prices.h"
-#include "actors/loader/providers.h"
+#include "actors/loader/model_choice.h"
 #include "actors/loader/sandbox_options.h"
 #include "actors/loader/tool_definitions.h"
 #include "common/base/duration.h"
@@ -13,7 +11,6 @@
 #include "common/base/money.h"
 #include "common/base/text.h"
 
-#define MAX_TOKENS_DEFAULT 8192
 #define TEMPERATURE_MAX 2
 #define MAX_STEPS_DEFAULT 50
 #define MAX_STEPS_MAX 100000
@@ -25,7 +22,9 @@
  * agent at the parts that apply. */
 struct draft {
     struct agent agent;
-    struct model model;
+    struct model_choice choice;
+    const struct node *effort, *request, *fallback;
+    struct model model; /* until it is resolved, only what the agent's fallbacks share with it */
     struct command command;
     struct claude_code claude_code;
     struct external external;
@@ -34,17 +33,6 @@ struct draft {
     const struct sandbox *sandbox;
     const struct node *allow, *deny; /* read once the tools are known */
 };
-
-static int read_model(struct loader *loader, const struct node *node, void *slot)
-{
-    const char *reference = NULL;
-    /* --model replaces this one, so its variables and its provider need not exist. */
-    if (loader->options->model)
-        return read_text(loader, node, &reference);
-    if (read_expanded(loader, node, &reference) < 0)
-        return -1;
-    return providers_resolve(loader, node, reference, slot);
-}
 
 static int read_tokens(struct loader *loader, const struct node *node, void *slot)
 {
@@ -122,9 +110,18 @@ static void finish_instructions_and_turns(struct agent *agent)
         agent->max_turns = MAX_TURNS_DEFAULT;
 }
 
+static int resolve_models(struct loader *loader, struct draft *draft)
+{
+    struct model shared = draft->model;
+    draft->agent.model = &draft->model;
+    if (model_choice_resolve(loader, &draft->choice, &draft->model) < 0)
+        return -1;
+    return fallbacks_read(loader, draft->fallback, &shared, &draft->agent.fallbacks);
+}
+
 static int finish_model_agent(struct loader *loader, const struct node *node, struct draft *draft)
 {
-    if (!draft->model.provider)
+    if (!draft->choice.name)
         return loader_fail(loader, node,
                            "agent \"%s\" has no model; add \"model: provider/model\" to it or to "
                            "the top of the file, or pass --model",
@@ -139,8 +136,7 @@ static int finish_model_agent(struct loader *loader, const struct node *node, st
     if (!agent->max_steps)
         agent->max_steps = MAX_STEPS_DEFAULT;
     agent->sandbox = draft->sandbox;
-    agent->model = &draft->model;
-    return prices_apply(loader, &draft->model);
+    return resolve_models(loader, draft);
 }
 
 static int finish_command(UNUSED struct loader *loader, UNUSED const struct node *node,
@@ -184,8 +180,7 @@ static int read_service(struct loader *loader, const struct node *node, void *sl
     return read_text(loader, node, slot) < 0 ? -1 : check_name(loader, node, "service", node->text);
 }
 
-static int finish_external(struct loader *loader, UNUSED const struct node *node,
-                           struct draft *draft)
+static int finish_external(struct loader *loader, const struct node *node, struct draft *draft)
 {
     struct agent *agent = &draft->agent;
     if (allow_deny_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
@@ -196,8 +191,13 @@ static int finish_external(struct loader *loader, UNUSED const struct node *node
     agent->reasoning = REASONING_TOOLS;
     if (!agent->max_steps)
         agent->max_steps = MAX_STEPS_DEFAULT;
-    agent->model = draft->model.provider ? &draft->model : NULL;
-    return agent->model ? prices_apply(loader, &draft->model) : 0;
+    if (draft->choice.name)
+        return resolve_models(loader, draft);
+    if (draft->choice.effort || draft->choice.request || draft->fallback)
+        return loader_fail(loader, node,
+                           "agent \"%s\" has effort, request or fallback, but no model; add one",
+                           node->key);
+    return 0;
 }
 
 enum {
@@ -226,7 +226,10 @@ static const struct participant_kind {
 static const struct map_key agent_keys[] = {
     {"instructions", read_text, AT(agent.instructions),
      .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
-    {"model", read_model, AT(model), .kinds = FOR_STEP_LOOP},
+    {"model", read_model_choice, AT(choice), .kinds = FOR_STEP_LOOP},
+    {"effort", read_node, AT(effort), .kinds = FOR_STEP_LOOP},
+    {"request", read_node, AT(request), .kinds = FOR_STEP_LOOP},
+    {"fallback", read_node, AT(fallback), .kinds = FOR_STEP_LOOP},
     {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_STEP_LOOP},
     {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_STEP_LOOP},
     {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
@@ -289,29 +292,21 @@ static int read_agent(struct loader *loader, const struct node *node, struct dra
     if (map_keys_read(loader, node, agent_keys, what, draft) < 0 ||
         check_keys_apply(loader, node, kind) < 0)
         return -1;
+    draft->choice.effort = draft->effort ? draft->effort : draft->choice.effort;
+    draft->choice.request = draft->request ? draft->request : draft->choice.request;
     return kind->finish(loader, node, draft);
-}
-
-static int read_default_model(struct loader *loader, const struct node *node, struct model *model)
-{
-    static const struct node outside_the_file = {0};
-    if (node && read_model(loader, node, model) < 0)
-        return -1;
-    if (!loader->options->model)
-        return 0;
-    return providers_resolve(loader, &outside_the_file, loader->options->model, model);
 }
 
 int agents_read(struct loader *loader, const struct node *agents, const struct node *model)
 {
-    struct model defaults = {.max_tokens = MAX_TOKENS_DEFAULT};
-    if (read_default_model(loader, model, &defaults) < 0 ||
+    struct model_choice defaults = {0};
+    if (model_choice_read_default(loader, model, &defaults) < 0 ||
         expect_map(loader, agents, "{writer: {instructions: Be brief.}}") < 0)
         return -1;
     size_t bytes = 0;
     EACH (node, agents->children) {
         struct draft *draft = loader_new(loader, struct draft, 1);
-        draft->model = defaults;
+        draft->choice = defaults;
         if (read_agent(loader, node, draft) < 0)
             return -1;
         /* Each agent carries its provider, so a small file can make a vast pipeline: stop early. */

@@ -129,23 +129,41 @@ static const struct node *node_at(const struct node *node, const char *pointer)
     return node;
 }
 
-int read_schema(struct loader *loader, const struct node *node, void *slot)
+/* In the loader's arena; NULL on failure. */
+static const char *json_text_of(struct loader *loader, const struct node *node,
+                                enum meaning meaning)
 {
     g_autoptr(GString) json = g_string_new(NULL);
     g_autoptr(GRegex) number =
         g_regex_new("^(0x[0-9a-fA-F]++|0o[0-7]++|\\.(nan|NaN|NAN)|[-+]?(\\.(inf|Inf|INF)|"
                     "(\\.[0-9]++|[0-9]++(\\.[0-9]*+)?)([eE][-+]?[0-9]++)?))\\z",
                     0, 0, NULL);
-    if (expect_map(loader, node, "{type: object, properties: {text: {type: string}}}") < 0 ||
-        write_node(&(struct writer){loader, json, number}, node, MEANS_SCHEMA) < 0)
+    if (write_node(&(struct writer){loader, json, number}, node, meaning) < 0)
+        return NULL;
+    return arena_text(loader->source.arena, json->str);
+}
+
+int read_json(struct loader *loader, const struct node *node, void *slot)
+{
+    const char **text = slot;
+    *text = json_text_of(loader, node, MEANS_DATA);
+    return *text ? 0 : -1;
+}
+
+int read_schema(struct loader *loader, const struct node *node, void *slot)
+{
+    if (expect_map(loader, node, "{type: object, properties: {text: {type: string}}}") < 0)
         return -1;
-    json_auto_t *document = json_read(json->str, 0, NULL);
+    const char *text = json_text_of(loader, node, MEANS_SCHEMA);
+    if (!text)
+        return -1;
+    json_auto_t *document = json_read(text, 0, NULL);
     g_assert(document);
     struct error refusal;
     g_autofree char *location = NULL;
     g_autoptr(Schema) schema = schema_compile_locating(document, &location, &refusal);
     if (!schema)
         return loader_fail(loader, node_at(node, location), "in %s %s", node->key, refusal.text);
-    *(const char **)slot = arena_text(loader->source.arena, json->str);
+    *(const char **)slot = text;
     return 0;
 }

@@ -6,4 +6,6 @@
 /* Reads a const char *: JSON text that schema_compile accepts, with its keys in the file's
  * order. */
 key_reader read_schema;
+/* const char *: any value, as JSON text. */
+key_reader read_json;
 #endif

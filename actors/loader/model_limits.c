@@ -4,6 +4,10 @@
 
 #include "actors/loader/catalogue.h"
 #include "actors/loader/providers.h"
+#include "actors/model/effort.h"
+
+#define MAX_TOKENS_DEFAULT 8192
+#define MAX_TOKENS_REASONING 32000
 
 static const struct catalogue_model unknown = {0};
 
@@ -45,4 +49,23 @@ void model_limits_apply(struct model *model)
     model->takes_images = known->takes_images;
     model->takes_pdfs = known->takes_pdfs;
     bound_reasoning(model);
+}
+
+void model_limits_choose_cap(struct model *model)
+{
+    if (model->max_tokens)
+        return;
+    int64_t requested = effort_requested_tokens(model);
+    bool reasons = model->effort ? model->effort != EFFORT_NONE : model->reasons == TRAIT_YES;
+    if (!reasons && !requested) {
+        model->max_tokens = MAX_TOKENS_DEFAULT;
+        return;
+    }
+    int64_t cap = MAX_TOKENS_REASONING;
+    /* Servers refuse a cap that does not fit in the window together with the prompt. */
+    if (model->context_window)
+        cap = CLAMP(model->context_window / 2, MAX_TOKENS_DEFAULT, cap);
+    model->max_tokens = model->output_limit ? MIN(cap, model->output_limit) : cap;
+    model->least_max_tokens =
+        MIN(model->max_tokens, MAX_TOKENS_DEFAULT + CLAMP(requested, 0, MAX_TOKENS_REASONING));
 }

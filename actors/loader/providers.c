@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 
 #define IDLE_TIMEOUT_MS_DEFAULT 300000
+#define PATIENCE_MS_DEFAULT 3600000
 #define RETRIES_DEFAULT 4
 #define RETRIES_MAX 100
 #define LIMIT_MAX 1000000
@@ -62,7 +63,9 @@ static int read_api_key_env(struct loader *loader, const struct node *node, void
 
 static int read_retries(struct loader *loader, const struct node *node, void *slot)
 {
-    return parse_int(loader, node, 0, RETRIES_MAX, slot);
+    struct provider *provider = slot;
+    provider->retries_set = true;
+    return parse_int(loader, node, 0, RETRIES_MAX, &provider->retries);
 }
 
 static int read_limit(struct loader *loader, const struct node *node, void *slot)
@@ -83,7 +86,8 @@ static const struct map_key provider_keys[] = {
     {"api_key_env", read_api_key_env, AT(provider.api_key_env), .reads_null = true},
     {"headers_env", read_headers_env, AT(provider.headers_env)},
     {"idle_timeout_s", read_seconds, AT(provider.idle_timeout_ms)},
-    {"retries", read_retries, AT(provider.retries)},
+    {"retries", read_retries, AT(provider)},
+    {"patience_s", read_seconds, AT(provider.patience_ms)},
     {"requests_per_minute", read_limit, AT(provider.requests_per_minute)},
     {"max_concurrent", read_limit, AT(provider.max_concurrent)},
     {0},
@@ -128,6 +132,7 @@ static struct draft *add_provider(struct loader *loader, const struct built_in *
         .api_key_env = start->api_key_env,
         .idle_timeout_ms = IDLE_TIMEOUT_MS_DEFAULT,
         .retries = RETRIES_DEFAULT,
+        .patience_ms = PATIENCE_MS_DEFAULT,
     };
     loader_add_secret(loader, start->api_key_env);
     g_tree_insert(loader->providers, (char *)start->name, &draft->provider);

@@ -48,11 +48,14 @@ static void set_header(struct header_set *set, const char *name, const char *val
     set->count = MAX(set->count, at + 1);
 }
 
-/* The current version refuses a temperature for every model. */
+/* The current version refuses the settings for sampling, on every model. */
 static const char *anthropic_version(const struct model *model)
 {
-    bool needs_old = model->temperature.known || vendor_quirks(model).old_anthropic_version;
-    return needs_old ? "2023-06-01" : "2026-10-21";
+    json_auto_t *request = model->request ? loose_parse_object(model->request) : NULL;
+    bool sets_sampling = model->temperature.known || member(request, "temperature") ||
+                         member(request, "top_p") || member(request, "top_k");
+    return sets_sampling || vendor_quirks(model).old_anthropic_version ? "2023-06-01"
+                                                                       : "2026-10-21";
 }
 
 const char *endpoint_key_flaw(const char *variable)

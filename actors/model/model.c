@@ -5,11 +5,29 @@
 #include "actors/model/call_failure.h"
 #include "actors/model/decoder.h"
 #include "actors/model/dialect.h"
+#include "actors/model/effort.h"
 #include "actors/model/endpoint.h"
 #include "common/base/clock.h"
+#include "common/base/json.h"
 
 /* A stream spends a few hundred bytes on each token, so the largest reply comes near this. */
 #define RESPONSE_BYTES_MAX (1024 * MIB)
+
+/* Objects are merged and lists are joined, so that what troupe put in them stays. */
+static void merge(json_t *body, json_t *fields)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (fields, key, value) {
+        json_t *present = json_object_get(body, key);
+        if (json_is_object(present) && json_is_object(value))
+            merge(present, value);
+        else if (json_is_array(present) && json_is_array(value))
+            json_array_extend(present, value);
+        else
+            json_object_set(body, key, value);
+    }
+}
 
 const char *model_encode(const struct model *model, const struct prompt *prompt,
                          struct arena *arena)
@@ -18,6 +36,10 @@ const char *model_encode(const struct model *model, const struct prompt *prompt,
     struct request request = request_prepare(model, prompt, scratch);
     json_auto_t *body = dialect_of(model->provider->api)->encode(&request);
     request_clear(&request);
+    json_auto_t *effort = effort_fields(model);
+    json_auto_t *users_fields = model->request ? json_read(model->request, 0, NULL) : NULL;
+    merge(body, effort);
+    merge(body, users_fields);
     return arena_adopt(arena, json_text(body));
 }
 

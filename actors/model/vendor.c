@@ -1,5 +1,6 @@
 #include "actors/model/vendor.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define OLLAMA_PORT 11434
@@ -11,9 +12,10 @@ static const struct vendor {
     {"openai", {.max_completion_tokens = true, .schema_with_tools = true, .shows_schema = true}},
     {"anthropic", {.schema_with_tools = true, .shows_schema = true}},
     {"gemini", {.wants_signature = true}},
-    {"openrouter", {.usage_unasked = true, .reports_cost = true}},
+    {"openrouter", {.effort_form = EFFORT_IN_OBJECT, .usage_unasked = true, .reports_cost = true}},
     {"groq", {.schema_form = SCHEMA_ANY_JSON}}, /* json_schema is for a few of its models only */
-    {"deepseek", {.schema_form = SCHEMA_ANY_JSON, .wants_reasoning = true}},
+    {"deepseek",
+     {.schema_form = SCHEMA_ANY_JSON, .effort_form = EFFORT_WITH_SWITCH, .wants_reasoning = true}},
     {"mistral", {.usage_unasked = true, .short_call_ids = true, .no_user_after_tool = true}},
     {"xai", {.schema_with_tools = true}},
     {"ollama", {.truncates_prompts = true}},
@@ -22,11 +24,6 @@ static const struct vendor {
 
 static const char *const mistral_models[] = {"mistral",  "mixtral",   "ministral", "magistral",
                                              "devstral", "codestral", "pixtral",   NULL};
-static const char *const claude_without_schemas[] = {"claude-3",         "claude-sonnet-4-0",
-                                                     "claude-opus-4-0",  "claude-sonnet-4-20",
-                                                     "claude-opus-4-20", NULL};
-static const char *const claude_before_4_7[] = {"claude-3", "-4-0", "-4-1", "-4-20",
-                                                "-4-5",     "-4-6", NULL};
 static const char *const gpt_without_reasoning[] = {"gpt-3", "gpt-4", "chatgpt-", NULL};
 
 static bool has_any(const char *name, const char *const *parts)
@@ -37,6 +34,19 @@ static bool has_any(const char *name, const char *const *parts)
     return false;
 }
 
+/* As in claude-3-7-sonnet, claude-opus-4-20250514 and us.anthropic.claude-sonnet-4.6. */
+int claude_version(const char *name)
+{
+    const char *claude = strcasestr(name, "claude");
+    const char *digits = claude ? strpbrk(claude, G_CSET_DIGITS) : NULL;
+    if (!digits || strspn(digits, G_CSET_DIGITS) > 2)
+        return 0;
+    char *end = NULL;
+    long major = strtol(digits, &end, 10);
+    size_t minor_digits = *end == '-' || *end == '.' ? strspn(end + 1, G_CSET_DIGITS) : 0;
+    return (int)CLAUDE(major, minor_digits == 1 ? end[1] - '0' : 0);
+}
+
 static const struct vendor *vendor_named(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(vendors); i++)
@@ -45,7 +55,7 @@ static const struct vendor *vendor_named(const char *name)
     return NULL;
 }
 
-static const struct vendor *vendor_at(const char *host, int port)
+static const struct vendor *vendor_at(const char *host, int port, const char *model_name)
 {
     static const char *const azure[] = {".openai.azure.com", ".services.ai.azure.com",
                                         ".cognitiveservices.azure.com"};
@@ -54,6 +64,12 @@ static const struct vendor *vendor_at(const char *host, int port)
         is_openai |= g_str_has_suffix(host, azure[i]);
     if (is_openai)
         return vendor_named("openai");
+    if (g_str_equal(host, "openrouter.ai") || g_str_has_suffix(host, ".openrouter.ai"))
+        return vendor_named("openrouter");
+    if (g_str_equal(host, "api.deepseek.com"))
+        return vendor_named("deepseek");
+    if (g_str_has_suffix(host, ".googleapis.com") && strcasestr(model_name, "gemini"))
+        return vendor_named("gemini");
     return port == OLLAMA_PORT ? vendor_named("ollama") : NULL;
 }
 
@@ -66,18 +82,19 @@ struct quirks vendor_quirks(const struct model *model)
     g_autofree char *host = g_ascii_strdown(spelled ? spelled : "", -1);
     const struct vendor *vendor = vendor_named(provider->name);
     if (!vendor)
-        vendor = vendor_at(host, port);
+        vendor = vendor_at(host, port, model->name);
     struct quirks quirks = vendor ? vendor->quirks : (struct quirks){0};
 
     /* These follow the model, whoever serves it. */
     if (has_any(model->name, mistral_models))
         quirks.short_call_ids = quirks.no_user_after_tool = true;
-    if (has_any(model->name, claude_without_schemas))
+    int claude = claude_version(model->name);
+    if (claude && claude <= CLAUDE(4, 0))
         quirks.schema_form = SCHEMA_UNSUPPORTED;
     quirks.no_encrypted_reasoning = has_any(model->name, gpt_without_reasoning);
-    quirks.cache_marks = g_str_equal(provider->name, "openrouter") && strstr(model->name, "claude");
+    quirks.cache_marks = vendor == vendor_named("openrouter") && strstr(model->name, "claude");
     quirks.splits_nullable_enums = provider->api == API_ANTHROPIC || strstr(model->name, "claude");
     bool is_bedrock = g_str_has_prefix(host, "bedrock-");
-    quirks.old_anthropic_version = is_bedrock && has_any(model->name, claude_before_4_7);
+    quirks.old_anthropic_version = is_bedrock && claude && claude < CLAUDE(4, 7);
     return quirks;
 }

@@ -11,9 +11,17 @@ enum schema_form {
     SCHEMA_UNSUPPORTED,
 };
 
+/* How a server that speaks openai-chat is told the effort. */
+enum effort_form {
+    EFFORT_AS_FIELD,    /* reasoning_effort */
+    EFFORT_IN_OBJECT,   /* reasoning.effort */
+    EFFORT_WITH_SWITCH, /* reasoning_effort, but thinking.type turns reasoning off */
+};
+
 /* With every field zero, a request has the form that most servers accept. */
 struct quirks {
     enum schema_form schema_form;
+    enum effort_form effort_form;
     bool schema_with_tools;      /* takes a schema and tools in one request */
     bool shows_schema;           /* the model reads a strict schema, and is not only held to it */
     bool max_completion_tokens;  /* in place of max_tokens */
@@ -31,4 +39,8 @@ struct quirks {
 };
 
 struct quirks vendor_quirks(const struct model *model);
+
+#define CLAUDE(major, minor) (100 * (major) + (minor))
+/* The generation in a model's name, as CLAUDE() gives it. 0 if the name shows none. */
+int claude_version(const char *name);
 #endif

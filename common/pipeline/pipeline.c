@@ -13,6 +13,13 @@ const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *
     return NULL;
 }
 
+const struct model *agent_model(const struct agent *agent, size_t index)
+{
+    if (!index)
+        return agent->model;
+    return index <= agent->fallbacks.count ? &agent->fallbacks.items[index - 1] : NULL;
+}
+
 bool tool_uses_files(const struct tool *tool)
 {
     return !tool->url &&
@@ -126,8 +133,9 @@ static int check_worst_case(const struct model *model, struct error *err)
 int pipeline_check_prices(const struct pipeline *pipeline, struct error *err)
 {
     EACH (agent, pipeline->agents)
-        if (agent->model && check_worst_case(agent->model, err) < 0)
-            return -1;
+        for (size_t i = 0; agent_model(agent, i); i++)
+            if (check_worst_case(agent_model(agent, i), err) < 0)
+                return -1;
     return 0;
 }
 
@@ -140,6 +148,22 @@ int budget_check_name(const char *name, struct error *err)
                      NAME_BYTES_MAX);
 }
 
+static int check_models(const struct agent *agent, struct error *err)
+{
+    if (agent->fallbacks.count > (agent->model ? FALLBACKS_MAX : 0))
+        return error_set(err, "'%s' may have up to %d fallbacks, and only after a model",
+                         agent->name, FALLBACKS_MAX);
+    for (size_t i = 0; agent_model(agent, i); i++) {
+        const struct model *model = agent_model(agent, i);
+        if (!model->max_tokens || model->max_tokens > CALL_TOKENS_MAX)
+            return error_set(err, "max_tokens of '%s' must be 1 to %d", agent->name,
+                             CALL_TOKENS_MAX);
+        if (model->least_max_tokens > model->max_tokens)
+            return error_set(err, "least_max_tokens of '%s' is above its max_tokens", agent->name);
+    }
+    return 0;
+}
+
 static int check_agent(const struct agent *agent, struct error *err)
 {
     if (!*agent->name || strlen(agent->name) > NAME_BYTES_MAX)
@@ -150,8 +174,8 @@ static int check_agent(const struct agent *agent, struct error *err)
         return error_set(err, "'%s' must have either a model or a command", agent->name);
     if (agent->command && !agent->command->argv.count)
         return error_set(err, "the command of '%s' is empty", agent->name);
-    if (agent->model && (!agent->model->max_tokens || agent->model->max_tokens > CALL_TOKENS_MAX))
-        return error_set(err, "max_tokens of '%s' must be 1 to %d", agent->name, CALL_TOKENS_MAX);
+    if (check_models(agent, err) < 0)
+        return -1;
     if (agent->model && (!agent->max_steps || !agent->reasoning))
         return error_set(err, "'%s' needs max_steps and reasoning", agent->name);
     EACH (tool, agent->tools) {

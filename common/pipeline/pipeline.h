@@ -10,6 +10,10 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err);
 /* NULL if there is none of that name. */
 const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name);
 
+#define FALLBACKS_MAX 8
+/* Its model for 0, and then each fallback in turn. NULL after the last. */
+const struct model *agent_model(const struct agent *agent, size_t index);
+
 bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
 /* The same steps, taken by participants of the same names and kinds. */
 bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);

@@ -13,7 +13,8 @@ static void defaults_are_filled_in(UNUSED void **state)
     const struct agent *a = &pipeline->agents.items[0];
     assert_true(!a->instructions && !a->command && !a->model->temperature.known);
     assert_int_equal(a->timeout_ms, 3600000);
-    assert_int_equal(a->model->max_tokens, 8192);
+    assert_int_equal(a->model->max_tokens, 32000);
+    assert_int_equal(a->model->least_max_tokens, 8192);
     assert_string_equal(a->model->name, "openai/gpt-oss-20b");
     assert_string_equal(a->model->provider->api_key_env, "GROQ_API_KEY");
     assert_int_equal(a->model->provider->idle_timeout_ms, 300000);

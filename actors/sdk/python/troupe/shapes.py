@@ -15,6 +15,7 @@ Duty = Literal["turn", "job", "notify"]
 ChoreKind = Literal["wakeup", "start_job", "note_job"]
 Api = Literal["openai-chat", "openai-responses", "anthropic"]
 Trait = Literal["yes", "no"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 ToolKind = Literal["builtin", "command", "mcp"]
 Reasoning = Literal["tools", "schema"]
 StepKind = Literal["agent", "sequence", "parallel", "repeat", "route", "for_each"]
@@ -125,6 +126,9 @@ class Provider(Shape):
     retries: int
     requests_per_minute: int = 0
     max_concurrent: int = 0
+    retries_set: bool = False
+    patience_ms: int = 0
+    api_key_command: list[str] = many()
 
 
 class Rate(Shape):
@@ -149,6 +153,9 @@ class Model(Shape):
     takes_pdfs: Trait | None = None
     uncapped_reasoning: bool = False
     max_reasoning_tokens: int = 0
+    least_max_tokens: int = 0
+    effort: Effort | None = None
+    request: str | None = None
 
 
 class Sandbox(Shape):
@@ -215,6 +222,7 @@ class Agent(Shape):
     input_json: bool = False
     claude_code: ClaudeCode | None = None
     external: External | None = None
+    fallbacks: list[Model] = many()
 
 
 class Step(Shape):
