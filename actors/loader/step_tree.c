@@ -1,6 +1,6 @@
 #include "actors/loader/step_tree.h"
 
-#include "actors/loader/conditions.h"
+#include "actors/loader/condition_check.h"
 #include "common/base/limits.h"
 #include "common/pipeline/pipeline.h"
 

@@ -1,6 +1,6 @@
-/* conditions.h - checks what a step asks of a reply against that agent's output_schema. */
-#ifndef ACTORS_LOADER_CONDITIONS_H
-#define ACTORS_LOADER_CONDITIONS_H
+/* condition_check.h - checks what a step asks of a reply against that agent's output_schema. */
+#ifndef ACTORS_LOADER_CONDITION_CHECK_H
+#define ACTORS_LOADER_CONDITION_CHECK_H
 #include "actors/loader/map_keys.h"
 
 struct condition {

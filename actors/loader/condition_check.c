@@ -1,4 +1,4 @@
-#include "actors/loader/conditions.h"
+#include "actors/loader/condition_check.h"
 
 #include "actors/loader/nearest.h"
 #include "common/protocol/shape_json.h"
