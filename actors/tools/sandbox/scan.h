@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "actors/runtime/tool_context.h"
+#include "actors/tools/sandbox/folder_walk.h"
 #include "actors/tools/sandbox/path.h"
 #include "actors/tools/sandbox/policy.h"
-#include "actors/tools/sandbox/walk.h"
 
 typedef struct scan {
     struct arena *arena; /* holds every path here and in the policy */

@@ -1,6 +1,6 @@
-/* walk.h - visits a tree of any size, within limits, and never follows a symbolic link. */
-#ifndef ACTORS_TOOLS_SANDBOX_WALK_H
-#define ACTORS_TOOLS_SANDBOX_WALK_H
+/* folder_walk.h - visits a tree of any size, within limits, and never follows a symbolic link. */
+#ifndef ACTORS_TOOLS_SANDBOX_FOLDER_WALK_H
+#define ACTORS_TOOLS_SANDBOX_FOLDER_WALK_H
 #include <dirent.h>
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "actors/tools/sandbox/walk.h"
+#include "actors/tools/sandbox/folder_walk.h"
 
 #include <errno.h>
 #include <fcntl.h>
