@@ -15,7 +15,7 @@ int reference_write(struct cli_commands commands, const char *directory);
 /* The caller frees each text. */
 char *manual_overview(struct cli_commands commands);
 char *manual_page(const struct cli_command *command);
-/* Only the table that packaging/completion.bash consults. */
+/* Only the table that scripts/packaging/completion.bash consults. */
 char *completion_for_bash(struct cli_commands commands);
 char *completion_for_zsh(struct cli_commands commands);
 

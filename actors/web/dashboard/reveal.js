@@ -1,5 +1,6 @@
-// Text for a person who approves it, in which no character is hidden. common/base/reveal.h describes
-// the notation. Here every newline is marked, since a line that wraps looks like one that ends.
+// Text for a person who approves it, in which no character is hidden. common/base/reveal.h
+// describes the notation. Here every newline is marked, since a line that wraps looks like one that
+// ends.
 import { el } from "./dom.js";
 
 const BLANKS = String.raw`\p{Default_Ignorable_Code_Point}\u2800\ufffc\u{16fe4}\u{1d159}`;
