@@ -210,7 +210,7 @@ enum {
     FOR_PROGRAM = FOR_COMMAND | FOR_CLAUDE_CODE,
 };
 
-static const struct participant_kind {
+static const struct kind_syntax {
     unsigned bit;
     const char *marker; /* the key that makes a participant of this kind; the last kind has none */
     const char *label;
@@ -255,9 +255,9 @@ static const struct map_key agent_keys[] = {
     {0},
 };
 
-static const struct participant_kind *kind_of(const struct node *node)
+static const struct kind_syntax *kind_written_in(const struct node *node)
 {
-    const struct participant_kind *kind = kinds;
+    const struct kind_syntax *kind = kinds;
     while (kind->marker && !node_member(node, kind->marker))
         kind++;
     return kind;
@@ -265,13 +265,13 @@ static const struct participant_kind *kind_of(const struct node *node)
 
 /* After map_keys_read, so that a mistyped "command" is reported as that. */
 static int check_keys_apply(struct loader *loader, const struct node *node,
-                            const struct participant_kind *kind)
+                            const struct kind_syntax *kind)
 {
     EACH (member, node->children) {
         unsigned owners = map_keys_find(agent_keys, member->key)->kinds;
         if (!owners || owners & kind->bit)
             continue;
-        const struct participant_kind *owner = kinds;
+        const struct kind_syntax *owner = kinds;
         while (!(owner->bit & (owners & FOR_MODEL ? FOR_MODEL : owners)))
             owner++;
         return loader_fail(
@@ -286,7 +286,7 @@ static int read_agent(struct loader *loader, const struct node *node, struct dra
 {
     if (check_name(loader, node, "agent", node->key) < 0)
         return -1;
-    const struct participant_kind *kind = kind_of(node);
+    const struct kind_syntax *kind = kind_written_in(node);
     draft->agent = (struct agent){.name = node->key, .timeout_ms = kind->timeout_ms};
     g_autofree char *what = g_strdup_printf("agent \"%s\"", node->key);
     if (map_keys_read(loader, node, agent_keys, what, draft) < 0 ||

@@ -175,6 +175,8 @@ static enum flow_state judge_round(struct walk *walk, const struct step *step,
     return FLOW_DONE;
 }
 
+/* `rounds` counts the rounds that are journaled. After a replay `rounds_walked` starts from 0, and
+ * this loop catches up with it without judging those rounds again. */
 static enum flow_state walk_repeat(struct walk *walk, const struct step *step,
                                    const struct message **conversation)
 {
@@ -262,12 +264,14 @@ static enum flow_state walk_item(struct walk *walk, const struct step *step, str
     const struct node_state *item = run_node(walk->run, path);
     struct walk_context *context = walk->context;
     if (!item->begun && !may_begin) {
-        /* Its first turn may already wait for an actor. This walk takes that request back. */
+        /* Its first turn may already wait for an actor. A walk that may start nothing takes that
+         * request back. */
         const struct message *input = item->message;
-        struct walk_context held = {context->core, context->run, context->has_worker};
+        struct walk_context no_starts = {context->core, context->run, context->has_worker};
         if (input)
-            walk_round(&(struct walk){&held, walk->run, walk->path, walk->finals, walk->nesting},
-                       step, (int64_t)index + 1, &input);
+            walk_round(
+                &(struct walk){&no_starts, walk->run, walk->path, walk->finals, walk->nesting},
+                step, (int64_t)index + 1, &input);
         return FLOW_IDLE;
     }
     if (!item->message)
@@ -339,13 +343,32 @@ static enum flow_state walk_for_each(struct walk *walk, const struct step *step,
     return FLOW_DONE;
 }
 
+/* With no default, the compiler reports a kind of step that has no walker. */
+static walker *walker_for(enum step_kind kind)
+{
+    switch (kind) {
+    case STEP_AGENT:
+        return walk_agent;
+    case STEP_SEQUENCE:
+        return walk_sequence;
+    case STEP_PARALLEL:
+        return walk_parallel;
+    case STEP_REPEAT:
+        return walk_repeat;
+    case STEP_ROUTE:
+        return walk_route;
+    case STEP_FOR_EACH:
+        return walk_for_each;
+    case STEP_NONE:
+        break;
+    }
+    g_assert_not_reached();
+}
+
+/* For a step that has a node_state. Once it is done, its saved result stands in for walking it. */
 static enum flow_state walk_nested(struct walk *walk, const struct step *step,
                                    const struct message **conversation)
 {
-    static walker *const walkers[] = {[STEP_PARALLEL] = walk_parallel,
-                                      [STEP_REPEAT] = walk_repeat,
-                                      [STEP_ROUTE] = walk_route,
-                                      [STEP_FOR_EACH] = walk_for_each};
     struct node_state *node = run_node(walk->run, walk->path->str);
     guint finals_from = walk->finals->len;
     if (node->result.conversation) {
@@ -354,7 +377,7 @@ static enum flow_state walk_nested(struct walk *walk, const struct step *step,
         return FLOW_DONE;
     }
     walk->nesting++;
-    enum flow_state state = walkers[step->kind](walk, step, conversation);
+    enum flow_state state = walker_for(step->kind)(walk, step, conversation);
     walk->nesting--;
     if (state == FLOW_DONE)
         node->result = save_result(walk, *conversation, finals_from);

@@ -11,9 +11,10 @@
 #define OVERRUN_MS 10000
 #define NEVER_MS (INT64_MAX / 2)
 
-/* Room for each slot to keep a few participants warm, and for one slot to keep many. */
+/* A worker with more actors than this dismisses a warm one for each that it starts. Each slot can
+ * keep a few participants warm, and a worker with one slot can still keep many. */
 #define ACTORS_PER_SLOT 4
-#define ACTORS_LEAST_ROOM 32
+#define ACTORS_PER_WORKER_LEAST 32
 
 /* How long an actor may stay in each state. */
 static const struct {
@@ -109,7 +110,7 @@ void actor_unoccupy(struct actor *actor)
         actor->activation->live.actor = NULL;
     actor->activation = NULL;
     actor->worker->need_checked = false;
-    actor->waiting_ms = 0;
+    actor->waiting_since_ms = 0;
     actor->run = (struct id){0};
     actor_set_counted(actor, false);
 }
@@ -228,7 +229,7 @@ bool actor_pool_make_room(struct core *core, struct worker *worker)
 {
     bool is_full = g_hash_table_size(core->scheduler->actors) >= core->settings.actors_max;
     bool is_crowded =
-        worker->actor_count >= MAX(worker->slots * ACTORS_PER_SLOT, ACTORS_LEAST_ROOM);
+        worker->actor_count >= MAX(worker->slots * ACTORS_PER_SLOT, ACTORS_PER_WORKER_LEAST);
     if ((is_full || is_crowded) && worker->warm.length) {
         actor_dismiss(core, g_queue_peek_head(&worker->warm));
         return true;
@@ -250,7 +251,7 @@ void actor_pool_cool_down(struct core *core, const struct run *run)
 static bool is_overdue(const struct core *core, const struct actor *actor)
 {
     int64_t extra_ms = actor->state == ACTOR_LEASED ? actor->activation->live.waited_ms : 0;
-    return !actor->waiting_ms && core->now.monotonic_ms >= actor->deadline_ms + extra_ms;
+    return !actor->waiting_since_ms && core->now.monotonic_ms >= actor->deadline_ms + extra_ms;
 }
 
 void actor_pool_tick(struct core *core, GPtrArray *stuck)

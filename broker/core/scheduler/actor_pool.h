@@ -33,9 +33,9 @@ struct actor {
     char *parking_key;
     struct run *delayed_run; /* that is not at rest until this actor has exited */
     GList warm_link, pool_link;
-    int64_t ordered_ms;  /* when its last order was sent */
-    int64_t deadline_ms; /* for leaving its state */
-    int64_t waiting_ms;  /* since when it has waited for a person with its lease held, or 0 */
+    int64_t ordered_ms;       /* when its last order was sent */
+    int64_t deadline_ms;      /* for leaving its state */
+    int64_t waiting_since_ms; /* for a person, with its lease held; or 0 */
     const char *kill_reason;
 };
 

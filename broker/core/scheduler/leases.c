@@ -99,7 +99,7 @@ void leases_halt(struct core *core, struct activation *activation)
     struct actor *actor = activation->live.actor;
     if (!actor || actor->state != ACTOR_LEASED)
         return;
-    actor->waiting_ms = 0;
+    actor->waiting_since_ms = 0;
     actor_set_state(core, actor, ACTOR_HALTING);
     actor_send_order(core, actor);
 }
@@ -113,11 +113,11 @@ bool leases_track_approval_wait(struct core *core, struct activation *activation
 {
     struct actor *actor = activation->live.actor;
     bool waits = activation->pending_approvals && actor->state == ACTOR_LEASED;
-    if (waits == (actor->waiting_ms != 0))
+    if (waits == (actor->waiting_since_ms != 0))
         return waits;
     if (!waits)
-        activation->live.waited_ms += core->now.monotonic_ms - actor->waiting_ms;
-    actor->waiting_ms = waits ? MAX(core->now.monotonic_ms, 1) : 0;
+        activation->live.waited_ms += core->now.monotonic_ms - actor->waiting_since_ms;
+    actor->waiting_since_ms = waits ? MAX(core->now.monotonic_ms, 1) : 0;
     actor_set_counted(actor, !waits);
     return waits;
 }

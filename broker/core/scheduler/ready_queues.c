@@ -3,6 +3,7 @@
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/worker_match.h"
 
+/* How many actors a private worker starts at a time: this many, or more once it is busy. */
 #define STARTING_LEAST 4
 #define BUSY_SLOTS_PER_START 12
 
