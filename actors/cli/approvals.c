@@ -16,16 +16,10 @@ static int by_age(const void *a, const void *b)
 static int fetch_pending(struct client *client, GArray *rows, struct arena *arena,
                          struct error *err)
 {
-    struct msg request = {.type = MSG_APPROVALS};
-    for (struct msg answer;;) {
-        if (client_ask(client, request, &answer, arena, err) < 0)
-            return -1;
-        g_array_append_vals(rows, answer.pending.requests.items,
-                            (guint)answer.pending.requests.count);
-        if (!answer.pending.more)
-            break;
-        request.approvals.after = g_array_index(rows, struct approval_row, rows->len - 1).id;
-    }
+    struct msg answer;
+    if (client_ask_all(client, (struct msg){.type = MSG_APPROVALS}, &answer, arena, err) < 0)
+        return -1;
+    g_array_append_vals(rows, answer.pending.requests.items, (guint)answer.pending.requests.count);
     g_array_sort(rows, by_age);
     return 0;
 }

@@ -22,7 +22,7 @@
 
 /* A row whose run has been submitted and has not stopped. */
 struct open_row {
-    int64_t request;
+    struct batch *batch;
     size_t index;
     struct id run;
     bool accepted;
@@ -34,7 +34,7 @@ struct batch {
     struct msg_submit submit;
     struct batch_row_list rows;
     size_t jobs;
-    GHashTable *open;  /* struct open_row, by request */
+    GHashTable *open;  /* the set of struct open_row */
     char **lines;      /* for each row: its result, from when it is known until it is printed */
     size_t held_bytes; /* in those lines */
     size_t started, printed, done, not_done;
@@ -48,12 +48,6 @@ struct batch {
     bool shows_progress;
     int64_t redraw_ms;
 };
-
-static void ask(struct batch *batch, struct open_row *row, struct msg request)
-{
-    row->request = link_request(batch->client->link, request);
-    g_hash_table_insert(batch->open, &row->request, row);
-}
 
 /* The workspace is part of the question only for a pipeline that can look at it. */
 static bool depends_on_workspace(const struct pipeline *pipeline)
@@ -107,28 +101,11 @@ static int set_budget(struct batch *batch, struct arena *arena, struct error *er
                       &(struct msg){0}, arena, err);
 }
 
-static void start_rows(struct batch *batch)
-{
-    while (!batch->halted && batch->started < batch->rows.count &&
-           g_hash_table_size(batch->open) < batch->jobs && batch->held_bytes < HELD_BYTES_MAX) {
-        const struct batch_row *input = &batch->rows.items[batch->started];
-        struct open_row *row = g_new(struct open_row, 1);
-        *row = (struct open_row){.index = batch->started++};
-        struct id id = id_random();
-        struct msg request = {.type = MSG_SUBMIT, .run = id.text, .submit = batch->submit};
-        g_autofree char *key = batch->options->name ? key_of(batch, input->key) : NULL;
-        row->run = id;
-        request.submit.task = input->task;
-        request.submit.key = key;
-        ask(batch, row, request);
-    }
-}
-
 static void interrupt_row(struct batch *batch, const struct open_row *row)
 {
     if (row->accepted)
-        link_request(batch->client->link,
-                     (struct msg){.type = MSG_INTERRUPT, .run = row->run.text});
+        client_send(batch->client, (struct msg){.type = MSG_INTERRUPT, .run = row->run.text},
+                    ONE_PAGE, NULL, NULL);
 }
 
 static void keep_result(struct batch *batch, size_t index, const struct msg_result *page,
@@ -162,54 +139,59 @@ static bool should_stay(const struct batch *batch, const struct result *result)
            (result->status == RUN_WAITING && batch->options->wait && !batch->halted);
 }
 
-static int take_answer(struct batch *batch, const struct msg *answer, struct arena *arena,
-                       struct error *err)
+static answer_handler on_row_answer;
+
+static void ask_for_result(struct open_row *row, int64_t after)
 {
-    g_autofree struct open_row *row = g_hash_table_lookup(batch->open, &answer->id);
-    if (!row) {
-        obstacle_take(&batch->obstacle, answer);
-        return 0;
-    }
-    g_hash_table_steal(batch->open, &answer->id);
-    struct msg_show show = {.wait = true, .notified = true, .brief = !batch->options->full};
+    struct msg_show show = {
+        .wait = true, .after = after, .notified = true, .brief = !row->batch->options->full};
+    client_send(row->batch->client,
+                (struct msg){.type = MSG_SHOW, .run = row->run.text, .show = show}, ALL_PAGES,
+                on_row_answer, row);
+}
+
+static void on_row_answer(void *context, const struct msg *answer)
+{
+    struct open_row *row = context;
+    struct batch *batch = row->batch;
     if (answer->type == MSG_OK) {
         row->accepted = true;
         batch->taken_up += !g_str_equal(row->run.text, answer->run);
         g_strlcpy(row->run.text, answer->run, sizeof row->run.text);
         if (batch->interrupted)
             interrupt_row(batch, row);
-        ask(batch, g_steal_pointer(&row),
-            (struct msg){.type = MSG_SHOW, .run = answer->run, .show = show});
+        ask_for_result(row, 0);
     } else if (answer->type == MSG_RESULT && should_stay(batch, answer->result.result)) {
-        show.after = answer->result.run_seq;
-        ask(batch, g_steal_pointer(&row),
-            (struct msg){.type = MSG_SHOW, .run = answer->result.result->id, .show = show});
+        ask_for_result(row, answer->result.run_seq);
     } else if (answer->type == MSG_RESULT) {
-        const struct msg_result *page =
-            client_complete_result(batch->client, answer->result, show, arena, err);
-        if (!page)
-            return -1;
-        keep_result(batch, row->index, page, arena);
+        g_autoptr(Arena) arena = arena_create();
+        keep_result(batch, row->index, &answer->result, arena);
+        g_hash_table_remove(batch->open, row);
     } else {
         /* What is refused for one row, as by a broker that is stopping, is refused for all. */
         batch->lines[row->index] = g_strdup("");
         batch->halted = true;
         batch->status = EXIT_FAILED;
         error_set(&batch->first_trouble, "%s", answer->refused.error);
+        g_hash_table_remove(batch->open, row);
     }
-    return 0;
 }
 
-static int take_answers(struct batch *batch, struct error *err)
+static void start_rows(struct batch *batch)
 {
-    for (;;) {
-        g_autoptr(Arena) arena = arena_create();
-        struct msg answer;
-        int found = client_read(batch->client, &answer, arena, err);
-        if (found <= 0)
-            return found;
-        if (take_answer(batch, &answer, arena, err) < 0)
-            return -1;
+    while (!batch->halted && batch->started < batch->rows.count &&
+           g_hash_table_size(batch->open) < batch->jobs && batch->held_bytes < HELD_BYTES_MAX) {
+        const struct batch_row *input = &batch->rows.items[batch->started];
+        struct open_row *row = g_new(struct open_row, 1);
+        *row = (struct open_row){batch, .index = batch->started++};
+        struct id id = id_random();
+        struct msg request = {.type = MSG_SUBMIT, .run = id.text, .submit = batch->submit};
+        g_autofree char *key = batch->options->name ? key_of(batch, input->key) : NULL;
+        row->run = id;
+        request.submit.task = input->task;
+        request.submit.key = key;
+        g_hash_table_add(batch->open, row);
+        client_send(batch->client, request, ONE_PAGE, on_row_answer, row);
     }
 }
 
@@ -264,7 +246,7 @@ static int work_through(struct batch *batch, struct error *err)
             break;
         }
         struct poll_item watches[] = {{.fd = interrupt_fd}, {.fd = worker_fd}};
-        if (client_wait(batch->client, watches, G_N_ELEMENTS(watches), REDRAW_MS, err) < 0)
+        if (client_poll(batch->client, NULL, watches, G_N_ELEMENTS(watches), REDRAW_MS, err) < 0)
             return -1;
         if (watches[0].ready && interrupt_take(interrupt_fd)) {
             batch->interrupted = batch->halted = true;
@@ -275,8 +257,6 @@ static int work_through(struct batch *batch, struct error *err)
             batch->halted = true;
             worker_fd = -1;
         }
-        if (take_answers(batch, err) < 0)
-            return -1;
         print_ready_lines(batch);
     }
     return 0;
@@ -321,7 +301,7 @@ int cli_batch(const struct options *options, struct arena *arena)
     batch.client = client;
     if (!client || set_budget(&batch, arena, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
-    g_autoptr(GHashTable) open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    g_autoptr(GHashTable) open = g_hash_table_new_full(NULL, NULL, g_free, NULL);
     batch.submit.worker = client_worker(client, &err);
     batch.open = open;
     batch.lines = arena_new(arena, char *, batch.rows.count);

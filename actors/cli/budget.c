@@ -4,7 +4,7 @@
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
-#include "actors/client/client.h"
+#include "actors/client/blocking.h"
 #include "common/pipeline/pipeline.h"
 
 static int read_terms(const struct options *options, struct budget_terms *terms, struct error *err)
@@ -44,21 +44,6 @@ static int read_change(const struct options *options, struct msg *change,
     return 0;
 }
 
-static int fetch(struct client *client, const char *name, GArray *rows, struct arena *arena,
-                 struct error *err)
-{
-    struct msg request = {.type = MSG_BUDGET_SHOW, .budget_show = {name}};
-    for (struct msg answer;;) {
-        if (client_ask(client, request, &answer, arena, err) < 0)
-            return -1;
-        g_array_append_vals(rows, answer.budgets.budgets.items,
-                            (guint)answer.budgets.budgets.count);
-        if (!answer.budgets.more)
-            return 0;
-        request.budget_show.after = g_array_index(rows, struct budget_row, rows->len - 1).name;
-    }
-}
-
 static void print_table(struct budget_row_list rows, struct arena *arena)
 {
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
@@ -85,14 +70,15 @@ int cli_budget(const struct options *options, struct arena *arena)
         return complain(EXIT_USAGE, "%s", err.text);
     const char *name = options->operands.count > 1 ? options->operands.items[1] : NULL;
     g_autoptr(Client) client = client_open(0, &err);
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct budget_row));
+    struct msg show = {.type = MSG_BUDGET_SHOW, .budget_show = {name}};
     struct msg answer = {0};
     if (!client || (change.type && client_ask(client, change, &answer, arena, &err) < 0) ||
-        fetch(client, name, found, arena, &err) < 0) {
-        bool is_invalid = answer.type == MSG_REFUSED && answer.refused.code == REFUSAL_INVALID;
+        client_ask_all(client, show, &answer, arena, &err) < 0) {
+        bool is_invalid =
+            change.type && answer.type == MSG_REFUSED && answer.refused.code == REFUSAL_INVALID;
         return complain(is_invalid ? EXIT_USAGE : EXIT_FAILED, "%s", err.text);
     }
-    struct budget_row_list rows = {(const void *)found->data, found->len};
+    struct budget_row_list rows = answer.budgets.budgets;
     if (options->json && name)
         print_json(shape_to_json(budget_row_shape(), rows.items));
     else if (options->json)

@@ -9,15 +9,13 @@
 #include "actors/cli/session.h"
 #include "common/base/text.h"
 
-#define WAIT_SLICE_MS 250
-
 struct chat {
     struct session session;
     struct line_editor *editor;
     int interrupt_fd;
     int64_t seen_run_seq; /* as of the last rest */
     int64_t reported_seq; /* where the last turn that was reported ended */
-    int64_t news_request; /* is answered when the run has more than that */
+    bool has_changed;     /* the run has gone past seen_run_seq */
     enum run_status status;
     int last_exit; /* of the first thing that went wrong */
     bool over;
@@ -35,24 +33,38 @@ static enum editor_event await_key(void *context)
     struct chat *chat = context;
     struct session *session = &chat->session;
     for (;;) {
-        g_autoptr(Arena) arena = arena_create();
         struct error err;
-        struct msg answer;
         struct poll_item watches[] = {
             {session->feed->socket}, {.fd = chat->interrupt_fd}, {.fd = STDIN_FILENO}};
-        int found = client_read(session->client, &answer, arena, &err);
-        if (found < 0 || (!found && client_wait(session->client, watches, G_N_ELEMENTS(watches),
-                                                WAIT_SLICE_MS, &err) < 0)) {
+        if (!chat->has_changed && client_poll(session->client, NULL, watches, G_N_ELEMENTS(watches),
+                                              CLIENT_POLL_MS, &err) < 0) {
             give_up(chat, &err);
             return EDITOR_SUSPEND;
         }
-        if (watches[0].ready || (found && answer.id == chat->news_request))
+        if (watches[0].ready || chat->has_changed) {
+            chat->has_changed = false;
             return EDITOR_SUSPEND;
+        }
         if (watches[1].ready && interrupt_take(chat->interrupt_fd))
             return EDITOR_DISCARD;
         if (watches[2].ready)
             return EDITOR_KEY;
     }
+}
+
+static void on_change(void *context, UNUSED const struct msg *answer)
+{
+    ((struct chat *)context)->has_changed = true;
+}
+
+static void watch_for_change(struct chat *chat, int64_t run_seq)
+{
+    struct msg request = {.type = MSG_SHOW,
+                          .run = chat->session.run,
+                          .show = {.wait = true, .after = run_seq, .bare = true}};
+    chat->has_changed = false;
+    client_cancel(chat->session.client, chat);
+    client_send(chat->session.client, request, ONE_PAGE, on_change, chat);
 }
 
 static void report_rest(struct chat *chat, const struct msg_result *page, struct arena *arena)
@@ -90,11 +102,7 @@ static void settle(struct chat *chat, bool through_sleep)
         (status != chat->status && status != RUN_IDLE && status != RUN_SLEEPING))
         report_rest(chat, page, arena);
     if (page->run_seq != chat->seen_run_seq && line_editor_is_interactive(chat->editor))
-        chat->news_request = link_request(
-            session->client->link,
-            (struct msg){.type = MSG_SHOW,
-                         .run = session->run,
-                         .show = {.wait = true, .after = page->run_seq, .bare = true}});
+        watch_for_change(chat, page->run_seq);
     chat->seen_run_seq = page->run_seq;
     chat->reported_seq = turn_seq;
     chat->status = status;

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "actors/cli/print.h"
-#include "actors/client/client.h"
+#include "actors/client/blocking.h"
 #include "actors/loader/providers.h"
 #include "actors/tools/sandbox/probe.h"
 #include "common/host/process.h"

@@ -11,7 +11,7 @@
 
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
-#include "actors/client/client.h"
+#include "actors/client/blocking.h"
 #include "common/base/clock.h"
 #include "common/host/process.h"
 #include "common/host/settings.h"

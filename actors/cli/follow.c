@@ -9,7 +9,6 @@
 #include "actors/cli/question.h"
 #include "common/base/clock.h"
 
-#define WAIT_SLICE_MS 250
 #define OBSTACLE_CHECK_MS 1000
 
 static int interrupt_event = -1;
@@ -37,33 +36,34 @@ bool interrupt_take(int interrupt_fd)
     return eventfd_read(interrupt_fd, &count) == 0;
 }
 
+static void on_obstacle(void *context, const struct msg *answer)
+{
+    struct obstacle_watch *watch = context;
+    const char *obstacle = answer->type == MSG_RESULT ? answer->result.result->obstacle : NULL;
+    if (obstacle && g_str_hash(obstacle) != watch->printed_hash) {
+        complain(0, "waiting: %s", obstacle);
+        watch->printed_hash = g_str_hash(obstacle);
+    }
+    watch->is_asking = false;
+}
+
 void obstacle_ask(struct obstacle_watch *watch, struct client *client, const char *run)
 {
     int64_t now_ms = clock_monotonic_ms();
-    if (watch->request || now_ms < watch->due_ms)
+    if (watch->is_asking || now_ms < watch->due_ms)
         return;
-    if (watch->due_ms)
-        watch->request = link_request(
-            client->link, (struct msg){.type = MSG_SHOW, .run = run, .show.bare = true});
+    /* The first call only starts the clock, so a short run costs no request. */
+    watch->is_asking = watch->due_ms != 0;
+    if (watch->is_asking)
+        client_send(client, (struct msg){.type = MSG_SHOW, .run = run, .show.bare = true}, ONE_PAGE,
+                    on_obstacle, watch);
     watch->due_ms = now_ms + OBSTACLE_CHECK_MS;
-}
-
-void obstacle_take(struct obstacle_watch *watch, const struct msg *answer)
-{
-    if (answer->id != watch->request)
-        return;
-    const char *obstacle = answer->type == MSG_RESULT ? answer->result.result->obstacle : NULL;
-    if (obstacle && g_str_hash(obstacle) != watch->said) {
-        complain(0, "waiting: %s", obstacle);
-        watch->said = g_str_hash(obstacle);
-    }
-    watch->request = 0;
 }
 
 struct following {
     const struct follow *follow;
     struct msg_show show;
-    int64_t request; /* for the next result */
+    struct future result;
     struct question *question;
     struct obstacle_watch obstacle;
     bool interrupted, asks;
@@ -74,9 +74,10 @@ static void ask_for_result(struct following *following, int64_t after)
 {
     following->show.wait = true;
     following->show.after = after;
-    following->request = link_request(
-        following->follow->client->link,
-        (struct msg){.type = MSG_SHOW, .run = following->follow->run, .show = following->show});
+    client_send_for(
+        following->follow->client,
+        (struct msg){.type = MSG_SHOW, .run = following->follow->run, .show = following->show},
+        ALL_PAGES, &following->result);
 }
 
 /* Results that are on their way may be from before what this command has just done. */
@@ -99,53 +100,31 @@ static void interrupt(struct following *following)
     const struct follow *follow = following->follow;
     following->interrupted = true;
     following->show.notified = false;
-    link_request(follow->client->link, (struct msg){.type = MSG_INTERRUPT, .run = follow->run});
+    client_send(follow->client, (struct msg){.type = MSG_INTERRUPT, .run = follow->run}, ONE_PAGE,
+                NULL, NULL);
     drop_question(following);
 }
 
-static int await_answer(struct following *following, struct msg *answer, struct arena *arena,
-                        struct error *err)
+/* The result once the run has stopped with a run_seq past `after`. */
+static const struct msg_result *await_stop(struct following *following, int64_t after,
+                                           struct arena *arena, struct error *err)
 {
     const struct follow *follow = following->follow;
-    for (;;) {
-        if (follow->feed && feed_pump(follow->feed, err) < 0)
-            return -1;
-        g_autoptr(Arena) scratch = arena_create();
-        int found = client_read(follow->client, answer, scratch, err);
-        if (found > 0 && answer->id == following->request) {
-            if (answer->type == MSG_REFUSED)
-                return error_set(err, "%s", answer->refused.error);
-            answer->result = *COPY(arena, msg_result, &answer->result);
-            return 0;
-        }
-        if (found < 0)
-            return -1;
-        if (found)
-            obstacle_take(&following->obstacle, answer);
+    following->result.arena = arena;
+    ask_for_result(following, after);
+    while (!following->result.is_ready) {
         obstacle_ask(&following->obstacle, follow->client, follow->run);
-        struct poll_item watches[] = {{follow->feed ? follow->feed->socket : NULL, -1},
-                                      {.fd = follow->interrupt_fd},
+        struct poll_item watches[] = {{.fd = follow->interrupt_fd},
                                       {.fd = following->question ? question_terminal() : -1}};
-        if (!found &&
-            client_wait(follow->client, watches, G_N_ELEMENTS(watches), WAIT_SLICE_MS, err) < 0)
-            return -1;
-        if (watches[1].ready && interrupt_take(follow->interrupt_fd))
+        if (client_poll(follow->client, follow->feed, watches, G_N_ELEMENTS(watches),
+                        CLIENT_POLL_MS, err) < 0)
+            return NULL;
+        if (watches[0].ready && interrupt_take(follow->interrupt_fd))
             interrupt(following);
-        else if (watches[2].ready)
+        else if (watches[1].ready)
             read_terminal(following);
     }
-}
-
-static const struct msg_result *await_rest(struct following *following, struct arena *arena,
-                                           struct error *err)
-{
-    const struct follow *follow = following->follow;
-    struct msg answer;
-    if (await_answer(following, &answer, arena, err) < 0)
-        return NULL;
-    if (follow->feed && (feed_pump(follow->feed, err) < 0 || feed_catch_up(follow->feed, err) < 0))
-        return NULL;
-    return client_complete_result(follow->client, answer.result, following->show, arena, err);
+    return client_take_result(&following->result, follow->feed, err);
 }
 
 static void put_question(struct following *following, const struct result *result)
@@ -183,8 +162,7 @@ const struct msg_result *follow_run(const struct follow *follow, struct arena *a
                                     struct error *err)
 {
     struct following following = {follow, follow->show, .asks = follow->asks};
-    ask_for_result(&following, 0);
-    const struct msg_result *page = await_rest(&following, arena, err);
+    const struct msg_result *page = await_stop(&following, 0, arena, err);
     g_autoptr(Arena) latest = NULL;
     /* This can go on for weeks, so nothing here grows with the run. */
     while (page) {
@@ -196,11 +174,13 @@ const struct msg_result *follow_run(const struct follow *follow, struct arena *a
             break;
         following.show.bare = true;
         following.show.notified = !stays;
-        ask_for_result(&following, stays ? page->run_seq : 0);
+        int64_t after = stays ? page->run_seq : 0;
         arena_destroy(latest);
         latest = arena_create();
-        page = await_rest(&following, latest, err);
+        page = await_stop(&following, after, latest, err);
     }
+    client_cancel(follow->client, &following.result);
+    client_cancel(follow->client, &following.obstacle);
     question_destroy(following.question);
     if (!page || !latest)
         return page;

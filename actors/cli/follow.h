@@ -1,7 +1,7 @@
 /* follow.h - staying with a run until it has no more for this command. */
 #ifndef ACTORS_CLI_FOLLOW_H
 #define ACTORS_CLI_FOLLOW_H
-#include "actors/client/feed.h"
+#include "actors/client/blocking.h"
 
 /* What to do when the run waits for a person. */
 enum patience {
@@ -28,13 +28,13 @@ const struct msg_result *follow_run(const struct follow *follow, struct arena *a
 
 /* Says on standard error, once, why no worker of a fleet can take a run. Start it zeroed. */
 struct obstacle_watch {
-    int64_t request, due_ms;
-    unsigned said; /* a hash of the last */
+    bool is_asking;
+    int64_t due_ms;
+    unsigned printed_hash; /* of the last reason that was printed */
 };
 
-/* Call the first often, and the second with every answer that is not otherwise wanted. */
+/* Call it on each pass of the loop. The watch is the context of a request to the client. */
 void obstacle_ask(struct obstacle_watch *watch, struct client *client, const char *run);
-void obstacle_take(struct obstacle_watch *watch, const struct msg *answer);
 
 /* From now on the next Ctrl-C makes this descriptor readable. */
 int interrupt_catch(void);

@@ -8,7 +8,7 @@
 #include "actors/cli/request.h"
 #include "actors/cli/table.h"
 #include "actors/cli/timeline.h"
-#include "actors/client/client.h"
+#include "actors/client/blocking.h"
 #include "common/base/clock.h"
 
 #define NAME_COLUMNS 24

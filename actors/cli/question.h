@@ -1,7 +1,7 @@
 /* question.h - asking the person at the terminal about one request, a line at a time. */
 #ifndef ACTORS_CLI_QUESTION_H
 #define ACTORS_CLI_QUESTION_H
-#include "actors/client/client.h"
+#include "actors/client/blocking.h"
 
 enum question_state {
     QUESTION_OPEN,

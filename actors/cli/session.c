@@ -18,11 +18,9 @@ int session_show(struct session *session, const struct msg_result *page)
     struct feed_handlers handlers = live_handlers(&session->live);
     if (!is_terminal(stderr) || session->options->detach)
         return EXIT_DONE;
-    session->feed = feed_open(session->client, session->run, page ? page->seq : 0, &handlers, &err);
-    if (!session->feed)
-        return complain(EXIT_FAILED, "%s", err.text);
-    session->feed->run_seq = page ? page->run_seq : 0;
-    return EXIT_DONE;
+    session->feed = feed_open(session->client, session->run, page ? page->seq : 0,
+                              page ? page->run_seq : 0, &handlers, &err);
+    return session->feed ? EXIT_DONE : complain(EXIT_FAILED, "%s", err.text);
 }
 
 static int ask(struct session *session, struct msg request)

@@ -40,6 +40,7 @@ struct timeline {
     GPtrArray *rows;
     GHashTable *by_id; /* turns and calls */
     int64_t start_ms, end_ms;
+    struct spans *spans; /* while the history is read */
 };
 
 static const char *title_of(struct timeline *timeline, const struct span *span)
@@ -82,29 +83,20 @@ static void on_span(void *context, const struct span *span)
     g_ptr_array_add(timeline->rows, row);
 }
 
+static void on_record(void *context, const struct record *record)
+{
+    struct timeline *timeline = context;
+    timeline->start_ms = timeline->start_ms ? timeline->start_ms : record->time;
+    timeline->end_ms = record->time;
+    spans_feed(timeline->spans, record);
+}
+
 static int read_history(struct timeline *timeline, struct client *client,
                         const struct msg_result *page, struct error *err)
 {
-    g_autoptr(Spans) spans = spans_create(0, on_span, timeline);
-    struct msg request = {.type = MSG_HISTORY, .run = page->result->id};
-    for (bool more = true; more && request.history.after < page->seq;) {
-        g_autoptr(Arena) arena = arena_create();
-        struct msg answer;
-        if (client_ask(client, request, &answer, arena, err) < 0)
-            return -1;
-        EACH (event, answer.events.events) {
-            struct record record;
-            if (record_unpack(*event, &record, arena, err) < 0)
-                return -1;
-            request.history.after = record.seq;
-            if (record.run_seq > page->run_seq)
-                break;
-            timeline->start_ms = timeline->start_ms ? timeline->start_ms : record.time;
-            timeline->end_ms = record.time;
-            spans_feed(spans, &record);
-        }
-        more = answer.events.more;
-    }
+    g_autoptr(Spans) spans = timeline->spans = spans_create(0, on_span, timeline);
+    if (client_read_history(client, page->result->id, page->seq, on_record, timeline, err) < 0)
+        return -1;
     /* The bars of a run at rest stop at its last record, or the rest would dwarf the work. */
     int64_t now_ms = clock_wall_ms();
     if (page->result->status == RUN_RUNNING)

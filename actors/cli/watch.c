@@ -6,7 +6,6 @@
 #include "actors/cli/follow.h"
 #include "actors/cli/print.h"
 
-#define WAIT_SLICE_MS 250
 #define VALUE_COLUMNS 72
 
 static void print_record_json(UNUSED void *context, const struct record *record)
@@ -56,14 +55,9 @@ static void print_record_line(UNUSED void *context, const struct record *record)
 
 static int watch_everything(struct client *client, struct feed *feed, struct error *err)
 {
-    while (!feed->broker_stopping) {
-        struct msg ignored;
-        g_autoptr(Arena) arena = arena_create();
-        if (client_read(client, &ignored, arena, err) < 0 ||
-            client_wait(client, &(struct poll_item){feed->socket}, 1, WAIT_SLICE_MS, err) < 0 ||
-            feed_pump(feed, err) < 0)
+    while (!feed->broker_stopping)
+        if (client_poll(client, feed, NULL, 0, CLIENT_POLL_MS, err) < 0)
             return -1;
-    }
     return 0;
 }
 
@@ -77,10 +71,10 @@ int cli_watch(const struct options *options, struct arena *arena)
         return complain(EXIT_FAILED, "%s", err.text);
     struct feed_handlers handlers = {options->json ? print_record_json : print_record_line,
                                      options->json && options->deltas ? print_delta_json : NULL};
-    g_autoptr(Feed) feed = feed_open(client, run, MAX(options->from - 1, 0), &handlers, &err);
+    g_autoptr(Feed) feed = feed_open(client, run, MAX(options->from - 1, 0), 0, &handlers, &err);
     struct follow follow = {client,           run, feed, -1, .patience = PATIENCE_WITH_WORKER,
                             .show.bare = true};
-    bool watched = feed && feed_catch_up(feed, &err) == 0 &&
+    bool watched = feed && client_catch_up(feed, &err) == 0 &&
                    (run ? follow_run(&follow, arena, &err) != NULL
                         : watch_everything(client, feed, &err) == 0);
     return watched ? EXIT_DONE : complain(EXIT_FAILED, "%s", err.text);

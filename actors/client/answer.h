@@ -1,7 +1,7 @@
 /* answer.h - giving a person's answer to one request. */
 #ifndef ACTORS_CLIENT_ANSWER_H
 #define ACTORS_CLIENT_ANSWER_H
-#include "actors/client/client.h"
+#include "actors/client/blocking.h"
 
 /* Fails if edited arguments are not right for the request's tool, as far as can be told here. */
 int answer_check_arguments(const struct pipeline *pipeline, const struct approval_row *request,

@@ -1,24 +1,50 @@
 #include "actors/client/client.h"
 
-#include <string.h>
 #include <unistd.h>
 
+#include "actors/client/paging.h"
 #include "common/base/clock.h"
+#include "common/base/each.h"
 #include "common/base/id.h"
 #include "common/host/settings.h"
 #include "common/transport/context.h"
 
 #define WELCOME_TIMEOUT_MS 60000
 #define REMOTE_WELCOME_TIMEOUT_MS 15000
-#define WAIT_SLICE_MS 250
+/* So that a flood of answers cannot keep the caller from its other work. */
+#define RECEIVE_MESSAGES_MAX 64
+
+struct request {
+    int64_t id; /* of the page that is awaited */
+    answer_handler *handler;
+    void *context;
+    struct future *future; /* instead of a handler */
+    size_t join_bytes;
+    struct msg next_page; /* the request, kept only if pages are to be joined */
+    struct pages pages;
+    struct msg answer;
+    struct arena *arena; /* holds what these messages point to */
+};
+
+static void request_destroy(void *data)
+{
+    struct request *request = data;
+    pages_finish(&request->pages, request->arena);
+    arena_destroy(request->arena);
+    g_free(request);
+}
 
 struct client *client_open(int64_t worker_slots, struct error *err)
 {
     struct client *client = g_new(struct client, 1);
-    *client = (struct client){.presence_fd = -1, .opened_ms = clock_monotonic_ms()};
+    *client = (struct client){
+        .presence_fd = -1,
+        .opened_ms = clock_monotonic_ms(),
+        .in_flight = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, request_destroy)};
     struct id id = id_random();
-    struct settings checked_for_the_others;
-    if (settings_read(&checked_for_the_others, err) == 0 && transport_start(err) == 0 &&
+    /* Read only to report a bad setting here, and not in the log of the broker or the worker. */
+    struct settings settings;
+    if (settings_read(&settings, err) == 0 && transport_start(err) == 0 &&
         (client->uplink = uplink_open(NULL, err))) {
         client->home = client->uplink->home;
         client->on_fleet = client->uplink->to_fleet;
@@ -33,47 +59,139 @@ struct client *client_open(int64_t worker_slots, struct error *err)
     return NULL;
 }
 
-static void free_packed(void *packed)
-{
-    g_string_free(packed, TRUE);
-}
-
 void client_close(struct client *client)
 {
     if (!client)
         return;
     private_worker_end(client->worker);
     link_close(client->link);
-    g_queue_clear_full(&client->set_aside, free_packed);
+    g_hash_table_unref(client->in_flight);
+    g_queue_clear_full(&client->answered, request_destroy);
     if (client->presence_fd >= 0)
         close(client->presence_fd);
     uplink_close(client->uplink);
     g_free(client);
 }
 
-static int read_link(struct client *client, struct msg *answer, struct arena *arena,
-                     struct error *err)
+static void transmit(struct client *client, struct request *request, struct msg msg)
 {
-    while (link_read(client->link, answer, arena)) {
-        if (answer->type == MSG_BROKEN)
-            return error_set(err, "%s", answer->broken.error);
+    request->id = link_request(client->link, msg);
+    g_hash_table_insert(client->in_flight, &request->id, request);
+}
+
+static void start_request(struct client *client, struct msg msg, struct request fields)
+{
+    struct request *request = g_memdup2(&fields, sizeof fields);
+    request->arena = arena_create();
+    if (request->join_bytes) {
+        g_autoptr(GString) packed = g_string_new(NULL);
+        struct error unused;
+        msg_pack(packed, &msg);
+        /* The broker refuses a request that does not unpack, so that one has no second page. */
+        if (msg_unpack(bytes_of(packed), &request->next_page, request->arena, &unused) < 0)
+            request->join_bytes = ONE_PAGE;
+    }
+    transmit(client, request, msg);
+}
+
+void client_send(struct client *client, struct msg request, size_t join_bytes,
+                 answer_handler *handler, void *context)
+{
+    start_request(
+        client, request,
+        (struct request){.handler = handler, .context = context, .join_bytes = join_bytes});
+}
+
+void client_send_for(struct client *client, struct msg request, size_t join_bytes,
+                     struct future *future)
+{
+    client_cancel(client, future);
+    future->is_ready = false;
+    start_request(client, request,
+                  (struct request){.context = future, .future = future, .join_bytes = join_bytes});
+}
+
+static void cancel_if_for(void *data, void *context)
+{
+    struct request *request = data;
+    if (request->context != context)
+        return;
+    request->handler = NULL;
+    request->future = NULL;
+    request->join_bytes = ONE_PAGE;
+}
+
+void client_cancel(struct client *client, const void *context)
+{
+    EACH_VALUE (struct request, request, client->in_flight)
+        cancel_if_for(request, (void *)context);
+    g_queue_foreach(&client->answered, cancel_if_for, (void *)context);
+}
+
+size_t client_requests_in_flight(const struct client *client)
+{
+    return g_hash_table_size(client->in_flight);
+}
+
+/* True if a further page is needed. */
+static bool join_page(struct request *request, struct msg *page)
+{
+    bool more = request->join_bytes && paging_advance(&request->next_page, page);
+    if (more || request->pages.bytes)
+        pages_join(&request->pages, page);
+    return more && request->pages.bytes < request->join_bytes;
+}
+
+static void take_page(struct client *client, struct request *request, struct msg page)
+{
+    if (join_page(request, &page)) {
+        transmit(client, request, request->next_page);
+        return;
+    }
+    pages_finish(&request->pages, request->arena);
+    struct future *future = request->future;
+    if (future) {
+        arena_merge(future->arena, request->arena);
+        *future = (struct future){future->arena, .is_ready = true, .answer = page};
+        g_free(request);
+    } else {
+        request->answer = page;
+        g_queue_push_tail(&client->answered, request);
+    }
+}
+
+int client_receive(struct client *client, struct error *err)
+{
+    for (int left = RECEIVE_MESSAGES_MAX; left > 0; left--) {
+        g_autoptr(Arena) arena = arena_create();
+        struct msg msg;
+        if (!link_read(client->link, &msg, arena))
+            break;
+        if (msg.type == MSG_BROKEN)
+            return error_set(err, "%s", msg.broken.error);
         client->welcomed = true;
-        if (answer->id)
-            return 1;
+        struct request *request;
+        if (!g_hash_table_steal_extended(client->in_flight, &msg.id, NULL, (void **)&request))
+            continue;
+        arena_merge(request->arena, g_steal_pointer(&arena));
+        take_page(client, request, msg);
     }
     return 0;
 }
 
-int client_read(struct client *client, struct msg *answer, struct arena *arena, struct error *err)
+int client_dispatch(struct client *client, struct error *err)
 {
-    g_autoptr(GString) packed = g_queue_pop_head(&client->set_aside);
-    if (!packed)
-        return read_link(client, answer, arena, err);
-    return msg_unpack(bytes_of(packed), answer, arena, err) < 0 ? -1 : 1;
+    int status = client_receive(client, err);
+    for (struct request *request; (request = g_queue_pop_head(&client->answered));) {
+        if (request->handler)
+            request->handler(request->context, &request->answer);
+        request_destroy(request);
+    }
+    return status;
 }
 
-static int wait_on_link(struct client *client, struct poll_item *others, size_t count, int wait_ms,
-                        struct error *err)
+int client_wait(struct client *client, struct poll_item *others, size_t count, int wait_ms,
+                struct error *err)
 {
     int64_t unanswered_ms = client->welcomed ? 0 : clock_monotonic_ms() - client->opened_ms;
     if (client->uplink->addresses && unanswered_ms > REMOTE_WELCOME_TIMEOUT_MS)
@@ -92,124 +210,6 @@ static int wait_on_link(struct client *client, struct poll_item *others, size_t 
     for (size_t i = 0; i < count; i++)
         others[i].ready = watches[i + 1].ready;
     return 0;
-}
-
-int client_wait(struct client *client, struct poll_item *others, size_t count, int wait_ms,
-                struct error *err)
-{
-    return wait_on_link(client, others, count, client->set_aside.length ? 0 : wait_ms, err);
-}
-
-int client_ask(struct client *client, struct msg request, struct msg *answer, struct arena *arena,
-               struct error *err)
-{
-    int64_t id = link_request(client->link, request);
-    for (;;) {
-        int found = read_link(client, answer, arena, err);
-        if (found < 0 || (!found && wait_on_link(client, NULL, 0, WAIT_SLICE_MS, err) < 0))
-            return -1;
-        if (found && answer->id == id)
-            return answer->type == MSG_REFUSED ? error_set(err, "%s", answer->refused.error) : 0;
-        if (found) {
-            g_queue_push_tail(&client->set_aside, g_string_new(NULL));
-            msg_pack(g_queue_peek_tail(&client->set_aside), answer);
-        }
-    }
-}
-
-const char *client_find_run(struct client *client, const char *prefix, struct arena *arena,
-                            struct error *err)
-{
-    struct msg answer = {0};
-    g_autofree char *lower = g_ascii_strdown(prefix, -1);
-    if (*lower && g_str_is_ascii(lower) &&
-        client_ask(client, (struct msg){.type = MSG_LIST, .list = {.prefix = lower, .all = true}},
-                   &answer, arena, err) < 0)
-        return NULL;
-    struct run_row_list runs = answer.runs.runs;
-    if (runs.count == 1)
-        return runs.items[0].id;
-    if (runs.count)
-        error_set(err, "several runs start with '%s', such as %s and %s; give more of the id",
-                  prefix, runs.items[0].id, runs.items[1].id);
-    else
-        error_set(err, "there is no run '%s'; `troupe ps --all` lists them", prefix);
-    return NULL;
-}
-
-#define APPEND(array, list) g_array_append_vals((array), (list).items, (guint)(list).count)
-#define STEAL(list, array)                                                                         \
-    ((list).items = arena_adopt(arena, g_array_steal((array), &(list).count)))
-
-const struct msg_result *client_complete_result(struct client *client, struct msg_result page,
-                                                struct msg_show show, struct arena *arena,
-                                                struct error *err)
-{
-    g_autoptr(GArray) outputs = g_array_new(FALSE, FALSE, sizeof(struct result_output));
-    g_autoptr(GArray) conversation = g_array_new(FALSE, FALSE, sizeof(struct result_message));
-    g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(struct result_turn));
-    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct approval_row));
-    for (;;) {
-        APPEND(outputs, page.result->outputs);
-        APPEND(conversation, page.result->conversation);
-        APPEND(turns, page.result->turns);
-        APPEND(pending, page.result->pending);
-        if (!page.more)
-            break;
-        struct msg request = {.type = MSG_SHOW,
-                              .run = page.result->id,
-                              .show = {.brief = show.brief,
-                                       .bare = show.bare,
-                                       .outputs = outputs->len,
-                                       .conversation = conversation->len,
-                                       .turns = turns->len,
-                                       .pending = pending->len}};
-        struct msg answer;
-        if (client_ask(client, request, &answer, arena, err) < 0)
-            return NULL;
-        page = answer.result;
-    }
-    struct result *result = (void *)arena_bytes(arena, page.result, sizeof *result);
-    STEAL(result->outputs, outputs);
-    STEAL(result->conversation, conversation);
-    STEAL(result->turns, turns);
-    STEAL(result->pending, pending);
-    page.result = result;
-    return (const void *)arena_bytes(arena, &page, sizeof page);
-}
-
-const struct msg_result *client_result(struct client *client, const char *run, struct msg_show show,
-                                       struct arena *arena, struct error *err)
-{
-    struct msg answer;
-    if (client_ask(client, (struct msg){.type = MSG_SHOW, .run = run, .show = show}, &answer, arena,
-                   err) < 0)
-        return NULL;
-    return client_complete_result(client, answer.result, show, arena, err);
-}
-
-const struct pipeline *client_pipeline(struct client *client, const char *run, struct arena *arena,
-                                       struct error *err)
-{
-    struct msg answer;
-    if (client_ask(client, (struct msg){.type = MSG_RECALL, .run = run}, &answer, arena, err) < 0)
-        return NULL;
-    client->on_fleet = client->uplink->to_fleet || answer.definition.on_fleet;
-    return answer.definition.pipeline;
-}
-
-int client_list_runs(struct client *client, bool all, GArray *rows, struct arena *arena,
-                     struct error *err)
-{
-    struct msg request = {.type = MSG_LIST, .list = {.all = all}};
-    for (struct msg answer;;) {
-        if (client_ask(client, request, &answer, arena, err) < 0)
-            return -1;
-        APPEND(rows, answer.runs.runs);
-        if (!answer.runs.more)
-            return 0;
-        request.list.before = g_array_index(rows, struct run_row, rows->len - 1).seq;
-    }
 }
 
 const char *client_worker(struct client *client, struct error *err)

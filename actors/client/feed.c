@@ -1,14 +1,15 @@
 #include "actors/client/feed.h"
 
-#include <string.h>
-
 #include "common/base/clock.h"
+#include "common/base/each.h"
 
-#define CHECK_MS 1000
+/* A lost event is noticed when the next one comes. The last has no next one, so the journal is
+ * asked after this long with no event. */
+#define QUIET_MS 1000
 /* So that a flood of events cannot keep the caller from its other work. */
-#define PUMP_EVENTS_MAX 1024
+#define DISPATCH_EVENTS_MAX 1024
 
-struct feed *feed_open(struct client *client, const char *run, int64_t after_seq,
+struct feed *feed_open(struct client *client, const char *run, int64_t seq, int64_t run_seq,
                        const struct feed_handlers *handlers, struct error *err)
 {
     struct socket *socket = uplink_connect(client->uplink, SOCKET_SUBSCRIBER, NULL, err);
@@ -20,76 +21,171 @@ struct feed *feed_open(struct client *client, const char *run, int64_t after_seq
     socket_subscribe(socket, "system.stopping");
     if (handlers->on_delta)
         socket_subscribe(socket, deltas);
-    struct feed feed = {client, socket, run, *handlers, after_seq};
-    return g_memdup2(&feed, sizeof feed);
+    struct feed *feed = g_new(struct feed, 1);
+    *feed = (struct feed){client, socket, .readers = g_ptr_array_new(),
+                          .main = {run, seq, *handlers, feed, run_seq, .is_live = true}};
+    return feed;
 }
 
 void feed_close(struct feed *feed)
 {
     if (!feed)
         return;
+    client_cancel(feed->client, &feed->main);
     socket_close(feed->socket);
+    g_ptr_array_unref(feed->readers);
     g_free(feed);
 }
 
-static void pass_on(struct feed *feed, const struct record *record)
+void feed_add_reader(struct feed *feed, struct feed_reader *reader)
 {
-    feed->seq = record->seq;
-    feed->run_seq = record->run_seq;
-    feed->handlers.on_record(feed->handlers.context, record);
+    reader->feed = feed;
+    reader->is_live = !reader->run && reader->seq >= feed->main.seq;
+    g_ptr_array_add(feed->readers, reader);
 }
 
-int feed_catch_up(struct feed *feed, struct error *err)
+void feed_remove_reader(struct feed_reader *reader)
 {
-    for (bool more = true; more;) {
-        g_autoptr(Arena) arena = arena_create();
-        struct msg request = {.type = MSG_HISTORY, .run = feed->run, .history = {feed->seq}};
-        struct msg answer;
-        if (client_ask(feed->client, request, &answer, arena, err) < 0)
-            return -1;
-        EACH (event, answer.events.events) {
-            struct record record;
-            if (record_unpack(*event, &record, arena, err) < 0)
-                return -1;
-            pass_on(feed, &record);
-        }
-        more = answer.events.more;
+    client_cancel(reader->feed->client, reader);
+    g_ptr_array_remove_fast(reader->feed->readers, reader);
+}
+
+static bool wants_run(const struct feed_reader *reader, const char *run)
+{
+    return !reader->run || g_strcmp0(reader->run, run) == 0;
+}
+
+static bool has_room(const struct feed_reader *reader)
+{
+    return !reader->handlers.has_room || reader->handlers.has_room(reader->handlers.context);
+}
+
+static void fall_behind(struct feed_reader *reader)
+{
+    reader->is_live = false;
+    reader->has_missed = true;
+}
+
+static void deliver(void *context, const struct record *record)
+{
+    struct feed_reader *reader = context;
+    if (record->seq <= reader->seq)
+        return;
+    reader->seq = record->seq;
+    reader->run_seq = record->run_seq;
+    reader->handlers.on_record(reader->handlers.context, record);
+}
+
+static void deliver_to_all(void *context, const struct record *record)
+{
+    struct feed *feed = ((struct feed_reader *)context)->feed;
+    feed->check_ms = clock_monotonic_ms() + QUIET_MS;
+    deliver(&feed->main, record);
+    EACH_IN (struct feed_reader, reader, feed->readers) {
+        if (!wants_run(reader, record->run))
+            continue;
+        if (reader->is_live && has_room(reader))
+            deliver(reader, record);
+        else
+            fall_behind(reader);
     }
-    feed->check_ms = clock_monotonic_ms() + CHECK_MS;
-    return 0;
 }
 
-static int take(struct feed *feed, const struct frames *frames, struct error *err)
+static void deliver_delta(const struct feed_reader *reader, const struct msg *delta)
 {
-    g_autoptr(Arena) arena = arena_create();
-    const char *topic = arena_bytes(arena, frames->head.data, frames->head.size);
+    if (reader->handlers.on_delta && reader->is_live && wants_run(reader, delta->run) &&
+        has_room(reader))
+        reader->handlers.on_delta(reader->handlers.context, delta);
+}
+
+static void on_history(void *context, const struct msg *page)
+{
+    struct feed_reader *reader = context;
+    struct feed *feed = reader->feed;
+    bool is_main = reader == &feed->main;
+    reader->is_fetching = false;
+    bool more =
+        paging_read_history(page, is_main ? deliver_to_all : deliver, reader, &feed->problem);
+    reader->is_live = !more && !reader->has_missed;
+    if (is_main)
+        feed->check_ms = clock_monotonic_ms() + QUIET_MS;
+    if (reader->is_live && reader->handlers.on_live)
+        reader->handlers.on_live(reader->handlers.context);
+}
+
+/* The broker commits an event before it publishes it, so whatever the reader has missed so far is
+ * in this answer or the pages after it. */
+static void fetch_if_behind(struct feed_reader *reader)
+{
+    if (reader->is_live || reader->is_fetching || !has_room(reader))
+        return;
+    reader->is_fetching = true;
+    reader->has_missed = false;
+    client_send(reader->feed->client,
+                (struct msg){.type = MSG_HISTORY, .run = reader->run, .history = {reader->seq}},
+                ONE_PAGE, on_history, reader);
+}
+
+struct socket *feed_before_sleep(struct feed *feed)
+{
+    if (feed->main.is_live && clock_monotonic_ms() >= feed->check_ms)
+        fall_behind(&feed->main);
+    fetch_if_behind(&feed->main);
+    EACH_IN (struct feed_reader, reader, feed->readers)
+        fetch_if_behind(reader);
+    return feed->main.is_live ? feed->socket : NULL;
+}
+
+void feed_refresh(struct feed *feed)
+{
+    fall_behind(&feed->main);
+}
+
+static bool is_next(const struct feed_reader *reader, const struct record *record)
+{
+    return reader->run ? record->run_seq == reader->run_seq + 1 : record->seq == reader->seq + 1;
+}
+
+static void take_event(struct feed *feed, struct bytes body, struct arena *arena)
+{
     struct record record;
-    struct msg msg;
-    if (!g_str_has_prefix(topic, "event.")) {
-        if (msg_unpack(frames->body, &msg, arena, err) < 0)
-            return -1;
-        feed->broker_stopping |= msg.type == MSG_STOPPING;
-        if (msg.type == MSG_DELTA)
-            feed->handlers.on_delta(feed->handlers.context, &msg);
-        return 0;
-    }
-    if (record_unpack(frames->body, &record, arena, err) < 0)
-        return -1;
-    if (record.seq <= feed->seq)
-        return 0;
-    if (feed->run ? record.run_seq != feed->run_seq + 1 : record.seq != feed->seq + 1)
-        return feed_catch_up(feed, err);
-    pass_on(feed, &record);
-    return 0;
+    bool is_readable = record_unpack(body, &record, arena, &feed->problem) == 0;
+    if (is_readable && record.seq <= feed->main.seq)
+        return;
+    if (is_readable && is_next(&feed->main, &record))
+        deliver_to_all(&feed->main, &record);
+    else
+        fall_behind(&feed->main);
 }
 
-int feed_pump(struct feed *feed, struct error *err)
+static void take_message(struct feed *feed, struct bytes body, struct arena *arena)
+{
+    struct msg msg;
+    if (msg_unpack(body, &msg, arena, &feed->problem) < 0)
+        return;
+    feed->broker_stopping |= msg.type == MSG_STOPPING;
+    if (msg.type != MSG_DELTA || !msg.run)
+        return;
+    deliver_delta(&feed->main, &msg);
+    EACH_IN (const struct feed_reader, reader, feed->readers)
+        deliver_delta(reader, &msg);
+}
+
+int feed_dispatch(struct feed *feed, struct error *err)
 {
     struct frames frames;
-    int count = 0;
-    for (; count < PUMP_EVENTS_MAX && socket_read(feed->socket, &frames); count++)
-        if (take(feed, &frames, err) < 0)
-            return -1;
-    bool due = clock_monotonic_ms() >= feed->check_ms && !feed->broker_stopping;
-    return due ? feed_catch_up(feed, err) : 0;
+    /* While a gap is being filled, what is published waits in the socket. */
+    for (int left = DISPATCH_EVENTS_MAX;
+         left && feed->main.is_live && socket_read(feed->socket, &frames); left--) {
+        g_autoptr(Arena) arena = arena_create();
+        if (g_str_has_prefix(arena_bytes(arena, frames.head.data, frames.head.size), "event."))
+            take_event(feed, frames.body, arena);
+        else
+            take_message(feed, frames.body, arena);
+    }
+    if (!*feed->problem.text)
+        return 0;
+    *err = feed->problem;
+    *feed->problem.text = '\0';
+    return -1;
 }

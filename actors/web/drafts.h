@@ -1,10 +1,7 @@
 /* drafts.h - the text of the model calls in flight, for a reader who comes in the middle of one. */
 #ifndef ACTORS_WEB_DRAFTS_H
 #define ACTORS_WEB_DRAFTS_H
-#include "common/protocol/message.h"
-#include "common/protocol/record.h"
-
-typedef void delta_handler(void *context, const struct msg *delta);
+#include "actors/client/feed.h"
 
 struct drafts;
 

@@ -9,6 +9,7 @@
 
 #define BROKER_TIMEOUT_MS 15000
 #define BROKER_MOMENT_MS 2000
+#define REQUESTS_IN_FLIGHT_MAX 1024
 
 static const char *const standing_headers[][2] = {
     {"Content-Security-Policy",
@@ -33,11 +34,10 @@ void exchange_destroy(struct exchange *exchange)
     if (exchange->end)
         exchange->end(exchange);
     if (exchange->deadline_ms)
-        asker_forget(exchange->gateway->asker, exchange);
+        client_cancel(exchange->gateway->client, exchange);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     json_decref(exchange->input);
-    json_decref(exchange->output);
     g_string_free(exchange->body, TRUE);
     arena_destroy(exchange->arena);
     g_free(exchange);
@@ -127,10 +127,10 @@ static void on_answer(void *context, const struct msg *answer)
         exchange->sequel(exchange, answer);
 }
 
-void exchange_ask(struct exchange *exchange, struct msg request, unsigned status_if_refused,
-                  exchange_sequel *sequel)
+void exchange_ask_pages(struct exchange *exchange, struct msg request, size_t join_bytes,
+                        unsigned status_if_refused, exchange_sequel *sequel)
 {
-    if (asker_is_full(exchange->gateway->asker)) {
+    if (client_requests_in_flight(exchange->gateway->client) >= REQUESTS_IN_FLIGHT_MAX) {
         do_without_broker(exchange, "too many requests wait for the broker; try again");
         return;
     }
@@ -138,7 +138,13 @@ void exchange_ask(struct exchange *exchange, struct msg request, unsigned status
     exchange->status_if_refused = status_if_refused;
     exchange->deadline_ms =
         clock_monotonic_ms() + (exchange->without_broker ? BROKER_MOMENT_MS : BROKER_TIMEOUT_MS);
-    asker_ask(exchange->gateway->asker, request, on_answer, exchange);
+    client_send(exchange->gateway->client, request, join_bytes, on_answer, exchange);
+}
+
+void exchange_ask(struct exchange *exchange, struct msg request, unsigned status_if_refused,
+                  exchange_sequel *sequel)
+{
+    exchange_ask_pages(exchange, request, ONE_PAGE, status_if_refused, sequel);
 }
 
 void exchange_respond(struct exchange *exchange, unsigned status, const char *type,
@@ -197,7 +203,7 @@ void exchange_tick(struct exchange *exchange, bool closing)
         exchange->tick(exchange, closing);
     if (!exchange->deadline_ms || (!closing && clock_monotonic_ms() < exchange->deadline_ms))
         return;
-    asker_forget(exchange->gateway->asker, exchange);
+    client_cancel(exchange->gateway->client, exchange);
     exchange->deadline_ms = 0;
     do_without_broker(exchange,
                       "the broker has not answered; a change that was asked for may still be made");

@@ -18,7 +18,6 @@ struct exchange {
     struct bearer bearer;
     const char *operand; /* the part of the path that its route leaves open */
     json_t *input;       /* the body: an object */
-    json_t *output;      /* for a handler to build its response in, over several answers */
     void *state;         /* the handler's, in the arena */
     /* For a response that lasts: called about once a second, and when the exchange is over. */
     void (*tick)(struct exchange *exchange, bool closing);
@@ -58,6 +57,9 @@ bool exchange_usd(struct exchange *exchange, const char *name, const json_t *usd
 /* A refusal becomes the response, with the given status. */
 void exchange_ask(struct exchange *exchange, struct msg request, unsigned status_if_refused,
                   exchange_sequel *sequel);
+/* The same, with pages joined as by client_send. */
+void exchange_ask_pages(struct exchange *exchange, struct msg request, size_t join_bytes,
+                        unsigned status_if_refused, exchange_sequel *sequel);
 
 /* These take the response, and the value. */
 void exchange_respond(struct exchange *exchange, unsigned status, const char *type,

@@ -1,5 +1,6 @@
 #include "actors/web/gateway.h"
 
+#include "actors/client/blocking.h"
 #include "common/base/clock.h"
 
 #define RECALL_MS_MAX 5000
@@ -7,29 +8,20 @@
 static void on_record(void *context, const struct record *record)
 {
     struct gateway *gateway = context;
+    drafts_note(gateway->drafts, record);
     rows_note(gateway->rows, record);
     metrics_feed(gateway->metrics, record);
     traces_feed(gateway->traces, record);
 }
 
-static int recall_run(struct gateway *gateway, const char *run, int64_t last_seq, struct error *err)
+static void on_delta(void *context, const struct msg *delta)
 {
-    struct record record = {0};
-    for (bool more = true; more && record.seq < last_seq;) {
-        g_autoptr(Arena) arena = arena_create();
-        struct msg request = {.type = MSG_HISTORY, .run = run, .history = {record.seq}};
-        struct msg answer;
-        if (client_ask(gateway->client, request, &answer, arena, err) < 0)
-            return -1;
-        EACH (event, answer.events.events) {
-            if (record_unpack(*event, &record, arena, err) < 0)
-                return -1;
-            if (record.seq <= last_seq)
-                traces_recall(gateway->traces, &record);
-        }
-        more = answer.events.more;
-    }
-    return 0;
+    drafts_add(((struct gateway *)context)->drafts, delta);
+}
+
+static void on_past_record(void *traces, const struct record *record)
+{
+    traces_recall(traces, record);
 }
 
 /* So that the spans of runs under way have their true starts: newest first, as time allows. */
@@ -41,7 +33,8 @@ static int recall_unfinished(struct gateway *gateway, int64_t last_seq, struct e
     if (client_list_runs(gateway->client, false, rows, arena, err) < 0)
         return -1;
     for (guint i = 0; i < rows->len && clock_monotonic_ms() < deadline_ms; i++)
-        if (recall_run(gateway, g_array_index(rows, struct run_row, i).id, last_seq, err) < 0)
+        if (client_read_history(gateway->client, g_array_index(rows, struct run_row, i).id,
+                                last_seq, on_past_record, gateway->traces, err) < 0)
             return -1;
     return 0;
 }
@@ -55,23 +48,19 @@ int gateway_connect(struct gateway *gateway, struct error *err)
         (traces_are_on(gateway->traces) && recall_unfinished(gateway, answer.state.seq, err) < 0))
         return -1;
     gateway->metrics = metrics_create();
-    gateway->asker = asker_create(gateway->client);
-    gateway->rows = rows_create(gateway->asker);
-    gateway->tail = tail_open(gateway->client->uplink, gateway->asker, answer.state.seq, err);
-    if (!gateway->tail)
-        return -1;
-    gateway->follower =
-        (struct follower){.seq = answer.state.seq, .on_record = on_record, .context = gateway};
-    tail_join(gateway->tail, &gateway->follower);
-    return 0;
+    gateway->drafts = drafts_create();
+    gateway->rows = rows_create(gateway->client);
+    gateway->feed = feed_open(gateway->client, NULL, answer.state.seq, 0,
+                              &(struct feed_handlers){on_record, on_delta, gateway}, err);
+    return gateway->feed ? 0 : -1;
 }
 
 void gateway_clear(struct gateway *gateway)
 {
     struct error unused;
-    tail_close(gateway->tail);
+    feed_close(gateway->feed);
     rows_destroy(gateway->rows);
-    asker_destroy(gateway->asker);
+    drafts_destroy(gateway->drafts);
     if (gateway->client)
         private_worker_release(gateway->client->worker, EXIT_POLICY_DRAINING, &unused);
     client_close(gateway->client);
@@ -88,18 +77,21 @@ const char *gateway_worker(struct gateway *gateway, bool on_fleet, struct error 
 
 void gateway_pump(struct gateway *gateway)
 {
-    asker_pump(gateway->asker);
-    tail_pump(gateway->tail);
+    /* The gateway outlives these failures: the client keeps its requests for the next broker. */
+    struct error err;
+    if (client_dispatch(gateway->client, &err) < 0)
+        log_line("%s", err.text);
+    if (feed_dispatch(gateway->feed, &err) < 0)
+        log_line("%s", err.text);
 }
 
 int gateway_wait(struct gateway *gateway, int signal_fd, int http_fd, int wait_ms,
                  struct error *err)
 {
     struct client *client = gateway->client;
-    tail_tend(gateway->tail);
     rows_tend(gateway->rows, &wait_ms);
     struct poll_item watches[] = {{.fd = client->worker ? client->worker->fd : -1},
-                                  {tail_socket(gateway->tail), -1},
+                                  {feed_before_sleep(gateway->feed), -1},
                                   {.fd = signal_fd},
                                   {.fd = http_fd}};
     if (client_wait(client, watches, G_N_ELEMENTS(watches), wait_ms, err) < 0)

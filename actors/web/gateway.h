@@ -3,20 +3,19 @@
 #define ACTORS_WEB_GATEWAY_H
 #include "actors/client/web_access.h"
 #include "actors/telemetry/run_metrics.h"
+#include "actors/web/drafts.h"
 #include "actors/web/rows.h"
-#include "actors/web/tail.h"
 #include "actors/web/web_address.h"
 
 struct gateway {
     struct web_address web_address;
     struct token_digest owner;
-    struct client *client; /* never for a call that waits */
-    struct asker *asker;
-    struct tail *tail;
+    struct client *client; /* once requests are served, nothing may block on it */
+    struct feed *feed;
+    struct drafts *drafts;
     struct rows *rows;
     struct metrics *metrics;
     struct traces *traces;
-    struct follower follower;
     unsigned streams;
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "actors/client/paging.h"
 #include "common/base/clock.h"
 #include "common/base/each.h"
 #include "common/base/money.h"
@@ -14,7 +15,7 @@
 #define ROUND_ROWS_MAX 256
 
 struct rows {
-    struct asker *asker;
+    struct client *client;
     GHashTable *by_id; /* owns them */
     GPtrArray *in_order;
     bool is_sorted, is_complete;
@@ -33,9 +34,9 @@ static void row_destroy(void *data)
     g_free(row);
 }
 
-struct rows *rows_create(struct asker *asker)
+struct rows *rows_create(struct client *client)
 {
-    struct rows rows = {.asker = asker,
+    struct rows rows = {.client = client,
                         .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, row_destroy),
                         .in_order = g_ptr_array_new(),
                         .stale = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
@@ -125,13 +126,10 @@ static void drop_unseen(struct rows *rows)
 static void on_page(void *context, const struct msg *answer)
 {
     struct rows *rows = context;
-    struct msg_runs page = keep(rows, answer);
-    rows->swept += page.runs.count;
-    if (page.more && page.runs.count && rows->swept < ROWS_MAX) {
-        int64_t last = page.runs.items[page.runs.count - 1].seq;
-        asker_ask(rows->asker,
-                  (struct msg){.type = MSG_LIST, .list = {.all = true, .before = last}}, on_page,
-                  rows);
+    struct msg next = {.type = MSG_LIST, .list.all = true};
+    rows->swept += keep(rows, answer).runs.count;
+    if (rows->swept < ROWS_MAX && paging_advance(&next, answer)) {
+        client_send(rows->client, next, ONE_PAGE, on_page, rows);
         return;
     }
     drop_unseen(rows);
@@ -158,8 +156,9 @@ static void fetch_stale(struct rows *rows)
     GHashTableIter at;
     g_hash_table_iter_init(&at, rows->stale);
     for (void *id; rows->fetching < ROUND_ROWS_MAX && g_hash_table_iter_next(&at, &id, NULL);) {
-        asker_ask(rows->asker, (struct msg){.type = MSG_LIST, .list = {.prefix = id, .all = true}},
-                  on_row, rows);
+        client_send(rows->client,
+                    (struct msg){.type = MSG_LIST, .list = {.prefix = id, .all = true}}, ONE_PAGE,
+                    on_row, rows);
         rows->fetching++;
         g_hash_table_iter_remove(&at);
     }
@@ -172,8 +171,8 @@ void rows_tend(struct rows *rows, int *wait_ms)
         rows->sweep++;
         rows->swept = 0;
         rows->sweep_ms = INT64_MAX;
-        asker_ask(rows->asker, (struct msg){.type = MSG_LIST, .list = {.all = true}}, on_page,
-                  rows);
+        client_send(rows->client, (struct msg){.type = MSG_LIST, .list = {.all = true}}, ONE_PAGE,
+                    on_page, rows);
     }
     if (rows->fetching || !g_hash_table_size(rows->stale))
         return;

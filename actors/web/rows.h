@@ -3,7 +3,7 @@
  * and then. */
 #ifndef ACTORS_WEB_ROWS_H
 #define ACTORS_WEB_ROWS_H
-#include "actors/web/asker.h"
+#include "actors/client/client.h"
 
 /* What filters and sums need, at hand; the rest stays packed. */
 struct row {
@@ -20,8 +20,8 @@ struct row {
 
 struct rows;
 
-/* Borrows the asker. */
-struct rows *rows_create(struct asker *asker);
+/* Borrows the client. */
+struct rows *rows_create(struct client *client);
 void rows_destroy(struct rows *rows);
 
 void rows_note(struct rows *rows, const struct record *record);

@@ -28,6 +28,12 @@ void *arena_adopt(struct arena *arena, void *memory)
     return memory;
 }
 
+void arena_merge(struct arena *arena, struct arena *other)
+{
+    g_ptr_array_extend_and_steal(arena->blocks, other->blocks);
+    g_free(other);
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     return arena_adopt(arena, g_malloc0_n(MAX(count, 1), size));

@@ -21,4 +21,6 @@ char *arena_bytes(struct arena *arena, const void *bytes, size_t size);
 char *arena_printf(struct arena *arena, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Takes memory from g_malloc, and returns it. */
 void *arena_adopt(struct arena *arena, void *memory);
+/* Takes over the memory of another arena, and destroys that one. */
+void arena_merge(struct arena *arena, struct arena *other);
 #endif

@@ -11,8 +11,6 @@
 #include "common/base/money.h"
 #include "common/protocol/shape_json.h"
 
-#define WAIT_SLICE_MS 250
-
 typedef struct troupe_run Run;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, troupe_run_destroy)
 
@@ -244,7 +242,7 @@ int sdk_run_listen(struct troupe_run *run, struct listener *place, struct listen
 {
     struct error cause;
     /* What is past belongs to whoever listened then. */
-    if (run->feed && listener.handler && feed_catch_up(run->feed, &cause) < 0)
+    if (run->feed && listener.handler && client_catch_up(run->feed, &cause) < 0)
         return failure_pass_on(err, &cause);
     if (!run->feed && listener.handler) {
         g_autoptr(Arena) arena = arena_create();
@@ -252,11 +250,10 @@ int sdk_run_listen(struct troupe_run *run, struct listener *place, struct listen
         if (from_now && sdk_run_ask(run, (struct msg){.type = MSG_SHOW, .show.bare = true}, &now,
                                     arena, err) < 0)
             return -1;
-        run->feed = feed_open(run->client, run->id.text, now.result.seq,
+        run->feed = feed_open(run->client, run->id.text, now.result.seq, now.result.run_seq,
                               &(struct feed_handlers){on_record, on_delta, run}, &cause);
         if (!run->feed)
             return failure_pass_on(err, &cause);
-        run->feed->run_seq = now.result.run_seq;
     }
     *place = listener;
     if (!run->subscriber.handler && !run->turn_listener.handler)
@@ -271,35 +268,16 @@ int troupe_run_subscribe(struct troupe_run *run, troupe_event_handler *handler, 
     return sdk_run_listen(run, &run->subscriber, (struct listener){handler, context}, false, err);
 }
 
-static int await_answer(struct troupe_run *run, int64_t request, struct msg *answer,
-                        struct arena *arena, struct error *err)
-{
-    for (;;) {
-        if (run->feed && feed_pump(run->feed, err) < 0)
-            return -1;
-        int found = client_read(run->client, answer, arena, err);
-        if (found > 0 && answer->id == request)
-            return answer->type == MSG_REFUSED ? error_set(err, "%s", answer->refused.error) : 0;
-        struct poll_item events = {run->feed ? run->feed->socket : NULL, -1};
-        if (found < 0 || (!found && client_wait(run->client, &events, 1, WAIT_SLICE_MS, err) < 0))
-            return -1;
-    }
-}
-
 const struct msg_result *sdk_run_await_rest(struct troupe_run *run, int64_t after,
                                             struct arena *arena, struct troupe_error *err)
 {
-    struct msg request = {.type = MSG_SHOW,
-                          .run = run->id.text,
-                          .show = {.wait = true, .after = after, .notified = true, .bare = true}};
     struct error cause;
-    struct msg answer;
-    if (await_answer(run, link_request(run->client->link, request), &answer, arena, &cause) < 0 ||
-        (run->feed && (feed_pump(run->feed, &cause) < 0 || feed_catch_up(run->feed, &cause) < 0))) {
+    struct msg_show show = {.wait = true, .after = after, .notified = true, .bare = true};
+    const struct msg_result *page =
+        client_await_result(run->client, run->feed, run->id.text, show, arena, &cause);
+    if (!page)
         failure_pass_on(err, &cause);
-        return NULL;
-    }
-    return COPY(arena, msg_result, &answer.result);
+    return page;
 }
 
 struct troupe_result *troupe_run_result(struct troupe_run *run, struct troupe_error *err)

@@ -2,7 +2,7 @@
  * needs one. */
 #ifndef ACTORS_SDK_C_RUN_H
 #define ACTORS_SDK_C_RUN_H
-#include "actors/client/feed.h"
+#include "actors/client/blocking.h"
 #include "actors/sdk/c/troupe.h"
 
 struct listener {

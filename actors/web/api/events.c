@@ -16,7 +16,7 @@
 
 struct stream {
     struct exchange *exchange;
-    struct follower follower;
+    struct feed_reader reader;
     GString *backlog;
     size_t sent; /* of the backlog */
     int64_t ping_ms;
@@ -56,6 +56,13 @@ static void on_delta(void *context, const struct msg *delta)
     send_data(stream, parts, MSG_PART_COUNT);
 }
 
+/* A reader that joins in the middle of a model call gets the text so far. */
+static void send_drafts(void *context)
+{
+    struct stream *stream = context;
+    drafts_replay(stream->exchange->gateway->drafts, stream->reader.run, on_delta, stream);
+}
+
 static ssize_t read_stream(void *context, UNUSED uint64_t position, char *chunk, size_t room)
 {
     struct stream *stream = context;
@@ -90,7 +97,7 @@ static void end_stream(struct exchange *exchange)
 {
     struct stream *stream = exchange->state;
     exchange->gateway->streams--;
-    tail_leave(&stream->follower);
+    feed_remove_reader(&stream->reader);
     g_string_free(stream->backlog, TRUE);
 }
 
@@ -105,9 +112,9 @@ static void begin_stream(struct exchange *exchange, UNUSED const struct msg *ans
     exchange->gateway->streams++;
     /* An id with no data is no event, but gives a reader that sees none a place to resume from. */
     stream->backlog = g_string_new(NULL);
-    g_string_printf(stream->backlog, "retry: 1000\nid: %" PRId64 "\n\n", stream->follower.seq);
+    g_string_printf(stream->backlog, "retry: 1000\nid: %" PRId64 "\n\n", stream->reader.seq);
     stream->ping_ms = clock_monotonic_ms() + PING_MS;
-    tail_join(exchange->gateway->tail, &stream->follower);
+    feed_add_reader(exchange->gateway->feed, &stream->reader);
     exchange->tick = tick;
     exchange->end = end_stream;
     struct MHD_Response *response =
@@ -119,7 +126,7 @@ static void begin_stream(struct exchange *exchange, UNUSED const struct msg *ans
 void api_events(struct exchange *exchange)
 {
     const char *run = exchange_parameter(exchange, "run");
-    int64_t after = run ? 0 : tail_seq(exchange->gateway->tail);
+    int64_t after = run ? 0 : exchange->gateway->feed->main.seq;
     unsigned deltas = false;
     if (!exchange_number(exchange, "after", exchange_parameter(exchange, "after"), 0, SHAPE_INT_MAX,
                          &after) ||
@@ -130,7 +137,10 @@ void api_events(struct exchange *exchange)
         return;
     struct stream *stream = exchange->state = arena_new(exchange->arena, struct stream, 1);
     *stream = (struct stream){exchange,
-                              {run, after, on_record, deltas ? on_delta : NULL, has_room, stream}};
+                              {run,
+                               after,
+                               {on_record, deltas ? on_delta : NULL, stream, has_room,
+                                run && deltas ? send_drafts : NULL}}};
     if (run)
         exchange_ask(exchange, (struct msg){.type = MSG_SHOW, .run = run, .show.bare = true},
                      MHD_HTTP_NOT_FOUND, begin_stream);

@@ -2,8 +2,10 @@
 #include "actors/web/api/api.h"
 
 #include "common/base/each.h"
+#include "common/base/limits.h"
 
-#define BUDGETS_MAX 4096
+/* Room for several thousand budgets. Any beyond it are left off the page. */
+#define BUDGET_BYTES_MAX MIB
 
 static void respond(struct exchange *exchange)
 {
@@ -21,29 +23,16 @@ static void respond(struct exchange *exchange)
 static void on_budgets(struct exchange *exchange, const struct msg *answer)
 {
     struct metrics_snapshot *snapshot = exchange->state;
-    struct budget_row_list earlier = snapshot->budgets;
-    struct budget_row *all = arena_new(exchange->arena, struct budget_row,
-                                       earlier.count + answer->budgets.budgets.count);
-    size_t count = 0;
-    EACH (budget, earlier)
-        all[count++] = *budget;
-    EACH (budget, answer->budgets.budgets)
-        all[count++] = *COPY(exchange->arena, budget_row, budget);
-    snapshot->budgets = (struct budget_row_list){all, count};
-    if (answer->budgets.more && count && count < BUDGETS_MAX)
-        exchange_ask(
-            exchange,
-            (struct msg){.type = MSG_BUDGET_SHOW, .budget_show.after = all[count - 1].name},
-            MHD_HTTP_BAD_GATEWAY, on_budgets);
-    else
-        respond(exchange);
+    snapshot->budgets = answer->budgets.budgets;
+    respond(exchange);
 }
 
 static void on_state(struct exchange *exchange, const struct msg *answer)
 {
     struct metrics_snapshot *snapshot = exchange->state;
     snapshot->state = COPY(exchange->arena, msg_state, &answer->state);
-    exchange_ask(exchange, (struct msg){.type = MSG_BUDGET_SHOW}, MHD_HTTP_BAD_GATEWAY, on_budgets);
+    exchange_ask_pages(exchange, (struct msg){.type = MSG_BUDGET_SHOW}, BUDGET_BYTES_MAX,
+                       MHD_HTTP_BAD_GATEWAY, on_budgets);
 }
 
 void api_metrics(struct exchange *exchange)

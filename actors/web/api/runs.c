@@ -91,55 +91,32 @@ void api_list_runs(struct exchange *exchange)
         exchange_json(exchange, MHD_HTTP_OK, search(exchange, &filter));
 }
 
-struct showing {
-    struct msg request;
-    unsigned status;
-    size_t bytes;
-};
-
-/* Puts what earlier pages had of a list before this page's items, and gives their number. */
-static int64_t join(json_t *page, json_t *earlier, const char *list)
-{
-    json_t *items = json_object_get(earlier, list);
-    items = items ? json_incref(items) : json_array();
-    json_array_extend(items, json_object_get(page, list));
-    json_object_set_new(page, list, items);
-    return (int64_t)json_array_size(items);
-}
-
 static void on_result(struct exchange *exchange, const struct msg *answer)
 {
-    struct showing *showing = exchange->state;
-    struct msg_show *show = &showing->request.show;
+    const unsigned *status = exchange->state;
     const struct result *result = answer->result.result;
-    json_t *page = shape_to_json(result_shape(), result);
-    json_t *pending = json_object_get(page, "pending");
-    for (size_t i = 0; i < result->pending.count; i++)
-        json_array_set_new(pending, i, api_approval_json(exchange, &result->pending.items[i]));
-    show->outputs = join(page, exchange->output, "outputs");
-    show->conversation = join(page, exchange->output, "conversation");
-    show->turns = join(page, exchange->output, "turns");
-    show->pending = join(page, exchange->output, "pending");
-    json_decref(exchange->output);
-    exchange->output = page;
-    showing->bytes += shape_packed_size(result_shape(), result);
-    if (!answer->result.more)
-        exchange_json(exchange, showing->status, g_steal_pointer(&exchange->output));
-    else if (showing->bytes > RESULT_BYTES_MAX)
+    if (answer->result.more) {
         exchange_fail(exchange, MHD_HTTP_CONFLICT,
                       "the result is larger than %zu MiB; ask for less detail, or for its events",
                       RESULT_BYTES_MAX / MIB);
-    else
-        exchange_ask(exchange, showing->request, MHD_HTTP_NOT_FOUND, on_result);
+        return;
+    }
+    json_t *value = shape_to_json(result_shape(), result);
+    /* The shape leaves out an empty conversation, but the API always has the field. */
+    if (!json_object_get(value, "conversation"))
+        json_object_set_new(value, "conversation", json_array());
+    json_t *pending = json_object_get(value, "pending");
+    for (size_t i = 0; i < result->pending.count; i++)
+        json_array_set_new(pending, i, api_approval_json(exchange, &result->pending.items[i]));
+    exchange_json(exchange, *status, value);
 }
 
 static void show_run(struct exchange *exchange, const char *run, struct msg_show show,
                      unsigned status)
 {
-    struct showing *showing = exchange->state = arena_new(exchange->arena, struct showing, 1);
-    *showing = (struct showing){
-        {.type = MSG_SHOW, .run = arena_text(exchange->arena, run), .show = show}, status};
-    exchange_ask(exchange, showing->request, MHD_HTTP_NOT_FOUND, on_result);
+    exchange->state = arena_bytes(exchange->arena, &status, sizeof status);
+    exchange_ask_pages(exchange, (struct msg){.type = MSG_SHOW, .run = run, .show = show},
+                       RESULT_BYTES_MAX, MHD_HTTP_NOT_FOUND, on_result);
 }
 
 void api_respond_with_run(struct exchange *exchange, const char *run, unsigned status)

@@ -42,7 +42,7 @@ static int serve(struct gateway *gateway, struct web_server *server, int signal_
         int wait_ms = WAIT_MS_MAX;
         gateway_pump(gateway);
         /* It would start the broker again, which `troupe stop` is meant to prevent. */
-        if (tail_saw_broker_stop(gateway->tail) && !gateway->client->uplink->addresses) {
+        if (gateway->feed->broker_stopping && !gateway->client->uplink->addresses) {
             fputs("troupe: the broker was stopped\n", stderr);
             break;
         }

@@ -8,7 +8,7 @@
  * It prints the metrics and "# EOF" when it has fed all, and again for each line that it reads. */
 #include <stdio.h>
 
-#include "actors/client/feed.h"
+#include "actors/client/blocking.h"
 #include "actors/telemetry/run_metrics.h"
 
 struct driver {
@@ -62,8 +62,8 @@ static int drive(struct driver *driver, struct error *err)
     g_autoptr(Traces) traces = driver->traces = traces_create(err);
     g_autoptr(Client) client = traces ? client_open(0, err) : NULL;
     struct feed_handlers handlers = {.on_record = on_record, .context = driver};
-    g_autoptr(Feed) feed = client ? feed_open(client, NULL, 0, &handlers, err) : NULL;
-    if (!feed || feed_catch_up(feed, err) < 0)
+    g_autoptr(Feed) feed = client ? feed_open(client, NULL, 0, 0, &handlers, err) : NULL;
+    if (!feed || client_catch_up(feed, err) < 0)
         return -1;
     for (int input = '\n'; input != EOF; input = getchar())
         if (input == '\n' && print_metrics(driver, client, err) < 0)
