@@ -28,6 +28,14 @@ struct effects {
                       void *visitor_context);
     void (*read_facts)(void *context, const struct fact_query *query, bytes_visitor *visit,
                        void *visitor_context);
+    void (*put_blob)(void *context, const struct blob *blob, int64_t stored, int64_t until_ms);
+    void (*put_chunk)(void *context, const char *hash, int64_t offset, struct bytes chunk);
+    void (*use_blob)(void *context, const char *hash, int64_t run_number);
+    void (*sweep_blobs)(void *context, int64_t now_ms);
+    void (*read_blob)(void *context, const char *hash, int64_t run_number,
+                      struct blob_state *state);
+    void (*read_chunk)(void *context, const char *hash, int64_t offset, bytes_visitor *visit,
+                       void *visitor_context);
 
     void (*send)(void *context, const char *peer, const struct msg *msg);
     /* Publishes something for monitors that is not journaled. */

@@ -53,6 +53,13 @@ struct fact_query {
     const char *after; /* a name, or NULL */
 };
 
+struct blob_state {
+    bool exists;
+    int64_t size;
+    int64_t stored; /* it reaches the size only once the content has been checked */
+    bool is_used;   /* by the run that was asked about */
+};
+
 /* Visitors borrow what they are given, and return false to end the reading. */
 typedef bool bytes_visitor(void *context, struct bytes packed);
 typedef bool row_visitor(void *context, const struct run_row *row);

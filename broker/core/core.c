@@ -4,6 +4,7 @@
 #include "broker/core/flow/recovery.h"
 #include "broker/core/flow/timers.h"
 #include "broker/core/handlers/approvals.h"
+#include "broker/core/handlers/blobs.h"
 #include "broker/core/handlers/budgets.h"
 #include "broker/core/handlers/conversations.h"
 #include "broker/core/handlers/handler.h"
@@ -45,6 +46,8 @@ enum {
     /* It is too common to check the workers' liveness for, and neither names one nor chooses one.
      */
     FREQUENT = 1 << 4,
+    /* The blob that it refers to need not be stored yet. */
+    BRINGS_BLOB = 1 << 8,
 };
 
 // clang-format off
@@ -62,6 +65,9 @@ static const struct route {
     [MSG_STATUS]       = {OBSERVERS,  on_status,       READS},
     [MSG_BUDGET_SHOW]  = {OBSERVERS,  on_budget_show},
     [MSG_PING]         = {OBSERVERS | WORKERS, on_ping, READS | FREQUENT},
+
+    [MSG_UPLOAD]       = {OPERATORS | WORKERS, on_upload,   BRINGS_BLOB},
+    [MSG_DOWNLOAD]     = {OBSERVERS | WORKERS, on_download, READS | NAMES_RUN},
 
     [MSG_ANSWER]       = {APPROVERS,  on_answer,       CHANGES | NAMES_RUN},
 
@@ -160,7 +166,8 @@ static void handle(struct core *core, const struct route *route, struct request 
         set_refused(request, &err);
         return;
     }
-    if (route->handle(core, request, &err) < 0)
+    if ((!(route->flags & BRINGS_BLOB) && blobs_check_request(core, request, &err) < 0) ||
+        route->handle(core, request, &err) < 0)
         set_refused(request, &err);
 }
 
@@ -195,7 +202,7 @@ void core_receive(struct core *core, const char *peer, enum peer_role role, cons
 {
     const struct route *route = &routes[msg->type];
     g_autoptr(Arena) arena = arena_create();
-    struct request request = {peer, msg, .arena = arena};
+    struct request request = {peer, msg, .arena = arena, .role = role};
     struct error err;
     if (check_sender(peer, role, msg->type, &err) < 0) {
         set_refused(&request, &err);

@@ -113,6 +113,38 @@ static int64_t on_shrink(void *context)
     return store_shrink(((struct server *)context)->store);
 }
 
+static void on_put_blob(void *context, const struct blob *blob, int64_t stored, int64_t until_ms)
+{
+    store_put_blob(((struct server *)context)->store, blob, stored, until_ms);
+}
+
+static void on_put_chunk(void *context, const char *hash, int64_t offset, struct bytes chunk)
+{
+    store_put_chunk(((struct server *)context)->store, hash, offset, chunk);
+}
+
+static void on_use_blob(void *context, const char *hash, int64_t run_number)
+{
+    store_use_blob(((struct server *)context)->store, hash, run_number);
+}
+
+static void on_sweep_blobs(void *context, int64_t now_ms)
+{
+    store_sweep_blobs(((struct server *)context)->store, now_ms);
+}
+
+static void on_read_blob(void *context, const char *hash, int64_t run_number,
+                         struct blob_state *state)
+{
+    store_read_blob(((struct server *)context)->store, hash, run_number, state);
+}
+
+static void on_read_chunk(void *context, const char *hash, int64_t offset, bytes_visitor *visit,
+                          void *visitor_context)
+{
+    store_read_chunk(((struct server *)context)->store, hash, offset, visit, visitor_context);
+}
+
 /* A local peer is alive while it holds its lock. One on another host is taken to be alive unless
  * its key was revoked; the core notices when a worker's heartbeats stop. */
 static bool is_alive(void *context, const char *peer)
@@ -162,6 +194,12 @@ static struct effects effects_of(struct server *server)
                             .read_records = on_read_records,
                             .read_runs = on_read_runs,
                             .read_facts = on_read_facts,
+                            .put_blob = on_put_blob,
+                            .put_chunk = on_put_chunk,
+                            .use_blob = on_use_blob,
+                            .sweep_blobs = on_sweep_blobs,
+                            .read_blob = on_read_blob,
+                            .read_chunk = on_read_chunk,
                             .send = on_send,
                             .announce = on_announce,
                             .is_alive = is_alive,

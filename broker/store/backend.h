@@ -26,6 +26,15 @@ struct backend {
                       void *context);
     void (*read_facts)(struct store *store, const struct fact_query *query, bytes_visitor *visit,
                        void *context);
+    void (*put_blob)(struct store *store, const struct blob *blob, int64_t stored,
+                     int64_t until_ms);
+    void (*put_chunk)(struct store *store, const char *hash, int64_t offset, struct bytes chunk);
+    void (*use_blob)(struct store *store, const char *hash, int64_t run_number);
+    void (*sweep_blobs)(struct store *store, int64_t now_ms);
+    void (*read_blob)(struct store *store, const char *hash, int64_t run_number,
+                      struct blob_state *state);
+    void (*read_chunk)(struct store *store, const char *hash, int64_t offset, bytes_visitor *visit,
+                       void *context);
 };
 
 typedef struct store *store_opener(const char *location, enum store_fault *fault,

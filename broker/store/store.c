@@ -88,6 +88,38 @@ void store_read_facts(struct store *store, const struct fact_query *query, bytes
     store->backend->read_facts(store, query, visit, context);
 }
 
+void store_put_blob(struct store *store, const struct blob *blob, int64_t stored, int64_t until_ms)
+{
+    store->backend->put_blob(store, blob, stored, until_ms);
+}
+
+void store_put_chunk(struct store *store, const char *hash, int64_t offset, struct bytes chunk)
+{
+    store->backend->put_chunk(store, hash, offset, chunk);
+}
+
+void store_use_blob(struct store *store, const char *hash, int64_t run_number)
+{
+    store->backend->use_blob(store, hash, run_number);
+}
+
+void store_sweep_blobs(struct store *store, int64_t now_ms)
+{
+    store->backend->sweep_blobs(store, now_ms);
+}
+
+void store_read_blob(struct store *store, const char *hash, int64_t run_number,
+                     struct blob_state *state)
+{
+    store->backend->read_blob(store, hash, run_number, state);
+}
+
+void store_read_chunk(struct store *store, const char *hash, int64_t offset, bytes_visitor *visit,
+                      void *context)
+{
+    store->backend->read_chunk(store, hash, offset, visit, context);
+}
+
 struct row_reading {
     row_visitor *visit;
     void *context;

@@ -1,4 +1,5 @@
-/* store.h - the journal: every record, an index of runs, and facts. Only the broker opens it.
+/* store.h - the journal: every record, an index of runs, facts and blobs. Only the broker opens
+ * it.
  *
  * Writes join one transaction, which reads see, and are durable once store_commit returns. A read
  * or a write that fails is reported by that commit, so nothing that was decided on it gets out. */
@@ -6,8 +7,9 @@
 #define BROKER_STORE_STORE_H
 #include "broker/index.h"
 
-/* The format that this version writes. It opens no later one. */
-#define STORE_FORMAT 1
+/* The format that this version writes. It opens no later one, and migrates an earlier one in a
+ * single transaction. */
+#define STORE_FORMAT 2
 
 struct store;
 
@@ -33,6 +35,15 @@ void store_index(struct store *store, const struct run_entry *entry);
 /* An empty body deletes the fact. Unless run_number is 0, it is deleted with that run. */
 void store_put(struct store *store, const char *name, int64_t run_number, struct bytes body);
 void store_delete_run(struct store *store, int64_t run_number);
+
+/* Records how much of a blob has been stored. It is safe from store_sweep_blobs until that time. */
+void store_put_blob(struct store *store, const struct blob *blob, int64_t stored, int64_t until_ms);
+void store_put_chunk(struct store *store, const char *hash, int64_t offset, struct bytes chunk);
+/* From now on the blob is kept for just as long as some run that uses it. */
+void store_use_blob(struct store *store, const char *hash, int64_t run_number);
+/* Deletes the blobs that no run uses, unless they are still safe. */
+void store_sweep_blobs(struct store *store, int64_t now_ms);
+
 /* Gives some of the room that deletions have freed back to the file system, and says how much. */
 int64_t store_shrink(struct store *store);
 int store_commit(struct store *store, struct error *err);
@@ -44,5 +55,11 @@ void store_read_records(struct store *store, const struct record_query *query, b
 void store_read_runs(struct store *store, const struct run_query *query, row_visitor *visit,
                      void *context);
 void store_read_facts(struct store *store, const struct fact_query *query, bytes_visitor *visit,
+                      void *context);
+/* Leaves *state as it is if there is no such blob. */
+void store_read_blob(struct store *store, const char *hash, int64_t run_number,
+                     struct blob_state *state);
+/* Visits the chunk that starts at exactly that offset, if there is one. */
+void store_read_chunk(struct store *store, const char *hash, int64_t offset, bytes_visitor *visit,
                       void *context);
 #endif

@@ -14,10 +14,11 @@
 /* On a full disk, the pages that move must fit in the spare space. */
 #define SHRINK_PAGES_WHEN_FULL 256
 
-/* `scope` is the narrowest enum run_scope that holds the run; `row` is a packed struct run_row.
+/* What takes a journal from each format to the next. An empty file has format 0.
+ *
+ * `scope` is the narrowest enum run_scope that holds the run; `row` is a packed struct run_row.
  * `pruned` keeps seq rising when the latest records are deleted. */
-static const char schema[] =
-    "BEGIN;"
+static const char *const migrations[STORE_FORMAT] = {
     "CREATE TABLE records (seq INTEGER PRIMARY KEY, run INTEGER NOT NULL, body BLOB NOT NULL);"
     "CREATE INDEX records_by_run ON records (run);"
     "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, key TEXT,"
@@ -29,8 +30,16 @@ static const char schema[] =
     "CREATE INDEX runs_active ON runs (number) WHERE scope = 0;"
     "CREATE TABLE facts (name TEXT PRIMARY KEY, run INTEGER, body BLOB NOT NULL);"
     "CREATE INDEX facts_by_run ON facts (run) WHERE run IS NOT NULL;"
-    "CREATE TABLE pruned (seq INTEGER NOT NULL); INSERT INTO pruned VALUES (0);"
-    "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT) "; COMMIT";
+    "CREATE TABLE pruned (seq INTEGER NOT NULL); INSERT INTO pruned VALUES (0);",
+
+    /* `check_at` is when to check that some run still uses the blob. It is NULL while one does. */
+    "CREATE TABLE blobs (hash TEXT PRIMARY KEY, size INTEGER NOT NULL, stored INTEGER NOT NULL,"
+    "                    check_at INTEGER);"
+    "CREATE INDEX blobs_to_check ON blobs (check_at) WHERE check_at IS NOT NULL;"
+    "CREATE TABLE chunks (hash TEXT, start INTEGER, body BLOB NOT NULL, PRIMARY KEY (hash, start));"
+    "CREATE TABLE blob_uses (hash TEXT, run INTEGER, PRIMARY KEY (hash, run)) WITHOUT ROWID;"
+    "CREATE INDEX blob_uses_by_run ON blob_uses (run);",
+};
 G_STATIC_ASSERT(RUNS_ACTIVE == 0 && RUNS_UNFINISHED == 1 && RUNS_ALL == 2);
 
 enum statement {
@@ -43,7 +52,18 @@ enum statement {
     KEEP_SEQ,
     DELETE_RUN_RECORDS,
     DELETE_RUN_FACTS,
+    MARK_RUN_BLOBS,
+    DELETE_RUN_BLOB_USES,
     DELETE_RUN,
+    PUT_BLOB,
+    PUT_CHUNK,
+    USE_BLOB,
+    KEEP_BLOB,
+    SWEEP_CHUNKS,
+    SWEEP_BLOBS,
+    KEEP_USED_BLOBS,
+    BLOB,
+    CHUNK,
     ALL_RECORDS,
     RECORDS_BY_ID,
     RECORDS_BY_KEY,
@@ -58,6 +78,9 @@ enum statement {
     STATEMENT_COUNT
 };
 
+#define IS_UNUSED                                                                                  \
+    "check_at <= ?1 AND NOT EXISTS (SELECT 1 FROM blob_uses u WHERE u.hash = blobs.hash)"
+
 static const char *const sql[STATEMENT_COUNT] = {
     [BEGIN] = "BEGIN IMMEDIATE",
     [COMMIT] = "COMMIT",
@@ -71,7 +94,21 @@ static const char *const sql[STATEMENT_COUNT] = {
                  " (SELECT coalesce(max(seq), 0) FROM records WHERE run = ?1))",
     [DELETE_RUN_RECORDS] = "DELETE FROM records WHERE run = ?1",
     [DELETE_RUN_FACTS] = "DELETE FROM facts WHERE run = ?1",
+    [MARK_RUN_BLOBS] = "UPDATE blobs SET check_at = coalesce(check_at, 0)"
+                       " WHERE hash IN (SELECT hash FROM blob_uses WHERE run = ?1)",
+    [DELETE_RUN_BLOB_USES] = "DELETE FROM blob_uses WHERE run = ?1",
     [DELETE_RUN] = "DELETE FROM runs WHERE number = ?1",
+    [PUT_BLOB] = "REPLACE INTO blobs VALUES (?1, ?2, ?3, ?4)",
+    [PUT_CHUNK] = "REPLACE INTO chunks VALUES (?1, ?2, ?3)",
+    [USE_BLOB] = "INSERT OR IGNORE INTO blob_uses VALUES (?1, ?2)",
+    [KEEP_BLOB] = "UPDATE blobs SET check_at = NULL WHERE hash = ?1",
+    [SWEEP_CHUNKS] =
+        "DELETE FROM chunks WHERE hash IN (SELECT hash FROM blobs WHERE " IS_UNUSED ")",
+    [SWEEP_BLOBS] = "DELETE FROM blobs WHERE " IS_UNUSED,
+    [KEEP_USED_BLOBS] = "UPDATE blobs SET check_at = NULL WHERE check_at <= ?1",
+    [BLOB] = "SELECT size, stored, EXISTS (SELECT 1 FROM blob_uses WHERE hash = ?1 AND run = ?2)"
+             " FROM blobs WHERE hash = ?1",
+    [CHUNK] = "SELECT body FROM chunks WHERE hash = ?1 AND start = ?2",
     [ALL_RECORDS] = "SELECT body FROM records WHERE seq > ?1 ORDER BY seq",
     [RECORDS_BY_ID] = "SELECT body FROM records WHERE seq > ?1"
                       " AND run = (SELECT number FROM runs WHERE id = ?2) ORDER BY seq",
@@ -157,6 +194,18 @@ static int check_path_length(const char *path, struct error *err)
                      strlen(resolved), bytes_max);
 }
 
+/* In one transaction, so a kill leaves the journal whole in one format or the other. */
+static int migrate(struct sqlite_store *store, int64_t format)
+{
+    g_autoptr(GString) script = g_string_new("BEGIN IMMEDIATE;");
+    for (; format < STORE_FORMAT; format++)
+        g_string_append(script, migrations[format]);
+    g_string_append_printf(script, "PRAGMA user_version = %d; COMMIT", STORE_FORMAT);
+    if (store->opened_full)
+        spare_space_release(store->spare);
+    return sqlite3_exec(store->db, script->str, NULL, NULL, NULL);
+}
+
 static int set_up(struct sqlite_store *store, struct error *err)
 {
     int64_t format = 0;
@@ -184,7 +233,7 @@ static int set_up(struct sqlite_store *store, struct error *err)
                      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
                      "journal_size_limit = 4194304",
                      NULL, NULL, NULL) ||
-        (!format && sqlite3_exec(store->db, schema, NULL, NULL, NULL)))
+        (format < STORE_FORMAT && migrate(store, format)))
         return fail(store, err);
     for (int i = 0; i < STATEMENT_COUNT; i++)
         if (sqlite3_prepare_v2(store->db, sql[i], -1, &store->statements[i], NULL) != SQLITE_OK)
@@ -312,21 +361,32 @@ static void drop_free_pages(struct sqlite_store *store)
     store->bytes_freed += MIN(free_pages, pages_max) * page_bytes;
 }
 
-static void on_delete_run(struct store *base, int64_t run_number)
+/* Runs each statement from `first` to `last`, with the one parameter that they all take. */
+static void delete_rows(struct sqlite_store *store, enum statement first, enum statement last,
+                        int64_t parameter)
 {
-    struct sqlite_store *store = (struct sqlite_store *)base;
     if (store->opened_full) {
         spare_space_release(store->spare);
         checkpoint(store);
     }
-    for (enum statement which = KEEP_SEQ; which <= DELETE_RUN; which++) {
-        sqlite3_bind_int64(store->statements[which], 1, run_number);
+    for (enum statement which = first; which <= last; which++) {
+        sqlite3_bind_int64(store->statements[which], 1, parameter);
         write_row(store, which);
     }
     if (store->opened_full) {
         drop_free_pages(store);
-        on_commit(base);
+        on_commit(&store->base);
     }
+}
+
+static void on_delete_run(struct store *base, int64_t run_number)
+{
+    delete_rows((struct sqlite_store *)base, KEEP_SEQ, DELETE_RUN, run_number);
+}
+
+static void on_sweep_blobs(struct store *base, int64_t now_ms)
+{
+    delete_rows((struct sqlite_store *)base, SWEEP_CHUNKS, KEEP_USED_BLOBS, now_ms);
 }
 
 static int64_t on_shrink(struct store *base)
@@ -338,8 +398,8 @@ static int64_t on_shrink(struct store *base)
     return bytes;
 }
 
-static void read_blobs(struct sqlite_store *store, sqlite3_stmt *statement, bytes_visitor *visit,
-                       void *context)
+static void read_bodies(struct sqlite_store *store, sqlite3_stmt *statement, bytes_visitor *visit,
+                        void *context)
 {
     int step;
     while ((step = sqlite3_step(statement)) == SQLITE_ROW) {
@@ -362,7 +422,7 @@ static void on_read_records(struct store *base, const struct record_query *query
     sqlite3_bind_int64(statement, 1, query->after_seq);
     if (name)
         sqlite3_bind_text(statement, 2, name, -1, SQLITE_STATIC);
-    read_blobs(store, statement, visit, context);
+    read_bodies(store, statement, visit, context);
 }
 
 static void on_read_facts(struct store *base, const struct fact_query *query, bytes_visitor *visit,
@@ -372,7 +432,7 @@ static void on_read_facts(struct store *base, const struct fact_query *query, by
     sqlite3_stmt *statement = store->statements[FACTS];
     sqlite3_bind_text(statement, 1, query->prefix, -1, SQLITE_STATIC);
     sqlite3_bind_text(statement, 2, query->after ? query->after : "", -1, SQLITE_STATIC);
-    read_blobs(store, statement, visit, context);
+    read_bodies(store, statement, visit, context);
 }
 
 static sqlite3_stmt *select_runs(struct sqlite_store *store, const struct run_query *query)
@@ -401,15 +461,77 @@ static void on_read_runs(struct store *base, const struct run_query *query, byte
                          void *context)
 {
     struct sqlite_store *store = (struct sqlite_store *)base;
-    read_blobs(store, select_runs(store, query), visit, context);
+    read_bodies(store, select_runs(store, query), visit, context);
+}
+
+/* Every statement about one blob takes its hash, and most take a number next. */
+static sqlite3_stmt *bind_hash(struct sqlite_store *store, enum statement which, const char *hash,
+                               int64_t number)
+{
+    sqlite3_stmt *statement = store->statements[which];
+    sqlite3_bind_text(statement, 1, hash, -1, SQLITE_STATIC);
+    if (sqlite3_bind_parameter_count(statement) > 1)
+        sqlite3_bind_int64(statement, 2, number);
+    return statement;
+}
+
+static void on_put_blob(struct store *base, const struct blob *blob, int64_t stored,
+                        int64_t until_ms)
+{
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    sqlite3_stmt *statement = bind_hash(store, PUT_BLOB, blob->hash, blob->size);
+    sqlite3_bind_int64(statement, 3, stored);
+    sqlite3_bind_int64(statement, 4, until_ms);
+    write_row(store, PUT_BLOB);
+}
+
+static void on_put_chunk(struct store *base, const char *hash, int64_t offset, struct bytes chunk)
+{
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    sqlite3_bind_blob64(bind_hash(store, PUT_CHUNK, hash, offset), 3, chunk.data, chunk.size,
+                        SQLITE_STATIC);
+    write_row(store, PUT_CHUNK);
+    store->bytes_appended += (int64_t)chunk.size;
+}
+
+static void on_use_blob(struct store *base, const char *hash, int64_t run_number)
+{
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    for (enum statement which = USE_BLOB; which <= KEEP_BLOB; which++) {
+        bind_hash(store, which, hash, run_number);
+        write_row(store, which);
+    }
+}
+
+static void on_read_blob(struct store *base, const char *hash, int64_t run_number,
+                         struct blob_state *state)
+{
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    sqlite3_stmt *statement = bind_hash(store, BLOB, hash, run_number);
+    int step = sqlite3_step(statement);
+    if (step == SQLITE_ROW)
+        *state = (struct blob_state){true, sqlite3_column_int64(statement, 0),
+                                     sqlite3_column_int64(statement, 1),
+                                     sqlite3_column_int(statement, 2)};
+    else if (step != SQLITE_DONE)
+        break_down(store);
+    sqlite3_reset(statement);
+}
+
+static void on_read_chunk(struct store *base, const char *hash, int64_t offset,
+                          bytes_visitor *visit, void *context)
+{
+    struct sqlite_store *store = (struct sqlite_store *)base;
+    read_bodies(store, bind_hash(store, CHUNK, hash, offset), visit, context);
 }
 
 static struct store *open_file(const char *path, bool is_full, enum store_fault *fault,
                                struct error *err)
 {
-    static const struct backend backend = {on_close,      on_append,    on_index,  on_put,
-                                           on_delete_run, on_shrink,    on_commit, on_read_records,
-                                           on_read_runs,  on_read_facts};
+    static const struct backend backend = {
+        on_close,    on_append,       on_index,     on_put,        on_delete_run, on_shrink,
+        on_commit,   on_read_records, on_read_runs, on_read_facts, on_put_blob,   on_put_chunk,
+        on_use_blob, on_sweep_blobs,  on_read_blob, on_read_chunk};
     struct sqlite_store *store = g_new(struct sqlite_store, 1);
     *store = (struct sqlite_store){
         {&backend}, g_strdup(path), .spare = spare_space_create(path), .opened_full = is_full};

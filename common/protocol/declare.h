@@ -24,6 +24,7 @@
 
 #define TEXT(name, presence) const char *C_NAME(name);
 #define JSON(name, presence) const char *C_NAME(name);
+#define BYTES(name, presence) struct bytes C_NAME(name);
 #define INT(name, presence) int64_t C_NAME(name);
 #define BOOL(name, presence) bool C_NAME(name);
 #define MAYBE_INT(name, presence) struct maybe_int C_NAME(name);

@@ -28,4 +28,5 @@
 #define STRUCT(type, name, presence) FIELD((name), presence, KIND_STRUCT, .shape = type##_shape)
 #define LIST(type, name, presence) FIELD((name), presence, KIND_STRUCT, true, type##_shape)
 #define TEXTS(name, presence) FIELD((name), presence, KIND_TEXT, true)
+#define BYTES(name, presence) FIELD((name), presence, KIND_BYTES, false)
 #define BYTES_LIST(name, presence) FIELD((name), presence, KIND_BYTES, true)

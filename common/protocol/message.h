@@ -32,6 +32,8 @@
     BODY(MSG_PRUNE, prune)                      BODY(MSG_PRUNED, pruned)                           \
     BODY(MSG_KEY_ADD, key_add)                  BODY(MSG_KEY_REVOKE, key_revoke)                   \
     BARE(MSG_KEY_LIST, key_list)                BODY(MSG_KEYS, keys)                               \
+    BODY(MSG_UPLOAD, upload)                    BODY(MSG_UPLOADED, uploaded)                       \
+    BODY(MSG_DOWNLOAD, download)                BODY(MSG_CHUNK, chunk)                             \
     BARE(MSG_STATUS, status)                    BODY(MSG_STATE, state)                             \
     BARE(MSG_STOP, stop)                        BODY(MSG_HEARTBEAT, heartbeat)                     \
     BODY(MSG_SPAWN, spawn)                      BODY(MSG_KILL, kill)                               \

@@ -13,4 +13,5 @@
 #undef STRUCT
 #undef LIST
 #undef TEXTS
+#undef BYTES
 #undef BYTES_LIST

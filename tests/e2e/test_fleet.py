@@ -258,6 +258,7 @@ READING = {
     "status": {},
     "approvals": {},
     "budget_show": {},
+    "download": {**RUN, "hash": "0"},
 }
 ANSWERING = {"answer": {**RUN, "request": "r", "verdict": "approve"}}
 FLOW = {"name": "p", "agents": [], "flow": {"kind": "sequence"}}
@@ -269,6 +270,7 @@ OPERATING = {
     "budget_set": {"terms": {"name": "b", "max_nanousd": 1}},
     "budget_reset": {"name": "b"},
     "prune": {"before": 0},
+    "upload": {"blob": {"hash": "0", "size": 1}},
 }
 WORKING = {
     "heartbeat": {"name": "w", "pid": 1, "slots": 0, "timeout_ms": 1000},
@@ -277,6 +279,8 @@ WORKING = {
     "report": RUN,
     "fetch": {"from": 0},
     "inspect": {},
+    "upload": OPERATING["upload"],
+    "download": READING["download"],
 }
 UNANSWERED = {"hello": {"pid": 1}, "progress": {"output": ""}, "delta": {"call": 1, "text": ""}}
 OWNING = {

@@ -116,6 +116,34 @@ static void on_read_facts(void *context, const struct fact_query *query, bytes_v
     journal_read_facts(((struct broker *)context)->world->journal, query, visit, visitor_context);
 }
 
+static void on_put_blob(void *context, const struct blob *blob, int64_t stored, int64_t until_ms)
+{
+    journal_put_blob(((struct broker *)context)->world->journal, blob, stored, until_ms);
+}
+
+static void on_put_chunk(void *context, const char *hash, int64_t offset, struct bytes chunk)
+{
+    journal_put_chunk(((struct broker *)context)->world->journal, hash, offset, chunk);
+}
+
+static void on_use_blob(void *context, const char *hash, int64_t run_number)
+{
+    journal_use_blob(((struct broker *)context)->world->journal, hash, run_number);
+}
+
+static void on_read_blob(void *context, const char *hash, int64_t run_number,
+                         struct blob_state *state)
+{
+    journal_read_blob(((struct broker *)context)->world->journal, hash, run_number, state);
+}
+
+static void on_read_chunk(void *context, const char *hash, int64_t offset, bytes_visitor *visit,
+                          void *visitor_context)
+{
+    journal_read_chunk(((struct broker *)context)->world->journal, hash, offset, visit,
+                       visitor_context);
+}
+
 static void clear_letter(void *letter)
 {
     g_string_free(((struct letter *)letter)->packed, TRUE);
@@ -151,6 +179,11 @@ static void start(struct broker *broker)
                               .read_records = on_read_records,
                               .read_runs = on_read_runs,
                               .read_facts = on_read_facts,
+                              .put_blob = on_put_blob,
+                              .put_chunk = on_put_chunk,
+                              .use_blob = on_use_blob,
+                              .read_blob = on_read_blob,
+                              .read_chunk = on_read_chunk,
                               .send = on_send,
                               .announce = on_announce,
                               .is_alive = is_alive};

@@ -20,6 +20,7 @@ struct journal {
     GTree *runs;  /* struct run_entry, by its seq as text */
     GTree *facts; /* struct bytes */
     GArray *undos;
+    GTree *blobs; /* struct blob_state by "HASH" and "HASH/run/N", struct bytes by "HASH/OFFSET" */
 };
 
 static int by_text(const void *a, const void *b)
@@ -34,7 +35,8 @@ struct journal *journal_create(void)
                               0,
                               g_tree_new(by_text),
                               g_tree_new(by_text),
-                              g_array_new(FALSE, FALSE, sizeof(struct undo))};
+                              g_array_new(FALSE, FALSE, sizeof(struct undo)),
+                              g_tree_new(by_text)};
     return g_memdup2(&journal, sizeof journal);
 }
 
@@ -44,6 +46,7 @@ void journal_destroy(struct journal *journal)
     g_array_unref(journal->undos);
     g_tree_unref(journal->runs);
     g_tree_unref(journal->facts);
+    g_tree_unref(journal->blobs);
     arena_destroy(journal->arena);
     g_free(journal);
 }
@@ -87,6 +90,52 @@ void journal_put(struct journal *journal, const char *name, struct bytes fact)
     struct bytes kept = keep(journal, fact);
     write_key(journal, journal->facts, arena_text(journal->arena, name),
               fact.size ? arena_bytes(journal->arena, &kept, sizeof kept) : NULL);
+}
+
+static const char *blob_key(struct journal *journal, const char *hash, const char *kind,
+                            int64_t number)
+{
+    return arena_printf(journal->arena, "%s/%s%" G_GINT64_FORMAT, hash, kind, number);
+}
+
+void journal_put_blob(struct journal *journal, const struct blob *blob, int64_t stored,
+                      UNUSED int64_t until_ms)
+{
+    struct blob_state state = {true, blob->size, stored};
+    write_key(journal, journal->blobs, arena_text(journal->arena, blob->hash),
+              arena_bytes(journal->arena, &state, sizeof state));
+}
+
+void journal_put_chunk(struct journal *journal, const char *hash, int64_t offset,
+                       struct bytes chunk)
+{
+    struct bytes kept = keep(journal, chunk);
+    write_key(journal, journal->blobs, blob_key(journal, hash, "", offset),
+              arena_bytes(journal->arena, &kept, sizeof kept));
+}
+
+void journal_use_blob(struct journal *journal, const char *hash, int64_t run_number)
+{
+    write_key(journal, journal->blobs, blob_key(journal, hash, "run/", run_number),
+              g_tree_lookup(journal->blobs, hash));
+}
+
+void journal_read_blob(struct journal *journal, const char *hash, int64_t run_number,
+                       struct blob_state *state)
+{
+    const struct blob_state *found = g_tree_lookup(journal->blobs, hash);
+    if (!found)
+        return;
+    *state = *found;
+    state->is_used = g_tree_lookup(journal->blobs, blob_key(journal, hash, "run/", run_number));
+}
+
+void journal_read_chunk(struct journal *journal, const char *hash, int64_t offset,
+                        bytes_visitor *visit, void *visitor_context)
+{
+    const struct bytes *chunk = g_tree_lookup(journal->blobs, blob_key(journal, hash, "", offset));
+    if (chunk)
+        visit(visitor_context, *chunk);
 }
 
 void journal_commit(struct journal *journal, bytes_visitor *visit, void *context)

@@ -94,6 +94,15 @@ void journal_destroy(struct journal *journal);
 void journal_append(struct journal *journal, const char *run, struct bytes record);
 void journal_index(struct journal *journal, const struct run_entry *entry);
 void journal_put(struct journal *journal, const char *name, struct bytes fact);
+void journal_put_blob(struct journal *journal, const struct blob *blob, int64_t stored,
+                      int64_t until_ms);
+void journal_put_chunk(struct journal *journal, const char *hash, int64_t offset,
+                       struct bytes chunk);
+void journal_use_blob(struct journal *journal, const char *hash, int64_t run_number);
+void journal_read_blob(struct journal *journal, const char *hash, int64_t run_number,
+                       struct blob_state *state);
+void journal_read_chunk(struct journal *journal, const char *hash, int64_t offset,
+                        bytes_visitor *visit, void *visitor_context);
 /* Shows the visitor each record that it makes durable. */
 void journal_commit(struct journal *journal, bytes_visitor *visit, void *context);
 void journal_roll_back(struct journal *journal);

@@ -13,6 +13,7 @@ COLUMNS = 100
 KINDS = {
     "TEXT": ("str", "None"),
     "JSON": ("Json", "None"),
+    "BYTES": ("bytes", "None"),
     "INT": ("int", "0"),
     "BOOL": ("bool", "False"),
     "MAYBE_INT": ("int", "None"),

@@ -9,7 +9,8 @@ static void record_result(struct core *core, struct lease *lease, int64_t report
     core_emit_on(core, lease, report,
                  (struct record){.type = RECORD_TOOL_FINISHED,
                                  .tool_finished = {call_id, tool, result->outcome, result->output,
-                                                   result->done, result->duration_ms}});
+                                                   result->done, result->duration_ms,
+                                                   .attachments = result->attachments}});
 }
 
 void actions_finish(struct core *core, struct lease *lease, int64_t report,

@@ -88,10 +88,11 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
     else
         leases_move_run(core, run, worker);
     /* A budget that is spent is found out as the turn asks for its first call. */
-    core_emit_for(core, activation,
-                  (struct record){.type = RECORD_PROMPT,
-                                  .prompt = {PROMPT_USER, prompt->text,
-                                             .once = prompt->once && !keeps_worker}});
+    core_emit_for(
+        core, activation,
+        (struct record){.type = RECORD_PROMPT,
+                        .prompt = {PROMPT_USER, prompt->text, .once = prompt->once && !keeps_worker,
+                                   .attachments = prompt->attachments}});
     return 0;
 }
 

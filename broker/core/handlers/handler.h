@@ -9,6 +9,7 @@ struct request {
     const struct msg *msg;
     struct run *run;     /* that the message names, if the table says that it names one */
     struct arena *arena; /* lasts until the answer has been sent */
+    enum peer_role role; /* of the sender */
 
     /* The handler sets these. With no type there is no answer now, except that a request which
      * changes something is answered `ok`. */

@@ -88,6 +88,7 @@ int on_prune(struct core *core, struct request *request, UNUSED struct error *er
                        &pruning);
     for (size_t i = 0; i < pruning.count; i++)
         effects->delete_run(effects->context, pruning.numbers[i]);
+    effects->sweep_blobs(effects->context, core->now.wall_ms);
     if (!more)
         prune_batch_budgets(core);
     int64_t bytes = effects->shrink(effects->context);

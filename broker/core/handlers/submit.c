@@ -121,6 +121,7 @@ static struct run *start(struct core *core, const struct request *request,
         .forked_from = source ? source->id : NULL,
         .ceilings = ceilings->max_nanousd.known || ceilings->batch ? ceilings : NULL,
         .pipeline = terms->pipeline,
+        .attachments = source ? source->submission->attachments : submit->attachments,
         .fingerprint = fingerprint_of(submit, arena)};
     workers_expect(core, submit->worker);
     struct run *run = run_cache_start(core, request->msg->run, &started);

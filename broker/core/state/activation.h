@@ -31,6 +31,7 @@ struct message {
     enum prompt_source source;
     const struct activation *addressee; /* of a prompt */
     bool is_joined;                     /* it is a copy of a message from a branch */
+    struct attachment_list attachments;
 };
 
 /* An actor's right to work on a turn. */

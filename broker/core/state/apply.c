@@ -17,6 +17,7 @@ static bool apply_run_started(const struct change *change)
         run->account.ceilings = *run->submission->ceilings;
     struct message *task = change_add_message(change, NULL, run->submission->task);
     task->depth = !run_is_conversation(run);
+    task->attachments = run->submission->attachments;
     run->conversation.task = task;
     return true;
 }

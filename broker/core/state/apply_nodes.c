@@ -48,6 +48,7 @@ bool apply_joined(const struct change *change)
     struct message *copy = change_add_message(change, parent, message->text);
     copy->turn = message->turn;
     copy->source = message->source;
+    copy->attachments = message->attachments;
     copy->addressee = message->addressee;
     copy->is_joined = true;
     if (copy->turn)

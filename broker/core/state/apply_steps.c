@@ -160,6 +160,7 @@ bool apply_tool_finished(const struct change *change)
     turn->progress.results++;
     change_add_entry(change, (struct entry){.role = ROLE_TOOL,
                                             .text = result->output,
+                                            .attachments = result->attachments,
                                             .call_id = action->id,
                                             .is_error = result->outcome != OUTCOME_OK,
                                             .done = result->done});

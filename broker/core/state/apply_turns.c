@@ -17,8 +17,9 @@ bool apply_prompt(const struct change *change)
     struct job *job = prompt->job_id ? activation_job(activation, prompt->job_id) : NULL;
     if (activation->messages.prompt || !activation->messages.head)
         return false;
-    struct message *message =
-        change_add_message(change, activation->messages.head, arena_text(run->arena, prompt->text));
+    const struct record_prompt *kept = COPY(run->arena, record_prompt, prompt);
+    struct message *message = change_add_message(change, activation->messages.head, kept->text);
+    message->attachments = kept->attachments;
     message->source = prompt->source;
     message->addressee = activation;
     activation->messages.prompt = message;

@@ -1,6 +1,7 @@
 #include "broker/core/state/context.h"
 
 #include "broker/core/state/run_cache.h"
+#include "common/protocol/blob.h"
 
 static GHashTable *table_by_id(GDestroyNotify destroy)
 {
@@ -30,6 +31,18 @@ void core_context_destroy(struct core *core)
     g_free(core);
 }
 
+struct blob_user {
+    const struct effects *effects;
+    int64_t run_number;
+};
+
+static bool use_blob(void *context, const struct blob *blob)
+{
+    const struct blob_user *user = context;
+    user->effects->use_blob(user->effects->context, blob->hash, user->run_number);
+    return true;
+}
+
 int64_t core_emit(struct core *core, struct run *run, struct record record)
 {
     record.seq = ++core->seq;
@@ -42,6 +55,10 @@ int64_t core_emit(struct core *core, struct run *run, struct record record)
     if (run_apply(run, &record, &err) < 0)
         g_error("%s", err.text);
     core->effects.record(core->effects.context, run->number, &record);
+    struct part parts[RECORD_PART_COUNT];
+    record_parts(&record, parts);
+    blob_find(parts[RECORD_PART_COUNT - 1], use_blob,
+              &(struct blob_user){&core->effects, run->number});
     run_mark_changed(core, run);
     return record.run_seq;
 }

@@ -42,7 +42,8 @@ static struct result_turn describe_turn(const struct run *run, const struct turn
 static struct result_message describe_message(const struct message *message)
 {
     if (!message->turn)
-        return (struct result_message){ROLE_USER, NULL, message->text};
+        return (struct result_message){ROLE_USER, NULL, message->text,
+                                       .attachments = message->attachments};
     return (struct result_message){ROLE_ASSISTANT, message->turn->activation->agent->name,
                                    message->text};
 }

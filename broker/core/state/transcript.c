@@ -96,6 +96,7 @@ static void add_message(struct view *view, const struct message *message)
         add(view, (struct entry){.id = message->id,
                                  .role = ROLE_USER,
                                  .agent = author ? author->name : NULL,
+                                 .attachments = message->attachments,
                                  .text = text});
     /* A model that is sent its own reply last answers nothing, or refuses. */
     const struct turn *answerer = view->answerer;

@@ -30,27 +30,34 @@ static const char settings[] =
     "current_setting('synchronous_commit') = 'off'";
 
 /* As in store_sqlite.c. */
-static const char schema[] =
+static const char *const migrations[STORE_FORMAT] = {
     "CREATE SCHEMA IF NOT EXISTS troupe;"
-    "CREATE TABLE troupe.meta (format bigint NOT NULL, epoch bigint NOT NULL, pruned bigint NOT "
-    "NULL);"
-    "INSERT INTO troupe.meta VALUES (" G_STRINGIFY(
-        STORE_FORMAT) ", 0, 0);"
-                      "CREATE TABLE troupe.records (seq bigint PRIMARY KEY, run bigint NOT NULL, "
-                      "body bytea NOT NULL);"
-                      "CREATE INDEX ON troupe.records (run, seq);"
-                      "CREATE TABLE troupe.runs (number bigint PRIMARY KEY, id text COLLATE \"C\" "
-                      "NOT NULL UNIQUE,"
-                      "    key text COLLATE \"C\", scope int NOT NULL, body bytea NOT NULL, worker "
-                      "text, wakes bigint);"
-                      "CREATE INDEX ON troupe.runs USING hash (key) WHERE key IS NOT NULL;"
-                      "CREATE INDEX ON troupe.runs (number) WHERE scope < 2;"
-                      "CREATE INDEX ON troupe.runs (number) WHERE scope = 0;"
-                      "CREATE INDEX ON troupe.runs (worker, number) WHERE worker IS NOT NULL;"
-                      "CREATE INDEX ON troupe.runs (wakes, number) WHERE wakes IS NOT NULL;"
-                      "CREATE TABLE troupe.facts (name text COLLATE \"C\" PRIMARY KEY, run bigint, "
-                      "body bytea NOT NULL);"
-                      "CREATE INDEX ON troupe.facts (run) WHERE run IS NOT NULL";
+    "CREATE TABLE troupe.meta (format bigint NOT NULL, epoch bigint NOT NULL,"
+    "    pruned bigint NOT NULL);"
+    "INSERT INTO troupe.meta VALUES (1, 0, 0);"
+    "CREATE TABLE troupe.records (seq bigint PRIMARY KEY, run bigint NOT NULL,"
+    "    body bytea NOT NULL);"
+    "CREATE INDEX ON troupe.records (run, seq);"
+    "CREATE TABLE troupe.runs (number bigint PRIMARY KEY, id text COLLATE \"C\" NOT NULL UNIQUE,"
+    "    key text COLLATE \"C\", scope int NOT NULL, body bytea NOT NULL, worker text,"
+    "    wakes bigint);"
+    "CREATE INDEX ON troupe.runs USING hash (key) WHERE key IS NOT NULL;"
+    "CREATE INDEX ON troupe.runs (number) WHERE scope < 2;"
+    "CREATE INDEX ON troupe.runs (number) WHERE scope = 0;"
+    "CREATE INDEX ON troupe.runs (worker, number) WHERE worker IS NOT NULL;"
+    "CREATE INDEX ON troupe.runs (wakes, number) WHERE wakes IS NOT NULL;"
+    "CREATE TABLE troupe.facts (name text COLLATE \"C\" PRIMARY KEY, run bigint,"
+    "    body bytea NOT NULL);"
+    "CREATE INDEX ON troupe.facts (run) WHERE run IS NOT NULL;",
+
+    "CREATE TABLE troupe.blobs (hash text COLLATE \"C\" PRIMARY KEY, size bigint NOT NULL,"
+    "    stored bigint NOT NULL, check_at bigint);"
+    "CREATE INDEX ON troupe.blobs (check_at) WHERE check_at IS NOT NULL;"
+    "CREATE TABLE troupe.chunks (hash text COLLATE \"C\", start bigint, body bytea NOT NULL,"
+    "    PRIMARY KEY (hash, start));"
+    "CREATE TABLE troupe.blob_uses (hash text COLLATE \"C\", run bigint, PRIMARY KEY (hash, run));"
+    "CREATE INDEX ON troupe.blob_uses (run);",
+};
 
 enum statement {
     BEGIN,
@@ -62,6 +69,13 @@ enum statement {
     PUT_FACT,
     DELETE_FACT,
     DELETE_RUN,
+    PUT_BLOB,
+    PUT_CHUNK,
+    USE_BLOB,
+    SWEEP_BLOBS,
+    KEEP_USED_BLOBS,
+    BLOB,
+    CHUNK,
     ALL_RECORDS,
     RECORDS_BY_ID,
     RECORDS_BY_KEY,
@@ -97,8 +111,27 @@ static const char *const sql[STATEMENT_COUNT] = {
     [DELETE_RUN] =
         "WITH records AS (DELETE FROM troupe.records WHERE run = $1 RETURNING seq),"
         " facts AS (DELETE FROM troupe.facts WHERE run = $1),"
+        " uses AS (DELETE FROM troupe.blob_uses WHERE run = $1 RETURNING hash),"
+        " blobs AS (UPDATE troupe.blobs SET check_at = coalesce(check_at, 0)"
+        "     WHERE hash = ANY (ARRAY(SELECT hash FROM uses))),"
         " runs AS (DELETE FROM troupe.runs WHERE number = $1)"
         " UPDATE troupe.meta SET pruned = greatest(pruned, (SELECT max(seq) FROM records))",
+    [PUT_BLOB] =
+        "INSERT INTO troupe.blobs VALUES ($1, $2, $3, $4) ON CONFLICT (hash) DO UPDATE"
+        " SET size = excluded.size, stored = excluded.stored, check_at = excluded.check_at",
+    [PUT_CHUNK] = "INSERT INTO troupe.chunks VALUES ($2, $3, $1)"
+                  " ON CONFLICT (hash, start) DO UPDATE SET body = excluded.body",
+    [USE_BLOB] = "WITH kept AS (UPDATE troupe.blobs SET check_at = NULL WHERE hash = $1)"
+                 " INSERT INTO troupe.blob_uses VALUES ($1, $2) ON CONFLICT DO NOTHING",
+    [SWEEP_BLOBS] = "WITH gone AS (DELETE FROM troupe.blobs b WHERE check_at <= $1 AND"
+                    "     (SELECT run FROM troupe.blob_uses WHERE hash = b.hash LIMIT 1) IS NULL "
+                    "RETURNING hash)"
+                    " DELETE FROM troupe.chunks WHERE hash = ANY (ARRAY(SELECT hash FROM gone))",
+    [KEEP_USED_BLOBS] = "UPDATE troupe.blobs SET check_at = NULL WHERE check_at <= $1",
+    [BLOB] = "SELECT size::text, stored::text,"
+             " (SELECT run FROM troupe.blob_uses WHERE hash = $1 AND run = $2)"
+             " FROM troupe.blobs WHERE hash = $1",
+    [CHUNK] = "SELECT body FROM troupe.chunks WHERE hash = $1 AND start = $2",
     [ALL_RECORDS] =
         "SELECT body, seq::text FROM troupe.records r WHERE seq > $1 ORDER BY r.seq" PAGE,
     [RECORDS_BY_ID] =
@@ -326,6 +359,65 @@ static void on_read_facts(struct store *store, const struct fact_query *query, b
                3, visit, context);
 }
 
+static void on_put_blob(struct store *store, const struct blob *blob, int64_t stored,
+                        int64_t until_ms)
+{
+    write_row(store, PUT_BLOB, (struct bytes){0},
+              (const char *[]){blob->hash, number(blob->size).text, number(stored).text,
+                               number(until_ms).text},
+              4);
+}
+
+static void on_put_chunk(struct store *store, const char *hash, int64_t offset, struct bytes chunk)
+{
+    write_row(store, PUT_CHUNK, chunk, (const char *[]){hash, number(offset).text}, 2);
+}
+
+static void on_use_blob(struct store *store, const char *hash, int64_t run_number)
+{
+    write_row(store, USE_BLOB, (struct bytes){0}, (const char *[]){hash, number(run_number).text},
+              2);
+}
+
+static void on_sweep_blobs(struct store *store, int64_t now_ms)
+{
+    for (enum statement which = SWEEP_BLOBS; which <= KEEP_USED_BLOBS; which++)
+        write_row(store, which, (struct bytes){0}, (const char *[]){number(now_ms).text}, 1);
+}
+
+/* NULL unless there is such a row. The caller clears it. */
+static PGresult *read_by_hash(struct store *base, enum statement which, const char *hash,
+                              int64_t parameter)
+{
+    struct postgres_store *store = (struct postgres_store *)base;
+    send_statement(store, which, (struct bytes){0}, (const char *[]){hash, number(parameter).text},
+                   2);
+    PGresult *result = await_results(store);
+    if (!PQntuples(result))
+        g_clear_pointer(&result, PQclear);
+    return result;
+}
+
+static void on_read_blob(struct store *store, const char *hash, int64_t run_number,
+                         struct blob_state *state)
+{
+    PGresult *row = read_by_hash(store, BLOB, hash, run_number);
+    if (row)
+        *state =
+            (struct blob_state){true, strtoll(PQgetvalue(row, 0, 0), NULL, 10),
+                                strtoll(PQgetvalue(row, 0, 1), NULL, 10), !PQgetisnull(row, 0, 2)};
+    PQclear(row);
+}
+
+static void on_read_chunk(struct store *store, const char *hash, int64_t offset,
+                          bytes_visitor *visit, void *context)
+{
+    PGresult *row = read_by_hash(store, CHUNK, hash, offset);
+    if (row)
+        visit(context, (struct bytes){PQgetvalue(row, 0, 0), (size_t)PQgetlength(row, 0, 0)});
+    PQclear(row);
+}
+
 static void on_close(struct store *base)
 {
     struct postgres_store *store = (struct postgres_store *)base;
@@ -344,6 +436,17 @@ static int execute(PGconn *connection, const char *statements, int64_t *value, s
         *value = PQntuples(result) ? strtoll(PQgetvalue(result, 0, 0), NULL, 10) : 0;
     PQclear(result);
     return succeeded ? 0 : fail(PQerrorMessage(connection), err);
+}
+
+/* Statements that are sent as one query are one transaction, so a kill leaves the journal whole in
+ * one format or the other. */
+static int migrate(PGconn *connection, int64_t format, struct error *err)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (; format < STORE_FORMAT; format++)
+        g_string_append(script, migrations[format]);
+    g_string_append_printf(script, "UPDATE troupe.meta SET format = %d", STORE_FORMAT);
+    return execute(connection, script->str, NULL, err);
 }
 
 static int take_over(struct postgres_store *store, enum store_fault *fault, struct error *err)
@@ -365,9 +468,9 @@ static int take_over(struct postgres_store *store, enum store_fault *fault, stru
         return error_set(err, "another broker is active on this journal");
     }
     if (execute(connection, "SELECT count(to_regclass('troupe.meta'))", &exists, err) < 0 ||
-        (!exists && execute(connection, schema, NULL, err) < 0) ||
-        execute(connection, "SELECT format FROM troupe.meta", &format, err) < 0 ||
+        (exists && execute(connection, "SELECT format FROM troupe.meta", &format, err) < 0) ||
         store_check_format(PQdb(connection), format, err) < 0 ||
+        (format < STORE_FORMAT && migrate(connection, format, err) < 0) ||
         execute(connection, "UPDATE troupe.meta SET epoch = epoch + 1 RETURNING epoch", &epoch,
                 err) < 0 ||
         execute(connection,
@@ -384,9 +487,10 @@ static int take_over(struct postgres_store *store, enum store_fault *fault, stru
 
 struct store *postgres_open(const char *location, enum store_fault *fault, struct error *err)
 {
-    static const struct backend backend = {on_close,      on_append,    on_index,  on_put,
-                                           on_delete_run, on_shrink,    on_commit, on_read_records,
-                                           on_read_runs,  on_read_facts};
+    static const struct backend backend = {
+        on_close,    on_append,       on_index,     on_put,        on_delete_run, on_shrink,
+        on_commit,   on_read_records, on_read_runs, on_read_facts, on_put_blob,   on_put_chunk,
+        on_use_blob, on_sweep_blobs,  on_read_blob, on_read_chunk};
     /* The URL comes last, so that it can override the rest. */
     const char *keywords[] = {"application_name",     "client_encoding", "connect_timeout",
                               "tcp_user_timeout",     "keepalives_idle", "keepalives_interval",

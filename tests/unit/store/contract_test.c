@@ -229,6 +229,73 @@ static void deleting_the_latest_run_does_not_lower_the_seq(UNUSED void **state)
     assert_int_equal(store_last_seq(store), 7);
 }
 
+static const char *describe_blob(const char *hash, int64_t run_number)
+{
+    static char description[100];
+    struct blob_state state = {0};
+    g_autoptr(GString) chunks = g_string_new(NULL);
+    store_read_blob(store, hash, run_number, &state);
+    for (int64_t offset = 0; offset < 4; offset++)
+        store_read_chunk(store, hash, offset, add_bytes, chunks);
+    g_snprintf(description, sizeof description, "%s%s %d/%d%s", chunks->str,
+               state.exists ? "has" : "none", (int)state.stored, (int)state.size,
+               state.is_used ? " used" : "");
+    return description;
+}
+
+static void put_blob(const char *hash, int64_t until_ms)
+{
+    store_put_chunk(store, hash, 0, text("old"));
+    store_put_blob(store, &(struct blob){hash, 9}, 3, until_ms);
+    store_put_chunk(store, hash, 0, text("ab"));
+    store_put_chunk(store, hash, 2, text("c"));
+    store_put_blob(store, &(struct blob){hash, 3}, 3, until_ms);
+}
+
+static void blobs_are_part_of_the_transaction(UNUSED void **state)
+{
+    put_blob("kept", 100);
+    store_use_blob(store, "kept", 5);
+    commit();
+    put_blob("lost", 100);
+    assert_string_equal(describe_blob("lost", 5), "ab c has 3/3");
+    reopen();
+    assert_string_equal(describe_blob("kept", 5), "ab c has 3/3 used");
+    assert_string_equal(describe_blob("kept", 4), "ab c has 3/3");
+    assert_string_equal(describe_blob("lost", 5), "none 0/0");
+}
+
+static void a_blob_goes_with_the_last_run_that_uses_it(UNUSED void **state)
+{
+    put_blob("shared", 100);
+    store_use_blob(store, "shared", 4);
+    store_use_blob(store, "shared", 5);
+    store_use_blob(store, "shared", 5);
+    store_delete_run(store, 5);
+    store_sweep_blobs(store, 200);
+    assert_string_equal(describe_blob("shared", 4), "ab c has 3/3 used");
+    store_delete_run(store, 4);
+    store_sweep_blobs(store, 1);
+    commit();
+    assert_string_equal(describe_blob("shared", 4), "none 0/0");
+}
+
+static void an_upload_keeps_a_blob_until_its_time(UNUSED void **state)
+{
+    put_blob("new", 100);
+    put_blob("again", 0);
+    store_use_blob(store, "again", 5);
+    put_blob("again", 100);
+    store_delete_run(store, 5);
+    store_sweep_blobs(store, 99);
+    assert_string_equal(describe_blob("new", 5), "ab c has 3/3");
+    assert_string_equal(describe_blob("again", 5), "ab c has 3/3");
+    store_sweep_blobs(store, 100);
+    commit();
+    assert_string_equal(describe_blob("new", 5), "none 0/0");
+    assert_string_equal(describe_blob("again", 5), "none 0/0");
+}
+
 struct counting {
     int64_t count, stop_at;
 };
@@ -284,6 +351,9 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(a_failed_write_fails_its_whole_commit_and_later_ones, write_sample),
         cmocka_unit_test_setup(deleting_the_latest_run_does_not_lower_the_seq, write_sample),
         cmocka_unit_test_setup(long_reads_are_whole_and_can_be_stopped, write_sample),
+        cmocka_unit_test_setup(blobs_are_part_of_the_transaction, write_sample),
+        cmocka_unit_test_setup(a_blob_goes_with_the_last_run_that_uses_it, write_sample),
+        cmocka_unit_test_setup(an_upload_keeps_a_blob_until_its_time, write_sample),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     delete_journal();

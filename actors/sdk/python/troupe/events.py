@@ -19,6 +19,7 @@ class RunStarted(Event, type="run_started"):
     fingerprint: str | None = None
     ceilings: shapes.Ceilings | None = None
     pipeline: shapes.Pipeline
+    attachments: list[shapes.Attachment] = many()
 
 
 class Prompt(Event, type="prompt"):
@@ -26,6 +27,7 @@ class Prompt(Event, type="prompt"):
     text: str
     job_id: str | None = None
     once: bool = False
+    attachments: list[shapes.Attachment] = many()
 
 
 class TurnStarted(Event, type="turn_started"):
@@ -121,6 +123,7 @@ class ToolFinished(Event, type="tool_finished"):
     output: str
     done: bool = False
     duration_ms: int = 0
+    attachments: list[shapes.Attachment] = many()
 
 
 class LoopWarning(Event, type="loop_warning"):

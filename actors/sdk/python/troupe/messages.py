@@ -35,6 +35,7 @@ class Submit(Message, type="submit"):
     rerun: bool = False
     batch_budgets: list[str] = many()
     fingerprint: str | None = None
+    attachments: list[shapes.Attachment] = many()
 
 
 class Resume(Message, type="resume"):
@@ -50,6 +51,7 @@ class Prompt(Message, type="prompt"):
     worker: str
     once: bool = False
     max_nanousd: int | None = None
+    attachments: list[shapes.Attachment] = many()
 
 
 class Answer(Message, type="answer"):
@@ -191,6 +193,25 @@ class KeyList(Message, type="key_list"):
 class Keys(Message, type="keys"):
     keys: list[shapes.KeyRow] = always([])
     broker_key: str
+
+
+class Upload(Message, type="upload"):
+    blob: shapes.Blob
+    offset: int = 0
+    data: bytes | None = None
+
+
+class Uploaded(Message, type="uploaded"):
+    stored: int = always(0)
+
+
+class Download(Message, type="download"):
+    hash: str
+    offset: int = 0
+
+
+class Chunk(Message, type="chunk"):
+    data: bytes
 
 
 class Status(Message, type="status"):

@@ -42,6 +42,7 @@ PeerRole = Literal["worker", "operator", "approver", "observer"]
 Role = Literal["user", "assistant", "tool"]
 Stop = Literal["end", "tool_calls", "length", "refusal"]
 Phase = Literal["commentary", "final_answer"]
+MediaType = Literal["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"]
 Outcome = Literal["ok", "failed", "denied", "unknown"]
 
 
@@ -323,6 +324,7 @@ class ResultMessage(Shape):
     role: Role
     agent: str | None = always(None)
     text: str
+    attachments: list[Attachment] = many()
 
 
 class ResultTurn(Shape):
@@ -397,6 +399,19 @@ class ActorRow(Shape):
     worker: str | None = always(None)
 
 
+class Blob(Shape):
+    hash: str
+    size: int
+
+
+class Attachment(Shape):
+    name: str
+    media_type: MediaType
+    blob: Blob
+    width: int = 0
+    height: int = 0
+
+
 class Usage(Shape):
     input_tokens: int
     cached_input_tokens: int = 0
@@ -449,6 +464,7 @@ class ActionResult(Shape):
     output: str
     done: bool = False
     duration_ms: int = 0
+    attachments: list[Attachment] = many()
 
 
 class Entry(Shape):
@@ -464,3 +480,4 @@ class Entry(Shape):
     call_id: str | None = None
     is_error: bool = False
     done: bool = False
+    attachments: list[Attachment] = many()
