@@ -23,6 +23,7 @@ struct tool_context {
     const struct wait_hook *wait_hook;
     int64_t deadline_ms;            /* of the turn, monotonic */
     struct file_versions *versions; /* what the agent has seen in this turn, or NULL */
+    const char *tmp_folder;         /* the /tmp that lasts for this turn, or NULL */
 };
 
 enum tool_end {

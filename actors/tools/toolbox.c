@@ -5,6 +5,8 @@
 #include "actors/tools/command_tool.h"
 #include "actors/tools/mcp/mcp.h"
 #include "actors/tools/sandbox/confine.h"
+#include "actors/tools/sandbox/turn_tmp.h"
+#include "actors/tools/shell_description.h"
 #include "common/base/each.h"
 #include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/gate.h"
@@ -36,6 +38,7 @@ struct toolbox {
     GHashTable *items; /* by name */
     GArray *offers;    /* struct tool_offer */
     struct file_versions *versions;
+    const char *tmp_folder; /* NULL for an agent with no shell */
 };
 
 static int add_item(struct toolbox *toolbox, struct tool_offer offer, struct item item,
@@ -82,6 +85,8 @@ static int add_tool(struct toolbox *toolbox, const struct tool *tool, struct err
         return add_server(toolbox, tool, err);
     if (!offer_of(tool, &offer))
         return error_set(err, "there is no built-in tool called %s", tool->name);
+    if (tool_has_trait(tool, TOOL_TAKES_COMMAND))
+        offer.description = shell_description(toolbox->agent, &offer, toolbox->arena);
     return add_item(toolbox, offer, (struct item){tool}, err);
 }
 
@@ -137,8 +142,17 @@ void toolbox_close(struct toolbox *toolbox)
     g_free(toolbox);
 }
 
-void toolbox_begin_turn(struct toolbox *toolbox)
+void toolbox_end_turn(struct toolbox *toolbox)
 {
+    if (toolbox->tmp_folder)
+        turn_tmp_remove(toolbox->tmp_folder);
+}
+
+void toolbox_begin_turn(struct toolbox *toolbox, const char *run, int64_t turn)
+{
+    const char *state_directory = toolbox->tool_context.state_directory;
+    if (state_directory && g_hash_table_contains(toolbox->items, "shell"))
+        toolbox->tmp_folder = turn_tmp_path(state_directory, run, turn, toolbox->arena);
     file_versions_destroy(toolbox->versions);
     toolbox->versions = file_versions_create();
 }
@@ -202,8 +216,10 @@ static struct tool_result dispatch(struct toolbox *toolbox, const struct tool_co
     if (item->source->kind == TOOL_COMMAND)
         return command_tool_run(tool_context, item->source, action->arguments, arena);
     const struct sandbox *sandbox = toolbox->agent->sandbox;
+    struct tool_context with_tmp = *tool_context;
+    with_tmp.tmp_folder = toolbox->tmp_folder;
     return builtin_find(action->tool)
-        ->run(tool_context, sandbox ? sandbox : &usual_sandbox, arguments, arena);
+        ->run(&with_tmp, sandbox ? sandbox : &usual_sandbox, arguments, arena);
 }
 
 struct tool_result toolbox_run(struct toolbox *toolbox, const struct tool_context *tool_context,

@@ -14,8 +14,10 @@ struct toolbox *toolbox_open(const struct agent *agent, const struct tool_contex
                              struct texts secret_env, struct error *err);
 void toolbox_close(struct toolbox *toolbox);
 
-/* Forgets which files the agent has seen. */
-void toolbox_begin_turn(struct toolbox *toolbox);
+/* Forgets which files the agent has seen, and names the /tmp of its shell. */
+void toolbox_begin_turn(struct toolbox *toolbox, const char *run, int64_t turn);
+/* Removes that /tmp. Not for a turn that another actor will go on with. */
+void toolbox_end_turn(struct toolbox *toolbox);
 
 bool toolbox_has_servers(const struct toolbox *toolbox);
 

@@ -7,6 +7,7 @@ const struct builtin_tool builtin_tools[] = {
     {"write_file", TOOL_WRITES | TOOL_TAKES_PATH},
     {"edit_file", TOOL_WRITES | TOOL_TAKES_PATH},
     {"shell", TOOL_WRITES | TOOL_TAKES_COMMAND},
+    {"git_commit", 0},
     /* A job is started by the commit that holds the call's result, and by nothing earlier. */
     {"run_background", TOOL_WRITES | TOOL_TAKES_COMMAND | TOOL_REPEATABLE | TOOL_WAKES_AGENT},
     {"check_background", TOOL_HARMLESS | TOOL_REPEATABLE},

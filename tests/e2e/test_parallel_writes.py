@@ -74,5 +74,8 @@ def test_a_write_does_not_undo_a_change_that_its_author_has_not_read(troupe):
     a = [read(), read("p.json"), edit("two", "2"), write("stale"), read(), write("x"), write("y")]
     b = [read(), edit("one", "1"), *(read(f"absent{n}") for n in range(5))]
     seen = run_in_step(troupe, {"a": a, "b": b})["a"]
-    assert "has changed since you last saw it" in seen[3] and seen[4] == "1\n2\n"
+    assert (
+        "has changed since you last saw it" in seen[3]
+        and seen[4] == "1\t1\n2\t2\n[Lines 1 to 2 of 2.]"
+    )
     assert troupe.read("f.txt") == "y" and not seen[5].startswith("Failed")

@@ -24,13 +24,13 @@ def python(code):
 def test_there_are_limits_by_default(troupe):
     sizes, file_kib, in_dev = shell(
         troupe,
-        "grep MemTotal /proc/meminfo; df -k --output=size /tmp /var/tmp /dev/shm ~ | tail -4",
+        "grep MemTotal /proc/meminfo; df -k --output=size /var/tmp /dev/shm ~ | tail -3",
         "ulimit -f",
         "touch /dev/made",
     )
     _, memory_kib, _, *folders_kib = sizes.split()
     expected = min(int(memory_kib) // 2, max(int(memory_kib) // 8, 1 << 20))
-    assert [int(size) for size in folders_kib] == [pytest.approx(expected, abs=8)] * 4
+    assert [int(size) for size in folders_kib] == [pytest.approx(expected, abs=8)] * 3
     assert int(file_kib) == 16 << 20 and "Read-only" in in_dev
 
 
@@ -70,6 +70,13 @@ def test_too_much_memory_stops_the_command_and_shared_pages_count_once(troupe):
     )
     assert shared == "ok\n"
     assert large.startswith("Failed") and "more than 100 MiB of memory" in large
+
+
+def test_a_command_that_keeps_filling_tmp_is_stopped(troupe):
+    filler = "for n in $(seq 500); do head -c 100K /dev/zero > /tmp/$n; sleep 0.02; done; echo END"
+    stopped, after = shell(troupe, filler, "test ! -e /tmp/1 && echo emptied", max_tmp_mb=1)
+    assert "filled /tmp (sandbox.max_tmp_mb)" in stopped and "END" not in stopped
+    assert after == "emptied\n"
 
 
 def test_private_folders_and_files_have_a_size(troupe):

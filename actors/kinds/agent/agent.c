@@ -115,13 +115,15 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
     if (!toolbox)
         return lease->mailbox->halted ? NULL
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
-    toolbox_begin_turn(toolbox);
+    toolbox_begin_turn(toolbox, lease->mailbox->run.text, lease->assignment->turn);
     bool has_servers = toolbox_has_servers(toolbox);
     /* An MCP server may offer more tools than before, so the token counts of earlier requests no
      * longer bound the prompt's size. */
     for (guint i = 0; has_servers && i < lease->entries->len; i++)
         g_array_index(lease->entries, struct entry, i).usage = NULL;
     const struct turn_end *end = run_step_loop(lease, http, toolbox);
+    if (end)
+        toolbox_end_turn(toolbox);
     if (has_servers && (!end || lease->assignment->lasting))
         *kept = g_steal_pointer(&toolbox);
     /* An MCP server can be slow to exit, so the last model call is recorded first. */

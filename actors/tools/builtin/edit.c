@@ -5,6 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "actors/tools/builtin/edit_report.h"
+#include "actors/tools/builtin/encoding.h"
+
+#define CHANGES_SHOWN_MAX 100
+
 static bool is_crlf(const char *at)
 {
     return at[0] == '\r' && at[1] == '\n';
@@ -54,7 +59,7 @@ static const char *skip(const char *at, size_t count)
 
 /* Returns how many were replaced. Stops early once the result is too large. */
 static size_t replace(const GString *file, const GString *plain, const GString *old_text,
-                      const GString *new_text, GString *edited)
+                      const GString *new_text, GString *edited, GArray *offsets)
 {
     size_t count = 0;
     const char *file_at = file->str, *plain_at = plain->str;
@@ -63,6 +68,9 @@ static size_t replace(const GString *file, const GString *plain, const GString *
         const char *start = skip(file_at, (size_t)(match - plain_at));
         g_string_append_len(edited, file_at, start - file_at);
         g_string_append_len(edited, new_text->str, (gssize)new_text->len);
+        size_t offset = (size_t)(match - plain->str);
+        if (count < CHANGES_SHOWN_MAX)
+            g_array_append_val(offsets, offset);
         file_at = skip(start, old_text->len);
         plain_at = match + old_text->len;
     }
@@ -81,6 +89,12 @@ static int load(struct file_call *call, int fd, GString *file)
     if (file->len > FILE_BYTES_MAX)
         return error_set(&call->why, "%s is over %zu MiB. Edit it with a shell command.",
                          call->given, FILE_BYTES_MAX / MIB);
+    const char *encoding = wide_encoding_of(file->str, file->len);
+    if (encoding)
+        return error_set(
+            &call->why,
+            "%s is in %s, and this tool edits only UTF-8. Use a shell command, with iconv.",
+            call->given, encoding);
     if (looks_binary(file->str, file->len))
         return error_set(&call->why, "%s is a binary file, not UTF-8 text.", call->given);
     return result;
@@ -92,21 +106,38 @@ static int check_match(struct file_call *call, const GString *plain, const GStri
         return error_set(&call->why, "old_text is empty. Give the text to replace, or use "
                                      "write_file for the whole file.");
     const char *match = find(plain, plain->str, old_text);
-    if (!match)
-        return error_set(&call->why,
-                         "old_text is not in %s. Read the file, and copy the text exactly, with "
-                         "its indentation%s.",
-                         call->given,
-                         strstr(old_text->str, "\uFFFD")
-                             ? ". Leave out \uFFFD, which stands for a byte that is not UTF-8"
-                             : "");
+    if (!match) {
+        g_string_printf(call->out,
+                        "old_text is not in %s. Copy the text exactly, with its indentation and "
+                        "without line numbers.",
+                        call->given);
+        if (strstr(old_text->str, "\uFFFD"))
+            g_string_append(call->out,
+                            " Leave out \uFFFD, which stands for a byte that is not UTF-8.");
+        report_nearest(call->out, plain, old_text, call->tool_context->secrets);
+        return -1;
+    }
     if (!json_is_true(json_object_get(call->arguments, "replace_all")) &&
-        find(plain, match + 1, old_text))
-        return error_set(&call->why,
-                         "old_text occurs more than once in %s. Include the lines around it, or "
-                         "set replace_all to true.",
-                         call->given);
+        find(plain, match + 1, old_text)) {
+        g_string_printf(call->out, "old_text occurs more than once in %s, at lines ", call->given);
+        report_occurrences(call->out, plain, old_text);
+        g_string_append(call->out, ". Include the lines around it, or set replace_all to true.");
+        return -1;
+    }
     return 0;
+}
+
+/* The offsets are those of the matches in the file's plain form. */
+static void show_changes(struct file_call *call, const GString *edited, GArray *offsets,
+                         size_t old_size)
+{
+    g_autoptr(GString) plain = with_newlines(edited->str, edited->len, "\n");
+    g_autoptr(GString) new_text = argument(call, "new_text", "\n");
+    for (size_t i = 0; i < offsets->len; i++) {
+        size_t *offset = &g_array_index(offsets, size_t, i);
+        *offset = MIN(*offset + i * new_text->len - i * old_size, plain->len);
+    }
+    report_changes(call->out, plain, offsets, new_text->len, call->tool_context->secrets);
 }
 
 static int edit_locked(struct file_call *call, int fd, const struct stat *status)
@@ -120,7 +151,8 @@ static int edit_locked(struct file_call *call, int fd, const struct stat *status
     if (check_match(call, plain, old_text) < 0)
         return -1;
     g_autoptr(GString) edited = g_string_new(NULL);
-    size_t count = replace(file, plain, old_text, new_text, edited);
+    g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(size_t));
+    size_t count = replace(file, plain, old_text, new_text, edited, offsets);
     if (g_str_has_prefix(file->str, BYTE_ORDER_MARK) &&
         !g_str_has_prefix(edited->str, BYTE_ORDER_MARK))
         g_string_prepend(edited, BYTE_ORDER_MARK);
@@ -133,6 +165,7 @@ static int edit_locked(struct file_call *call, int fd, const struct stat *status
         return -1;
     g_string_printf(call->out, "Replaced %zu occurrence%s in %s.", count, count == 1 ? "" : "s",
                     call->given);
+    show_changes(call, edited, offsets, old_text->len);
     return 0;
 }
 

@@ -16,7 +16,7 @@
 
 const char *file_relative(const struct file_call *call, const char *path)
 {
-    const char *rest = path + strlen(call->scan->workspace);
+    const char *rest = path + strlen(call->root);
     return *rest ? rest + 1 : ".";
 }
 
@@ -66,7 +66,7 @@ int file_open(struct file_call *call, struct stat *status)
     /* Looked at first, because merely opening a device or a pipe can have effects. */
     if (lstat(call->path, status) == 0 && !S_ISREG(status->st_mode))
         return file_fail_irregular(call, status);
-    int fd = file_open_beneath(call->workspace_fd, file_relative(call, call->path),
+    int fd = file_open_beneath(call->root_fd, file_relative(call, call->path),
                                O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return file_fail(call);
@@ -96,6 +96,23 @@ int file_open_locked(struct file_call *call, struct stat *status)
     return error_set(&call->why, "Another program is using %s. Nothing was changed.", call->given);
 }
 
+/* Commands name such a file as /tmp/NAME, or by its real path when they are not confined. */
+static bool locate_in_tmp(struct file_call *call)
+{
+    const char *folder = call->tool_context->tmp_folder;
+    struct arena *arena = call->scan->arena;
+    if (!folder || !(path_holds(folder, call->given) || path_holds("/tmp", call->given)))
+        return false;
+    const char *name = call->given + strlen(path_holds(folder, call->given) ? folder : "/tmp");
+    const char *root = path_resolve(folder, arena).end;
+    const char *path = root ? path_resolve(path_join(root, name, arena), arena).end : NULL;
+    if (!path || !path_holds(root, path) || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return false;
+    call->root = root;
+    call->path = path;
+    return true;
+}
+
 static int locate(struct file_call *call, enum access needed)
 {
     const struct scan *scan = call->scan;
@@ -105,6 +122,9 @@ static int locate(struct file_call *call, enum access needed)
     call->path = path_resolve(path_join(start, call->given, scan->arena), scan->arena).end;
     if (!call->path)
         return error_set(&call->why, "%s is a loop of symbolic links.", call->given);
+    call->root = scan->workspace;
+    if (needed == ACCESS_READ && !path_holds(scan->workspace, call->path) && locate_in_tmp(call))
+        return 0;
     if (!path_holds(scan->workspace, call->path) || path_holds("~", call->given))
         return error_set(&call->why,
                          "%s is outside the workspace. Use a path inside it, such as src/main.c.",
@@ -136,8 +156,8 @@ static int prepare(struct file_call *call, const struct sandbox *sandbox, enum a
     call->scan = scan_create(call->tool_context, sandbox, &call->time_limit, &call->why);
     if (!call->scan || locate(call, needed) < 0)
         return -1;
-    call->workspace_fd = open(call->scan->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return call->workspace_fd < 0 ? file_fail(call) : 0;
+    call->root_fd = open(call->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return call->root_fd < 0 ? file_fail(call) : 0;
 }
 
 struct tool_result file_call_run(int (*tool)(struct file_call *), enum access needed,
@@ -151,18 +171,18 @@ struct tool_result file_call_run(int (*tool)(struct file_call *), enum access ne
         .tool_context = tool_context,
         .arguments = arguments,
         .time_limit = {tool_context->wait_hook, MIN(deadline_ms, tool_context->deadline_ms)},
-        .workspace_fd = -1,
+        .root_fd = -1,
         .given = text_argument(arguments, "path", "."),
         .out = out,
     };
     bool failed = prepare(&call, sandbox, needed) < 0 || tool(&call) < 0;
-    if (call.workspace_fd >= 0)
-        close(call.workspace_fd);
+    if (call.root_fd >= 0)
+        close(call.root_fd);
     scan_destroy(call.scan);
 
     if (call.time_limit.state == TIME_LIMIT_ABANDONED ||
         (call.time_limit.state == TIME_LIMIT_PASSED && tool_context->deadline_ms <= deadline_ms))
         return (struct tool_result){TOOL_ABANDONED, "The call was interrupted."};
     return result_of(tool_context, failed ? TOOL_FAILED : TOOL_SUCCEEDED,
-                     failed ? call.why.text : out->str, arena);
+                     *call.why.text && failed ? call.why.text : out->str, arena);
 }

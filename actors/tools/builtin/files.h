@@ -18,11 +18,12 @@ struct file_call {
     const json_t *arguments;
     struct scan *scan;
     struct time_limit time_limit;
-    int workspace_fd;
+    const char *root; /* the workspace; or the turn's /tmp, to read a file there */
+    int root_fd;
     const char *given; /* the path as the model wrote it */
-    const char *path;  /* resolved: inside the workspace, and allowed */
+    const char *path;  /* resolved: inside the root, and allowed */
     GString *out;
-    struct error why; /* for the model, when the tool returns -1 */
+    struct error why; /* when the tool returns -1; a longer reason goes in `out` instead */
 };
 
 /* Calls the tool if the policy gives that much access to the argument "path". */
@@ -31,7 +32,7 @@ struct tool_result file_call_run(int (*tool)(struct file_call *), enum access ne
                                  const struct sandbox *sandbox, const json_t *arguments,
                                  struct arena *arena);
 
-/* A resolved path, from the workspace. */
+/* A resolved path, from the root. */
 const char *file_relative(const struct file_call *call, const char *path);
 
 /* openat, for a path with no symbolic link that stays beneath the folder. */

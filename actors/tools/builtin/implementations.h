@@ -5,6 +5,7 @@
 
 #define SHELL_TIMEOUT_S_DEFAULT 120
 #define SHELL_TIMEOUT_S_MAX 3600
+#define CONTEXT_LINES_MAX 20
 
 /* Leaves room in a result for a note on how to go on. */
 #define BODY_BYTES_MAX (TOOL_OUTPUT_BYTES_MAX - KIB)
@@ -13,7 +14,7 @@ typedef struct tool_result builtin_run(const struct tool_context *tool_context,
                                        const struct sandbox *sandbox, const json_t *arguments,
                                        struct arena *arena);
 builtin_run run_read_file, run_list_files, run_search_files, run_write_file, run_edit_file,
-    run_shell;
+    run_shell, run_git_commit;
 
 /* An optional argument that is empty or 0 counts as absent. */
 const char *text_argument(const json_t *arguments, const char *name, const char *otherwise);

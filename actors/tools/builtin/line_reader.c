@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "actors/tools/builtin/encoding.h"
 #include "common/base/text.h"
 
 #define BINARY_TEST_BYTES (8 * KIB)
@@ -14,16 +15,50 @@ bool looks_binary(const char *bytes, size_t size)
     return memchr(bytes, '\0', MIN(size, BINARY_TEST_BYTES)) != NULL;
 }
 
+static size_t read_some(struct line_reader *reader, char *bytes, size_t room)
+{
+    ssize_t size = TEMP_FAILURE_RETRY(read(reader->fd, bytes, room));
+    if (size < 0)
+        reader->failure = errno;
+    return size > 0 ? (size_t)size : 0;
+}
+
+/* A character that the read cut in two waits for the next. */
+static size_t read_decoded(struct line_reader *reader)
+{
+    char *in = reader->undecoded, *out = reader->buffer;
+    size_t *left = &reader->undecoded_size, room = sizeof reader->buffer;
+    *left += read_some(reader, in + *left, sizeof reader->undecoded - *left);
+    while (g_iconv(reader->converter, &in, left, &out, &room) == (size_t)-1 && errno == EILSEQ) {
+        size_t unit = MIN(*left, g_str_has_prefix(reader->encoding, "UTF-16") ? 2U : 4U);
+        in += unit;
+        *left -= unit;
+        out = mempcpy(out, "\uFFFD", strlen("\uFFFD"));
+        room -= strlen("\uFFFD");
+    }
+    memmove(reader->undecoded, in, *left);
+    return (size_t)(out - reader->buffer);
+}
+
 static bool fill(struct line_reader *reader)
 {
     if (reader->at < reader->size)
         return true;
-    ssize_t size = TEMP_FAILURE_RETRY(read(reader->fd, reader->buffer, sizeof reader->buffer));
-    if (size < 0)
-        reader->failure = errno;
     reader->at = 0;
-    reader->size = size > 0 ? (size_t)size : 0;
-    return size > 0;
+    reader->size = reader->encoding ? read_decoded(reader)
+                                    : read_some(reader, reader->buffer, sizeof reader->buffer);
+    return reader->size > 0;
+}
+
+static void decode_if_wide(struct line_reader *reader)
+{
+    const char *encoding = wide_encoding_of(reader->buffer, reader->size);
+    if (!encoding || (intptr_t)(reader->converter = g_iconv_open("UTF-8", encoding)) == -1)
+        return;
+    reader->encoding = encoding;
+    reader->size = 0;
+    lseek(reader->fd, 0, SEEK_SET);
+    fill(reader);
 }
 
 struct line_reader *line_reader_open(int fd, struct time_limit *time_limit)
@@ -33,6 +68,7 @@ struct line_reader *line_reader_open(int fd, struct time_limit *time_limit)
     reader->fd = fd;
     reader->time_limit = time_limit;
     fill(reader);
+    decode_if_wide(reader);
     reader->binary = looks_binary(reader->buffer, reader->size);
     if (memcmp(reader->buffer, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         reader->at = strlen(BYTE_ORDER_MARK);
@@ -42,6 +78,8 @@ struct line_reader *line_reader_open(int fd, struct time_limit *time_limit)
 void line_reader_close(struct line_reader *reader)
 {
     close(reader->fd);
+    if (reader->encoding)
+        g_iconv_close(reader->converter);
     g_string_free(reader->line, TRUE);
     g_free(reader);
 }

@@ -13,13 +13,17 @@ typedef struct line_reader {
     size_t number;
     bool cut, has_newline;
 
-    bool binary; /* known from the start; such a file has no lines */
-    int failure; /* the errno of a read that failed */
+    bool binary;          /* known from the start; such a file has no lines */
+    const char *encoding; /* UTF-16 or UTF-32, which is turned into UTF-8; otherwise NULL */
+    int failure;          /* the errno of a read that failed */
 
     int fd;
     struct time_limit *time_limit;
     size_t at, size;
     char buffer[64 * KIB];
+    GIConv converter;
+    size_t undecoded_size;
+    char undecoded[16 * KIB]; /* small enough to fit the buffer as UTF-8 */
 } LineReader;
 
 /* Takes the descriptor. */

@@ -9,6 +9,8 @@
 
 /* A file that does not fit, read with no range, is shown with its end. */
 #define TAIL_BYTES KIB
+/* The lines of a larger file are not counted, so that a look at its start stays quick. */
+#define COUNTED_BYTES_MAX (256 * MIB)
 /* This much is read before the tail, so that a secret which straddles its start is still
  * recognised. */
 #define TAIL_MARGIN_BYTES (4 * KIB)
@@ -42,6 +44,7 @@ static bool append_line(struct file_call *call, const struct line_reader *reader
     size_t size = text_fit(text, SHOWN_LINE_BYTES_MAX);
     if (call->out->len + size >= HEAD_BYTES_MAX)
         return false;
+    g_string_append_printf(call->out, "%zu\t", reader->number);
     g_string_append_len(call->out, text, (gssize)size);
     if (line.size > SHOWN_LINE_BYTES_MAX || text[size]) {
         g_string_append_printf(call->out,
@@ -50,9 +53,27 @@ static bool append_line(struct file_call *call, const struct line_reader *reader
                                reader->number);
         *cut = true;
     }
-    if (reader->has_newline)
-        g_string_append_c(call->out, '\n');
+    g_string_append_c(call->out, '\n');
     return true;
+}
+
+/* Reads the rest of the file, to count its lines. */
+static void append_range(struct file_call *call, struct line_reader *reader, size_t first,
+                         bool more, off_t file_size)
+{
+    size_t last = reader->number - more;
+    while (file_size <= (off_t)COUNTED_BYTES_MAX && line_reader_next(reader))
+        continue;
+    g_string_append_printf(call->out, "[Lines %zu to %zu of ", first, last);
+    if (more && (file_size > (off_t)COUNTED_BYTES_MAX || !time_limit_allows(&call->time_limit)))
+        g_string_append_printf(call->out, "a file of %jd bytes.", (intmax_t)file_size);
+    else
+        g_string_append_printf(call->out, "%zu.", reader->number);
+    if (more)
+        g_string_append_printf(call->out, " To go on, read with offset %zu.", last + 1);
+    if (reader->encoding)
+        g_string_append_printf(call->out, " The file is in %s.", reader->encoding);
+    g_string_append_c(call->out, ']');
 }
 
 static int read_file(struct file_call *call)
@@ -85,10 +106,9 @@ static int read_file(struct file_call *call)
     else if (reader->number < first)
         return error_set(&call->why, "%s ends at line %zu. Use a smaller offset.", call->given,
                          reader->number);
-    if (more)
-        g_string_append_printf(call->out, "[Lines %zu to %zu. To go on, read with offset %zu.]",
-                               first, reader->number - 1, reader->number);
-    if ((more || cut) && first == 1 && limit == SIZE_MAX)
+    else
+        append_range(call, reader, first, more, status.st_size);
+    if ((more || cut) && first == 1 && limit == SIZE_MAX && !reader->encoding)
         append_tail(call, fd, status.st_size);
     return 0;
 }

@@ -4,23 +4,56 @@
 #include <string.h>
 
 #include "actors/tools/sandbox/confine.h"
+#include "actors/tools/sandbox/path.h"
+#include "actors/tools/sandbox/resource_limits.h"
+#include "actors/tools/sandbox/turn_tmp.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-/* Invalid bytes and redactions take more room as text, so the output may need a second cut. */
-static char *output_text(const struct tool_context *tool_context, const struct capture *output,
-                         bool *cut)
+/* Of one command. Beyond it the middle is lost. */
+#define SAVED_BYTES_MAX (16 * MIB)
+
+static char *head_and_tail(const char *text)
 {
-    g_autofree char *text = capture_text(output, tool_context->secrets);
-    *cut = capture_total(output) > BODY_BYTES_MAX;
-    if (strlen(text) <= BODY_BYTES_MAX + KIB / 4)
-        return g_steal_pointer(&text);
-    *cut = true;
     struct capture *shorter = capture_create(BODY_BYTES_MAX);
     capture_append(shorter, text, strlen(text));
     char *fitted = capture_text(shorter, NULL);
     capture_destroy(shorter);
     return fitted;
+}
+
+/* Writes the output to the turn's /tmp. Returns the path under which commands see it, or NULL. */
+static const char *save_output(const char *folder, const struct sandbox *sandbox, const char *text,
+                               struct arena *arena)
+{
+    struct error ignored;
+    if (!folder || turn_tmp_prepare(folder, &ignored) < 0 ||
+        turn_tmp_bytes(folder) > resource_limits_of(sandbox).tmp_bytes / 2 - (int64_t)strlen(text))
+        return NULL;
+    /* Named for its content, so that the same output gives the same result. */
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    const char *name = arena_printf(arena, "output-%.10s.txt", digest);
+    const char *path = path_join(folder, name, arena);
+    /* This replaces a link of that name, and does not follow it. */
+    if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL))
+        return NULL;
+    return sandbox->off ? path : path_join("/tmp", name, arena);
+}
+
+static const char *how_to_read_more(const char *saved, const char *text, bool is_whole,
+                                    struct arena *arena)
+{
+    if (!saved)
+        return "The middle was left out. Filter the output with grep, or send it to a file and "
+               "read that in parts.";
+    size_t lines = !g_str_has_suffix(text, "\n");
+    for (const char *at = text; (at = strchr(at, '\n')); at++)
+        lines++;
+    return arena_printf(
+        arena,
+        "The middle was left out. %s is in %s (%zu lines). Search that file or read "
+        "it in ranges, instead of running the command again.",
+        is_whole ? "The whole output" : "More of the start and the end", saved, lines);
 }
 
 static void add_note(GString *text, const char *note)
@@ -31,19 +64,20 @@ static void add_note(GString *text, const char *note)
 }
 
 static struct tool_result describe(const struct tool_context *tool_context,
-                                   const struct child_result *child, size_t timeout_s,
-                                   struct arena *arena)
+                                   const struct sandbox *sandbox, const struct child_result *child,
+                                   size_t timeout_s, struct arena *arena)
 {
     const char *how = arena_printf(arena, "The command %s.", child_result_describe(child, arena));
     if (child->end == CHILD_NOT_STARTED)
         return result_of(tool_context, TOOL_FAILED, how, arena);
 
-    bool cut = false;
-    g_autofree char *output = output_text(tool_context, child->output, &cut);
+    g_autofree char *whole = capture_text(child->output, tool_context->secrets);
+    g_autofree char *output = head_and_tail(whole);
     g_autoptr(GString) text = g_string_new(text_is_blank(output) ? "[No output.]" : output);
-    if (cut)
-        add_note(text, "The middle was left out. Filter the output with grep, or send it to a "
-                       "file and read that in parts.");
+    if (strlen(whole) > BODY_BYTES_MAX)
+        add_note(text,
+                 how_to_read_more(save_output(tool_context->tmp_folder, sandbox, whole, arena),
+                                  whole, capture_total(child->output) <= SAVED_BYTES_MAX, arena));
     bool turn_over =
         child->end == CHILD_TIMED_OUT && clock_monotonic_ms() >= tool_context->deadline_ms;
     if (child->end == CHILD_TIMED_OUT && !turn_over)
@@ -76,14 +110,14 @@ struct tool_result run_shell(const struct tool_context *tool_context, const stru
     int64_t deadline_ms = clock_monotonic_ms() + (int64_t)timeout_s * 1000;
     struct child_limits limits = {
         .deadline_ms = MIN(deadline_ms, tool_context->deadline_ms),
-        .output_bytes_max = BODY_BYTES_MAX,
+        .output_bytes_max = SAVED_BYTES_MAX,
         .errors_bytes_max = KIB,
         .merge_errors = true,
     };
     struct texts argv = {(const char *[]){"bash", "-c", "--", command}, 4};
     struct child_result child =
         confined_run(tool_context, sandbox, argv, (struct texts){0}, (struct bytes){0}, &limits);
-    struct tool_result result = describe(tool_context, &child, timeout_s, arena);
+    struct tool_result result = describe(tool_context, sandbox, &child, timeout_s, arena);
     child_result_clear(&child);
     return result;
 }

@@ -12,7 +12,7 @@
 static int open_parent(struct file_call *call)
 {
     g_auto(GStrv) names = g_strsplit(file_relative(call, call->path), "/", -1);
-    int fd = file_open_beneath(call->workspace_fd, ".", O_PATH);
+    int fd = file_open_beneath(call->root_fd, ".", O_PATH);
     for (char **name = names; name[1] && fd >= 0; name++) {
         int next = file_open_beneath(fd, *name, O_PATH | O_DIRECTORY);
         if (next < 0 && errno == ENOENT && (mkdirat(fd, *name, 0777) == 0 || errno == EEXIST))

@@ -10,6 +10,7 @@
 #include "actors/tools/sandbox/new_repositories.h"
 #include "actors/tools/sandbox/resource_limits.h"
 #include "actors/tools/sandbox/system.h"
+#include "actors/tools/sandbox/turn_tmp.h"
 #include "common/base/each.h"
 
 /* `pyenv activate`, `pyenv shell` and their kin set these and leave PATH alone. */
@@ -21,6 +22,8 @@ struct confinement {
     GPtrArray *data_files; /* the launcher removes them, if it gets to run */
     struct scan *scan;     /* NULL when the command runs as the user */
     struct placeholders *placeholders;
+    const char *tmp_folder; /* or NULL */
+    int64_t tmp_bytes;
 };
 
 static void confinement_destroy(struct confinement *confinement)
@@ -119,7 +122,9 @@ static int add_launcher(struct confinement *confinement, const struct tool_conte
                   path_join(path_parent(tool_context->guardian, arena), LAUNCHER_PROGRAM, arena),
                   arena_printf(arena, "%jd", (intmax_t)limits->processes),
                   arena_printf(arena, "%jd", (intmax_t)limits->memory_bytes),
-                  arena_printf(arena, "%jd", (intmax_t)limits->file_bytes));
+                  arena_printf(arena, "%jd", (intmax_t)limits->file_bytes),
+                  arena_printf(arena, "%jd", (intmax_t)limits->tmp_bytes),
+                  confinement->tmp_folder ? confinement->tmp_folder : "");
     EACH_IN (GBytes, content, data)
         if (add_data_file(confinement, content, err) < 0)
             return -1;
@@ -155,7 +160,11 @@ static int add_sandbox_arguments(struct confinement *confinement,
     g_autoptr(GPtrArray) mounts = g_ptr_array_new();
     g_autoptr(GPtrArray) data = g_ptr_array_new();
     confinement->placeholders = placeholders_create();
-    if (mounts_add(mounts, data, scan, limits.tmp_bytes, confinement->placeholders, err) < 0 ||
+    confinement->tmp_folder = tool_context->tmp_folder;
+    confinement->tmp_bytes = limits.tmp_bytes;
+    if ((confinement->tmp_folder && turn_tmp_prepare(confinement->tmp_folder, err) < 0) ||
+        mounts_add(mounts, data, scan, confinement->tmp_folder, limits.tmp_bytes,
+                   confinement->placeholders, err) < 0 ||
         add_launcher(confinement, tool_context, &limits, data, err) < 0)
         return -1;
     /* --disable-userns: in a user namespace of its own, a command could get away from the mounts
@@ -164,6 +173,8 @@ static int add_sandbox_arguments(struct confinement *confinement,
                   G_STRINGIFY(LAUNCHER_STATUS_FD), "--block-fd", G_STRINGIFY(LAUNCHER_BLOCK_FD),
                   "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
                   "--new-session", "--die-with-parent", "--chdir", scan->workspace);
+    if (scan->repository_is_above)
+        ADD_ARGUMENTS(confinement->arguments, "--setenv", "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
     if (sandbox->network)
         ADD_ARGUMENTS(confinement->arguments, "--share-net");
     g_ptr_array_extend(confinement->arguments, mounts, NULL, NULL);
@@ -232,6 +243,15 @@ static GString *end(struct confinement *confinement)
     GString *notes = g_string_new(NULL);
     if (confinement->scan)
         new_repositories_disable(confinement->scan, notes);
+    /* Otherwise every later command would be stopped too. */
+    if (confinement->tmp_folder &&
+        turn_tmp_bytes(confinement->tmp_folder) > confinement->tmp_bytes) {
+        turn_tmp_remove(confinement->tmp_folder);
+        g_string_append_printf(notes,
+                               "[No space left in /tmp, which may hold %jd MiB "
+                               "(sandbox.max_tmp_mb). It was emptied.]\n",
+                               (intmax_t)(confinement->tmp_bytes / (int64_t)MIB));
+    }
     confinement_destroy(confinement);
     return notes;
 }

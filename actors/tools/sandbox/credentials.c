@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "actors/tools/sandbox/credential_files.h"
@@ -58,9 +59,9 @@ static bool file_read(struct scan *scan, const char *path, size_t bytes_max, str
 }
 
 /* Takes `copy`. An empty mask is never replaced, since a file may be reached under two names. */
-static void mask(struct scan *scan, const struct file *file, GString *copy)
+static void mask_with(struct scan *scan, const struct file *file, GBytes *copy)
 {
-    g_autoptr(GBytes) bytes = g_string_free_to_bytes(copy);
+    g_autoptr(GBytes) bytes = copy;
     GBytes *earlier = scan_mask(scan, &file->status);
     /* A model could link a credential's name to a check script, and an empty script succeeds. */
     bool is_script = g_hash_table_contains(scan->scripts, file->path);
@@ -68,6 +69,11 @@ static void mask(struct scan *scan, const struct file *file, GString *copy)
     if (!earlier || g_bytes_get_size(bytes) < g_bytes_get_size(earlier))
         g_hash_table_insert(scan->masks, arena_text(scan->arena, file_identity(&file->status).text),
                             g_steal_pointer(&bytes));
+}
+
+static void mask(struct scan *scan, const struct file *file, GString *copy)
+{
+    mask_with(scan, file, g_string_free_to_bytes(copy));
 }
 
 static void mask_whole(struct scan *scan, const char *path)
@@ -80,8 +86,10 @@ static void mask_whole(struct scan *scan, const char *path)
 static void mask_redacted(struct scan *scan, const struct file *file,
                           GString *(*redact)(struct bytes))
 {
-    GString *copy = file->content ? redact((struct bytes){file->content->str, file->content->len})
-                                  : g_string_new(NULL);
+    /* The patterns would find nothing in UTF-16, which read_file decodes. */
+    bool is_plain = file->content && !memchr(file->content->str, 0, MIN(file->content->len, 8));
+    GString *copy = is_plain ? redact((struct bytes){file->content->str, file->content->len})
+                             : g_string_new(NULL);
     if (copy)
         mask(scan, file, copy);
 }
@@ -148,13 +156,23 @@ static void mask_git_config(struct scan *scan, const char *path, const char *wor
         follow_setting(scan, path, work_tree, setting, depth);
 }
 
+/* Turns the ASCII characters of UTF-16 into plain ones. */
+static const char *without_nuls(GString *content)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < content->len; i++)
+        if (content->str[i])
+            content->str[kept++] = content->str[i];
+    return g_string_truncate(content, kept)->str;
+}
+
 static void mask_if_key(struct scan *scan, const char *path)
 {
     AUTO_FILE file = {0};
     bool is_inside = path_holds(scan->workspace, path);
     if (!credential_file_is_sample(path + (is_inside ? strlen(scan->workspace) : 0)) &&
         file_read(scan, path, SETTINGS_BYTES_MAX, &file) && file.content &&
-        credential_file_has_key(file.content->str))
+        credential_file_has_key(without_nuls(file.content)))
         mask(scan, &file, g_string_new(NULL));
 }
 
@@ -269,17 +287,50 @@ static bool is_as_new_as_index(void *context, const char *name)
            status.st_mtim.tv_nsec >= written.tv_nsec;
 }
 
-static void mask_index(struct scan *scan, const char *work_tree, const char *git_folder,
-                       GHashTable *unchanged)
+/* Editing a large index takes longer than all else in a call, so the last result is kept. */
+static struct {
+    GMutex lock;
+    char *key;
+    GBytes *edited; /* NULL if it needs no mask */
+} last_index;
+
+/* NULL while files may still change within the second in which the index was written. */
+static char *index_key(struct scan *scan, const char *path, GHashTable *unchanged)
 {
+    struct stat status;
+    if (stat(path, &status) < 0 || status.st_ctime + 2 > time(NULL))
+        return NULL;
+    GString *key = g_string_new(scan->workspace);
+    g_string_append_printf(key, " %s %jd.%ld", file_identity(&status).text,
+                           (intmax_t)status.st_ctime, status.st_ctim.tv_nsec);
+    struct texts names = paths_sorted(unchanged, scan->arena);
+    EACH (name, names)
+        g_string_append_printf(key, "//%s", *name);
+    return g_string_free(key, FALSE);
+}
+
+static void mask_index(struct scan *scan, const char *work_tree, const char *git_folder,
+                       GHashTable *unchanged, const char *visible)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&last_index.lock);
     AUTO_FILE index = {0};
     const char *path = path_join(git_folder, "index", scan->arena);
-    if (!file_read(scan, path, INDEX_BYTES_MAX, &index) || !index.content)
+    g_autofree char *key = index_key(scan, path, unchanged);
+    bool is_known = key && g_strcmp0(key, last_index.key) == 0;
+    if (!file_read(scan, path, is_known ? 0 : INDEX_BYTES_MAX, &index))
         return;
-    struct index_edit edit = {unchanged, index.status.st_mtime, is_as_new_as_index,
-                              &(struct index_age){work_tree, &index.status}};
-    if (git_index_edit(index.content, &edit))
-        mask(scan, &index, g_steal_pointer(&index.content));
+    if (!is_known) {
+        struct index_edit edit = {unchanged, index.status.st_mtime, is_as_new_as_index,
+                                  &(struct index_age){work_tree, &index.status}, visible};
+        bool is_edited = index.content && git_index_edit(index.content, &edit);
+        g_free(last_index.key);
+        last_index.key = g_steal_pointer(&key);
+        g_clear_pointer(&last_index.edited, g_bytes_unref);
+        last_index.edited =
+            is_edited ? g_string_free_to_bytes(g_steal_pointer(&index.content)) : NULL;
+    }
+    if (last_index.edited)
+        mask_with(scan, &index, g_bytes_ref(last_index.edited));
 }
 
 void credentials_mask_indexes(struct scan *scan)
@@ -297,7 +348,13 @@ void credentials_mask_indexes(struct scan *scan)
         EACH_IN (char, path, covered)
             if (path_holds(*top, path) && !path_holds(git_folder, path))
                 g_hash_table_add(paths, path + strlen(*top) + 1);
-        if (g_hash_table_size(paths) > 0)
-            mask_index(scan, *top, git_folder, paths);
+        /* The rest of a wider work tree is out of sight, and would show as deleted. */
+        const char *visible =
+            path_holds(*top, scan->workspace) && !g_str_equal(*top, scan->workspace) &&
+                    scan->repository_is_above
+                ? arena_printf(scan->arena, "%s/", scan->workspace + strlen(*top) + 1)
+                : NULL;
+        if (visible || g_hash_table_size(paths) > 0)
+            mask_index(scan, *top, git_folder, paths, visible);
     }
 }

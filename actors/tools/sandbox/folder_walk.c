@@ -46,7 +46,8 @@ static bool list(struct walk *walk, DIR *folder, GPtrArray *listing)
         if (type == DT_UNKNOWN || strcmp(found->d_name, ".") == 0 ||
             strcmp(found->d_name, "..") == 0)
             continue;
-        if (++walk->entries > WALK_ENTRIES_MAX || !time_limit_allows(walk->time_limit))
+        if (++walk->entries > (walk->entries_max ? walk->entries_max : WALK_ENTRIES_MAX) ||
+            !time_limit_allows(walk->time_limit))
             return false;
         size_t size = strlen(found->d_name) + 1;
         struct listed *listed = g_malloc(sizeof *listed + size);
@@ -106,6 +107,8 @@ static bool enter(struct walk *walk, int fd, GString *path, int depth)
             walk->unreadable(walk->context, path->str);
         return true;
     }
+    if (walk->entered)
+        walk->entered(walk->context, fd, path->str);
     bool whole = visit_all(walk, folder, path, depth);
     closedir(folder);
     return whole;

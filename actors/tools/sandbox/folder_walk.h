@@ -41,6 +41,9 @@ struct walk {
     void *context;
     struct time_limit *time_limit;
     bool sorted;
+    size_t entries_max; /* 0 for WALK_ENTRIES_MAX */
+    /* Optional. Told of each folder just before it is listed. */
+    void (*entered)(void *context, int fd, const char *path);
     size_t entries; /* seen so far */
 };
 

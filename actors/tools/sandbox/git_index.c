@@ -76,7 +76,8 @@ static bool find_flags(const GString *index, size_t hash_bytes, const struct ind
             return false;
         if (name->len >= NAME_LENGTH_MAX)
             continue;
-        if (g_hash_table_contains(edit->unchanged, name->str))
+        if ((edit->visible && !g_str_has_prefix(name->str, edit->visible)) ||
+            g_hash_table_contains(edit->unchanged, name->str))
             g_array_append_val(found, flags);
         else if (big_endian(bytes + start + MTIME_OFFSET) == (uint32_t)edit->written &&
                  edit->may_have_changed(edit->context, name->str))

@@ -13,6 +13,7 @@ struct index_edit {
     time_t written;
     bool (*may_have_changed)(void *context, const char *path);
     void *context;
+    const char *visible; /* if set, every path without this prefix is marked as unchanged too */
 };
 
 /* False, with nothing changed, if none of `unchanged` is tracked or this is not an index. */

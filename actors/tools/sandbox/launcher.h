@@ -1,9 +1,11 @@
 /* launcher.h - what troupe-sandbox and its caller agree on.
  *
- *     troupe-sandbox PROCESSES MEMORY_BYTES FILE_BYTES [DATA_FILE...] -- BUBBLEWRAP [ARGUMENT...]
+ *     troupe-sandbox PROCESSES MEMORY_BYTES FILE_BYTES TMP_BYTES TMP_FOLDER
+ *                    [DATA_FILE...] -- BUBBLEWRAP [ARGUMENT...]
  *
- * It runs bubblewrap with the descriptors below, holds the command to the three limits, and exits
- * as the command does. Each data file is opened for bubblewrap and then removed. */
+ * It runs bubblewrap with the descriptors below, holds the command to the four limits, and exits
+ * as the command does. Each data file is opened for bubblewrap and then removed. TMP_FOLDER
+ * is empty when /tmp is in memory, where the kernel bounds it. */
 #ifndef ACTORS_TOOLS_SANDBOX_LAUNCHER_H
 #define ACTORS_TOOLS_SANDBOX_LAUNCHER_H
 #include <signal.h>

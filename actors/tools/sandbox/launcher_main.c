@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "actors/tools/sandbox/process_usage.h"
+#include "actors/tools/sandbox/turn_tmp.h"
 
 #define WATCH_MS_MIN 50
 #define WATCH_MS_MAX 500
@@ -27,7 +28,8 @@
 #define EXIT_SIGNALLED 128
 
 struct limits {
-    int64_t processes, memory_bytes, file_bytes;
+    int64_t processes, memory_bytes, file_bytes, tmp_bytes;
+    const char *tmp_folder;
 };
 
 static _Noreturn void die_unstarted(void)
@@ -131,6 +133,8 @@ static char *check(pid_t sandbox, const struct limits *limits)
     if (usage.memory_bytes > limits->memory_bytes)
         return g_strdup_printf("used more than %jd MiB of memory (sandbox.max_memory_mb)",
                                (intmax_t)limits->memory_bytes >> 20);
+    if (*limits->tmp_folder && turn_tmp_bytes(limits->tmp_folder) > limits->tmp_bytes)
+        return g_strdup("filled /tmp (sandbox.max_tmp_mb)");
     return NULL;
 }
 
@@ -169,13 +173,13 @@ static char *supervise(pid_t sandbox, const struct limits *limits, int status_fd
 
 int main(int argc, char **argv)
 {
-    char **command = argc > 5 ? open_descriptors(argv + 4) : NULL;
+    char **command = argc > 7 ? open_descriptors(argv + 6) : NULL;
     if (!command || !*command) {
         fputs(LAUNCHER_PROGRAM " is started by troupe, not by hand\n", stderr);
         return 2;
     }
     struct limits limits = {strtoll(argv[1], NULL, 10), strtoll(argv[2], NULL, 10),
-                            strtoll(argv[3], NULL, 10)};
+                            strtoll(argv[3], NULL, 10), strtoll(argv[4], NULL, 10), argv[5]};
     int status_fd, unblock_fd, ending = 0;
     pid_t bubblewrap = start(command, &status_fd, &unblock_fd);
     GString *status = g_string_new(NULL);

@@ -1,6 +1,7 @@
 #include "actors/tools/sandbox/mounts.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "actors/tools/sandbox/launcher.h"
 #include "common/base/each.h"
@@ -14,7 +15,7 @@ struct plan {
     /* The writable folders above those. Each is "pinned" by a mount, so that a command cannot
      * rename it to get at what it holds. */
     GHashTable *pins;
-    const char *tmp_size;
+    const char *tmp_size, *tmp_folder;
 };
 
 void add_arguments(GPtrArray *arguments, const char *const *words)
@@ -149,12 +150,40 @@ static void add_links(struct plan *plan)
     }
 }
 
+static void note_name_in_tmp(struct plan *plan, GHashTable *names, const char *path)
+{
+    size_t start = strlen("/tmp/");
+    if (g_str_has_prefix(path, "/tmp/"))
+        g_hash_table_add(names, arena_bytes(plan->arena, path, start + strcspn(path + start, "/")));
+}
+
+/* bubblewrap makes the mount points for what lies under the real /tmp. An earlier command may have
+ * left links in their way, so each such name is cleared of any and given a new, empty folder. */
+static void add_lasting_tmp(struct plan *plan)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    note_name_in_tmp(plan, names, plan->home ? plan->home : "/tmp/home");
+    EACH_VALUE (const char, path, plan->mounted)
+        note_name_in_tmp(plan, names, path);
+    EACH_VALUE (const char, link, plan->scan->links)
+        note_name_in_tmp(plan, names, link);
+    ADD_ARGUMENTS(plan->arguments, "--bind", plan->tmp_folder, "/tmp");
+    EACH_VALUE (const char, name, names) {
+        unlink(path_join(plan->tmp_folder, path_name(name), plan->arena));
+        if (is_folder(name) && !g_file_test(name, G_FILE_TEST_IS_SYMLINK))
+            add_private_folder(plan, name);
+    }
+}
+
 /* Root can write the kernel's settings in /proc with no capability, hence read-only. */
 static void add_private_folders(struct plan *plan)
 {
     ADD_ARGUMENTS(plan->arguments, "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev");
     add_private_folder(plan, "/dev/shm");
-    add_private_folder(plan, "/tmp");
+    if (plan->tmp_folder)
+        add_lasting_tmp(plan);
+    else
+        add_private_folder(plan, "/tmp");
     add_private_folder(plan, "/var/tmp");
     if (plan->home)
         add_private_folder(plan, plan->home);
@@ -162,12 +191,13 @@ static void add_private_folders(struct plan *plan)
         ADD_ARGUMENTS(plan->arguments, "--dir", "/tmp/home", "--setenv", "HOME", "/tmp/home");
 }
 
-int mounts_add(GPtrArray *arguments, GPtrArray *data, struct scan *scan, int64_t tmp_bytes,
-               struct placeholders *placeholders, struct error *err)
+int mounts_add(GPtrArray *arguments, GPtrArray *data, struct scan *scan, const char *tmp_folder,
+               int64_t tmp_bytes, struct placeholders *placeholders, struct error *err)
 {
     g_autoptr(GHashTable) mounted = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) pinned = g_hash_table_new(g_str_hash, g_str_equal);
     struct plan plan = {arguments, data, scan, scan->arena, scan->home, mounted, pinned};
+    plan.tmp_folder = tmp_folder;
     plan.tmp_size = arena_printf(plan.arena, "%jd", (intmax_t)tmp_bytes);
     EACH_VALUE (const char, link, scan->fixed_links)
         freeze_folder_of(&plan, link);

@@ -8,9 +8,10 @@
 #define MOUNTS_MAX 1000
 
 /* Appends to `arguments` strings that live as long as the scan, whose policy it tightens. Appends
- * to `data` the GBytes of each masked file, in the order of the launcher's descriptors. */
-int mounts_add(GPtrArray *arguments, GPtrArray *data, struct scan *scan, int64_t tmp_bytes,
-               struct placeholders *placeholders, struct error *err);
+ * to `data` the GBytes of each masked file, in the order of the launcher's descriptors. /tmp is
+ * `tmp_folder`, or in memory if that is NULL. */
+int mounts_add(GPtrArray *arguments, GPtrArray *data, struct scan *scan, const char *tmp_folder,
+               int64_t tmp_bytes, struct placeholders *placeholders, struct error *err);
 
 #define ADD_ARGUMENTS(arguments, ...)                                                              \
     add_arguments((arguments), (const char *[]){__VA_ARGS__, NULL})

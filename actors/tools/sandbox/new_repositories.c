@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "actors/tools/sandbox/placeholders.h"
+#include "actors/tools/sandbox/tree_index.h"
 #include "common/base/clock.h"
 #include "common/base/id.h"
 
@@ -74,7 +75,7 @@ void new_repositories_disable(const struct scan *scan, GString *notes)
     EACH (path, paths) {
         bool is_top =
             scan_lets_write(scan, *path) && !scan_lets_write(scan, path_parent(*path, scan->arena));
-        if (is_top && !walk_path(&walk, *path))
+        if (is_top && !tree_index_walk(&walk, *path))
             g_string_append_printf(notes, "[%s is too large to check for a new .git.]\n", *path);
     }
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "actors/tools/sandbox/credentials.h"
+#include "actors/tools/sandbox/tree_index.h"
 #include "actors/tools/sandbox/workspace_check.h"
 #include "common/base/each.h"
 
@@ -203,14 +204,15 @@ static void on_unreadable(void *context, const char *path)
     policy_restrict(scan->policy, arena_text(scan->arena, path), ACCESS_HIDDEN);
 }
 
-static bool walk_roots(struct walk *walk, struct texts roots)
+static bool walk_roots(bool (*walk_tree)(struct walk *, const char *), struct walk *walk,
+                       struct texts roots)
 {
     const char *last = NULL;
     EACH (root, roots) {
         if (last && path_holds(last, *root))
             continue;
         last = *root;
-        if (!walk_path(walk, *root))
+        if (!walk_tree(walk, *root))
             return false;
     }
     return true;
@@ -284,7 +286,7 @@ static bool restrict_hard_links(struct scan *scan, struct texts roots,
             return false;
     }
     walk = (struct walk){.visit = on_possible_alias, .context = &links, .time_limit = time_limit};
-    return g_hash_table_size(paths) == 0 || walk_roots(&walk, roots);
+    return g_hash_table_size(paths) == 0 || walk_roots(walk_path, &walk, roots);
 }
 
 static int scan_workspace(struct scan *scan, const struct tool_context *tool_context,
@@ -315,7 +317,7 @@ static int scan_workspace(struct scan *scan, const struct tool_context *tool_con
 
     struct texts roots = paths_sorted(granted, scan->arena);
     struct walk walk = {on_entry, on_unreadable, scan, time_limit};
-    if (!walk_roots(&walk, roots) || !mask_repositories(scan, time_limit) ||
+    if (!walk_roots(tree_index_walk, &walk, roots) || !mask_repositories(scan, time_limit) ||
         !restrict_hard_links(scan, roots, time_limit))
         return error_set(err,
                          "the workspace %s, with sandbox.read and sandbox.write, is too large to "

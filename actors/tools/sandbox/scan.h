@@ -26,6 +26,7 @@ typedef struct scan {
     GHashTable *repositories; /* the file_identity of each .git */
     GHashTable *virtualenvs;
     GHashTable *sockets;
+    bool repository_is_above; /* git's work tree is wider than the workspace */
 } Scan;
 
 /* NULL on failure, or when the time limit is reached. */

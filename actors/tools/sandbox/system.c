@@ -5,6 +5,7 @@
 
 #include "actors/tools/sandbox/credential_files.h"
 #include "actors/tools/sandbox/credentials.h"
+#include "actors/tools/sandbox/repository.h"
 
 static const char *const system_paths[] = {
     "/usr",
@@ -45,27 +46,6 @@ static enum walk_action hide_if_private(void *context, const struct walk_entry *
     return WALK_PASS;
 }
 
-/* A worktree's repository is kept outside it, and git can do nothing without it. Returns
- * its folder, or NULL. */
-static const char *expose_repository(struct scan *scan)
-{
-    struct arena *arena = scan->arena;
-    const char *git = path_join(scan->workspace, ".git", arena);
-    const char *own = path_from_file(git, "gitdir:", arena);
-    /* Only if the repository agrees: a model that had a wider workspace may have written .git. */
-    const char *back = own ? path_from_file(path_join(own, "gitdir", arena), "", arena) : NULL;
-    if (!back || g_strcmp0(path_resolve(back, arena).end, git) != 0)
-        return NULL;
-    struct resolved_path resolved = path_resolve(own, arena);
-    if (!resolved.end || scan_distrusts(scan, resolved.end) ||
-        !g_str_equal(path_name(path_parent(resolved.end, arena)), "worktrees"))
-        return NULL;
-    scan_keep_links(scan, resolved);
-    resolved = path_resolve(path_join(resolved.end, "../..", arena), arena);
-    scan_expose(scan, resolved);
-    return resolved.end;
-}
-
 int system_expose(struct scan *scan, struct time_limit *time_limit, struct error *err)
 {
     /* The home directory may be inside one of the system's. */
@@ -73,9 +53,8 @@ int system_expose(struct scan *scan, struct time_limit *time_limit, struct error
         policy_grant(scan->policy, scan->home, ACCESS_HIDDEN);
     for (size_t i = 0; i < G_N_ELEMENTS(system_paths); i++)
         scan_expose(scan, path_resolve(system_paths[i], scan->arena));
-    const char *repository = expose_repository(scan);
-    if (repository && !credentials_mask_repository(scan, repository, time_limit))
-        return error_set(err, "%s is too large to check for credentials", repository);
+    if (repository_expose(scan, time_limit, err) < 0)
+        return -1;
     struct walk walk = {.visit = hide_if_private, .context = scan, .time_limit = time_limit};
     for (size_t i = 0; i < G_N_ELEMENTS(settings_folders); i++)
         if (!walk_path(&walk, settings_folders[i]))

@@ -40,19 +40,20 @@ static void schemas_are_json(void **state UNUSED)
 static void reads_ranges(void **state UNUSED)
 {
     host("seq 5 >five; : >empty; printf '\\357\\273\\277a\\r\\nb\\377' >odd");
-    assert_string_equal(read_of("five"), "1\n2\n3\n4\n5\n");
+    assert_string_equal(read_of("five"), "1\t1\n2\t2\n3\t3\n4\t4\n5\t5\n[Lines 1 to 5 of 5.]");
     assert_string_equal(succeeds("read_file", "{'path':'five','offset':2,'limit':2.0}"),
-                        "2\n3\n[Lines 2 to 3. To go on, read with offset 4.]");
-    assert_string_equal(succeeds("read_file", "{'path':'five','offset':5,'limit':1e30}"), "5\n");
+                        "2\t2\n3\t3\n[Lines 2 to 3 of 5. To go on, read with offset 4.]");
+    assert_string_equal(succeeds("read_file", "{'path':'five','offset':5,'limit':1e30}"),
+                        "5\t5\n[Lines 5 to 5 of 5.]");
     assert_contains(fails("read_file", "{'path':'five','offset':6}"), "ends at line 5");
     assert_string_equal(read_of("empty"), "[The file is empty.]");
-    assert_string_equal(read_of("odd"), "a\nb\uFFFD");
+    assert_string_equal(read_of("odd"), "1\ta\n2\tb\uFFFD\n[Lines 1 to 2 of 2.]");
     assert_contains(read_fails("absent"), "does not exist");
 }
 
 static void pages_cover_a_long_file_exactly(void **state UNUSED)
 {
-    const char *whole = host("seq 30000 | tee long");
+    const char *whole = host("seq 30000 >long; paste long long");
     assert_true(g_str_has_suffix(read_of("long"), "\n29999\n30000\n"));
     g_autoptr(GString) joined = g_string_new(NULL);
     for (long offset = 1; offset;) {
@@ -91,7 +92,7 @@ static void paths_stay_inside(void **state UNUSED)
          "ln -s ../outside out; ln -s .. up; ln -s ../new dangling");
     const char *inside[] = {"near", "far/f", "a/../a/./f", at("work/a/f"), "../work/a/f"};
     for (size_t i = 0; i < G_N_ELEMENTS(inside); i++)
-        assert_string_equal(read_of(inside[i]), "in\n");
+        assert_string_equal(read_of(inside[i]), "1\tin\n[Lines 1 to 1 of 1.]");
     const char *outside[] = {"../outside", "out",      "up/outside", at("outside"),
                              "~/private",  "dangling", "../work2/f", "new/../../outside"};
     for (size_t i = 0; i < G_N_ELEMENTS(outside); i++) {
@@ -150,7 +151,7 @@ static void keys_are_redacted(void **state UNUSED)
     host("echo key=" SECRET " >notes");
     struct secrets *secrets = secrets_create(TEXTS_OF("MADE_UP_KEY"));
     tool_context.secrets = secrets;
-    assert_string_equal(read_of("notes"), "key=[redacted MADE_UP_KEY]\n");
+    assert_string_equal(read_of("notes"), "1\tkey=[redacted MADE_UP_KEY]\n[Lines 1 to 1 of 1.]");
     assert_string_equal(succeeds("search_files", "{'pattern':'key'}"),
                         "notes:1:key=[redacted MADE_UP_KEY]\n");
     secrets_destroy(secrets);
@@ -166,7 +167,7 @@ static void protected_files_are_read_only(void **state UNUSED)
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         assert_contains(write_fails(fixed[i]), "read-only");
     fails("edit_file", "{'path':'run.sh','old_text':'old','new_text':'new'}");
-    assert_string_equal(read_of("run.sh"), "old\n");
+    assert_string_equal(read_of("run.sh"), "1\told\n[Lines 1 to 1 of 1.]");
     succeeds("write_file", "{'path':'later/other','content':''}");
 
     sandbox = (struct sandbox){.read_only = true, .write = TEXTS_OF("build"), .off = true};
@@ -254,7 +255,8 @@ static void slow_work_polls_the_wait_hook(void **state UNUSED)
 {
     host("yes $(printf '%060d!' 0) | head -n 100000 >slow");
     tool_context.wait_hook = wait_hook_until(4);
-    assert_int_equal(call("search_files", "{'pattern':'(0+)+$'}").end, TOOL_ABANDONED);
+    assert_int_equal(call("search_files", "{'pattern':'(0+)+$','path':'slow'}").end,
+                     TOOL_ABANDONED);
     assert_int_equal(call("write_file", "{'path':'late','content':''}").end, TOOL_ABANDONED);
     host("test ! -e late");
 }

@@ -9,6 +9,7 @@
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/path.h"
 #include "actors/tools/sandbox/probe.h"
+#include "actors/tools/sandbox/tree_index.h"
 #include "common/base/clock.h"
 
 struct arena *arena;
@@ -63,6 +64,7 @@ int scratch_setup(void **state UNUSED)
 
 int scratch_teardown(void **state UNUSED)
 {
+    tree_index_clear();
     setenv("PATH", "/usr/bin:/bin", 1);
     tool_context.workspace = "/";
     host(arena_printf(arena, "chmod -R u+rwx '%s'; rm -rf '%s'", root, root));
