@@ -1,3 +1,7 @@
+add_library(memory_journal STATIC journal.c)
+target_link_libraries(memory_journal PUBLIC broker_types test_headers)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-troupe_test_program(troupe-sim SOURCES ${sources} USES core)
+list(FILTER sources EXCLUDE REGEX "/journal\\.c$")
+troupe_test_program(troupe-sim SOURCES ${sources} USES core memory_journal)
 add_test(NAME sim COMMAND troupe-sim 1 300)

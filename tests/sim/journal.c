@@ -1,5 +1,8 @@
-/* journal.c - what store.h promises, in memory, with a transaction that a crash can take back. */
-#include "tests/sim/sim.h"
+#include "tests/sim/journal.h"
+
+#include <string.h>
+
+#include "common/base/each.h"
 
 struct stored {
     const char *run;

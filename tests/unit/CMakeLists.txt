@@ -1,4 +1,5 @@
 add_subdirectory(base)
+add_subdirectory(core)
 add_subdirectory(kinds/agent/guard)
 add_subdirectory(loader)
 add_subdirectory(model)
