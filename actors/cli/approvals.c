@@ -47,7 +47,8 @@ int cli_approvals(const struct options *options, struct arena *arena)
     return EXIT_DONE;
 }
 
-/* Among the closed ones too, so that a prefix never comes to mean another request than it did. */
+/* Closed requests are searched too, so that a prefix cannot come to mean a different request once
+ * the first one is answered. */
 static const struct approval_row *find_request(struct client *client, const char *prefix,
                                                struct arena *arena, struct error *err)
 {

@@ -15,7 +15,8 @@
 #include "common/pipeline/pipeline.h"
 
 #define USUAL_JOBS 8
-/* Of results that wait to be printed behind a slow row. Past it, no further row is started. */
+/* The most memory for results that wait to be printed behind a slow row. Past it, no further row is
+ * started. */
 #define HELD_BYTES_MAX (64 * MIB)
 #define REDRAW_MS 100
 #define BAR_COLUMNS 24
@@ -38,18 +39,18 @@ struct batch {
     char **lines;      /* for each row: its result, from when it is known until it is printed */
     size_t held_bytes; /* in those lines */
     size_t started, printed, done, not_done;
-    size_t taken_up; /* from an earlier batch of this name */
-    size_t in_doubt, waiting, cancelled;
-    int status; /* of the rows so far */
+    size_t reused; /* rows whose runs an earlier batch of this name started */
+    size_t outcome_unknown, waiting, cancelled;
+    int status; /* the exit status, given the rows so far */
     struct spending spending;
     struct obstacle_watch obstacle;
-    struct error first_trouble;
+    struct error first_error;
     bool interrupted, halted;
     bool shows_progress;
     int64_t redraw_ms;
 };
 
-/* The workspace is part of the question only for a pipeline that can look at it. */
+/* The workspace is part of a row's key only if the pipeline can read it. */
 static bool depends_on_workspace(const struct pipeline *pipeline)
 {
     EACH (agent, pipeline->agents)
@@ -70,8 +71,9 @@ static char *key_of(const struct batch *batch, const char *row_key)
     return key_with(batch, depends_on_workspace(batch->submit.pipeline), row_key);
 }
 
-/* A named batch has the same budget each time. The second name is the one that it had before an
- * edit gave the pipeline its first tool or took away its last. */
+/* A named batch uses the same budget each time it is run. The budget's name changes when an edit
+ * gives the pipeline its first tool or removes its last, so both names are returned, the current
+ * one first. */
 static struct texts budget_names(const struct batch *batch, struct arena *arena)
 {
     const char **names = arena_new(arena, const char *, 2);
@@ -119,7 +121,7 @@ static void keep_result(struct batch *batch, size_t index, const struct msg_resu
     batch->lines[index] = json_to_line(line);
     batch->held_bytes += strlen(batch->lines[index]);
     spending_add(&batch->spending, result);
-    batch->in_doubt +=
+    batch->outcome_unknown +=
         result->status == RUN_PAUSED && result->reason != PAUSE_BUDGET && result->error;
     batch->cancelled += result->status == RUN_CANCELLED;
     batch->waiting += result->status == RUN_WAITING;
@@ -130,10 +132,10 @@ static void keep_result(struct batch *batch, size_t index, const struct msg_resu
     if (result->status == RUN_DONE)
         batch->done++;
     else if (batch->not_done++ == 0)
-        error_set(&batch->first_trouble, "row %s: %s", input_id, describe_trouble(page, arena));
+        error_set(&batch->first_error, "row %s: %s", input_id, describe_trouble(page, arena));
 }
 
-static bool should_stay(const struct batch *batch, const struct result *result)
+static bool should_keep_waiting(const struct batch *batch, const struct result *result)
 {
     return result->status == RUN_SLEEPING ||
            (result->status == RUN_WAITING && batch->options->wait && !batch->halted);
@@ -156,23 +158,24 @@ static void on_row_answer(void *context, const struct msg *answer)
     struct batch *batch = row->batch;
     if (answer->type == MSG_OK) {
         row->accepted = true;
-        batch->taken_up += !g_str_equal(row->run.text, answer->run);
+        batch->reused += !g_str_equal(row->run.text, answer->run);
         g_strlcpy(row->run.text, answer->run, sizeof row->run.text);
         if (batch->interrupted)
             interrupt_row(batch, row);
         ask_for_result(row, 0);
-    } else if (answer->type == MSG_RESULT && should_stay(batch, answer->result.result)) {
+    } else if (answer->type == MSG_RESULT && should_keep_waiting(batch, answer->result.result)) {
         ask_for_result(row, answer->result.run_seq);
     } else if (answer->type == MSG_RESULT) {
         g_autoptr(Arena) arena = arena_create();
         keep_result(batch, row->index, &answer->result, arena);
         g_hash_table_remove(batch->open, row);
     } else {
-        /* What is refused for one row, as by a broker that is stopping, is refused for all. */
+        /* A refusal, such as from a broker that is stopping, would hit every row, so no more are
+         * started. */
         batch->lines[row->index] = g_strdup("");
         batch->halted = true;
         batch->status = EXIT_FAILED;
-        error_set(&batch->first_trouble, "%s", answer->refused.error);
+        error_set(&batch->first_error, "%s", answer->refused.error);
         g_hash_table_remove(batch->open, row);
     }
 }
@@ -234,7 +237,7 @@ static void draw_progress(struct batch *batch)
     print(stderr, PLAIN, "%s", one_line(bar->str, terminal_columns(stderr) - 1, arena));
 }
 
-static int work_through(struct batch *batch, struct error *err)
+static int run_rows(struct batch *batch, struct error *err)
 {
     int interrupt_fd = interrupt_catch();
     int worker_fd = batch->client->worker ? batch->client->worker->fd : -1;
@@ -271,22 +274,23 @@ static int report(const struct batch *batch, struct arena *arena)
               describe_duration(clock_monotonic_ms() - batch->client->opened_ms, arena),
               describe_spending(&batch->spending, arena));
     }
-    if (batch->taken_up)
+    if (batch->reused)
         print(stderr, DIM, "%zu of %zu rows were taken up from the earlier batch of this name.\n",
-              batch->taken_up, total);
+              batch->reused, total);
     if (batch->done == total)
         return EXIT_DONE;
     const char *remedy = "";
     if (batch->options->name && batch->done + batch->cancelled < total)
-        remedy = batch->in_doubt ? arena_printf(arena,
-                                                ", and the same command again retries any not "
-                                                "cancelled, but %zu only with --rerun",
-                                                batch->in_doubt)
-                                 : ", and the same command again retries any not cancelled";
-    bool has_cause = !batch->interrupted && *batch->first_trouble.text;
+        remedy = batch->outcome_unknown
+                     ? arena_printf(arena,
+                                    ", and the same command again retries any not "
+                                    "cancelled, but %zu only with --rerun",
+                                    batch->outcome_unknown)
+                     : ", and the same command again retries any not cancelled";
+    bool has_cause = !batch->interrupted && *batch->first_error.text;
     return complain(batch->interrupted ? EXIT_INTERRUPTED : MAX(batch->status, EXIT_FAILED),
                     "%zu of %zu rows are not done%s%s%s", total - batch->done, total, remedy,
-                    has_cause ? "; " : "", has_cause ? batch->first_trouble.text : "");
+                    has_cause ? "; " : "", has_cause ? batch->first_error.text : "");
 }
 
 int cli_batch(const struct options *options, struct arena *arena)
@@ -306,7 +310,7 @@ int cli_batch(const struct options *options, struct arena *arena)
     batch.open = open;
     batch.lines = arena_new(arena, char *, batch.rows.count);
 
-    int status = work_through(&batch, &err);
+    int status = run_rows(&batch, &err);
     /* A row that was printed as waiting may have been answered since. */
     if (status == 0 && batch.waiting && !batch.halted)
         status = private_worker_release(client->worker, EXIT_POLICY_DRAINING, &err);

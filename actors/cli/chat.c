@@ -13,18 +13,18 @@ struct chat {
     struct session session;
     struct line_editor *editor;
     int interrupt_fd;
-    int64_t seen_run_seq; /* as of the last rest */
+    int64_t seen_run_seq; /* when the run was last seen stopped */
     int64_t reported_seq; /* where the last turn that was reported ended */
     bool has_changed;     /* the run has gone past seen_run_seq */
     enum run_status status;
-    int last_exit; /* of the first thing that went wrong */
-    bool over;
+    int last_exit; /* the exit status of the first failure */
+    bool is_over;
 };
 
-static void give_up(struct chat *chat, const struct error *err)
+static void fail(struct chat *chat, const struct error *err)
 {
     chat->last_exit = complain(EXIT_FAILED, "%s", err->text);
-    chat->over = true;
+    chat->is_over = true;
 }
 
 /* Any event, such as a wakeup's turn, takes the terminal from the line that is being typed. */
@@ -38,7 +38,7 @@ static enum editor_event await_key(void *context)
             {session->feed->socket}, {.fd = chat->interrupt_fd}, {.fd = STDIN_FILENO}};
         if (!chat->has_changed && client_poll(session->client, NULL, watches, G_N_ELEMENTS(watches),
                                               CLIENT_POLL_MS, &err) < 0) {
-            give_up(chat, &err);
+            fail(chat, &err);
             return EDITOR_SUSPEND;
         }
         if (watches[0].ready || chat->has_changed) {
@@ -67,7 +67,7 @@ static void watch_for_change(struct chat *chat, int64_t run_seq)
     client_send(chat->session.client, request, ONE_PAGE, on_change, chat);
 }
 
-static void report_rest(struct chat *chat, const struct msg_result *page, struct arena *arena)
+static void report_stop(struct chat *chat, const struct msg_result *page, struct arena *arena)
 {
     struct session *session = &chat->session;
     const char *trouble = describe_trouble(page, arena);
@@ -78,8 +78,8 @@ static void report_rest(struct chat *chat, const struct msg_result *page, struct
         complain(0, "%s", trouble);
 }
 
-/* Shows what the run has done or is doing, until it is at rest again. */
-static void settle(struct chat *chat, bool through_sleep)
+/* Shows what the run has done or is doing, until it stops again. */
+static void follow_until_stopped(struct chat *chat, bool through_sleep)
 {
     g_autoptr(Arena) arena = arena_create();
     struct session *session = &chat->session;
@@ -93,21 +93,21 @@ static void settle(struct chat *chat, bool through_sleep)
     session->live.began = false;
     chat->interrupt_fd = interrupt_catch();
     if (!page) {
-        give_up(chat, &err);
+        fail(chat, &err);
         return;
     }
     enum run_status status = page->result->status;
     int64_t turn_seq = page->last ? page->last->run_seq : 0;
     if (turn_seq > chat->reported_seq ||
         (status != chat->status && status != RUN_IDLE && status != RUN_SLEEPING))
-        report_rest(chat, page, arena);
+        report_stop(chat, page, arena);
     if (page->run_seq != chat->seen_run_seq && line_editor_is_interactive(chat->editor))
         watch_for_change(chat, page->run_seq);
     chat->seen_run_seq = page->run_seq;
     chat->reported_seq = turn_seq;
     chat->status = status;
-    chat->over |= status == RUN_DONE || status == RUN_CANCELLED || status == RUN_WAITING ||
-                  (session->feed && session->feed->broker_stopping);
+    chat->is_over |= status == RUN_DONE || status == RUN_CANCELLED || status == RUN_WAITING ||
+                     (session->feed && session->feed->broker_stopping);
 }
 
 static void ask(struct chat *chat, struct msg request)
@@ -139,7 +139,8 @@ static void print_history(const struct result *result, UNUSED struct arena *aren
         print(stderr, DIM, "Nothing has been said yet.\n");
 }
 
-static void look(struct chat *chat, void (*show)(const struct result *result, struct arena *arena))
+static void print_from_result(struct chat *chat,
+                              void (*show)(const struct result *result, struct arena *arena))
 {
     g_autoptr(Arena) arena = arena_create();
     struct error err;
@@ -148,21 +149,21 @@ static void look(struct chat *chat, void (*show)(const struct result *result, st
     if (page)
         show(page->result, arena);
     else
-        give_up(chat, &err);
+        fail(chat, &err);
 }
 
-static void obey(struct chat *chat, const char *command)
+static void run_slash_command(struct chat *chat, const char *command)
 {
     if (g_str_equal(command, "/clear"))
         ask(chat, (struct msg){.type = MSG_CLEAR});
     else if (g_str_equal(command, "/close"))
         ask(chat, (struct msg){.type = MSG_CLOSE});
     else if (g_str_equal(command, "/cost"))
-        look(chat, print_cost);
+        print_from_result(chat, print_cost);
     else if (g_str_equal(command, "/history"))
-        look(chat, print_history);
+        print_from_result(chat, print_history);
     else if (g_str_equal(command, "/exit") || g_str_equal(command, "/quit"))
-        chat->over = true;
+        chat->is_over = true;
     else
         print(stderr, PLAIN,
               "/history  what has been said\n/cost     turns, tokens and cost\n/clear    start "
@@ -171,12 +172,12 @@ static void obey(struct chat *chat, const char *command)
               "Ctrl-C interrupts a turn. End a line with \\ to go on to the next.\n");
 }
 
-static void say(struct chat *chat, GString *message)
+static void send_prompt(struct chat *chat, GString *message)
 {
-    struct error unused; /* it has its worker already */
-    /* A wakeup may have begun a turn since the last rest. */
+    struct error unused; /* the worker is running already, so client_worker cannot fail */
+    /* A wakeup may have begun a turn since the run was last seen stopped. */
     if (chat->status == RUN_SLEEPING)
-        settle(chat, false);
+        follow_until_stopped(chat, false);
     if (!text_is_blank(message->str))
         ask(chat, (struct msg){.type = MSG_PROMPT,
                                .prompt = {g_strchomp(message->str),
@@ -195,11 +196,11 @@ static void take_line(struct chat *chat, const char *raw, GString *message)
     }
     g_strchomp(line);
     if (!message->len && g_regex_match_simple("^/[a-z?]+\\z", line, 0, 0)) {
-        obey(chat, line);
+        run_slash_command(chat, line);
     } else if (g_str_has_suffix(line, "\\")) {
         g_string_append(message, line)->str[message->len - 1] = '\n';
     } else {
-        say(chat, g_string_append(message, line));
+        send_prompt(chat, g_string_append(message, line));
     }
 }
 
@@ -219,14 +220,14 @@ static void leave(struct chat *chat)
     print(stderr, DIM, "`troupe chat %s` takes the conversation up again.\n", session->run);
 }
 
-static void converse(struct chat *chat)
+static void run_chat(struct chat *chat)
 {
     g_autoptr(GString) message = g_string_new(NULL);
     bool is_interactive = line_editor_is_interactive(chat->editor);
     if (is_interactive)
         print(stderr, DIM, "Conversation %s. /help lists the commands; Ctrl-D leaves.\n",
               chat->session.run);
-    for (settle(chat, false); !chat->over; settle(chat, false)) {
+    for (follow_until_stopped(chat, false); !chat->is_over; follow_until_stopped(chat, false)) {
         g_autofree char *line = line_editor_read(chat->editor);
         enum editor_event event = line_editor_last_event(chat->editor);
         if (line)
@@ -234,12 +235,12 @@ static void converse(struct chat *chat)
         else if (event == EDITOR_DISCARD)
             g_string_truncate(message, 0);
         else if (event == EDITOR_KEY && message->len && !is_interactive)
-            say(chat, message);
+            send_prompt(chat, message);
         else if (event == EDITOR_KEY)
             break;
     }
-    if (!is_interactive && !chat->over && chat->status == RUN_SLEEPING)
-        settle(chat, true);
+    if (!is_interactive && !chat->is_over && chat->status == RUN_SLEEPING)
+        follow_until_stopped(chat, true);
     leave(chat);
 }
 
@@ -258,8 +259,9 @@ int cli_chat(const struct options *options, struct arena *arena)
             g_build_filename(chat.session.client->home->path, HOME_CHAT_HISTORY, NULL);
         g_autoptr(LineEditor) editor = chat.editor = line_editor_create(history, await_key, &chat);
         chat.reported_seq = earlier && earlier->last ? earlier->last->run_seq : 0;
-        converse(&chat);
-        /* A person has seen how each turn went. */
+        run_chat(&chat);
+        /* At a terminal, failed turns were shown as they happened, and do not set the exit status.
+         */
         status = line_editor_is_interactive(editor) ? EXIT_DONE : chat.last_exit;
         status = chat.status == RUN_WAITING ? EXIT_WAITING : status;
     }

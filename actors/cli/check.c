@@ -28,8 +28,8 @@ struct drawing {
     struct arena *arena;
 };
 
-/* With an empty conversation, and before any MCP server has listed its tools: each byte of those
- * adds a token. */
+/* The amount reserved for a call with an empty conversation and no MCP tools. Each byte of either
+ * would add one token. */
 static struct maybe_int reservation_for(const struct agent *agent, const struct model *model,
                                         int64_t max_tokens)
 {
@@ -95,24 +95,24 @@ static const char *describe_reservation(const struct agent *agent, struct arena 
                         agent->model->uncapped_reasoning ? ", plus reasoning" : "");
 }
 
-static const char *describe_habits(const struct agent *agent, struct arena *arena)
+static const char *describe_settings(const struct agent *agent, struct arena *arena)
 {
-    const char *habits[5 + FALLBACKS_MAX] = {0};
+    const char *settings[5 + FALLBACKS_MAX] = {0};
     size_t count = 0;
     if (agent->model && agent->model->effort)
-        habits[count++] = arena_printf(arena, "effort %s", effort_names[agent->model->effort]);
+        settings[count++] = arena_printf(arena, "effort %s", effort_names[agent->model->effort]);
     EACH (fallback, agent->fallbacks)
-        habits[count++] = arena_printf(
+        settings[count++] = arena_printf(
             arena, "%s %s", fallback == agent->fallbacks.items ? "falls back to" : "then",
             model_reference(fallback, arena));
     if (agent->approve)
-        habits[count++] = "reply needs approval";
+        settings[count++] = "reply needs approval";
     if (agent->plan)
-        habits[count++] = "plans need approval";
+        settings[count++] = "plans need approval";
     if (agent->every_ms)
-        habits[count++] =
+        settings[count++] =
             arena_printf(arena, "every %s", describe_duration(agent->every_ms, arena));
-    return arena_adopt(arena, g_strjoinv(", ", (char **)habits));
+    return arena_adopt(arena, g_strjoinv(", ", (char **)settings));
 }
 
 static void warn_unless_affordable(const struct agent *agent, const struct model *model,
@@ -186,7 +186,7 @@ static void draw(struct drawing *drawing, const struct step *step, int indent)
         const struct agent *agent = pipeline_agent(drawing->pipeline, step->agent);
         table_add(drawing->cells, arena_printf(arena, "%*s→ %s", indent, "", agent->name),
                   describe_work(agent, arena), describe_reservation(agent, arena),
-                  output_kind_names[step->yields], describe_habits(agent, arena));
+                  output_kind_names[step->yields], describe_settings(agent, arena));
         return;
     }
     if (step->kind != STEP_SEQUENCE) {
@@ -219,7 +219,7 @@ static void print_as_json(const struct pipeline *pipeline, const char *workspace
                          "first_reservation_usd", reservations, "workspace", workspace));
 }
 
-/* With --for, it is all that the command of that name would submit. */
+/* With --for COMMAND, the pipeline is loaded and checked exactly as that command would do it. */
 static const struct pipeline *load(const struct options *options, struct msg_submit *submit,
                                    struct arena *arena, struct error *err)
 {

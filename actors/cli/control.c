@@ -12,7 +12,7 @@
 #define STOP_CHECK_MS 5
 #define PRUNE_AGE_MS_USUAL ((int64_t)30 * 86400 * 1000)
 
-static bool has_worked(enum msg_type order, enum run_status status)
+static bool took_effect(enum msg_type order, enum run_status status)
 {
     if (order == MSG_CANCEL)
         return status == RUN_CANCELLED;
@@ -21,9 +21,9 @@ static bool has_worked(enum msg_type order, enum run_status status)
     return status != RUN_DONE && status != RUN_FAILED && status != RUN_CANCELLED;
 }
 
-/* A run with no worker is lent one, so that it can notify of this. */
-static int lend_worker(struct session *session, const struct msg_result *page, struct msg *order,
-                       struct error *err)
+/* A run with no worker is offered this command's, so that its notification can be sent. */
+static int offer_worker(struct session *session, const struct msg_result *page, struct msg *order,
+                        struct error *err)
 {
     if (page->worker || order->type == MSG_CLEAR)
         return 0;
@@ -31,15 +31,17 @@ static int lend_worker(struct session *session, const struct msg_result *page, s
         client_pipeline(session->client, session->run, session->arena, err);
     if (!pipeline)
         return -1;
-    /* Each of these orders has just this field. */
+    /* The messages handled here all have the same single field, so `cancel` stands for any of them.
+     */
     return pipeline->notify && variables_check_commands(pipeline, err) == 0 &&
                    !(order->cancel.worker = client_worker(session->client, err))
                ? -1
                : 0;
 }
 
-/* Returns once the run is at rest, so that a script's next command finds it so. */
-static int give_order(const struct options *options, enum msg_type type, struct arena *arena)
+/* Returns once the run has stopped, so that a script's next command sees the effect. */
+static int send_control_request(const struct options *options, enum msg_type type,
+                                struct arena *arena)
 {
     g_auto(Session) session = {options, arena};
     const struct msg_result *page;
@@ -48,14 +50,14 @@ static int give_order(const struct options *options, enum msg_type type, struct 
         return status;
     struct error err;
     struct msg order = {.type = type, .run = session.run};
-    if (lend_worker(&session, page, &order, &err) < 0 ||
+    if (offer_worker(&session, page, &order, &err) < 0 ||
         client_ask(session.client, order, &(struct msg){0}, arena, &err) < 0 ||
         !(page = client_result(session.client, session.run,
                                (struct msg_show){.wait = true, .notified = true, .bare = true},
                                arena, &err)))
         return complain(EXIT_FAILED, "%s", err.text);
     const char *now = describe_status(page->result->status, page->result->reason, arena);
-    if (!has_worked(type, page->result->status))
+    if (!took_effect(type, page->result->status))
         return complain(EXIT_FAILED, "run %s has already ended: it is %s", session.run, now);
     print(stderr, PLAIN, "run %s is %s\n", session.run, type == MSG_CLOSE ? "closed" : now);
     return EXIT_DONE;
@@ -63,22 +65,22 @@ static int give_order(const struct options *options, enum msg_type type, struct 
 
 int cli_interrupt(const struct options *options, struct arena *arena)
 {
-    return give_order(options, MSG_INTERRUPT, arena);
+    return send_control_request(options, MSG_INTERRUPT, arena);
 }
 
 int cli_cancel(const struct options *options, struct arena *arena)
 {
-    return give_order(options, MSG_CANCEL, arena);
+    return send_control_request(options, MSG_CANCEL, arena);
 }
 
 int cli_clear(const struct options *options, struct arena *arena)
 {
-    return give_order(options, MSG_CLEAR, arena);
+    return send_control_request(options, MSG_CLEAR, arena);
 }
 
 int cli_close(const struct options *options, struct arena *arena)
 {
-    return give_order(options, MSG_CLOSE, arena);
+    return send_control_request(options, MSG_CLOSE, arena);
 }
 
 int cli_prune(const struct options *options, struct arena *arena)
@@ -119,7 +121,7 @@ int cli_stop(UNUSED const struct options *options, struct arena *arena)
     int64_t deadline_ms = clock_monotonic_ms() + STOP_TIMEOUT_MS;
     link_request(link, (struct msg){.type = MSG_STOP});
     int welcomes = 0;
-    /* A second welcome is from a successor, which another command has started. */
+    /* A second welcome is from a new broker, which another command has started. */
     while (welcomes < 2 && home_has_broker(home) && clock_monotonic_ms() < deadline_ms) {
         poll_wait(&(struct poll_item){link_socket(link)}, 1, STOP_CHECK_MS);
         for (struct msg msg; link_read(link, &msg, arena);)

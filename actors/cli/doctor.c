@@ -12,7 +12,7 @@
 
 #define FILES_LEAST 1024
 
-/* Each says what it found in `finding`, whether it passes or not. */
+/* Each check describes what it found in `finding`, whether it passes or not. */
 static int check_programs(struct error *finding)
 {
     static const char *const names[] = {"troupe-broker", "troupe-worker", "troupe-spawner",
@@ -69,7 +69,7 @@ static int check_files(struct error *finding)
     return enough ? 0 : -1;
 }
 
-/* Never a failure: local models need none. */
+/* A missing key is never a failure, because local models need none. */
 static int check_keys(struct error *finding)
 {
     g_autoptr(GString) set = g_string_new(NULL);

@@ -17,7 +17,7 @@ const char *drawing_caption(const struct step *step, struct arena *arena)
     return step->kind == STEP_AGENT ? step->agent : step_kind_names[step->kind];
 }
 
-/* Anything that Mermaid might read as its own becomes an entity. */
+/* Escapes, as entities, the characters that Mermaid could read as syntax. */
 static const char *quote(const char *text, struct arena *arena)
 {
     g_autoptr(GString) quoted = g_string_new("\"");

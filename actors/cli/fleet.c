@@ -20,8 +20,8 @@
 #define TAKE_OVER_TIMEOUT_MS 10000
 #define TAKE_OVER_CHECK_MS 2
 
-/* Becomes that program, with the lock as its first descriptor. */
-static int become(const char *const *argv, char *const *environment, int lock_fd)
+/* Replaces this process with the program, which gets the lock as PROCESS_FIRST_FD. */
+static int exec_program(const char *const *argv, char *const *environment, int lock_fd)
 {
     struct error err;
     g_autofree char *program = process_sibling(argv[0]);
@@ -31,7 +31,8 @@ static int become(const char *const *argv, char *const *environment, int lock_fd
     return complain(EXIT_FAILED, "%s", err.text);
 }
 
-/* One that was started on demand gives way, as it would to a crash. */
+/* Takes the broker lock. If a broker that was started on demand holds it, that broker is
+ * terminated, and its clients reconnect as they would after a crash. */
 static int lock_broker(const struct uplink *uplink, struct arena *arena, struct error *err)
 {
     int64_t deadline_ms = clock_monotonic_ms() + TAKE_OVER_TIMEOUT_MS;
@@ -56,9 +57,9 @@ static int lock_broker(const struct uplink *uplink, struct arena *arena, struct 
     return fd;
 }
 
-/* In a file, so that no later command on this host opens the wrong journal, and no password shows
- * in the list of processes. */
-static int remember_store(const struct home *home, const char *store, struct error *err)
+/* The store's address is kept in a file, so that no later command on this host opens the wrong
+ * journal, and no password shows in the list of processes. */
+static int save_store_address(const struct home *home, const char *store, struct error *err)
 {
     g_autofree char *path = g_build_filename(home->path, HOME_STORE, NULL);
     g_autoptr(GError) problem = NULL;
@@ -83,11 +84,13 @@ int cli_broker(const struct options *options, struct arena *arena)
         return complain(EXIT_USAGE, "--store takes a postgresql:// URL, or the word sqlite");
     g_autoptr(Uplink) uplink = uplink_open(NULL, &err);
     int lock_fd = uplink ? lock_broker(uplink, arena, &err) : -1;
-    if (lock_fd < 0 || (options->store && remember_store(uplink->home, options->store, &err) < 0))
+    if (lock_fd < 0 ||
+        (options->store && save_store_address(uplink->home, options->store, &err) < 0))
         return complain(EXIT_FAILED, "%s", err.text);
     g_auto(GStrv) environment = settings_environment();
-    return become((const char *[]){"troupe-broker", uplink->home->path, options->listen, NULL},
-                  environment, lock_fd);
+    return exec_program(
+        (const char *[]){"troupe-broker", uplink->home->path, options->listen, NULL}, environment,
+        lock_fd);
 }
 
 int cli_worker(const struct options *options, struct arena *arena)
@@ -108,7 +111,7 @@ int cli_worker(const struct options *options, struct arena *arena)
     g_autoptr(Uplink) uplink = uplink_open(NULL, &err);
     if (!uplink)
         return complain(EXIT_USAGE, "%s", err.text);
-    /* Its spawner starts in another directory. */
+    /* The worker's spawner starts in another directory, so the key's path must be absolute. */
     if (uplink->key_path)
         g_setenv(KEY_VARIABLE, uplink->key_path, TRUE);
     struct id id = id_random();
@@ -125,7 +128,7 @@ int cli_worker(const struct options *options, struct arena *arena)
     EACH (tag, options->tags)
         g_ptr_array_add(argv, (char *)*tag);
     g_ptr_array_add(argv, NULL);
-    return become((const char **)argv->pdata, environ, lock_fd);
+    return exec_program((const char **)argv->pdata, environ, lock_fd);
 }
 
 static int read_key_request(const struct options *options, const struct curve_keys *made,
@@ -165,7 +168,8 @@ int cli_keys(const struct options *options, struct arena *arena)
         return complain(EXIT_FAILED, "%s", err.text);
     if (request.type == MSG_KEY_ADD) {
         struct stat status;
-        /* The shell has made the file with its own idea of who may read it. */
+        /* The output is a secret, and a shell redirection may have made its file readable by
+         * others. */
         if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode))
             fchmod(STDOUT_FILENO, 0600);
         g_strlcpy(made.server.text, answer.keys.broker_key, sizeof made.server.text);

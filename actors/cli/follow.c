@@ -19,8 +19,8 @@ static void on_sigint(UNUSED int number)
         _exit(EXIT_INTERRUPTED);
 }
 
-/* A handler, and not a blocked signal, so that the second one works wherever the process is stuck.
- */
+/* The handler resets itself, so a second Ctrl-C ends the process wherever it is stuck. A blocked
+ * signal would not allow that. */
 int interrupt_catch(void)
 {
     if (interrupt_event < 0)
@@ -67,7 +67,7 @@ struct following {
     struct question *question;
     struct obstacle_watch obstacle;
     bool interrupted, asks;
-    bool was_overtaken; /* the last question was closed by someone else */
+    bool was_answered_elsewhere; /* the last question was closed by someone else */
 };
 
 static void ask_for_result(struct following *following, int64_t after)
@@ -80,7 +80,7 @@ static void ask_for_result(struct following *following, int64_t after)
         ALL_PAGES, &following->result);
 }
 
-/* Results that are on their way may be from before what this command has just done. */
+/* Asks for the result again, since one in flight may predate the answer or the interrupt. */
 static void drop_question(struct following *following)
 {
     g_clear_pointer(&following->question, question_destroy);
@@ -127,18 +127,18 @@ static const struct msg_result *await_stop(struct following *following, int64_t 
     return client_take_result(&following->result, follow->feed, err);
 }
 
-static void put_question(struct following *following, const struct result *result)
+static void update_question(struct following *following, const struct result *result)
 {
     EACH (request, result->pending)
         if (following->question && g_str_equal(request->id, question_id(following->question)))
             return;
-    following->was_overtaken |= following->question != NULL;
+    following->was_answered_elsewhere |= following->question != NULL;
     g_clear_pointer(&following->question, question_destroy);
     if (!following->asks || result->status != RUN_WAITING || question_terminal() < 0)
         return;
-    following->question =
-        question_ask(following->follow->client, result->pending.items, following->was_overtaken);
-    following->was_overtaken = false;
+    following->question = question_ask(following->follow->client, result->pending.items,
+                                       following->was_answered_elsewhere);
+    following->was_answered_elsewhere = false;
 }
 
 static bool should_stay(struct following *following, const struct msg_result *page)
@@ -147,7 +147,7 @@ static bool should_stay(struct following *following, const struct msg_result *pa
     enum run_status status = page->result->status;
     if (following->interrupted)
         return false;
-    put_question(following, page->result);
+    update_question(following, page->result);
     if (status == RUN_SLEEPING) {
         bool has_failed =
             follow->has_prompted && page->prompt && page->prompt->finish != FINISH_DONE &&
@@ -167,7 +167,8 @@ const struct msg_result *follow_run(const struct follow *follow, struct arena *a
     /* This can go on for weeks, so nothing here grows with the run. */
     while (page) {
         bool stays = should_stay(&following, page);
-        /* A script that goes on may end the worker, and a notification may bring an answer. */
+        /* Wait for pending notifications: this command ends the worker that sends them when it
+         * exits, and one of them may bring an answer. */
         bool awaits_notify =
             page->undelivered && page->worker && !following.interrupted && !following.show.notified;
         if (!stays && !awaits_notify)

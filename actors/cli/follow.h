@@ -1,4 +1,4 @@
-/* follow.h - staying with a run until it has no more for this command. */
+/* follow.h - waiting for a run until it ends or needs something that this command cannot give. */
 #ifndef ACTORS_CLI_FOLLOW_H
 #define ACTORS_CLI_FOLLOW_H
 #include "actors/client/blocking.h"
@@ -15,7 +15,7 @@ struct follow {
     const char *run;
     struct feed *feed; /* or NULL */
     int interrupt_fd;  /* a signal there interrupts the run; or -1 */
-    bool asks;         /* at the terminal, if there is one */
+    bool asks;         /* ask for approvals at the terminal, if there is one */
     enum patience patience;
     bool ends_at_sleep;
     bool has_prompted; /* it stays for a prompt that has failed only if the run is on its worker */
@@ -26,7 +26,8 @@ struct follow {
 const struct msg_result *follow_run(const struct follow *follow, struct arena *arena,
                                     struct error *err);
 
-/* Says on standard error, once, why no worker of a fleet can take a run. Start it zeroed. */
+/* Prints on standard error why no worker of a fleet can take a run, whenever the reason changes.
+ * Start it zeroed. */
 struct obstacle_watch {
     bool is_asking;
     int64_t due_ms;
@@ -38,6 +39,6 @@ void obstacle_ask(struct obstacle_watch *watch, struct client *client, const cha
 
 /* From now on the next Ctrl-C makes this descriptor readable. */
 int interrupt_catch(void);
-/* True if it has come. Another then ends the process at once. */
+/* True if Ctrl-C was pressed. A second one then ends the process at once. */
 bool interrupt_take(int interrupt_fd);
 #endif

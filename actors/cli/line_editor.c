@@ -28,7 +28,8 @@ static char *prompt(UNUSED EditLine *edit)
     return text;
 }
 
-/* libedit's way in for a character: 1 with one, 0 at the end of input, -1 to give up the line. */
+/* libedit's callback for input. Returns 1 with a character, 0 at the end of input, or -1 to abandon
+ * the line. */
 static int read_character(EditLine *edit, wchar_t *character)
 {
     struct line_editor *editor;
@@ -40,7 +41,7 @@ static int read_character(EditLine *edit, wchar_t *character)
         char byte;
         if (read(STDIN_FILENO, &byte, 1) != 1)
             return 0;
-        /* A terminal that is gathering lines stores Ctrl-D as a zero byte. */
+        /* A terminal in canonical mode stores Ctrl-D as a zero byte. */
         if (editor->typed_ahead && !byte)
             byte = CEOF;
         editor->typed_ahead = MAX(editor->typed_ahead - 1, 0);
@@ -114,7 +115,7 @@ char *line_editor_read(struct line_editor *editor)
     if (unfinished && *unfinished)
         el_push(editor->edit, unfinished);
     el_resize(editor->edit);
-    /* By itself, libedit shows the prompt before it takes keys one by one. */
+    /* Enter raw mode now. By itself, libedit does so only after it has shown the prompt. */
     el_set(editor->edit, EL_PREP_TERM, 1);
     ioctl(STDIN_FILENO, FIONREAD, &editor->typed_ahead);
     int count;

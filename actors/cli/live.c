@@ -33,7 +33,7 @@ static void show(struct live *live, const char *text)
     live->shown_bytes += strlen(text);
 }
 
-/* Deltas can be lost, so the record has the last word. */
+/* Deltas can be lost, so the text in the record is used to complete what was streamed. */
 static void show_the_rest(struct live *live, const char *text)
 {
     show(live, text + text_fit(text, live->shown_bytes));

@@ -83,7 +83,7 @@ static const char *describe_end(const struct catalogue_model *model, const char 
     return !model->last_day && model->is_deprecated ? "deprecated" : model->last_day;
 }
 
-/* One row, and one more for each further tier. */
+/* One row for the model, and one more for each further price tier. */
 static void add_rows(GPtrArray *cells, const struct catalogue_model *model, const char *today,
                      struct arena *arena)
 {

@@ -9,7 +9,7 @@
 #include "common/base/money.h"
 
 #define JOBS_MAX 10000
-/* What getopt returns for a flag: past every letter. */
+/* The value that getopt returns for the first flag, above those of all short options. */
 #define FIRST_FLAG 256
 
 enum flag_kind {
@@ -31,7 +31,7 @@ static const struct flag {
     const char *placeholder;
     const char *help;
     int64_t least, most;
-    const char *only; /* the command that it means this for, if it has other meanings */
+    const char *only; /* the one command that this entry is for, if commands differ on the flag */
 } flags[] = {
     {"agent", FLAG_TEXT, AT(agent), "NAME", "the agent to talk to, if the file has several"},
     {"all", FLAG_SWITCH, AT(all), "", "include the runs that have finished", .only = "ps"},

@@ -11,7 +11,7 @@
 #include "common/base/reveal.h"
 #include "common/base/text.h"
 
-/* A terminal drops what is typed past this, without a word. */
+/* A terminal silently drops what is typed on one line past this. */
 #define LINE_BYTES_MAX 4095
 
 enum stage { STAGE_UNSEEN, STAGE_CHOICE, STAGE_FEEDBACK, STAGE_REASON, STAGE_ARGUMENTS };
@@ -28,7 +28,7 @@ int question_terminal(void)
     static int fd = -1;
     if (!is_terminal(stderr))
         return -1;
-    /* Standard input may have been the task. */
+    /* Standard input may have been used for the task, so the terminal is opened directly. */
     if (fd < 0)
         fd = isatty(STDIN_FILENO) ? STDIN_FILENO : open("/dev/tty", O_RDONLY | O_CLOEXEC);
     /* In the background, a read would stop the process. */
@@ -87,7 +87,7 @@ const char *question_id(const struct question *question)
     return question->request->id;
 }
 
-static enum question_state give(struct question *question, struct msg_answer answer)
+static enum question_state send_answer(struct question *question, struct msg_answer answer)
 {
     struct error err;
     if (answer_send(question->client, question->request, answer, &err) < 0)
@@ -95,7 +95,7 @@ static enum question_state give(struct question *question, struct msg_answer ans
     return QUESTION_ANSWERED;
 }
 
-static enum question_state object(struct question *question, const char *why)
+static enum question_state reject_input(struct question *question, const char *why)
 {
     complain(0, "%s", why);
     return enter(question, STAGE_CHOICE);
@@ -110,7 +110,7 @@ static enum question_state choose(struct question *question, const char *typed)
 {
     bool is_tool = question->request->kind == APPROVAL_TOOL;
     if (is_word(typed, "yes") || is_word(typed, "approve"))
-        return give(question, (struct msg_answer){.verdict = VERDICT_APPROVE});
+        return send_answer(question, (struct msg_answer){.verdict = VERDICT_APPROVE});
     if (is_word(typed, "no"))
         return enter(question, STAGE_REASON);
     if (is_word(typed, "later"))
@@ -131,14 +131,16 @@ static enum question_state edit(struct question *question, const char *arguments
     const struct pipeline *pipeline =
         client_pipeline(question->client, question->request->run, question->arena, &err);
     if (!pipeline || answer_check_arguments(pipeline, question->request, arguments, &err) < 0)
-        return object(question, err.text);
+        return reject_input(question, err.text);
     /* What was pasted may hold more than the terminal echoed. */
     g_autofree char *shown = reveal_json(arguments);
     if (!g_str_equal(shown, arguments)) {
         print(stderr, DIM, "%s\n", shown);
-        return object(question, "that has hidden characters; to keep them, type it as shown above");
+        return reject_input(question,
+                            "that has hidden characters; to keep them, type it as shown above");
     }
-    return give(question, (struct msg_answer){.verdict = VERDICT_APPROVE, .arguments = arguments});
+    return send_answer(question,
+                       (struct msg_answer){.verdict = VERDICT_APPROVE, .arguments = arguments});
 }
 
 enum question_state question_read(struct question *question)
@@ -150,20 +152,20 @@ enum question_state question_read(struct question *question)
         return QUESTION_LEFT;
     }
     if (size > LINE_BYTES_MAX)
-        return object(question,
-                      "that is more than a terminal takes on a line; answer from another shell");
+        return reject_input(
+            question, "that is more than a terminal takes on a line; answer from another shell");
     if (!g_utf8_validate(line, size, NULL))
-        return object(question, "that is not UTF-8 text");
+        return reject_input(question, "that is not UTF-8 text");
     const char *typed = g_strstrip(line);
     if (question->stage == STAGE_UNSEEN)
         return show(question);
     if (question->stage == STAGE_CHOICE)
         return choose(question, typed);
     if (question->stage == STAGE_REASON)
-        return give(question, (struct msg_answer){.verdict = VERDICT_REJECT, .text = typed});
+        return send_answer(question, (struct msg_answer){.verdict = VERDICT_REJECT, .text = typed});
     if (text_is_blank(typed))
         return enter(question, STAGE_CHOICE);
     if (question->stage == STAGE_ARGUMENTS)
         return edit(question, typed);
-    return give(question, (struct msg_answer){.verdict = VERDICT_REVISE, .text = typed});
+    return send_answer(question, (struct msg_answer){.verdict = VERDICT_REVISE, .text = typed});
 }

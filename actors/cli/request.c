@@ -12,8 +12,9 @@
 #include "common/base/reveal.h"
 #include "common/base/text.h"
 
-/* Every line that a model wrote has a bar before it, so that none can pass for troupe's. `shown`
- * has been revealed, even for a pipe, which most likely ends in a pager. Takes `shown`. */
+/* Puts a bar before every line that a model wrote, so that none can pass for troupe's own output.
+ * Hidden characters in `shown` must already be made visible, even for a pipe, which most likely
+ * ends in a pager. Frees `shown`. */
 static void print_quoted(FILE *stream, char sign, char *shown)
 {
     enum style style = sign == '+' ? GREEN : (sign == '-' ? RED : PLAIN);

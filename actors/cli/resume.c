@@ -23,7 +23,7 @@ static int resume_one(const struct options *options, struct arena *arena)
 }
 
 /* A run that has only notifications left is given the worker and nothing else. */
-static int take_up(struct client *client, const struct run_row *row, struct error *err)
+static int resume_on_worker(struct client *client, const struct run_row *row, struct error *err)
 {
     g_autoptr(Arena) arena = arena_create();
     const struct pipeline *pipeline = client_pipeline(client, row->id, arena, err);
@@ -38,7 +38,7 @@ static int take_up(struct client *client, const struct run_row *row, struct erro
     return request.resume.worker ? client_ask(client, request, &(struct msg){0}, arena, err) : -1;
 }
 
-/* One that was seen at rest may be set going again while another is followed. */
+/* A run that was seen stopped may start again while another is being followed. */
 static int follow_all(struct client *client, const GPtrArray *runs, bool wait, struct error *err)
 {
     g_autofree int64_t *seen = g_new0(int64_t, runs->len);
@@ -99,7 +99,7 @@ static int resume_all(const struct options *options, struct arena *arena)
         const struct run_row *row = &g_array_index(rows, struct run_row, i);
         if (row->reason != PAUSE_NO_WORKER && !row->undelivered)
             continue;
-        if (take_up(client, row, &err) < 0)
+        if (resume_on_worker(client, row, &err) < 0)
             status = complain(EXIT_FAILED, "run %s: %s", row->id, err.text);
         else
             g_ptr_array_add(runs, (char *)row->id);

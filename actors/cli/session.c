@@ -59,7 +59,7 @@ int session_find(struct session *session, const char *prefix, const struct msg_r
     return EXIT_DONE;
 }
 
-static int take_up_conversation(struct session *session, const struct msg_result **page)
+static int reopen_conversation(struct session *session, const struct msg_result **page)
 {
     const struct options *options = session->options;
     struct error err;
@@ -85,7 +85,7 @@ int session_open_conversation(struct session *session, const struct msg_result *
     bool could_be_id = !target[strspn(target, "0123456789abcdefABCDEF")];
     *page = NULL;
     if (could_be_id && !g_file_test(target, G_FILE_TEST_IS_REGULAR))
-        return take_up_conversation(session, page);
+        return reopen_conversation(session, page);
     struct error err;
     struct msg_submit submit;
     if (setup_submission(FOR_CONVERSATION, session->options, &submit, session->arena, &err) < 0)
@@ -138,7 +138,7 @@ int session_resume(struct session *session, const struct msg_result *page)
 static void print_outputs(const struct session *session, const struct result *result)
 {
     const struct live *live = &session->live;
-    /* It is there already, just above. */
+    /* The live view has just printed this text to the same terminal. */
     if ((session->is_conversation ? live->ends_with_reply : live->ends_with_output) &&
         is_terminal(stdout))
         return;
@@ -216,7 +216,8 @@ void session_leave(struct session *session, const struct msg_result *page)
 }
 
 /* Whatever turns came after it, a prompt that was not answered is what `send` reports. */
-static const struct msg_result *seen_from_prompt(const struct msg_result *page, struct arena *arena)
+static const struct msg_result *with_prompt_outcome(const struct msg_result *page,
+                                                    struct arena *arena)
 {
     static const struct outcome_of_turn closed = {FINISH_ERROR,
                                                   "the conversation was closed first"};
@@ -255,5 +256,6 @@ int session_conclude(struct session *session)
         return complain(EXIT_FAILED, "%s; `troupe resume %s` continues the run", err.text,
                         session->run);
     session_leave(session, page);
-    return report(session, session->has_prompted ? seen_from_prompt(page, session->arena) : page);
+    return report(session,
+                  session->has_prompted ? with_prompt_outcome(page, session->arena) : page);
 }

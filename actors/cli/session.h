@@ -33,7 +33,7 @@ int session_resume(struct session *session, const struct msg_result *page);
 
 /* Detaches from the run, or follows and reports it. */
 int session_conclude(struct session *session);
-/* For a run that this command leaves at rest: lets its worker finish what it has in hand, or pauses
- * the run if it would sleep on. */
+/* Call it before exiting while the run is stopped. It lets the worker finish its current work, or
+ * pauses a sleeping run that would be left with no worker. */
 void session_leave(struct session *session, const struct msg_result *page);
 #endif

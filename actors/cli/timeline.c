@@ -16,7 +16,7 @@
 #define COST_COLUMNS 12
 #define TOTAL_LABEL_COLUMNS 24
 
-/* A longer timeline is cut down to its ends, and its slowest and its dearest rows. */
+/* A longer timeline shows only its first, last, slowest and most expensive rows. */
 #define ROWS_WHOLE_MAX 40
 #define END_ROWS 8
 #define RANKED_ROWS 5
@@ -97,7 +97,7 @@ static int read_history(struct timeline *timeline, struct client *client,
     g_autoptr(Spans) spans = timeline->spans = spans_create(0, on_span, timeline);
     if (client_read_history(client, page->result->id, page->seq, on_record, timeline, err) < 0)
         return -1;
-    /* The bars of a run at rest stop at its last record, or the rest would dwarf the work. */
+    /* The bars of a stopped run end at its last record, or the idle time would dwarf the work. */
     int64_t now_ms = clock_wall_ms();
     if (page->result->status == RUN_RUNNING)
         timeline->end_ms = now_ms;
@@ -132,7 +132,7 @@ static int compare_starts(const struct row *a, const struct row *b)
 }
 
 /* Each turn is followed by its parts, even where turns overlap. */
-static int by_place(const void *left, const void *right)
+static int by_display_order(const void *left, const void *right)
 {
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
     const struct row *a_top = a->turn ? a->turn : a, *b_top = b->turn ? b->turn : b;
@@ -177,7 +177,7 @@ static void arrange(struct timeline *timeline)
         if ((row->turn = g_hash_table_lookup(timeline->by_id, &row->parent)))
             add_spending(&row->turn->spending, &row->spending);
     show_ranked(rows);
-    g_ptr_array_sort(rows, by_place);
+    g_ptr_array_sort(rows, by_display_order);
     for (guint i = 0; i < rows->len; i++)
         if (rows->len <= ROWS_WHOLE_MAX || i < END_ROWS || i >= rows->len - END_ROWS)
             show(rows->pdata[i]);
@@ -255,7 +255,7 @@ static void add_total_cells(GPtrArray *cells, const struct row *total, struct ar
         tokens ? arena_printf(arena, "%" PRId64, tokens) : "", cost_of(&total->spending, arena));
 }
 
-/* Of the turns, or of all else: each of the two accounts for all the money. */
+/* Totals either the turns or all other spans. Each of the two accounts for all the money. */
 static void add_totals(GPtrArray *cells, const struct timeline *timeline, bool of_turns)
 {
     g_autoptr(GHashTable) by_title = g_hash_table_new(g_str_hash, g_str_equal);

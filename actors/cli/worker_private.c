@@ -11,7 +11,7 @@
 
 #define LINE_BYTES_MAX 32
 
-static enum exit_policy await_parting(const struct private_worker *worker)
+static enum exit_policy read_exit_policy(const struct private_worker *worker)
 {
     struct pollfd watches[] = {{STDIN_FILENO, POLLIN}, {worker->fd, POLLIN}};
     char line[LINE_BYTES_MAX];
@@ -37,7 +37,7 @@ int cli_private_worker(const struct options *options, UNUSED struct arena *arena
         return complain(EXIT_FAILED, "%s", err.text);
     puts(client->worker->id.text);
     fflush(stdout);
-    enum exit_policy exit_policy = await_parting(client->worker);
+    enum exit_policy exit_policy = read_exit_policy(client->worker);
     if (exit_policy && private_worker_release(client->worker, exit_policy, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     return EXIT_DONE;

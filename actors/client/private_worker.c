@@ -15,7 +15,8 @@
 static pid_t start(const struct home *home, const char *id, int64_t slots, int owner_fd,
                    struct error *err)
 {
-    /* Locked from here, so that the broker never finds a run whose worker is not yet alive. */
+    /* The worker's presence lock is taken before it starts, so that the broker never finds a run
+     * whose worker seems to be dead. */
     int presence_fd = home_lock_peer(home, id, err);
     if (presence_fd < 0)
         return -1;
@@ -67,7 +68,8 @@ void private_worker_end(struct private_worker *worker)
 {
     if (!worker)
         return;
-    /* It most often has nothing left to do, and then a script should find it gone. */
+    /* A draining worker usually has nothing left to do. Wait a moment, so that a script finds it
+     * gone. */
     if (worker->exit_policy == EXIT_POLICY_DRAINING)
         poll(&(struct pollfd){.fd = worker->fd, .events = POLLIN}, 1, DRAIN_WAIT_MS);
     if (!worker->exit_policy) {

@@ -35,7 +35,7 @@ int submission_prepare(const struct submission_options *options, struct msg_subm
         return -1;
     if (options->budget_nanousd.known)
         submit->ceilings = COPY(arena, ceilings, &(struct ceilings){options->budget_nanousd});
-    /* A fleet's keys are its workers'. */
+    /* On a fleet, the keys are on the workers and need not be set here. */
     if (!uplink_is_to_fleet() && variables_check(submit->pipeline, err) < 0)
         return error_set(err, "%s: %s", options->file, err->text);
     submit->workspace = workspace_choose(submit->pipeline, options->workspace, arena, err);

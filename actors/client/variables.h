@@ -5,6 +5,6 @@
 
 /* Fails if a variable that holds one of its keys, or that its commands were given, is not set. */
 int variables_check(const struct pipeline *pipeline, struct error *err);
-/* Only the second of those. */
+/* Checks only the variables that the pipeline's commands were given. */
 int variables_check_commands(const struct pipeline *pipeline, struct error *err);
 #endif

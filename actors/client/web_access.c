@@ -27,7 +27,7 @@ struct token_digest token_digest(const char *token)
     return digest;
 }
 
-/* Takes the same time wherever they differ. */
+/* Compares in constant time, so that timing reveals nothing about a digest. */
 static bool digests_match(const struct token_digest *a, const struct token_digest *b)
 {
     volatile unsigned difference = 0;
@@ -103,7 +103,7 @@ int tokens_revoke(const struct home *home, const char *name, struct error *err)
 {
     int folder = openat(home->directory_fd, FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int status = 0;
-    /* Synced, so that a crash cannot bring it back. */
+    /* The removal is synced, so that a crash cannot bring a revoked token back. */
     if (folder < 0 || unlinkat(folder, name, 0) < 0 || fsync(folder) < 0)
         status = errno == ENOENT ? error_set(err, "there is no token named %s", name)
                                  : error_set_errno(err, "cannot revoke %s", name);
@@ -156,7 +156,7 @@ bool tokens_identify(const struct home *home, const struct token_digest *owner, 
     return holds(home, bearer, &bearer->role);
 }
 
-bool tokens_still_hold(const struct home *home, const struct bearer *bearer)
+bool tokens_still_valid(const struct home *home, const struct bearer *bearer)
 {
     return bearer->role == PEER_OWNER || holds(home, bearer, &(enum peer_role){0});
 }

@@ -37,5 +37,5 @@ struct key_row_list tokens_list(const struct home *home, struct arena *arena);
 
 bool tokens_identify(const struct home *home, const struct token_digest *owner, const char *token,
                      struct bearer *bearer);
-bool tokens_still_hold(const struct home *home, const struct bearer *bearer);
+bool tokens_still_valid(const struct home *home, const struct bearer *bearer);
 #endif

@@ -24,7 +24,7 @@ static bool is_confined(const struct command *command)
     return command && command->sandbox && !command->sandbox->off;
 }
 
-/* True if the workspace is the bound on what it can reach. */
+/* True if the agent's access to files is limited to the workspace. */
 static bool agent_uses_workspace(const struct agent *agent)
 {
     EACH (tool, agent->tools)
@@ -37,7 +37,7 @@ const char *workspace_choose(const struct pipeline *pipeline, const char *path, 
                              struct error *err)
 {
     path = path ? path : ".";
-    /* The files are the workers'. */
+    /* On a fleet the workspace is on the workers' hosts, so it cannot be checked here. */
     if (uplink_is_to_fleet()) {
         if (g_utf8_validate(path, -1, NULL))
             return arena_text(arena, path);

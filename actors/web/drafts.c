@@ -6,7 +6,7 @@
 #include "common/base/id.h"
 #include "common/base/limits.h"
 
-/* Past either, a late reader has a gap in that text until the call ends. */
+/* Past either limit, a reader that joins late misses some text until the call ends. */
 #define DRAFTS_MAX 1024
 #define DRAFT_BYTES_MAX (64 * KIB)
 

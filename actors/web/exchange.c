@@ -8,10 +8,10 @@
 #include "common/base/text.h"
 
 #define BROKER_TIMEOUT_MS 15000
-#define BROKER_MOMENT_MS 2000
+#define BROKER_SHORT_TIMEOUT_MS 2000
 #define REQUESTS_IN_FLIGHT_MAX 1024
 
-static const char *const standing_headers[][2] = {
+static const char *const security_headers[][2] = {
     {"Content-Security-Policy",
      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -101,7 +101,7 @@ bool exchange_usd(struct exchange *exchange, const char *name, const json_t *usd
     return false;
 }
 
-static void do_without_broker(struct exchange *exchange, const char *why)
+static void respond_without_broker(struct exchange *exchange, const char *why)
 {
     if (exchange->without_broker)
         exchange->without_broker(exchange);
@@ -124,27 +124,28 @@ static void on_answer(void *context, const struct msg *answer)
         exchange_fail(exchange, status_of_refusal(exchange, answer->refused.code), "%s",
                       answer->refused.error);
     else
-        exchange->sequel(exchange, answer);
+        exchange->callback(exchange, answer);
 }
 
 void exchange_ask_pages(struct exchange *exchange, struct msg request, size_t join_bytes,
-                        unsigned status_if_refused, exchange_sequel *sequel)
+                        unsigned status_if_refused, exchange_callback *callback)
 {
     if (client_requests_in_flight(exchange->gateway->client) >= REQUESTS_IN_FLIGHT_MAX) {
-        do_without_broker(exchange, "too many requests wait for the broker; try again");
+        respond_without_broker(exchange, "too many requests wait for the broker; try again");
         return;
     }
-    exchange->sequel = sequel;
+    exchange->callback = callback;
     exchange->status_if_refused = status_if_refused;
     exchange->deadline_ms =
-        clock_monotonic_ms() + (exchange->without_broker ? BROKER_MOMENT_MS : BROKER_TIMEOUT_MS);
+        clock_monotonic_ms() +
+        (exchange->without_broker ? BROKER_SHORT_TIMEOUT_MS : BROKER_TIMEOUT_MS);
     client_send(exchange->gateway->client, request, join_bytes, on_answer, exchange);
 }
 
 void exchange_ask(struct exchange *exchange, struct msg request, unsigned status_if_refused,
-                  exchange_sequel *sequel)
+                  exchange_callback *callback)
 {
-    exchange_ask_pages(exchange, request, ONE_PAGE, status_if_refused, sequel);
+    exchange_ask_pages(exchange, request, ONE_PAGE, status_if_refused, callback);
 }
 
 void exchange_respond(struct exchange *exchange, unsigned status, const char *type,
@@ -152,8 +153,8 @@ void exchange_respond(struct exchange *exchange, unsigned status, const char *ty
 {
     g_assert(response && !exchange->status);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    for (size_t i = 0; i < G_N_ELEMENTS(standing_headers); i++)
-        MHD_add_response_header(response, standing_headers[i][0], standing_headers[i][1]);
+    for (size_t i = 0; i < G_N_ELEMENTS(security_headers); i++)
+        MHD_add_response_header(response, security_headers[i][0], security_headers[i][1]);
     if (status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     exchange->status = status;
@@ -205,6 +206,6 @@ void exchange_tick(struct exchange *exchange, bool closing)
         return;
     client_cancel(exchange->gateway->client, exchange);
     exchange->deadline_ms = 0;
-    do_without_broker(exchange,
-                      "the broker has not answered; a change that was asked for may still be made");
+    respond_without_broker(
+        exchange, "the broker has not answered; a change that was asked for may still be made");
 }

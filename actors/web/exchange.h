@@ -9,7 +9,7 @@
 
 struct exchange;
 typedef void exchange_handler(struct exchange *exchange);
-typedef void exchange_sequel(struct exchange *exchange, const struct msg *answer);
+typedef void exchange_callback(struct exchange *exchange, const struct msg *answer);
 
 struct exchange {
     struct gateway *gateway;
@@ -22,14 +22,14 @@ struct exchange {
     /* For a response that lasts: called about once a second, and when the exchange is over. */
     void (*tick)(struct exchange *exchange, bool closing);
     exchange_handler *end;
-    /* If set, it responds when the broker is silent for a moment. */
+    /* If set, it gives the response when the broker does not answer within a short timeout. */
     exchange_handler *without_broker;
 
     /* For the server and the routes. */
     exchange_handler *handler;
     bool takes_body;
     GString *body;
-    exchange_sequel *sequel;
+    exchange_callback *callback;
     unsigned status, status_if_refused;
     struct MHD_Response *response;
     int64_t deadline_ms; /* while the broker is asked */
@@ -56,10 +56,10 @@ bool exchange_usd(struct exchange *exchange, const char *name, const json_t *usd
 
 /* A refusal becomes the response, with the given status. */
 void exchange_ask(struct exchange *exchange, struct msg request, unsigned status_if_refused,
-                  exchange_sequel *sequel);
+                  exchange_callback *callback);
 /* The same, with pages joined as by client_send. */
 void exchange_ask_pages(struct exchange *exchange, struct msg request, size_t join_bytes,
-                        unsigned status_if_refused, exchange_sequel *sequel);
+                        unsigned status_if_refused, exchange_callback *callback);
 
 /* These take the response, and the value. */
 void exchange_respond(struct exchange *exchange, unsigned status, const char *type,

@@ -24,7 +24,8 @@ static void on_past_record(void *traces, const struct record *record)
     traces_recall(traces, record);
 }
 
-/* So that the spans of runs under way have their true starts: newest first, as time allows. */
+/* Reads the history of unfinished runs, newest first and as time allows, so that their spans get
+ * their true start times. */
 static int recall_unfinished(struct gateway *gateway, int64_t last_seq, struct error *err)
 {
     g_autoptr(Arena) arena = arena_create();
@@ -89,14 +90,15 @@ int gateway_wait(struct gateway *gateway, int signal_fd, int http_fd, int wait_m
                  struct error *err)
 {
     struct client *client = gateway->client;
-    rows_tend(gateway->rows, &wait_ms);
+    rows_before_sleep(gateway->rows, &wait_ms);
     struct poll_item watches[] = {{.fd = client->worker ? client->worker->fd : -1},
                                   {feed_before_sleep(gateway->feed), -1},
                                   {.fd = signal_fd},
                                   {.fd = http_fd}};
     if (client_wait(client, watches, G_N_ELEMENTS(watches), wait_ms, err) < 0)
         return -1;
-    /* It has died, and its runs are paused. The next that needs a worker starts another. */
+    /* The worker has died, and its runs are paused. The next request that needs one starts another.
+     */
     if (watches[0].ready)
         g_clear_pointer(&client->worker, private_worker_end);
     return 0;

@@ -21,7 +21,7 @@ struct gateway {
 
 /* Waits for the broker's first answer. Clear the gateway even after a failure. */
 int gateway_connect(struct gateway *gateway, struct error *err);
-/* Its worker stays for as long as it has work. */
+/* The gateway's worker lives on until its runs have stopped. */
 void gateway_clear(struct gateway *gateway);
 
 /* The worker to offer a run: the gateway's own, which is started if need be, or WORKER_FLEET. */

@@ -24,7 +24,7 @@ struct rows {
     int64_t round_ms;
     unsigned sweep;
     size_t swept;
-    int64_t sweep_ms; /* INT64_MAX during one */
+    int64_t sweep_ms; /* when to read the whole list again; INT64_MAX while that is under way */
 };
 
 static void row_destroy(void *data)
@@ -164,7 +164,7 @@ static void fetch_stale(struct rows *rows)
     }
 }
 
-void rows_tend(struct rows *rows, int *wait_ms)
+void rows_before_sleep(struct rows *rows, int *wait_ms)
 {
     int64_t now_ms = clock_monotonic_ms();
     if (now_ms >= rows->sweep_ms) {

@@ -26,7 +26,7 @@ void rows_destroy(struct rows *rows);
 
 void rows_note(struct rows *rows, const struct record *record);
 /* Call it before each sleep; it may lower *wait_ms. */
-void rows_tend(struct rows *rows, int *wait_ms);
+void rows_before_sleep(struct rows *rows, int *wait_ms);
 
 /* False until the list has been read to its end once. */
 bool rows_are_complete(const struct rows *rows);

@@ -21,7 +21,7 @@ void web_address_clear(struct web_address *web_address);
 /* The listening socket, or -1. Port 0 becomes the one that was chosen. */
 int web_address_listen(struct web_address *web_address, struct error *err);
 
-/* Any other name could be one that a stranger has pointed at this address. */
+/* Only known names are accepted, as a defence against DNS rebinding. */
 bool web_address_has_host(const struct web_address *web_address, const char *host_header);
 bool web_address_has_origin(const struct web_address *web_address, const char *host_header,
                             const char *origin);

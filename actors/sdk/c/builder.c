@@ -71,7 +71,7 @@ void troupe_builder_destroy(struct troupe_builder *builder)
 }
 
 /* The text was never seen by the builder's user, so its line number would only mislead. */
-static const char *without_place(const char *reason)
+static const char *without_line_number(const char *reason)
 {
     return g_str_has_prefix(reason, LABEL ":") ? strchr(reason, ' ') + 1 : reason;
 }
@@ -88,7 +88,7 @@ struct troupe_pipeline *troupe_builder_build(const struct troupe_builder *builde
     g_autofree char *text = json_to_line(document);
     struct troupe_pipeline *pipeline = *cause.text ? NULL : sdk_pipeline_read(LABEL, text, &cause);
     if (!pipeline)
-        failure_set(err, TROUPE_ERROR_INVALID, "%s", without_place(cause.text));
+        failure_set(err, TROUPE_ERROR_INVALID, "%s", without_line_number(cause.text));
     return pipeline;
 }
 
@@ -103,7 +103,7 @@ void troupe_builder_budget(struct troupe_builder *builder, double max_usd, doubl
     json_t *budget = json_object();
     if (!isfinite(max_usd) || !isfinite(warn_usd))
         NOTE_MISTAKE(builder, "a budget's amounts must be finite");
-    /* What is left of an allowance can be below zero, and must not come to mean no ceiling. */
+    /* A caller's remaining budget can be negative, and that must not be taken for no ceiling. */
     if (max_usd < 0 && max_usd != -1)
         NOTE_MISTAKE(builder, "max_usd is negative; pass TROUPE_NO_MAX_USD for no ceiling");
     if (max_usd >= 0 && max_usd != TROUPE_NO_MAX_USD)

@@ -6,14 +6,14 @@
 #include "common/base/money.h"
 #include "common/pipeline/pipeline.h"
 
-/* How far a prompt is followed. */
-enum reach { REACH_TURN, REACH_WAKEUPS, REACH_JOBS };
+/* How much of what a prompt sets off is waited for. */
+enum wait_scope { WAIT_FOR_TURN, WAIT_FOR_WAKEUPS, WAIT_FOR_JOBS };
 
 struct troupe_conversation {
     struct troupe_run *run;
     struct maybe_int next_max_nanousd;
-    bool has_prompted; /* and these are of the latest prompt */
-    enum reach reach;
+    bool has_prompted; /* the next two fields describe the latest prompt */
+    enum wait_scope wait_scope;
     size_t turns_before;
 };
 
@@ -69,7 +69,8 @@ const char *troupe_conversation_id(const struct troupe_conversation *conversatio
     return troupe_run_id(conversation->run);
 }
 
-/* Only a listing tells of the number of turns and the wakeup, without the turns themselves. */
+/* A listing is the only answer that gives the number of turns and the next wakeup without the turns
+ * themselves. */
 static const struct run_row *fetch_row(struct troupe_run *run, struct arena *arena,
                                        struct troupe_error *err)
 {
@@ -84,9 +85,9 @@ static const struct run_row *fetch_row(struct troupe_run *run, struct arena *are
 }
 
 /* A turn that failed, or could not afford its first call, is not in the history. */
-static int check_prompt_stands(const struct troupe_conversation *conversation,
-                               const struct msg_result *page, struct arena *arena,
-                               struct troupe_error *err)
+static int check_prompt_succeeded(const struct troupe_conversation *conversation,
+                                  const struct msg_result *page, struct arena *arena,
+                                  struct troupe_error *err)
 {
     const struct outcome_of_turn *prompt = page->prompt;
     if (!conversation->has_prompted)
@@ -109,13 +110,13 @@ static int goes_on(const struct troupe_conversation *conversation, const struct 
                    struct arena *arena, struct troupe_error *err)
 {
     enum run_status status = page->result->status;
-    if (conversation->reach == REACH_TURN && conversation->has_prompted && page->prompt)
+    if (conversation->wait_scope == WAIT_FOR_TURN && conversation->has_prompted && page->prompt)
         return 0;
     if (status == RUN_QUEUED || status == RUN_RUNNING)
         return 1;
-    if (status != RUN_SLEEPING || page->held_back || conversation->reach == REACH_TURN)
+    if (status != RUN_SLEEPING || page->held_back || conversation->wait_scope == WAIT_FOR_TURN)
         return 0;
-    if (conversation->reach == REACH_JOBS)
+    if (conversation->wait_scope == WAIT_FOR_JOBS)
         return 1;
     const struct run_row *row = fetch_row(conversation->run, arena, err);
     return row ? row->wakes || row->status != RUN_SLEEPING ||
@@ -150,10 +151,10 @@ static struct troupe_result *follow(struct troupe_conversation *conversation,
             failure_pass_on(err, &cause);
             return NULL;
         }
-        /* It has moved on since that rest, and there are events to pass on first. */
+        /* The run has changed since it stopped, and the new events must be delivered first. */
         if (page->run_seq != after)
             continue;
-        int more = check_prompt_stands(conversation, page, arena, err) < 0
+        int more = check_prompt_succeeded(conversation, page, arena, err) < 0
                        ? -1
                        : goes_on(conversation, page, arena, err);
         if (more <= 0)
@@ -172,14 +173,14 @@ struct troupe_result *troupe_conversation_wait(struct troupe_conversation *conve
 }
 
 static struct troupe_result *send_prompt(struct troupe_conversation *conversation, const char *text,
-                                         enum reach reach, struct listener listener,
+                                         enum wait_scope wait_scope, struct listener listener,
                                          struct troupe_error *err)
 {
     struct troupe_run *run = conversation->run;
     g_autoptr(Arena) arena = arena_create();
     struct msg request = {
         .type = MSG_PROMPT,
-        .prompt = {text, NULL, reach == REACH_TURN, conversation->next_max_nanousd}};
+        .prompt = {text, NULL, wait_scope == WAIT_FOR_TURN, conversation->next_max_nanousd}};
     const struct run_row *before;
     struct listener earlier = run->turn_listener;
     if (failure_check_text(err, "the prompt", text) < 0 ||
@@ -191,7 +192,7 @@ static struct troupe_result *send_prompt(struct troupe_conversation *conversatio
         return NULL;
     }
     *conversation =
-        (struct troupe_conversation){run, .has_prompted = true, reach, (size_t)before->turns};
+        (struct troupe_conversation){run, .has_prompted = true, wait_scope, (size_t)before->turns};
     return troupe_conversation_wait(conversation, err);
 }
 
@@ -199,20 +200,21 @@ struct troupe_result *troupe_conversation_turn(struct troupe_conversation *conve
                                                const char *prompt, troupe_event_handler *handler,
                                                void *context, struct troupe_error *err)
 {
-    return send_prompt(conversation, prompt, REACH_TURN, (struct listener){handler, context}, err);
+    return send_prompt(conversation, prompt, WAIT_FOR_TURN, (struct listener){handler, context},
+                       err);
 }
 
 struct troupe_result *troupe_conversation_run_loop(struct troupe_conversation *conversation,
                                                    const char *prompt, struct troupe_error *err)
 {
-    return send_prompt(conversation, prompt, REACH_WAKEUPS, (struct listener){0}, err);
+    return send_prompt(conversation, prompt, WAIT_FOR_WAKEUPS, (struct listener){0}, err);
 }
 
 struct troupe_result *troupe_conversation_run_event_loop(struct troupe_conversation *conversation,
                                                          const char *prompt,
                                                          struct troupe_error *err)
 {
-    return send_prompt(conversation, prompt, REACH_JOBS, (struct listener){0}, err);
+    return send_prompt(conversation, prompt, WAIT_FOR_JOBS, (struct listener){0}, err);
 }
 
 struct troupe_result *troupe_conversation_history(struct troupe_conversation *conversation,

@@ -47,7 +47,8 @@ static struct decide_result decide(void *context, UNUSED struct entry_list trans
 {
     struct own_turn *turn = context;
     struct lease *lease = turn->lease;
-    /* The user's code may take long, or die. And a report tells of one step only. */
+    /* Report the previous step first: the user's code may take long or crash, and a report holds
+     * only one step. */
     bool has_unreported = lease->pending_report.decision || lease->pending_report.result ||
                           lease->pending_report.note;
     if ((has_unreported && !lease_flush(lease)) || !wait_hook_poll(&lease->wait_hook, &(int){0}))
@@ -62,7 +63,7 @@ static struct decide_result decide(void *context, UNUSED struct entry_list trans
     return decide_result_of(lease, &step);
 }
 
-static const char *fit(struct lease *lease, const char *text, size_t bytes_max)
+static const char *truncate_and_redact(struct lease *lease, const char *text, size_t bytes_max)
 {
     struct capture *capture = capture_create(bytes_max);
     capture_append(capture, text, strlen(text));
@@ -83,8 +84,8 @@ static struct action_result execute(void *context, const struct action *action)
                          &(struct troupe_action){action->tool, action->arguments});
     heartbeat_thread_take_back(turn->heartbeat_thread);
     if (step.failure)
-        return (struct action_result){OUTCOME_FAILED,
-                                      fit(lease, step.failure, TOOL_OUTPUT_BYTES_MAX)};
+        return (struct action_result){
+            OUTCOME_FAILED, truncate_and_redact(lease, step.failure, TOOL_OUTPUT_BYTES_MAX)};
     if (step.answer && strlen(step.answer) > TEXT_BYTES_MAX)
         return (struct action_result){OUTCOME_FAILED, "its answer is too large"};
     if (step.answer)
@@ -92,7 +93,8 @@ static struct action_result execute(void *context, const struct action *action)
     if (!step.output && lease->mailbox->halted)
         return (struct action_result){OUTCOME_UNKNOWN, ""};
     return (struct action_result){
-        OUTCOME_OK, fit(lease, step.output ? step.output : "", TOOL_OUTPUT_BYTES_MAX)};
+        OUTCOME_OK,
+        truncate_and_redact(lease, step.output ? step.output : "", TOOL_OUTPUT_BYTES_MAX)};
 }
 
 static char *describe(struct own_turn *turn,

@@ -12,7 +12,7 @@ int failure_set(struct troupe_error *out, enum troupe_code code, const char *for
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    struct error line; /* which cuts it between characters */
+    struct error line; /* error_set truncates on a character boundary */
     error_set(&line, "%s", text);
     out->code = code;
     g_strlcpy(out->message, line.text, sizeof out->message);

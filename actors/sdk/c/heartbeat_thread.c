@@ -9,12 +9,12 @@
 struct heartbeat_thread {
     const struct wait_hook *wait_hook;
     pthread_t thread;
-    GMutex lease; /* held by whoever has it */
+    GMutex lease; /* held by the thread that may use the lease */
     GCond ending;
     bool has_ended;
 };
 
-static void *keep(void *context)
+static void *run_thread(void *context)
 {
     struct heartbeat_thread *heartbeat_thread = context;
     g_mutex_lock(&heartbeat_thread->lease);
@@ -43,13 +43,14 @@ struct heartbeat_thread *heartbeat_thread_create(const struct wait_hook *wait_ho
     g_mutex_init(&heartbeat_thread->lease);
     g_cond_init(&heartbeat_thread->ending);
     heartbeat_thread_take_back(heartbeat_thread);
-    /* The host's signals are for the host's threads. */
+    /* Block all signals in the new thread, so that the host program's own threads get them. */
     sigset_t all;
     sigfillset(&all);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setsigmask_np(&attributes, &all);
-    int cause = pthread_create(&heartbeat_thread->thread, &attributes, keep, heartbeat_thread);
+    int cause =
+        pthread_create(&heartbeat_thread->thread, &attributes, run_thread, heartbeat_thread);
     pthread_attr_destroy(&attributes);
     if (!cause)
         return heartbeat_thread;

@@ -1,4 +1,4 @@
-/* heartbeat_thread.h - a thread that attends to a lease while the thread that holds it is in the
+/* heartbeat_thread.h - a thread that keeps a lease alive while the thread that holds it runs the
  * user's code. Only one of the two uses the lease and its socket at any time. */
 #ifndef ACTORS_SDK_C_HEARTBEAT_THREAD_H
 #define ACTORS_SDK_C_HEARTBEAT_THREAD_H

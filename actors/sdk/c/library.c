@@ -11,8 +11,8 @@ const char *troupe_version(void)
     return TROUPE_VERSION;
 }
 
-/* The build tree is laid out as a prefix is. This runs on loading, since the library's path may be
- * relative to a directory that the host then leaves. */
+/* Finds troupe's programs relative to this library, which works in the build tree too. It runs at
+ * load time, because the library's path may be relative and the host may later change directory. */
 __attribute__((constructor)) static void find_programs(void)
 {
     static char directory[PATH_MAX];

@@ -204,12 +204,13 @@ int troupe_run_detach(struct troupe_run *run, struct troupe_error *err)
     if (worker && !worker->exit_policy &&
         private_worker_release(worker, EXIT_POLICY_DETACHED, &cause) < 0)
         return failure_pass_on(err, &cause);
-    /* It leaves when it likes, so it must not be offered again. */
+    /* A detached worker exits when its runs stop, so it must not be offered again. */
     g_clear_pointer(&run->client->worker, private_worker_end);
     return 0;
 }
 
-static void tell(const struct troupe_run *run, const struct part *parts, size_t part_count)
+static void notify_listeners(const struct troupe_run *run, const struct part *parts,
+                             size_t part_count)
 {
     g_autoptr(json_t) json = parts_to_json(parts, part_count);
     g_autofree char *line = g_strchomp(json_to_line(json));
@@ -227,21 +228,21 @@ static void on_record(void *run, const struct record *record)
 {
     struct part parts[RECORD_PART_COUNT];
     record_parts(record, parts);
-    tell(run, parts, RECORD_PART_COUNT);
+    notify_listeners(run, parts, RECORD_PART_COUNT);
 }
 
 static void on_delta(void *run, const struct msg *delta)
 {
     struct part parts[MSG_PART_COUNT];
     msg_parts(delta, parts);
-    tell(run, parts, MSG_PART_COUNT);
+    notify_listeners(run, parts, MSG_PART_COUNT);
 }
 
 int sdk_run_listen(struct troupe_run *run, struct listener *place, struct listener listener,
                    bool from_now, struct troupe_error *err)
 {
     struct error cause;
-    /* What is past belongs to whoever listened then. */
+    /* Earlier events go to the current listeners, before the new one is set. */
     if (run->feed && listener.handler && client_catch_up(run->feed, &cause) < 0)
         return failure_pass_on(err, &cause);
     if (!run->feed && listener.handler) {

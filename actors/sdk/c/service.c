@@ -12,10 +12,10 @@
 #include "common/host/settings.h"
 
 #define HEARTBEATS_PER_TIMEOUT 6
-/* A stop and the refusal of a key wake nothing, so they are looked for this often. */
+/* Neither a call to stop nor a refused key wakes the poll, so both are checked this often. */
 #define SLEEP_MS_MAX 100
-/* Once it is leaving, it waits no longer for a broker that has been silent this long. */
-#define PARTING_MS 2000
+/* A service that is shutting down gives up on a broker that has been silent this long. */
+#define DISCONNECT_TIMEOUT_MS 2000
 
 struct troupe_service {
     struct arena *arena;
@@ -31,8 +31,8 @@ struct troupe_service {
     int64_t heartbeat_ms;  /* when the next is due */
     int64_t unanswered_ms; /* since when one has gone unanswered, or 0 */
     int64_t farewell;      /* the id of that request, once it is made */
-    pthread_t thread;      /* that serves */
-    bool is_busy, has_joined, has_parted;
+    pthread_t thread;      /* the one that serves, as opposed to the heartbeat thread */
+    bool is_busy, has_joined, has_disconnected;
     struct error refusal; /* of a report on this lease, or empty */
     struct error failure; /* that ends the service, or empty */
     atomic_bool is_stopped;
@@ -68,23 +68,23 @@ static void send_heartbeat(struct troupe_service *service)
         service->unanswered_ms = now_ms;
 }
 
-static void say_farewell(struct troupe_service *service)
+static void send_farewell(struct troupe_service *service)
 {
     if (!service->farewell)
         service->farewell = link_request(service->mailbox.link, (struct msg){.type = MSG_FAREWELL});
 }
 
-static void hear(void *context, const struct msg *msg)
+static void on_message(void *context, const struct msg *msg)
 {
     struct troupe_service *service = context;
     struct mailbox *mailbox = &service->mailbox;
     if (msg->type == MSG_OK) {
         service->unanswered_ms = 0;
         service->has_joined = true;
-        service->has_parted |= service->farewell && msg->id == service->farewell;
+        service->has_disconnected |= service->farewell && msg->id == service->farewell;
     } else if (msg->type == MSG_DISMISS) {
         /* At once, or an agent that is still busy would keep the broker from stopping. */
-        say_farewell(service);
+        send_farewell(service);
     } else if (msg->type == MSG_REFUSED && msg->id) {
         error_set(&service->refusal, "%s", msg->refused.error);
         mailbox->halted = true;
@@ -99,7 +99,7 @@ static void hear(void *context, const struct msg *msg)
         send_heartbeat(service);
 }
 
-static bool tend(void *context, int *wait_ms)
+static bool on_wait(void *context, int *wait_ms)
 {
     struct troupe_service *service = context;
     int64_t now_ms = clock_monotonic_ms();
@@ -109,12 +109,12 @@ static bool tend(void *context, int *wait_ms)
     if (!is_leaving(service) && link_before_sleep(service->mailbox.link, wait_ms, &err) < 0 &&
         service->uplink->addresses)
         service->failure = err;
-    /* With no heartbeats, silence counts from when the agent's code last ran. That is whenever
-     * the heartbeat thread's thread is here. */
+    /* No heartbeats are sent after the farewell, so silence counts from when the user's code last
+     * ran. It is running whenever this function is called on the heartbeat thread. */
     if (service->farewell &&
         (!service->unanswered_ms || !pthread_equal(pthread_self(), service->thread)))
         service->unanswered_ms = now_ms;
-    /* Before the broker can give its turn to another. */
+    /* Halt a little before the timeout at which the broker gives the turn to another actor. */
     bool is_cut_off = is_silent_for(service, timeout_ms - timeout_ms / HEARTBEATS_PER_TIMEOUT);
     service->mailbox.halted |= is_cut_off || is_leaving(service);
     if (now_ms >= service->heartbeat_ms || service->heartbeat.slots != free_slots(service))
@@ -122,7 +122,8 @@ static bool tend(void *context, int *wait_ms)
     *wait_ms = MIN(*wait_ms, SLEEP_MS_MAX);
     if (!service->farewell)
         *wait_ms = clock_until_ms(service->heartbeat_ms, *wait_ms);
-    return !is_leaving(service) || (service->is_busy && !is_silent_for(service, PARTING_MS));
+    return !is_leaving(service) ||
+           (service->is_busy && !is_silent_for(service, DISCONNECT_TIMEOUT_MS));
 }
 
 static void take_lease(struct troupe_service *service, const struct msg_assign *assignment,
@@ -135,21 +136,24 @@ static void take_lease(struct troupe_service *service, const struct msg_assign *
     const struct turn_end *end = lease_begin(&lease, &service->mailbox, &host, assignment, arena)
                                      ? sdk_take_turn(&lease, &service->agent, service->http)
                                      : NULL;
-    /* A successor would only be refused in the same way. */
+    /* Fail the turn, since another actor that took it over would be refused in the same way. */
     if (*service->refusal.text)
         end = lease_failure(&lease, FINISH_ERROR, "", "%s", service->refusal.text);
     lease_end(&lease, end, false);
     service->is_busy = false;
 }
 
-/* Without this, a broker on another host would wait for its timeout. */
-static void part(struct troupe_service *service)
+/* Tells the broker that the service is gone. A broker on another host would otherwise learn that
+ * only from a timeout. */
+static void disconnect(struct troupe_service *service)
 {
     struct link *link = service->mailbox.link;
     g_autoptr(Arena) arena = arena_create();
-    say_farewell(service);
-    for (int64_t until_ms = clock_monotonic_ms() + PARTING_MS; clock_monotonic_ms() < until_ms;) {
-        poll_wait(&(struct poll_item){link_socket(link)}, 1, clock_until_ms(until_ms, PARTING_MS));
+    send_farewell(service);
+    for (int64_t until_ms = clock_monotonic_ms() + DISCONNECT_TIMEOUT_MS;
+         clock_monotonic_ms() < until_ms;) {
+        poll_wait(&(struct poll_item){link_socket(link)}, 1,
+                  clock_until_ms(until_ms, DISCONNECT_TIMEOUT_MS));
         for (struct msg msg; link_read(link, &msg, arena);)
             if (msg.id == service->farewell)
                 return;
@@ -180,8 +184,8 @@ int troupe_service_serve(struct troupe_service *service, struct troupe_error *er
                 take_lease(service, &msg.assign, arena);
         }
         if (service->uplink->addresses && service->has_joined && !*service->failure.text &&
-            !service->has_parted && !is_silent_for(service, PARTING_MS))
-            part(service);
+            !service->has_disconnected && !is_silent_for(service, DISCONNECT_TIMEOUT_MS))
+            disconnect(service);
     }
     g_clear_pointer(&service->mailbox.link, link_close);
     if (service->presence_fd >= 0)
@@ -236,7 +240,7 @@ struct troupe_service *troupe_service_create(const char *name, const struct trou
     service->agent = *agent;
     service->presence_fd = -1;
     service->http = http_create();
-    service->external_actor = (struct external_actor){hear, tend, service};
+    service->external_actor = (struct external_actor){on_message, on_wait, service};
     service->mailbox.external_actor = &service->external_actor;
     service->offer = (struct offer){"", {services, 1}, copy_tags(tags, arena)};
     service->heartbeat = (struct msg_heartbeat){arena_printf(arena, "%s-%d", name, getpid()),

@@ -178,7 +178,7 @@ static const struct reply *obtain_reply(struct troupe_step *step, const struct p
     heartbeat_thread_take_back(turn->heartbeat_thread);
     if (!turn->lease->mailbox->halted)
         attempt = call_without_sigpipe(step, prompt);
-    /* What has been paid for is on disk before any code of the user's can die with it. */
+    /* Record the paid call before returning to the user's code, which could crash and lose it. */
     if (turn->lease->pending_report.settle)
         lease_flush(turn->lease);
     heartbeat_thread_hand_over(turn->heartbeat_thread);

@@ -10,15 +10,16 @@ struct own_turn {
     const struct troupe_agent *agent;
     struct http *http;
     struct heartbeat_thread *heartbeat_thread;
-    struct reply_list recalled; /* what is left of a predecessor's calls */
+    struct reply_list
+        recalled; /* recorded replies to an earlier actor of this step, not yet reused */
 };
 
 struct troupe_step {
     struct own_turn *turn;
-    struct arena *arena; /* not the lease's, which the heartbeat thread has meanwhile */
+    struct arena *arena; /* separate from the lease's, which the heartbeat thread is using */
     int64_t number;
     GArray *actions; /* struct action; NULL in execute */
     const char *output, *answer, *failure;
-    bool lost_a_call; /* to a halt, so what it decides is worth nothing */
+    bool lost_a_call; /* a model call was cut off by a halt, so the decision is discarded */
 };
 #endif

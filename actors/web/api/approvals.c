@@ -50,11 +50,12 @@ struct inquiry {
     const char *warning;
 };
 
-static void ask_for_request(struct exchange *exchange, bool even_closed, exchange_sequel *sequel)
+static void ask_for_request(struct exchange *exchange, bool even_closed,
+                            exchange_callback *callback)
 {
     exchange_ask(exchange,
                  (struct msg){.type = MSG_APPROVALS, .approvals = {exchange->operand, even_closed}},
-                 MHD_HTTP_BAD_GATEWAY, sequel);
+                 MHD_HTTP_BAD_GATEWAY, callback);
 }
 
 /* False after responding that there is none. */

@@ -84,7 +84,7 @@ static void tick(struct exchange *exchange, bool closing)
 {
     struct stream *stream = exchange->state;
     stream->has_ended |=
-        closing || !tokens_still_hold(exchange->gateway->client->home, &exchange->bearer);
+        closing || !tokens_still_valid(exchange->gateway->client->home, &exchange->bearer);
     if (clock_monotonic_ms() >= stream->ping_ms && !stream->backlog->len) {
         stream->ping_ms = clock_monotonic_ms() + PING_MS;
         g_string_append(stream->backlog, ":\n\n");

@@ -14,7 +14,8 @@ static int complain(int status, const struct error *err)
     return status;
 }
 
-/* Gives the token if it is a new one. No worker inherits it. Caller frees. */
+/* Sets the owner's token, and removes it from the environment so that no worker inherits it.
+ * Returns it only if it was generated here. Caller frees. */
 static char *take_owner_token(struct gateway *gateway)
 {
     const char *given = g_getenv(TOKEN_VARIABLE);
@@ -41,7 +42,7 @@ static int serve(struct gateway *gateway, struct web_server *server, int signal_
     while (!process_next_signal(signal_fd)) {
         int wait_ms = WAIT_MS_MAX;
         gateway_pump(gateway);
-        /* It would start the broker again, which `troupe stop` is meant to prevent. */
+        /* Carrying on would start the local broker again, and undo `troupe stop`. */
         if (gateway->feed->broker_stopping && !gateway->client->uplink->addresses) {
             fputs("troupe: the broker was stopped\n", stderr);
             break;

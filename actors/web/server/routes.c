@@ -7,10 +7,10 @@
 
 #define SCHEME "Bearer "
 
-/* A path has at most one open part. {id} is 16 hexadecimal digits, and {name} any one segment. */
+/* A path has at most one parameter. {id} is 16 hexadecimal digits, and {name} any one segment. */
 static const struct route {
     const char *method, *path;
-    enum peer_role role; /* the least that may; the roles run from the most trusted down */
+    enum peer_role role; /* the least trusted role that is allowed; lower values are more trusted */
     exchange_handler *handler;
 } routes[] = {
     {"GET", "/api/me", PEER_OBSERVER, api_me},
@@ -51,7 +51,7 @@ static bool matches(struct exchange *exchange, const char *pattern, const char *
                                            : g_utf8_validate(exchange->operand, -1, NULL));
 }
 
-static bool is_from_here(struct exchange *exchange)
+static bool is_same_origin(struct exchange *exchange)
 {
     const struct web_address *web_address = &exchange->gateway->web_address;
     const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
@@ -111,7 +111,7 @@ static const struct route *find_route(struct exchange *exchange, const char *met
 exchange_handler *routes_admit(struct exchange *exchange, const char *method, const char *path)
 {
     bool only_reads = g_str_equal(method, "GET");
-    if (!is_from_here(exchange))
+    if (!is_same_origin(exchange))
         return NULL;
     if (only_reads && is_dashboard(exchange, path))
         return assets_serve;

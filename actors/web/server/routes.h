@@ -3,6 +3,6 @@
 #define ACTORS_WEB_SERVER_ROUTES_H
 #include "actors/web/exchange.h"
 
-/* From its head alone. NULL after responding with a refusal. */
+/* Decides from the method, the path and the headers alone. NULL after responding with a refusal. */
 exchange_handler *routes_admit(struct exchange *exchange, const char *method, const char *path);
 #endif

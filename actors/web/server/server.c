@@ -6,9 +6,9 @@
 #include "common/base/clock.h"
 #include "common/base/each.h"
 
-/* Further ones wait in the kernel's queue. */
+/* Further connections wait in the kernel's queue. */
 #define CONNECTIONS_MAX 512
-/* For one that neither sends nor reads. */
+/* For a connection that neither sends nor reads. */
 #define IDLE_TIMEOUT_S 60
 /* The largest task, escaped, and a pipeline. */
 #define BODY_BYTES_MAX (2 * TEXT_BYTES_MAX + PIPELINE_FILE_BYTES_MAX)
@@ -38,9 +38,10 @@ static void begin(struct exchange *exchange, const char *method, const char *pat
 
 static void handle(struct exchange *exchange)
 {
-    /* Any time may have passed since the head was admitted. The dashboard's files take no token. */
+    /* The token may have been revoked while the body was arriving. The dashboard's files need no
+     * token. */
     if (*exchange->bearer.name &&
-        !tokens_still_hold(exchange->gateway->client->home, &exchange->bearer)) {
+        !tokens_still_valid(exchange->gateway->client->home, &exchange->bearer)) {
         exchange_fail(exchange, MHD_HTTP_UNAUTHORIZED, "that token was revoked");
         return;
     }
@@ -56,7 +57,8 @@ static void handle(struct exchange *exchange)
                       exchange->input ? "" : ": ", exchange->input ? "" : problem.text);
 }
 
-/* Called for the head, for each part of the body, at its end, and again after each waking. */
+/* Called for the headers, for each part of the body, at its end, and again whenever a suspended
+ * connection is resumed. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, UNUSED const char *version,
                                   const char *part, size_t *part_size, void **slot)
