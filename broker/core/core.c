@@ -249,7 +249,7 @@ void core_flush(struct core *core)
     EACH_VALUE (struct run, run, core->runs.touched) {
         struct worker *worker = run->live.changed ? workers_find(core, run->worker) : NULL;
         if (worker)
-            worker->need_checked = false;
+            worker->is_need_known = false;
         if (run->live.changed)
             run_cache_write_index(core, run, worker != NULL);
         waiters_answer(core, run);

@@ -109,7 +109,7 @@ void actor_unoccupy(struct actor *actor)
     if (actor->activation)
         actor->activation->live.actor = NULL;
     actor->activation = NULL;
-    actor->worker->need_checked = false;
+    actor->worker->is_need_known = false;
     actor->waiting_since_ms = 0;
     actor->run = (struct id){0};
     actor_set_counted(actor, false);

@@ -178,7 +178,7 @@ void leases_leave_worker(struct core *core, struct run *run)
 {
     struct worker *worker = workers_find(core, run->worker);
     if (worker)
-        worker->need_checked = false;
+        worker->is_need_known = false;
     EACH_VALUE (struct activation, activation, run->flow.activations) {
         actor_pool_unpark(core, activation);
         if (!activation_held_lease(activation))

@@ -72,13 +72,13 @@ static bool is_needed(struct core *core, const struct worker *worker)
 void scheduler_dismiss_unneeded(struct core *core)
 {
     EACH_VALUE (struct worker, worker, core->scheduler->workers) {
-        if (worker->need_checked || worker->busy || !(worker->exit_policy || core->stopping))
+        if (worker->is_need_known || worker->busy || !(worker->exit_policy || core->stopping))
             continue;
         worker->dismissed = worker->dismissed || !is_needed(core, worker);
         if (worker->dismissed)
             core_send(core, worker->id.text, (struct msg){.type = MSG_DISMISS});
         /* Its next heartbeat clears this, so a dismissal that was lost is sent again. */
-        worker->need_checked = true;
+        worker->is_need_known = true;
     }
 }
 

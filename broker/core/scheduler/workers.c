@@ -71,7 +71,7 @@ void workers_take_heartbeat(struct core *core, const char *id,
     worker->timeout_ms = heartbeat->timeout_ms;
     worker->actors_reported = (size_t)heartbeat->actors;
     worker->exit_policy = heartbeat->exit_policy;
-    worker->need_checked = false;
+    worker->is_need_known = false;
     worker->heard_ms = core->now.monotonic_ms;
     if (worker->name)
         return;
@@ -97,6 +97,6 @@ void workers_tick(struct core *core)
         if (core->now.monotonic_ms - core->stopping_ms > STOP_TIMEOUT_MS)
             core_send(core, worker->id.text, (struct msg){.type = MSG_DISMISS});
         else
-            worker->need_checked = false;
+            worker->is_need_known = false;
     }
 }

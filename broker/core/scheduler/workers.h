@@ -17,7 +17,7 @@ struct worker {
     const struct offer *fleet; /* in that arena; NULL for a private worker */
     bool dismissed;            /* it is given no more work */
     int64_t heard_ms, timeout_ms;
-    bool need_checked; /* nothing has changed since it was last found to be needed or not */
+    bool is_need_known; /* whether any run needs it; cleared when that may have changed */
 
     /* The actor pool keeps these. */
     size_t busy, jobs, starting, actor_count;
