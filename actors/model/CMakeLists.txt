@@ -1,1 +1,1 @@
-troupe_library(model USES net)
+troupe_library(model USES net schema)

@@ -4,6 +4,7 @@
 
 #include "actors/model/strict.h"
 #include "common/base/text.h"
+#include "common/schema/modernise.h"
 
 #define ORIGIN_HASH_DIGITS 16
 #define SHA256_BYTES 32
@@ -285,6 +286,7 @@ json_t *request_tool(const struct tool_offer *tool, const char *schema_key)
     json_t *schema = tool->parameters ? loose_parse_object(tool->parameters) : NULL;
     if (!schema)
         schema = json_object();
+    schema_modernise(schema);
     /* Providers insist on both, even for a tool that takes nothing. */
     if (!member(schema, "type"))
         json_object_set_new(schema, "type", json_string("object"));

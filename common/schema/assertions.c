@@ -35,6 +35,14 @@ static size_t size_of(const json_t *value)
     return characters + json_array_size(value) + json_object_size(value);
 }
 
+const json_t *rule_bound(const struct rule *rule)
+{
+    if (!json_is_boolean(rule->operand))
+        return rule->operand;
+    return json_object_get(rule->schema,
+                           rule->keyword->orders & ORDER_ABOVE ? "minimum" : "maximum");
+}
+
 bool check_bound(struct validation *validation, const struct rule *rule, json_t *value)
 {
     static const char *const wanted[] = {
@@ -43,14 +51,17 @@ bool check_bound(struct validation *validation, const struct rule *rule, json_t 
         [ORDER_ABOVE] = "expected more than",
         [ORDER_ABOVE | ORDER_EQUAL] = "expected at least",
     };
+    const json_t *bound = rule_bound(rule);
+    if (!json_is_number(bound) || json_is_false(rule->operand))
+        return true;
     unsigned orders = rule->keyword->orders;
     g_autoptr(json_t) measure =
         json_is_number(value) ? json_incref(value) : json_integer((json_int_t)size_of(value));
-    int order = json_number_compare(measure, rule->operand);
+    int order = json_number_compare(measure, bound);
     if (orders & (order < 0 ? ORDER_BELOW : order > 0 ? ORDER_ABOVE : ORDER_EQUAL))
         return true;
     if (json_is_number(value))
-        return validation_expected(validation, value, wanted[orders], rule->operand);
+        return validation_expected(validation, value, wanted[orders], bound);
     const char *parts = json_is_array(value) ? "items" : "properties";
     return validation_fault(
         validation, NULL, "%s %.0f %s, got %lld", wanted[orders], json_number_value(rule->operand),
@@ -93,15 +104,30 @@ bool check_prefix_items(struct validation *validation, const struct rule *rule, 
     return is_valid;
 }
 
-bool check_items(struct validation *validation, const struct rule *rule, json_t *value)
+static bool check_items_after(struct validation *validation, const struct rule *rule,
+                              const json_t *tuple, json_t *value)
 {
     bool is_valid = true;
-    size_t first = json_array_size(json_object_get(rule->schema, "prefixItems"));
+    size_t first = json_array_size(tuple);
     for (size_t i = first; i < json_array_size(value) && validation_continues(validation, is_valid);
          i++)
         is_valid &= validation_descend(validation, (struct value_path){.index = i}, rule->operand,
                                        json_array_get(value, i));
     return is_valid;
+}
+
+/* Before draft 2020-12, a tuple was a list in `items`, and the rest was `additionalItems`. */
+bool check_items(struct validation *validation, const struct rule *rule, json_t *value)
+{
+    if (json_is_array(rule->operand))
+        return check_prefix_items(validation, rule, value);
+    return check_items_after(validation, rule, json_object_get(rule->schema, "prefixItems"), value);
+}
+
+bool check_additional_items(struct validation *validation, const struct rule *rule, json_t *value)
+{
+    const json_t *tuple = json_object_get(rule->schema, "items");
+    return !json_is_array(tuple) || check_items_after(validation, rule, tuple, value);
 }
 
 bool check_unique(struct validation *validation, const struct rule *rule, json_t *value)

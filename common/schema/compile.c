@@ -132,7 +132,7 @@ static int compile_list(struct compiler *compiler, json_t *list, int depth)
             return -1;
         g_string_truncate(compiler->location, outer);
     }
-    return expect(compiler, json_array_size(list), "a list of one or more schemas");
+    return expect(compiler, json_is_array(list), "a list of schemas");
 }
 
 static int compile_map(struct compiler *compiler, json_t *map, bool has_patterns, int depth)
@@ -159,6 +159,13 @@ static int compile_rule(struct compiler *compiler, const struct rule *rule, int 
         return expect(compiler, json_is_boolean(operand), "true or false");
     case OPERAND_NUMBER:
         return expect(compiler, json_is_number(operand), "a number");
+    case OPERAND_NUMBER_OR_BOOLEAN:
+        return expect(compiler,
+                      json_is_number(operand) ||
+                          (json_is_boolean(operand) && json_is_number(rule_bound(rule))),
+                      "a number");
+    case OPERAND_TEXT:
+        return expect(compiler, is_text(operand), "text, or be moved under \"properties\"");
     case OPERAND_POSITIVE:
         return expect(compiler, json_number_value(operand) > 0, "a number above 0");
     case OPERAND_COUNT:
@@ -186,7 +193,14 @@ static int compile_rule(struct compiler *compiler, const struct rule *rule, int 
     case OPERAND_SCHEMA:
         return compile_schema(compiler, operand, depth);
     case OPERAND_SCHEMA_LIST:
+        return expect(compiler, json_array_size(operand), "a list of one or more schemas") < 0
+                   ? -1
+                   : compile_list(compiler, operand, depth);
+    case OPERAND_TUPLE:
         return compile_list(compiler, operand, depth);
+    case OPERAND_SCHEMA_OR_TUPLE:
+        return json_is_array(operand) ? compile_list(compiler, operand, depth)
+                                      : compile_schema(compiler, operand, depth);
     case OPERAND_SCHEMA_MAP:
     case OPERAND_PATTERN_MAP:
         return compile_map(compiler, operand, rule->keyword->operand == OPERAND_PATTERN_MAP, depth);

@@ -7,6 +7,8 @@ enum operand {
     OPERAND_ANY,
     OPERAND_BOOLEAN,
     OPERAND_NUMBER,
+    OPERAND_NUMBER_OR_BOOLEAN,
+    OPERAND_TEXT,
     OPERAND_POSITIVE,
     OPERAND_COUNT,
     OPERAND_TYPES,
@@ -17,6 +19,8 @@ enum operand {
     OPERAND_ROOT_ID,
     OPERAND_SCHEMA,
     OPERAND_SCHEMA_LIST,
+    OPERAND_TUPLE,
+    OPERAND_SCHEMA_OR_TUPLE,
     OPERAND_SCHEMA_MAP,
     OPERAND_PATTERN_MAP,
 };
@@ -47,10 +51,14 @@ struct keyword {
 const struct keyword *keyword_find(const char *name);
 
 /* assertions.c */
+/* What a bound compares with. In draft 4, `exclusiveMinimum: true` takes it from `minimum`. */
+const json_t *rule_bound(const struct rule *rule);
 rule_check check_type, check_const, check_enum, check_bound, check_multiple, check_pattern;
-rule_check check_prefix_items, check_items, check_unique;
+rule_check check_prefix_items, check_items, check_additional_items, check_unique;
 rule_check check_required, check_properties, check_pattern_properties, check_additional;
 rule_check check_names;
+/* formats.c */
+rule_check check_format;
 /* alternatives.c */
 rule_check check_all_of, check_any_of, check_one_of, check_not, check_reference;
 #endif

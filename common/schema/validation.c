@@ -115,6 +115,8 @@ bool validation_apply(struct validation *validation, json_t *schema, json_t *val
 {
     if (json_is_false(schema))
         return validation_fault(validation, NULL, "not allowed; leave it out");
+    if (json_is_null(value) && json_is_true(json_object_get(schema, "nullable")))
+        return true;
     if (validation->depth == SCHEMA_DEPTH_MAX)
         return give_up(validation, "this is nested too deeply to check; flatten it");
     validation->depth++;

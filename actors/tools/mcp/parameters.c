@@ -1,59 +1,11 @@
 #include "actors/tools/mcp/parameters.h"
 
 #include "common/base/json.h"
+#include "common/schema/modernise.h"
 
 static const char *const combinators[] = {"allOf", "anyOf", "oneOf", NULL};
-/* The keywords whose value is a schema or a list of them, and those that map names to schemas. */
-static const char *const holders[] = {
-    "allOf", "anyOf", "oneOf", "items", "prefixItems", "not", "additionalProperties", NULL};
-static const char *const maps[] = {"properties", "patternProperties", "$defs", "definitions", NULL};
 static const char *const refused_at_top[] = {"allOf", "anyOf", "oneOf", "not",
                                              "enum",  "const", "$ref",  NULL};
-
-static bool allows_array(const json_t *schema)
-{
-    const json_t *types = member(schema, "type");
-    for (size_t i = 0; i < json_array_size(types); i++)
-        if (g_strcmp0(json_string_value(json_array_get(types, i)), "array") == 0)
-            return true;
-    return member_is(schema, "type", "array");
-}
-
-/* Anthropic checks a schema against draft 2020-12, and OpenAI wants `items` for every array. */
-static void modernise(json_t *schema)
-{
-    json_object_del(schema, "$schema");
-    json_object_del(schema, "x-mcp-header");
-    if (!json_is_array(json_object_get(schema, "required")))
-        json_object_del(schema, "required");
-    if (json_is_boolean(member(schema, "exclusiveMinimum")))
-        json_object_del(schema, "exclusiveMinimum");
-    if (json_is_boolean(member(schema, "exclusiveMaximum")))
-        json_object_del(schema, "exclusiveMaximum");
-    if (json_is_array(member(schema, "items"))) {
-        json_object_set(schema, "prefixItems", member(schema, "items"));
-        json_object_del(schema, "items");
-    }
-    if (allows_array(schema) && !json_is_object(member(schema, "items")))
-        json_object_set_new(schema, "items", json_object());
-}
-
-static void modernise_all(json_t *schemas)
-{
-    for (size_t i = 0; i < json_array_size(schemas); i++)
-        modernise_all(json_array_get(schemas, i));
-    if (!json_is_object(schemas))
-        return;
-    modernise(schemas);
-    for (const char *const *keyword = holders; *keyword; keyword++)
-        modernise_all(member(schemas, *keyword));
-    for (const char *const *keyword = maps; *keyword; keyword++) {
-        const char *name;
-        json_t *inner;
-        json_object_foreach (member(schemas, *keyword), name, inner)
-            modernise_all(inner);
-    }
-}
 
 /* What a $ref such as #/$defs/Name points to; otherwise the schema itself. */
 static json_t *resolve(json_t *root, json_t *schema)
@@ -91,7 +43,7 @@ char *parameters_for_model(const json_t *input_schema)
 {
     json_auto_t *schema =
         json_is_object(input_schema) ? json_clone((json_t *)input_schema) : json_object();
-    modernise_all(schema);
+    schema_modernise(schema);
     flatten(schema);
     return json_text(schema);
 }

@@ -46,7 +46,8 @@ static void a_wrong_schema_is_refused_at_its_place(UNUSED void **state)
         {"{'type': []}", "at #/type: "},
         {"{'required': true}", "at #/required: this must be a list"},
         {"{'required': ['a\\u0000']}", "at #/required: "},
-        {"{'items': [{}]}", "at #/items: this must be a schema"},
+        {"{'items': [3]}", "at #/items/0: this must be a schema"},
+        {"{'id': {'type': 'integer'}}", "at #/id: this must be text, or be moved under"},
         {"{'anyOf': []}", "one or more"},
         {"{'anyOf': [{}, 'x']}", "at #/anyOf/1: "},
         {"{'properties': ['a']}", "a map of schemas"},
@@ -112,7 +113,7 @@ static void a_fault_says_where_what_was_wanted_and_what_came(UNUSED void **state
         {"{'items': {'const': 0}}", "[1, 1, 1, 1, 1, 1, 1]",
          "$[0]: expected 0, got 1; $[1]: expected 0, got 1; $[2]: expected 0, got 1; "
          "$[3]: expected 0, got 1; $[4]: expected 0, got 1; and more"},
-        {"{'$id': 'urn:a', 'format': 'email', 'deprecated': true, 'examples': []}", "'x'", ""},
+        {"{'$id': 'urn:a', 'format': 'colour', 'deprecated': true, 'examples': []}", "'x'", ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_string_equal(outcome(cases[i][0], cases[i][1]), cases[i][2]);
