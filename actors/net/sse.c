@@ -7,6 +7,9 @@ struct sse {
     sse_handler *on_event;
     void *context;
     GString *line, *name, *id, *data;
+    char *last_id; /* as of the last whole event */
+    bool has_id;
+    int64_t retry_ms;
     bool has_data;
     bool started;  /* the first line, which may have a byte order mark, is past */
     bool after_cr; /* so an LF now belongs to the line that has ended */
@@ -22,7 +25,8 @@ struct sse *sse_create(size_t event_bytes_max, sse_handler *on_event, void *cont
                         .line = g_string_new(NULL),
                         .name = g_string_new(NULL),
                         .id = g_string_new(NULL),
-                        .data = g_string_new(NULL)};
+                        .data = g_string_new(NULL),
+                        .retry_ms = -1};
     return sse;
 }
 
@@ -34,11 +38,17 @@ void sse_destroy(struct sse *sse)
     g_string_free(sse->name, TRUE);
     g_string_free(sse->id, TRUE);
     g_string_free(sse->data, TRUE);
+    g_free(sse->last_id);
     g_free(sse);
 }
 
 static void end_event(struct sse *sse)
 {
+    if (sse->has_id) {
+        g_free(sse->last_id);
+        sse->last_id = g_strdup(sse->id->str);
+        sse->has_id = false;
+    }
     struct sse_event event = {sse->name->str, sse->id->str, sse->data->str, sse->data->len};
     if (sse->has_data)
         sse->on_event(sse->context, &event);
@@ -66,6 +76,9 @@ static void take_field(struct sse *sse, char *line, const char *end)
         g_string_assign(sse->name, value);
     } else if (g_str_equal(line, "id")) {
         g_string_assign(sse->id, value);
+        sse->has_id = true;
+    } else if (g_str_equal(line, "retry") && *value && !value[strspn(value, G_CSET_DIGITS)]) {
+        sse->retry_ms = (int64_t)MIN(g_ascii_strtoull(value, NULL, 10), G_MAXINT32);
     }
 }
 
@@ -110,6 +123,20 @@ void sse_finish(struct sse *sse)
 {
     if (sse->overflowed)
         return;
+    /* What remains may have been cut, so a resumed stream must send it again. */
+    g_autofree char *last_id = g_strdup(sse->last_id);
     end_line(sse);
     end_event(sse);
+    g_free(sse->last_id);
+    sse->last_id = g_steal_pointer(&last_id);
+}
+
+const char *sse_last_id(const struct sse *sse)
+{
+    return sse->last_id;
+}
+
+int64_t sse_retry_ms(const struct sse *sse)
+{
+    return sse->retry_ms;
 }

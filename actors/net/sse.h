@@ -3,6 +3,7 @@
 #define ACTORS_NET_SSE_H
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Valid until the handler returns. The strings end in NUL, and are not checked as UTF-8. */
 struct sse_event {
@@ -24,4 +25,10 @@ bool sse_feed(struct sse *sse, const char *bytes, size_t size);
 
 /* Delivers a last event that has no blank line after it. Its data may have been cut. */
 void sse_finish(struct sse *sse);
+
+/* Where to resume: the id as of the last whole event, with or without data. NULL if the stream has
+ * given none, and "" if it has withdrawn it. */
+const char *sse_last_id(const struct sse *sse);
+/* How long the stream asked a client to wait before reconnecting, or -1. */
+int64_t sse_retry_ms(const struct sse *sse);
 #endif

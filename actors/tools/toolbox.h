@@ -21,6 +21,10 @@ void toolbox_end_turn(struct toolbox *toolbox);
 
 bool toolbox_has_servers(const struct toolbox *toolbox);
 
+/* The instructions, which may be NULL, followed by those of the servers whose tools are offered. */
+const char *toolbox_instruct(const struct toolbox *toolbox, const char *instructions,
+                             struct arena *arena);
+
 /* What the model is told of: all but those that are denied. */
 struct tool_offer_list toolbox_offers(const struct toolbox *toolbox);
 

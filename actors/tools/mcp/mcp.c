@@ -12,6 +12,7 @@
 #define ROUNDS_MAX 16
 /* Leaves room in an error for the remedy and for what the server printed. */
 #define CAUSE_BYTES_MAX 600
+#define INSTRUCTIONS_BYTES_MAX (16 * KIB)
 
 struct mcp {
     const struct tool_context *tool_context;
@@ -129,12 +130,19 @@ void mcp_close(struct mcp *mcp)
         return;
     mcp->session.transport->destroy(mcp->session.transport);
     tool_index_destroy(mcp->tool_index);
+    g_free(mcp->session.instructions);
     g_free(mcp);
 }
 
 struct mcp_tool_list mcp_tools(const struct mcp *mcp)
 {
     return mcp->tools;
+}
+
+const char *mcp_instructions(const struct mcp *mcp, struct arena *arena)
+{
+    const char *text = mcp->session.instructions;
+    return text_is_blank(text) ? NULL : redact_and_cap(mcp, text, INSTRUCTIONS_BYTES_MAX, arena);
 }
 
 static struct exchange reconnect(struct mcp *mcp, struct arena *arena)

@@ -35,6 +35,9 @@ void mcp_close(struct mcp *mcp);
 /* Valid until mcp_close. */
 struct mcp_tool_list mcp_tools(const struct mcp *mcp);
 
+/* What the server says about using its tools, redacted and capped; or NULL. */
+const char *mcp_instructions(const struct mcp *mcp, struct arena *arena);
+
 /* `tool` is one of mcp_tools. A call that may have run is never sent again: with no answer it ends
  * as TOOL_UNKNOWN. A server that has died is started again first. */
 struct tool_result mcp_call(struct mcp *mcp, const struct mcp_tool *tool, const json_t *arguments,

@@ -53,6 +53,13 @@ static void refuse_versions(struct exchange *exchange, const json_t *versions, s
     exchange->remedy = "use a release that speaks one from 2024-11-05 to " MCP_STATELESS_VERSION;
 }
 
+static void keep_instructions(struct session *session, const struct exchange *exchange)
+{
+    g_free(session->instructions);
+    session->instructions =
+        g_strdup(member_text(member(exchange->reply, "result"), "instructions"));
+}
+
 static struct exchange discover(struct session *session, int64_t deadline_ms, struct arena *arena)
 {
     session->version = MCP_STATELESS_VERSION;
@@ -60,6 +67,7 @@ static struct exchange discover(struct session *session, int64_t deadline_ms, st
         session_request(session, "server/discover", json_object(), NULL, deadline_ms, arena);
     if (exchange.end != EXCHANGE_DONE)
         return exchange;
+    keep_instructions(session, &exchange);
     const json_t *versions = member(member(exchange.reply, "result"), "supportedVersions");
     for (size_t i = 0; i < json_array_size(versions); i++)
         if (g_strcmp0(json_string_value(json_array_get(versions, i)), session->version) == 0)
@@ -86,6 +94,7 @@ static struct exchange initialize(struct session *session, int64_t deadline_ms, 
         refuse_versions(&exchange, member(result, "protocolVersion"), arena);
         return exchange;
     }
+    keep_instructions(session, &exchange);
     exchange_clear(&exchange);
     json_auto_t *ready = rpc_notification("notifications/initialized", NULL);
     struct outgoing outgoing = {ready, .version = session->version, .deadline_ms = deadline_ms};

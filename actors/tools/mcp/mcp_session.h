@@ -7,6 +7,7 @@ struct session {
     struct transport *transport;
     const char *version; /* that the last handshake agreed on, or NULL */
     json_int_t last_id;
+    char *instructions; /* that the last handshake gave, or NULL. The owner frees it */
 };
 
 /* After a failure the transport is disconnected. */

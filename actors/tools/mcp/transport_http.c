@@ -13,7 +13,8 @@
  * cancellation, or the end of a session. */
 #define BEST_EFFORT_MS 1000
 /* Before asking for the rest of a stream that the server has dropped. */
-#define RESUME_PAUSE_MS 500
+#define RESUME_PAUSE_MS 500 /* unless its stream says otherwise */
+#define RESUME_PAUSE_MS_MIN 20
 
 struct remote {
     struct transport base;
@@ -32,6 +33,7 @@ struct response {
     struct sse *events; /* NULL if the body is not a stream */
     GString *body;
     char *last_event_id;
+    int64_t retry_ms;
     bool is_too_large;
     json_t *reply;
 };
@@ -109,14 +111,21 @@ static void take_message(struct response *response, const char *bytes, size_t si
     response->reply = rpc_receive(received, response->outgoing->message, on_answer, response);
 }
 
-static void on_event(void *context, const struct sse_event *event)
+static void on_event(void *response, const struct sse_event *event)
 {
-    struct response *response = context;
-    if (*event->id) {
-        g_free(response->last_event_id);
-        response->last_event_id = g_strdup(event->id);
-    }
     take_message(response, event->data, event->size);
+}
+
+static void finish_stream(struct response *response)
+{
+    sse_finish(response->events);
+    const char *id = sse_last_id(response->events);
+    if (id) {
+        g_free(response->last_event_id);
+        response->last_event_id = *id && http_is_header_value(id) ? g_strdup(id) : NULL;
+    }
+    if (sse_retry_ms(response->events) >= 0)
+        response->retry_ms = MAX(sse_retry_ms(response->events), RESUME_PAUSE_MS_MIN);
 }
 
 static void on_head(void *context, const struct http *http, int status)
@@ -164,7 +173,7 @@ static struct http_result fetch(struct response *response, const char *method,
     if (response->is_too_large)
         return result;
     if (response->events)
-        sse_finish(response->events);
+        finish_stream(response);
     else if (is_success(result.status))
         take_message(response, response->body->str, response->body->len);
     return result;
@@ -251,7 +260,7 @@ static bool can_resume(const struct response *response, const struct exchange *e
 static bool pause_to_resume(const struct response *response, struct exchange *exchange)
 {
     const struct transport *transport = &response->remote->base;
-    int64_t until_ms = clock_monotonic_ms() + RESUME_PAUSE_MS;
+    int64_t until_ms = clock_monotonic_ms() + response->retry_ms;
     for (int wait_ms; (wait_ms = clock_until_ms(until_ms, RESUME_PAUSE_MS)) > 0;) {
         if (!transport_may_wait(transport, response->outgoing->deadline_ms, &wait_ms, exchange))
             return false;
@@ -287,7 +296,8 @@ static struct exchange remote_send(struct transport *transport, const struct out
         headers_mirror(headers, outgoing->message, outgoing->input_schema, arena);
     g_autofree char *body = json_text(outgoing->message);
 
-    struct response response = {remote, outgoing, .body = g_string_new(NULL)};
+    struct response response = {remote, outgoing, .body = g_string_new(NULL),
+                                .retry_ms = RESUME_PAUSE_MS};
     struct error err;
     struct http_result result = fetch(&response, "POST", headers, body, &err);
     struct exchange exchange = exchange_of_response(&response, result, &err, arena);

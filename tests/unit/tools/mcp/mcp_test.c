@@ -38,7 +38,12 @@ static void results_become_text(UNUSED void **state)
     static const struct example examples[] = {
         {"{}", "[no content]"},
         {"{'content':[{'type':'text','text':'a'},{'type':'text','text':'b'}]}", "a\nb"},
-        {"{'content':[{'type':'text','text':'a'}],'structuredContent':{'n':1}}", "a"},
+        {"{'content':[{'type':'text','text':'a'}],'structuredContent':{'n':1}}", "a\n{'n':1}"},
+        {"{'content':[{'type':'text','text':'a'}],'structuredContent':{'result':'a'}}", "a"},
+        {"{'content':[{'type':'text','text':'[1.0, 2]'}],'structuredContent':[1,2]}", "[1.0, 2]"},
+        {"{'content':[{'type':'text','text':'a'},{'type':'text','text':'2'}],"
+         "'structuredContent':{'result':['a',2]}}",
+         "a\n2"},
         {"{'content':[],'structuredContent':[1,false]}", "[1,false]"},
         {"{'content':[{'type':'image','mimeType':'image/png','data':'AAAAAA=='}],"
          "'structuredContent':{'n':1}}",
