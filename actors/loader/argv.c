@@ -56,12 +56,13 @@ static int check_form(struct loader *loader, const struct node *node)
 {
     if (node->kind == NODE_SCALAR)
         return loader_fail(loader, node,
-                           "command must be a list of words; write it like command: " EXAMPLE
-                           ", or for a shell, command: [sh, -c, \"sort | uniq\"]");
+                           "%s must be a list of words; write it like %s: " EXAMPLE
+                           ", or for a shell, %s: [sh, -c, \"sort | uniq\"]",
+                           node->key, node->key, node->key);
     if (expect_scalars(loader, node, EXAMPLE) < 0)
         return -1;
     if (!node->children.count || !*node->children.items->text)
-        return loader_fail(loader, node, "command names no program; write it like " EXAMPLE);
+        return loader_fail(loader, node, "%s names no program; write it like " EXAMPLE, node->key);
     if (node->children.count > COMMAND_WORDS_MAX)
         return loader_fail(loader, node, "command has more than %d words; move it into a script",
                            COMMAND_WORDS_MAX);

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "actors/loader/argv.h"
 #include "actors/loader/expand.h"
 #include "actors/loader/model_limits.h"
+#include "actors/loader/runners.h"
 #include "actors/loader/url_headers.h"
 #include "common/base/text.h"
 
@@ -61,6 +63,18 @@ static int read_api_key_env(struct loader *loader, const struct node *node, void
     return 0;
 }
 
+/* It runs outside any sandbox, so it must not be something whose work a model can rewrite. */
+static int read_key_command(struct loader *loader, const struct node *node, void *slot)
+{
+    if (read_argv(loader, node, slot) < 0)
+        return -1;
+    if (!starts_runner(*(struct texts *)slot))
+        return 0;
+    return loader_fail(loader, node,
+                       "api_key_command cannot be a build or test tool, which runs files that a "
+                       "model may have changed; name the program or script that prints the key");
+}
+
 static int read_retries(struct loader *loader, const struct node *node, void *slot)
 {
     struct provider *provider = slot;
@@ -84,6 +98,7 @@ static const struct map_key provider_keys[] = {
     {"api", read_api, AT(provider.api)},
     {"base_url", read_node, AT(base_url)},
     {"api_key_env", read_api_key_env, AT(provider.api_key_env), .reads_null = true},
+    {"api_key_command", read_key_command, AT(provider.api_key_command)},
     {"headers_env", read_headers_env, AT(provider.headers_env)},
     {"idle_timeout_s", read_seconds, AT(provider.idle_timeout_ms)},
     {"retries", read_retries, AT(provider)},
@@ -99,10 +114,14 @@ static int check_base_url(struct loader *loader, const struct node *node, const 
     g_autoptr(GUri) uri = parse_url(loader, node, url);
     if (!uri)
         return -1;
-    if (g_uri_get_query(uri) || g_uri_get_fragment(uri))
-        return loader_fail(loader, node,
-                           "base_url cannot have a ? or # part; remove it, and pass any "
-                           "credentials with api_key_env or headers_env");
+    const char *query = g_uri_get_query(uri);
+    if ((query && !g_regex_match_simple("^api-version=[\\w.-]+\\z", query, 0, 0)) ||
+        g_uri_get_fragment(uri))
+        return loader_fail(
+            loader, node,
+            "base_url cannot have a ? or # part other than Azure's ?api-version=DATE; "
+            "remove it, and pass any "
+            "credentials with api_key_env or headers_env");
     for (size_t i = 0; i < G_N_ELEMENTS(endpoints); i++)
         if (g_str_has_suffix(g_uri_get_path(uri), endpoints[i]))
             return loader_fail(loader, node, "base_url ends in %s, which troupe adds; remove it",
@@ -115,10 +134,11 @@ static int read_base_url(struct loader *loader, const struct node *node, const c
     const char *url = NULL;
     if (read_expanded(loader, node, &url) < 0)
         return -1;
-    size_t length = strlen(url);
+    const char *query = url + strcspn(url, "?");
+    size_t length = (size_t)(query - url);
     while (length && url[length - 1] == '/')
         length--;
-    *base_url = arena_bytes(loader->source.arena, url, length);
+    *base_url = arena_printf(loader->source.arena, "%.*s%s", (int)length, url, query);
     return check_base_url(loader, node, *base_url);
 }
 
@@ -151,6 +171,12 @@ static int read_provider(struct loader *loader, const struct node *node)
         draft = add_provider(loader, &(struct built_in){.name = node->key});
     if (map_keys_read(loader, node, provider_keys, what, draft) < 0)
         return -1;
+    if (draft->provider.api_key_command.count) {
+        if (draft->provider.api_key_env && node_member(node, "api_key_env"))
+            return loader_fail(loader, node_member(node, "api_key_command"),
+                               "%s has both api_key_env and api_key_command; keep one", what);
+        draft->provider.api_key_env = NULL;
+    }
     if (!draft->provider.api)
         return loader_fail(loader, node,
                            "%s is not built in and has no \"api\"; add api: "

@@ -19,6 +19,7 @@ struct attempt {
     bool may_be_billed;        /* false if nothing was sent, or the provider refused the request */
     int64_t retry_after_ms;    /* what the provider asked for, or 0 */
     const char *error;         /* unless ATTEMPT_REPLIED: the cause and the remedy. Not redacted */
+    bool key_refused;          /* as wrong or expired */
 };
 
 struct call_hooks {
@@ -28,5 +29,6 @@ struct call_hooks {
     void *context;
     /* What the model writes on the way to its answer, as it arrives; or NULL. */
     void (*on_reasoning)(void *context, const char *text);
+    const char *key; /* from the provider's api_key_command, or NULL */
 };
 #endif

@@ -255,6 +255,10 @@ static const char *remedy_for(enum cause cause, const struct model *model, struc
     case CAUSE_OVERFLOW:
         return "shorten the input, lower max_tokens, or use a model with a larger context";
     case CAUSE_KEY:
+        if (model->provider->api_key_command.count)
+            return "check that api_key_command prints a key for this provider";
+        if (!variable && model->provider->headers_env.count)
+            return "check the values of the variables in headers_env";
         return variable ? arena_printf(arena, "check the key in %s%s", variable,
                                        endpoint_key_flaw(variable))
                         : "name the variable that holds its key in the provider's api_key_env";
@@ -303,6 +307,9 @@ struct attempt failure_reported(const struct model *model, int status, const jso
     enum cause cause = cause_of(status, error, message);
     enum attempt_outcome outcome = outcome_for(cause, status, advice);
     const char *remedy = remedy_for(cause, model, arena);
+    if (status == 404 && strcasestr(message, "max price"))
+        remedy = "under a budget no host may charge more than the price that troupe holds, so give "
+                 "the model a higher one in prices";
     if (outcome == ATTEMPT_RETRYABLE && advice.after_ms > RETRY_AFTER_MS_MAX) {
         outcome = ATTEMPT_FAILED;
         remedy = arena_printf(arena, "try again in %" PRId64 " minutes, as it asks",
@@ -313,6 +320,8 @@ struct attempt failure_reported(const struct model *model, int status, const jso
         label = arena_printf(arena, "%s (%s)", label, quote_word(policy_code(error), arena));
     struct attempt attempt =
         failure(model, outcome, arena, "%s: %s; %s", label, shorten(message, arena), remedy);
+    /* AWS answers an expired key with 403. */
+    attempt.key_refused = status == 401 || (status == 403 && strcasestr(message, "expired"));
     attempt.retry_after_ms = outcome == ATTEMPT_RETRYABLE ? advice.after_ms : 0;
     return attempt;
 }

@@ -77,7 +77,7 @@ const char *endpoint_key_flaw(const char *variable)
     return "";
 }
 
-static int collect_headers(const struct provider *provider, const char *version,
+static int collect_headers(const struct provider *provider, const char *version, const char *key,
                            struct http_header_list *headers, struct arena *arena, struct error *err)
 {
     struct header_set set = {.items = arena_new(arena, struct http_header,
@@ -86,14 +86,17 @@ static int collect_headers(const struct provider *provider, const char *version,
     if (version)
         set_header(&set, "anthropic-version", version);
     if (provider->api_key_env) {
-        const char *key = read_variable(provider->api_key_env, "the provider's key", arena, err);
+        key = read_variable(provider->api_key_env, "the provider's key", arena, err);
         if (!key)
             return -1;
-        if (provider->api == API_ANTHROPIC)
-            set_header(&set, "x-api-key", key);
-        else
-            set_header(&set, "Authorization", arena_printf(arena, "Bearer %s", key));
     }
+    /* Anthropic's API takes a key in a header of its own, but an Entra token, a JWT, as a bearer.
+     */
+    if (key && provider->api == API_ANTHROPIC &&
+        (provider->api_key_env || !g_str_has_prefix(key, "eyJ")))
+        set_header(&set, "x-api-key", key);
+    else if (key)
+        set_header(&set, "Authorization", arena_printf(arena, "Bearer %s", key));
     EACH (extra, provider->headers_env) {
         const char *purpose = arena_printf(arena, "the value of the header %s", extra->header);
         const char *value = read_variable(extra->variable, purpose, arena, err);
@@ -108,12 +111,12 @@ static int collect_headers(const struct provider *provider, const char *version,
 int endpoint_headers(const struct provider *provider, struct http_header_list *headers,
                      struct arena *arena, struct error *err)
 {
-    return collect_headers(provider, NULL, headers, arena, err);
+    return collect_headers(provider, NULL, NULL, headers, arena, err);
 }
 
-int endpoint_model_headers(const struct model *model, struct http_header_list *headers,
-                           struct arena *arena, struct error *err)
+int endpoint_model_headers(const struct model *model, const char *key,
+                           struct http_header_list *headers, struct arena *arena, struct error *err)
 {
     const char *version = model->provider->api == API_ANTHROPIC ? anthropic_version(model) : NULL;
-    return collect_headers(model->provider, version, headers, arena, err);
+    return collect_headers(model->provider, version, key, headers, arena, err);
 }

@@ -10,9 +10,10 @@ const char *endpoint_url(const struct provider *provider, struct arena *arena);
  * never its value. */
 int endpoint_headers(const struct provider *provider, struct http_header_list *headers,
                      struct arena *arena, struct error *err);
-/* The same, with the version of the API that this model needs. */
-int endpoint_model_headers(const struct model *model, struct http_header_list *headers,
-                           struct arena *arena, struct error *err);
+/* The same, with the version of the API that this model needs, and any key from its command. */
+int endpoint_model_headers(const struct model *model, const char *key,
+                           struct http_header_list *headers, struct arena *arena,
+                           struct error *err);
 
 /* A clause that says what looks wrong with the key in that variable, without quoting it; or "". */
 const char *endpoint_key_flaw(const char *variable);

@@ -9,6 +9,7 @@
 #include "actors/model/endpoint.h"
 #include "common/base/clock.h"
 #include "common/base/json.h"
+#include "common/base/money.h"
 
 /* A stream spends a few hundred bytes on each token, so the largest reply comes near this. */
 #define RESPONSE_BYTES_MAX (1024 * MIB)
@@ -29,6 +30,38 @@ static void merge(json_t *body, json_t *fields)
     }
 }
 
+/* OpenRouter takes dollars for a million tokens, as text. A lower limit of the user's own stays. */
+static void limit_price(json_t *limits, const char *key, int64_t nanousd)
+{
+    const json_t *own = member(limits, key);
+    double own_usd =
+        json_is_string(own) ? g_ascii_strtod(json_string_value(own), NULL) : json_number_value(own);
+    if (own_usd > 0 && own_usd < money_to_usd(nanousd))
+        return;
+    g_autoptr(json_t) usd = json_real(money_to_usd(nanousd));
+    g_autofree char *text = json_write(usd, 0);
+    json_object_set_new(limits, key, json_string(text));
+}
+
+static json_t *object_at(json_t *parent, const char *key)
+{
+    if (!json_is_object(member(parent, key)))
+        json_object_set_new(parent, key, json_object());
+    return member(parent, key);
+}
+
+/* Keeps a router from choosing a host that charges more than the budget holds. */
+static void limit_prices(json_t *body, const struct model *model, int64_t held_tokens)
+{
+    const struct rate *rate = model->rates.items;
+    EACH (tier, model->rates)
+        if (held_tokens > tier->above_input_tokens)
+            rate = tier;
+    json_t *limits = object_at(object_at(body, "provider"), "max_price");
+    limit_price(limits, "prompt", rate->input);
+    limit_price(limits, "completion", rate->output);
+}
+
 const char *model_encode(const struct model *model, const struct prompt *prompt,
                          struct arena *arena)
 {
@@ -40,6 +73,8 @@ const char *model_encode(const struct model *model, const struct prompt *prompt,
     json_auto_t *users_fields = model->request ? json_read(model->request, 0, NULL) : NULL;
     merge(body, effort);
     merge(body, users_fields);
+    if (prompt->held_tokens && model->rates.count && request.quirks.routes_to_hosts)
+        limit_prices(body, model, prompt->held_tokens);
     return arena_adopt(arena, json_text(body));
 }
 
@@ -74,7 +109,7 @@ struct attempt model_attempt(struct http *http, const struct model *model, const
                                    .on_body = on_body,
                                    .context = decoder};
     struct error err = {""};
-    if (endpoint_model_headers(model, &request.headers, scratch, &err) < 0)
+    if (endpoint_model_headers(model, hooks->key, &request.headers, scratch, &err) < 0)
         return failure(model, ATTEMPT_FAILED, arena, "%s", err.text);
     struct http_result result = http_send(http, &request, &err);
     return decoder_finish(decoder, result, err.text, arena);

@@ -18,6 +18,7 @@ struct prompt {
     struct entry_list entries;
     struct tool_offer_list tools;
     const char *reply_schema; /* a JSON Schema that the reply's text must follow, or NULL */
+    int64_t held_tokens;      /* the input that a budget holds money for; 0 if there is no budget */
 };
 
 /* A digest of everything in the prompt except its entries, for provider_state.binding. */

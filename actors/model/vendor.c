@@ -12,7 +12,11 @@ static const struct vendor {
     {"openai", {.max_completion_tokens = true, .schema_with_tools = true, .shows_schema = true}},
     {"anthropic", {.schema_with_tools = true, .shows_schema = true}},
     {"gemini", {.wants_signature = true}},
-    {"openrouter", {.effort_form = EFFORT_IN_OBJECT, .usage_unasked = true, .reports_cost = true}},
+    {"openrouter",
+     {.effort_form = EFFORT_IN_OBJECT,
+      .usage_unasked = true,
+      .reports_cost = true,
+      .routes_to_hosts = true}},
     {"groq", {.schema_form = SCHEMA_ANY_JSON}}, /* json_schema is for a few of its models only */
     {"deepseek",
      {.schema_form = SCHEMA_ANY_JSON, .effort_form = EFFORT_WITH_SWITCH, .wants_reasoning = true}},
@@ -81,6 +85,9 @@ struct quirks vendor_quirks(const struct model *model)
     g_uri_split_network(provider->base_url, G_URI_FLAGS_NONE, NULL, &spelled, &port, NULL);
     g_autofree char *host = g_ascii_strdown(spelled ? spelled : "", -1);
     const struct vendor *vendor = vendor_named(provider->name);
+    /* Azure's dated form keeps this query behind a gateway with any host name. */
+    if (!vendor && strstr(provider->base_url, "?api-version="))
+        vendor = vendor_named("openai");
     if (!vendor)
         vendor = vendor_at(host, port, model->name);
     struct quirks quirks = vendor ? vendor->quirks : (struct quirks){0};

@@ -27,6 +27,7 @@ struct quirks {
     bool max_completion_tokens;  /* in place of max_tokens */
     bool usage_unasked;          /* it reports usage by default, so stream_options is left out */
     bool reports_cost;           /* usage.cost, in dollars */
+    bool routes_to_hosts;        /* whose prices differ; provider.max_price limits them */
     bool cache_marks;            /* openai-chat that needs Anthropic's cache_control */
     bool wants_reasoning;        /* reasoning_content must come with every tool call */
     bool wants_signature;        /* the first call of a step must have a thought signature */

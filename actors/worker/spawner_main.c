@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "actors/net/http.h"
+#include "actors/runtime/child/shared_keys.h"
 #include "actors/worker/actor.h"
 #include "actors/worker/spawner_protocol.h"
 #include "common/base/each.h"
@@ -133,7 +134,7 @@ int main(int argc, char **argv)
 
     struct error err;
     g_autoptr(Uplink) uplink = uplink_open(argv[1], &err);
-    if (!uplink || http_global_init(&err) < 0) {
+    if (!uplink || http_global_init(&err) < 0 || shared_keys_create(&err) < 0) {
         log_line("%s", err.text);
         return EXIT_FAILURE;
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "actors/kinds/agent/estimate.h"
+#include "actors/kinds/agent/key_command.h"
 #include "actors/kinds/agent/truncation.h"
 #include "actors/model/ollama.h"
 #include "actors/model/retry.h"
@@ -74,7 +75,7 @@ static struct attempt attempt_once(struct lease *lease, struct http *http,
     if (!mailbox_poll(lease->mailbox))
         return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
     struct call_hooks hooks = {&lease->wait_hook, lease->deadline_ms, on_text, lease, on_reasoning};
-    struct attempt attempt = model_attempt(http, lease->agent->model, body, &hooks, lease->arena);
+    struct attempt attempt = attempt_with_key(lease, http, lease->agent->model, body, &hooks);
     refuse_if_truncated(&attempt, lease, http, prompt, &hooks);
     if (attempt.reply && attempt.reply->state && !attempt.reply->state->portable)
         ((struct provider_state *)attempt.reply->state)->binding =

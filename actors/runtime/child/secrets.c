@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "actors/runtime/child/shared_keys.h"
+
 struct secret {
     char *name, *value;
     size_t size;
@@ -9,19 +11,42 @@ struct secret {
 
 struct secrets {
     size_t count;
-    struct secret items[];
+    struct secret *items;
+    int64_t shared_version; /* of the shared keys when they were last copied */
 };
+
+static void add(struct secrets *secrets, const char *name, const char *value)
+{
+    size_t size = strlen(value);
+    bool is_known = false;
+    for (size_t i = 0; i < secrets->count; i++)
+        is_known |= g_str_equal(secrets->items[i].value, value);
+    if (size < SECRET_BYTES_MIN || is_known)
+        return;
+    secrets->items = g_renew(struct secret, secrets->items, secrets->count + 1);
+    secrets->items[secrets->count++] = (struct secret){g_strdup(name), g_strdup(value), size};
+}
+
+/* Any of the worker's actors can fetch a key at any time, so this comes before each use. */
+static void add_shared_keys(const struct secrets *known)
+{
+    struct secrets *secrets = (struct secrets *)known;
+    int64_t version = shared_keys_version();
+    if (!secrets || secrets->shared_version == version)
+        return;
+    secrets->shared_version = version;
+    g_auto(GStrv) values = shared_keys_values();
+    for (char **value = values; *value; value++)
+        add(secrets, "api_key_command", *value);
+}
 
 struct secrets *secrets_create(struct texts variable_names)
 {
-    struct secrets *secrets =
-        g_malloc0(sizeof *secrets + variable_names.count * sizeof secrets->items[0]);
+    struct secrets *secrets = g_new0(struct secrets, 1);
     EACH (name, variable_names) {
         g_autofree char *value = g_strdup(g_getenv(*name));
-        size_t size = value ? strlen(g_strstrip(value)) : 0;
-        if (size >= SECRET_BYTES_MIN)
-            secrets->items[secrets->count++] =
-                (struct secret){g_strdup(*name), g_steal_pointer(&value), size};
+        if (value)
+            add(secrets, *name, g_strstrip(value));
     }
     return secrets;
 }
@@ -32,11 +57,14 @@ void secrets_destroy(struct secrets *secrets)
         g_free(secrets->items[i].name);
         g_free(secrets->items[i].value);
     }
+    if (secrets)
+        g_free(secrets->items);
     g_free(secrets);
 }
 
 size_t secrets_longest_bytes(const struct secrets *secrets)
 {
+    add_shared_keys(secrets);
     size_t longest = 0;
     for (size_t i = 0; secrets && i < secrets->count; i++)
         longest = MAX(longest, secrets->items[i].size);
@@ -67,6 +95,7 @@ static size_t earliest(const struct secrets *secrets, const size_t *starts)
 void secrets_redact_part(const struct secrets *secrets, struct bytes whole, size_t from, size_t to,
                          GString *out)
 {
+    add_shared_keys(secrets);
     const char *bytes = whole.data;
     size_t count = secrets && from < to ? secrets->count : 0;
     g_autofree size_t *starts = g_new0(size_t, count);
@@ -101,6 +130,7 @@ char *secrets_redact(const struct secrets *secrets, const char *text)
 
 size_t secrets_settled_bytes(const struct secrets *secrets, const char *text, size_t size)
 {
+    add_shared_keys(secrets);
     size_t settled = size;
     for (size_t i = 0; secrets && i < secrets->count; i++) {
         const struct secret *secret = &secrets->items[i];

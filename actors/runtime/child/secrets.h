@@ -9,7 +9,8 @@
 
 struct secrets;
 
-/* Copies the values from this process's environment, without the white space around them. */
+/* Copies the values from this process's environment, without the white space around them. The
+ * worker's shared keys are always included. */
 struct secrets *secrets_create(struct texts variable_names);
 void secrets_destroy(struct secrets *secrets);
 

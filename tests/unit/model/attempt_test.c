@@ -151,7 +151,7 @@ static void bedrock_gets_the_old_version_for_its_older_models(UNUSED void **stat
         struct http_header_list headers;
         struct error err;
         model->name = versions[i][0];
-        assert_int_equal(endpoint_model_headers(model, &headers, arena, &err), 0);
+        assert_int_equal(endpoint_model_headers(model, NULL, &headers, arena, &err), 0);
         assert_string_equal(headers.items[headers.count - 1].value, versions[i][1]);
     }
 }
