@@ -29,7 +29,10 @@ static int read_parameters(struct loader *loader, const struct node *node, void 
     if (read_schema(loader, node, slot) < 0)
         return -1;
     const struct node *type = node_member(node, "type");
-    if (type && g_strcmp0(type->text, "object") == 0)
+    /* Generators put a recursive model behind a $ref, and give a union no type of its own. */
+    bool is_composed = node_member(node, "$ref") || node_member(node, "oneOf") ||
+                       node_member(node, "anyOf") || node_member(node, "allOf");
+    if (type ? g_strcmp0(type->text, "object") == 0 : is_composed)
         return 0;
     return loader_fail(loader, type ? type : node,
                        "parameters must describe an object; write it like {type: object, "

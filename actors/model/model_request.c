@@ -287,11 +287,6 @@ json_t *request_tool(const struct tool_offer *tool, const char *schema_key)
     if (!schema)
         schema = json_object();
     schema_modernise(schema);
-    /* Providers insist on both, even for a tool that takes nothing. */
-    if (!member(schema, "type"))
-        json_object_set_new(schema, "type", json_string("object"));
-    if (!member(schema, "properties"))
-        json_object_set_new(schema, "properties", json_object());
     return json_pack("{ss ss* so}", "name", tool->name, "description", tool->description,
                      schema_key, schema);
 }

@@ -40,19 +40,61 @@ static void modernise(json_t *schema)
         json_object_set_new(schema, "items", json_object());
 }
 
-void schema_modernise(json_t *schemas)
+static void modernise_all(json_t *schemas)
 {
     for (size_t i = 0; i < json_array_size(schemas); i++)
-        schema_modernise(json_array_get(schemas, i));
+        modernise_all(json_array_get(schemas, i));
     if (!json_is_object(schemas))
         return;
     modernise(schemas);
     for (const char *const *keyword = holders; *keyword; keyword++)
-        schema_modernise(member(schemas, *keyword));
+        modernise_all(member(schemas, *keyword));
     for (const char *const *keyword = maps; *keyword; keyword++) {
         const char *name;
         json_t *inner;
         json_object_foreach (member(schemas, *keyword), name, inner)
-            schema_modernise(inner);
+            modernise_all(inner);
     }
+}
+
+static const char *const combinators[] = {"allOf", "anyOf", "oneOf", NULL};
+static const char *const refused_at_top[] = {"allOf", "anyOf", "oneOf", "not",
+                                             "enum",  "const", "$ref",  NULL};
+
+/* What a $ref such as #/$defs/Name points to; otherwise the schema itself. */
+static json_t *resolve(json_t *root, json_t *schema)
+{
+    g_auto(GStrv) path = g_strsplit(member_text(schema, "$ref"), "/", 3);
+    bool is_local = g_strv_length(path) == 3 && g_str_equal(path[0], "#");
+    json_t *target = is_local ? member(member(root, path[1]), path[2]) : NULL;
+    return target ? target : schema;
+}
+
+static void absorb(json_t *root, json_t *part, bool always_applies)
+{
+    json_object_update_missing(member(root, "properties"), member(part, "properties"));
+    if (always_applies && !member(root, "required") && member(part, "required"))
+        json_object_set(root, "required", member(part, "required"));
+}
+
+/* The top must be a plain object, so it takes the properties of whatever it is made of. */
+static void flatten(json_t *root)
+{
+    json_object_set_new(root, "type", json_string("object"));
+    if (!json_is_object(member(root, "properties")))
+        json_object_set_new(root, "properties", json_object());
+    absorb(root, resolve(root, root), true);
+    for (const char *const *keyword = combinators; *keyword; keyword++) {
+        json_t *parts = member(root, *keyword);
+        for (size_t i = 0; i < json_array_size(parts); i++)
+            absorb(root, resolve(root, json_array_get(parts, i)), g_str_equal(*keyword, "allOf"));
+    }
+    for (const char *const *keyword = refused_at_top; *keyword; keyword++)
+        json_object_del(root, *keyword);
+}
+
+void schema_modernise(json_t *schema)
+{
+    modernise_all(schema);
+    flatten(schema);
 }

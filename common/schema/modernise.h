@@ -3,6 +3,6 @@
 #define COMMON_SCHEMA_MODERNISE_H
 #include <jansson.h>
 
-/* In place. The result may allow more than the original, so validate against that. */
+/* In place, on an object. The result may allow more than the original, so validate against that. */
 void schema_modernise(json_t *schema);
 #endif

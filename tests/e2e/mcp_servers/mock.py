@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 LOG, *QUIRKS = sys.argv[1:]
 NEW_VERSION = "2026-07-28"
 OLD_VERSION = "2025-06-18"
+ABOUT = {"instructions": "Call echo before anything else."} if "instructs" in QUIRKS else {}
 FOREVER = threading.Event()
 TOOLS = [
     *("echo", "fail", "rpc_error", "hang", "late", "die", "answer_and_die", "go_deaf"),
@@ -43,7 +44,7 @@ def text(request, words, **members):
 
 def discover(request):
     if "new" in QUIRKS:
-        yield result(request, supportedVersions=[NEW_VERSION], capabilities={"tools": {}})
+        yield result(request, supportedVersions=[NEW_VERSION], capabilities={"tools": {}}, **ABOUT)
     elif "dies_on_probe" in QUIRKS:
         os._exit(1)
     elif "ignores_probe" not in QUIRKS:
@@ -123,7 +124,7 @@ def respond(request, receive):
             yield error(request, -32022, "Unsupported protocol version")
         case "initialize":
             version = "1999-01-01" if "alien" in QUIRKS else OLD_VERSION
-            yield result(request, protocolVersion=version, capabilities={"tools": {}})
+            yield result(request, protocolVersion=version, capabilities={"tools": {}}, **ABOUT)
         case "tools/list":
             yield list_tools(request)
         case "tools/call":
@@ -174,7 +175,7 @@ class Handler(BaseHTTPRequestHandler):
         self.start(200)
 
     def do_GET(self):
-        log({"method": "GET", "headers": dict(self.headers)})
+        log({"method": "GET", "time": time.monotonic(), "headers": dict(self.headers)})
         self.start(200)
         self.send_event(text(Handler.resumable, "resumed"))
 
@@ -201,7 +202,11 @@ class Handler(BaseHTTPRequestHandler):
         self.start(502 if tool == "bad_gateway" else 200)
         if tool == "resumable":
             Handler.resumable = request
-            self.send_event(b"id: 7\ndata:\n\n")
+            log({"method": "dropped", "time": time.monotonic()})
+            is_cut = "cuts_event" in QUIRKS
+            self.send_event(
+                b'retry: 1200\nid: 7\n\nid: 8\ndata: {"js' if is_cut else b"id: 7\ndata:\n\n"
+            )
         elif tool == "hang":
             self.rfile.read(1)
             log({"method": "hung up"})

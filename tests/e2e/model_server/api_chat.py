@@ -60,7 +60,7 @@ def _read_message(item: Json) -> Message:
 
 def read(request: Request) -> None:
     body = request.body
-    check_fields(body, FIELDS)
+    check_fields(body, FIELDS | request.vendor_fields)
     request.max_tokens = body.get("max_completion_tokens", body.get("max_tokens"))
     request.tools = [read_tool(tool["function"]) for tool in body.get("tools", [])]
     if body.get("response_format", {}).get("type") == "json_schema":

@@ -71,7 +71,7 @@ class Connection(BaseHTTPRequestHandler):
         raw = self.rfile.read(size)
         if len(raw) < size:
             raise ConnectionError("the client died while sending")
-        api = APIS.get(urlsplit(self.path).path)
+        api = self._find_api()
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(api.NAME if api else "", headers, raw, self.number, time.monotonic())
         outcome = self.owner.admit(api, request)
@@ -87,6 +87,12 @@ class Connection(BaseHTTPRequestHandler):
             # Before the client can know: its next request must not seem to overlap this one.
             self.owner.release()
         self.wfile.write(ending)
+
+    def _find_api(self):
+        url, root = urlsplit(self.path), self.owner.root
+        if url.query != self.owner.query or not url.path.startswith(root):
+            return None
+        return APIS.get("/v1" + url.path.removeprefix(root))
 
     def _begin_error(self, api: ModuleType, error: HttpError) -> bytes:
         self._pass(error.gate)

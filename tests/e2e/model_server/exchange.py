@@ -73,6 +73,7 @@ class Request:
     schema: Json | None = None
     max_tokens: int | None = None
     preamble_cache_mark: bool = False  # on the tools or the system text
+    vendor_fields: set[str] = field(default_factory=set)
     status: int = 200
     usage: Usage = field(default_factory=Usage)
     cost: int = 0  # nano-dollars

@@ -53,6 +53,9 @@ class ModelServer:
         self.prices = prices or Prices()
         self.context_tokens = context_tokens
         self.silent_window: int | None = None
+        self.root, self.query = "/v1", ""  # before and after each API's own path
+        self.key_header: str | None = None  # that must hold the bare key, in place of the API's own
+        self.vendor_fields: set[str] = set()  # that the body may have, beyond the API's own
         self.requests: list[Request] = []
         self.refusals: list[Refusal] = []
         self.bill = 0
@@ -136,7 +139,10 @@ class ModelServer:
             self._changed.notify_all()
 
     def _decide(self, api: ModuleType, request: Request) -> Answer | HttpError:
-        api.check_headers(request.headers, self.key)
+        if self.key_header and request.headers.get(self.key_header) != self.key:
+            raise Refusal("key", f"The header {self.key_header} has no valid key.", 401)
+        api.check_headers(request.headers, None if self.key_header else self.key)
+        request.vendor_fields = self.vendor_fields
         try:
             request.body = json.loads(request.raw.decode())
             request.model = request.body.get("model", "")
