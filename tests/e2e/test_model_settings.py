@@ -124,3 +124,21 @@ def test_a_fallback_has_its_own_settings_and_needs_a_key_and_a_price(troupe):
     assert "GROQ_API_KEY is not set" in check.err
     file = pipeline(troupe, "local/x", top={"budget": 1}, **keys)
     assert "price of groq/unlisted" in troupe("check", file, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "own", "limits"),
+    [
+        ([], None, None),
+        (["--budget", 1], None, {"prompt": "0.15", "completion": "0.6"}),
+        (["--budget", 1], {"prompt": 0.1, "completion": 9}, {"prompt": 0.1, "completion": "0.6"}),
+    ],
+)
+def test_under_a_budget_openrouter_may_not_choose_a_dearer_host(
+    troupe, server, arguments, own, limits
+):
+    server.vendor_fields = {"provider"}
+    top = {"prices": {"openrouter/m": {"input": 0.15, "output": 0.6}}}
+    request = {"provider": {"zdr": True} | ({"max_price": own} if own else {})}
+    body = sent(troupe, pipeline(troupe, "openrouter/m", top=top, request=request), *arguments)
+    assert body["provider"]["zdr"] and body["provider"].get("max_price") == limits

@@ -114,10 +114,12 @@ struct attempt call_model(struct lease *lease, struct http *http, const struct p
                           int64_t step)
 {
     g_autoptr(Arena) scratch = arena_create();
-    const char *body = model_encode(lease->agent->model, prompt, scratch);
     struct reservation reservation = {step, estimate_tokens_at_most(prompt)};
     for (struct msg_proceed grant; lease_reserve(lease, &reservation, &grant);) {
         int64_t started_ms = clock_monotonic_ms();
+        struct prompt held = *prompt;
+        held.held_tokens = grant.allowance_nanousd.known ? reservation.input_tokens : 0;
+        const char *body = model_encode(lease->agent->model, &held, scratch);
         struct attempt attempt = attempt_once(lease, http, prompt, body);
         int64_t retry_ms = attempt.outcome == ATTEMPT_RETRYABLE
                                ? plan_retry(lease, &attempt, (int)grant.attempt)

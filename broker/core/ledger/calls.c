@@ -25,12 +25,12 @@ void calls_open(struct core *core, struct lease *lease, int64_t report,
     hold(core, lease->turn->open_call, true);
 }
 
-struct msg_proceed calls_grant(const struct core *core, const struct lease *lease)
+struct msg_proceed calls_grant(struct core *core, const struct lease *lease)
 {
     const struct call *call = lease->turn->open_call;
     struct msg_proceed grant = {
         .call = call->id, .attempt = lease->turn->retries + 1, .unwatched = !core->watched};
-    if (!call->model)
+    if (!call->model || budgets_of(core, lease->turn->activation->run).count)
         grant.allowance_nanousd = call->reserved_nanousd;
     return grant;
 }

@@ -7,7 +7,7 @@
 void calls_open(struct core *core, struct lease *lease, int64_t report,
                 const struct reservation *reservation, struct maybe_int worst_nanousd);
 /* The answer that lets the actor make its open call. */
-struct msg_proceed calls_grant(const struct core *core, const struct lease *lease);
+struct msg_proceed calls_grant(struct core *core, const struct lease *lease);
 /* Counts the holds of a run that has been replayed. */
 void calls_adopt(struct core *core, const struct run *run);
 
