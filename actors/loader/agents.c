@@ -13,6 +13,7 @@
 
 #define TEMPERATURE_MAX 2
 #define MAX_STEPS_DEFAULT 50
+#define CODER_MAX_STEPS_DEFAULT 250
 #define MAX_STEPS_MAX 100000
 #define MAX_TURNS_DEFAULT 100
 #define TURNS_MAX 1000000000
@@ -119,6 +120,30 @@ static int resolve_models(struct loader *loader, struct draft *draft)
     return fallbacks_read(loader, draft->fallback, &shared, &draft->agent.fallbacks);
 }
 
+static int read_preset(struct loader *loader, const struct node *node, void *slot)
+{
+    int index = parse_choice(loader, node, preset_names + 1);
+    *(enum preset *)slot = index + 1;
+    return index < 0 ? -1 : 0;
+}
+
+/* The preset's tools come first, and the agent's own list may repeat them. */
+static void apply_coder_preset(struct loader *loader, struct agent *agent)
+{
+    static const char *const names[] = {
+        "read_file", "list_files", "search_files", "write_file", "edit_file", "shell", NULL};
+    struct tool *tools = loader_new(loader, struct tool, G_N_ELEMENTS(names) + agent->tools.count);
+    size_t count = 0;
+    for (; names[count]; count++)
+        tools[count] = (struct tool){names[count], TOOL_BUILTIN};
+    EACH (tool, agent->tools)
+        if (!g_strv_contains(names, tool->name))
+            tools[count++] = *tool;
+    agent->tools = (struct tool_list){tools, count};
+    if (!agent->max_steps)
+        agent->max_steps = CODER_MAX_STEPS_DEFAULT;
+}
+
 static int finish_model_agent(struct loader *loader, const struct node *node, struct draft *draft)
 {
     if (!draft->choice.name)
@@ -127,6 +152,8 @@ static int finish_model_agent(struct loader *loader, const struct node *node, st
                            "the top of the file, or pass --model",
                            node->key);
     struct agent *agent = &draft->agent;
+    if (agent->preset == PRESET_CODER)
+        apply_coder_preset(loader, agent);
     if (allow_deny_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
         allow_deny_read(loader, draft->deny, agent->tools, &agent->deny) < 0)
         return -1;
@@ -232,6 +259,7 @@ static const struct map_key agent_keys[] = {
     {"fallback", read_node, AT(fallback), .kinds = FOR_STEP_LOOP},
     {"max_tokens", read_tokens, AT(model.max_tokens), .kinds = FOR_STEP_LOOP},
     {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_STEP_LOOP},
+    {"preset", read_preset, AT(agent.preset), .kinds = FOR_MODEL},
     {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
     {"allow", read_node, AT(allow), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
     {"deny", read_node, AT(deny), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},

@@ -30,6 +30,7 @@
     BODY(RECORD_CORRECTION, correction, record_note)                                               \
     BODY(RECORD_CONTEXT_TRIMMED, context_trimmed, record_context_trimmed)                          \
     BARE(RECORD_COMMAND_STARTED, command_started)                                                  \
+    BODY(RECORD_BRIEFING, briefing, record_briefing)                                               \
     BODY(RECORD_SESSION_STARTED, session_started, record_session_started)                          \
     BODY(RECORD_TURN_HALTED, turn_halted, record_turn_halted)                                      \
     BODY(RECORD_TURN_FINISHED, turn_finished, record_turn_finished)                                \

@@ -7,3 +7,8 @@ target_link_libraries(bare-loop PRIVATE base PkgConfig::CURL PkgConfig::JANSSON)
 troupe_unit_test(bench_server_test SOURCES bench_server_test.c USES base PkgConfig::CURL)
 add_dependencies(bench_server_test bench-server)
 target_compile_definitions(bench_server_test PRIVATE SERVER="$<TARGET_FILE:bench-server>")
+
+add_executable(tool-cost tool_cost.c)
+target_link_libraries(tool-cost PRIVATE builtin)
+add_dependencies(tool-cost troupe-guardian troupe-sandbox)
+target_compile_definitions(tool-cost PRIVATE GUARDIAN="$<TARGET_FILE:troupe-guardian>")

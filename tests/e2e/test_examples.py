@@ -10,7 +10,7 @@ from harness import ROOT, WAIT_SECONDS, needs_sandbox, wait_for
 from model_server import Call, Gate, Reply
 
 EXAMPLES = ROOT / "examples"
-TOPICS = ["getting-started", "flows", "agents", "budgets", "approvals", "conversations"]
+TOPICS = ["getting-started", "flows", "agents", "budgets", "approvals", "conversations", "coding"]
 PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 
 
@@ -125,10 +125,19 @@ def test_fix_test(troupe, server, example):
     troupe.write("test.sh", '[ "$(sh add.sh 2 3)" = 5 ] && echo passed\n')
     run_tests = Reply(calls=[Call("shell", {"command": "sh test.sh"})])
     mend = Call("edit_file", {"path": "add.sh", "old_text": " - ", "new_text": " + "})
-    server.script = [run_tests, Reply(calls=[mend]), run_tests, "It subtracted."]
+    git = {"cwd": troupe.workspace, "env": troupe.env, "shell": True, "text": True}
+    subprocess.check_output(
+        "git init -q; git add .; git -c user.name=t -c user.email=t@t commit -m 1", **git
+    )
+    commit = Reply(calls=[Call("git_commit", {"message": "Add the numbers"})])
+    server.script = [run_tests, Reply(calls=[mend]), run_tests, commit, "It subtracted."]
     assert troupe("run", example("fix-test.yaml"), "sh test.sh").out == "It subtracted.\n"
     results = [m.text for m in server.requests[3].messages if m.role == "tool"]
     assert results[0].startswith("Failed") and "passed" in results[2]
+    assert (
+        subprocess.check_output("git show --format=%s --name-only", **git)
+        == "Add the numbers\n\nadd.sh\n"
+    )
 
 
 def test_reviewed_post(troupe, example):

@@ -1,5 +1,6 @@
 #include "actors/kinds/agent/agent.h"
 
+#include "actors/kinds/agent/briefing.h"
 #include "actors/kinds/agent/broker_tools.h"
 #include "actors/kinds/agent/call.h"
 #include "actors/kinds/agent/estimate.h"
@@ -87,11 +88,29 @@ static char *category(UNUSED void *context, const struct action *action)
     return action_category(action->tool, action->arguments);
 }
 
+/* The agent with its preset's briefing, which the turn's first actor reads and reports. */
+static const struct agent *briefed_agent(struct lease *lease, struct error *err)
+{
+    if (!lease->agent->preset)
+        return lease->agent;
+    const char *briefing = lease->assignment->briefing;
+    if (!briefing) {
+        struct tool_context tool_context = lease_tool_context(lease);
+        briefing = briefing_create(lease->agent, &tool_context, lease->assignment->earlier_briefing,
+                                   lease->arena, err);
+        lease->pending_report.briefing = briefing;
+    }
+    return briefing ? briefing_apply(lease->agent, briefing, lease->arena) : NULL;
+}
+
 static const struct turn_end *run_step_loop(struct lease *lease, struct http *http,
                                             struct toolbox *toolbox)
 {
-    const struct agent *agent = lease->agent;
     struct error err;
+    const struct agent *agent = briefed_agent(lease, &err);
+    if (!agent)
+        return lease->mailbox->halted ? NULL
+                                      : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     g_autoptr(Schema) output_schema = NULL;
     if (agent->output_schema && !(output_schema = compile_schema_text(agent->output_schema, &err)))
         return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);

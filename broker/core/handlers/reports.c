@@ -62,6 +62,8 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
     if ((report->permit || report->observed || report->session_id || report->withdrawn) &&
         !kind->runs_own_tools)
         return error_set(err, "%s is not Claude Code", agent->name);
+    if (report->briefing && !agent->preset)
+        return error_set(err, "%s has no preset", agent->name);
     if (report->broker_tool &&
         (!report->result || kind->is_self_hosted || is_too_long(report->broker_tool->text)))
         return error_set(err, "`chore` comes with its tool's result, and has at most %zu MiB",
@@ -126,6 +128,9 @@ static void record_report(struct core *core, struct lease *lease, const struct m
                      (struct record){.type = RECORD_DECISION, .decision = *report->decision});
     if (report->broker_tool && lease->turn->progress.open_intent > lease->epoch)
         jobs_run_broker_tool(core, lease, msg->id, report->broker_tool);
+    if (report->briefing && !lease->turn->briefing)
+        core_emit_on(core, lease, msg->id,
+                     (struct record){.type = RECORD_BRIEFING, .briefing = {report->briefing}});
     if (report->session_id)
         core_emit_on(core, lease, msg->id,
                      (struct record){.type = RECORD_SESSION_STARTED,

@@ -30,6 +30,9 @@ void assignment_send(struct core *core, const struct lease *lease)
                                       .secret_env = run->pipeline->secret_env,
                                       .lasting = may_take_more_turns(activation),
                                       .session_id = activation->session_id,
+                                      .briefing = lease->turn->briefing,
+                                      .earlier_briefing =
+                                          lease->turn->briefing ? NULL : activation->briefing,
                                       .events = {&activation->notification.event,
                                                  activation->notification.event.size > 0},
                                       .recalled = lease->turn->recalled,

@@ -102,6 +102,7 @@ struct turn {
     struct approval *permit; /* the latest that Claude Code asked for, until it is used */
     const struct trim *trim;
     struct reply_list recalled; /* as in struct msg_assign */
+    const char *briefing;       /* or NULL */
     bool began_tool;
     int64_t steps;
     int64_t retries; /* of its latest model call */
@@ -175,6 +176,7 @@ struct activation {
     size_t pending_approvals;
     bool needs_review;      /* a person has not yet approved its reply */
     bool yielded;           /* its reply is among the run's outputs */
+    const char *briefing;   /* of its latest turn that had one */
     const char *session_id; /* of Claude Code */
 
     /* For a job, and for a notification. */

@@ -283,6 +283,16 @@ bool apply_lease_ended(const struct change *change)
     return true;
 }
 
+bool apply_briefing(const struct change *change)
+{
+    struct activation *activation = change->activation;
+    /* The turns of a long conversation mostly share one text. */
+    if (g_strcmp0(activation->briefing, change->record->briefing.text) != 0)
+        activation->briefing = arena_text(change->run->arena, change->record->briefing.text);
+    change->turn->briefing = activation->briefing;
+    return true;
+}
+
 bool apply_session_started(const struct change *change)
 {
     change->run->conversation.session_id = change->activation->session_id =

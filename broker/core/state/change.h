@@ -18,7 +18,7 @@ typedef bool applier(const struct change *change);
 /* apply_turns.c */
 applier apply_prompt, apply_turn_started, apply_turn_resumed, apply_turn_halted,
     apply_turn_finished, apply_turn_kept, apply_output, apply_actor_died, apply_lease_ended,
-    apply_session_started, apply_cleared;
+    apply_briefing, apply_session_started, apply_cleared;
 /* apply_steps.c */
 applier apply_step_started, apply_call_reserved, apply_model_call, apply_decision,
     apply_tool_started, apply_tool_finished, apply_note, apply_context_trimmed,

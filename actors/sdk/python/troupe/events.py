@@ -146,6 +146,10 @@ class CommandStarted(Event, type="command_started"):
     pass
 
 
+class Briefing(Event, type="briefing"):
+    text: str
+
+
 class SessionStarted(Event, type="session_started"):
     session_id: str
 

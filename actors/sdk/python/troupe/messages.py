@@ -275,6 +275,8 @@ class Assign(Message, type="assign"):
     secret_env: list[str] = many()
     lasting: bool = False
     session_id: str | None = None
+    briefing: str | None = None
+    earlier_briefing: str | None = None
     events: list[bytes] = many()
     recalled: list[shapes.Reply] = many()
     page: shapes.Page
@@ -297,6 +299,7 @@ class Report(Message, type="report"):
     trim: int = 0
     chore: shapes.Chore | None = None
     session_id: str | None = None
+    briefing: str | None = None
     withdrawn: bool = False
     keeps: bool = False
     reserve: shapes.Reservation | None = None

@@ -17,6 +17,7 @@ Api = Literal["openai-chat", "openai-responses", "anthropic"]
 Trait = Literal["yes", "no"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 ToolKind = Literal["builtin", "command", "mcp"]
+Preset = Literal["coder"]
 Reasoning = Literal["tools", "schema"]
 StepKind = Literal["agent", "sequence", "parallel", "repeat", "route", "for_each"]
 OutputKind = Literal["output", "intermediate"]
@@ -223,6 +224,7 @@ class Agent(Shape):
     input_json: bool = False
     claude_code: ClaudeCode | None = None
     external: External | None = None
+    preset: Preset | None = None
     fallbacks: list[Model] = many()
 
 
