@@ -50,7 +50,7 @@ static bool is_ignored(struct listing *listing, const struct walk_entry *entry)
     if (entry->type != DT_DIR)
         return entry->type == DT_REG;
     struct walk walk = {.visit = stop_at_file, .time_limit = &call->time_limit};
-    return !holds_dependencies(call->scan, entry) && !walk_path(&walk, entry->path);
+    return !walk_path(&walk, entry->path);
 }
 
 static enum walk_action list_level(void *context, const struct walk_entry *entry)
@@ -83,7 +83,9 @@ static int list_files(struct file_call *call)
     struct listing listing = {{call, text_argument(call->arguments, "glob", NULL)},
                               count_argument(call->arguments, "depth", WALK_DEPTH_MAX),
                               kept};
-    if (ripgrep_run(call, &(struct ripgrep_query){.found = keep, .context = &listing}) < 0)
+    if (ripgrep_run(call, &(struct ripgrep_query){.includes_dependencies = true,
+                                                  .found = keep,
+                                                  .context = &listing}) < 0)
         return -1;
     bool is_whole = true;
     do {

@@ -43,12 +43,13 @@ static void append_rule(GString *rules, const char *before, const char *path, si
 
 /* ripgrep never ignores a folder that it is given. So it starts from the workspace, and rules of
  * the lowest rank lead it to the call's folder, unless the project's own rules ignore that. */
-static GString *scope_rules(const struct file_call *call)
+static GString *scope_rules(const struct file_call *call, bool includes_dependencies)
 {
-    GString *rules = g_string_new(".git\nnode_modules/\n__pycache__/\n");
+    GString *rules =
+        g_string_new(includes_dependencies ? ".git\n" : ".git\nnode_modules/\n__pycache__/\n");
     EACH_VALUE (const char, folder, call->scan->virtualenvs) {
-        if (rules->len < RULES_BYTES_MAX && path_holds(call->path, folder) &&
-            !g_str_equal(call->path, folder)) {
+        if (!includes_dependencies && rules->len < RULES_BYTES_MAX &&
+            path_holds(call->path, folder) && !g_str_equal(call->path, folder)) {
             const char *relative = file_relative(call, folder);
             append_rule(rules, "/", relative, strlen(relative), "/\n");
         }
@@ -135,7 +136,7 @@ int ripgrep_run(struct file_call *call, const struct ripgrep_query *query)
     struct child *child = child_start(&spec, false, &call->why);
     if (!child)
         return -1;
-    g_autoptr(GString) rules = scope_rules(call);
+    g_autoptr(GString) rules = scope_rules(call, query->includes_dependencies);
     bool has_rules = write(child_fds(child)->input, rules->str, rules->len) == (ssize_t)rules->len;
     child_close_input(child);
     bool has_ended = !has_rules || read_output(call, query, child_fds(child)->output);

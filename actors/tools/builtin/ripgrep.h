@@ -11,13 +11,14 @@ struct ripgrep_query {
     bool ignores_case;
     const char *extension; /* or NULL: only files with this one are of interest */
     bool includes_ignored;
+    bool includes_dependencies; /* node_modules, __pycache__ and virtualenvs below the folder */
     /* Takes an absolute path, and a line number or 0. False ends the query. */
     bool (*found)(void *context, const char *path, size_t line);
     void *context;
 };
 
 /* Looks under the call's path, which is a folder. Matches come in the order of their paths. It
- * passes over .git, node_modules, __pycache__ and virtualenvs below that folder. */
+ * passes over any .git below that folder. */
 int ripgrep_run(struct file_call *call, const struct ripgrep_query *query);
 
 /* 1 if ignore files leave nothing of the call's folder, as when it is itself ignored. */

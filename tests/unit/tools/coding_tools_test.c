@@ -7,7 +7,8 @@
 
 static void ignored_files_are_left_out_unless_asked_for(void **state UNUSED)
 {
-    host("mkdir -p src 'out [1]/deep' .venv; printf 'out*/\\n*.log\\n' >.gitignore; "
+    host("mkdir -p src 'out [1]/deep' .venv node_modules; touch node_modules/m; printf "
+         "'node_modules\\nout*/\\n*.log\\n' >.gitignore; "
          "echo '*' >.venv/.gitignore; "
          "echo hit | tee src/a.c src/a.log 'out [1]/b.c' 'out [1]/deep/b.log' .venv/c");
     for (int is_repository = 0; is_repository < 2; is_repository++) {
