@@ -21,6 +21,7 @@ def pipeline_on(troupe, server):
     def write(model, agent=None, **keys):
         provider = {"base_url": server.url, "api_key_env": "LAB_KEY"}
         name = model.split("/")[0]
+        server.vendor_fields = {"provider"} if name == "openrouter" else set()
         if name not in PROVIDERS:
             provider["api"] = "openai-chat"
         document = {"model": model, "providers": {name: provider}, "agents": {"a": agent or {}}}

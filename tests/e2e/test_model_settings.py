@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import troupe as sdk
 
 CHAT, RESPONSES = "openai-chat", "openai-responses"
 REASONING_FIELDS = {"reasoning", "reasoning_effort", "thinking", "output_config"}
@@ -142,3 +143,16 @@ def test_under_a_budget_openrouter_may_not_choose_a_dearer_host(
     request = {"provider": {"zdr": True} | ({"max_price": own} if own else {})}
     body = sent(troupe, pipeline(troupe, "openrouter/m", top=top, request=request), *arguments)
     assert body["provider"]["zdr"] and body["provider"].get("max_price") == limits
+
+
+def test_the_python_builder_takes_the_same_keys(troupe):
+    builder = sdk.PipelineBuilder().provider(
+        "local", api_key_command=["echo", "key"], patience_s=60
+    )
+    agent = sdk.agent(model="local/m", effort="low", request={"seed": 1}, fallback=["local/n"])
+    file = troupe.write("p.json", builder.participants(a=agent).to_json())
+    (agent,) = troupe("check", file, "--json").json["pipeline"]["agents"]
+    model = agent["model"]
+    assert (model["effort"], json.loads(model["request"])) == ("low", {"seed": 1})
+    assert model["provider"]["api_key_command"] == ["echo", "key"]
+    assert model["provider"]["patience_ms"] == 60000 and agent["fallbacks"][0]["name"] == "n"

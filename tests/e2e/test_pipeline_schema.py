@@ -23,7 +23,7 @@ budget: {max_usd: 1000000, shared: team}
 notify: {command: [cat]}
 tools: {count: {command: [wc]}, server: {mcp: {command: [cat]}}}
 agents:
-  a: {sandbox: {}}
+  a: {fallback: [{model: local/spare}], sandbox: {}}
   b: {output_schema: {type: object, properties: {f: {}}}}
   c: {claude_code: {}}
 steps:
@@ -41,6 +41,7 @@ PLACES = {
     "tool": ["tools", "count"],
     "mcp": ["tools", "server", "mcp"],
     "agent": ["agents", "a"],
+    "choice": ["agents", "a", "fallback", 0],
     "sandbox": ["agents", "a", "sandbox"],
     "claude_code": ["agents", "c", "claude_code"],
     "repeat": ["steps", 0, "repeat"],

@@ -116,10 +116,12 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
         return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);
     const struct reasoner *reasoner = reasoner_of(agent);
     struct tool_offer_list tools = toolbox_offers(toolbox);
+    struct agent instructed = *agent;
+    instructed.instructions = toolbox_instruct(toolbox, agent->instructions, lease->arena);
     struct model_agent self = {
         lease, http, toolbox,
         .interpreter = {reasoner, tools, output_schema, agent->model->max_tokens},
-        .base_prompt = reasoner->base_prompt(agent, tools, lease->arena)};
+        .base_prompt = reasoner->base_prompt(&instructed, tools, lease->arena)};
     return loop_run(lease, &(struct agent_ops){&self, decide, execute, signature, category});
 }
 
