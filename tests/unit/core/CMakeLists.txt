@@ -5,4 +5,5 @@ function(troupe_core_test layer)
 endfunction()
 
 troupe_core_test(flow)
+troupe_core_test(ledger)
 troupe_core_test(scheduler)
