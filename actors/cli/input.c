@@ -71,9 +71,14 @@ static const char *read_task(const struct options *options, struct arena *arena,
     return NULL;
 }
 
-const char *input_task(const struct options *options, struct arena *arena, struct error *err)
+const char *input_file_text(const char *path, struct arena *arena, struct error *err)
 {
-    const char *typed = read_task(options, arena, err);
+    return read_text(path, TEXT_BYTES_MAX, arena, err);
+}
+
+static const char *with_attachments(const char *typed, const struct options *options,
+                                    struct arena *arena, struct error *err)
+{
     if (!typed)
         return NULL;
     g_autoptr(GString) task = g_string_new(typed);
@@ -94,6 +99,24 @@ const char *input_task(const struct options *options, struct arena *arena, struc
         return arena_text(arena, task->str);
     error_set(err, "the task is empty; give it after the file, or on standard input");
     return NULL;
+}
+
+const char *input_task(const struct options *options, struct arena *arena, struct error *err)
+{
+    return with_attachments(read_task(options, arena, err), options, arena, err);
+}
+
+int input_run_task(const struct options *options, struct msg_submit *submit, struct arena *arena,
+                   struct error *err)
+{
+    const struct pipeline *pipeline = submit->pipeline;
+    bool may_default = options->operands.count == 1 && (pipeline->task || pipeline->inputs.count);
+    bool skips_stdin = may_default && (pipeline->task || is_terminal(stdin));
+    const char *typed = skips_stdin ? "" : read_task(options, arena, err);
+    submit->default_task = typed && may_default && text_is_blank(typed);
+    if (submit->default_task && !options->attach.count)
+        return 0;
+    return (submit->task = with_attachments(typed, options, arena, err)) ? 0 : -1;
 }
 
 static int parse_json_row(const char *line, struct batch_row *row, struct arena *arena,

@@ -5,7 +5,16 @@
 
 #include "actors/cli/options.h"
 
-/* The task for `troupe run`, with its attachments. In the arena. */
+#include "common/protocol/message.h"
+
+/* Sets the task of a submission that has its pipeline. If none is typed, the pipeline's own is
+ * used, or else standard input, or else a list of the inputs. */
+int input_run_task(const struct options *options, struct msg_submit *submit, struct arena *arena,
+                   struct error *err);
+/* The text of a file, or of standard input for "-". In the arena. */
+const char *input_file_text(const char *path, struct arena *arena, struct error *err);
+
+/* The prompt for `troupe send`, with its attachments. In the arena. */
 const char *input_task(const struct options *options, struct arena *arena, struct error *err);
 
 struct batch_row {

@@ -11,7 +11,7 @@
 #define FORM_COLUMNS 23
 
 static const struct cli_command commands[] = {
-    {"run", "FILE [TASK]", 1, 2, "attach budget detach json model wait workspace",
+    {"run", "FILE [TASK]", 1, 2, "attach budget detach json model set wait workspace",
      "Run a pipeline on a task, given here or on standard input", cli_run},
     {"batch", "FILE INPUTS", 2, 2, "budget full jobs json model name rerun wait workspace",
      "Run a pipeline on each line of a text or .jsonl file", cli_batch},
@@ -19,8 +19,9 @@ static const struct cli_command commands[] = {
      "Validate a pipeline and draw it; calls no model", cli_check},
     {"models", "[WORD]", 0, 1, "json", "List the models that troupe knows, with prices and limits",
      cli_models, true},
-    {"chat", "FILE|ID", 1, 1, "agent budget model workspace", "Talk to one agent", cli_chat},
-    {"send", "FILE|ID [PROMPT]", 1, 2, "agent attach budget detach json model once wait workspace",
+    {"chat", "FILE|ID", 1, 1, "agent budget model set workspace", "Talk to one agent", cli_chat},
+    {"send", "FILE|ID [PROMPT]", 1, 2,
+     "agent attach budget detach json model once set wait workspace",
      "Send one prompt to a new or an existing conversation", cli_send},
     {"ps", "", 0, 0, "all json", "List the runs that have not finished", cli_ps},
     {"show", "ID", 1, 1, "json", "Show one run in full", cli_show},
@@ -36,7 +37,7 @@ static const struct cli_command commands[] = {
     {"interrupt", "ID", 1, 1, "", "Pause a run, or cut a conversation's turn short", cli_interrupt},
     {"resume", "[ID]", 0, 1, "all budget detach json model reload rerun wait",
      "Continue a paused or failed run, or follow a running one", cli_resume},
-    {"fork", "ID", 1, 1, "budget detach file from json model wait",
+    {"fork", "ID", 1, 1, "budget detach file from json model set wait",
      "Run the rest of a run anew, from one participant on", cli_fork},
     {"cancel", "ID", 1, 1, "", "End a run for good", cli_cancel},
     {"clear", "ID", 1, 1, "", "Empty a conversation", cli_clear},

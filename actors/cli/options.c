@@ -65,6 +65,8 @@ static const struct flag {
      .only = "keys"},
     {"role", FLAG_TEXT, AT(role), "ROLE", "with add: operator, approver or observer",
      .only = "tokens"},
+    {"set", FLAG_PATHS, AT(set), "NAME=VALUE",
+     "give one of the pipeline's inputs; may be repeated"},
     {"slots", FLAG_NUMBER, AT(slots), "N", "how many turns at a time (default 64)", 1, JOBS_MAX},
     {"store", FLAG_TEXT, AT(store), "URL",
      "keep the journal in postgresql://..., or again in sqlite"},

@@ -12,7 +12,7 @@ struct options {
     const char *broker, *key, *listen, *public_url, *role, *store, *workspace_id;
     const char *purpose;
     bool is_private;
-    struct texts attach, tags;
+    struct texts attach, set, tags;
     int64_t from, jobs, slots;
     struct maybe_int budget_nanousd, warn_nanousd, older_than_ms;
 };

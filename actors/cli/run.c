@@ -4,6 +4,7 @@
 #include "actors/cli/input.h"
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
+#include "actors/cli/set_option.h"
 #include "actors/cli/setup.h"
 
 int cli_run(const struct options *options, struct arena *arena)
@@ -11,7 +12,8 @@ int cli_run(const struct options *options, struct arena *arena)
     struct error err;
     struct msg_submit submit;
     if (setup_submission(FOR_PIPELINE, options, &submit, arena, &err) < 0 ||
-        !(submit.task = input_task(options, arena, &err)))
+        set_option_apply(options->set, &submit, arena, &err) < 0 ||
+        input_run_task(options, &submit, arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     g_auto(Session) session = {options, arena};
     int status = session_start(&session, submit);
@@ -38,7 +40,8 @@ static int prepare_fork(struct session *session, struct msg_submit *submit)
         options->file ? setup_pipeline(options->file, client->on_fleet ? FOR_FLEET : FOR_PIPELINE,
                                        options, session->arena, &err)
                       : answer.definition.pipeline;
-    if (!submit->pipeline || (!client->on_fleet && variables_check(submit->pipeline, &err) < 0))
+    if (!submit->pipeline || (!client->on_fleet && variables_check(submit->pipeline, &err) < 0) ||
+        set_option_apply(options->set, submit, session->arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     return EXIT_DONE;
 }

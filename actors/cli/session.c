@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "actors/cli/print.h"
+#include "actors/cli/set_option.h"
 #include "actors/cli/setup.h"
 #include "common/base/clock.h"
 
@@ -26,10 +27,12 @@ int session_show(struct session *session, const struct msg_result *page)
 static int ask(struct session *session, struct msg request)
 {
     struct error err;
+    struct msg answer = {0};
     request.run = session->run;
-    if (client_ask(session->client, request, &(struct msg){0}, session->arena, &err) < 0)
-        return complain(EXIT_FAILED, "%s", err.text);
-    return EXIT_DONE;
+    if (client_ask(session->client, request, &answer, session->arena, &err) == 0)
+        return EXIT_DONE;
+    bool is_invalid = answer.type == MSG_REFUSED && answer.refused.code == REFUSAL_INVALID;
+    return complain(is_invalid ? EXIT_USAGE : EXIT_FAILED, "%s", err.text);
 }
 
 int session_start(struct session *session, struct msg_submit submit)
@@ -39,7 +42,7 @@ int session_start(struct session *session, struct msg_submit submit)
         !(submit.worker = client_worker(session->client, &err)))
         return complain(EXIT_FAILED, "%s", err.text);
     session->run = arena_text(session->arena, id_random().text);
-    session->is_conversation = !submit.task && !submit.fork;
+    session->is_conversation = !submit.task && !submit.default_task && !submit.fork;
     int status = session_show(session, NULL);
     /* From here on there is a run to interrupt. */
     if (!session->options->detach)
@@ -63,8 +66,9 @@ static int reopen_conversation(struct session *session, const struct msg_result 
 {
     const struct options *options = session->options;
     struct error err;
-    if (options->agent || options->model || options->workspace)
-        return complain(EXIT_USAGE, "--agent, --model and --workspace are for a new conversation");
+    if (options->agent || options->model || options->set.count || options->workspace)
+        return complain(EXIT_USAGE,
+                        "--agent, --model, --set and --workspace are for a new conversation");
     int status = session_find(session, options->operands.items[0], page);
     if (status)
         return status;
@@ -88,7 +92,8 @@ int session_open_conversation(struct session *session, const struct msg_result *
         return reopen_conversation(session, page);
     struct error err;
     struct msg_submit submit;
-    if (setup_submission(FOR_CONVERSATION, session->options, &submit, session->arena, &err) < 0)
+    if (setup_submission(FOR_CONVERSATION, session->options, &submit, session->arena, &err) < 0 ||
+        set_option_apply(session->options->set, &submit, session->arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     return session_start(session, submit);
 }

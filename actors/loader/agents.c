@@ -5,6 +5,7 @@
 #include "actors/loader/inline_schema.h"
 #include "actors/loader/model_choice.h"
 #include "actors/loader/sandbox_options.h"
+#include "actors/loader/templates.h"
 #include "actors/loader/tool_definitions.h"
 #include "common/base/duration.h"
 #include "common/base/limits.h"
@@ -29,7 +30,7 @@ struct draft {
     struct command command;
     struct claude_code claude_code;
     struct external external;
-    const struct node *claude_node;
+    const struct node *claude_node, *instructions_file;
     struct maybe_int allowance_nanousd;
     const struct sandbox *sandbox;
     const struct node *allow, *deny; /* read once the tools are known */
@@ -253,6 +254,9 @@ static const struct kind_syntax {
 static const struct map_key agent_keys[] = {
     {"instructions", read_text, AT(agent.instructions),
      .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
+    {"instructions_file", read_node, AT(instructions_file),
+     .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
+    {"prompt", read_text, AT(agent.prompt)},
     {"model", read_model_choice, AT(choice), .kinds = FOR_STEP_LOOP},
     {"effort", read_node, AT(effort), .kinds = FOR_STEP_LOOP},
     {"request", read_node, AT(request), .kinds = FOR_STEP_LOOP},
@@ -272,7 +276,8 @@ static const struct map_key agent_keys[] = {
     {"max_turns", read_max_turns, AT(agent.max_turns), .kinds = FOR_MODEL_OR_CLAUDE},
     {"every", read_every, AT(agent.every_ms), .kinds = FOR_MODEL_OR_CLAUDE},
     {"claude_code", read_node, AT(claude_node), .kinds = FOR_CLAUDE_CODE, .reads_null = true},
-    {"command", read_argv, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
+    {"command", read_argv_template, AT(command.argv), .kinds = FOR_COMMAND, .reads_null = true},
+    {"may_fail", read_bool, AT(agent.may_fail), .kinds = FOR_COMMAND},
     {"input", read_input, AT(agent.input_json), .kinds = FOR_COMMAND},
     {"idempotent", read_bool, AT(command.idempotent), .kinds = FOR_PROGRAM | FOR_EXTERNAL},
     {"env", read_variables, AT(command.env), .kinds = FOR_PROGRAM},
@@ -318,7 +323,8 @@ static int read_agent(struct loader *loader, const struct node *node, struct dra
     draft->agent = (struct agent){.name = node->key, .timeout_ms = kind->timeout_ms};
     g_autofree char *what = g_strdup_printf("agent \"%s\"", node->key);
     if (map_keys_read(loader, node, agent_keys, what, draft) < 0 ||
-        check_keys_apply(loader, node, kind) < 0)
+        check_keys_apply(loader, node, kind) < 0 ||
+        templates_read_agent(loader, node, &draft->agent, &draft->command) < 0)
         return -1;
     draft->choice.effort = draft->effort ? draft->effort : draft->choice.effort;
     draft->choice.request = draft->request ? draft->request : draft->choice.request;

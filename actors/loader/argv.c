@@ -7,6 +7,7 @@
 
 #include "actors/loader/command_line.h"
 #include "actors/loader/protected.h"
+#include "common/pipeline/template.h"
 
 #define COMMAND_WORDS_MAX 4096
 #define EXAMPLE "[wc, -w]"
@@ -69,7 +70,21 @@ static int check_form(struct loader *loader, const struct node *node)
     return 0;
 }
 
-int read_argv(struct loader *loader, const struct node *node, void *slot)
+/* The directory's own name must not be read as part of the template. */
+static const char *anchor_template(struct loader *loader, const char *word)
+{
+    struct arena *arena = loader->source.arena;
+    const char *rest = word;
+    while (starts_with_dots(rest))
+        rest = strchr(rest, '/') + 1;
+    if (rest == word)
+        return word;
+    const char *start = anchor(loader, arena_bytes(arena, word, (size_t)(rest - word)));
+    return arena_printf(arena, "%s%s", template_quote(start, arena), rest);
+}
+
+static int read_words(struct loader *loader, const struct node *node, bool takes_templates,
+                      void *slot)
 {
     if (check_form(loader, node) < 0)
         return -1;
@@ -77,11 +92,23 @@ int read_argv(struct loader *loader, const struct node *node, void *slot)
     bool has_shell = false;
     for (size_t i = 0; i < node->children.count; i++) {
         const struct node *word = &node->children.items[i];
-        bool is_program_path = i == 0 && strchr(word->text, '/');
+        if (template_has_placeholder(word->text)) {
+            if (!takes_templates)
+                return loader_fail(loader, word,
+                                   "only a participant's own command can have templates; write "
+                                   "$${{ for a literal ${{");
+            argv[i] = anchor_template(loader, word->text);
+            continue;
+        }
+        const char *text = template_render(word->text, &(struct template_scope){0},
+                                           loader->source.arena, loader->source.err);
+        if (!text)
+            return -1;
+        bool is_program_path = i == 0 && strchr(text, '/');
         /* In a shell's text, our directory's name would be read as code. */
         bool is_code = has_shell && is_shell_text_option(argv[i - 1]);
-        bool is_path = is_program_path || (starts_with_dots(word->text) && !is_code);
-        argv[i] = is_path ? anchor(loader, word->text) : word->text;
+        bool is_path = is_program_path || (starts_with_dots(text) && !is_code);
+        argv[i] = is_path ? anchor(loader, text) : text;
         has_shell |= is_shell(argv[i]);
         if (is_path)
             protect_path(loader, argv[i]);
@@ -92,4 +119,14 @@ int read_argv(struct loader *loader, const struct node *node, void *slot)
     protect_scripts(loader, (struct texts){argv, node->children.count});
     *(struct texts *)slot = (struct texts){argv, node->children.count};
     return 0;
+}
+
+int read_argv(struct loader *loader, const struct node *node, void *slot)
+{
+    return read_words(loader, node, false, slot);
+}
+
+int read_argv_template(struct loader *loader, const struct node *node, void *slot)
+{
+    return read_words(loader, node, true, slot);
 }

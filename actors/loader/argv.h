@@ -6,4 +6,6 @@
 /* Reads a struct texts, and makes the words that are paths absolute. The files that the command
  * runs are added to loader->protected. */
 key_reader read_argv;
+/* The same, except that a word may have placeholders, and then stays a template. */
+key_reader read_argv_template;
 #endif

@@ -1,29 +1,15 @@
 #include "actors/loader/condition_check.h"
 
-#include "actors/loader/nearest.h"
+#include "actors/loader/schema_fields.h"
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
 
-#define REFERENCES_MAX 16
-
-/* Follows references into $defs, which is where generated schemas keep their enums. */
-static json_t *resolve(json_t *document, json_t *schema)
-{
-    const char *pointer;
-    for (int hops = 0;
-         hops < REFERENCES_MAX && (pointer = json_string_value(json_object_get(schema, "$ref")));
-         hops++) {
-        g_auto(GStrv) parts = g_strsplit(pointer, "/", -1);
-        schema = document;
-        for (char **part = parts; *part; part++)
-            schema = part == parts ? schema : json_object_get(schema, *part);
-    }
-    return schema;
-}
+#define EXIT_FIELD "exit"
+#define EXIT_STATUS_MAX 255
 
 static json_t *properties_of(json_t *document)
 {
-    return json_object_get(resolve(document, document), "properties");
+    return schema_keyword(document, document, "properties");
 }
 
 static json_t *schema_of(struct loader *loader, const char *agent)
@@ -32,20 +18,25 @@ static json_t *schema_of(struct loader *loader, const char *agent)
     return text ? json_read(text, 0, NULL) : NULL;
 }
 
-static bool allows_type(const json_t *schema, const char *type)
+static int read_exit(struct loader *loader, const struct condition *condition, struct step *step)
 {
-    const json_t *types = json_object_get(schema, "type");
-    for (size_t i = 0; i < json_array_size(types); i++)
-        if (g_strcmp0(json_string_value(json_array_get(types, i)), type) == 0)
-            return true;
-    return !types || g_strcmp0(json_string_value(types), type) == 0;
+    const struct agent *agent = g_tree_lookup(loader->agents, step->agent);
+    step->reads_exit = true;
+    if (agent->may_fail)
+        return 0;
+    return loader_fail(loader, condition->agent,
+                       agent->command && !agent->claude_code
+                           ? "the run would fail unless \"%s\" exits with 0; give it may_fail: true"
+                           : "\"%s\" is no command, so it has no exit status",
+                       step->agent);
 }
 
 int condition_read(struct loader *loader, const struct condition *condition, GHashTable *ran,
                    struct step *step)
 {
+    step->field = EXIT_FIELD;
     if (read_text(loader, condition->agent, &step->agent) < 0 ||
-        read_text(loader, condition->field, &step->field) < 0 ||
+        (condition->field && read_text(loader, condition->field, &step->field) < 0) ||
         !loader_find(loader, condition->agent, loader->agents, "agent", step->agent))
         return -1;
     if (!g_hash_table_contains(ran, step->agent))
@@ -56,21 +47,20 @@ int condition_read(struct loader *loader, const struct condition *condition, GHa
     g_autoptr(json_t) document = schema_of(loader, step->agent);
     json_t *properties = properties_of(document);
     json_t *field = json_object_get(properties, step->field);
+    const struct agent *agent = g_tree_lookup(loader->agents, step->agent);
+    if (!condition->field || (!field && agent->command && step->kind != STEP_FOR_EACH &&
+                              g_str_equal(step->field, EXIT_FIELD)))
+        return read_exit(loader, condition, step);
     if (!json_object_size(properties))
         return loader_fail(loader, condition->field,
                            "\"%s\" has no output_schema with the field %s; add one", step->agent,
                            loader_quote(loader, step->field));
-    if (!field) {
-        struct nearest nearest = {.word = step->field};
-        for (void *at = json_object_iter(properties); at;
-             at = json_object_iter_next(properties, at))
-            nearest_offer(&nearest, json_object_iter_key(at));
+    if (!field)
         return loader_fail(loader, condition->field,
                            "the output_schema of \"%s\" has no field %s; %s", step->agent,
                            loader_quote(loader, step->field),
-                           nearest_advice(&nearest, loader->source.arena));
-    }
-    if (step->kind == STEP_FOR_EACH && !allows_type(resolve(document, field), "array"))
+                           schema_field_advice(properties, step->field, loader->source.arena));
+    if (step->kind == STEP_FOR_EACH && !schema_allows_type(document, field, "array"))
         return loader_fail(loader, condition->field,
                            "for_each needs an array, and the field %s of \"%s\" is not one",
                            loader_quote(loader, step->field), step->agent);
@@ -97,6 +87,14 @@ static bool may_be(const struct schema *fields, const char *field, json_t *value
 const char *condition_value(struct loader *loader, const struct step *step, const struct node *node,
                             const char *text)
 {
+    guint64 status;
+    if (step->reads_exit && g_ascii_string_to_unsigned(text, 10, 0, EXIT_STATUS_MAX, &status, NULL))
+        return arena_printf(loader->source.arena, "%d", (int)status);
+    if (step->reads_exit) {
+        source_fail(&loader->source, node->line, "an exit status is a number from 0 to %d, not %s",
+                    EXIT_STATUS_MAX, loader_quote(loader, text));
+        return NULL;
+    }
     g_autoptr(json_t) document = schema_of(loader, step->agent);
     g_autoptr(Schema) fields = compile_fields(document);
     bool may_be_text = may_be(fields, step->field, json_string(text));

@@ -4,7 +4,7 @@
 #include "actors/loader/map_keys.h"
 
 struct condition {
-    const struct node *agent, *field;
+    const struct node *agent, *field; /* with no field, it reads the exit status */
 };
 
 /* Sets the agent and the field of a step that has its kind. `ran` holds the names of the agents

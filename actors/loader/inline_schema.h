@@ -1,4 +1,5 @@
-/* inline_schema.h - JSON Schemas that are written in the file. */
+/* inline_schema.h - JSON Schemas that are written in the file, or in files that it names with $ref.
+ */
 #ifndef ACTORS_LOADER_INLINE_SCHEMA_H
 #define ACTORS_LOADER_INLINE_SCHEMA_H
 #include "actors/loader/map_keys.h"

@@ -22,6 +22,7 @@ struct loader *loader_create(const char *path, const struct pipeline_options *op
         .providers = g_tree_new(compare_names),
         .rates = g_tree_new(compare_names),
         .agents = g_tree_new(compare_names),
+        .templates = g_tree_new(compare_names),
         .tools = g_tree_new(compare_names),
         .protected = g_tree_new(compare_names),
     };
@@ -35,6 +36,7 @@ void loader_destroy(struct loader *loader)
     json_decref(loader->price_file);
     g_tree_unref(loader->protected);
     g_tree_unref(loader->tools);
+    g_tree_unref(loader->templates);
     g_tree_unref(loader->agents);
     g_tree_unref(loader->rates);
     g_tree_unref(loader->providers);

@@ -17,7 +17,9 @@ typedef struct loader {
     GTree *agents;         /* name to struct agent */
     GTree *tools;          /* name to struct tool, the built-in ones too */
     GTree *protected;      /* the paths of what the file's commands run */
-    json_t *price_file;    /* NULL until a price is needed from it */
+    GTree *templates;      /* an agent's name to its templates; see templates.c */
+    struct input_list inputs;
+    json_t *price_file; /* NULL until a price is needed from it */
 } Loader;
 
 struct loader *loader_create(const char *path, const struct pipeline_options *options,

@@ -6,12 +6,14 @@
 
 #include "actors/loader/agents.h"
 #include "actors/loader/budget_approve_notify.h"
+#include "actors/loader/input_definitions.h"
 #include "actors/loader/map_keys.h"
 #include "actors/loader/pipeline_flow.h"
 #include "actors/loader/prices.h"
 #include "actors/loader/protected.h"
 #include "actors/loader/providers.h"
 #include "actors/loader/runners.h"
+#include "actors/loader/templates.h"
 #include "actors/loader/tool_definitions.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
@@ -20,6 +22,7 @@
 /* The sections refer to each other, so they are read in our order and not the file's. */
 struct sections {
     const char *name;
+    const struct node *inputs, *task;
     const struct node *model;
     const struct node *providers;
     const struct node *prices;
@@ -40,6 +43,8 @@ static int read_name(struct loader *loader, const struct node *node, void *slot)
 static const struct map_key top_keys[] = {
     {"agents", read_node, AT(flow.agents)},
     {"name", read_name, AT(name)},
+    {"inputs", read_node, AT(inputs)},
+    {"task", read_node, AT(task)},
     {"model", read_node, AT(model)},
     {"providers", read_node, AT(providers)},
     {"prices", read_node, AT(prices)},
@@ -142,6 +147,8 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
     if (read_sections(loader, root, &sections) < 0 || tools_read(loader, sections.tools) < 0 ||
         providers_read(loader, sections.providers) < 0 ||
         tools_expand_urls(loader, sections.tools) < 0 || prices_read(loader, sections.prices) < 0 ||
+        inputs_read(loader, sections.inputs) < 0 ||
+        (sections.task && read_task(loader, sections.task, &pipeline->task) < 0) ||
         agents_read(loader, sections.flow.agents, sections.model) < 0 ||
         approve_read(loader, sections.approve) < 0 ||
         flow_read(loader, &sections.flow, pipeline) < 0)
@@ -153,6 +160,7 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
     pipeline->budget = sections.budget;
     pipeline->notify = sections.notify;
     pipeline->name = sections.name;
+    pipeline->inputs = loader->inputs;
     pipeline->expected_env = keys_of(loader, loader->expected);
     pipeline->secret_env = keys_of(loader, loader->secrets);
     pipeline->protected = keys_of(loader, loader->protected);

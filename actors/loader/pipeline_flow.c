@@ -1,6 +1,7 @@
 #include "actors/loader/pipeline_flow.h"
 
 #include "actors/loader/step_tree.h"
+#include "actors/loader/templates.h"
 
 #define EXAMPLE "[writer, critic]"
 
@@ -87,12 +88,13 @@ static const struct agent *choose_chat_agent(struct loader *loader, const struct
 static int read_conversation(struct loader *loader, const struct node *agents,
                              struct pipeline *pipeline)
 {
-    const struct agent *chat_agent = choose_chat_agent(loader, agents);
-    if (!chat_agent)
+    struct agent *chat_agent = (struct agent *)choose_chat_agent(loader, agents);
+    if (!chat_agent || templates_for_conversation(loader, chat_agent) < 0)
         return -1;
     struct step *root = loader_new(loader, struct step, 1);
     *root = (struct step){.kind = STEP_AGENT, .agent = chat_agent->name};
     pipeline->flow = root;
+    pipeline->task = NULL;
     pipeline->agents = (struct agent_list){chat_agent, 1};
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "actors/loader/step_tree.h"
 
 #include "actors/loader/condition_check.h"
+#include "actors/loader/templates.h"
 #include "common/base/limits.h"
 #include "common/pipeline/pipeline.h"
 
@@ -33,11 +34,13 @@ static gboolean is_not_in(void *name, UNUSED void *value, void *names)
 }
 
 static int read_agent(struct steps_reading *reading, const struct node *node, const char *name,
-                      struct step *step)
+                      GHashTable *ran, struct step *step)
 {
     struct loader *loader = reading->loader;
-    if (!loader_find(loader, node, loader->agents, "agent", name))
+    if (!loader_find(loader, node, loader->agents, "agent", name) ||
+        templates_check_step(loader, name, ran, reading->for_each) < 0)
         return -1;
+    g_hash_table_add(ran, (char *)name);
     g_hash_table_insert(reading->used, (char *)name, g_new0(enum output_kind, 1));
     if (g_hash_table_size(reading->used) > PIPELINE_AGENTS_MAX)
         return loader_fail(loader, node, "the pipeline has more than %d participants; split it",
@@ -141,6 +144,11 @@ static const struct map_key until_keys[] = {
     {"equals", read_node, AT(equals), .is_required = true, .reads_null = true},
     {0},
 };
+static const struct map_key until_exit_keys[] = {
+    {"agent", read_node, AT(condition.agent), .is_required = true},
+    {"exit", read_node, AT(equals), .is_required = true},
+    {0},
+};
 static const struct map_key route_keys[] = {
     CONDITION_KEYS,
     {"cases", read_node, AT(cases), .is_required = true},
@@ -168,7 +176,9 @@ static int read_repeat(struct steps_reading *reading, const struct node *node, G
     struct loader *loader = reading->loader;
     struct draft draft = {0};
     if (map_keys_read(loader, node, repeat_keys, "repeat", &draft) < 0 ||
-        map_keys_read(loader, draft.until, until_keys, "until", &draft) < 0)
+        map_keys_read(loader, draft.until,
+                      node_member(draft.until, "exit") ? until_exit_keys : until_keys, "until",
+                      &draft) < 0)
         return -1;
     *step = (struct step){.kind = STEP_REPEAT, .max = draft.max, .goes_on = draft.goes_on};
     if (read_body(reading, draft.steps, ran, step) < 0 ||
@@ -179,7 +189,8 @@ static int read_repeat(struct steps_reading *reading, const struct node *node, G
             loader, draft.condition.agent,
             "\"%s\" is not among the repeated steps, so its reply could never change", step->agent);
     if (draft.equals->kind != NODE_SCALAR)
-        return loader_fail(loader, draft.equals, "equals must be one value, such as true");
+        return loader_fail(loader, draft.equals, "%s must be one value, such as %s",
+                           draft.equals->key, step->reads_exit ? "0" : "true");
     return (step->equals = condition_value(loader, step, draft.equals, draft.equals->text)) ? 0
                                                                                             : -1;
 }
@@ -229,9 +240,13 @@ static int read_for_each(struct steps_reading *reading, const struct node *node,
     *step = (struct step){.kind = STEP_FOR_EACH, .jobs = draft.jobs};
     /* There may be no items, so nothing in it is sure to run. */
     g_autoptr(GHashTable) own = copy_names(ran);
-    return condition_read(reading->loader, &draft.condition, ran, step) < 0
-               ? -1
-               : read_body(reading, draft.steps, own, step);
+    if (condition_read(reading->loader, &draft.condition, ran, step) < 0)
+        return -1;
+    const struct step *outer = reading->for_each;
+    reading->for_each = step;
+    int status = read_body(reading, draft.steps, own, step);
+    reading->for_each = outer;
+    return status;
 }
 
 static int read_step(struct steps_reading *reading, const struct node *node, GHashTable *ran,
@@ -244,10 +259,8 @@ static int read_step(struct steps_reading *reading, const struct node *node, GHa
                                            {0}};
     static step_reader *const readers[] = {read_parallel, read_repeat, read_route, read_for_each};
     struct loader *loader = reading->loader;
-    if (node->kind == NODE_SCALAR) {
-        g_hash_table_add(ran, (char *)node->text);
-        return read_agent(reading, node, node->text, step);
-    }
+    if (node->kind == NODE_SCALAR)
+        return read_agent(reading, node, node->text, ran, step);
     if (node->kind != NODE_MAP || node->children.count != 1)
         return loader_fail(loader, node,
                            "a step is an agent's name, or a map with just one of parallel, repeat, "
@@ -274,10 +287,11 @@ int steps_read(struct steps_reading *reading, const struct node *list, struct st
 
 int steps_of_agents(struct steps_reading *reading, const struct node *agents, struct step *root)
 {
+    g_autoptr(GHashTable) ran = g_hash_table_new(g_str_hash, g_str_equal);
     struct step *steps = loader_new(reading->loader, struct step, agents->children.count);
     *root = (struct step){.kind = STEP_SEQUENCE, .steps = {steps, agents->children.count}};
     EACH (agent, agents->children)
-        if (read_agent(reading, agent, agent->key, steps++) < 0)
+        if (read_agent(reading, agent, agent->key, ran, steps++) < 0)
             return -1;
     return 0;
 }

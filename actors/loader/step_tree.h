@@ -7,6 +7,7 @@ struct steps_reading {
     struct loader *loader;
     GHashTable *used; /* from the name of each agent in the steps to a zeroed enum output_kind */
     int nesting;
+    const struct step *for_each; /* the innermost around the step in hand, or NULL */
 };
 
 int steps_read(struct steps_reading *reading, const struct node *list, struct step *root);

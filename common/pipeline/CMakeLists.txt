@@ -1,1 +1,1 @@
-troupe_library(pipeline USES protocol)
+troupe_library(pipeline USES protocol schema)

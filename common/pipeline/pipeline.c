@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/limits.h"
+#include "common/pipeline/inputs.h"
 #include "common/pipeline/kinds.h"
 
 const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name)
@@ -52,7 +53,7 @@ static bool is_same_node(const struct step *a, const struct step *b)
 {
     return a->kind == b->kind && g_strcmp0(a->agent, b->agent) == 0 &&
            g_strcmp0(a->field, b->field) == 0 && g_strcmp0(a->equals, b->equals) == 0 &&
-           g_strcmp0(a->label, b->label) == 0;
+           g_strcmp0(a->label, b->label) == 0 && a->reads_exit == b->reads_exit;
 }
 
 /* The steps' limits may differ, and a route with no default may have gained cases at its end in
@@ -251,6 +252,8 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err)
         if (pipeline_agent(pipeline, agent->name) != agent)
             return error_set(err, "duplicate participant '%s'", agent->name);
     }
+    if (inputs_check_pipeline(pipeline, err) < 0)
+        return -1;
     if (pipeline->notify && check_agent(pipeline->notify->agent, err) < 0)
         return -1;
     if (pipeline->notify && !pipeline->notify->agent->command)

@@ -41,6 +41,12 @@ const char *prompt_for_item(const char *item, bool is_joined, struct arena *aren
                         is_joined ? "For this item:" : "Work on this item only:", item);
 }
 
+const char *prompt_for_long_list(size_t count, struct arena *arena)
+{
+    return arena_printf(arena, "[A list of %zu item%s, left out for its length.]", count,
+                        count == 1 ? "" : "s");
+}
+
 const char *prompt_for_next_round(void)
 {
     return "Go on with the next round.";

@@ -13,6 +13,8 @@ const char *prompt_for_job(const struct record_job_started *start,
 const char *prompt_for_interval(int64_t wall_ms, struct arena *arena);
 /* Introduces an element of a for_each: to the steps that work on it, or after the join. */
 const char *prompt_for_item(const char *item, bool is_joined, struct arena *arena);
+/* Stands in a reply for the list of a for_each, when that is too long to send with each item. */
+const char *prompt_for_long_list(size_t count, struct arena *arena);
 /* Follows a model's own reply when it must speak again. Without it, models answer nothing. */
 const char *prompt_for_next_round(void);
 /* Stands for another participant's empty reply. Providers refuse an empty message, and leaving it

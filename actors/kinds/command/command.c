@@ -1,5 +1,6 @@
 #include "actors/kinds/command/command.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "actors/tools/offers.h"
@@ -11,6 +12,8 @@
 
 /* Enough of its standard error to say what went wrong. */
 #define ERRORS_BYTES_MAX KIB
+/* With may_fail they are part of the reply, and a test runner may report only there. */
+#define PASSED_ERRORS_BYTES_MAX (32 * KIB)
 
 static const char *input_for(struct lease *lease)
 {
@@ -45,6 +48,37 @@ static const struct turn_end *accept_reply(struct lease *lease, const char *text
                          value ? err.text : problem.text);
 }
 
+/* A crash is the command's own outcome, and has the status that a shell would give it. Any other
+ * signal came from outside, and leaves the outcome unknown. */
+static struct maybe_int exit_status_of(const struct child_result *result)
+{
+    static const int crashes[] = {SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+    for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
+        if (result->end == CHILD_SIGNALLED && result->code == crashes[i])
+            return known_int(128 + result->code);
+    return (struct maybe_int){.known = result->end == CHILD_EXITED, .value = result->code};
+}
+
+/* The reply of a command that may fail. With a schema it is only the output, which must be JSON. */
+static const struct turn_end *pass_on(struct lease *lease, const char *output,
+                                      const struct child_result *result)
+{
+    struct maybe_int status = exit_status_of(result);
+    g_autofree char *errors = capture_text(result->errors, lease->secrets);
+    g_autofree char *ending =
+        status.value ? g_strdup_printf("[exit status %d]\n", (int)status.value) : g_strdup("");
+    g_autoptr(GString) reply = g_string_new(output);
+    for (char **part = (char *[]){errors, ending, NULL}; *part; part++)
+        if (**part && !lease->agent->output_schema)
+            g_string_append_printf(
+                reply, "%s%s", reply->len && reply->str[reply->len - 1] != '\n' ? "\n" : "", *part);
+    struct turn_end *end =
+        COPY(lease->arena, turn_end,
+             accept_reply(lease, reply->len <= TEXT_BYTES_MAX ? reply->str : output));
+    end->exit_status = status;
+    return end;
+}
+
 static bool succeeded(const struct child_result *result)
 {
     return result->end == CHILD_EXITED && result->code == 0;
@@ -64,6 +98,8 @@ static const struct turn_end *conclude(struct lease *lease, const struct child_r
     if (strlen(text) > TEXT_BYTES_MAX)
         return lease_failure(lease, FINISH_LENGTH, "", "%s printed %zu bytes that are not text",
                              program, capture_total(result->output));
+    if (lease->agent->may_fail && exit_status_of(result).known)
+        return pass_on(lease, text, result);
     if (succeeded(result))
         return accept_reply(lease, text);
     if (result->end == CHILD_TIMED_OUT)
@@ -81,10 +117,11 @@ const struct turn_end *command_take_turn(struct lease *lease)
     if (!lease_intend(lease, &(struct msg_proceed){0}))
         return NULL;
     struct tool_context tool_context = lease_tool_context(lease);
-    struct child_limits limits = {.deadline_ms = lease->deadline_ms,
-                                  .output_bytes_max = TEXT_BYTES_MAX,
-                                  .errors_bytes_max = ERRORS_BYTES_MAX,
-                                  .stop_when_full = true};
+    struct child_limits limits = {
+        .deadline_ms = lease->deadline_ms,
+        .output_bytes_max = TEXT_BYTES_MAX,
+        .errors_bytes_max = lease->agent->may_fail ? PASSED_ERRORS_BYTES_MAX : ERRORS_BYTES_MAX,
+        .stop_when_full = true};
     struct child_result result =
         confined_run(&tool_context, command->sandbox, command->argv, command->env,
                      (struct bytes){input, strlen(input)}, &limits);
@@ -94,8 +131,9 @@ const struct turn_end *command_take_turn(struct lease *lease)
     /* cut_short keeps a command from being run again silently. It is set too when the command
      * succeeded but its reply was refused, since it has had its effects. */
     if (end)
-        end->cut_short = result.end == CHILD_SIGNALLED || result.end == CHILD_TIMED_OUT ||
-                         (succeeded(&result) && end->finish != FINISH_DONE);
+        end->cut_short = end->finish != FINISH_DONE &&
+                         (result.end == CHILD_SIGNALLED || result.end == CHILD_TIMED_OUT ||
+                          succeeded(&result) || end->exit_status.known);
     child_result_clear(&result);
     return end;
 }

@@ -1,11 +1,12 @@
 #include "broker/core/flow/conditions.h"
 
+#include "broker/core/state/scope.h"
+
 json_t *field_of(const struct step *step, const struct message *conversation, struct error *why)
 {
-    const struct message *reply = conversation;
-    while (reply &&
-           !(reply->turn && g_str_equal(reply->turn->activation->agent->name, step->agent)))
-        reply = reply->parent;
+    const struct message *reply = conversation_reply_of(conversation, step->agent);
+    if (reply && step->reads_exit)
+        return json_integer(reply->turn->exit_status.value);
     g_autoptr(json_t) object = reply ? json_read(reply->text, 0, NULL) : NULL;
     json_t *value = json_object_get(object, step->field);
     if (!reply)

@@ -4,8 +4,8 @@
 #include "broker/core/state/run.h"
 #include "common/base/json.h"
 
-/* The field that the step names, in its agent's latest reply in the conversation. Caller owns it.
- * NULL, with the reason, if there is none. */
+/* The field that the step names, or the exit status, of its agent's latest reply in the
+ * conversation. Caller owns it. NULL, with the reason, if there is none. */
 json_t *field_of(const struct step *step, const struct message *conversation, struct error *why);
 
 /* `wanted` is a string as it is, or another scalar's JSON. */

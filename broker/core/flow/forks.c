@@ -99,9 +99,10 @@ void forks_keep_turns(struct walk_context *context, struct activation *activatio
         const struct message *at = messages->pdata[i];
         struct record record = {.type = RECORD_PROMPT, .prompt = {at->source, at->text}};
         if (at->turn)
-            record = (struct record){
-                .type = RECORD_TURN_KEPT,
-                .turn_kept = {activation->messages.prompt->id, at->text, workspace_of(original)}};
+            record = (struct record){.type = RECORD_TURN_KEPT,
+                                     .turn_kept = {activation->messages.prompt->id, at->text,
+                                                   workspace_of(original),
+                                                   .exit_status = at->turn->exit_status}};
         core_emit_for(context->core, activation, record);
     }
 }

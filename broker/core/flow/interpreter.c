@@ -1,11 +1,16 @@
 #include "broker/core/flow/interpreter.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "broker/core/flow/conditions.h"
 #include "broker/core/flow/turns.h"
+#include "broker/core/state/scope.h"
 #include "common/base/each.h"
 #include "common/pipeline/pipeline.h"
+
+/* A longer list is not sent with each of its items, since the bytes would grow with its square. */
+#define SHARED_LIST_BYTES_MAX (4 * KIB)
 
 /* Where a walk has come to. */
 struct walk {
@@ -238,9 +243,8 @@ static enum flow_state walk_route(struct walk *walk, const struct step *step,
     return walk_child(walk, step, index, conversation);
 }
 
-/* On failure the list's `items` is NULL. */
-static struct texts read_items(struct walk *walk, const struct step *step,
-                               const struct message *conversation, struct error *why)
+static int read_items(struct walk *walk, const struct step *step,
+                      const struct message *conversation, struct item_list *list, struct error *why)
 {
     g_autoptr(json_t) array = field_of(step, conversation, why);
     size_t count = json_array_size(array);
@@ -250,11 +254,24 @@ static struct texts read_items(struct walk *walk, const struct step *step,
         error_set(why, "the %s of %s has %zu items, and the limit is %d", step->field, step->agent,
                   count, FLOW_ITEMS_MAX);
     if (!json_is_array(array) || count > FLOW_ITEMS_MAX)
-        return (struct texts){0};
-    const char **texts = arena_new(walk->run->arena, const char *, count + 1);
-    for (size_t i = 0; i < count; i++)
-        texts[i] = field_text(json_array_get(array, i), walk->run->arena);
-    return (struct texts){texts, count};
+        return -1;
+    struct arena *arena = walk->run->arena;
+    const char **texts = arena_new(arena, const char *, count + 1);
+    list->items = (struct texts){texts, count};
+    list->is_json = arena_new(arena, bool, count + 1);
+    list->results = arena_new(arena, struct node_result, count + 1);
+    list->next = arena_new(arena, size_t, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = field_text(json_array_get(array, i), arena);
+        list->is_json[i] = !json_is_string(json_array_get(array, i));
+        list->next[i] = i + 1;
+    }
+    g_autofree char *whole = json_write(array, JSON_COMPACT);
+    struct long_list long_list = {conversation_reply_of(conversation, step->agent)->id,
+                                  step->field};
+    if (strlen(whole) > SHARED_LIST_BYTES_MAX)
+        list->long_list = COPY(arena, long_list, &long_list);
+    return 0;
 }
 
 static enum flow_state walk_item(struct walk *walk, const struct step *step, struct item_list *list,
@@ -276,7 +293,8 @@ static enum flow_state walk_item(struct walk *walk, const struct step *step, str
     }
     if (!item->message)
         emit(walk, (struct record){.type = RECORD_ITEM_STARTED,
-                                   .item_started = {path, base->id, list->items.items[index]}});
+                                   .item_started = {path, base->id, list->items.items[index],
+                                                    list->is_json[index], list->long_list}});
     guint finals_from = walk->finals->len;
     const struct message *end = item->message;
     enum flow_state worst = context->trouble_state;
@@ -324,15 +342,8 @@ static enum flow_state walk_for_each(struct walk *walk, const struct step *step,
     struct node_state *node = run_node(walk->run, walk->path->str);
     struct item_list *list = &node->list;
     struct error why;
-    if (!list->items.items) {
-        list->items = read_items(walk, step, *conversation, &why);
-        if (!list->items.items)
-            return fail(walk, step, &why);
-        list->results = arena_new(walk->run->arena, struct node_result, list->items.count + 1);
-        list->next = arena_new(walk->run->arena, size_t, list->items.count + 1);
-        for (size_t i = 0; i < list->items.count; i++)
-            list->next[i] = i + 1;
-    }
+    if (!list->items.items && read_items(walk, step, *conversation, list, &why) < 0)
+        return fail(walk, step, &why);
     enum flow_state state = walk_items(walk, step, node, *conversation);
     if (state != FLOW_DONE)
         return state;

@@ -11,6 +11,7 @@
 #include "broker/core/ledger/calls.h"
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
+#include "broker/core/state/scope.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
 
@@ -87,6 +88,9 @@ static enum flow_state find_actor(struct walk_context *context, struct activatio
             return block(context, activation, PAUSE_BUDGET, why.text);
         }
     }
+    struct error fault;
+    if (scope_check(activation, &fault) < 0)
+        return fail(context, activation, fault.text);
     /* A turn whose model call is ready to be granted has done its waiting already. */
     leases_request(core, activation, activation->live.call_request != NULL);
     return FLOW_BUSY;

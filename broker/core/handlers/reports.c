@@ -97,7 +97,8 @@ static void finish(struct core *core, struct lease *lease, const struct msg *msg
         notifications_finish(core, activation, msg->id, end.error);
     else
         turns_finish(core, lease->turn, msg->id,
-                     (struct record_turn_finished){end.finish, end.text, end.error, end.cut_short});
+                     (struct record_turn_finished){end.finish, end.text, end.error, end.cut_short,
+                                                   .exit_status = end.exit_status});
 }
 
 static void release(struct core *core, struct lease *lease, const struct msg *msg)

@@ -2,6 +2,7 @@
 
 #include "broker/core/flow/advance.h"
 #include "broker/core/handlers/conversations.h"
+#include "broker/core/handlers/run_inputs.h"
 #include "broker/core/handlers/run_workers.h"
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ceilings.h"
@@ -23,8 +24,10 @@ bool run_is_running(const struct run *run)
 void runs_resume(struct core *core, struct run *run, struct record_run_resumed resumed)
 {
     const struct pipeline *edited = resumed.pipeline;
+    g_autoptr(Arena) arena = arena_create();
     if (edited &&
-        (pipeline_equals(run->pipeline, edited) || !pipeline_has_same_flow(run->pipeline, edited)))
+        (pipeline_equals(run->pipeline, edited) || !pipeline_has_same_flow(run->pipeline, edited) ||
+         run_inputs_reload(run, edited, &resumed.inputs, arena, &(struct error){0}) < 0))
         resumed.pipeline = NULL;
     if (run_is_on_fleet(run))
         resumed.worker = WORKER_FLEET;
@@ -58,6 +61,9 @@ int on_resume(struct core *core, struct request *request, struct error *err)
                         arena);
     if (run_workers_check(core, request, resume->worker, err) < 0 ||
         (resume->pipeline && check_edit(run, resume->pipeline, err) < 0) ||
+        (resume->pipeline &&
+         refuse(request, REFUSAL_INVALID,
+                run_inputs_reload(run, resume->pipeline, &(const char *){NULL}, arena, err)) < 0) ||
         budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
         return -1;
     bool has_new_terms = resume->max_nanousd.known || resume->pipeline;

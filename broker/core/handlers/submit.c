@@ -6,6 +6,7 @@
 #include "broker/core/flow/forks.h"
 #include "broker/core/flow/interpreter.h"
 #include "broker/core/handlers/conversations.h"
+#include "broker/core/handlers/run_inputs.h"
 #include "broker/core/handlers/run_workers.h"
 #include "broker/core/handlers/runs.h"
 #include "broker/core/ledger/budgets.h"
@@ -49,9 +50,11 @@ static int check_submission(const struct msg *msg, struct error *err)
         return error_set(err, "the fingerprint is longer than %d bytes", NAME_BYTES_MAX);
     if (pipeline_check(submit->pipeline, err) < 0)
         return -1;
-    if (submit->fork && (submit->task || submit->key))
+    if (submit->fork && (submit->task || submit->default_task || submit->key))
         return error_set(err, "a fork has no task or key of its own");
-    return submit->task || submit->fork ? 0 : conversations_check(submit->pipeline, err);
+    return submit->task || submit->default_task || submit->fork
+               ? 0
+               : conversations_check(submit->pipeline, err);
 }
 
 static bool has_unknown_outcome(const struct run *run)
@@ -104,12 +107,13 @@ static const char *fingerprint_of(const struct msg_submit *submit, struct arena 
 
 /* `source` is the run that it is forked from, or NULL. */
 static struct run *start(struct core *core, const struct request *request,
-                         const struct run_terms *terms, const struct run *source)
+                         const struct run_terms *terms, const struct run_inputs *inputs,
+                         const struct run *source)
 {
     g_autoptr(Arena) arena = arena_create();
     const struct msg_submit *submit = &request->msg->submit;
     const struct ceilings *ceilings = &terms->ceilings;
-    const char *task = source ? source->submission->task : submit->task;
+    const char *task = inputs->task;
     struct record_run_started started = {
         .name = terms->pipeline->name,
         .task = task ? task : "",
@@ -118,6 +122,8 @@ static struct run *start(struct core *core, const struct request *request,
         .group = g_str_equal(submit->worker, WORKER_FLEET) ? request->peer : NULL,
         .key = submit->key,
         .conversation = !task,
+        .inputs = inputs->values,
+        .default_task = inputs->is_default_task,
         .forked_from = source ? source->id : NULL,
         .ceilings = ceilings->max_nanousd.known || ceilings->batch ? ceilings : NULL,
         .pipeline = terms->pipeline,
@@ -169,6 +175,10 @@ static struct run *start_or_take_up(struct core *core, struct request *request, 
     if (run_workers_check(core, request, submit->worker, err) < 0 ||
         find_earlier(core, submit, &earlier, err) < 0)
         return NULL;
+    struct run_inputs inputs;
+    if (refuse(request, REFUSAL_INVALID,
+               run_inputs_settle(submit, submit->fork ? earlier : NULL, &inputs, arena, err)) < 0)
+        return NULL;
     struct run_terms terms = {.pipeline = submit->pipeline};
     if (submit->ceilings)
         terms.ceilings = *submit->ceilings;
@@ -178,7 +188,7 @@ static struct run *start_or_take_up(struct core *core, struct request *request, 
     if (budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
         return NULL;
     if (submit->fork || !earlier)
-        return start(core, request, &terms, earlier);
+        return start(core, request, &terms, &inputs, earlier);
     if (!must_start_afresh(earlier, submit)) {
         request->run = earlier;
         take_up(core, request, &terms);
@@ -186,7 +196,7 @@ static struct run *start_or_take_up(struct core *core, struct request *request, 
     }
     if (earlier->lifecycle.stopped == RUN_PAUSED)
         run_end(core, earlier, RUN_CANCELLED, NULL);
-    return start(core, request, &terms, NULL);
+    return start(core, request, &terms, &inputs, NULL);
 }
 
 int on_submit(struct core *core, struct request *request, struct error *err)

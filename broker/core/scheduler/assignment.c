@@ -1,5 +1,6 @@
 #include "broker/core/scheduler/assignment.h"
 
+#include "broker/core/state/scope.h"
 #include "broker/core/state/transcript.h"
 #include "common/pipeline/builtin_tools.h"
 
@@ -18,13 +19,16 @@ void assignment_send(struct core *core, const struct lease *lease)
     const struct run *run = activation->run;
     g_autoptr(Arena) arena = arena_create();
     struct msg_page page = transcript_page(lease->turn, 0, arena);
+    /* The flow asks for an actor only once this is known to succeed. */
+    const struct agent *agent = scope_render_agent(activation, arena, &(struct error){0});
+    g_assert(agent);
     core_send(core, lease->actor,
               (struct msg){.type = MSG_ASSIGN,
                            .run = run->id,
                            .lease = lease->epoch,
                            .assign = {.lease_kind = activation->lease_kind,
                                       .turn = lease->turn->id,
-                                      .agent = activation->agent,
+                                      .agent = agent,
                                       .workspace = run->submission->workspace,
                                       .protected = run->pipeline->protected,
                                       .secret_env = run->pipeline->secret_env,

@@ -20,14 +20,26 @@ struct tally {
     int64_t unknown_usages; /* how many replies came with no count of tokens */
 };
 
+/* An item of a for_each, for the messages that follow it. */
+struct item {
+    const char *json;
+    const struct item *outer; /* of the for_each around that one, or NULL */
+    /* If the list is long: the reply that holds it, and what is sent in its place. */
+    const struct message *list;
+    const char *shortened_list;
+};
+
 /* One message of the conversation that participants share. Messages form a tree, since branches
  * continue from the same parent. */
 struct message {
     int64_t id; /* the run_seq of the record that added it */
     const struct message *parent;
-    int64_t depth; /* 1 for the task. A conversation starts from an empty root, at 0 */
+    const struct message *root; /* the task of the run, of a delegate or of a sub-pipeline */
+    int64_t depth;              /* 1 for the task. A conversation starts from an empty root, at 0 */
     const char *text;
-    struct turn *turn; /* that gave it as its reply; NULL for the task or a prompt */
+    const char *inputs;      /* of a root: a JSON object, or NULL */
+    const struct item *item; /* of the innermost for_each around it, or NULL */
+    struct turn *turn;       /* that gave it as its reply; NULL for the task or a prompt */
     enum prompt_source source;
     const struct activation *addressee; /* of a prompt */
     bool is_joined;                     /* it is a copy of a message from a branch */
@@ -109,7 +121,8 @@ struct turn {
     struct tally tally;
     enum finish finish; /* FINISH_NONE while it is open */
     const char *text;
-    int64_t depth; /* of its reply, or of that reply's latest joined copy */
+    struct maybe_int exit_status; /* of a command that may fail */
+    int64_t depth;                /* of its reply, or of that reply's latest joined copy */
 };
 
 /* A command that an agent has started in the background. */

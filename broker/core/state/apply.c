@@ -18,6 +18,7 @@ static bool apply_run_started(const struct change *change)
     struct message *task = change_add_message(change, NULL, run->submission->task);
     task->depth = !run_is_conversation(run);
     task->attachments = run->submission->attachments;
+    task->inputs = run->submission->inputs;
     run->conversation.task = task;
     return true;
 }
@@ -85,6 +86,8 @@ static void take_edit(struct run *run, const struct record *record)
     const struct pipeline_budget *old = run->pipeline->budget ? run->pipeline->budget : &none;
     run->pipeline = COPY(run->arena, pipeline, record->run_resumed.pipeline);
     run->edited_at = record->run_seq;
+    ((struct message *)run->conversation.task)->inputs =
+        arena_text(run->arena, record->run_resumed.inputs);
     const struct pipeline_budget *new = run->pipeline->budget ? run->pipeline->budget : &none;
     /* The ceiling that was set last holds, whether that was in the file or on a command line. */
     if (new->max_nanousd.known && !is_same_amount(old->max_nanousd, new->max_nanousd))

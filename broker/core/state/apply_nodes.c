@@ -1,6 +1,8 @@
 /* apply_nodes.c - rounds, routes, items and joins. */
 #include "broker/core/state/change.h"
 
+#include "broker/core/state/scope.h"
+
 bool apply_round_started(const struct change *change)
 {
     const struct record_round *round = &change->record->round_started;
@@ -32,6 +34,7 @@ bool apply_item_started(const struct change *change)
     struct message *message =
         change_add_message(change, parent, arena_text(run->arena, item->text));
     message->source = PROMPT_ITEM;
+    message->item = scope_add_item(run, parent, item);
     run_node(run, item->node)->message = message;
     return true;
 }

@@ -214,6 +214,7 @@ bool apply_turn_finished(const struct change *change)
         turn->progress.open_intent = 0;
     turn->finish = end->finish;
     turn->text = arena_text(arena, end->text);
+    turn->exit_status = end->exit_status;
     if (end->finish == FINISH_DONE) {
         add_reply(change);
         activation->messages.reply = activation->messages.head;
@@ -245,6 +246,7 @@ bool apply_turn_kept(const struct change *change)
     turn->first = first_own_turn(turn);
     turn->finish = FINISH_DONE;
     turn->text = arena_text(run->arena, kept->text);
+    turn->exit_status = kept->exit_status;
     if (kind_of(activation->agent)->records_replies)
         change_add_entry(&of_turn, (struct entry){.role = ROLE_ASSISTANT,
                                                   .reply = &(struct reply){kept->text, STOP_END}});

@@ -11,6 +11,8 @@ struct message *change_add_message(const struct change *change, const struct mes
                                 .parent = parent,
                                 .depth = parent ? parent->depth + 1 : 1,
                                 .text = text};
+    message->root = parent ? parent->root : message;
+    message->item = parent ? parent->item : NULL;
     g_hash_table_insert(run->conversation.messages, &message->id, message);
     run->conversation.latest = message;
     return message;

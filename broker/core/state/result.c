@@ -30,6 +30,7 @@ static struct result_turn describe_turn(const struct run *run, const struct turn
         finish = turn->activation->trouble.halt ? turn->activation->trouble.halt->finish
                                                 : FINISH_INTERRUPTED;
     return (struct result_turn){.agent = turn->activation->agent->name,
+                                .exit = turn->exit_status,
                                 .finish = finish,
                                 .steps = turn->steps,
                                 .text = turn->text,
@@ -131,6 +132,7 @@ static void add_conversation(struct result *result, const struct run *run, size_
     const struct message **conversation = conversation_up_to(run->conversation.latest, arena);
     struct result_message *messages = arena_new(arena, struct result_message, depth);
     result->conversation.items = messages;
+    result->inputs = from ? NULL : run->conversation.task->inputs;
     for (size_t i = from; i < depth && take_room(room, conversation[i]->text); i++)
         messages[result->conversation.count++] = describe_message(conversation[i]);
 }

@@ -1,6 +1,7 @@
 #include "broker/core/state/run.h"
 
 #include "common/base/each.h"
+#include "common/base/json.h"
 
 static GHashTable *table_by_id(void)
 {
@@ -15,6 +16,11 @@ static GHashTable *table_by_name(void)
 static void job_clear(void *job)
 {
     g_clear_pointer(&((struct job *)job)->output_so_far, g_free);
+}
+
+static void release_json(void *value)
+{
+    json_decref(value);
 }
 
 struct run *run_create(const char *id)
@@ -36,7 +42,8 @@ struct run *run_create(const char *id)
         .background = {.activations = g_ptr_array_new(),
                        .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, job_clear),
                        .unannounced = g_ptr_array_new()},
-        .live = {.waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter))}};
+        .live = {.parsed = g_hash_table_new_full(NULL, NULL, NULL, release_json),
+                 .waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter))}};
     run->id = arena_text(run->arena, id);
     return run;
 }
@@ -63,6 +70,7 @@ void run_destroy(struct run *run)
         g_ptr_array_unref(lists[i]);
     g_array_unref(run->flow.outputs);
     g_array_unref(run->leases.affinities);
+    g_hash_table_unref(run->live.parsed);
     g_array_unref(run->live.waiters);
     arena_destroy(run->arena);
     g_free(run);

@@ -18,6 +18,8 @@ struct node_result {
 /* The elements of a for_each. */
 struct item_list {
     struct texts items;
+    bool *is_json;                     /* for each item, as in its record */
+    const struct long_list *long_list; /* NULL if it is short */
     struct node_result *results;
     size_t first, *next; /* a linked list, by index, of the items that are not done */
 };
@@ -31,6 +33,7 @@ struct node_state {
     size_t last_begun;             /* for_each: the highest item that has begun, from 1 */
     bool begun;                    /* item: a turn has started within it */
     const struct message *message; /* item: its text. Otherwise the last message that was joined */
+    const char *shortened_reply;   /* for_each: what its items are sent, if the list is long */
 
     /* Not journaled. These save walking again what is done. */
     struct node_result result;
@@ -120,9 +123,10 @@ struct run_live {
     bool working;          /* a participant has something to do */
     bool awaits_admission; /* it would have, but for a budget or a rate limit */
     size_t leaving_actors; /* that are still ending children which they kept for it */
-    GArray *waiters;       /* struct waiter */
-    bool changed;          /* since the index was written */
-    GList dirty, resting;  /* its links in those queues; `data` is NULL while it is not in one */
+    GHashTable *parsed; /* the JSON values that templates have used, by the address of their text */
+    GArray *waiters;    /* struct waiter */
+    bool changed;       /* since the index was written */
+    GList dirty, resting; /* its links in those queues; `data` is NULL while it is not in one */
     int64_t used_ms;
 };
 

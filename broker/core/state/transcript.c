@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "broker/core/state/scope.h"
 #include "common/base/each.h"
 #include "common/base/text.h"
 #include "common/pipeline/kinds.h"
@@ -79,20 +80,39 @@ static void add_own_entries(struct view *view, const struct turn *turn)
         add(view, *entry);
 }
 
+/* True if the reader began a step after this message, and so was sent its `prompt` there. */
+static bool is_prompted_after(const struct view *view, const struct message *message)
+{
+    const struct agent *reader = view->turn->activation->agent;
+    const struct turn *answerer = view->answerer;
+    return reader->prompt && answerer && answerer->activation->agent == reader &&
+           message->addressee != answerer->activation;
+}
+
+static void add_prompt(struct view *view, const struct message *message, const struct turn *turn)
+{
+    /* Only an earlier turn's can fail, after an edit of the pipeline. */
+    const char *text = scope_render_prompt(turn->activation, view->arena, &(struct error){0});
+    if (!text || (text_is_blank(text) && kind_of(turn->activation->agent)->is_language_model))
+        text = prompt_for_silence();
+    add(view, (struct entry){.id = message->id, .role = ROLE_USER, .text = text});
+}
+
 /* A participant sees its own turns step by step, and of the others only what they said. */
 static void add_message(struct view *view, const struct message *message)
 {
     const struct agent *author = message->turn ? message->turn->activation->agent : NULL;
     const struct agent *reader = view->turn->activation->agent;
     bool is_language_model = kind_of(reader)->is_language_model;
-    const char *text = message->text;
+    const char *shortened = scope_shortened_text(view->turn, message);
+    const char *text = shortened ? shortened : message->text;
     if (author && text_is_blank(text) && is_language_model)
         text = prompt_for_silence();
     if (message->source == PROMPT_ITEM && is_language_model)
         text = prompt_for_item(text, message->is_joined, view->arena);
-    if (author == reader && !message->is_joined && message->turn->entries->len)
+    if (author == reader && !message->is_joined && message->turn->entries->len && !shortened)
         add_own_entries(view, message->turn);
-    else
+    else if (!reader->prompt || author == reader || message->addressee)
         add(view, (struct entry){.id = message->id,
                                  .role = ROLE_USER,
                                  .agent = author ? author->name : NULL,
@@ -100,8 +120,10 @@ static void add_message(struct view *view, const struct message *message)
                                  .text = text});
     /* A model that is sent its own reply last answers nothing, or refuses. */
     const struct turn *answerer = view->answerer;
-    if (author == reader && !message->is_joined && answerer &&
-        answerer->activation->agent == reader && (is_language_model || reader->model))
+    if (is_prompted_after(view, message))
+        add_prompt(view, message, answerer);
+    else if (author == reader && !message->is_joined && answerer &&
+             answerer->activation->agent == reader && (is_language_model || reader->model))
         add(view,
             (struct entry){.id = message->id, .role = ROLE_USER, .text = prompt_for_next_round()});
 }

@@ -20,6 +20,8 @@ class RunStarted(Event, type="run_started"):
     ceilings: shapes.Ceilings | None = None
     pipeline: shapes.Pipeline
     attachments: list[shapes.Attachment] = many()
+    inputs: Json = None
+    default_task: bool = False
 
 
 class Prompt(Event, type="prompt"):
@@ -165,6 +167,7 @@ class TurnFinished(Event, type="turn_finished"):
     error: str | None = None
     cut_short: bool = False
     began_tool: bool = False
+    exit_status: int | None = None
 
 
 class Output(Event, type="output"):
@@ -181,6 +184,7 @@ class TurnKept(Event, type="turn_kept"):
     after: int
     text: str
     workspace_id: str | None = None
+    exit_status: int | None = None
 
 
 class RoundStarted(Event, type="round_started"):
@@ -202,6 +206,8 @@ class ItemStarted(Event, type="item_started"):
     place: str
     after: int
     text: str
+    is_json: bool = False
+    long_list: shapes.LongList | None = None
 
 
 class Joined(Event, type="joined"):
@@ -281,6 +287,7 @@ class RunResumed(Event, type="run_resumed"):
     rerun: bool = False
     ceilings: shapes.Ceilings | None = None
     pipeline: shapes.Pipeline | None = None
+    inputs: Json = None
 
 
 class RunFinished(Event, type="run_finished"):

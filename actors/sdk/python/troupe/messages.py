@@ -4,7 +4,7 @@ Written by scripts/sync-protocol from common/protocol/. Do not edit.
 """
 
 from . import shapes
-from .codec import Message, always, many
+from .codec import Json, Message, always, many
 
 
 class Welcome(Message, type="welcome"):
@@ -36,6 +36,8 @@ class Submit(Message, type="submit"):
     batch_budgets: list[str] = many()
     fingerprint: str | None = None
     attachments: list[shapes.Attachment] = many()
+    inputs: Json = None
+    default_task: bool = False
 
 
 class Resume(Message, type="resume"):

@@ -178,6 +178,7 @@ class Command(Shape):
     env: list[str] = many()
     idempotent: bool = False
     sandbox: Sandbox | None = None
+    operands_from: int = 0
 
 
 class Tool(Shape):
@@ -226,6 +227,9 @@ class Agent(Shape):
     external: External | None = None
     preset: Preset | None = None
     fallbacks: list[Model] = many()
+    has_templates: bool = False
+    prompt: str | None = None
+    may_fail: bool = False
 
 
 class Step(Shape):
@@ -239,6 +243,16 @@ class Step(Shape):
     label: str | None = None
     yields: OutputKind | None = None
     steps: list[Step] = many()
+    reads_exit: bool = False
+
+
+class Input(Shape):
+    name: str
+    description: str | None = None
+    schema: str | None = None
+    is_file: bool = False
+    default_value: str | None = None
+    is_optional: bool = False
 
 
 class PipelineBudget(Shape):
@@ -262,12 +276,19 @@ class Pipeline(Shape):
     protected: list[str] = many()
     expected_env: list[str] = many()
     secret_env: list[str] = many()
+    inputs: list[Input] = many()
+    task: str | None = None
 
 
 class Posting(Shape):
     worker: str
     name: str
     workspace_id: str
+
+
+class LongList(Shape):
+    message: int
+    field: str
 
 
 class Ceilings(Shape):
@@ -338,6 +359,7 @@ class ResultTurn(Shape):
     input_tokens: int | None = always(None)
     cached_input_tokens: int | None = always(None)
     output_tokens: int | None = always(None)
+    exit: int | None = None
 
 
 class Result(Shape):
@@ -356,6 +378,7 @@ class Result(Shape):
     session_id: str | None = always(None)
     pending: list[ApprovalRow] = always([])
     obstacle: str | None = None
+    inputs: Json = None
 
 
 class RunRow(Shape):

@@ -1,0 +1,10 @@
+/* named_file.h - reads a file that the pipeline file names, such as an agent's instructions. */
+#ifndef ACTORS_LOADER_NAMED_FILE_H
+#define ACTORS_LOADER_NAMED_FILE_H
+#include "actors/loader/loader.h"
+
+/* `path` starts from the directory of `from`, the file in which `node` names it. The file is then
+ * protected like the pipeline file. The result is in the loader's arena; NULL on failure. */
+const struct source *named_file_read(struct loader *loader, const struct source *from,
+                                     const struct node *node, const char *path);
+#endif
