@@ -1,6 +1,7 @@
 /* approvals.c - `troupe approvals`, `approve`, `revise` and `reject`. */
 #include "actors/cli/commands.h"
 
+#include "actors/cli/advice.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
 #include "actors/cli/setup.h"
@@ -68,8 +69,8 @@ static const struct approval_row *find_request(struct client *client, const char
     return NULL;
 }
 
-static int report(struct client *client, const struct approval_row *request,
-                  const struct error *missing_key, struct arena *arena)
+static int report(struct client *client, const struct approval_row *request, const char *warning,
+                  struct arena *arena)
 {
     struct error err;
     const struct msg_result *page =
@@ -77,9 +78,9 @@ static int report(struct client *client, const struct approval_row *request,
     if (!page)
         return complain(EXIT_FAILED, "%s", err.text);
     const struct result *result = page->result;
-    if (result->reason == PAUSE_NO_WORKER && missing_key)
+    if (result->reason == PAUSE_NO_WORKER && warning)
         return complain(EXIT_FAILED, "the answer is recorded, but %s and then `troupe resume %s`",
-                        missing_key->text, result->id);
+                        warning, result->id);
     if (result->pending.count)
         print(stderr, PLAIN, "answered; run %s waits for %zu more\n", result->id,
               result->pending.count);
@@ -106,21 +107,17 @@ static int answer_request(const struct options *options, enum verdict verdict, s
         request ? client_pipeline(client, request->run, arena, &err) : NULL;
     if (!pipeline)
         return complain(EXIT_FAILED, "%s", err.text);
-    if (options->args && answer_check_arguments(pipeline, request, options->args, &err) < 0)
-        return complain(EXIT_USAGE, "--args: %s", err.text);
 
-    /* A worker is offered even if the run has one now, since that one may be about to leave. A run
-     * that ends here needs one only to notify. */
-    struct error missing_key;
-    bool ends_run = request->kind == APPROVAL_REPLY && verdict == VERDICT_REJECT &&
-                    variables_check_commands(pipeline, &err) == 0;
-    bool has_keys = client->on_fleet || variables_check(pipeline, &missing_key) == 0;
+    /* A worker is offered even if the run has one now, since that one may be about to leave. */
+    struct msg reply = {0};
     struct msg_answer answer = {.verdict = verdict, .text = text, .arguments = options->args};
-    if (((has_keys || ends_run) && !client_worker(client, &err)) ||
-        answer_send(client, request, answer, &err) < 0 ||
-        private_worker_release(client->worker, EXIT_POLICY_DETACHED, &err) < 0)
-        return complain(EXIT_FAILED, "%s", err.text);
-    return report(client, request, has_keys ? NULL : &missing_key, arena);
+    if (!client_worker(client, &err) ||
+        answer_send(client, request, answer, &reply, arena, &err) < 0 ||
+        private_worker_release(client->worker, EXIT_POLICY_DETACHED, &err) < 0) {
+        int status = exit_status_of_refusal(&reply);
+        return complain(status, "%s%s", status == EXIT_USAGE ? "--args: " : "", err.text);
+    }
+    return report(client, request, reply.ok.warning, arena);
 }
 
 int cli_approve(const struct options *options, struct arena *arena)

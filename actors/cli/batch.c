@@ -135,18 +135,17 @@ static void keep_result(struct batch *batch, size_t index, const struct msg_resu
         error_set(&batch->first_error, "row %s: %s", input_id, describe_trouble(page, arena));
 }
 
-static bool should_keep_waiting(const struct batch *batch, const struct result *result)
-{
-    return result->status == RUN_SLEEPING ||
-           (result->status == RUN_WAITING && batch->options->wait && !batch->halted);
-}
-
 static answer_handler on_row_answer;
 
 static void ask_for_result(struct open_row *row, int64_t after)
 {
-    struct msg_show show = {
-        .wait = true, .after = after, .notified = true, .brief = !row->batch->options->full};
+    struct msg_show show = {.wait = true,
+                            .after = after,
+                            .notified = true,
+                            .brief = !row->batch->options->full,
+                            .until = UNTIL_NO_WORK,
+                            .past_approvals = row->batch->options->wait && !row->batch->halted,
+                            .each_rest = true};
     client_send(row->batch->client,
                 (struct msg){.type = MSG_SHOW, .run = row->run.text, .show = show}, ALL_PAGES,
                 on_row_answer, row);
@@ -163,7 +162,7 @@ static void on_row_answer(void *context, const struct msg *answer)
         if (batch->interrupted)
             interrupt_row(batch, row);
         ask_for_result(row, 0);
-    } else if (answer->type == MSG_RESULT && should_keep_waiting(batch, answer->result.result)) {
+    } else if (answer->type == MSG_RESULT && !answer->result.reached) {
         ask_for_result(row, answer->result.run_seq);
     } else if (answer->type == MSG_RESULT) {
         g_autoptr(Arena) arena = arena_create();

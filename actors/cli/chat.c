@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "actors/cli/advice.h"
 #include "actors/cli/line_editor.h"
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
@@ -85,9 +86,13 @@ static void follow_until_stopped(struct chat *chat, bool through_sleep)
     struct session *session = &chat->session;
     struct error err;
     chat->interrupt_fd = interrupt_catch();
-    struct follow follow = {session->client,    session->run, session->feed,
-                            chat->interrupt_fd, .asks = true, .ends_at_sleep = !through_sleep,
-                            .show.bare = true};
+    struct follow follow = {
+        session->client,
+        session->run,
+        session->feed,
+        chat->interrupt_fd,
+        .asks = true,
+        .show = {.bare = true, .until = through_sleep ? UNTIL_NO_WORK : UNTIL_TURN}};
     const struct msg_result *page = follow_run(&follow, arena, &err);
     live_end(&session->live);
     session->live.began = false;
@@ -114,9 +119,10 @@ static void ask(struct chat *chat, struct msg request)
 {
     g_autoptr(Arena) arena = arena_create();
     struct error err;
+    struct msg answer = {0};
     request.run = chat->session.run;
-    if (client_ask(chat->session.client, request, &(struct msg){0}, arena, &err) < 0)
-        chat->last_exit = complain(EXIT_FAILED, "%s", err.text);
+    if (client_ask(chat->session.client, request, &answer, arena, &err) < 0)
+        chat->last_exit = complain(exit_status_of_refusal(&answer), "%s", err.text);
     else if (request.type == MSG_CLEAR)
         print(stderr, DIM, "Cleared.\n");
 }

@@ -259,7 +259,7 @@ int cli_check(const struct options *options, struct arena *arena)
     }
     warn_of_ending_models(pipeline, arena);
     /* Not an error: files are often checked where there are no keys. */
-    if (variables_check(pipeline, &err) < 0)
+    if (submission_check_variables(pipeline, &err) < 0)
         print(stderr, DIM, "note: %s\n", err.text);
     return EXIT_DONE;
 }

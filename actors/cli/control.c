@@ -12,15 +12,6 @@
 #define STOP_CHECK_MS 5
 #define PRUNE_AGE_MS_USUAL ((int64_t)30 * 86400 * 1000)
 
-static bool took_effect(enum msg_type order, enum run_status status)
-{
-    if (order == MSG_CANCEL)
-        return status == RUN_CANCELLED;
-    if (order == MSG_CLOSE)
-        return status == RUN_DONE;
-    return status != RUN_DONE && status != RUN_FAILED && status != RUN_CANCELLED;
-}
-
 /* A run with no worker is offered this command's, so that its notification can be sent. */
 static int offer_worker(struct session *session, const struct msg_result *page, struct msg *order,
                         struct error *err)
@@ -33,10 +24,8 @@ static int offer_worker(struct session *session, const struct msg_result *page, 
         return -1;
     /* The messages handled here all have the same single field, so `cancel` stands for any of them.
      */
-    return pipeline->notify && variables_check_commands(pipeline, err) == 0 &&
-                   !(order->cancel.worker = client_worker(session->client, err))
-               ? -1
-               : 0;
+    return pipeline->notify && !(order->cancel.worker = client_worker(session->client, err)) ? -1
+                                                                                             : 0;
 }
 
 /* Returns once the run has stopped, so that a script's next command sees the effect. */
@@ -57,8 +46,7 @@ static int send_control_request(const struct options *options, enum msg_type typ
                                arena, &err)))
         return complain(EXIT_FAILED, "%s", err.text);
     const char *now = describe_status(page->result->status, page->result->reason, arena);
-    if (!took_effect(type, page->result->status))
-        return complain(EXIT_FAILED, "run %s has already ended: it is %s", session.run, now);
+
     print(stderr, PLAIN, "run %s is %s\n", session.run, type == MSG_CLOSE ? "closed" : now);
     return EXIT_DONE;
 }

@@ -73,6 +73,8 @@ struct following {
 static void ask_for_result(struct following *following, int64_t after)
 {
     following->show.wait = true;
+    /* A question, or the patience, can change at any rest. */
+    following->show.each_rest = true;
     following->show.after = after;
     client_send_for(
         following->follow->client,
@@ -148,12 +150,13 @@ static bool should_stay(struct following *following, const struct msg_result *pa
     if (following->interrupted)
         return false;
     update_question(following, page->result);
-    if (status == RUN_SLEEPING) {
-        bool has_failed =
-            follow->has_prompted && page->prompt && page->prompt->finish != FINISH_DONE &&
-            (page->prompt->finish != FINISH_ERROR || !client_carries(follow->client, page));
-        return !page->held_back && !follow->ends_at_sleep && !has_failed;
-    }
+    if (status == RUN_SLEEPING && follow->show.prompt && page->prompt &&
+        page->prompt->finish != FINISH_DONE)
+        /* The command has its bad news. After an error it stays only for the sake of its worker. */
+        return page->prompt->finish == FINISH_ERROR && client_carries(follow->client, page) &&
+               !page->held_back && follow->show.until != UNTIL_TURN;
+    if (status == RUN_SLEEPING)
+        return !page->reached;
     return status == RUN_WAITING && (following->question || follow->patience == PATIENCE_ENDLESS ||
                                      (follow->patience == PATIENCE_WITH_WORKER && page->worker));
 }

@@ -17,9 +17,7 @@ struct follow {
     int interrupt_fd;  /* a signal there interrupts the run; or -1 */
     bool asks;         /* ask for approvals at the terminal, if there is one */
     enum patience patience;
-    bool ends_at_sleep;
-    bool has_prompted; /* it stays for a prompt that has failed only if the run is on its worker */
-    struct msg_show show; /* how much of the result is wanted */
+    struct msg_show show; /* what to wait for, and how much of the result is wanted */
 };
 
 /* Returns the result, in the arena, after the feed has passed on the run's events. */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "actors/cli/advice.h"
 #include "actors/cli/commands.h"
 #include "actors/cli/print.h"
 #include "actors/cli/reference.h"
@@ -105,6 +106,7 @@ static int run_command(const struct cli_command *command, int argc, char **argv)
 int main(int argc, char **argv)
 {
     process_prepare();
+    remedy_set_wording(advice_for);
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

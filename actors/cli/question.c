@@ -5,6 +5,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "actors/cli/advice.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
 #include "actors/client/answer.h"
@@ -87,18 +88,24 @@ const char *question_id(const struct question *question)
     return question->request->id;
 }
 
-static enum question_state send_answer(struct question *question, struct msg_answer answer)
-{
-    struct error err;
-    if (answer_send(question->client, question->request, answer, &err) < 0)
-        complain(0, "%s", err.text);
-    return QUESTION_ANSWERED;
-}
-
 static enum question_state reject_input(struct question *question, const char *why)
 {
     complain(0, "%s", why);
     return enter(question, STAGE_CHOICE);
+}
+
+static enum question_state send_answer(struct question *question, struct msg_answer answer)
+{
+    struct error err;
+    struct msg reply = {0};
+    if (answer_send(question->client, question->request, answer, &reply, question->arena, &err) ==
+        0)
+        return QUESTION_ANSWERED;
+    /* The request is still open. */
+    if (reply.type == MSG_REFUSED && reply.refused.code == REFUSAL_INVALID)
+        return reject_input(question, err.text);
+    complain(0, "%s", err.text);
+    return QUESTION_ANSWERED;
 }
 
 static bool is_word(const char *typed, const char *word)
@@ -127,11 +134,7 @@ static enum question_state choose(struct question *question, const char *typed)
 
 static enum question_state edit(struct question *question, const char *arguments)
 {
-    struct error err;
-    const struct pipeline *pipeline =
-        client_pipeline(question->client, question->request->run, question->arena, &err);
-    if (!pipeline || answer_check_arguments(pipeline, question->request, arguments, &err) < 0)
-        return reject_input(question, err.text);
+
     /* What was pasted may hold more than the terminal echoed. */
     g_autofree char *shown = reveal_json(arguments);
     if (!g_str_equal(shown, arguments)) {

@@ -28,9 +28,7 @@ static int resume_on_worker(struct client *client, const struct run_row *row, st
     g_autoptr(Arena) arena = arena_create();
     const struct pipeline *pipeline = client_pipeline(client, row->id, arena, err);
     bool goes_on = row->reason == PAUSE_NO_WORKER;
-    if (!pipeline || (!client->on_fleet && (goes_on || row->status == RUN_WAITING
-                                                ? variables_check
-                                                : variables_check_commands)(pipeline, err) < 0))
+    if (!pipeline)
         return -1;
     struct msg request = {.type = MSG_RESUME,
                           .run = row->id,
@@ -51,7 +49,7 @@ static int follow_all(struct client *client, const GPtrArray *runs, bool wait, s
                                     NULL,
                                     -1,
                                     .patience = wait ? PATIENCE_ENDLESS : PATIENCE_NONE,
-                                    .show.bare = true};
+                                    .show = {.bare = true, .until = UNTIL_NO_WORK}};
             const struct msg_result *page = follow_run(&follow, arena, err);
             if (!page)
                 return -1;

@@ -1,6 +1,7 @@
 /* run.c - `troupe run`, `fork` and `send`. */
 #include "actors/cli/commands.h"
 
+#include "actors/cli/advice.h"
 #include "actors/cli/input.h"
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
@@ -40,8 +41,7 @@ static int prepare_fork(struct session *session, struct msg_submit *submit)
         options->file ? setup_pipeline(options->file, client->on_fleet ? FOR_FLEET : FOR_PIPELINE,
                                        options, session->arena, &err)
                       : answer.definition.pipeline;
-    if (!submit->pipeline || (!client->on_fleet && variables_check(submit->pipeline, &err) < 0) ||
-        set_option_apply(options->set, submit, session->arena, &err) < 0)
+    if (!submit->pipeline || set_option_apply(options->set, submit, session->arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     return EXIT_DONE;
 }
@@ -66,7 +66,7 @@ int cli_fork(const struct options *options, struct arena *arena)
     return session_conclude(&session);
 }
 
-static int report_refusal(struct session *session, const char *why)
+static int report_refusal(struct session *session, int status, const char *why)
 {
     struct error unused;
     const struct msg_result *page =
@@ -79,7 +79,7 @@ static int report_refusal(struct session *session, const char *why)
         result.output = result.data = NULL;
         print_result_json(&result);
     }
-    return complain(EXIT_FAILED, "%s", why);
+    return complain(status, "%s", why);
 }
 
 int cli_send(const struct options *options, struct arena *arena)
@@ -98,8 +98,9 @@ int cli_send(const struct options *options, struct arena *arena)
     request.prompt.worker = client_worker(session.client, &err);
     if (earlier)
         request.prompt.max_nanousd = options->budget_nanousd;
-    if (client_ask(session.client, request, &(struct msg){0}, arena, &err) < 0)
-        return report_refusal(&session, err.text);
-    session.has_prompted = true;
+    struct msg answer = {0};
+    if (client_ask(session.client, request, &answer, arena, &err) < 0)
+        return report_refusal(&session, exit_status_of_refusal(&answer), err.text);
+    session.prompt = answer.ok.prompt;
     return session_conclude(&session);
 }

@@ -76,8 +76,7 @@ static int reopen_conversation(struct session *session, const struct msg_result 
         return complain(EXIT_FAILED, "run %s is a pipeline, not a conversation", session->run);
     const struct pipeline *pipeline =
         client_pipeline(session->client, session->run, session->arena, &err);
-    if (pipeline && !session->client->on_fleet && variables_check(pipeline, &err) < 0)
-        return complain(EXIT_USAGE, "%s", err.text);
+
     if (!pipeline || !client_worker(session->client, &err))
         return complain(EXIT_FAILED, "%s", err.text);
     return session_show(session, *page);
@@ -126,11 +125,7 @@ int session_resume(struct session *session, const struct msg_result *page)
                                   (page->is_conversation ? FOR_CONVERSATION : FOR_PIPELINE) |
                                       (session->client->on_fleet ? FOR_FLEET : 0),
                                   &options, session->arena, &err);
-    enum run_status status = page->result->status;
-    bool will_call =
-        status != RUN_DONE && status != RUN_CANCELLED && !(status == RUN_WAITING && page->worker);
-    if (!pipeline ||
-        (will_call && !session->client->on_fleet && variables_check(pipeline, &err) < 0))
+    if (!pipeline)
         return complain(EXIT_USAGE, "%s", err.text);
     const char *worker = client_worker(session->client, &err);
     if (!worker)
@@ -224,11 +219,9 @@ void session_leave(struct session *session, const struct msg_result *page)
 static const struct msg_result *with_prompt_outcome(const struct msg_result *page,
                                                     struct arena *arena)
 {
-    static const struct outcome_of_turn closed = {FINISH_ERROR,
-                                                  "the conversation was closed first"};
+
     enum run_status status = page->result->status;
-    const struct outcome_of_turn *outcome =
-        !page->prompt && status == RUN_DONE ? &closed : page->prompt;
+    const struct outcome_of_turn *outcome = page->prompt;
     if (!outcome || outcome->finish == FINISH_DONE ||
         (status != RUN_IDLE && status != RUN_SLEEPING && status != RUN_DONE))
         return page;
@@ -236,6 +229,7 @@ static const struct msg_result *with_prompt_outcome(const struct msg_result *pag
     struct result *result = (struct result *)seen->result;
     seen->last = outcome;
     result->error = outcome->error;
+    result->cause = outcome->cause;
     result->output = result->data = NULL;
     return seen;
 }
@@ -252,15 +246,14 @@ int session_conclude(struct session *session)
                             interrupt_catch(),
                             .asks = true,
                             .patience = options->wait ? PATIENCE_ENDLESS : PATIENCE_NONE,
-                            .ends_at_sleep = options->once,
-                            .has_prompted = session->has_prompted,
-                            .show.bare = session->is_conversation && !options->json};
+                            .show = {.bare = session->is_conversation && !options->json,
+                                     .until = options->once ? UNTIL_TURN : UNTIL_NO_WORK,
+                                     .prompt = session->prompt}};
     const struct msg_result *page = follow_run(&follow, session->arena, &err);
     live_end(&session->live);
     if (!page)
         return complain(EXIT_FAILED, "%s; `troupe resume %s` continues the run", err.text,
                         session->run);
     session_leave(session, page);
-    return report(session,
-                  session->has_prompted ? with_prompt_outcome(page, session->arena) : page);
+    return report(session, session->prompt ? with_prompt_outcome(page, session->arena) : page);
 }

@@ -12,7 +12,8 @@ typedef struct session {
     const char *run;
     struct feed *feed; /* NULL unless it is shown */
     struct live live;
-    bool is_conversation, has_prompted;
+    bool is_conversation;
+    int64_t prompt; /* the id of the one that it has sent, or 0 */
 } Session;
 
 void session_clear(struct session *session);

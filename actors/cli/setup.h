@@ -3,7 +3,6 @@
 #define ACTORS_CLI_SETUP_H
 #include "actors/cli/options.h"
 #include "actors/client/submission.h"
-#include "actors/client/variables.h"
 
 const struct pipeline *setup_pipeline(const char *path, enum purpose purpose,
                                       const struct options *options, struct arena *arena,

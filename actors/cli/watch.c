@@ -72,8 +72,12 @@ int cli_watch(const struct options *options, struct arena *arena)
     struct feed_handlers handlers = {options->json ? print_record_json : print_record_line,
                                      options->json && options->deltas ? print_delta_json : NULL};
     g_autoptr(Feed) feed = feed_open(client, run, MAX(options->from - 1, 0), 0, &handlers, &err);
-    struct follow follow = {client,           run, feed, -1, .patience = PATIENCE_WITH_WORKER,
-                            .show.bare = true};
+    struct follow follow = {client,
+                            run,
+                            feed,
+                            -1,
+                            .patience = PATIENCE_WITH_WORKER,
+                            .show = {.bare = true, .until = UNTIL_NO_WORK}};
     bool watched = feed && client_catch_up(feed, &err) == 0 &&
                    (run ? follow_run(&follow, arena, &err) != NULL
                         : watch_everything(client, feed, &err) == 0);

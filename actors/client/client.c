@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include "actors/client/paging.h"
+#include "actors/client/remedy.h"
 #include "common/base/clock.h"
 #include "common/base/each.h"
 #include "common/base/id.h"
 #include "common/host/settings.h"
+#include "common/pipeline/variables.h"
 #include "common/transport/context.h"
 
 #define WELCOME_TIMEOUT_MS 60000
@@ -34,6 +36,14 @@ static void request_destroy(void *data)
     g_free(request);
 }
 
+/* For just after a worker has been started with this process's environment. */
+static void name_worker_variables(struct client *client)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct variables variables = variables_here(arena);
+    link_set_worker_variables(client->link, &variables);
+}
+
 struct client *client_open(int64_t worker_slots, struct error *err)
 {
     struct client *client = g_new(struct client, 1);
@@ -53,8 +63,11 @@ struct client *client_open(int64_t worker_slots, struct error *err)
     if (client->home && (client->presence_fd = home_lock_peer(client->home, id.text, err)) >= 0 &&
         (!worker_slots || client->on_fleet ||
          (client->worker = private_worker_start(client->home, worker_slots, err))) &&
-        (client->link = link_open(client->uplink, id.text, true, err)))
+        (client->link = link_open(client->uplink, id.text, true, err))) {
+        if (client->worker)
+            name_worker_variables(client);
         return client;
+    }
     client_close(client);
     return NULL;
 }
@@ -167,6 +180,7 @@ int client_receive(struct client *client, struct error *err)
         struct msg msg;
         if (!link_read(client->link, &msg, arena))
             break;
+        remedy_append_all(&msg, arena);
         if (msg.type == MSG_BROKEN)
             return error_set(err, "%s", msg.broken.error);
         client->welcomed = true;
@@ -216,8 +230,9 @@ const char *client_worker(struct client *client, struct error *err)
 {
     if (client->on_fleet)
         return WORKER_FLEET;
-    if (!client->worker)
-        client->worker = private_worker_start(client->home, WORKER_SLOTS_USUAL, err);
+    if (!client->worker &&
+        (client->worker = private_worker_start(client->home, WORKER_SLOTS_USUAL, err)))
+        name_worker_variables(client);
     return client->worker ? client->worker->id.text : NULL;
 }
 

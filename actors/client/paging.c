@@ -7,13 +7,11 @@
 static void advance_show(struct msg_show *show, const struct result *page)
 {
     /* Only the first page waits for the run. */
-    *show =
-        (struct msg_show){.brief = show->brief,
-                          .bare = show->bare,
-                          .outputs = show->outputs + (int64_t)page->outputs.count,
-                          .conversation = show->conversation + (int64_t)page->conversation.count,
-                          .turns = show->turns + (int64_t)page->turns.count,
-                          .pending = show->pending + (int64_t)page->pending.count};
+    show->wait = false;
+    show->outputs += (int64_t)page->outputs.count;
+    show->conversation += (int64_t)page->conversation.count;
+    show->turns += (int64_t)page->turns.count;
+    show->pending += (int64_t)page->pending.count;
 }
 
 bool paging_advance(struct msg *request, const struct msg *page)

@@ -21,6 +21,8 @@ struct submission_options {
 const struct pipeline *submission_load_pipeline(const struct submission_options *options,
                                                 struct arena *arena, struct error *err);
 
+/* The broker's check of a private worker's variables, for when no broker has been asked yet. */
+int submission_check_variables(const struct pipeline *pipeline, struct error *err);
 /* Loads the pipeline, checks that its variables are set, and chooses the workspace. The caller
  * adds the task and the worker. */
 int submission_prepare(const struct submission_options *options, struct msg_submit *submit,

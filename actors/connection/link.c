@@ -35,6 +35,8 @@ struct link {
     int64_t broker_check_ms;
     struct pings pings;
     int64_t last_id;
+    struct arena *variables_arena;
+    const struct variables *worker_variables;
     GHashTable *requests; /* by id */
     GQueue by_age;        /* the same requests, least recently sent first */
 };
@@ -68,6 +70,7 @@ void link_close(struct link *link)
         return;
     socket_close(link->socket);
     g_hash_table_unref(link->requests);
+    arena_destroy(link->variables_arena);
     g_free(link);
 }
 
@@ -84,12 +87,26 @@ static void send_request(struct link *link, struct request *request)
     g_queue_push_tail_link(&link->by_age, &request->link);
 }
 
+void link_set_worker_variables(struct link *link, const struct variables *variables)
+{
+    arena_destroy(link->variables_arena);
+    link->variables_arena = arena_create();
+    link->worker_variables = COPY(link->variables_arena, variables, variables);
+}
+
+static bool can_offer_worker(enum msg_type type)
+{
+    return type == MSG_SUBMIT || type == MSG_RESUME || type == MSG_PROMPT || type == MSG_ANSWER ||
+           type == MSG_INTERRUPT || type == MSG_CANCEL || type == MSG_CLOSE;
+}
+
 int64_t link_request(struct link *link, struct msg msg)
 {
     struct request *request = g_new(struct request, 1);
     *request = (struct request){
         .id = ++link->last_id, .packed = g_string_sized_new(KIB), .link.data = request};
     msg.id = request->id;
+    msg.variables = can_offer_worker(msg.type) ? link->worker_variables : NULL;
     msg_pack(request->packed, &msg);
     g_hash_table_insert(link->requests, &request->id, request);
     send_request(link, request);

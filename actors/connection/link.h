@@ -13,6 +13,10 @@ struct link *link_open(const struct uplink *uplink, const char *id, bool starts_
                        struct error *err);
 void link_close(struct link *link);
 
+/* From now on, each request that can offer a private worker names these as that worker's variables.
+ * They are copied. */
+void link_set_worker_variables(struct link *link, const struct variables *variables);
+
 /* Returns the id that its answer will carry. */
 int64_t link_request(struct link *link, struct msg msg);
 /* Sends a message that gets no answer. It is sent once, and is lost if the broker is away. */

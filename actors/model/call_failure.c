@@ -10,7 +10,7 @@
 #define MESSAGE_SHOWN_BYTES_MAX 600
 #define WORD_SHOWN_BYTES_MAX 64
 
-enum cause {
+enum failure_cause {
     CAUSE_TRANSIENT,
     CAUSE_RATE,
     CAUSE_ABOVE_RATE, /* the one request is larger than the rate limit */
@@ -26,7 +26,7 @@ enum cause {
 
 struct clue {
     const char *text;
-    enum cause cause;
+    enum failure_cause cause;
 };
 
 /* Error codes and types that settle the cause, whatever the HTTP status. */
@@ -167,7 +167,7 @@ static const struct clue *clue_in_message(const char *message)
     return NULL;
 }
 
-static enum cause cause_of_status(int64_t status)
+static enum failure_cause cause_of_status(int64_t status)
 {
     switch (status) {
     case 401:
@@ -211,7 +211,7 @@ static bool blames_the_input(const char *code)
     return g_str_has_prefix(code, "invalid_") || strstr(code, "image");
 }
 
-static enum cause cause_of(int status, const json_t *error, const char *message)
+static enum failure_cause cause_of(int status, const json_t *error, const char *message)
 {
     /* Gateways call their rate limits policies too. */
     if (status != 429 && policy_code(error))
@@ -238,7 +238,8 @@ static enum cause cause_of(int status, const json_t *error, const char *message)
     return blames_the_input(member_text(error, "code")) ? CAUSE_REQUEST : CAUSE_TRANSIENT;
 }
 
-static const char *remedy_for(enum cause cause, const struct model *model, struct arena *arena)
+static const char *remedy_for(enum failure_cause cause, const struct model *model,
+                              struct arena *arena)
 {
     const char *variable = model->provider->api_key_env;
     g_autofree char *url = http_url_for_display(model->provider->base_url);
@@ -279,7 +280,8 @@ static const char *remedy_for(enum cause cause, const struct model *model, struc
     g_assert_not_reached();
 }
 
-static enum attempt_outcome outcome_for(enum cause cause, int status, struct retry_advice advice)
+static enum attempt_outcome outcome_for(enum failure_cause cause, int status,
+                                        struct retry_advice advice)
 {
     if (cause == CAUSE_OVERFLOW)
         return ATTEMPT_OVERFLOW;
@@ -304,7 +306,7 @@ struct attempt failure_reported(const struct model *model, int status, const jso
             advice.after_ms = retry_parse_ms(member_text(detail, "retryDelay"), "s", 1000);
 
     g_autofree char *message = message_of(error);
-    enum cause cause = cause_of(status, error, message);
+    enum failure_cause cause = cause_of(status, error, message);
     enum attempt_outcome outcome = outcome_for(cause, status, advice);
     const char *remedy = remedy_for(cause, model, arena);
     if (status == 404 && strcasestr(message, "max price"))
@@ -335,7 +337,7 @@ struct attempt failure_of_ending(const struct model *model, enum ending ending, 
                        "the model stopped with %s, which is not known to mean a whole reply; look "
                        "that reason up in the provider's documentation",
                        word);
-    enum cause cause = ending == ENDING_CONTEXT ? CAUSE_OVERFLOW : CAUSE_TRANSIENT;
+    enum failure_cause cause = ending == ENDING_CONTEXT ? CAUSE_OVERFLOW : CAUSE_TRANSIENT;
     return failure(model, outcome_for(cause, 0, (struct retry_advice){0}), arena,
                    "the model stopped with %s; %s", word, remedy_for(cause, model, arena));
 }

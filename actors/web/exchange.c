@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/money.h"
 #include "common/base/text.h"
+#include "common/protocol/shape_json.h"
 
 #define BROKER_TIMEOUT_MS 15000
 #define BROKER_SHORT_TIMEOUT_MS 2000
@@ -109,11 +110,24 @@ static void respond_without_broker(struct exchange *exchange, const char *why)
         exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why);
 }
 
-static unsigned status_of_refusal(const struct exchange *exchange, enum refusal code)
+static unsigned status_of_refusal(const struct exchange *exchange,
+                                  const struct msg_refused *refused)
 {
-    if (code == REFUSAL_INVALID)
+    /* What the gateway's own environment lacks is no fault of the request's. */
+    if (refused->cause && refused->cause->kind == CAUSE_MISSING_VARIABLE)
+        return exchange->status_if_refused;
+    if (refused->code == REFUSAL_INVALID)
         return MHD_HTTP_BAD_REQUEST;
-    return code == REFUSAL_CONFLICT ? MHD_HTTP_CONFLICT : exchange->status_if_refused;
+    return refused->code == REFUSAL_CONFLICT ? MHD_HTTP_CONFLICT : exchange->status_if_refused;
+}
+
+static void report_refusal(struct exchange *exchange, const struct msg_refused *refused)
+{
+    json_t *body = shape_to_json(msg_refused_shape(), refused);
+    if (refused->cause && refused->cause->kind == CAUSE_MISSING_VARIABLE)
+        json_object_set_new(body, "error",
+                            json_sprintf("where the gateway runs, %s", refused->error));
+    exchange_json(exchange, status_of_refusal(exchange, refused), body);
 }
 
 static void on_answer(void *context, const struct msg *answer)
@@ -121,8 +135,7 @@ static void on_answer(void *context, const struct msg *answer)
     struct exchange *exchange = context;
     exchange->deadline_ms = 0;
     if (answer->type == MSG_REFUSED)
-        exchange_fail(exchange, status_of_refusal(exchange, answer->refused.code), "%s",
-                      answer->refused.error);
+        report_refusal(exchange, &answer->refused);
     else
         exchange->callback(exchange, answer);
 }

@@ -155,7 +155,10 @@ static void check_workers(struct core *core)
 static void set_refused(struct request *request, const struct error *err)
 {
     request->answer = (struct msg){
-        .type = MSG_REFUSED, .refused = {arena_text(request->arena, err->text), request->code}};
+        .type = MSG_REFUSED,
+        .run = request->run ? request->run->id : NULL,
+        .refused = {arena_text(request->arena, err->text), request->code,
+                    request->cause.kind ? COPY(request->arena, cause, &request->cause) : NULL}};
 }
 
 static void handle(struct core *core, const struct route *route, struct request *request)
@@ -180,7 +183,8 @@ static void handle_once(struct core *core, const struct route *route, struct req
     handle(core, route, request);
     core->origin = 0;
     if (!request->answer.type) {
-        request->answer = (struct msg){MSG_OK, .run = request->run ? request->run->id : NULL};
+        request->answer.type = MSG_OK;
+        request->answer.run = request->run ? request->run->id : NULL;
         if (request->run)
             run_mark_dirty(core, request->run);
     }

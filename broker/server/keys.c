@@ -129,7 +129,7 @@ int keys_revoke(struct keys *keys, const char *name, struct error *err)
 {
     const struct key *key = keys_by_name(keys, name);
     if (!key)
-        return error_set(err, "there is no key called %s; `troupe keys list` shows them", name);
+        return error_set(err, "there is no key called %s", name);
     write_fact(keys->store, FACT_KEY, name, NULL, NULL);
     g_hash_table_remove(keys->by_public, key->fact->public_key);
     g_tree_remove(keys->by_name, name);

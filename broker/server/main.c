@@ -51,8 +51,9 @@ static int configure(struct broker *broker, const char *path, struct error *err)
 /* So that runs can still be looked at and pruned. `err` comes with the reason. */
 static struct server *start_out_of_space(struct broker *broker, struct error *err)
 {
-    error_set(err, "%s; `troupe prune` deletes finished runs to make room", err->text);
     broker->out_of_space = *err;
+    /* This is for the terminal or the log of `troupe broker`. Clients word their own remedy. */
+    error_set(err, "%s; `troupe prune` deletes finished runs to make room", err->text);
     broker->settings.out_of_space = broker->out_of_space.text;
     struct store *store = store_open_full(broker->location, err);
     return store ? server_create(broker->home, store, &broker->settings, err) : NULL;

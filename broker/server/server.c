@@ -274,7 +274,8 @@ static void dispatch_out_of_space(struct server *server, const struct incoming *
         outbox_send(server->outbox, peer,
                     &(struct msg){.type = MSG_BROKEN,
                                   .id = msg->id,
-                                  .broken = {server->settings.out_of_space}});
+                                  .broken = {server->settings.out_of_space,
+                                             &(struct cause){CAUSE_DISK_FULL}}});
     }
     /* A prune takes many requests. */
     if (msg->type == MSG_PRUNE)

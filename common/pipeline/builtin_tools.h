@@ -1,8 +1,12 @@
 /* builtin_tools.h - the names of the built-in tools, and what the broker, the loader and the actors
- * need to know about each. actors/tools/builtin has their schemas and their code. */
+ * need to know about each. actors/tools/builtin has their code. */
 #ifndef COMMON_PIPELINE_BUILTIN_TOOLS_H
 #define COMMON_PIPELINE_BUILTIN_TOOLS_H
 #include "common/protocol/types.h"
+
+#define SHELL_TIMEOUT_S_DEFAULT 120
+#define SHELL_TIMEOUT_S_MAX 3600
+#define CONTEXT_LINES_MAX 20
 
 enum tool_trait {
     TOOL_HARMLESS = 1 << 0,      /* it runs without approval */
@@ -16,6 +20,8 @@ enum tool_trait {
 struct builtin_tool {
     const char *name;
     unsigned traits;
+    const char *description;
+    const char *parameters; /* a JSON Schema */
 };
 
 /* Ends with a row that has no name. */

@@ -15,7 +15,7 @@ const struct shape *msg_shape(void);
 // clang-format off
 SHAPE(preamble, INT(v, REQUIRED) INT(id, OPTIONAL))
 SHAPE(msg, ONE_OF(msg_type, type, REQUIRED) INT(id, OPTIONAL) TEXT(run, OPTIONAL)
-           INT(lease, OPTIONAL))
+           INT(lease, OPTIONAL) STRUCT(variables, variables, OPTIONAL))
 // clang-format on
 
 #define AS_NAME(type, name) #name,

@@ -16,7 +16,7 @@
 /* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
 // clang-format off
 #define MESSAGE_TYPES(BODY, BARE)                                                                  \
-    BARE(MSG_WELCOME, welcome)                  BARE(MSG_OK, ok)                                   \
+    BARE(MSG_WELCOME, welcome)                  BODY(MSG_OK, ok)                                   \
     BODY(MSG_REFUSED, refused)                  BODY(MSG_BROKEN, broken)                           \
     BODY(MSG_SUBMIT, submit)                    BODY(MSG_RESUME, resume)                           \
     BODY(MSG_PROMPT, prompt)                    BODY(MSG_ANSWER, answer)                           \
@@ -61,6 +61,7 @@ struct msg {
     int64_t id; /* of a request, repeated in its answer; 0 otherwise */
     const char *run;
     int64_t lease;
+    const struct variables *variables; /* of the private worker that a request offers */
     union {
         MESSAGE_TYPES(AS_MEMBER, AS_NOTHING)
     };

@@ -20,6 +20,7 @@
     BODY(RECORD_MODEL_CALL, model_call, record_model_call)                                         \
     BODY(RECORD_BUDGET_WARNING, budget_warning, record_budget)                                     \
     BODY(RECORD_BUDGET_EXCEEDED, budget_exceeded, record_budget)                                   \
+    BODY(RECORD_BUDGET_JOINED, budget_joined, record_budget_joined)                                \
     BODY(RECORD_DECISION, decision, decision)                                                      \
     BODY(RECORD_APPROVAL_REQUESTED, approval_requested, record_approval_requested)                 \
     BODY(RECORD_APPROVAL_ANSWERED, approval_answered, record_approval_answered)                    \

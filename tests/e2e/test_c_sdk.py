@@ -224,8 +224,9 @@ def test_zero_is_a_ceiling_and_the_error_says_where_it_came_from(c, troupe, serv
     assert cause in c("start", "x", "0")[1] and not server.requests
 
 
-def test_an_overdrawn_allowance_is_not_taken_for_no_ceiling(c):
-    c.do("builder p", says("a", "x"), "ceiling -0.01")
+@pytest.mark.parametrize("amount", [-0.01, -1])
+def test_an_overdrawn_allowance_is_not_taken_for_no_ceiling(c, amount):
+    c.do("builder p", says("a", "x"), f"ceiling {amount}")
     assert c("build") == (INVALID, "max_usd is negative; pass TROUPE_NO_MAX_USD for no ceiling")
     c.do("builder p", says("a", "x"), "ceiling 0", "build", "start x")
     assert c("wait")["reason"] == "budget"

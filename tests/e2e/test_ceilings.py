@@ -3,6 +3,7 @@
 import pytest
 from gateway import Gateway
 from harness import sh, types_of
+from model_server import Gate, Reply
 from test_budgets import DOLLAR, LONG, SMALL, budget, rows, small
 
 
@@ -34,6 +35,24 @@ def test_a_row_that_waits_comes_under_the_batchs_new_ceiling(troupe, server):
     troupe("approve", row["pending"][0]["id"])
     troupe("resume", row["id"], status=3)
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_rows_that_are_running_come_under_the_batchs_new_ceiling(troupe, server, jobs):
+    """With one job, the second batch has not reached the second row when that makes its call."""
+    gate = Gate()
+    server.script = lambda request: Reply("ok", gate=gate)
+    arguments = ["batch", small(troupe, "ab"), rows(troupe, 2), "--name", "m"]
+    first = troupe.start(*arguments)
+    gate.wait_for_arrivals(2)
+    second = troupe.start(*arguments, "--budget", "0", "--jobs", jobs)
+    first_row = troupe("ps", "--json").json[-1]["id"]
+    events = troupe.start("watch", first_row, "--json").stdout
+    assert any("budget_joined" in line for line in events)
+    gate.open()
+    assert [row["reason"] for row in first.finish(3).lines] == ["budget", "budget"]
+    second.finish(3)
+    assert len(server.requests) == 2
 
 
 @pytest.mark.parametrize("ceiling", [0.01, {"shared": "team"}])

@@ -161,7 +161,8 @@ static void answer(struct client *self, const struct approval_row *request)
 static void resume(struct client *self, const struct result *result)
 {
     bool for_budget = result->reason == PAUSE_BUDGET;
-    if (for_budget && strstr(result->error, "budget set") && chance(self->process.world, 2)) {
+    if (for_budget && result->cause->kind == CAUSE_SHARED_BUDGET &&
+        chance(self->process.world, 2)) {
         top_up_shared(self);
         return;
     }

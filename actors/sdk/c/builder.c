@@ -104,7 +104,7 @@ void troupe_builder_budget(struct troupe_builder *builder, double max_usd, doubl
     if (!isfinite(max_usd) || !isfinite(warn_usd))
         NOTE_MISTAKE(builder, "a budget's amounts must be finite");
     /* A caller's remaining budget can be negative, and that must not be taken for no ceiling. */
-    if (max_usd < 0 && max_usd != -1)
+    if (max_usd < 0)
         NOTE_MISTAKE(builder, "max_usd is negative; pass TROUPE_NO_MAX_USD for no ceiling");
     if (max_usd >= 0 && max_usd != TROUPE_NO_MAX_USD)
         put(builder, budget, "max_usd", json_real(max_usd));

@@ -8,12 +8,10 @@
 #include "actors/kinds/agent/step_view.h"
 #include "actors/runtime/child/capture.h"
 #include "actors/sdk/c/step.h"
-#include "actors/tools/offers.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
 #include "common/pipeline/gate.h"
 #include "common/protocol/shape_json.h"
-#include "common/schema/schema.h"
 
 static const char *redact(struct lease *lease, const char *text)
 {
@@ -123,19 +121,15 @@ static char *category(void *context, const struct action *action)
     return describe(turn, turn->agent->action_category, action);
 }
 
-static const struct turn_end *check_answer(struct lease *lease, const struct turn_end *end)
+/* The answer may be a model's, with a fence or prose around the JSON. The broker checks what is
+ * left. */
+static const struct turn_end *unwrap_answer(struct lease *lease, const struct turn_end *end)
 {
     if (!end || end->finish != FINISH_DONE || !lease->agent->output_schema)
         return end;
-    struct error err;
     const char *bare;
-    g_autoptr(Schema) schema = compile_schema_text(lease->agent->output_schema, &err);
-    g_autoptr(json_t) value =
-        schema ? parse_model_json(end->text, &bare, lease->arena, &err) : NULL;
-    if (value && schema_validate(schema, value, &err) == 0)
-        return lease_success(lease, bare);
-    return lease_failure(lease, FINISH_ERROR, end->text,
-                         "its answer does not follow its output_schema: %s", err.text);
+    g_autoptr(json_t) value = parse_model_json(end->text, &bare, lease->arena, &(struct error){0});
+    return value ? lease_success(lease, bare) : end;
 }
 
 const struct turn_end *sdk_take_turn(struct lease *lease, const struct troupe_agent *agent,
@@ -149,5 +143,5 @@ const struct turn_end *sdk_take_turn(struct lease *lease, const struct troupe_ag
     const struct turn_end *end =
         loop_run(lease, &(struct agent_ops){&turn, decide, execute, signature, category});
     heartbeat_thread_destroy(turn.heartbeat_thread);
-    return check_answer(lease, end);
+    return unwrap_answer(lease, end);
 }

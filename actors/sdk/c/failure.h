@@ -2,6 +2,7 @@
  * `out`. */
 #ifndef ACTORS_SDK_C_FAILURE_H
 #define ACTORS_SDK_C_FAILURE_H
+#include "actors/client/remedy.h"
 #include "actors/sdk/c/troupe.h"
 #include "common/base/error.h"
 
@@ -12,4 +13,8 @@ int failure_pass_on(struct troupe_error *out, const struct error *cause);
 
 /* 0 for UTF-8 that fits a message. */
 int failure_check_text(struct troupe_error *out, const char *what, const char *text);
+/* For an error of the broker's, which has that code. */
+int failure_of_refusal(struct troupe_error *out, enum refusal code, const char *error);
+/* Names the library's own functions. */
+remedy_wording failure_remedy;
 #endif

@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include "actors/client/answer.h"
-#include "actors/client/variables.h"
 #include "actors/client/workspace.h"
 #include "actors/sdk/c/failure.h"
 #include "actors/sdk/c/pipeline.h"
@@ -17,6 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, troupe_run_destroy)
 static struct troupe_run *create(struct troupe_error *err)
 {
     struct error cause;
+    remedy_set_wording(failure_remedy);
     struct client *client = client_open(0, &cause);
     if (!client) {
         failure_pass_on(err, &cause);
@@ -45,20 +45,18 @@ const char *troupe_run_id(const struct troupe_run *run)
 int sdk_run_ask(struct troupe_run *run, struct msg request, struct msg *answer, struct arena *arena,
                 struct troupe_error *err)
 {
-    static const enum troupe_code codes[] = {[REFUSAL_OTHER] = TROUPE_ERROR_FAILED,
-                                             [REFUSAL_BUDGET] = TROUPE_ERROR_BUDGET_EXCEEDED,
-                                             [REFUSAL_IN_FLIGHT] = TROUPE_ERROR_TURN_IN_FLIGHT,
-                                             [REFUSAL_CLOSED] = TROUPE_ERROR_CLOSED,
-                                             [REFUSAL_INVALID] = TROUPE_ERROR_INVALID,
-                                             [REFUSAL_CONFLICT] = TROUPE_ERROR_FAILED};
+
     struct error cause;
     request.run = request.run ? request.run : run->id.text;
     *answer = (struct msg){0};
-    if (client_ask(run->client, request, answer, arena, &cause) == 0)
-        return 0;
-    return failure_set(err,
-                       codes[answer->type == MSG_REFUSED ? answer->refused.code : REFUSAL_OTHER],
-                       "%s", cause.text);
+    int status = client_ask(run->client, request, answer, arena, &cause);
+    struct msg_refused refused =
+        answer->type == MSG_REFUSED ? answer->refused : (struct msg_refused){0};
+    const struct cause *why = answer->type == MSG_OK ? answer->ok.cause : refused.cause;
+    /* The next worker gets the environment as it is by then. */
+    if (why && why->kind == CAUSE_MISSING_VARIABLE)
+        g_clear_pointer(&run->client->worker, private_worker_end);
+    return status < 0 ? failure_of_refusal(err, refused.code, cause.text) : 0;
 }
 
 int sdk_run_order(struct troupe_run *run, struct msg request, struct troupe_error *err)
@@ -74,10 +72,7 @@ const char *sdk_run_worker(struct troupe_run *run, struct troupe_error *err)
     /* A handle can outlive its worker, by a kill or `troupe stop`. */
     if (client->worker && poll(&(struct pollfd){client->worker->fd, POLLIN}, 1, 0) > 0)
         g_clear_pointer(&client->worker, private_worker_end);
-    if (!client->on_fleet && !client->worker && variables_check(run->pipeline, &cause) < 0) {
-        failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
-        return NULL;
-    }
+
     const char *worker = client_worker(client, &cause);
     if (!worker)
         failure_pass_on(err, &cause);
@@ -269,16 +264,35 @@ int troupe_run_subscribe(struct troupe_run *run, troupe_event_handler *handler, 
     return sdk_run_listen(run, &run->subscriber, (struct listener){handler, context}, false, err);
 }
 
-const struct msg_result *sdk_run_await_rest(struct troupe_run *run, int64_t after,
-                                            struct arena *arena, struct troupe_error *err)
+const struct msg_result *sdk_run_await(struct troupe_run *run, struct msg_show show,
+                                       struct arena *arena, struct troupe_error *err)
 {
-    struct error cause;
-    struct msg_show show = {.wait = true, .after = after, .notified = true, .bare = true};
-    const struct msg_result *page =
-        client_await_result(run->client, run->feed, run->id.text, show, arena, &cause);
-    if (!page)
-        failure_pass_on(err, &cause);
-    return page;
+    struct msg_show wait = show;
+    wait.wait = wait.notified = wait.bare = true;
+    for (;;) {
+        g_autoptr(Arena) scratch = arena_create();
+        struct error cause;
+        const struct msg_result *rest =
+            client_await_result(run->client, run->feed, run->id.text, wait, scratch, &cause);
+        const struct msg_result *page =
+            rest ? client_result(run->client, run->id.text, show, scratch, &cause) : NULL;
+        if (!page) {
+            failure_pass_on(err, &cause);
+            return NULL;
+        }
+        /* A handler, or someone else, may have set it going again meanwhile. */
+        if (page->run_seq == rest->run_seq)
+            return COPY(arena, msg_result, page);
+    }
+}
+
+static struct troupe_result *result_of(const struct troupe_run *run, const struct msg_result *page,
+                                       struct arena *arena)
+{
+    struct result result = *page->result;
+    if (result.reason == PAUSE_BUDGET && result.error && !page->max_nanousd.value)
+        result.error = sdk_run_explain(run, result.error, arena);
+    return sdk_result_create(&result);
 }
 
 struct troupe_result *troupe_run_result(struct troupe_run *run, struct troupe_error *err)
@@ -287,34 +301,17 @@ struct troupe_result *troupe_run_result(struct troupe_run *run, struct troupe_er
     g_autoptr(Arena) arena = arena_create();
     const struct msg_result *page =
         client_result(run->client, run->id.text, (struct msg_show){0}, arena, &cause);
-    if (!page) {
+    if (!page)
         failure_pass_on(err, &cause);
-        return NULL;
-    }
-    struct result result = *page->result;
-    if (result.reason == PAUSE_BUDGET && result.error && !page->max_nanousd.value)
-        result.error = sdk_run_explain(run, result.error, arena);
-    return sdk_result_create(&result);
+    return page ? result_of(run, page, arena) : NULL;
 }
 
 struct troupe_result *troupe_run_wait(struct troupe_run *run, struct troupe_error *err)
 {
-    for (int64_t after = 0;;) {
-        g_autoptr(Arena) arena = arena_create();
-        const struct msg_result *page = sdk_run_await_rest(run, after, arena, err);
-        if (!page)
-            return NULL;
-        after = page->run_seq;
-        if (page->result->status == RUN_SLEEPING && !page->held_back)
-            continue;
-        /* A handler, or someone else, may have responded meanwhile. */
-        struct troupe_result *result = troupe_run_result(run, err);
-        enum troupe_status status = result ? troupe_result_status(result) : TROUPE_FAILED;
-        if (status != TROUPE_QUEUED && status != TROUPE_RUNNING &&
-            (status != TROUPE_SLEEPING || page->held_back))
-            return result;
-        troupe_result_destroy(result);
-    }
+    g_autoptr(Arena) arena = arena_create();
+    const struct msg_result *page =
+        sdk_run_await(run, (struct msg_show){.until = UNTIL_NO_WORK}, arena, err);
+    return page ? result_of(run, page, arena) : NULL;
 }
 
 static int check_response(struct troupe_response response, struct troupe_error *err)
@@ -337,27 +334,14 @@ int troupe_run_respond(struct troupe_run *run, const char *request_id,
     if (failure_check_text(err, "the request's id", request_id) < 0 ||
         check_response(response, err) < 0)
         return -1;
-    struct error cause;
     g_autoptr(Arena) arena = arena_create();
-    const struct msg_result *page =
-        client_result(run->client, run->id.text, (struct msg_show){.bare = true}, arena, &cause);
-    if (!page)
-        return failure_pass_on(err, &cause);
-    EACH (request, page->result->pending) {
-        if (!g_str_equal(request->id, request_id))
-            continue;
-        if (response.arguments &&
-            answer_check_arguments(run->pipeline, request, response.arguments, &cause) < 0)
-            return failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
-        /* With no worker to be had here, the answer stands and the run is left to be resumed. */
-        sdk_run_worker(run, NULL);
-        struct msg_answer answer = {.verdict = verdicts[response.verdict],
-                                    .text = response.text,
-                                    .arguments = response.arguments};
-        return sdk_run_order(run, answer_message(run->client, request, answer, arena), err);
-    }
-    return failure_set(err, TROUPE_ERROR_FAILED, "run %s has no request %s that is still open",
-                       run->id.text, request_id);
+    /* With no worker to be had here, the answer stands and the run is left to be resumed. */
+    sdk_run_worker(run, NULL);
+    struct approval_row request = {request_id, run->id.text};
+    struct msg_answer answer = {.verdict = verdicts[response.verdict],
+                                .text = response.text,
+                                .arguments = response.arguments};
+    return sdk_run_order(run, answer_message(run->client, &request, answer, arena), err);
 }
 
 int troupe_run_resume(struct troupe_run *run, const struct troupe_options *options, bool rerun,

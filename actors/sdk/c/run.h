@@ -29,17 +29,17 @@ int sdk_run_ask(struct troupe_run *run, struct msg request, struct msg *answer, 
                 struct troupe_error *err);
 /* The same, when there is nothing to read in the answer. */
 int sdk_run_order(struct troupe_run *run, struct msg request, struct troupe_error *err);
-/* The worker to offer it. Fails if that would lack a key. */
+/* The worker to offer it. */
 const char *sdk_run_worker(struct troupe_run *run, struct troupe_error *err);
 
 /* Sets one of the run's two listeners. The first starts the events, from now or from the start. */
 int sdk_run_listen(struct troupe_run *run, struct listener *place, struct listener listener,
                    bool from_now, struct troupe_error *err);
 
-/* Its bare result, in the arena, once it is at rest past that run_seq and its events have been
+/* Its result, in the arena, once it has reached what `show` asks for and its events have been
  * passed on. */
-const struct msg_result *sdk_run_await_rest(struct troupe_run *run, int64_t after,
-                                            struct arena *arena, struct troupe_error *err);
+const struct msg_result *sdk_run_await(struct troupe_run *run, struct msg_show show,
+                                       struct arena *arena, struct troupe_error *err);
 
 /* A program that zero-initialises its options has set a ceiling of zero without meaning to. For a
  * handle that was given one, this adds that cause to the message, in the arena. */

@@ -24,7 +24,7 @@ enum troupe_code {
     TROUPE_ERROR_INVALID, /* the pipeline, or an argument */
     TROUPE_ERROR_BUDGET_EXCEEDED,
     TROUPE_ERROR_TURN_IN_FLIGHT,
-    TROUPE_ERROR_CLOSED,
+    TROUPE_ERROR_CLOSED, /* the run or the conversation has ended */
     TROUPE_ERROR_HALTED, /* your agent must let go of its turn */
 };
 
@@ -53,8 +53,8 @@ struct troupe_pipeline *troupe_builder_build(const struct troupe_builder *builde
 
 /* "provider/model", for the participants that name none. */
 void troupe_builder_model(struct troupe_builder *builder, const char *model);
-/* To leave one out, pass TROUPE_NO_MAX_USD or -1, a negative warn_usd, or a NULL name. Any other
- * negative max_usd is a mistake. */
+/* To leave one out, pass TROUPE_NO_MAX_USD, a negative warn_usd, or a NULL name. A negative max_usd
+ * is a mistake. */
 void troupe_builder_budget(struct troupe_builder *builder, double max_usd, double warn_usd,
                            const char *shared);
 /* Any top-level key of the file, such as "providers" or "tools". */

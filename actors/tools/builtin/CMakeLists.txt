@@ -1,1 +1,1 @@
-troupe_library(builtin USES sandbox)
+troupe_library(builtin USES pipeline sandbox)

@@ -2,10 +2,7 @@
 #ifndef ACTORS_TOOLS_BUILTIN_IMPLEMENTATIONS_H
 #define ACTORS_TOOLS_BUILTIN_IMPLEMENTATIONS_H
 #include "actors/tools/builtin/builtin.h"
-
-#define SHELL_TIMEOUT_S_DEFAULT 120
-#define SHELL_TIMEOUT_S_MAX 3600
-#define CONTEXT_LINES_MAX 20
+#include "common/pipeline/builtin_tools.h"
 
 /* Leaves room in a result for a note on how to go on. */
 #define BODY_BYTES_MAX (TOOL_OUTPUT_BYTES_MAX - KIB)

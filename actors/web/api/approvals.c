@@ -1,9 +1,6 @@
 /* approvals.c - the requests that wait for a person, and answering one. */
 #include "actors/web/api/api.h"
 
-#include "actors/client/answer.h"
-#include "actors/client/variables.h"
-
 json_t *api_approval_json(const struct exchange *exchange, const struct approval_row *request)
 {
     json_t *value = shape_to_json(approval_row_shape(), request);
@@ -47,7 +44,8 @@ void api_list_approvals(struct exchange *exchange)
 struct inquiry {
     const struct approval_row *request; /* only its head */
     struct msg_answer answer;
-    const char *warning;
+    const char *warning; /* why the run has no worker */
+    const struct cause *cause;
 };
 
 static void ask_for_request(struct exchange *exchange, bool even_closed,
@@ -143,41 +141,42 @@ static void on_run_after(struct exchange *exchange, const struct msg *answer)
 {
     const struct inquiry *inquiry = exchange->state;
     const struct result *result = answer->result.result;
-    exchange_json(exchange, MHD_HTTP_OK,
-                  json_pack("{ss ss ss?}", "run", result->id, "status",
-                            run_status_names[result->status], "warning",
-                            result->reason == PAUSE_NO_WORKER ? inquiry->warning : NULL));
+    const char *warning =
+        result->reason == PAUSE_NO_WORKER && inquiry->warning
+            ? arena_printf(
+                  exchange->arena,
+                  "the answer is recorded, but the run is paused: where the gateway runs, %s",
+                  inquiry->warning)
+            : NULL;
+    exchange_json(
+        exchange, MHD_HTTP_OK,
+        json_pack("{ss ss ss? so*}", "run", result->id, "status", run_status_names[result->status],
+                  "warning", warning, "cause",
+                  warning && inquiry->cause ? shape_to_json(cause_shape(), inquiry->cause) : NULL));
 }
 
-static void on_answered(struct exchange *exchange, UNUSED const struct msg *answer)
+static void on_answered(struct exchange *exchange, const struct msg *answer)
 {
-    const struct inquiry *inquiry = exchange->state;
+    struct inquiry *inquiry = exchange->state;
+    if (answer->ok.warning)
+        inquiry->warning = arena_text(exchange->arena, answer->ok.warning);
+    inquiry->cause = COPY(exchange->arena, cause, answer->ok.cause);
     exchange_ask(exchange,
                  (struct msg){.type = MSG_SHOW, .run = inquiry->request->run, .show.bare = true},
                  MHD_HTTP_NOT_FOUND, on_run_after);
 }
 
-/* As in the CLI, an answer stands even when the gateway lacks a key that the run goes on to need.
- */
+/* An answer stands even when the gateway has no worker to offer. */
 static void on_definition(struct exchange *exchange, const struct msg *recalled)
 {
     struct inquiry *inquiry = exchange->state;
     const struct approval_row *request = inquiry->request;
-    const struct pipeline *pipeline = recalled->definition.pipeline;
+
     struct msg_answer answer = inquiry->answer;
     struct error err;
-    if (answer.arguments && answer_check_arguments(pipeline, request, answer.arguments, &err) < 0) {
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "arguments: %s", err.text);
-        return;
-    }
-    bool on_fleet = recalled->definition.on_fleet || exchange->gateway->client->uplink->to_fleet;
-    bool ends_run = request->kind == APPROVAL_REPLY && answer.verdict == VERDICT_REJECT;
-    if (on_fleet || (ends_run ? variables_check_commands : variables_check)(pipeline, &err) == 0)
-        answer.worker = gateway_worker(exchange->gateway, on_fleet, &err);
+    answer.worker = gateway_worker(exchange->gateway, recalled->definition.on_fleet, &err);
     if (!answer.worker)
-        inquiry->warning = arena_printf(
-            exchange->arena,
-            "the answer is recorded, but the run is paused: where the gateway runs, %s", err.text);
+        inquiry->warning = arena_text(exchange->arena, err.text);
     exchange_ask(exchange, (struct msg){.type = MSG_ANSWER, .run = request->run, .answer = answer},
                  MHD_HTTP_CONFLICT, on_answered);
 }

@@ -1,16 +1,9 @@
 /* control.c - interrupting, resuming and cancelling a run. */
 #include "actors/web/api/api.h"
 
-#include "actors/client/variables.h"
-
 static void on_done(struct exchange *exchange, UNUSED const struct msg *answer)
 {
     api_respond_with_run(exchange, exchange->operand, MHD_HTTP_ACCEPTED);
-}
-
-static bool is_on_fleet(const struct exchange *exchange, const struct msg_definition *definition)
-{
-    return definition->on_fleet || exchange->gateway->client->uplink->to_fleet;
 }
 
 /* A run with no worker is lent one, so that it can notify of this. */
@@ -20,8 +13,7 @@ static void stop(struct exchange *exchange, const struct msg *answer)
     struct msg *order = exchange->state;
     struct error unused;
     /* Both orders have just this field. */
-    if (definition->pipeline->notify &&
-        variables_check_commands(definition->pipeline, &unused) == 0)
+    if (definition->pipeline->notify)
         order->cancel.worker = gateway_worker(exchange->gateway, definition->on_fleet, &unused);
     exchange_ask(exchange, *order, MHD_HTTP_CONFLICT, on_done);
 }
@@ -31,35 +23,18 @@ static void resume(struct exchange *exchange, const struct msg *answer)
     const struct msg_definition *definition = &answer->definition;
     struct msg *order = exchange->state;
     struct error err;
-    if (!is_on_fleet(exchange, definition) && variables_check(definition->pipeline, &err) < 0)
-        exchange_fail(exchange, MHD_HTTP_CONFLICT, "where the gateway runs, %s", err.text);
-    else if (!(order->resume.worker =
-                   gateway_worker(exchange->gateway, definition->on_fleet, &err)))
+    if (!(order->resume.worker = gateway_worker(exchange->gateway, definition->on_fleet, &err)))
         exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
     else
         exchange_ask(exchange, *order, MHD_HTTP_CONFLICT, on_done);
-}
-
-static void on_result(struct exchange *exchange, const struct msg *answer)
-{
-    const struct msg *order = exchange->state;
-    enum run_status status = answer->result.result->status;
-    bool resumes = order->type == MSG_RESUME;
-    if (status == RUN_DONE || (status == RUN_CANCELLED && order->type != MSG_CANCEL) ||
-        (status == RUN_FAILED && order->type == MSG_INTERRUPT))
-        exchange_fail(exchange, MHD_HTTP_CONFLICT, "run %s has already ended: it is %s", order->run,
-                      run_status_names[status]);
-    else
-        exchange_ask(exchange, (struct msg){.type = MSG_RECALL, .run = order->run},
-                     MHD_HTTP_NOT_FOUND, resumes ? resume : stop);
 }
 
 static void give_order(struct exchange *exchange, struct msg order)
 {
     order.run = exchange->operand;
     exchange->state = arena_bytes(exchange->arena, &order, sizeof order);
-    exchange_ask(exchange, (struct msg){.type = MSG_SHOW, .run = order.run, .show.bare = true},
-                 MHD_HTTP_NOT_FOUND, on_result);
+    exchange_ask(exchange, (struct msg){.type = MSG_RECALL, .run = order.run}, MHD_HTTP_NOT_FOUND,
+                 order.type == MSG_RESUME ? resume : stop);
 }
 
 void api_interrupt(struct exchange *exchange)

@@ -15,9 +15,9 @@
 static void emit_stopped(struct core *core, struct run *run, struct record_run_stopping how)
 {
     if (how.status == RUN_PAUSED) {
-        core_emit(
-            core, run,
-            (struct record){.type = RECORD_RUN_PAUSED, .run_paused = {how.reason, how.error}});
+        core_emit(core, run,
+                  (struct record){.type = RECORD_RUN_PAUSED,
+                                  .run_paused = {how.reason, how.error, how.cause}});
         return;
     }
     if (how.status != RUN_FAILED)
@@ -26,7 +26,7 @@ static void emit_stopped(struct core *core, struct run *run, struct record_run_s
         core, run,
         (struct record){.type = RECORD_RUN_FINISHED,
                         .run_finished = {how.status, how.error, tally_cost(&run->account.tally),
-                                         run->account.tally.unconfirmed_nanousd}});
+                                         run->account.tally.unconfirmed_nanousd, how.cause}});
 }
 
 /* Whether the branches beside a failed or blocked one have done all that the run waits for.
@@ -47,6 +47,7 @@ static struct record_run_stopping conclude(const struct walk_context *context,
                                            const struct record_run_stopping *asked)
 {
     const char *trouble = context->trouble.text;
+    const struct cause *cause = context->cause.kind ? &context->cause : NULL;
     const char *unknown = context->reason == PAUSE_OUTCOME_UNKNOWN ? trouble : NULL;
     /* A run that finished just as it was asked to pause has finished all the same. */
     if (state == FLOW_DONE)
@@ -54,12 +55,12 @@ static struct record_run_stopping conclude(const struct walk_context *context,
     if (asked && asked->status != RUN_PAUSED)
         return *asked;
     if ((state & FLOW_FAILED) && have_others_finished(state))
-        return (struct record_run_stopping){RUN_FAILED, .error = trouble};
+        return (struct record_run_stopping){RUN_FAILED, .error = trouble, .cause = cause};
     if (asked)
         return (struct record_run_stopping){RUN_PAUSED, asked->reason,
-                                            asked->error ? asked->error : unknown};
+                                            asked->error ? asked->error : unknown, asked->cause};
     if ((state & FLOW_BLOCKED) && have_others_finished(state))
-        return (struct record_run_stopping){RUN_PAUSED, context->reason, trouble};
+        return (struct record_run_stopping){RUN_PAUSED, context->reason, trouble, cause};
     bool will_wake = state & (FLOW_AWAITS_JOB | FLOW_AWAITS_WAKEUP | FLOW_REPEATS);
     if (!context->has_worker &&
         ((state & FLOW_BUSY) || (will_wake && !context->run->lifecycle.held_back)))
@@ -99,9 +100,10 @@ static void advance(struct core *core, struct run *run, const struct record_run_
     struct record_run_stopping how = conclude(&context, state, asked);
     if (!how.status) {
         if ((state & FLOW_FAILED) && !run->lifecycle.failure)
-            core_emit(
-                core, run,
-                (struct record){.type = RECORD_RUN_FAILING, .run_failing = {context.trouble.text}});
+            core_emit(core, run,
+                      (struct record){.type = RECORD_RUN_FAILING,
+                                      .run_failing = {context.trouble.text,
+                                                      context.cause.kind ? &context.cause : NULL}});
         if (run_status(run) == RUN_WAITING || run_status(run) == RUN_SLEEPING)
             actor_pool_cool_down(core, run);
         return;

@@ -32,7 +32,8 @@ static walker walk_step;
 
 static enum flow_state fail(struct walk *walk, const struct step *step, const struct error *why)
 {
-    return walk_note_trouble(walk->context, PAUSE_NONE, step_kind_names[step->kind], why->text);
+    return walk_note_trouble(walk->context, PAUSE_NONE, step_kind_names[step->kind], why->text,
+                             NULL);
 }
 
 static void emit(struct walk *walk, struct record record)
@@ -205,7 +206,7 @@ static enum flow_state walk_repeat(struct walk *walk, const struct step *step,
 
 /* NULL, with the reason, if the route has no case for the value. */
 static const struct step *choose_case(const struct step *step, const struct message *conversation,
-                                      struct error *why)
+                                      struct cause *cause, struct error *why)
 {
     g_autoptr(json_t) value = field_of(step, conversation, why);
     const struct step *otherwise = NULL;
@@ -216,10 +217,9 @@ static const struct step *choose_case(const struct step *step, const struct mess
     }
     if (value) {
         g_autoptr(Arena) arena = arena_create();
-        error_set(why,
-                  "the %s of %s is \"%s\", which has no case; add a last one or a default, and "
-                  "resume with --reload",
+        error_set(why, "the %s of %s is \"%s\", which has no case; add a last one or a default",
                   step->field, step->agent, field_text(value, arena));
+        cause->kind = CAUSE_NO_CASE;
     }
     return otherwise;
 }
@@ -230,9 +230,11 @@ static enum flow_state walk_route(struct walk *walk, const struct step *step,
     const struct node_state *node = run_node(walk->run, walk->path->str);
     if (!node->decided) {
         struct error why;
-        const struct step *chosen = choose_case(step, *conversation, &why);
+        struct cause cause = {0};
+        const struct step *chosen = choose_case(step, *conversation, &cause, &why);
         if (!chosen)
-            return fail(walk, step, &why);
+            return walk_note_trouble(walk->context, PAUSE_NONE, step_kind_names[step->kind],
+                                     why.text, cause.kind ? &cause : NULL);
         emit(walk, (struct record){.type = RECORD_ROUTE_TAKEN,
                                    .route_taken = {walk->path->str, chosen->label}});
     }

@@ -41,13 +41,13 @@ void turns_finish(struct core *core, struct turn *turn, int64_t report,
 static enum flow_state fail(struct walk_context *context, const struct activation *activation,
                             const char *cause)
 {
-    return walk_note_trouble(context, PAUSE_NONE, activation->agent->name, cause);
+    return walk_note_trouble(context, PAUSE_NONE, activation->agent->name, cause, NULL);
 }
 
 static enum flow_state block(struct walk_context *context, const struct activation *activation,
-                             enum pause_reason reason, const char *cause)
+                             enum pause_reason reason, const char *why, const struct cause *cause)
 {
-    return walk_note_trouble(context, reason, activation->agent->name, cause);
+    return walk_note_trouble(context, reason, activation->agent->name, why, cause);
 }
 
 /* Fails the turn. Returns FLOW_DONE if the participant outlives that. */
@@ -84,8 +84,8 @@ static enum flow_state find_actor(struct walk_context *context, struct activatio
         const struct budget_view *spent = budget_views_too_small(&views, 0);
         struct error why;
         if (spent) {
-            budgets_refuse(core, activation, spent, 0, &why);
-            return block(context, activation, PAUSE_BUDGET, why.text);
+            struct cause cause = budgets_refuse(core, activation, spent, 0, &why);
+            return block(context, activation, PAUSE_BUDGET, why.text, &cause);
         }
     }
     struct error fault;
@@ -111,7 +111,8 @@ static enum flow_state answer_prompt(struct walk_context *context, struct activa
 {
     const struct record_turn_halted *halt = activation->trouble.halt;
     if (activation->trouble.failure)
-        return fail(context, activation, activation->trouble.failure);
+        return walk_note_trouble(context, PAUSE_NONE, activation->agent->name,
+                                 activation->trouble.failure, activation->trouble.failure_cause);
     if (activation_held_lease(activation)) {
         if (halt || admission_has_sent_actor_away(activation))
             turns_halt(context->core, activation);
@@ -122,10 +123,11 @@ static enum flow_state answer_prompt(struct walk_context *context, struct activa
     if (kind_of(activation->agent)->runs_own_tools)
         approvals_void(context->core, context->run, activation);
     if (halt && pauses_run(activation))
-        return block(context, activation, PAUSE_BUDGET, halt->error);
+        return block(context, activation, PAUSE_BUDGET, halt->error, halt->cause);
     if (halt) {
-        turns_finish(context->core, activation->turn, 0,
-                     (struct record_turn_finished){halt->finish, "", halt->error});
+        turns_finish(
+            context->core, activation->turn, 0,
+            (struct record_turn_finished){halt->finish, "", halt->error, .cause = halt->cause});
         return FLOW_DONE;
     }
     if (activation_has_unknown_outcome(activation))
@@ -134,7 +136,8 @@ static enum flow_state answer_prompt(struct walk_context *context, struct activa
                          ? "it was started and not seen to end with a "
                            "usable reply, so it may have had effects"
                          : "its command was stopped, or succeeded with no "
-                           "usable reply, so it may have had effects");
+                           "usable reply, so it may have had effects",
+                     NULL);
     return activation->pending_approvals ? FLOW_AWAITS_PERSON : find_actor(context, activation);
 }
 

@@ -41,10 +41,11 @@ struct walk_context {
     enum flow_state trouble_state;
     enum pause_reason reason;
     struct error trouble;
+    struct cause cause;
 };
 
 /* Notes why a step cannot go on, and returns its state: FLOW_BLOCKED, or with PAUSE_NONE as the
- * reason FLOW_FAILED. */
+ * reason FLOW_FAILED. The cause may be NULL, and what it points to must outlast the walk. */
 enum flow_state walk_note_trouble(struct walk_context *context, enum pause_reason reason,
-                                  const char *who, const char *cause);
+                                  const char *who, const char *why, const struct cause *cause);
 #endif

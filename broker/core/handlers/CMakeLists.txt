@@ -1,1 +1,1 @@
-troupe_library(core_handlers USES core_flow)
+troupe_library(core_handlers USES core_flow schema)

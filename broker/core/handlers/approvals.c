@@ -5,7 +5,10 @@
 #include "broker/core/flow/advance.h"
 #include "broker/core/flow/approval_requests.h"
 #include "broker/core/handlers/run_workers.h"
+#include "common/base/each.h"
 #include "common/base/text.h"
+#include "common/pipeline/builtin_tools.h"
+#include "common/schema/from_text.h"
 
 #define BY_BYTES_MAX 256
 
@@ -24,18 +27,45 @@ static int check_is_open(const struct approval *approval, const char *id, struct
     return 0;
 }
 
-static int check_answer(enum approval_kind kind, const struct msg_answer *answer, struct error *err)
+static int check_answer(const struct msg_answer *answer, struct error *err)
 {
     if (answer->by && strlen(answer->by) > BY_BYTES_MAX)
         return error_set(err, "the name of who answers is longer than %d bytes", BY_BYTES_MAX);
     if ((answer->text && strlen(answer->text) > TEXT_BYTES_MAX) ||
         (answer->arguments && strlen(answer->arguments) > TEXT_BYTES_MAX))
         return error_set(err, "an answer may have at most %zu MiB", TEXT_BYTES_MAX / MIB);
-    if (answer->arguments && (kind != APPROVAL_TOOL || answer->verdict != VERDICT_APPROVE))
+    if (answer->arguments && answer->verdict != VERDICT_APPROVE)
         return error_set(err, "only the approval of one tool call can change its arguments");
     if (answer->verdict == VERDICT_REVISE && text_is_blank(answer->text))
         return error_set(err, "say what should change, or else approve or reject it");
     return 0;
+}
+
+/* NULL if only the tool's own server, or the participant, knows its parameters. */
+static const char *parameters_of(const struct agent *agent, const char *name)
+{
+    EACH (tool, agent->tools) {
+        if (!g_str_equal(tool->name, name))
+            continue;
+        const struct builtin_tool *builtin =
+            tool->kind == TOOL_BUILTIN ? builtin_tool_find(name) : NULL;
+        return builtin ? builtin->parameters : tool->parameters;
+    }
+    return NULL;
+}
+
+/* Checked before the answer is recorded, so that a slip does not use up the approval. */
+static int check_arguments(const struct approval *approval, const char *arguments,
+                           struct error *err)
+{
+    if (!arguments)
+        return 0;
+    if (approval->request->kind != APPROVAL_TOOL)
+        return error_set(err, "only the approval of one tool call can change its arguments");
+    const char *parameters = parameters_of(approval->activation->agent, approval->request->tool);
+    g_autoptr(Schema) schema = parameters ? compile_schema_text(parameters, err) : NULL;
+    g_autoptr(json_t) parsed = parse_arguments(arguments, schema, err);
+    return parsed ? 0 : -1;
 }
 
 static void act_on_review(struct core *core, struct activation *activation,
@@ -70,18 +100,19 @@ int on_answer(struct core *core, struct request *request, struct error *err)
     const struct approval *approval = g_hash_table_lookup(run->approvals.by_id, given->request);
     if (check_is_open(approval, given->request, err) < 0)
         return -1;
-    if (check_answer(approval->request->kind, given, err) < 0) {
-        request->code = REFUSAL_INVALID;
+    if (refuse(request, REFUSAL_INVALID, check_answer(given, err)) < 0 ||
+        refuse_for(request, REFUSAL_INVALID, (struct cause){CAUSE_INVALID_ARGUMENTS},
+                   check_arguments(approval, given->arguments, err)) < 0)
         return -1;
-    }
     g_autofree char *by = who_answers(request->peer, given->by);
     struct record_approval_answered answer = {given->request, given->verdict, by,
                                               text_is_blank(given->text) ? NULL : given->text,
                                               given->arguments};
     approvals_close(core, approval,
                     (struct record){.type = RECORD_APPROVAL_ANSWERED, .approval_answered = answer});
+    bool ends_run = approval->request->kind == APPROVAL_REPLY && given->verdict == VERDICT_REJECT;
     if (!approval->activation->pending_approvals)
-        run_workers_offer(core, request, given->worker);
+        run_workers_offer(core, request, given->worker, ends_run ? NEED_TO_NOTIFY : NEED_TO_RUN);
     if (approval->request->kind == APPROVAL_REPLY)
         act_on_review(core, approval->activation, &answer);
     return 0;

@@ -24,7 +24,7 @@ int on_budget_set(struct core *core, struct request *request, struct error *err)
 
 int on_budget_reset(struct core *core, struct request *request, struct error *err)
 {
-    return budgets_reset(core, request->msg->budget_reset.name, err);
+    return budgets_reset(core, request->msg->budget_reset.name, &request->cause, err);
 }
 
 static bool collect_name(void *context, struct bytes packed)
@@ -52,7 +52,8 @@ int on_budget_show(struct core *core, struct request *request, struct error *err
                                  collect_name, names);
     struct budget_row *rows = arena_new(request->arena, struct budget_row, names->len);
     for (guint i = 0; i < names->len; i++)
-        if (budgets_describe(core, names->pdata[i], &rows[i], err) < 0)
+        if (budgets_describe(core, arena_text(request->arena, names->pdata[i]), &rows[i],
+                             &request->cause, err) < 0)
             return -1;
     request->answer = (struct msg){.type = MSG_BUDGETS,
                                    .budgets = {{rows, names->len}, names->len == PAGE_BUDGETS_MAX}};

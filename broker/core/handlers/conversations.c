@@ -42,15 +42,13 @@ static int check_is_open(struct request *request, struct error *err)
 static int refuse_in_flight(struct request *request, struct error *err)
 {
     const struct run *run = request->run;
-    const char *remedy = "wait for it";
+    struct cause cause = {CAUSE_TURN_IN_FLIGHT, .status = RUN_RUNNING};
     if (run->lifecycle.stopped)
-        remedy = "finish it with `troupe resume`";
+        cause.status = RUN_PAUSED;
     else if (run->approvals.pending->len)
-        remedy = "answer what `troupe approvals` lists";
-    request->code = REFUSAL_IN_FLIGHT;
-    return error_set(err,
-                     "conversation %s has a turn in flight; %s, or end it with `troupe interrupt`",
-                     run->id, remedy);
+        cause.status = RUN_WAITING;
+    return refuse_for(request, REFUSAL_IN_FLIGHT, cause,
+                      error_set(err, "conversation %s has a turn in flight", run->id));
 }
 
 static int check_prompt(const char *text, struct error *err)
@@ -69,7 +67,7 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
     struct ceilings ceilings = {prompt->max_nanousd, run->account.ceilings.batch};
     if (check_is_open(request, err) < 0 || check_prompt(prompt->text, err) < 0 ||
         run_workers_check(core, request, prompt->worker, err) < 0 ||
-        budgets_check(core, run->pipeline, &ceilings, err) < 0)
+        budgets_check(core, run->pipeline, &ceilings, &request->cause, err) < 0)
         return -1;
     struct activation *activation = speaker(run);
     if (activation->messages.prompt || run->lifecycle.stopping)
@@ -80,6 +78,8 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
         workers_has(core, run->worker) &&
         (activation->jobs.running ||
          (activation_may_wake(activation) && !run->lifecycle.held_back && !run->lifecycle.stopped));
+    if (!keeps_worker && run_workers_check_variables(request, run->pipeline, NEED_TO_RUN, err) < 0)
+        return -1;
     const char *worker = keeps_worker ? run->worker : prompt->worker;
     if (run->lifecycle.stopped || prompt->max_nanousd.known)
         runs_resume(core, run,
@@ -87,6 +87,7 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
                         worker, .ceilings = prompt->max_nanousd.known ? &ceilings : NULL});
     else
         leases_move_run(core, run, worker);
+    request->answer.ok.prompt = run->run_seq + 1;
     /* A budget that is spent is found out as the turn asks for its first call. */
     core_emit_for(
         core, activation,
@@ -111,7 +112,8 @@ bool conversations_interrupt(struct core *core, struct run *run)
     if (activation->trouble.halt)
         turns_finish(core, activation->turn, 0,
                      (struct record_turn_finished){activation->trouble.halt->finish, "",
-                                                   activation->trouble.halt->error});
+                                                   activation->trouble.halt->error,
+                                                   .cause = activation->trouble.halt->cause});
     /* That turn is what had paused the run, so the run can go on. */
     if (run->lifecycle.stopped)
         core_emit(core, run,
@@ -140,9 +142,11 @@ int on_close(struct core *core, struct request *request, struct error *err)
 {
     struct run *run = request->run;
     if (!run_is_conversation(run))
-        return error_set(err, "run %s is a pipeline, not a conversation; `troupe cancel` ends it",
-                         run->id);
-    run_workers_offer(core, request, request->msg->close.worker);
+        return refuse_for(request, REFUSAL_OTHER, (struct cause){CAUSE_NOT_CONVERSATION},
+                          error_set(err, "run %s is a pipeline, not a conversation", run->id));
+    if (runs_check_not_ended(request, RUN_DONE, err) < 0)
+        return -1;
+    run_workers_offer(core, request, request->msg->close.worker, NEED_TO_NOTIFY);
     run_end(core, run, RUN_DONE, NULL);
     return 0;
 }

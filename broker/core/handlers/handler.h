@@ -12,9 +12,10 @@ struct request {
     enum peer_role role; /* of the sender */
 
     /* The handler sets these. With no type there is no answer now, except that a request which
-     * changes something is answered `ok`. */
+     * changes something is answered `ok`, with the fields that the handler has set. */
     struct msg answer;
-    enum refusal code; /* on failure */
+    enum refusal code;  /* on failure */
+    struct cause cause; /* on failure, if it has a typed one. It borrows until the answer is sent */
 };
 
 /* On failure the sender is answered `refused`, with err and the request's code. */
@@ -27,5 +28,14 @@ static inline int refuse(struct request *request, enum refusal code, int status)
     if (status < 0)
         request->code = code;
     return status;
+}
+
+/* The same, for a refusal that has a cause. */
+static inline int refuse_for(struct request *request, enum refusal code, struct cause cause,
+                             int status)
+{
+    if (status < 0)
+        request->cause = cause;
+    return refuse(request, code, status);
 }
 #endif

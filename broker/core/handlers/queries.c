@@ -37,9 +37,12 @@ int on_list(struct core *core, struct request *request, UNUSED struct error *err
     struct run_row *rows = arena_new(request->arena, struct run_row, PAGE_ITEMS_MAX);
     struct page page = {request->arena, rows};
     core->effects.read_runs(core->effects.context, &query, add_row, &page);
-    for (struct run_row *row = rows; row < rows + page.count; row++)
-        row->obstacle = worker_match_obstacle(core, g_hash_table_lookup(core->runs.by_id, row->id),
-                                              request->arena);
+    for (struct run_row *row = rows; row < rows + page.count; row++) {
+        struct obstacle obstacle = worker_match_obstacle(
+            core, g_hash_table_lookup(core->runs.by_id, row->id), request->arena);
+        row->obstacle = obstacle.text;
+        row->obstacle_cause = obstacle.cause;
+    }
     request->answer = (struct msg){.type = MSG_RUNS, .runs = {{rows, page.count}, page.more}};
     return 0;
 }
@@ -116,5 +119,7 @@ int on_key_list(struct core *core, struct request *request, UNUSED struct error 
 
 int on_key_change(struct core *core, struct request *request, struct error *err)
 {
-    return core->effects.change_key(core->effects.context, request->msg, err);
+    struct cause cause = {request->msg->type == MSG_KEY_REVOKE ? CAUSE_UNKNOWN_KEY : CAUSE_NONE};
+    return refuse_for(request, REFUSAL_OTHER, cause,
+                      core->effects.change_key(core->effects.context, request->msg, err));
 }

@@ -15,8 +15,10 @@
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/run_cache.h"
 #include "broker/core/state/transcript.h"
+#include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/pipeline/kinds.h"
+#include "common/schema/from_text.h"
 
 /* NULL unless the message names a lease that was given to its sender. */
 static struct lease *lease_of(const struct run *run, const char *peer, const struct msg *msg)
@@ -83,6 +85,36 @@ static bool must_reply(const struct activation *activation)
     return activation->lease_kind == LEASE_TURN && kind_of(activation->agent)->is_language_model;
 }
 
+/* An external participant is anyone's code, so its reply is held to its schema here. */
+static int check_reply(const struct agent *agent, const char *text, struct error *err)
+{
+    if (!agent->output_schema || !kind_of(agent)->is_self_hosted)
+        return 0;
+    json_error_t problem;
+    g_autoptr(json_t) value = json_read(text, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    if (!value)
+        return error_set(err, "it has an output_schema, but its reply is not JSON (%s)",
+                         problem.text);
+    g_autoptr(Schema) schema = compile_schema_text(agent->output_schema, err);
+    if (!schema || schema_validate(schema, value, err) < 0)
+        return error_set(err, "its answer does not follow its output_schema: %s", err->text);
+    return 0;
+}
+
+static void finish_turn(struct core *core, struct turn *turn, int64_t report, struct turn_end end)
+{
+    static const struct cause invalid_reply = {CAUSE_INVALID_REPLY};
+    struct record_turn_finished record = {end.finish, end.text, end.error, end.cut_short,
+                                          .exit_status = end.exit_status};
+    struct error why;
+    /* A function has had its effects, so `cut_short` keeps it from simply being called again. */
+    if (end.finish == FINISH_DONE && check_reply(turn->activation->agent, end.text, &why) < 0)
+        record = (struct record_turn_finished){FINISH_ERROR, end.text, why.text,
+                                               .cut_short = !turn->progress.decision,
+                                               .cause = &invalid_reply};
+    turns_finish(core, turn, report, record);
+}
+
 static void finish(struct core *core, struct lease *lease, const struct msg *msg)
 {
     struct activation *activation = lease->turn->activation;
@@ -96,9 +128,7 @@ static void finish(struct core *core, struct lease *lease, const struct msg *msg
     else if (activation->lease_kind == LEASE_NOTIFY)
         notifications_finish(core, activation, msg->id, end.error);
     else
-        turns_finish(core, lease->turn, msg->id,
-                     (struct record_turn_finished){end.finish, end.text, end.error, end.cut_short,
-                                                   .exit_status = end.exit_status});
+        finish_turn(core, lease->turn, msg->id, end);
 }
 
 static void release(struct core *core, struct lease *lease, const struct msg *msg)

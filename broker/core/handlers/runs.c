@@ -38,6 +38,19 @@ void runs_resume(struct core *core, struct run *run, struct record_run_resumed r
     core_emit(core, run, (struct record){.type = RECORD_RUN_RESUMED, .run_resumed = resumed});
 }
 
+int runs_check_not_ended(struct request *request, enum run_status goal, struct error *err)
+{
+    const struct run *run = request->run;
+    const struct run_lifecycle *lifecycle = &run->lifecycle;
+    enum run_status end = lifecycle->stopping ? lifecycle->stopping->status : lifecycle->stopped;
+    bool has_ended = run_is_closed(run) || (lifecycle->stopped == RUN_FAILED && goal == RUN_PAUSED);
+    if (!has_ended || end == goal)
+        return 0;
+    return refuse_for(
+        request, REFUSAL_CLOSED, (struct cause){CAUSE_ENDED, .status = end},
+        error_set(err, "run %s has already ended: it is %s", run->id, run_status_names[end]));
+}
+
 static int check_edit(const struct run *run, const struct pipeline *edited, struct error *err)
 {
     if (pipeline_check(edited, err) < 0)
@@ -53,30 +66,37 @@ int on_resume(struct core *core, struct request *request, struct error *err)
 {
     struct run *run = request->run;
     const struct msg_resume *resume = &request->msg->resume;
-    g_autoptr(Arena) arena = arena_create();
+    /* A run that has ended may still need a worker for its notifications. */
+    if (!resume->only_offer && !run_undelivered(run) &&
+        runs_check_not_ended(request, RUN_RUNNING, err) < 0)
+        return -1;
     struct run_terms terms =
         ceilings_reload(run,
                         (struct run_terms){resume->pipeline ? resume->pipeline : run->pipeline,
                                            {resume->max_nanousd}},
-                        arena);
+                        request->arena);
     if (run_workers_check(core, request, resume->worker, err) < 0 ||
         (resume->pipeline && check_edit(run, resume->pipeline, err) < 0) ||
-        (resume->pipeline &&
-         refuse(request, REFUSAL_INVALID,
-                run_inputs_reload(run, resume->pipeline, &(const char *){NULL}, arena, err)) < 0) ||
-        budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
+        (resume->pipeline && refuse(request, REFUSAL_INVALID,
+                                    run_inputs_reload(run, resume->pipeline, &(const char *){NULL},
+                                                      request->arena, err)) < 0) ||
+        budgets_check(core, terms.pipeline, &terms.ceilings, &request->cause, err) < 0)
         return -1;
     bool has_new_terms = resume->max_nanousd.known || resume->pipeline;
     if (has_new_terms && run_is_running(run))
-        return error_set(err, "run %s is running; `troupe interrupt` it before you change it",
-                         run->id);
+        return refuse_for(request, REFUSAL_OTHER, (struct cause){CAUSE_RUNNING},
+                          error_set(err, "run %s is running", run->id));
     bool needs_resuming = !run->lifecycle.stopped && !run->lifecycle.stopping &&
                           (has_new_terms || run->lifecycle.held_back);
+    bool keeps_worker = !run->lifecycle.stopped && workers_has(core, run->worker);
+    bool only_notifies = run_is_closed(run) || (resume->only_offer && run->lifecycle.stopped);
+    enum variable_need need = only_notifies ? NEED_TO_NOTIFY : NEED_TO_RUN;
+    if (!keeps_worker && run_workers_check_variables(request, terms.pipeline, need, err) < 0)
+        return -1;
     if (resume->only_offer || !(run_can_resume(run) || needs_resuming)) {
-        run_workers_offer(core, request, resume->worker);
+        run_workers_offer(core, request, resume->worker, need);
         return 0;
     }
-    bool keeps_worker = !run->lifecycle.stopped && workers_has(core, run->worker);
     runs_resume(core, run,
                 (struct record_run_resumed){keeps_worker ? run->worker : resume->worker,
                                             resume->rerun, has_new_terms ? &terms.ceilings : NULL,
@@ -84,20 +104,24 @@ int on_resume(struct core *core, struct request *request, struct error *err)
     return 0;
 }
 
-int on_interrupt(struct core *core, struct request *request, UNUSED struct error *err)
+int on_interrupt(struct core *core, struct request *request, struct error *err)
 {
     struct run *run = request->run;
-    run_workers_offer(core, request, request->msg->interrupt.worker);
+    if (runs_check_not_ended(request, RUN_PAUSED, err) < 0)
+        return -1;
+    run_workers_offer(core, request, request->msg->interrupt.worker, NEED_TO_NOTIFY);
     if (!run_is_conversation(run) ||
         (!conversations_interrupt(core, run) && run_status(run) == RUN_SLEEPING))
         run_pause(core, run, PAUSE_INTERRUPTED);
     return 0;
 }
 
-int on_cancel(struct core *core, struct request *request, UNUSED struct error *err)
+int on_cancel(struct core *core, struct request *request, struct error *err)
 {
     struct run *run = request->run;
-    run_workers_offer(core, request, request->msg->cancel.worker);
+    if (runs_check_not_ended(request, RUN_CANCELLED, err) < 0)
+        return -1;
+    run_workers_offer(core, request, request->msg->cancel.worker, NEED_TO_NOTIFY);
     run_end(core, run, RUN_CANCELLED, NULL);
     return 0;
 }

@@ -75,7 +75,7 @@ static bool must_start_afresh(const struct run *earlier, const struct msg_submit
 }
 
 /* Continues the run that the same row of a named batch had earlier. */
-static void take_up(struct core *core, const struct request *request, const struct run_terms *terms)
+static void take_up(struct core *core, struct request *request, const struct run_terms *terms)
 {
     const struct msg_submit *submit = &request->msg->submit;
     struct run *run = request->run;
@@ -89,8 +89,10 @@ static void take_up(struct core *core, const struct request *request, const stru
          */
         const char *worker = workers_has(core, run->worker) ? run->worker : submit->worker;
         runs_resume(core, run, (struct record_run_resumed){worker, .ceilings = &terms->ceilings});
+    } else if (has_new_budget && !run->lifecycle.stopped) {
+        budgets_join_batch(core, run, terms->ceilings.batch);
     } else if (run_undelivered(run)) {
-        run_workers_offer(core, request, submit->worker);
+        run_workers_offer(core, request, submit->worker, NEED_TO_NOTIFY);
     }
     budgets_note_user(core, run);
 }
@@ -126,6 +128,7 @@ static struct run *start(struct core *core, const struct request *request,
         .default_task = inputs->is_default_task,
         .forked_from = source ? source->id : NULL,
         .ceilings = ceilings->max_nanousd.known || ceilings->batch ? ceilings : NULL,
+        .batch_budgets = submit->batch_budgets,
         .pipeline = terms->pipeline,
         .attachments = source ? source->submission->attachments : submit->attachments,
         .fingerprint = fingerprint_of(submit, arena)};
@@ -169,23 +172,24 @@ static int find_earlier(struct core *core, const struct msg_submit *submit, stru
 
 static struct run *start_or_take_up(struct core *core, struct request *request, struct error *err)
 {
-    g_autoptr(Arena) arena = arena_create();
     const struct msg_submit *submit = &request->msg->submit;
     struct run *earlier;
     if (run_workers_check(core, request, submit->worker, err) < 0 ||
+        run_workers_check_variables(request, submit->pipeline, NEED_TO_RUN, err) < 0 ||
         find_earlier(core, submit, &earlier, err) < 0)
         return NULL;
     struct run_inputs inputs;
     if (refuse(request, REFUSAL_INVALID,
-               run_inputs_settle(submit, submit->fork ? earlier : NULL, &inputs, arena, err)) < 0)
+               run_inputs_settle(submit, submit->fork ? earlier : NULL, &inputs, request->arena,
+                                 err)) < 0)
         return NULL;
     struct run_terms terms = {.pipeline = submit->pipeline};
     if (submit->ceilings)
         terms.ceilings = *submit->ceilings;
     if (!terms.ceilings.batch)
         terms.ceilings.batch = budgets_first_set(core, submit->batch_budgets);
-    terms = ceilings_inherit(earlier, terms, arena);
-    if (budgets_check(core, terms.pipeline, &terms.ceilings, err) < 0)
+    terms = ceilings_inherit(earlier, terms, request->arena);
+    if (budgets_check(core, terms.pipeline, &terms.ceilings, &request->cause, err) < 0)
         return NULL;
     if (submit->fork || !earlier)
         return start(core, request, &terms, &inputs, earlier);

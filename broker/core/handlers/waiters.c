@@ -9,17 +9,6 @@
  */
 #define WAITERS_MAX 256
 
-static void send_result(struct core *core, const struct run *run, const struct waiter *waiter)
-{
-    g_autoptr(Arena) arena = arena_create();
-    struct msg_result page = result_page(run, &waiter->show, arena);
-    ((struct result *)page.result)->obstacle = worker_match_obstacle(core, run, arena);
-    page.seq = core->seq;
-    page.worker = workers_has(core, run->worker) ? run->worker : NULL;
-    core_send(core, waiter->peer.text,
-              (struct msg){.type = MSG_RESULT, .id = waiter->request, .result = page});
-}
-
 static bool is_at_rest(const struct run *run, bool and_notified)
 {
     if (run->live.working || run->lifecycle.stopping || run->live.leaving_actors)
@@ -31,10 +20,72 @@ static bool is_at_rest(const struct run *run, bool and_notified)
     return true;
 }
 
+static const struct message *find_prompt(const struct run *run, int64_t id)
+{
+    const struct message *message = g_hash_table_lookup(run->conversation.messages, &id);
+    return message && message->source == PROMPT_USER ? message : NULL;
+}
+
+/* What came of a prompt. NULL while that is open. */
+static const struct outcome_of_turn *outcome_of(const struct run *run, int64_t id)
+{
+    static const struct outcome_of_turn closed_first = {
+        FINISH_ERROR, "the conversation was closed first", .failed = true, .code = REFUSAL_CLOSED};
+    const struct message *prompt = find_prompt(run, id);
+    if (!prompt || prompt->outcome)
+        return prompt ? prompt->outcome : NULL;
+    return run->lifecycle.stopped && run_is_closed(run) ? &closed_first : NULL;
+}
+
+static int64_t count_turns_before(const struct run *run, int64_t prompt)
+{
+    struct turn **turns = (struct turn **)run->conversation.turns->pdata;
+    guint count = run->conversation.turns->len;
+    while (count && turns[count - 1]->id > prompt)
+        count--;
+    return count;
+}
+
+static bool has_reached(const struct run *run, const struct msg_show *show)
+{
+    if (!is_at_rest(run, show->notified))
+        return false;
+    const struct outcome_of_turn *outcome = outcome_of(run, show->prompt);
+    if (!show->until || (outcome && (outcome->failed || show->until == UNTIL_TURN)))
+        return true;
+    enum run_status status = run_status(run);
+    if (status == RUN_WAITING)
+        return !show->past_approvals;
+    if (status == RUN_SLEEPING)
+        return run->lifecycle.held_back || show->until == UNTIL_TURN ||
+               (show->until == UNTIL_NO_WAKEUP && !run_wakes_ms(run));
+    return status != RUN_QUEUED && status != RUN_RUNNING;
+}
+
 static bool is_over(const struct run *run, const struct waiter *waiter)
 {
-    return is_at_rest(run, waiter->show.notified) &&
-           (run->lifecycle.stopped || run->run_seq > waiter->show.after);
+    const struct msg_show *show = &waiter->show;
+    return (show->each_rest ? is_at_rest(run, show->notified) : has_reached(run, show)) &&
+           (run->lifecycle.stopped || run->run_seq > show->after);
+}
+
+static void send_result(struct core *core, const struct run *run, const struct waiter *waiter)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const struct msg_show *show = &waiter->show;
+    struct msg_result page = result_page(run, show, arena);
+    struct obstacle obstacle = worker_match_obstacle(core, run, arena);
+    ((struct result *)page.result)->obstacle = obstacle.text;
+    ((struct result *)page.result)->obstacle_cause = obstacle.cause;
+    page.seq = core->seq;
+    page.worker = workers_has(core, run->worker) ? run->worker : NULL;
+    page.reached = has_reached(run, show);
+    if (show->prompt) {
+        page.prompt = outcome_of(run, show->prompt);
+        page.earlier_turns = count_turns_before(run, show->prompt);
+    }
+    core_send(core, waiter->peer.text,
+              (struct msg){.type = MSG_RESULT, .id = waiter->request, .result = page});
 }
 
 static void add_waiter(struct run *run, struct waiter waiter)
@@ -49,9 +100,12 @@ static void add_waiter(struct run *run, struct waiter waiter)
     g_array_append_val(run->live.waiters, waiter);
 }
 
-int on_show(struct core *core, struct request *request, UNUSED struct error *err)
+int on_show(struct core *core, struct request *request, struct error *err)
 {
     struct waiter waiter = {peer_of(request->peer), request->msg->id, request->msg->show};
+    if (waiter.show.prompt && !find_prompt(request->run, waiter.show.prompt))
+        return refuse(request, REFUSAL_INVALID,
+                      error_set(err, "run %s has no prompt with that id", request->run->id));
     if (waiter.show.wait)
         add_waiter(request->run, waiter);
     else

@@ -120,10 +120,10 @@ static void refuse(struct pass *pass, struct call_request *request, const struct
 {
     struct activation *activation = request->activation;
     struct error why;
-    budgets_refuse(pass->core, activation, view, needed, &why);
-    core_emit_for(
-        pass->core, activation,
-        (struct record){.type = RECORD_TURN_HALTED, .turn_halted = {FINISH_BUDGET, why.text}});
+    struct cause cause = budgets_refuse(pass->core, activation, view, needed, &why);
+    core_emit_for(pass->core, activation,
+                  (struct record){.type = RECORD_TURN_HALTED,
+                                  .turn_halted = {FINISH_BUDGET, why.text, &cause}});
 
     admission_withdraw(pass->core, activation);
     run_mark_dirty(pass->core, activation->run);
@@ -196,7 +196,11 @@ static void grant(struct core *core, struct call_request *request, struct lease 
 static void consider(struct pass *pass, struct call_request *request)
 {
     struct core *core = pass->core;
-    struct budget_views views = budgets_of(core, request->activation->run);
+    struct run *run = request->activation->run;
+    /* Its batch may have been given a budget since the run began. */
+    if (!run->account.ceilings.batch)
+        budgets_join_batch(core, run, budgets_first_set(core, run->submission->batch_budgets));
+    struct budget_views views = budgets_of(core, run);
     struct maybe_int worst = worst_case(request, &views);
     const struct budget_view *too_small = budget_views_too_small(&views, worst.value);
     if (too_small) {

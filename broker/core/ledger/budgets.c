@@ -76,14 +76,16 @@ static struct budget *find(struct core *core, const char *name)
     return budget;
 }
 
-static struct budget *require(struct core *core, const char *name, struct error *err)
+static struct budget *require(struct core *core, const char *name, struct cause *cause,
+                              struct error *err)
 {
     if (budget_check_name(name, err) < 0)
         return NULL;
     struct budget *budget = find(core, name);
-    if (!budget)
-        error_set(err, "there is no budget called %s; make it with `troupe budget set %s USD`",
-                  name, name);
+    if (!budget) {
+        error_set(err, "there is no budget called %s", name);
+        *cause = (struct cause){CAUSE_UNKNOWN_BUDGET, name};
+    }
     return budget;
 }
 
@@ -133,64 +135,54 @@ static const char *title_of(const struct budget *shared, struct arena *arena)
     return arena_printf(arena, "the %sbudget %s", periods[shared->fact.per], shared->name);
 }
 
-static const char *remedy_for(const struct run *run, const struct budget *shared,
-                              struct arena *arena)
-{
-    if (!shared && run_is_conversation(run))
-        return arena_printf(arena, "raise it with `troupe send --budget USD %s`", run->id);
-    if (!shared)
-        return arena_printf(arena, "raise it with `troupe resume --budget USD %s`", run->id);
-    const char *raise = arena_printf(arena, "raise it with `troupe budget set %s USD`%s",
-                                     shared->name, shared->fact.per ? " or let it start anew" : "");
-    return run_is_conversation(run)
-               ? raise
-               : arena_printf(arena, "%s, then `troupe resume %s`", raise, run->id);
-}
-
-void budgets_refuse(struct core *core, const struct activation *activation,
-                    const struct budget_view *view, int64_t needed_nanousd, struct error *why)
+struct cause budgets_refuse(struct core *core, const struct activation *activation,
+                            const struct budget_view *view, int64_t needed_nanousd,
+                            struct error *why)
 {
     g_autoptr(Arena) arena = arena_create();
     struct run *run = activation->run;
     const struct model *model = activation->agent->model;
     const char *title = title_of(view->shared, arena);
-    const char *remedy = remedy_for(run, view->shared, arena);
+    struct cause cause = {CAUSE_RUN_BUDGET};
+    if (view->shared)
+        cause = (struct cause){CAUSE_SHARED_BUDGET, view->shared->name,
+                               .periodic = view->shared->fact.per};
     if (!view->max_nanousd)
-        error_set(why, "budget exceeded: %s is %s, which allows no work; %s", title,
-                  money_format(0).text, remedy);
+        error_set(why, "budget exceeded: %s is %s, which allows no work", title,
+                  money_format(0).text);
     else if (view->left_nanousd > 0 && model)
         error_set(why,
                   "budget exceeded: the next call needs %s in its worst case, and %s has %s left "
-                  "of %s; %s, or %s",
+                  "of %s; %s",
                   money_format(needed_nanousd).text, title, money_format(view->left_nanousd).text,
-                  money_format(view->max_nanousd).text, pricing_how_to_hold_less(model, arena),
-                  remedy);
+                  money_format(view->max_nanousd).text, pricing_how_to_hold_less(model, arena));
     else
-        error_set(why, "budget exceeded: %s has %s left of %s; %s", title,
+        error_set(why, "budget exceeded: %s has %s left of %s", title,
                   money_format(MAX(view->left_nanousd, 0)).text,
-                  money_format(view->max_nanousd).text, remedy);
+                  money_format(view->max_nanousd).text);
     if (view->shared ? view->shared->fact.exceeded : run->account.exceeded)
-        return;
+        return cause;
     if (view->shared)
         view->shared->fact.exceeded = view->shared->changed = true;
-    core_emit(
-        core, run,
-        (struct record){.type = RECORD_BUDGET_EXCEEDED,
-                        .agent = activation->agent->name,
-                        .budget_exceeded = {view->shared ? view->shared->name : NULL,
-                                            known_int(view->max_nanousd),
-                                            view->max_nanousd - view->left_nanousd, why->text}});
+    core_emit(core, run,
+              (struct record){.type = RECORD_BUDGET_EXCEEDED,
+                              .agent = activation->agent->name,
+                              .budget_exceeded = {view->shared ? view->shared->name : NULL,
+                                                  known_int(view->max_nanousd),
+                                                  view->max_nanousd - view->left_nanousd, why->text,
+                                                  &cause}});
+    return cause;
 }
 
 int budgets_check(struct core *core, const struct pipeline *pipeline,
-                  const struct ceilings *ceilings, struct error *err)
+                  const struct ceilings *ceilings, struct cause *cause, struct error *err)
 {
     const char *shared = pipeline->budget ? pipeline->budget->shared : NULL;
-    if (shared && !require(core, shared, err))
+    if (shared && !require(core, shared, cause, err))
         return -1;
     if (!pipeline->budget && !ceilings->batch && !ceilings->max_nanousd.known)
         return 0;
-    if (ceilings->batch && !require(core, ceilings->batch, err))
+    if (ceilings->batch && !require(core, ceilings->batch, cause, err))
         return -1;
     return pipeline_check_prices(pipeline, err);
 }
@@ -199,9 +191,16 @@ const char *budgets_first_set(struct core *core, struct texts names)
 {
     struct error unused;
     EACH (name, names)
-        if (require(core, *name, &unused))
+        if (require(core, *name, &(struct cause){0}, &unused))
             return *name;
     return NULL;
+}
+
+void budgets_join_batch(struct core *core, struct run *run, const char *name)
+{
+    if (name && g_strcmp0(name, run->account.ceilings.batch) != 0)
+        core_emit(core, run,
+                  (struct record){.type = RECORD_BUDGET_JOINED, .budget_joined = {name}});
 }
 
 static bool is_of_unnamed_batch(const char *name)
@@ -305,9 +304,9 @@ void budgets_set(struct core *core, const struct budget_terms *terms, const char
     ledger_reconsider(core);
 }
 
-int budgets_reset(struct core *core, const char *name, struct error *err)
+int budgets_reset(struct core *core, const char *name, struct cause *cause, struct error *err)
 {
-    struct budget *budget = require(core, name, err);
+    struct budget *budget = require(core, name, cause, err);
     if (!budget)
         return -1;
     start_count(core, budget, MAX(core->now.wall_ms, budget->fact.since));
@@ -331,9 +330,10 @@ static struct budget_row describe(const struct budget *budget)
         .since = fact->since};
 }
 
-int budgets_describe(struct core *core, const char *name, struct budget_row *row, struct error *err)
+int budgets_describe(struct core *core, const char *name, struct budget_row *row,
+                     struct cause *cause, struct error *err)
 {
-    const struct budget *budget = require(core, name, err);
+    const struct budget *budget = require(core, name, cause, err);
     if (budget)
         *row = describe(budget);
     return budget ? 0 : -1;

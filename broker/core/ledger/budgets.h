@@ -27,16 +27,19 @@ struct budget_views budgets_of(struct core *core, const struct run *run);
 const struct budget_view *budget_views_too_small(const struct budget_views *views,
                                                  int64_t needed_nanousd);
 /* Words why the activation cannot go on, and emits `budget_exceeded` the first time. With a
- * needed_nanousd of 0, no call has been sized yet. */
-void budgets_refuse(struct core *core, const struct activation *activation,
-                    const struct budget_view *view, int64_t needed_nanousd, struct error *why);
+ * needed_nanousd of 0, no call has been sized yet. The cause is valid until the next tick. */
+struct cause budgets_refuse(struct core *core, const struct activation *activation,
+                            const struct budget_view *view, int64_t needed_nanousd,
+                            struct error *why);
 
 /* Fails if a run could not be held to these ceilings: a budget does not exist, or a price is not
  * known. */
 int budgets_check(struct core *core, const struct pipeline *pipeline,
-                  const struct ceilings *ceilings, struct error *err);
+                  const struct ceilings *ceilings, struct cause *cause, struct error *err);
 /* The first of these names that a budget has, or NULL. */
 const char *budgets_first_set(struct core *core, struct texts names);
+/* Puts the run under that budget of its batch, from its next call on. NULL changes nothing. */
+void budgets_join_batch(struct core *core, struct run *run, const char *name);
 /* Keeps the budget of the run's unnamed batch, if it has one, until the run is pruned. */
 void budgets_note_user(struct core *core, const struct run *run);
 
@@ -52,10 +55,10 @@ void budgets_charge(struct core *core, const struct call *call,
  * been spent. `peer` is the client that asks. */
 void budgets_set(struct core *core, const struct budget_terms *terms, const char *peer);
 /* Starts a shared budget's count again from zero. */
-int budgets_reset(struct core *core, const char *name, struct error *err);
+int budgets_reset(struct core *core, const char *name, struct cause *cause, struct error *err);
 /* The row borrows from the ledger, and is valid until the next tick. */
 int budgets_describe(struct core *core, const char *name, struct budget_row *row,
-                     struct error *err);
+                     struct cause *cause, struct error *err);
 
 /* Stores the budgets that have changed. */
 void budgets_flush(struct core *core);

@@ -4,6 +4,7 @@
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
+#include "common/pipeline/variables.h"
 
 #define JOBS_PER_WORKER 256
 
@@ -73,13 +74,7 @@ static struct need need_of(const struct core *core, const struct activation *act
 
 static const char *missing_variable(const struct need *need, const struct offer *offer)
 {
-    if (!need->provider)
-        return NULL;
-    EACH (header, need->provider->headers_env)
-        if (!contains(offer->variables, header->variable))
-            return header->variable;
-    const char *key = need->provider->api_key_env;
-    return key && !contains(offer->variables, key) ? key : NULL;
+    return need->provider ? variables_missing_key(offer->variables, need->provider) : NULL;
 }
 
 /* How many parts of a need a worker meets. They are tested, and explained, in this order. */
@@ -172,7 +167,7 @@ char *worker_match_key(const struct core *core, const struct activation *activat
 }
 
 static const char *explain(const struct core *core, const struct activation *activation,
-                           struct arena *arena)
+                           struct cause *cause, struct arena *arena)
 {
     struct need need = need_of(core, activation);
     enum fit fit;
@@ -180,36 +175,43 @@ static const char *explain(const struct core *core, const struct activation *act
     const char *name = activation->agent->name;
     if (need.worker)
         return NULL;
-    if (fit == FIT_NONE && need.service)
+    if (fit == FIT_NONE && need.service) {
+        *cause = (struct cause){CAUSE_NO_FIT_WORKER, need.service};
         return arena_printf(arena, "no process serves %s, which %s needs; start one", need.service,
                             name);
-    if (fit == FIT_NONE)
-        return "no worker has joined the broker; start one with `troupe worker`";
-    if (fit == FIT_FLEET) {
-        g_autoptr(GString) flags = g_string_new(NULL);
-        EACH (tag, need.tags)
-            g_string_append_printf(flags, " --tag %s", *tag);
-        return arena_printf(arena, "no worker has the tags of %s; start one with%s", name,
-                            flags->str);
     }
-    if (fit == FIT_TAGS)
+    if (fit == FIT_NONE) {
+        *cause = (struct cause){CAUSE_NO_WORKERS};
+        return "no worker has joined the broker";
+    }
+    if (fit == FIT_FLEET) {
+        *cause = (struct cause){CAUSE_MISSING_TAGS, .tags = need.tags};
+        return arena_printf(arena, "no worker has the tags of %s", name);
+    }
+    if (fit == FIT_TAGS) {
+        *cause = (struct cause){CAUSE_NO_FIT_WORKER, missing_variable(&need, best->fleet)};
         return arena_printf(arena, "no worker that could take %s has %s set; start one that has",
-                            name, missing_variable(&need, best->fleet));
-    if (fit == FIT_KEYS && need.insists)
+                            name, cause->name);
+    }
+    if (fit == FIT_KEYS && need.insists) {
+        *cause = (struct cause){CAUSE_NO_FIT_WORKER, need.workspace_id};
         return arena_printf(
             arena, "%s needs the files of the workspace %s, and no worker there can take it", name,
             need.workspace_id);
+    }
     return NULL;
 }
 
-const char *worker_match_obstacle(const struct core *core, const struct run *run,
-                                  struct arena *arena)
+struct obstacle worker_match_obstacle(const struct core *core, const struct run *run,
+                                      struct arena *arena)
 {
-    const char *obstacle = NULL;
     if (!run || !run->live.working)
-        return NULL;
-    EACH_VALUE (const struct activation, activation, run->flow.activations)
-        if (activation->live.queue && !obstacle)
-            obstacle = explain(core, activation, arena);
-    return obstacle;
+        return (struct obstacle){0};
+    EACH_VALUE (const struct activation, activation, run->flow.activations) {
+        struct cause cause;
+        const char *text = activation->live.queue ? explain(core, activation, &cause, arena) : NULL;
+        if (text)
+            return (struct obstacle){text, COPY(arena, cause, &cause)};
+    }
+    return (struct obstacle){0};
 }

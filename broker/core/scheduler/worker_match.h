@@ -10,7 +10,12 @@ char *worker_match_key(const struct core *core, const struct activation *activat
 struct worker *worker_match_choose(const struct core *core, const struct activation *activation);
 /* True if any worker has a free slot. */
 bool worker_match_any_room(const struct core *core);
-/* Why no worker can take one of the run's turns, in the arena. NULL if one can, or none waits. */
-const char *worker_match_obstacle(const struct core *core, const struct run *run,
-                                  struct arena *arena);
+struct obstacle {
+    const char *text;
+    const struct cause *cause;
+};
+
+/* Why no worker can take one of the run's turns, in the arena. Empty if one can, or none waits. */
+struct obstacle worker_match_obstacle(const struct core *core, const struct run *run,
+                                      struct arena *arena);
 #endif

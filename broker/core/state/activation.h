@@ -44,6 +44,7 @@ struct message {
     const struct activation *addressee; /* of a prompt */
     bool is_joined;                     /* it is a copy of a message from a branch */
     struct attachment_list attachments;
+    const struct outcome_of_turn *outcome; /* of a person's prompt, once its turn has ended */
 };
 
 /* An actor's right to work on a turn. */
@@ -148,6 +149,7 @@ struct activation_messages {
 struct activation_trouble {
     const struct record_turn_halted *halt;
     const char *failure;
+    const struct cause *failure_cause;
     int deaths; /* of its actors, in a row with no progress */
     const char *last_death;
 };

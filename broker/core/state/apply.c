@@ -32,6 +32,13 @@ static bool apply_budget_event(const struct change *change)
     return true;
 }
 
+static bool apply_budget_joined(const struct change *change)
+{
+    change->run->account.ceilings.batch =
+        arena_text(change->run->arena, change->record->budget_joined.budget);
+    return true;
+}
+
 static bool apply_worker_changed(const struct change *change)
 {
     change->run->worker = arena_text(change->run->arena, change->record->worker_changed.worker);
@@ -42,6 +49,8 @@ static bool apply_run_failing(const struct change *change)
 {
     change->run->lifecycle.failure =
         arena_text(change->run->arena, change->record->run_failing.error);
+    change->run->lifecycle.cause =
+        COPY(change->run->arena, cause, change->record->run_failing.cause);
     return true;
 }
 
@@ -53,11 +62,12 @@ static bool apply_run_stopping(const struct change *change)
 }
 
 static bool set_stopped(struct run *run, enum run_status status, enum pause_reason reason,
-                        const char *error)
+                        const char *error, const struct cause *cause)
 {
     run->lifecycle.stopped = status;
     run->lifecycle.reason = reason;
     run->lifecycle.error = arena_text(run->arena, error);
+    run->lifecycle.cause = COPY(run->arena, cause, cause);
     run->lifecycle.stopping = NULL;
     run->lifecycle.failure = NULL;
     return true;
@@ -66,13 +76,13 @@ static bool set_stopped(struct run *run, enum run_status status, enum pause_reas
 static bool apply_run_paused(const struct change *change)
 {
     const struct record_run_paused *pause = &change->record->run_paused;
-    return set_stopped(change->run, RUN_PAUSED, pause->reason, pause->error);
+    return set_stopped(change->run, RUN_PAUSED, pause->reason, pause->error, pause->cause);
 }
 
 static bool apply_run_finished(const struct change *change)
 {
     const struct record_run_finished *end = &change->record->run_finished;
-    return set_stopped(change->run, end->status, PAUSE_NONE, end->error);
+    return set_stopped(change->run, end->status, PAUSE_NONE, end->error, end->cause);
 }
 
 static bool is_same_amount(struct maybe_int a, struct maybe_int b)
@@ -130,7 +140,7 @@ static bool apply_run_resumed(const struct change *change)
     EACH_VALUE (struct activation, activation, run->flow.activations)
         if (activation->lease_kind == LEASE_TURN)
             refresh(activation, resumed->rerun);
-    return set_stopped(run, RUN_NONE, PAUSE_NONE, NULL);
+    return set_stopped(run, RUN_NONE, PAUSE_NONE, NULL, NULL);
 }
 
 enum subject { OF_RUN, OF_ACTIVATION, OF_LEASE };
@@ -142,6 +152,7 @@ static const struct rule {
     [RECORD_RUN_STARTED] = {apply_run_started, OF_RUN},
     [RECORD_BUDGET_WARNING] = {apply_budget_event, OF_RUN},
     [RECORD_BUDGET_EXCEEDED] = {apply_budget_event, OF_RUN},
+    [RECORD_BUDGET_JOINED] = {apply_budget_joined, OF_RUN},
     [RECORD_APPROVAL_ANSWERED] = {apply_approval_answered, OF_RUN},
     [RECORD_APPROVAL_VOIDED] = {apply_approval_voided, OF_RUN},
     [RECORD_ROUND_STARTED] = {apply_round_started, OF_RUN},

@@ -132,21 +132,27 @@ bool apply_turn_resumed(const struct change *change)
     return true;
 }
 
-static void set_outcome(struct activation *activation, enum finish finish, const char *error)
+static void set_outcome(struct activation *activation, struct outcome_of_turn outcome,
+                        int64_t steps)
 {
     struct run *run = activation->run;
-    bool was_asked =
-        activation->messages.prompt && activation->messages.prompt->source == PROMPT_USER;
+    const struct message *prompt = activation->messages.prompt;
     activation->messages.prompt = NULL;
     activation->trouble.halt = NULL;
     activation->unattended_turns++;
     run->conversation.latest = activation->messages.head;
     if (!run_is_conversation(run))
         return;
-    run->conversation.last_outcome =
-        (struct outcome_of_turn){finish, arena_text(run->arena, error), run->run_seq + 1};
-    if (was_asked)
-        run->conversation.prompt_outcome = run->conversation.last_outcome;
+    outcome.run_seq = run->run_seq + 1;
+    outcome.code = outcome.finish == FINISH_BUDGET && !steps ? REFUSAL_BUDGET : REFUSAL_OTHER;
+    outcome.failed = outcome.finish == FINISH_ERROR || outcome.code;
+    const struct outcome_of_turn *kept = COPY(run->arena, outcome_of_turn, &outcome);
+    run->conversation.last_outcome = *kept;
+    if (!prompt || prompt->source != PROMPT_USER)
+        return;
+    struct message *asked = g_hash_table_lookup(run->conversation.messages, &prompt->id);
+    asked->outcome = kept;
+    run->conversation.prompt_outcome = *kept;
 }
 
 bool apply_turn_halted(const struct change *change)
@@ -154,7 +160,8 @@ bool apply_turn_halted(const struct change *change)
     struct activation *activation = change->activation;
     const struct record_turn_halted *halt = &change->record->turn_halted;
     if (!activation_open_turn(activation) && run_is_conversation(change->run))
-        set_outcome(activation, halt->finish, halt->error);
+        set_outcome(activation,
+                    (struct outcome_of_turn){halt->finish, halt->error, .cause = halt->cause}, 0);
     else
         activation->trouble.halt = COPY(change->run->arena, record_turn_halted, halt);
     return true;
@@ -219,12 +226,14 @@ bool apply_turn_finished(const struct change *change)
         add_reply(change);
         activation->messages.reply = activation->messages.head;
         activation->needs_review = activation->agent->approve;
-        set_outcome(activation, FINISH_DONE, NULL);
+        set_outcome(activation, (struct outcome_of_turn){FINISH_DONE}, turn->steps);
     } else if (goes_on) {
         keep_or_drop_turn(change);
-        set_outcome(activation, end->finish, error);
+        set_outcome(activation, (struct outcome_of_turn){end->finish, error, .cause = end->cause},
+                    turn->steps);
     } else {
         activation->trouble.failure = arena_text(arena, error);
+        activation->trouble.failure_cause = COPY(arena, cause, end->cause);
     }
     return true;
 }
@@ -254,7 +263,7 @@ bool apply_turn_kept(const struct change *change)
     add_reply(&of_turn);
     activation->messages.reply = activation->messages.head;
     activation_set_affinity(activation, arena_text(run->arena, kept->workspace_id));
-    set_outcome(activation, FINISH_DONE, NULL);
+    set_outcome(activation, (struct outcome_of_turn){FINISH_DONE}, turn->steps);
     return true;
 }
 

@@ -150,14 +150,23 @@ static void add_turns(struct result *result, const struct run *run, size_t from,
 struct msg_result result_page(const struct run *run, const struct msg_show *request,
                               struct arena *arena)
 {
-    const char *error =
-        run->lifecycle.failure ? run->lifecycle.failure : run->conversation.last_outcome.error;
+    const struct run_lifecycle *lifecycle = &run->lifecycle;
+    struct outcome_of_turn trouble = run->conversation.last_outcome;
+    if (lifecycle->stopped || lifecycle->failure) {
+        trouble.error = lifecycle->stopped ? lifecycle->error : lifecycle->failure;
+        trouble.cause = lifecycle->cause;
+    }
+    struct maybe_int ceiling = run_ceiling(run);
     struct result *result = arena_new(arena, struct result, 1);
     *result = (struct result){.id = run->id,
                               .name = run->submission->name,
                               .status = run_status(run),
                               .reason = run->lifecycle.reason,
-                              .error = run->lifecycle.stopped ? run->lifecycle.error : error,
+                              .error = trouble.error,
+                              .cause = trouble.cause,
+                              .max_usd = {ceiling.known, money_to_usd(ceiling.value)},
+                              .shared_budget =
+                                  run->pipeline->budget ? run->pipeline->budget->shared : NULL,
                               .cost_usd = cost_usd(&run->account.tally),
                               .unconfirmed_usd = unconfirmed_usd(&run->account.tally),
                               .session_id = run->conversation.session_id};
@@ -179,7 +188,7 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
         .prompt =
             run->conversation.prompt_outcome.finish ? &run->conversation.prompt_outcome : NULL,
         .held_back = run->lifecycle.held_back,
-        .max_nanousd = run_ceiling(run),
+        .max_nanousd = ceiling,
         .undelivered = (int64_t)run_undelivered(run)};
 }
 

@@ -66,6 +66,7 @@ struct run_lifecycle {
     enum run_status stopped; /* RUN_NONE unless it is paused or finished */
     enum pause_reason reason;
     const char *error;
+    const struct cause *cause; /* of `error`, or while the run goes on of `failure` */
     const struct record_run_stopping *stopping; /* how it stops once its actors have let go */
     const char *failure;                        /* of a branch, while the others finish */
     bool held_back;                             /* by `send --once`: no turn starts by itself */

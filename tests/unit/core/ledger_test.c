@@ -102,7 +102,7 @@ static void play_set(const struct move *move)
 static void play_reset(UNUSED const struct move *move)
 {
     struct error err;
-    expect_number(budgets_reset(core, TEAM, &err), 0);
+    expect_number(budgets_reset(core, TEAM, &(struct cause){0}, &err), 0);
 }
 
 static void play_request(const struct move *move)
@@ -178,7 +178,7 @@ static void check_shared(const struct move *move)
 {
     struct budget_row row;
     struct error err;
-    expect_number(budgets_describe(core, move->who, &row, &err), 0);
+    expect_number(budgets_describe(core, move->who, &row, &(struct cause){0}, &err), 0);
     expect_cents(row.spent_usd.value, row.unconfirmed_usd.value, row.held_usd.value, move->text);
 }
 

@@ -193,7 +193,11 @@ static void check_same_actor(const struct move *move)
 
 static void check_obstacle(const struct move *move)
 {
-    expect_part(worker_match_obstacle(core, fixture_run(*move->who), row_arena), move->text);
+    struct obstacle obstacle = worker_match_obstacle(core, fixture_run(*move->who), row_arena);
+    const char *text = obstacle.text;
+    if (text && obstacle.cause->kind == CAUSE_MISSING_TAGS)
+        text = arena_printf(row_arena, "%s: %s", text, obstacle.cause->tags.items[0]);
+    expect_part(text, move->text);
 }
 
 static void check_kill_reason(const struct move *move)
@@ -296,7 +300,7 @@ static const struct row worker_matching[] = {
      {FLEET("v", 2), FLEET("w", 3), ASKS("a1"), IS_ON("a1", "w"), FLEET("v", 4), ASKS("a2"),
       IS_ON("a2", "v")}},
     {"a worker must have the participant's tags",
-     {FLEET("v", 5), ASKS_AS("a1", "tagged"), OBSTACLE("a", "start one with --tag gpu"),
+     {FLEET("v", 5), ASKS_AS("a1", "tagged"), OBSTACLE("a", "the tags of tagged: gpu"),
       OFFERS("w", 1, "w", .tags = TEXTS_OF("big", "gpu")), IS_ON("a1", "w")}},
     {"a worker must have the provider's key",
      {FLEET("v", 5), ASKS_AS("a1", "keyed"), OBSTACLE("a", "has VENDOR_KEY set"),

@@ -9,6 +9,7 @@
 
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/workspace_check.h"
+#include "common/pipeline/builtin_tools.h"
 
 static const char *read_of(const char *path)
 {
@@ -30,7 +31,7 @@ static void schemas_are_json(void **state UNUSED)
     const char *names[] = {"read_file",  "list_files", "search_files",
                            "write_file", "edit_file",  "shell"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        json_t *schema = json_loads(builtin_find(names[i])->parameters, 0, NULL);
+        json_t *schema = json_loads(builtin_tool_find(names[i])->parameters, 0, NULL);
         assert_true(json_is_object(json_object_get(schema, "properties")));
         json_decref(schema);
     }

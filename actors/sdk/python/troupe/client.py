@@ -1,29 +1,21 @@
 """A connection to a broker."""
 
 import contextlib
-import getpass
 import os
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Self
 
 from . import messages, shapes
+from .codec import Message
 from .conversation import Conversation
 from .errors import Refused, TroupeError
-from .exact_json import json_text
 from .feed import Feed, Update
 from .link import Link
 from .pipeline import Pipeline, source_of
 from .program import PrivateWorker
 from .run import OnEvent, Run, to_nanousd
 from .uplink import StrPath, Uplink, new_id
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return str(os.getuid())
 
 
 class Client:
@@ -66,11 +58,16 @@ class Client:
             self._worker = self._worker or PrivateWorker(env)
             return self._worker.id
 
+    def _order(self, request: Message) -> messages.Ok:
+        """For a request that offers a worker."""
+        request.variables = worker.variables if (worker := self._worker) else None
+        return self._link.ask(request, messages.Ok)
+
     def _submit(self, request: messages.Submit, budget_usd: float | None) -> str:
         request.run = new_id()
         if budget_usd is not None:
             request.ceilings = shapes.Ceilings(max_nanousd=to_nanousd(budget_usd))
-        self._link.ask(request, messages.Ok)
+        self._order(request)
         return request.run
 
     def _prepare(
@@ -181,25 +178,6 @@ class Client:
         run = self.get_run(request.run)
         run.respond(request, verdict, text, arguments=arguments)
         return run
-
-    def _answer(
-        self,
-        run: Run,
-        request: str,
-        verdict: shapes.Verdict,
-        text: str | None,
-        arguments: Mapping[str, object] | None,
-    ) -> None:
-        answer = messages.Answer(
-            run=run.id,
-            request=request,
-            verdict=verdict,
-            by=None if self._link.uplink.is_remote else _user(),
-            text=text,
-            arguments=None if arguments is None else json_text(dict(arguments)),
-            worker=run._worker(),
-        )
-        self._link.ask(answer, messages.Ok)
 
     def status(self) -> messages.State:
         """The broker, its workers and their actors."""

@@ -35,11 +35,19 @@ class Shape:
         dataclasses.dataclass(kw_only=True)(cls)
 
 
+class Variables(Shape):
+    """The names of those that a private worker was started with."""
+
+    set: list[str] = many()
+    empty: list[str] = many()
+
+
 class Message(Shape):
     type: ClassVar[str]
     id: int = 0
     run: str | None = None
     lease: int = 0
+    variables: Variables | None = None
 
     def __init_subclass__(cls, type: str) -> None:
         super().__init_subclass__()

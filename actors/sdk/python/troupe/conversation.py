@@ -5,9 +5,9 @@ import dataclasses
 from collections.abc import Iterator
 
 from . import events, messages, shapes
-from .errors import BudgetExceeded, Closed, TurnFailed
+from .errors import TurnFailed, error_of, with_remedy
 from .feed import Feed, Update
-from .run import IsOver, OnEvent, Run, has_stopped, to_nanousd
+from .run import OnEvent, Run, to_nanousd
 
 ENDED = ("done", "cancelled")
 
@@ -38,7 +38,7 @@ class Budget:
 class _Ledger:
     """The outcomes of one prompt and of the turns after it, from their events."""
 
-    def __init__(self, prompt: str) -> None:
+    def __init__(self, prompt: int) -> None:
         self.outcomes: list[Outcome] = []
         self._prompt = prompt
         self._open: Outcome | None = None
@@ -46,7 +46,7 @@ class _Ledger:
 
     def note(self, event: Update) -> None:
         if isinstance(event, events.Prompt):
-            if self.outcomes or (event.source, event.text) == ("user", self._prompt):
+            if self.outcomes or event.run_seq == self._prompt:
                 self._open, self._costs = Outcome(source=event.source, prompt=event.text), {}
         elif self._open is None:
             return
@@ -55,7 +55,9 @@ class _Ledger:
         elif isinstance(event, events.Decision):
             self._open.steps += 1
         elif isinstance(event, events.TurnFinished):
-            self.finish(event.finish, event.text, event.error)
+            self.finish(
+                event.finish, event.text, event.error and with_remedy(event.error, event.cause)
+            )
 
     def finish(self, finish: shapes.Finish, text: str, error: str | None) -> None:
         if outcome := self._open:
@@ -81,7 +83,7 @@ class Conversation(Run):
 
         Raises BudgetExceeded, TurnInFlight, Closed or TurnFailed.
         """
-        return self._converse(prompt, None, on_event, budget_usd, timeout)[0]
+        return self._converse(prompt, "turn", on_event, budget_usd, timeout)[0]
 
     def run_loop(
         self,
@@ -92,7 +94,7 @@ class Conversation(Run):
         timeout: float | None = None,
     ) -> list[Outcome]:
         """That turn and those that follow, until no wakeup is left. It waits for no job."""
-        return self._converse(prompt, self._has_no_wakeup, on_event, budget_usd, timeout)
+        return self._converse(prompt, "no_wakeup", on_event, budget_usd, timeout)
 
     def run_event_loop(
         self,
@@ -103,62 +105,49 @@ class Conversation(Run):
         timeout: float | None = None,
     ) -> list[Outcome]:
         """That turn and those that follow, until neither a wakeup nor a job is left."""
-        return self._converse(prompt, has_stopped, on_event, budget_usd, timeout)
-
-    def _has_no_wakeup(self, page: messages.Result) -> bool:
-        if page.result.status != "sleeping" or page.held_back:
-            return has_stopped(page)
-        rows = self._link.ask(messages.List(prefix=self.id), messages.Runs).runs
-        return not any(row.wakes for row in rows)
+        return self._converse(prompt, "no_work", on_event, budget_usd, timeout)
 
     def _converse(
         self,
         prompt: str,
-        is_over: IsOver | None,
+        until: shapes.Until,
         on_event: OnEvent | None,
         budget_usd: float | None,
         timeout: float | None,
     ) -> list[Outcome]:
-        """With no `is_over`, it ends with the first turn."""
         request = messages.Prompt(
             run=self.id,
             text=prompt,
             worker=self._worker(),
-            once=is_over is None,
+            once=until == "turn",
             max_nanousd=to_nanousd(budget_usd),
         )
-        before = self._glance()
-        ledger = _Ledger(prompt)
-        with contextlib.closing(Feed(self._link, self.id, before.seq, bool(on_event))) as feed:
-            self._link.ask(request, messages.Ok)
-            updates = self._follow(is_over or has_stopped, feed, timeout)
-            with contextlib.closing(updates):
+        feed = Feed(self._link, self.id, self._glance().seq, bool(on_event))
+        with contextlib.closing(feed):
+            id = self._client._order(request).prompt
+            ledger, wait = _Ledger(id), messages.Show(until=until, past_approvals=True, prompt=id)
+            with contextlib.closing(self._follow(wait, feed, timeout)) as updates:
                 for update in updates:
                     if on_event:
                         on_event(update)
                     ledger.note(update)
-                    if ledger.outcomes:
-                        _check(ledger.outcomes)
-                        if is_over is None:
-                            return ledger.outcomes
-        return self._conclude(ledger, before)
-
-    def _conclude(self, ledger: _Ledger, before: messages.Result) -> list[Outcome]:
-        page = self._glance()
-        result, outcomes = page.result, ledger.outcomes
-        if result.status in ("paused", "failed"):
-            kind = BudgetExceeded if result.reason == "budget" else TurnFailed
-            raise kind(result.error or f"the conversation is paused: {result.reason}", outcomes)
-        if not outcomes and result.status in ENDED:
-            raise Closed(f"conversation {self.id} was closed before the turn ended")
-        if not outcomes:
+                    if ledger.outcomes and until == "turn":
+                        break
+        page = self._glance(id)
+        end, result = page.prompt, page.result
+        if end and not ledger.outcomes and end.code != "closed":
             # It was cut short before an actor took it, so no event tells of a turn.
-            if page.prompt and page.prompt.run_seq > before.run_seq:
-                ledger.finish(page.prompt.finish, "", page.prompt.error)
-            else:
-                ledger.finish("interrupted", "", None)
-            _check(outcomes)
-        return outcomes
+            ledger.finish(end.finish, "", end.error)
+        if end and end.failed:
+            error = error_of(end.code, end.error or "the turn failed", end.cause, TurnFailed)
+        elif result.status in ("paused", "failed") and not (end and until == "turn"):
+            code = "budget_exceeded" if result.reason == "budget" else None
+            why = result.error or f"the conversation is paused: {result.reason}"
+            error = error_of(code, why, result.cause, TurnFailed)
+        else:
+            return ledger.outcomes
+        error.outcomes = ledger.outcomes
+        raise error
 
     @property
     def history(self) -> list[shapes.ResultTurn]:
@@ -184,13 +173,8 @@ class Conversation(Run):
 
     @property
     def budget(self) -> Budget:
-        terms = self._link.ask(messages.Recall(run=self.id), messages.Definition).pipeline.budget
-        page = self._glance()
-        result, ceiling = page.result, page.max_nanousd
-        max_usd = None if ceiling is None else ceiling / 1e9
-        return Budget(
-            max_usd, result.cost_usd, result.unconfirmed_usd, terms.shared if terms else None
-        )
+        result = self._glance().result
+        return Budget(result.max_usd, result.cost_usd, result.unconfirmed_usd, result.shared_budget)
 
     def subscribe(self, *, deltas: bool = False) -> Iterator[Update]:
         """Every event from this call on, until the conversation is closed."""
@@ -212,14 +196,5 @@ class Conversation(Run):
 
     def close(self) -> None:
         """Ends it for good, and waits until its actor has let go."""
-        self._link.ask(messages.Close(run=self.id, worker=self._worker()), messages.Ok)
+        self._client._order(messages.Close(run=self.id, worker=self._worker()))
         self.wait()
-
-
-def _check(outcomes: list[Outcome]) -> None:
-    """Raises if the person's prompt was not taken. Later turns speak for themselves."""
-    for first in outcomes[:1]:
-        if first.finish == "budget" and not first.steps:
-            raise BudgetExceeded(first.error or "budget exceeded", outcomes)
-        if first.finish == "error":
-            raise TurnFailed(first.error or "the turn failed", outcomes)

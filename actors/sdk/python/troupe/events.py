@@ -18,6 +18,7 @@ class RunStarted(Event, type="run_started"):
     forked_from: str | None = None
     fingerprint: str | None = None
     ceilings: shapes.Ceilings | None = None
+    batch_budgets: list[str] = many()
     pipeline: shapes.Pipeline
     attachments: list[shapes.Attachment] = many()
     inputs: Json = None
@@ -70,6 +71,7 @@ class BudgetWarning(Event, type="budget_warning"):
     max_nanousd: int | None = always(None)
     spent_nanousd: int = always(0)
     text: str
+    cause: shapes.Cause | None = None
 
 
 class BudgetExceeded(Event, type="budget_exceeded"):
@@ -77,6 +79,11 @@ class BudgetExceeded(Event, type="budget_exceeded"):
     max_nanousd: int | None = always(None)
     spent_nanousd: int = always(0)
     text: str
+    cause: shapes.Cause | None = None
+
+
+class BudgetJoined(Event, type="budget_joined"):
+    budget: str
 
 
 class Decision(Event, type="decision"):
@@ -159,6 +166,7 @@ class SessionStarted(Event, type="session_started"):
 class TurnHalted(Event, type="turn_halted"):
     finish: shapes.Finish
     error: str | None = None
+    cause: shapes.Cause | None = None
 
 
 class TurnFinished(Event, type="turn_finished"):
@@ -168,6 +176,7 @@ class TurnFinished(Event, type="turn_finished"):
     cut_short: bool = False
     began_tool: bool = False
     exit_status: int | None = None
+    cause: shapes.Cause | None = None
 
 
 class Output(Event, type="output"):
@@ -269,17 +278,20 @@ class WorkerChanged(Event, type="worker_changed"):
 
 class RunFailing(Event, type="run_failing"):
     error: str
+    cause: shapes.Cause | None = None
 
 
 class RunStopping(Event, type="run_stopping"):
     status: shapes.RunStatus
     reason: shapes.PauseReason | None = None
     error: str | None = None
+    cause: shapes.Cause | None = None
 
 
 class RunPaused(Event, type="run_paused"):
     reason: shapes.PauseReason
     error: str | None = None
+    cause: shapes.Cause | None = None
 
 
 class RunResumed(Event, type="run_resumed"):
@@ -295,3 +307,4 @@ class RunFinished(Event, type="run_finished"):
     error: str | None = None
     cost_nanousd: int | None = always(None)
     unconfirmed_nanousd: int = 0
+    cause: shapes.Cause | None = None

@@ -16,16 +16,7 @@ import zmq
 
 from . import clock, messages
 from .codec import Message, pack_message, unpack_message
-from .errors import (
-    BudgetExceeded,
-    Closed,
-    InvalidRequest,
-    ProtocolError,
-    Refused,
-    TroupeError,
-    TurnInFlight,
-    Unreachable,
-)
+from .errors import ProtocolError, TroupeError, Unreachable, error_of, with_remedy
 from .uplink import Uplink
 
 TICK_MS = 100
@@ -35,12 +26,6 @@ PING_INTERVAL_S = 5.0
 PING_TIMEOUT_S = 10.0
 WELCOME_TIMEOUT_S = 15.0
 LOCAL_WELCOME_TIMEOUT_S = 60.0
-REFUSALS: dict[str | None, type[Refused]] = {
-    "budget_exceeded": BudgetExceeded,
-    "turn_in_flight": TurnInFlight,
-    "closed": Closed,
-    "invalid": InvalidRequest,
-}
 
 M = TypeVar("M", bound=Message)
 
@@ -264,7 +249,7 @@ class Link:
             self._unanswered_pings.remove(message.id)
             return
         if isinstance(message, messages.Broken):
-            self._on_trouble(Unreachable(message.error))
+            self._on_trouble(Unreachable(with_remedy(message.error, message.cause)))
             return
         with self._lock:
             request = self._requests.pop(message.id, None)
@@ -273,7 +258,7 @@ class Link:
                 for waiting in self._requests.values():
                     waiting.due = 0.0
         if request and isinstance(message, messages.Refused):
-            request.answer.set_exception(REFUSALS.get(message.code, Refused)(message.error))
+            request.answer.set_exception(error_of(message.code, message.error, message.cause))
         elif request:
             request.answer.set_result(message)
         elif self._listener and not message.id:

@@ -12,16 +12,20 @@ class Welcome(Message, type="welcome"):
 
 
 class Ok(Message, type="ok"):
-    pass
+    prompt: int = 0
+    warning: str | None = None
+    cause: shapes.Cause | None = None
 
 
 class Refused(Message, type="refused"):
     error: str
     code: shapes.Refusal | None = None
+    cause: shapes.Cause | None = None
 
 
 class Broken(Message, type="broken"):
     error: str
+    cause: shapes.Cause | None = None
 
 
 class Submit(Message, type="submit"):
@@ -91,6 +95,10 @@ class Show(Message, type="show"):
     conversation: int = 0
     turns: int = 0
     pending: int = 0
+    until: shapes.Until | None = None
+    past_approvals: bool = False
+    each_rest: bool = False
+    prompt: int = 0
 
 
 class Result(Message, type="result"):
@@ -105,6 +113,8 @@ class Result(Message, type="result"):
     held_back: bool = False
     max_nanousd: int | None = None
     undelivered: int = 0
+    reached: bool = False
+    earlier_turns: int = 0
 
 
 class Recall(Message, type="recall"):

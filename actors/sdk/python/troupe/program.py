@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from .codec import Variables
 from .errors import NotInstalled, TroupeError
 
 Parting = Literal["now", "draining", "detached"]
@@ -52,6 +53,10 @@ class PrivateWorker:
     """It has this process's keys, takes only the runs that name it, and dies with the process."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
+        names = [name for name in env if name.isprintable()]
+        self.variables = Variables(
+            set=[name for name in names if env[name]], empty=[n for n in names if not env[n]]
+        )
         # In its own session, so that Ctrl-C is for this process to handle.
         self._process = subprocess.Popen(
             [find(), "worker", "--private"],

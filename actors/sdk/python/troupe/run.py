@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import getpass
 import math
+import os
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from . import messages, shapes
+from .errors import with_remedy
+from .exact_json import json_text
 from .feed import Feed, Update
 from .link import expect
 from .pipeline import Pipeline, source_of
@@ -18,7 +22,6 @@ if TYPE_CHECKING:
     from .client import Client
 
 OnEvent = Callable[[Update], object]
-IsOver = Callable[[messages.Result], bool]
 
 
 def to_nanousd(usd: float | None) -> int | None:
@@ -27,12 +30,11 @@ def to_nanousd(usd: float | None) -> int | None:
     return None if usd is None else round(usd * 1e9)
 
 
-def has_stopped_or_waits(page: messages.Result) -> bool:
-    return page.result.status != "sleeping" or page.held_back
-
-
-def has_stopped(page: messages.Result) -> bool:
-    return page.result.status != "waiting" and has_stopped_or_waits(page)
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
 
 
 class Run:
@@ -48,8 +50,8 @@ class Run:
     def _worker(self) -> str:
         return self._client._worker_for(self._on_fleet)
 
-    def _glance(self) -> messages.Result:
-        return self._link.ask(messages.Show(run=self.id, bare=True), messages.Result)
+    def _glance(self, prompt: int = 0) -> messages.Result:
+        return self._link.ask(messages.Show(run=self.id, bare=True, prompt=prompt), messages.Result)
 
     def result(self) -> shapes.Result:
         """As it stands now."""
@@ -68,20 +70,18 @@ class Run:
             whole.conversation += page.result.conversation
             whole.turns += page.result.turns
             whole.pending += page.result.pending
+        whole.error = whole.error and with_remedy(whole.error, whole.cause)
+        whole.obstacle = whole.obstacle and with_remedy(whole.obstacle, whole.obstacle_cause)
         return whole
 
     def _follow(
-        self, is_over: IsOver, feed: Feed | None, timeout: float | None
+        self, request: messages.Show, feed: Feed | None, timeout: float | None
     ) -> Generator[Update, None, None]:
-        """Until the run is at rest in a state that `is_over` accepts. It closes the feed."""
+        """Until the run has reached what the request asks for. It closes the feed."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        request = messages.Show()
+        request.run, request.wait, request.notified, request.bare = self.id, True, True, True
         try:
-            after = 0
             while True:
-                request = messages.Show(
-                    run=self.id, wait=True, after=after, notified=True, bare=True
-                )
                 answer = self._link.request(request)
                 if feed:
                     answer.add_done_callback(lambda _: feed.bell.ring())
@@ -98,9 +98,8 @@ class Run:
                     yield from feed.pump(0)
                     yield from feed.catch_up()
                 # Whoever took those events may have answered a request, and set it going again.
-                if is_over(page) and self._glance().run_seq == page.run_seq:
+                if self._glance().run_seq == page.run_seq:
                     return
-                after = page.run_seq
         finally:
             self._link.forget(request)
             if feed:
@@ -119,7 +118,7 @@ class Run:
         With `deltas`, streamed text comes too, though some of that may be missed.
         """
         feed = Feed(self._link, self.id, after, deltas)
-        yield from self._follow(has_stopped if stay else has_stopped_or_waits, feed, timeout)
+        yield from self._follow(messages.Show(until="no_work", past_approvals=stay), feed, timeout)
 
     def wait(
         self, *, on_event: OnEvent | None = None, stay: bool = False, timeout: float | None = None
@@ -129,7 +128,8 @@ class Run:
         After a TimeoutError the run goes on.
         """
         feed = Feed(self._link, self.id, 0, deltas=True) if on_event else None
-        for update in self._follow(has_stopped if stay else has_stopped_or_waits, feed, timeout):
+        until = messages.Show(until="no_work", past_approvals=stay)
+        for update in self._follow(until, feed, timeout):
             if on_event:
                 on_event(update)
         return self.result()
@@ -146,22 +146,30 @@ class Run:
         arguments: Mapping[str, object] | None = None,
     ) -> None:
         """`text` is the feedback or the reason. `arguments` replace those of an approved call."""
-        request_id = request if isinstance(request, str) else request.id
-        self._client._answer(self, request_id, verdict, text, arguments)
+        answer = messages.Answer(
+            run=self.id,
+            request=request if isinstance(request, str) else request.id,
+            verdict=verdict,
+            by=None if self._link.uplink.is_remote else _user(),
+            text=text,
+            arguments=None if arguments is None else json_text(dict(arguments)),
+            worker=self._worker(),
+        )
+        self._client._order(answer)
 
     def interrupt(self) -> None:
         """Pauses a run. In a conversation it ends only the turn."""
         self._link.ask(messages.Interrupt(run=self.id), messages.Ok)
 
     def cancel(self) -> None:
-        self._link.ask(messages.Cancel(run=self.id, worker=self._worker()), messages.Ok)
+        self._client._order(messages.Cancel(run=self.id, worker=self._worker()))
 
     def resume(self, *, budget_usd: float | None = None, rerun: bool = False) -> None:
         """`rerun` runs again what has an unknown outcome."""
         request = messages.Resume(
             run=self.id, worker=self._worker(), rerun=rerun, max_nanousd=to_nanousd(budget_usd)
         )
-        self._link.ask(request, messages.Ok)
+        self._client._order(request)
 
     def fork(
         self,

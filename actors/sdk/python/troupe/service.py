@@ -20,7 +20,7 @@ from typing import Generic, TypeVar
 from . import clock, messages, shapes
 from .codec import Message
 from .errors import Refused, TroupeError
-from .exact_json import json_text, json_value
+from .exact_json import json_text
 from .link import Link, Listener, expect
 from .uplink import StrPath, Uplink
 
@@ -107,14 +107,6 @@ def _fit_to_send(text: str, secret_env: Sequence[str]) -> str:
         if len(secret := os.environ.get(name, "")) >= SECRET_CHARACTERS_MIN:
             text = text.replace(secret, f"[redacted {name}]")
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json_value(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _seconds(variable: str, usual: int) -> int:
@@ -266,9 +258,7 @@ class Service(Listener):
         if len(text.encode()) > REPLY_BYTES_MAX:
             cause = f"its reply is larger than {REPLY_BYTES_MAX >> 20} MiB"
             return shapes.TurnEnd(finish="error", text="", error=cause, cut_short=True)
-        if order.agent.output_schema and not _is_json(text):
-            cause = "it has an output_schema, but its reply is not JSON"
-            return shapes.TurnEnd(finish="error", text=text, error=cause, cut_short=True)
+
         return shapes.TurnEnd(finish="done", text=text)
 
     def _beat(self) -> None:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from .codec import Json, Shape, always, many
 
+Until = Literal["turn", "no_wakeup", "no_work"]
 Refusal = Literal["budget_exceeded", "turn_in_flight", "closed", "invalid", "conflict"]
 Tenure = Literal["detached", "draining"]
 Duty = Literal["turn", "job", "notify"]
@@ -35,6 +36,25 @@ RunStatus = Literal[
 PauseReason = Literal["interrupted", "budget", "no_worker", "outcome_unknown"]
 Finish = Literal["done", "max_steps", "loop", "length", "refusal", "interrupted", "budget", "error"]
 PromptSource = Literal["user", "feedback", "wakeup", "every", "job", "item"]
+CauseKind = Literal[
+    "run_budget",
+    "shared_budget",
+    "unknown_budget",
+    "no_case",
+    "invalid_reply",
+    "invalid_arguments",
+    "missing_variable",
+    "no_workers",
+    "missing_tags",
+    "no_fit_worker",
+    "private_run",
+    "running",
+    "ended",
+    "turn_in_flight",
+    "not_conversation",
+    "unknown_key",
+    "disk_full",
+]
 Period = Literal["day", "month"]
 ApprovalKind = Literal["reply", "tool", "plan"]
 Verdict = Literal["approve", "revise", "reject"]
@@ -56,6 +76,9 @@ class OutcomeOfTurn(Shape):
     finish: Finish
     error: str | None = None
     run_seq: int
+    cause: Cause | None = None
+    failed: bool = False
+    code: Refusal | None = None
 
 
 class Offer(Shape):
@@ -291,6 +314,14 @@ class LongList(Shape):
     field: str
 
 
+class Cause(Shape):
+    kind: CauseKind
+    name: str | None = None
+    status: RunStatus | None = None
+    tags: list[str] = many()
+    periodic: bool = False
+
+
 class Ceilings(Shape):
     max_nanousd: int | None = None
     batch: str | None = None
@@ -379,6 +410,10 @@ class Result(Shape):
     pending: list[ApprovalRow] = always([])
     obstacle: str | None = None
     inputs: Json = None
+    cause: Cause | None = None
+    obstacle_cause: Cause | None = None
+    max_usd: float | None = None
+    shared_budget: str | None = None
 
 
 class RunRow(Shape):
@@ -391,6 +426,7 @@ class RunRow(Shape):
     cost_usd: float | None = always(None)
     unconfirmed_usd: float | None = always(None)
     obstacle: str | None = None
+    obstacle_cause: Cause | None = None
     held_back: bool = False
     wakes: int = 0
     undelivered: int = 0
