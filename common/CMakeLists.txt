@@ -1,5 +1,6 @@
 add_subdirectory(base)
 add_subdirectory(host)
+add_subdirectory(media)
 add_subdirectory(pipeline)
 add_subdirectory(protocol)
 add_subdirectory(schema)

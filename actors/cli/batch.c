@@ -184,6 +184,12 @@ static void start_rows(struct batch *batch)
     while (!batch->halted && batch->started < batch->rows.count &&
            g_hash_table_size(batch->open) < batch->jobs && batch->held_bytes < HELD_BYTES_MAX) {
         const struct batch_row *input = &batch->rows.items[batch->started];
+        if (input->files &&
+            row_files_upload(input->files, batch->client, &batch->first_error) < 0) {
+            batch->halted = true;
+            batch->status = EXIT_FAILED;
+            return;
+        }
         struct open_row *row = g_new(struct open_row, 1);
         *row = (struct open_row){batch, .index = batch->started++};
         struct id id = id_random();
@@ -191,6 +197,8 @@ static void start_rows(struct batch *batch)
         g_autofree char *key = batch->options->name ? key_of(batch, input->key) : NULL;
         row->run = id;
         request.submit.task = input->task;
+        if (input->files)
+            request.submit.attachments = input->files->attachments;
         request.submit.key = key;
         g_hash_table_add(batch->open, row);
         client_send(batch->client, request, ONE_PAGE, on_row_answer, row);
@@ -292,12 +300,23 @@ static int report(const struct batch *batch, struct arena *arena)
                     has_cause ? "; " : "", has_cause ? batch->first_error.text : "");
 }
 
+/* The broker would refuse such a row too, but only after the rows before it had been paid for. */
+static int check_attachments(const struct batch *batch, struct error *err)
+{
+    EACH (row, batch->rows)
+        if (row->files &&
+            attachments_check_readers(row->files->attachments, batch->submit.pipeline, err) < 0)
+            return error_set(err, "row %s: %s", row->id, err->text);
+    return 0;
+}
+
 int cli_batch(const struct options *options, struct arena *arena)
 {
     struct error err;
     struct batch batch = {.options = options, .shows_progress = is_terminal(stderr)};
     if (setup_submission(FOR_PIPELINE, options, &batch.submit, arena, &err) < 0 ||
-        input_batch(options->operands.items[1], &batch.rows, arena, &err) < 0)
+        input_batch(options->operands.items[1], &batch.rows, arena, &err) < 0 ||
+        check_attachments(&batch, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     batch.jobs = options->jobs ? (size_t)options->jobs : USUAL_JOBS;
     g_autoptr(Client) client = client_open((int64_t)batch.jobs, &err);

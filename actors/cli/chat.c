@@ -8,6 +8,7 @@
 #include "actors/cli/line_editor.h"
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
+#include "actors/client/attach.h"
 #include "common/base/text.h"
 
 struct chat {
@@ -20,6 +21,7 @@ struct chat {
     enum run_status status;
     int last_exit; /* the exit status of the first failure */
     bool is_over;
+    struct attached attached; /* to the first prompt */
 };
 
 static void fail(struct chat *chat, const struct error *err)
@@ -178,16 +180,30 @@ static void run_slash_command(struct chat *chat, const char *command)
               "Ctrl-C interrupts a turn. End a line with \\ to go on to the next.\n");
 }
 
+/* What is attached goes with this prompt and no later one. */
+static void send_with_files(struct chat *chat, const char *text)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct client *client = chat->session.client;
+    struct attached attached = chat->attached;
+    struct error err;
+    chat->attached = (struct attached){0};
+    if (!(text = attached_after(&attached, text, arena, &err)) ||
+        attached_upload(&attached, client, &err) < 0)
+        chat->last_exit = complain(EXIT_FAILED, "%s", err.text);
+    else
+        ask(chat, (struct msg){.type = MSG_PROMPT,
+                               .prompt = {text, client_worker(client, &err),
+                                          .attachments = attached_references(&attached, arena)}});
+}
+
 static void send_prompt(struct chat *chat, GString *message)
 {
-    struct error unused; /* the worker is running already, so client_worker cannot fail */
     /* A wakeup may have begun a turn since the run was last seen stopped. */
     if (chat->status == RUN_SLEEPING)
         follow_until_stopped(chat, false);
     if (!text_is_blank(message->str))
-        ask(chat, (struct msg){.type = MSG_PROMPT,
-                               .prompt = {g_strchomp(message->str),
-                                          client_worker(chat->session.client, &unused)}});
+        send_with_files(chat, g_strchomp(message->str));
     g_string_truncate(message, 0);
 }
 
@@ -253,6 +269,9 @@ static void run_chat(struct chat *chat)
 int cli_chat(const struct options *options, struct arena *arena)
 {
     struct chat chat = {{options, arena}};
+    struct error err;
+    if (attach_paths(&chat.attached, options->attach, arena, &err) < 0)
+        return complain(EXIT_USAGE, "%s", err.text);
     const struct msg_result *earlier;
     int status = session_open_conversation(&chat.session, &earlier);
     if (!status && earlier &&

@@ -76,51 +76,41 @@ const char *input_file_text(const char *path, struct arena *arena, struct error 
     return read_text(path, TEXT_BYTES_MAX, arena, err);
 }
 
-static const char *with_attachments(const char *typed, const struct options *options,
-                                    struct arena *arena, struct error *err)
+static const char *with_text_files(const char *typed, const struct attached *attached,
+                                   struct arena *arena, struct error *err)
 {
-    if (!typed)
-        return NULL;
-    g_autoptr(GString) task = g_string_new(typed);
-    EACH (path, options->attach) {
-        const char *text = read_text(*path, TEXT_BYTES_MAX, arena, err);
-        if (!text)
-            return NULL;
-        g_autofree char *name = text_line_for_terminal(*path);
-        g_string_append_printf(task, "%s<file name=\"%s\">\n%s%s</file>", task->len ? "\n\n" : "",
-                               name, text, g_str_has_suffix(text, "\n") ? "" : "\n");
-        if (task->len > TEXT_BYTES_MAX) {
-            error_set(err, "with %s the task is larger than the limit of %zu MiB; attach less",
-                      *path, TEXT_BYTES_MAX / MIB);
-            return NULL;
-        }
-    }
-    if (!text_is_blank(task->str))
-        return arena_text(arena, task->str);
+    const char *task = typed ? attached_after(attached, typed, arena, err) : NULL;
+    if (!task || !text_is_blank(task))
+        return task;
     error_set(err, "the task is empty; give it after the file, or on standard input");
     return NULL;
 }
 
-const char *input_task(const struct options *options, struct arena *arena, struct error *err)
+const char *input_task(const struct options *options, struct attached *attached,
+                       struct arena *arena, struct error *err)
 {
-    return with_attachments(read_task(options, arena, err), options, arena, err);
+    if (attach_paths(attached, options->attach, arena, err) < 0)
+        return NULL;
+    return with_text_files(read_task(options, arena, err), attached, arena, err);
 }
 
-int input_run_task(const struct options *options, struct msg_submit *submit, struct arena *arena,
-                   struct error *err)
+int input_run_task(const struct options *options, struct attached *attached,
+                   struct msg_submit *submit, struct arena *arena, struct error *err)
 {
+    if (attach_paths(attached, options->attach, arena, err) < 0)
+        return -1;
     const struct pipeline *pipeline = submit->pipeline;
     bool may_default = options->operands.count == 1 && (pipeline->task || pipeline->inputs.count);
     bool skips_stdin = may_default && (pipeline->task || is_terminal(stdin));
     const char *typed = skips_stdin ? "" : read_task(options, arena, err);
     submit->default_task = typed && may_default && text_is_blank(typed);
-    if (submit->default_task && !options->attach.count)
+    if (submit->default_task && !attached->text)
         return 0;
-    return (submit->task = with_attachments(typed, options, arena, err)) ? 0 : -1;
+    return (submit->task = with_text_files(typed, attached, arena, err)) ? 0 : -1;
 }
 
-static int parse_json_row(const char *line, struct batch_row *row, struct arena *arena,
-                          struct error *err)
+static int parse_json_row(const char *line, struct batch_row *row, GHashTable *known_files,
+                          struct arena *arena, struct error *err)
 {
     json_error_t problem;
     g_autoptr(json_t) object = json_read(line, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
@@ -137,14 +127,21 @@ static int parse_json_row(const char *line, struct batch_row *row, struct arena 
         row->id = g_strchomp(arena_adopt(arena, json_to_line(id)));
     else if (id && !json_is_null(id))
         return error_set(err, "\"id\" must be text or a number");
-    return 0;
+    const json_t *attach = json_object_get(object, "attach");
+    if (!attach || json_is_null(attach))
+        return 0;
+    if (!(row->files = row_files_check(attach, known_files, arena, err)))
+        return -1;
+    row->task = attached_after(&(struct attached){.text = row->files->text}, row->task, arena, err);
+    return row->task ? 0 : -1;
 }
 
 /* `seen` counts the rows so far by their id or, for those with none, by their task. */
 static int identify(struct batch_row *row, size_t line_number, GHashTable *seen,
                     struct arena *arena, struct error *err)
 {
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, row->task, -1);
+    g_autofree char *content = g_strconcat(row->task, row->files ? row->files->hashes : NULL, NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, content, -1);
     const char *name = row->id ? row->id : digest;
     size_t earlier = GPOINTER_TO_SIZE(g_hash_table_lookup(seen, name));
     if (row->id && earlier)
@@ -175,12 +172,13 @@ int input_batch(const char *path, struct batch_row_list *rows, struct arena *are
         return -1;
     bool is_json = holds_json_rows(path, rest);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) known_files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct batch_row));
     for (size_t number = 1; rest; number++) {
         struct batch_row row = {.task = g_strstrip(strsep(&rest, "\r\n"))};
         if (text_is_blank(row.task))
             continue;
-        if ((is_json && parse_json_row(row.task, &row, arena, err) < 0) ||
+        if ((is_json && parse_json_row(row.task, &row, known_files, arena, err) < 0) ||
             identify(&row, number, seen, arena, err) < 0)
             return error_set(err, "%s:%zu: %s", name_of(path), number, err->text);
         if (strlen(row.task) > TEXT_BYTES_MAX)

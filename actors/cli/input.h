@@ -5,22 +5,25 @@
 
 #include "actors/cli/options.h"
 
+#include "actors/cli/row_files.h"
 #include "common/protocol/message.h"
 
 /* Sets the task of a submission that has its pipeline. If none is typed, the pipeline's own is
  * used, or else standard input, or else a list of the inputs. */
-int input_run_task(const struct options *options, struct msg_submit *submit, struct arena *arena,
-                   struct error *err);
+int input_run_task(const struct options *options, struct attached *attached,
+                   struct msg_submit *submit, struct arena *arena, struct error *err);
 /* The text of a file, or of standard input for "-". In the arena. */
 const char *input_file_text(const char *path, struct arena *arena, struct error *err);
 
 /* The prompt for `troupe send`, with its attachments. In the arena. */
-const char *input_task(const struct options *options, struct arena *arena, struct error *err);
+const char *input_task(const struct options *options, struct attached *attached,
+                       struct arena *arena, struct error *err);
 
 struct batch_row {
     const char *id; /* JSON text: the row's own id, or else its line number */
     const char *task;
-    const char *key; /* the same for this row in any later version of the file */
+    const char *key;               /* the same for this row in any later version of the file */
+    const struct row_files *files; /* or NULL */
 };
 struct batch_row_list LIST_OF(struct batch_row);
 

@@ -10,6 +10,8 @@
 #include "actors/cli/timeline.h"
 #include "actors/client/blocking.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/pipeline/attachments.h"
 
 #define NAME_COLUMNS 24
 #define TASK_COLUMNS 32
@@ -62,11 +64,21 @@ int cli_ps(const struct options *options, struct arena *arena)
     return EXIT_DONE;
 }
 
+static void print_attachments(const struct result_message *message)
+{
+    g_autoptr(Arena) arena = arena_create();
+    EACH (attachment, message->attachments) {
+        g_autofree char *line = text_line_for_terminal(attachment_describe(attachment, arena));
+        print(stdout, DIM, "attached: %s\n", line);
+    }
+}
+
 static void print_conversation(const struct result *result)
 {
     EACH (message, result->conversation) {
         print(stdout, BOLD, "\n%s\n", message->agent ? message->agent : "prompt");
         print_block(stdout, *message->text ? message->text : "(no reply)");
+        print_attachments(message);
     }
 }
 
@@ -87,6 +99,7 @@ static void print_run(const struct msg_result *page, struct arena *arena)
     }
     print(stdout, BOLD, "\ntask\n");
     print_block(stdout, result->conversation.items[0].text);
+    print_attachments(result->conversation.items);
     EACH (turn, result->turns) {
         struct spending spending = {0};
         spending_add_turn(&spending, turn);

@@ -12,11 +12,16 @@ int cli_run(const struct options *options, struct arena *arena)
 {
     struct error err;
     struct msg_submit submit;
+    struct attached attached = {0};
     if (setup_submission(FOR_PIPELINE, options, &submit, arena, &err) < 0 ||
         set_option_apply(options->set, &submit, arena, &err) < 0 ||
-        input_run_task(options, &submit, arena, &err) < 0)
+        input_run_task(options, &attached, &submit, arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     g_auto(Session) session = {options, arena};
+    submit.attachments = attached_references(&attached, arena);
+    if (!(session.client = client_open(WORKER_SLOTS_USUAL, &err)) ||
+        attached_upload(&attached, session.client, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
     int status = session_start(&session, submit);
     return status ? status : session_conclude(&session);
 }
@@ -85,8 +90,10 @@ static int report_refusal(struct session *session, int status, const char *why)
 int cli_send(const struct options *options, struct arena *arena)
 {
     struct error err;
-    struct msg request = {.type = MSG_PROMPT,
-                          .prompt = {input_task(options, arena, &err), .once = options->once}};
+    struct attached attached = {0};
+    struct msg request = {
+        .type = MSG_PROMPT,
+        .prompt = {input_task(options, &attached, arena, &err), .once = options->once}};
     if (!request.prompt.text)
         return complain(EXIT_USAGE, "%s", err.text);
     g_auto(Session) session = {options, arena};
@@ -99,7 +106,9 @@ int cli_send(const struct options *options, struct arena *arena)
     if (earlier)
         request.prompt.max_nanousd = options->budget_nanousd;
     struct msg answer = {0};
-    if (client_ask(session.client, request, &answer, arena, &err) < 0)
+    request.prompt.attachments = attached_references(&attached, arena);
+    if (attached_upload(&attached, session.client, &err) < 0 ||
+        client_ask(session.client, request, &answer, arena, &err) < 0)
         return report_refusal(&session, exit_status_of_refusal(&answer), err.text);
     session.prompt = answer.ok.prompt;
     return session_conclude(&session);

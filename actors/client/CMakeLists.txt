@@ -1,1 +1,1 @@
-troupe_library(client USES connection loader tools)
+troupe_library(client USES connection loader media tools)

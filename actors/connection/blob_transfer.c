@@ -2,6 +2,14 @@
 
 #include <string.h>
 
+struct msg_upload blob_next_upload(const struct blob *blob, struct bytes content,
+                                   const struct msg_uploaded *answer)
+{
+    int64_t offset = answer->stored;
+    return (struct msg_upload){
+        blob, offset, {(const char *)content.data + offset, blob_chunk_size(blob, offset)}};
+}
+
 int blob_upload(struct blob_channel channel, const struct blob *blob, struct bytes content,
                 struct error *err)
 {
@@ -11,12 +19,9 @@ int blob_upload(struct blob_channel channel, const struct blob *blob, struct byt
         struct msg answer;
         if (channel.ask(channel.context, request, &answer, arena, err) < 0)
             return -1;
-        int64_t stored = answer.uploaded.stored;
-        if (stored >= blob->size)
+        if (answer.uploaded.stored >= blob->size)
             return 0;
-        request.upload.offset = stored;
-        request.upload.data =
-            (struct bytes){(const char *)content.data + stored, blob_chunk_size(blob, stored)};
+        request.upload = blob_next_upload(blob, content, &answer.uploaded);
     }
 }
 

@@ -15,6 +15,10 @@ struct blob_channel {
 int blob_upload(struct blob_channel channel, const struct blob *blob, struct bytes content,
                 struct error *err);
 
+/* For a caller that cannot wait: what to send after an answer that shows the blob unfinished. */
+struct msg_upload blob_next_upload(const struct blob *blob, struct bytes content,
+                                   const struct msg_uploaded *answer);
+
 /* The content of a blob that the run refers to, followed by a NUL. It is put in the arena. An
  * actor's run is that of its lease. */
 int blob_download(struct blob_channel channel, const char *run, const struct blob *blob,

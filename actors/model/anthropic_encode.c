@@ -1,6 +1,8 @@
 /* Requests for Anthropic's Messages API. */
 #include "actors/model/dialect.h"
 
+#include "actors/model/media_parts.h"
+
 static json_t *text_block(const char *text)
 {
     return json_pack("{ss ss}", "type", "text", "text", text);
@@ -19,15 +21,20 @@ static json_t *assistant_text(const struct request_message *reply)
 
 static const struct item_encoders encoders = {"tool_use", assistant_text, tool_use};
 
-static json_t *user_block(const struct request_message *message)
+static json_t *tool_result(const struct request *request, const struct request_message *message)
 {
-    json_t *block = message->role == ROLE_USER
-                        ? text_block(message->text)
-                        : json_pack("{ss ss ss}", "type", "tool_result", "tool_use_id",
-                                    message->call_id, "content", message->text);
-    if (message->is_error)
-        json_object_set_new(block, "is_error", json_true());
-    return message->cache_mark ? request_mark_for_cache(block) : block;
+    return json_pack("{ss ss so so*}", "type", "tool_result", "tool_use_id", message->call_id,
+                     "content", media_parts_or_text(request, message), "is_error",
+                     message->is_error ? json_true() : NULL);
+}
+
+static json_t *user_blocks(const struct request *request, const struct request_message *message)
+{
+    json_t *blocks = message->role == ROLE_USER ? media_parts(request, message)
+                                                : json_pack("[o]", tool_result(request, message));
+    if (message->cache_mark)
+        request_mark_for_cache(json_array_get(blocks, json_array_size(blocks) - 1));
+    return blocks;
 }
 
 /* Results, and the user's text after them, share one message. */
@@ -41,10 +48,12 @@ static json_t *messages(const struct request *request)
             merged = json_pack("{ss s[]}", "role", role, "content");
             json_array_append_new(list, merged);
         }
-        if (message->role == ROLE_ASSISTANT)
+        if (message->role == ROLE_ASSISTANT) {
             request_add_reply(member(merged, "content"), message, &encoders);
-        else
-            json_array_append_new(member(merged, "content"), user_block(message));
+        } else {
+            json_auto_t *blocks = user_blocks(request, message);
+            json_array_extend(member(merged, "content"), blocks);
+        }
     }
     return list;
 }

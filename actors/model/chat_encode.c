@@ -1,6 +1,8 @@
 /* Requests for OpenAI's Chat Completions and the servers that copy it. */
 #include "actors/model/dialect.h"
 
+#include "actors/model/media_parts.h"
+
 static json_t *content(const struct request *request, const char *text, bool cache_mark)
 {
     if (!cache_mark || !request->quirks.cache_marks)
@@ -55,6 +57,16 @@ static void fill_in_reasoning(const struct request *request, json_t *list)
             json_object_set_new(message, "reasoning_content", json_string(""));
 }
 
+static json_t *user_content(const struct request *request, const struct request_message *message)
+{
+    if (!message->attachments.count)
+        return content(request, message->text, message->cache_mark);
+    json_t *parts = media_parts(request, message);
+    if (message->cache_mark && request->quirks.cache_marks)
+        request_mark_for_cache(json_array_get(parts, json_array_size(parts) - 1));
+    return parts;
+}
+
 static json_t *messages(const struct request *request)
 {
     json_t *list = json_array();
@@ -65,10 +77,9 @@ static json_t *messages(const struct request *request)
         if (message->role == ROLE_ASSISTANT)
             json_array_append_new(list, assistant_message(request, message));
         else
-            json_array_append_new(list,
-                                  json_pack("{ss ss* so}", "role", role_names[message->role],
-                                            "tool_call_id", message->call_id, "content",
-                                            content(request, message->text, message->cache_mark)));
+            json_array_append_new(list, json_pack("{ss ss* so}", "role", role_names[message->role],
+                                                  "tool_call_id", message->call_id, "content",
+                                                  user_content(request, message)));
     }
     fill_in_reasoning(request, list);
     return list;

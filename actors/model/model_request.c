@@ -105,6 +105,19 @@ static enum role last_role(const struct builder *builder)
     return builder->count ? builder->messages[builder->count - 1].role : ROLE_NONE;
 }
 
+static void add_attachments(struct builder *builder, struct request_message *message,
+                            struct attachment_list added)
+{
+    struct attachment_list had = message->attachments;
+    if (!added.count)
+        return;
+    struct attachment *items =
+        arena_new(builder->arena, struct attachment, had.count + added.count);
+    for (size_t i = 0; i < had.count + added.count; i++)
+        items[i] = i < had.count ? had.items[i] : added.items[i - had.count];
+    message->attachments = (struct attachment_list){items, had.count + added.count};
+}
+
 static void close_message(struct builder *builder)
 {
     if (!builder->count)
@@ -152,6 +165,29 @@ static void add_result(struct builder *builder, const char *id, const char *sent
     struct request_message *message = append_message(builder, ROLE_TOOL, NULL, result->text);
     message->call_id = sent_id;
     message->is_error = result->is_error;
+    message->attachments = result->attachments;
+}
+
+static void add_user_entry(struct builder *builder, const struct entry *entry)
+{
+    if (builder->request->quirks.no_user_after_tool && last_role(builder) == ROLE_TOOL)
+        append_message(builder, ROLE_ASSISTANT, NULL, "Noted.");
+    add_attachments(builder, append_message(builder, ROLE_USER, entry->agent, entry->text),
+                    entry->attachments);
+}
+
+/* In the chat API a result holds only text, so the attachments of the last `count` results follow
+ * them in a user message. */
+static void move_attachments_out(struct builder *builder, size_t count)
+{
+    struct request_message moved = {0};
+    for (size_t i = builder->count - count; i < builder->count; i++) {
+        add_attachments(builder, &moved, builder->messages[i].attachments);
+        builder->messages[i].attachments = (struct attachment_list){0};
+    }
+    if (moved.attachments.count)
+        add_user_entry(builder, &(struct entry){.text = "The tool calls returned these files.",
+                                                .attachments = moved.attachments});
 }
 
 /* Returns the calls as they are sent. */
@@ -208,7 +244,7 @@ static struct request_message_list arrange(const struct request *request,
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     size_t count_max = 0;
     EACH (entry, entries)
-        count_max += 2 + (entry->reply ? entry->reply->calls.count : 0);
+        count_max += 3 + (entry->reply ? entry->reply->calls.count : 0);
     g_autoptr(GString) pending = g_string_new(NULL);
     struct builder builder = {.request = request,
                               .arena = arena,
@@ -224,10 +260,10 @@ static struct request_message_list arrange(const struct request *request,
             for (size_t n = 0; n < sent.count; n++)
                 add_result(&builder, entry->reply->calls.items[n].id, sent.items[n].id, entries,
                            i + 1, used);
+            if (request->model->provider->api == API_OPENAI_CHAT)
+                move_attachments_out(&builder, sent.count);
         } else if (!used[i]) { /* a user's, or a result whose call is gone */
-            if (request->quirks.no_user_after_tool && last_role(&builder) == ROLE_TOOL)
-                append_message(&builder, ROLE_ASSISTANT, NULL, "Noted.");
-            append_message(&builder, ROLE_USER, entry->agent, entry->text);
+            add_user_entry(&builder, entry);
         }
     }
     close_message(&builder);
@@ -268,6 +304,7 @@ struct request request_prepare(const struct model *model, const struct prompt *p
         .quirks = vendor_quirks(model),
         .instructions = text_is_blank(prompt->instructions) ? NULL : prompt->instructions,
         .tools = prompt->tools,
+        .blobs = prompt->blobs,
     };
     request.messages = arrange(&request, prompt, arena);
     if (prompt->reply_schema)

@@ -21,6 +21,7 @@ struct request_message {
     const char *call_id;         /* tool */
     bool is_error;               /* tool */
     bool cache_mark;             /* the prompt up to here is worth a cache write */
+    struct attachment_list attachments; /* user and tool */
 };
 struct request_message_list LIST_OF(struct request_message);
 
@@ -32,6 +33,7 @@ struct request {
     struct tool_offer_list tools;
     json_t *schema; /* for the provider to enforce, or NULL */
     bool schema_is_strict;
+    GHashTable *blobs; /* the prompt's */
 };
 
 /* Borrows the model and the prompt. */

@@ -1,6 +1,8 @@
 /* Requests for OpenAI's Responses API. Nothing is stored at the provider. */
 #include "actors/model/dialect.h"
 
+#include "actors/model/media_parts.h"
+
 /* `kept` has the other fields that the provider gave the item, or is NULL. */
 static json_t *function_call(const struct tool_call *call, json_t *kept)
 {
@@ -40,12 +42,12 @@ static json_t *input_items(const struct request *request)
         if (message->role == ROLE_ASSISTANT)
             request_add_reply(input, message, &encoders);
         else if (message->role == ROLE_TOOL)
-            json_array_append_new(input,
-                                  json_pack("{ss ss ss}", "type", "function_call_output", "call_id",
-                                            message->call_id, "output", message->text));
+            json_array_append_new(input, json_pack("{ss ss so}", "type", "function_call_output",
+                                                   "call_id", message->call_id, "output",
+                                                   media_parts_or_text(request, message)));
         else
-            json_array_append_new(input,
-                                  json_pack("{ss ss}", "role", "user", "content", message->text));
+            json_array_append_new(input, json_pack("{ss so}", "role", "user", "content",
+                                                   media_parts_or_text(request, message)));
     }
     drop_repeated_ids(input);
     return input;

@@ -1,3 +1,3 @@
 add_subdirectory(child)
 
-troupe_library(runtime USES child connection)
+troupe_library(runtime USES child connection media)

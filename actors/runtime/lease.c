@@ -259,6 +259,7 @@ bool lease_add_result(struct lease *lease, const struct action *action,
     lease->pending_report.result = COPY(lease->arena, action_result, result);
     add_entry(lease, (struct entry){.role = ROLE_TOOL,
                                     .text = result->output,
+                                    .attachments = result->attachments,
                                     .call_id = action->id,
                                     .is_error = result->outcome != OUTCOME_OK,
                                     .done = result->done});

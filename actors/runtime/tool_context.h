@@ -4,6 +4,7 @@
 #include "actors/runtime/child/secrets.h"
 #include "common/base/limits.h"
 #include "common/base/wait_hook.h"
+#include "common/media/media.h"
 #include "common/protocol/types.h"
 
 /* The most output in one tool result. Beyond it the head and the tail are kept, with a note
@@ -36,5 +37,6 @@ enum tool_end {
 struct tool_result {
     enum tool_end end;
     const char *text; /* for the model: valid, redacted and capped. In the caller's arena */
+    struct media_file_list files; /* images and PDFs, in that arena too */
 };
 #endif

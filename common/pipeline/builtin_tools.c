@@ -16,7 +16,7 @@
 /* clang-format off */
 const struct builtin_tool builtin_tools[] = {
     {"read_file", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH,
-     "Read a text file. Each line comes after its number and a tab, which are not in "
+     "Read an image, a PDF or a text file. Each line comes after its number and a tab, which are not in "
      "the file. A long file comes in parts, and the last line gives the total.",
      OBJECT(FILE_PATH ","
             COUNT("offset", "The first line to read, counting from 1") ","

@@ -216,7 +216,7 @@ def test_bad_requests(troupe, web):
         ({"pipeline": keyless, "task": "t"}, "ANTHROPIC_API_KEY is not set"),
     ]:
         assert words in web.post("/api/runs", body, status=400)["error"]
-    web.post("/api/runs", b"", headers={"Content-Length": str(10 << 20)}, status=413)
+    web.post("/api/runs", b"", headers={"Content-Length": str(106 << 20)}, status=413)
     for query in ("runs?limit=0", "runs?status=%ff", "spend?count=367", "events?after=-1"):
         web.get(f"/api/{query}", status=400)
     for path in (f"runs/{NO_SUCH_ID}", "runs/%ff", f"approvals/{NO_SUCH_ID}", "events?run=1"):

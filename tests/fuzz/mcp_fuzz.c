@@ -2,6 +2,7 @@
  * result of a call. */
 #include "actors/tools/mcp/headers.h"
 #include "actors/tools/mcp/render.h"
+#include "actors/tools/mcp/result_media.h"
 #include "actors/tools/mcp/rpc.h"
 #include "actors/tools/mcp/tool_index.h"
 #include "tests/fuzz/fuzz.h"
@@ -62,6 +63,11 @@ static void check_reply(const json_t *reply, struct tool_index *tool_index, stru
     REQUIRE(json_integer_value(member(reply, "id")) == 1 && !member(reply, "method"));
     REQUIRE(is_text(rpc_describe_error(reply, arena)));
     const json_t *result = member(reply, "result");
+    g_autoptr(Arena) files_arena = arena_create();
+    g_autoptr(json_t) copy = json_deep_copy(result);
+    struct media_file_list files = result_take_media(copy, files_arena);
+    EACH (file, files)
+        require_round_trip(attachment_shape(), &file->attachment, files_arena);
     g_autofree char *rendered = render_result(result);
     REQUIRE(is_text(rendered) && *rendered);
 

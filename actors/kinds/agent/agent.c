@@ -1,5 +1,6 @@
 #include "actors/kinds/agent/agent.h"
 
+#include "actors/kinds/agent/agent_media.h"
 #include "actors/kinds/agent/briefing.h"
 #include "actors/kinds/agent/broker_tools.h"
 #include "actors/kinds/agent/call.h"
@@ -75,7 +76,8 @@ static struct action_result execute(void *context, const struct action *action)
     struct tool_context tool_context = lease_tool_context(self->lease);
     struct tool_result result =
         toolbox_run(self->toolbox, &tool_context, action, self->lease->arena);
-    return (struct action_result){outcomes[result.end], result.text};
+    return agent_media_attach(
+        self->lease, (struct action_result){outcomes[result.end], result.text}, result.files);
 }
 
 static char *signature(UNUSED void *context, const struct action *action)

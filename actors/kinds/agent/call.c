@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "actors/kinds/agent/agent_media.h"
 #include "actors/kinds/agent/estimate.h"
 #include "actors/kinds/agent/key_command.h"
 #include "actors/kinds/agent/truncation.h"
@@ -114,10 +115,19 @@ struct attempt call_model(struct lease *lease, struct http *http, const struct p
                           int64_t step)
 {
     g_autoptr(Arena) scratch = arena_create();
-    struct reservation reservation = {step, estimate_tokens_at_most(prompt)};
+    struct reservation reservation = {
+        step,
+        agent_media_tokens_at_most(lease->agent->model, prompt, estimate_tokens_at_most(prompt))};
+    struct error err;
+    g_autoptr(GHashTable) blobs = agent_media_fetch(lease, lease->agent->model, prompt, &err);
+    if (!blobs)
+        return (struct attempt){.outcome =
+                                    lease->mailbox->halted ? ATTEMPT_ABANDONED : ATTEMPT_FAILED,
+                                .error = arena_text(lease->arena, err.text)};
     for (struct msg_proceed grant; lease_reserve(lease, &reservation, &grant);) {
         int64_t started_ms = clock_monotonic_ms();
         struct prompt held = *prompt;
+        held.blobs = blobs;
         held.held_tokens = grant.allowance_nanousd.known ? reservation.input_tokens : 0;
         const char *body = model_encode(lease->agent->model, &held, scratch);
         struct attempt attempt = attempt_once(lease, http, prompt, body);

@@ -9,10 +9,13 @@
 #define ITEM_FRAMING 32
 /* English has about four; code and other scripts have fewer. */
 #define LIKELY_BYTES_PER_TOKEN 3
+/* A screenshot, or one page. agent_media.h has the upper bounds. */
+#define LIKELY_ATTACHMENT_TOKENS 1500
 
 struct size {
     int64_t counted_tokens;
     int64_t bytes;
+    int64_t attachments;
 };
 
 static int64_t bytes(const char *text)
@@ -23,6 +26,8 @@ static int64_t bytes(const char *text)
 int64_t estimate_entry_bytes(const struct entry *entry)
 {
     int64_t total = ITEM_FRAMING + bytes(entry->agent) + bytes(entry->text) + bytes(entry->call_id);
+    EACH (attachment, entry->attachments)
+        total += 2 * (ITEM_FRAMING + bytes(attachment->name));
     if (!entry->reply)
         return total;
     EACH (call, entry->reply->calls)
@@ -44,6 +49,7 @@ static struct size size_of(const struct prompt *prompt)
         if (entry->usage)
             size = (struct size){entry->usage->input_tokens};
         size.bytes += estimate_entry_bytes(entry);
+        size.attachments += (int64_t)entry->attachments.count;
         /* Reasoning that is sent back counts as it did when it was written. */
         if (entry->reply && entry->reply->state && entry->usage)
             size.counted_tokens += entry->usage->output_tokens;
@@ -62,5 +68,6 @@ int64_t estimate_tokens_at_most(const struct prompt *prompt)
 int64_t estimate_tokens_likely(const struct prompt *prompt)
 {
     struct size size = size_of(prompt);
-    return size.counted_tokens + size.bytes / LIKELY_BYTES_PER_TOKEN;
+    return size.counted_tokens + size.bytes / LIKELY_BYTES_PER_TOKEN +
+           size.attachments * LIKELY_ATTACHMENT_TOKENS;
 }

@@ -122,7 +122,8 @@ static struct entry_list format_transcript(struct entry_list transcript, struct 
         if (entries[i].role == ROLE_TOOL && action)
             entries[i] = (struct entry){
                 .role = ROLE_USER,
-                .text = arena_printf(arena, "Result of %s:\n%s", action++->tool, entries[i].text)};
+                .text = arena_printf(arena, "Result of %s:\n%s", action++->tool, entries[i].text),
+                .attachments = entries[i].attachments};
     }
     return (struct entry_list){entries, transcript.count};
 }

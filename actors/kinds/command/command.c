@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "actors/kinds/command/attachment_folder.h"
 #include "actors/tools/offers.h"
 #include "actors/tools/sandbox/confine.h"
 #include "common/base/limits.h"
@@ -23,7 +24,8 @@ static const char *input_for(struct lease *lease)
     g_autoptr(json_t) conversation = json_array();
     for (guint i = 0; i < lease->entries->len; i++) {
         struct result_message message = {entries[i].agent ? ROLE_ASSISTANT : ROLE_USER,
-                                         entries[i].agent, entries[i].text};
+                                         entries[i].agent, entries[i].text,
+                                         .attachments = entries[i].attachments};
         json_array_append_new(conversation, shape_to_json(result_message_shape(), &message));
     }
     return arena_adopt(lease->arena, json_to_line(conversation));
@@ -112,7 +114,13 @@ static const struct turn_end *conclude(struct lease *lease, const struct child_r
 
 const struct turn_end *command_take_turn(struct lease *lease)
 {
-    const struct command *command = lease->agent->command;
+    struct error err;
+    g_auto(AttachmentFolder) folder = {0};
+    if (attachment_folder_fill(&folder, lease, &err) < 0)
+        return lease->mailbox->halted
+                   ? NULL
+                   : lease_failure(lease, FINISH_ERROR, "", "its attachments: %s", err.text);
+    const struct command *command = &folder.command;
     const char *input = input_for(lease);
     if (!lease_intend(lease, &(struct msg_proceed){0}))
         return NULL;

@@ -9,7 +9,9 @@
 struct troupe_conversation {
     struct troupe_run *run;
     struct maybe_int next_max_nanousd;
-    struct msg_show wait; /* for the latest prompt */
+    struct msg_show wait;     /* for the latest prompt */
+    struct attached attached; /* to the next prompt */
+    struct arena *files;      /* holds that, or is NULL */
 };
 
 static struct troupe_conversation *wrap(struct troupe_run *run)
@@ -34,7 +36,7 @@ struct troupe_conversation *troupe_conversation_start(const struct troupe_pipeli
     unreviewed.approve = false;
     alone.agents = (struct agent_list){&unreviewed, 1};
     alone.flow = &(struct step){.kind = STEP_AGENT, .agent = speaker->name};
-    return wrap(sdk_run_submit(&alone, NULL, options, err));
+    return wrap(sdk_run_submit(&alone, NULL, &(struct attached){0}, options, err));
 }
 
 struct troupe_conversation *troupe_conversation_open(const char *id, struct troupe_error *err)
@@ -56,6 +58,7 @@ void troupe_conversation_destroy(struct troupe_conversation *conversation)
 {
     if (conversation)
         troupe_run_destroy(conversation->run);
+    g_clear_pointer(&conversation->files, arena_destroy);
     g_free(conversation);
 }
 
@@ -98,6 +101,41 @@ struct troupe_result *troupe_conversation_wait(struct troupe_conversation *conve
     return result;
 }
 
+int troupe_conversation_attach(struct troupe_conversation *conversation, const char *path,
+                               struct troupe_error *err)
+{
+    struct attached attached = conversation->attached;
+    struct error cause;
+    if (!path)
+        return failure_set(err, TROUPE_ERROR_INVALID, "the path is NULL");
+    if (!conversation->files)
+        conversation->files = arena_create();
+    if (attach_paths(&attached, (struct texts){&path, 1}, conversation->files, &cause) < 0)
+        return failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
+    conversation->attached = attached;
+    return 0;
+}
+
+/* The files go with this prompt and no later one, even if it is refused. */
+static int add_files(struct troupe_conversation *conversation, struct msg_prompt *prompt,
+                     struct arena *arena, struct troupe_error *err)
+{
+    g_autoptr(Arena) files = g_steal_pointer(&conversation->files);
+    struct attached attached = conversation->attached;
+    struct error cause;
+    conversation->attached = (struct attached){0};
+    if (!files)
+        return 0;
+    struct entry holder = {.text = attached_after(&attached, prompt->text, files, &cause),
+                           .attachments = attached_references(&attached, files)};
+    if (!holder.text || attached_upload(&attached, conversation->run->client, &cause) < 0)
+        return failure_set(err, TROUPE_ERROR_FAILED, "%s", cause.text);
+    holder = *COPY(arena, entry, &holder);
+    prompt->text = holder.text;
+    prompt->attachments = holder.attachments;
+    return 0;
+}
+
 static struct troupe_result *send_prompt(struct troupe_conversation *conversation, const char *text,
                                          enum until until, struct listener listener,
                                          struct troupe_error *err)
@@ -110,6 +148,7 @@ static struct troupe_result *send_prompt(struct troupe_conversation *conversatio
     struct msg answer;
     struct listener earlier = run->turn_listener;
     if (failure_check_text(err, "the prompt", text) < 0 ||
+        add_files(conversation, &request.prompt, arena, err) < 0 ||
         !(request.prompt.worker = sdk_run_worker(run, err)) ||
         sdk_run_listen(run, &run->turn_listener, listener, true, err) < 0)
         return NULL;

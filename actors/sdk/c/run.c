@@ -130,12 +130,13 @@ static int submit(struct troupe_run *run, struct msg_submit submission,
 }
 
 struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *task,
+                                  const struct attached *attached,
                                   const struct troupe_options *options, struct troupe_error *err)
 {
     struct error cause;
     g_autoptr(Arena) arena = arena_create();
     struct msg_submit submission = {
-        pipeline, task,
+        pipeline, task, .attachments = attached_references(attached, arena),
         .workspace =
             workspace_choose(pipeline, options ? options->workspace : NULL, arena, &cause)};
     if (!submission.workspace) {
@@ -143,15 +144,35 @@ struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *t
         return NULL;
     }
     g_autoptr(Run) run = create(err);
+    if (run && attached_upload(attached, run->client, &cause) < 0) {
+        failure_pass_on(err, &cause);
+        return NULL;
+    }
     return run && submit(run, submission, options, err) == 0 ? g_steal_pointer(&run) : NULL;
 }
 
 struct troupe_run *troupe_run_start(const struct troupe_pipeline *pipeline, const char *task,
                                     const struct troupe_options *options, struct troupe_error *err)
 {
-    return failure_check_text(err, "the task", task) < 0
-               ? NULL
-               : sdk_run_submit(pipeline->loaded, task, options, err);
+    return troupe_run_start_with_files(pipeline, task, NULL, options, err);
+}
+
+struct troupe_run *troupe_run_start_with_files(const struct troupe_pipeline *pipeline,
+                                               const char *task, const char *const *paths,
+                                               const struct troupe_options *options,
+                                               struct troupe_error *err)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct attached attached = {0};
+    struct texts list = {paths, paths ? g_strv_length((char **)paths) : 0};
+    struct error cause;
+    if (failure_check_text(err, "the task", task) < 0)
+        return NULL;
+    if (attach_paths(&attached, list, arena, &cause) == 0 &&
+        (task = attached_after(&attached, task, arena, &cause)))
+        return sdk_run_submit(pipeline->loaded, task, &attached, options, err);
+    failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
+    return NULL;
 }
 
 struct troupe_run *troupe_run_open(const char *id, struct troupe_error *err)

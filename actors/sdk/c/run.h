@@ -2,6 +2,7 @@
  * needs one. */
 #ifndef ACTORS_SDK_C_RUN_H
 #define ACTORS_SDK_C_RUN_H
+#include "actors/client/attach.h"
 #include "actors/client/blocking.h"
 #include "actors/sdk/c/troupe.h"
 
@@ -22,6 +23,7 @@ struct troupe_run {
 
 /* With no task it is a conversation. */
 struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *task,
+                                  const struct attached *attached,
                                   const struct troupe_options *options, struct troupe_error *err);
 
 /* A request about the run. The answer goes in the arena. A refusal keeps its code. */

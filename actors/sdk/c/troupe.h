@@ -201,6 +201,11 @@ struct troupe_response {
 /* Each returns at once. An id may be any unique prefix. */
 struct troupe_run *troupe_run_start(const struct troupe_pipeline *pipeline, const char *task,
                                     const struct troupe_options *options, struct troupe_error *err);
+/* `paths` ends with NULL. They name images, PDFs and text files that go with the task. */
+struct troupe_run *troupe_run_start_with_files(const struct troupe_pipeline *pipeline,
+                                               const char *task, const char *const *paths,
+                                               const struct troupe_options *options,
+                                               struct troupe_error *err);
 struct troupe_run *troupe_run_open(const char *id, struct troupe_error *err);
 /* A new run that keeps all before that participant's first turn. With a NULL pipeline it has the
  * source's. */
@@ -240,6 +245,9 @@ struct troupe_conversation *troupe_conversation_open(const char *id, struct trou
 /* The conversation stays open, but the jobs on its private worker end. */
 void troupe_conversation_destroy(struct troupe_conversation *conversation);
 const char *troupe_conversation_id(const struct troupe_conversation *conversation);
+/* Reads an image, a PDF or a text file, which goes with the next prompt. */
+int troupe_conversation_attach(struct troupe_conversation *conversation, const char *path,
+                               struct troupe_error *err);
 
 /* Each sends a prompt, and gives a result that has only the turns since then, and no messages. Each
  * returns early, as TROUPE_WAITING, for a permission or a plan: respond, then call _wait.
@@ -313,6 +321,16 @@ const char *troupe_step_instructions(const struct troupe_step *step);
 const char *troupe_step_input(const struct troupe_step *step);
 /* The conversation, and then each step of this turn with its results. */
 const struct troupe_message *troupe_step_messages(const struct troupe_step *step, size_t *count);
+/* An image or a PDF. */
+struct troupe_file {
+    const char *name, *media_type;
+    const void *data;
+    size_t size;
+    size_t message; /* the index of the message that it is attached to */
+};
+/* Fetches all that are attached to those messages. It fails only with HALTED. */
+const struct troupe_file *troupe_step_files(struct troupe_step *step, size_t *count,
+                                            struct troupe_error *err);
 /* True once the turn is wanted back. Return within 5 s. An action that then gives no output is
  * recorded as cut off. */
 bool troupe_step_is_halted(const struct troupe_step *step);

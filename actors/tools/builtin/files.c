@@ -174,6 +174,7 @@ struct tool_result file_call_run(int (*tool)(struct file_call *), enum access ne
         .root_fd = -1,
         .given = text_argument(arguments, "path", "."),
         .out = out,
+        .arena = arena,
     };
     bool failed = prepare(&call, sandbox, needed) < 0 || tool(&call) < 0;
     if (call.root_fd >= 0)
@@ -183,6 +184,9 @@ struct tool_result file_call_run(int (*tool)(struct file_call *), enum access ne
     if (call.time_limit.state == TIME_LIMIT_ABANDONED ||
         (call.time_limit.state == TIME_LIMIT_PASSED && tool_context->deadline_ms <= deadline_ms))
         return (struct tool_result){TOOL_ABANDONED, "The call was interrupted."};
-    return result_of(tool_context, failed ? TOOL_FAILED : TOOL_SUCCEEDED,
-                     *call.why.text && failed ? call.why.text : out->str, arena);
+    struct tool_result result =
+        result_of(tool_context, failed ? TOOL_FAILED : TOOL_SUCCEEDED,
+                  *call.why.text && failed ? call.why.text : out->str, arena);
+    result.files = call.files;
+    return result;
 }

@@ -23,7 +23,9 @@ struct file_call {
     const char *given; /* the path as the model wrote it */
     const char *path;  /* resolved: inside the root, and allowed */
     GString *out;
-    struct error why; /* when the tool returns -1; a longer reason goes in `out` instead */
+    struct error why;    /* when the tool returns -1; a longer reason goes in `out` instead */
+    struct arena *arena; /* of the result */
+    struct media_file_list files; /* for the result */
 };
 
 /* Calls the tool if the policy gives that much access to the argument "path". */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "actors/tools/builtin/read_media.h"
 #include "common/base/text.h"
 
 /* A file that does not fit, read with no range, is shown with its end. */
@@ -83,6 +84,8 @@ static int read_file(struct file_call *call)
     if (fd < 0)
         return -1;
     file_versions_note(call->tool_context->versions, call->path, &status);
+    if (file_is_media(fd))
+        return file_attach(call, fd, (size_t)status.st_size);
     g_autoptr(LineReader) reader = line_reader_open(fd, &call->time_limit);
     if (reader->binary)
         return error_set(&call->why, "%s is a binary file of %jd bytes, not UTF-8 text.",

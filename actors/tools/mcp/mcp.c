@@ -4,6 +4,7 @@
 
 #include "actors/tools/mcp/mcp_session.h"
 #include "actors/tools/mcp/render.h"
+#include "actors/tools/mcp/result_media.h"
 #include "actors/tools/mcp/tool_index.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -249,9 +250,11 @@ struct tool_result mcp_call(struct mcp *mcp, const struct mcp_tool *tool, const 
     if (exchange.reply)
         mcp->restarts = 0;
 
+    struct media_file_list files = result_take_media(member(exchange.reply, "result"), arena);
     struct tool_result result = exchange.end == EXCHANGE_DONE
                                     ? report_result(member(exchange.reply, "result"), scratch)
                                     : report_failure(mcp, &exchange, scratch);
     result.text = redact_and_cap(mcp, result.text, TOOL_OUTPUT_BYTES_MAX, arena);
+    result.files = files;
     return result;
 }

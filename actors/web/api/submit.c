@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "actors/client/submission.h"
+#include "actors/web/api/uploads.h"
 
 #define INLINE_NAME "pipeline"
 
@@ -66,9 +67,13 @@ void api_submit(struct exchange *exchange)
     const char *task = NULL;
     json_t *pipeline = NULL;
     json_t *budget = NULL;
-    if (!exchange_unpack(exchange, "{ss s?s s?o s?s s?s s?s s?o !}", "task", &task, "file", &file,
-                         "pipeline", &pipeline, "id", &run, "model", &options.model, "workspace",
-                         &options.workspace, "budget_usd", &budget) ||
+    json_t *attach = NULL;
+    struct attached attached = {0};
+    if (!exchange_unpack(exchange, "{ss s?s s?o s?s s?s s?s s?o s?o !}", "task", &task, "file",
+                         &file, "pipeline", &pipeline, "id", &run, "model", &options.model,
+                         "workspace", &options.workspace, "budget_usd", &budget, "attach",
+                         &attach) ||
+        !uploads_read(exchange, attach, &attached) ||
         !exchange_usd(exchange, "budget_usd", budget, &options.budget_nanousd))
         return;
     struct error err;
@@ -77,7 +82,8 @@ void api_submit(struct exchange *exchange)
     const char *fingerprint = fingerprint_of(exchange->input, exchange->arena);
     if (!file == !pipeline) {
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "give either `file` or `pipeline`");
-    } else if ((file ? prepare(file, options, submit, exchange->arena, &err)
+    } else if (!(task = attached_after(&attached, task, exchange->arena, &err)) ||
+               (file ? prepare(file, options, submit, exchange->arena, &err)
                      : prepare_inline(pipeline, options, submit, exchange->arena, &err)) < 0) {
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
     } else if (!(submit->worker = gateway_worker(exchange->gateway, false, &err))) {
@@ -85,6 +91,7 @@ void api_submit(struct exchange *exchange)
     } else {
         submit->task = task;
         submit->fingerprint = fingerprint;
-        exchange_ask(exchange, request, MHD_HTTP_BAD_REQUEST, on_submitted);
+        submit->attachments = attached_references(&attached, exchange->arena);
+        uploads_then_ask(exchange, attached.files, request, on_submitted);
     }
 }

@@ -5,13 +5,15 @@
 #include "actors/web/server/routes.h"
 #include "common/base/clock.h"
 #include "common/base/each.h"
+#include "common/pipeline/attachments.h"
 
 /* Further connections wait in the kernel's queue. */
 #define CONNECTIONS_MAX 512
 /* For a connection that neither sends nor reads. */
 #define IDLE_TIMEOUT_S 60
 /* The largest task, escaped, and a pipeline. */
-#define BODY_BYTES_MAX (2 * TEXT_BYTES_MAX + PIPELINE_FILE_BYTES_MAX)
+#define BODY_BYTES_MAX                                                                             \
+    (2 * TEXT_BYTES_MAX + PIPELINE_FILE_BYTES_MAX + ATTACHMENTS_BYTES_MAX / 2 * 3)
 #define TICK_MS 1000
 
 struct web_server {

@@ -11,6 +11,7 @@
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/workers.h"
 #include "common/base/text.h"
+#include "common/pipeline/attachments.h"
 #include "common/pipeline/kinds.h"
 
 int conversations_check(const struct pipeline *pipeline, struct error *err)
@@ -66,6 +67,8 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
     const struct msg_prompt *prompt = &request->msg->prompt;
     struct ceilings ceilings = {prompt->max_nanousd, run->account.ceilings.batch};
     if (check_is_open(request, err) < 0 || check_prompt(prompt->text, err) < 0 ||
+        refuse(request, REFUSAL_INVALID,
+               attachments_check_readers(prompt->attachments, run->pipeline, err)) < 0 ||
         run_workers_check(core, request, prompt->worker, err) < 0 ||
         budgets_check(core, run->pipeline, &ceilings, &request->cause, err) < 0)
         return -1;

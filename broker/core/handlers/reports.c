@@ -17,6 +17,7 @@
 #include "broker/core/state/transcript.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/pipeline/attachments.h"
 #include "common/pipeline/kinds.h"
 #include "common/schema/from_text.h"
 
@@ -72,6 +73,8 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
                          TEXT_BYTES_MAX / MIB);
     if (!kind->recalls_replies && !report->decision != !(report->settle && report->settle->reply))
         return error_set(err, "a reply and its decision are reported together");
+    if (report->result && attachments_check(report->result->attachments, NULL, err) < 0)
+        return -1;
     if (report->settle && !is_countable(report->settle->usage))
         return error_set(err, "a call cannot use more than %d tokens", CALL_TOKENS_MAX);
     if (shape_packed_size(msg_report_shape(), report) > REPORT_BYTES_MAX)

@@ -15,6 +15,7 @@
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/base/text.h"
+#include "common/pipeline/attachments.h"
 #include "common/pipeline/pipeline.h"
 
 #define PATH_BYTES_MAX 4096
@@ -49,6 +50,10 @@ static int check_submission(const struct msg *msg, struct error *err)
     if (submit->fingerprint && strlen(submit->fingerprint) > NAME_BYTES_MAX)
         return error_set(err, "the fingerprint is longer than %d bytes", NAME_BYTES_MAX);
     if (pipeline_check(submit->pipeline, err) < 0)
+        return -1;
+    if (submit->attachments.count && !submit->task && !submit->default_task)
+        return error_set(err, "attachments come with a task or a prompt");
+    if (attachments_check_readers(submit->attachments, submit->pipeline, err) < 0)
         return -1;
     if (submit->fork && (submit->task || submit->default_task || submit->key))
         return error_set(err, "a fork has no task or key of its own");
@@ -159,7 +164,10 @@ static int find_earlier(struct core *core, const struct msg_submit *submit, stru
     *earlier = NULL;
     if (submit->fork) {
         *earlier = run_cache_require(core, submit->fork->run, err);
-        return *earlier ? forks_check(*earlier, submit->pipeline, submit->fork->from, err) : -1;
+        if (!*earlier || attachments_check_readers((*earlier)->submission->attachments,
+                                                   submit->pipeline, err) < 0)
+            return -1;
+        return forks_check(*earlier, submit->pipeline, submit->fork->from, err);
     }
     if (submit->key && run_cache_find(core, NULL, submit->key, earlier, err) < 0)
         return -1;

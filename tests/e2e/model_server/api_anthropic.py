@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from .exchange import Answer, Call, Event, HttpError, Json, Message, Refusal, Request, State, Tool
+from .media import ANTHROPIC_TYPES, read_content
 from .rules import check_fields, parts_of, require, text_of
 
 NAME = "anthropic"
@@ -52,13 +53,15 @@ def _text(blocks: list[Json]) -> str:
 
 
 def _read_user_block(block: Json) -> Message:
-    is_marked = "cache_control" in block
-    if block["type"] != "tool_result":
-        return Message("user", _text([block]), cache_mark=is_marked)
-    content = block.get("content", "")
-    text = content if isinstance(content, str) else _text(content)
-    is_error = block.get("is_error", False)
-    return Message("tool", text, [], block["tool_use_id"], is_error, cache_mark=is_marked)
+    is_result = block["type"] == "tool_result"
+    content = block.get("content", "") if is_result else [block]
+    if not isinstance(content, str):
+        _text([part for part in content if part["type"] == "text"])
+    message = read_content("tool" if is_result else "user", content, ANTHROPIC_TYPES)
+    message.cache_mark = "cache_control" in block
+    if is_result:
+        message.call_id, message.is_error = block["tool_use_id"], block.get("is_error", False)
+    return message
 
 
 def _read_reply(blocks: list[Json]) -> Message:

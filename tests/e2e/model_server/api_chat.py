@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from .exchange import Answer, Call, Event, HttpError, Json, Message, Refusal, Request, State, Tool
-from .rules import check_arguments, check_fields, require, text_of
+from .media import CHAT_TYPES, read_content
+from .rules import check_arguments, check_fields, require
 
 NAME = "openai-chat"
 PING = b": keep-alive\n\n"
@@ -46,7 +47,9 @@ def _read_message(item: Json) -> Message:
     require(item.get("tool_calls") != [], "empty_tool_calls", "tool_calls: empty array.")
     content = item.get("content")
     require(content is not None or item.get("tool_calls"), "empty_text", "content: got null.")
-    message = Message(item["role"], text_of(content or ""), call_id=item.get("tool_call_id"))
+    message = read_content(item["role"], content or "", CHAT_TYPES)
+    require(message.role == "user" or not message.media, "media", "Only a user may send media.")
+    message.call_id = item.get("tool_call_id")
     message.reasoning = item.get("reasoning_content")
     for call in item.get("tool_calls") or []:
         function = call["function"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from . import api_chat
 from .exchange import Answer, Call, Event, Json, Message, Request, State
+from .media import RESPONSES_TYPES, read_content
 from .rules import check_arguments, check_fields, require, text_of
 
 NAME = "openai-responses"
@@ -26,12 +27,12 @@ error_body = api_chat.error_body
 def _read_item(request: Request, item: Json) -> None:
     kind, role, messages = item.get("type", "message"), item.get("role"), request.messages
     if kind == "function_call_output":
-        text = text_of(item["output"], "input_text")
-        messages.append(Message("tool", text, call_id=item["call_id"]))
+        messages.append(read_content("tool", item["output"], RESPONSES_TYPES))
+        messages[-1].call_id = item["call_id"]
     elif kind == "message" and role in ("system", "developer"):
         request.system += text_of(item["content"], "input_text")
     elif kind == "message" and role != "assistant":
-        messages.append(Message(item["role"], text_of(item["content"], "input_text")))
+        messages.append(read_content(item["role"], item["content"], RESPONSES_TYPES))
     else:
         # One reply is a run of items.
         if not messages or messages[-1].role != "assistant":

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import math
+import re
+import zlib
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from .exchange import Reply, Request, Usage
+from .exchange import Media, Reply, Request, Usage
 
 TOKEN_BYTES = 4
 FRAMING_TOKENS = 3  # for each message
@@ -36,6 +38,30 @@ def count_tokens(text: str) -> int:
     return math.ceil(len(text.encode()) / TOKEN_BYTES)
 
 
+def _patches(size: tuple[float, float], side: int) -> int:
+    return math.ceil(size[0] / side) * math.ceil(size[1] / side)
+
+
+def _image_tokens(media: Media, model: str) -> int:
+    """By the model's family. Any other name is billed as gpt-4o-mini, which counts the most."""
+    if "claude" in model:
+        return min(_patches(media.size, 28), 4784) + 3
+    if re.search(r"gpt-(5\.[4-9]|6)", model):
+        patches = _patches(media.size, 32)
+        return math.ceil(1.2 * (min(patches, 2500) if media.detail == "high" else patches))
+    scale = min(1, 2048 / max(media.size), 768 / min(media.size))
+    return 2833 + 5667 * _patches((int(media.size[0] * scale), int(media.size[1] * scale)), 512)
+
+
+def _media_tokens(media: Media, model: str) -> int:
+    """A PDF counts as an image of each page, and as its text once that is decompressed."""
+    if media.type != "application/pdf":
+        return _image_tokens(media, model)
+    pages = len(re.findall(rb"/Type\s*/Page\b", media.content))
+    streams = re.findall(rb"/FlateDecode[^>]*>>\s*stream\n(.*?)\nendstream", media.content, re.S)
+    return pages * _image_tokens(media, model) + sum(len(zlib.decompress(s)) for s in streams) // 4
+
+
 class Prefix(NamedTuple):
     digest: bytes
     tokens: int
@@ -53,8 +79,11 @@ def prefixes_of(request: Request) -> list[Prefix]:
     prefixes = [Prefix(digest.digest(), count_tokens(preamble), request.preamble_cache_mark)]
     for message in request.messages:
         text = message.text + "".join(f"{call.name}{call.arguments}" for call in message.calls)
-        digest.update(repr((message.role, message.call_id, text)).encode())
+        digest.update(
+            repr((message.role, message.call_id, text, [hash(m) for m in message.media])).encode()
+        )
         tokens = prefixes[-1].tokens + FRAMING_TOKENS + count_tokens(text)
+        tokens += sum(_media_tokens(media, request.model) for media in message.media)
         prefixes.append(Prefix(digest.digest(), tokens, message.cache_mark))
     return prefixes
 

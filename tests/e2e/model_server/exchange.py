@@ -30,6 +30,15 @@ class State(NamedTuple):
     bound_to: str = ""
 
 
+class Media(NamedTuple):
+    """An image or a PDF."""
+
+    type: str
+    content: bytes
+    size: tuple[int, int]  # in pixels; of a page, for a PDF
+    detail: str
+
+
 @dataclass
 class Message:
     role: str  # user, assistant or tool
@@ -41,6 +50,7 @@ class Message:
     cache_mark: bool = field(default=False, compare=False)
     reasoning: str | None = field(default=None, compare=False)  # chat's reasoning_content
     phases: list[str | None] = field(default_factory=list, compare=False)  # of Responses messages
+    media: list[Media] = field(default_factory=list)
 
 
 class Tool(NamedTuple):

@@ -54,7 +54,9 @@ def check_request(request: Request) -> None:
     for message in request.messages:
         is_known = message.role in ("user", "assistant", "tool")
         require(is_known, "malformed", f"Unexpected role {message.role!r}.")
-        has_content = message.role == "tool" or message.calls or message.text.strip()
+        has_content = (
+            message.role == "tool" or message.calls or message.media or message.text.strip()
+        )
         require(has_content, "empty_text", "A message must have non-empty content.")
     _check_pairing(request.messages)
     require(

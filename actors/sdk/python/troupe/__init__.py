@@ -1,6 +1,7 @@
 """Run troupe pipelines from Python, and serve functions as participants and tools."""
 
 from . import events, shapes
+from .attachments import File
 from .client import Client
 from .codec import Event
 from .conversation import Budget, Conversation, Outcome
@@ -45,6 +46,7 @@ __all__ = [
     "Conversation",
     "Delta",
     "Event",
+    "File",
     "Halted",
     "InvalidPipeline",
     "InvalidRequest",

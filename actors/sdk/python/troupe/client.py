@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Self
 
 from . import messages, shapes
+from .attachments import Attach, upload
 from .codec import Message
 from .conversation import Conversation
 from .errors import Refused, TroupeError
@@ -88,13 +89,14 @@ class Client:
         pipeline: Pipeline | StrPath,
         task: str,
         *,
+        attach: Attach = (),
         budget_usd: float | None = None,
         model: str | None = None,
         workspace: StrPath | None = None,
     ) -> Run:
         """Returns once the run is in the journal."""
         request = self._prepare(pipeline, workspace, {"for": "run", "model": model})
-        request.task = task
+        request.task, request.attachments = upload(self._link, task, attach)
         return Run(self, self._submit(request, budget_usd), self._on_fleet)
 
     def run(
@@ -102,13 +104,16 @@ class Client:
         pipeline: Pipeline | StrPath,
         task: str,
         *,
+        attach: Attach = (),
         on_event: OnEvent | None = None,
         budget_usd: float | None = None,
         model: str | None = None,
         workspace: StrPath | None = None,
     ) -> shapes.Result:
         """Starts it, and waits until it stops or waits for a person. Ctrl-C pauses it."""
-        run = self.start(pipeline, task, budget_usd=budget_usd, model=model, workspace=workspace)
+        run = self.start(
+            pipeline, task, attach=attach, budget_usd=budget_usd, model=model, workspace=workspace
+        )
         try:
             return run.wait(on_event=on_event)
         except KeyboardInterrupt:

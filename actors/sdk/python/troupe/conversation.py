@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from . import events, messages, shapes
+from .attachments import Attach, upload
 from .errors import TurnFailed, error_of, with_remedy
 from .feed import Feed, Update
 from .run import OnEvent, Run, to_nanousd
@@ -75,6 +76,7 @@ class Conversation(Run):
         self,
         prompt: str,
         *,
+        attach: Attach = (),
         on_event: OnEvent | None = None,
         budget_usd: float | None = None,
         timeout: float | None = None,
@@ -83,41 +85,46 @@ class Conversation(Run):
 
         Raises BudgetExceeded, TurnInFlight, Closed or TurnFailed.
         """
-        return self._converse(prompt, "turn", on_event, budget_usd, timeout)[0]
+        return self._converse(prompt, attach, "turn", on_event, budget_usd, timeout)[0]
 
     def run_loop(
         self,
         prompt: str,
         *,
+        attach: Attach = (),
         on_event: OnEvent | None = None,
         budget_usd: float | None = None,
         timeout: float | None = None,
     ) -> list[Outcome]:
         """That turn and those that follow, until no wakeup is left. It waits for no job."""
-        return self._converse(prompt, "no_wakeup", on_event, budget_usd, timeout)
+        return self._converse(prompt, attach, "no_wakeup", on_event, budget_usd, timeout)
 
     def run_event_loop(
         self,
         prompt: str,
         *,
+        attach: Attach = (),
         on_event: OnEvent | None = None,
         budget_usd: float | None = None,
         timeout: float | None = None,
     ) -> list[Outcome]:
         """That turn and those that follow, until neither a wakeup nor a job is left."""
-        return self._converse(prompt, "no_work", on_event, budget_usd, timeout)
+        return self._converse(prompt, attach, "no_work", on_event, budget_usd, timeout)
 
     def _converse(
         self,
         prompt: str,
+        attach: Attach,
         until: shapes.Until,
         on_event: OnEvent | None,
         budget_usd: float | None,
         timeout: float | None,
     ) -> list[Outcome]:
+        prompt, attachments = upload(self._link, prompt, attach)
         request = messages.Prompt(
             run=self.id,
             text=prompt,
+            attachments=attachments,
             worker=self._worker(),
             once=until == "turn",
             max_nanousd=to_nanousd(budget_usd),

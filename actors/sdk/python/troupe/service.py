@@ -18,6 +18,7 @@ from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 from . import clock, messages, shapes
+from .attachments import File, download
 from .codec import Message
 from .errors import Refused, TroupeError
 from .exact_json import json_text
@@ -45,6 +46,7 @@ class Halted(Exception):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Turn:
     """What a function is asked. `text` is the last of `messages`, the conversation so far.
+    `files` has the images and PDFs that are attached to those messages.
 
     `halted` is set when the reply is no longer wanted. Nothing else can stop a function.
     Raise `Halted` then: whatever is returned, unless it is empty, is taken for the whole reply.
@@ -52,6 +54,7 @@ class Turn:
 
     text: str
     messages: Sequence[shapes.ResultMessage] = ()
+    files: Sequence[File] = ()
     agent: str = ""
     instructions: str | None = None
     run: str = ""
@@ -220,14 +223,23 @@ class Service(Listener):
             more = page.more
         said = [
             shapes.ResultMessage(
-                role="assistant" if entry.agent else "user", agent=entry.agent, text=entry.text
+                role="assistant" if entry.agent else "user",
+                agent=entry.agent,
+                text=entry.text,
+                attachments=entry.attachments,
             )
             for entry in entries
             if entry.text is not None
         ]
+        files = [
+            download(self._link, order, each) for entry in entries for each in entry.attachments
+        ]
+        if not all(files):
+            return None
         return Turn(
             text=said[-1].text,
             messages=said,
+            files=[file for file in files if file],
             agent=order.agent.name,
             instructions=order.agent.instructions,
             run=order.run or "",

@@ -1,0 +1,129 @@
+#include "actors/client/attach.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "actors/client/blob_channel.h"
+#include "common/base/text.h"
+
+#define READ_BYTES (64 * KIB)
+
+static int check_text_size(const char *text, const char *name, struct error *err)
+{
+    if (strlen(text) <= TEXT_BYTES_MAX)
+        return 0;
+    return error_set(err, "with %s the task is larger than the limit of %zu MiB; attach less", name,
+                     TEXT_BYTES_MAX / MIB);
+}
+
+static const char *join(const char *first, const char *second, struct arena *arena)
+{
+    return first && *first ? arena_printf(arena, "%s\n\n%s", first, second) : second;
+}
+
+static int attach_text(struct attached *attached, const char *name, struct bytes content,
+                       struct arena *arena, struct error *err)
+{
+    size_t bad_line;
+    g_autofree char *text = text_from_file(content.data, content.size, &bad_line);
+    if (!text)
+        return error_set(err,
+                         "%s:%zu: this is not UTF-8 text, nor a PNG, JPEG, GIF, WebP or PDF file; "
+                         "save it as one of those",
+                         name, bad_line);
+    g_autofree char *shown = text_line_for_terminal(name);
+    attached->text = join(attached->text,
+                          arena_printf(arena, "<file name=\"%s\">\n%s%s</file>", shown, text,
+                                       g_str_has_suffix(text, "\n") ? "" : "\n"),
+                          arena);
+    return check_text_size(attached->text, name, err);
+}
+
+/* Such a file with text in it is a failed download, which the model should not be paid to read. */
+static bool is_named_as_media(const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    const char *extensions[] = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", NULL};
+    return strrchr(lower, '.') && g_strv_contains(extensions, strrchr(lower, '.'));
+}
+
+int attach_content(struct attached *attached, const char *name, struct bytes content,
+                   struct arena *arena, struct error *err)
+{
+    if (!media_type_of(content) && !is_named_as_media(name))
+        return attach_text(attached, name, content, arena, err);
+    size_t count = attached->files.count;
+    struct media_file *files = arena_new(arena, struct media_file, count + 1);
+    for (size_t i = 0; i < count; i++)
+        files[i] = attached->files.items[i];
+    if (media_inspect(name, content, &files[count], arena, err) < 0)
+        return -1;
+    attached->files = (struct media_file_list){files, count + 1};
+    return attachments_check(attached_references(attached, arena), NULL, err);
+}
+
+/* Stops just past the largest limit, which is enough for it to be refused. */
+static int read_up_to_limit(int fd, GString *content)
+{
+    char chunk[READ_BYTES];
+    for (ssize_t size; (size = read(fd, chunk, sizeof chunk)) != 0;) {
+        if (size < 0)
+            return -1;
+        g_string_append_len(content, chunk, size);
+        if (content->len > PDF_BYTES_MAX)
+            break;
+    }
+    return 0;
+}
+
+static int attach_path(struct attached *attached, const char *path, struct arena *arena,
+                       struct error *err)
+{
+    int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(err, "%s", path);
+    GString *buffer = g_string_new(NULL);
+    int status = read_up_to_limit(fd, buffer) < 0 ? error_set_errno(err, "%s", path) : 0;
+    close(fd);
+    struct bytes content = {.size = buffer->len};
+    content.data = arena_adopt(arena, g_string_free(buffer, FALSE));
+    if (status == 0 && !media_type_of(content) && content.size > PDF_BYTES_MAX)
+        return error_set(err, "%s is larger than the limit of %zu MiB; split it", path,
+                         TEXT_BYTES_MAX / MIB);
+    return status < 0 ? -1 : attach_content(attached, path, content, arena, err);
+}
+
+int attach_paths(struct attached *attached, struct texts paths, struct arena *arena,
+                 struct error *err)
+{
+    EACH (path, paths)
+        if (attach_path(attached, *path, arena, err) < 0)
+            return -1;
+    return 0;
+}
+
+const char *attached_after(const struct attached *attached, const char *text, struct arena *arena,
+                           struct error *err)
+{
+    if (!attached->text)
+        return text;
+    text = join(text, attached->text, arena);
+    return check_text_size(text, "its files", err) < 0 ? NULL : text;
+}
+
+struct attachment_list attached_references(const struct attached *attached, struct arena *arena)
+{
+    struct attachment *items = arena_new(arena, struct attachment, attached->files.count);
+    for (size_t i = 0; i < attached->files.count; i++)
+        items[i] = attached->files.items[i].attachment;
+    return (struct attachment_list){items, attached->files.count};
+}
+
+int attached_upload(const struct attached *attached, struct client *client, struct error *err)
+{
+    EACH (file, attached->files)
+        if (blob_upload(client_blob_channel(client), file->attachment.blob, file->content, err) < 0)
+            return error_set(err, "%s: %s", file->attachment.name, err->text);
+    return 0;
+}

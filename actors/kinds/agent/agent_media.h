@@ -1,0 +1,21 @@
+/* agent_media.h - attachments on their way to a model, and from a tool. */
+#ifndef ACTORS_KINDS_AGENT_AGENT_MEDIA_H
+#define ACTORS_KINDS_AGENT_AGENT_MEDIA_H
+#include "actors/model/prompt.h"
+#include "actors/runtime/lease.h"
+
+/* The prompt's `blobs`, which the caller unrefs. NULL if the model cannot take one of the
+ * attachments, or if the lease is taken back. */
+GHashTable *agent_media_fetch(struct lease *lease, const struct model *model,
+                              const struct prompt *prompt, struct error *err);
+
+/* `text_tokens` with the most that the attachments can add, of those that the provider has not
+ * counted yet. */
+int64_t agent_media_tokens_at_most(const struct model *model, const struct prompt *prompt,
+                                   int64_t text_tokens);
+
+/* Uploads a tool's files, and attaches them to its result. If they cannot be sent to the model, the
+ * result is marked as failed and says why. */
+struct action_result agent_media_attach(struct lease *lease, struct action_result result,
+                                        struct media_file_list files);
+#endif

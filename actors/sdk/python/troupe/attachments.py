@@ -1,0 +1,47 @@
+"""Files on their way to a run, and from a run to a function."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Sequence
+
+from . import codec, messages, program, shapes
+from .errors import Refused
+from .link import Link, expect
+from .uplink import StrPath
+
+Attach = StrPath | Sequence[StrPath]
+
+
+@dataclasses.dataclass(frozen=True)
+class File:
+    """An image or a PDF that was attached to a message."""
+
+    name: str
+    media_type: shapes.MediaType
+    data: bytes = dataclasses.field(repr=False)
+
+
+def upload(link: Link, text: str, attach: Attach) -> tuple[str, list[shapes.Attachment]]:
+    """Returns the text followed by any text files, and references to the other files."""
+    paths = [attach] if isinstance(attach, str | os.PathLike) else attach
+    if not paths:
+        return text, []
+    arguments = ["upload", "--", *(os.fspath(path) for path in paths)]
+    stored = json.loads(program.call(arguments, link.uplink.environment(), Refused))
+    references = [codec.read(shapes.Attachment, each) for each in stored["attachments"]]
+    return "\n\n".join(filter(None, [text, stored["text"]])), references
+
+
+def download(link: Link, order: messages.Assign, attachment: shapes.Attachment) -> File | None:
+    """None if the broker has taken the lease back."""
+    data = bytearray()
+    while len(data) < attachment.blob.size:
+        request = messages.Download(
+            run=order.run, lease=order.lease, hash=attachment.blob.hash, offset=len(data)
+        )
+        answer = link.request(request).result()
+        if isinstance(answer, messages.Halt):
+            return None
+        data += expect(messages.Chunk, answer).data
+    return File(attachment.name, attachment.media_type, bytes(data))
