@@ -69,6 +69,34 @@ static void print_tools(const struct agent *agent)
     }
 }
 
+static const char *describe_type(const struct input *input, struct arena *arena)
+{
+    g_autoptr(json_t) schema = input->is_file ? NULL : json_read(input->schema, 0, NULL);
+    const char *type = json_string_value(json_object_get(schema, "type"));
+    if (input->is_file || (type && !json_object_get(schema, "enum")))
+        return input->is_file ? "file" : arena_text(arena, type);
+    json_object_del(schema, "default");
+    json_object_del(schema, "description");
+    return one_line(arena_adopt(arena, json_write(schema, JSON_COMPACT)), COMMAND_COLUMNS, arena);
+}
+
+static void print_inputs(const struct pipeline *pipeline, struct arena *arena)
+{
+    if (!pipeline->inputs.count)
+        return;
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    table_add(cells, "INPUT", "TYPE", "DEFAULT", "DESCRIPTION");
+    EACH (input, pipeline->inputs) {
+        const char *without = input->is_optional ? "(not used)" : "(required)";
+        table_add(cells, input->name, describe_type(input, arena),
+                  input->default_value ? one_line(input->default_value, COMMAND_COLUMNS, arena)
+                                       : without,
+                  input->description ? one_line(input->description, COMMAND_COLUMNS, arena) : "");
+    }
+    print(stdout, PLAIN, "\n");
+    table_print(cells, 4);
+}
+
 static const char *describe_work(const struct agent *agent, struct arena *arena)
 {
     if (agent->external)
@@ -97,7 +125,7 @@ static const char *describe_reservation(const struct agent *agent, struct arena 
 
 static const char *describe_settings(const struct agent *agent, struct arena *arena)
 {
-    const char *settings[5 + FALLBACKS_MAX] = {0};
+    const char *settings[6 + FALLBACKS_MAX] = {0};
     size_t count = 0;
     if (agent->model && agent->model->effort)
         settings[count++] = arena_printf(arena, "effort %s", effort_names[agent->model->effort]);
@@ -107,6 +135,8 @@ static const char *describe_settings(const struct agent *agent, struct arena *ar
             model_reference(fallback, arena));
     if (agent->approve)
         settings[count++] = "reply needs approval";
+    if (agent->may_fail)
+        settings[count++] = "may fail";
     if (agent->plan)
         settings[count++] = "plans need approval";
     if (agent->every_ms)
@@ -253,6 +283,7 @@ int cli_check(const struct options *options, struct arena *arena)
         draw(&(struct drawing){pipeline, cells, arena}, pipeline->flow, 0);
         print(stdout, PLAIN, "%s is valid.\n\n", pipeline->name);
         table_print(cells, 5);
+        print_inputs(pipeline, arena);
         EACH (agent, pipeline->agents)
             print_tools(agent);
         print_budget(pipeline, arena);

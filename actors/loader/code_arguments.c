@@ -31,9 +31,8 @@
 /* The word after one of these is a program, or code. */
 #define CODE_OPTIONS " -exec -execdir -ok -okdir --eval --exec --execute --command --entrypoint "
 #define DATABASES " psql mysql mariadb git "
-/* An interpreter's options that take a value, which is then not its script. */
-#define VALUE_OPTIONS                                                                              \
-    " -o -O +o +O -W -X -r -I -M -d -v -F --require --import --loader --rcfile --init-file -cp "
+/* An interpreter's options that take a value, which is then not its script. Any long option may. */
+#define VALUE_OPTIONS " -W -X -r -I -M -d -v -F -C -cp -l "
 #define CODE_VARIABLES                                                                             \
     " PATH ENV BASH_ENV SHELLOPTS PS4 LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT PYTHONPATH "             \
     "NODE_OPTIONS PERL5OPT RUBYOPT GIT_SSH_COMMAND "
@@ -41,6 +40,7 @@
 struct scan {
     struct texts words;
     size_t at;
+    bool passes_options; /* as after `npm run`, where a "--" passes options on to the script */
     struct code_arguments found;
 };
 
@@ -74,6 +74,21 @@ static size_t named_value_length(const struct scan *scan, const char *program)
     return g_str_has_suffix(program, "awk") && g_str_equal(word, "-v") && has_name ? 2 : 0;
 }
 
+static bool is_option_value(const struct scan *scan, const char *program)
+{
+    const char *before = word_at(scan, scan->at - 1);
+    if (is_program_among(" deno bun ", program) && is_among(" eval ", word_at(scan, scan->at)))
+        return true;
+    if (!is_option(before) || g_str_equal(before, "--") || strchr(before, '=') ||
+        is_program_among(" jq yq sed ", program))
+        return false;
+    if (before[1] == '-')
+        return true;
+    if (is_shell(program))
+        return g_str_has_suffix(before, "o") || g_str_has_suffix(before, "O");
+    return is_among(VALUE_OPTIONS, before);
+}
+
 /* Leaves scan->at after the script or its text. */
 static void scan_interpreter(struct scan *scan, const char *program)
 {
@@ -88,9 +103,7 @@ static void scan_interpreter(struct scan *scan, const char *program)
         }
         note_code(scan, scan->at, program);
         takes_text |= is_shell_text_option(word);
-        bool is_value = is_among(VALUE_OPTIONS, word_at(scan, scan->at - 1)) &&
-                        !is_program_among(" jq sed ", program);
-        if (!is_option(word) && !is_value)
+        if (!is_option(word) && !is_option_value(scan, program))
             break;
     }
     scan->at++;
@@ -166,11 +179,12 @@ static void scan_data(struct scan *scan, const char *program)
                           (is_program_among(DATABASES, program) && is_among(" -c -e ", word));
         if (names_code)
             note_code(scan, scan->at + !strchr(word, '='), program);
-        if ((is_shell(word) || is_program_among(INTERPRETERS, word)) && is_option(next))
+        if ((is_shell(word) || is_program_among(INTERPRETERS, word)) && is_option(next) &&
+            (next[1] != '-' || !is_option(word_at(scan, scan->at - 1))))
             return;
         if (is_among(" -exec -execdir -ok -okdir ", word_at(scan, scan->at - 1)))
             return;
-        if (g_str_equal(word, "--") && !scan->found.operands_from)
+        if (g_str_equal(word, "--") && !scan->found.operands_from && !scan->passes_options)
             scan->found.operands_from = scan->at + 1;
     }
 }
@@ -183,6 +197,7 @@ struct code_arguments code_arguments_find(struct texts words)
         const char *program = words.items[scan.at++];
         /* A "--" ends the options only of the program that it is given to. */
         scan.found.operands_from = 0;
+        scan.passes_options |= is_program_among(" npm pnpm yarn cargo dotnet ", program);
         if (is_program_among(LAUNCHERS, program) && takes_launching_word(&scan, program)) {
             scan_wrapper(&scan, program, 0);
         } else if (is_program_among(CONTAINERS, program) && takes_launching_word(&scan, program)) {

@@ -5,11 +5,11 @@
 
 static int read_file_input(struct loader *loader, const struct node *node, struct input *input)
 {
-    static const struct map_key keys[] = {
+    static const struct map_key file_input_keys[] = {
         {"type", read_node}, {"description", read_node}, {"default", read_node}, {0}};
     g_autofree char *what = g_strdup_printf("the file input \"%s\"", node->key);
     input->is_file = true;
-    return map_keys_read(loader, node, keys, what, &(const struct node *){NULL});
+    return map_keys_read(loader, node, file_input_keys, what, &(const struct node *){NULL});
 }
 
 /* A plain scalar is typed as --set would type it, so `default: 1.10` can be a string. */
@@ -58,7 +58,7 @@ static int read_input(struct loader *loader, const struct node *node, struct inp
     return fallback ? read_default(loader, fallback, input) : 0;
 }
 
-int inputs_read(struct loader *loader, const struct node *inputs)
+int inputs_read(struct loader *loader, const struct node *inputs, struct input_list *list)
 {
     if (!inputs)
         return 0;
@@ -67,7 +67,7 @@ int inputs_read(struct loader *loader, const struct node *inputs)
     if (inputs->children.count > INPUTS_MAX)
         return loader_fail(loader, inputs, "there are more than %d inputs", INPUTS_MAX);
     struct input *next = loader_new(loader, struct input, inputs->children.count);
-    loader->inputs = (struct input_list){next, inputs->children.count};
+    *list = loader->inputs = (struct input_list){next, inputs->children.count};
     EACH (node, inputs->children)
         if (read_input(loader, node, next++) < 0)
             return -1;

@@ -3,6 +3,6 @@
 #define ACTORS_LOADER_INPUT_DEFINITIONS_H
 #include "actors/loader/loader.h"
 
-/* Sets loader->inputs. The node may be NULL. */
-int inputs_read(struct loader *loader, const struct node *inputs);
+/* Sets the list, and loader->inputs. The node may be NULL. */
+int inputs_read(struct loader *loader, const struct node *inputs, struct input_list *list);
 #endif

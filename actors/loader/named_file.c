@@ -43,7 +43,8 @@ const struct source *named_file_read(struct loader *loader, const struct source 
     g_autofree char *directory =
         from == &loader->source ? own_directory(loader) : g_path_get_dirname(from->path);
     struct source *file = loader_new(loader, struct source, 1);
-    *file = (struct source){.path = path, .arena = from->arena, .err = from->err};
+    *file = (struct source){
+        .path = arena_text(from->arena, path), .arena = from->arena, .err = from->err};
     while (g_str_has_prefix(file->path, "./"))
         file->path += strlen("./");
     if (!g_path_is_absolute(path) && !g_str_equal(directory, "."))

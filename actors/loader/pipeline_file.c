@@ -147,7 +147,7 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
     if (read_sections(loader, root, &sections) < 0 || tools_read(loader, sections.tools) < 0 ||
         providers_read(loader, sections.providers) < 0 ||
         tools_expand_urls(loader, sections.tools) < 0 || prices_read(loader, sections.prices) < 0 ||
-        inputs_read(loader, sections.inputs) < 0 ||
+        inputs_read(loader, sections.inputs, &pipeline->inputs) < 0 ||
         (sections.task && read_task(loader, sections.task, &pipeline->task) < 0) ||
         agents_read(loader, sections.flow.agents, sections.model) < 0 ||
         approve_read(loader, sections.approve) < 0 ||
@@ -160,7 +160,6 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
     pipeline->budget = sections.budget;
     pipeline->notify = sections.notify;
     pipeline->name = sections.name;
-    pipeline->inputs = loader->inputs;
     pipeline->expected_env = keys_of(loader, loader->expected);
     pipeline->secret_env = keys_of(loader, loader->secrets);
     pipeline->protected = keys_of(loader, loader->protected);

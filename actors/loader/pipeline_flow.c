@@ -2,6 +2,7 @@
 
 #include "actors/loader/step_tree.h"
 #include "actors/loader/templates.h"
+#include "common/pipeline/inputs.h"
 
 #define EXAMPLE "[writer, critic]"
 
@@ -89,12 +90,12 @@ static int read_conversation(struct loader *loader, const struct node *agents,
                              struct pipeline *pipeline)
 {
     struct agent *chat_agent = (struct agent *)choose_chat_agent(loader, agents);
-    if (!chat_agent || templates_for_conversation(loader, chat_agent) < 0)
+    if (!chat_agent || templates_check_conversation(loader, chat_agent->name) < 0)
         return -1;
     struct step *root = loader_new(loader, struct step, 1);
     *root = (struct step){.kind = STEP_AGENT, .agent = chat_agent->name};
     pipeline->flow = root;
-    pipeline->task = NULL;
+    inputs_fit_conversation(pipeline, chat_agent, loader->source.arena);
     pipeline->agents = (struct agent_list){chat_agent, 1};
     return 0;
 }

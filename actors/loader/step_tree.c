@@ -104,7 +104,7 @@ static int read_parallel(struct steps_reading *reading, const struct node *node,
 /* The keys of repeat, route and for_each, which all read a field of a reply. */
 struct draft {
     struct condition condition;
-    const struct node *steps, *until, *equals, *cases, *otherwise;
+    const struct node *steps, *until, *equals, *exit, *cases, *otherwise;
     int64_t max, jobs;
     bool goes_on;
 };
@@ -140,13 +140,10 @@ static const struct map_key repeat_keys[] = {
     {0},
 };
 static const struct map_key until_keys[] = {
-    CONDITION_KEYS,
-    {"equals", read_node, AT(equals), .is_required = true, .reads_null = true},
-    {0},
-};
-static const struct map_key until_exit_keys[] = {
     {"agent", read_node, AT(condition.agent), .is_required = true},
-    {"exit", read_node, AT(equals), .is_required = true},
+    {"field", read_node, AT(condition.field)},
+    {"equals", read_node, AT(equals), .reads_null = true},
+    {"exit", read_node, AT(exit)},
     {0},
 };
 static const struct map_key route_keys[] = {
@@ -170,15 +167,27 @@ static int read_body(struct steps_reading *reading, const struct node *node, GHa
     return read_filled(reading, node, ran, body);
 }
 
+static int read_until(struct loader *loader, struct draft *draft)
+{
+    if (map_keys_read(loader, draft->until, until_keys, "until", draft) < 0)
+        return -1;
+    if (draft->exit && (draft->condition.field || draft->equals))
+        return loader_fail(loader, draft->exit, "until takes either exit, or field and equals");
+    if (!draft->exit && (!draft->condition.field || !draft->equals))
+        return loader_fail(loader, draft->until,
+                           "until has no %s; give it field and equals, or exit for a command",
+                           draft->condition.field ? "equals" : "field");
+    draft->equals = draft->exit ? draft->exit : draft->equals;
+    return 0;
+}
+
 static int read_repeat(struct steps_reading *reading, const struct node *node, GHashTable *ran,
                        struct step *step)
 {
     struct loader *loader = reading->loader;
     struct draft draft = {0};
     if (map_keys_read(loader, node, repeat_keys, "repeat", &draft) < 0 ||
-        map_keys_read(loader, draft.until,
-                      node_member(draft.until, "exit") ? until_exit_keys : until_keys, "until",
-                      &draft) < 0)
+        read_until(loader, &draft) < 0)
         return -1;
     *step = (struct step){.kind = STEP_REPEAT, .max = draft.max, .goes_on = draft.goes_on};
     if (read_body(reading, draft.steps, ran, step) < 0 ||

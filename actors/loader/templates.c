@@ -283,24 +283,14 @@ int templates_check_step(struct loader *loader, const char *agent, GHashTable *r
     return 0;
 }
 
-int templates_for_conversation(struct loader *loader, struct agent *agent)
+int templates_check_conversation(struct loader *loader, const char *agent)
 {
-    agent->prompt = NULL;
-    EACH (input, loader->inputs)
-        ((struct input *)input)->is_optional = true;
-    for (const struct site *site = g_tree_lookup(loader->templates, agent->name); site;
-         site = site->next)
-        EACH (part, site->parts) {
-            const struct placeholder *placeholder = &part->placeholder;
-            if (part->literal || site->is_prompt)
-                continue;
-            if (placeholder->subject != TEMPLATE_INPUT)
+    for (const struct site *site = g_tree_lookup(loader->templates, agent); site; site = site->next)
+        EACH (part, site->parts)
+            if (!part->literal && !site->is_prompt && part->placeholder.subject != TEMPLATE_INPUT)
                 return fail_at(site, part->offset,
                                "${{ %s }} has no value in a conversation, where instructions can "
                                "use only inputs",
-                               placeholder->name);
-            ((struct input *)inputs_find(loader->inputs, placeholder->owner, loader->source.err))
-                ->is_optional = false;
-        }
+                               part->placeholder.name);
     return 0;
 }

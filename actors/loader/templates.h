@@ -20,7 +20,6 @@ int templates_read_agent(struct loader *loader, const struct node *node, struct 
 int templates_check_step(struct loader *loader, const char *agent, GHashTable *ran,
                          const struct step *for_each);
 
-/* Makes the agent fit for a conversation, where a person's prompts take the place of its `prompt`,
- * and only the inputs that its instructions use are required. */
-int templates_for_conversation(struct loader *loader, struct agent *agent);
+/* The same for the agent of a conversation, whose `prompt` is not used. */
+int templates_check_conversation(struct loader *loader, const char *agent);
 #endif

@@ -173,6 +173,24 @@ int inputs_rehearse(const struct pipeline *pipeline, const char *task, json_t *v
     return 0;
 }
 
+void inputs_fit_conversation(struct pipeline *pipeline, struct agent *agent, struct arena *arena)
+{
+    struct template_parts parts = {0};
+    if (agent->has_templates && agent->instructions)
+        template_parse(agent->instructions, &parts, &(size_t){0}, arena, &(struct error){0});
+    struct input *inputs = arena_new(arena, struct input, pipeline->inputs.count);
+    for (size_t i = 0; i < pipeline->inputs.count; i++) {
+        inputs[i] = pipeline->inputs.items[i];
+        inputs[i].is_optional = true;
+        EACH (part, parts)
+            if (part->placeholder.subject == TEMPLATE_INPUT &&
+                g_str_equal(part->placeholder.owner, inputs[i].name))
+                inputs[i].is_optional = false;
+    }
+    pipeline->inputs.items = inputs;
+    pipeline->task = agent->prompt = NULL;
+}
+
 int inputs_check_pipeline(const struct pipeline *pipeline, struct error *err)
 {
     if (pipeline->inputs.count > INPUTS_MAX)

@@ -21,6 +21,7 @@ providers: {local: {}}
 prices: {local/other: {input: 1, output: 2}}
 budget: {max_usd: 1000000, shared: team}
 notify: {command: [cat]}
+inputs: {notes: {type: file}}
 tools: {count: {command: [wc]}, server: {mcp: {command: [cat]}}}
 agents:
   a: {fallback: [{model: local/spare}], sandbox: {}}
@@ -34,6 +35,7 @@ steps:
 """)
 PLACES = {
     "top": [],
+    "file_input": ["inputs", "notes"],
     "provider": ["providers", "local"],
     "price": ["prices", "local/other"],
     "budget": ["budget"],

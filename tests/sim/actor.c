@@ -1,6 +1,8 @@
 /* actor.c - an actor of any kind. It knows only what its assignment says, as a real one does. */
 #include "tests/sim/sim.h"
 
+#include <string.h>
+
 #include "common/pipeline/pricing.h"
 
 #define INPUT_TOKENS 100
@@ -130,6 +132,27 @@ static void go_on(struct actor *self, const char *reply)
     }
 }
 
+/* Restarts, reloads and forks must all keep a run's inputs and its commands' exit statuses. */
+static void check_templates(struct world *world, const struct msg_assign *assignment)
+{
+    const struct agent *agent = assignment->agent;
+    if (agent->instructions && !g_str_has_prefix(agent->instructions, INPUT_PREFIX))
+        world_fail(world, "%s has the instructions %s", agent->name, agent->instructions);
+    bool has_prompt = false;
+    EACH (entry, assignment->page->entries) {
+        if (agent->prompt && entry->agent && !g_str_equal(entry->agent, agent->name))
+            world_fail(world, "%s has a prompt, and is sent a reply of %s", agent->name,
+                       entry->agent);
+        if (!entry->text || !g_str_has_prefix(entry->text, INPUT_PREFIX))
+            continue;
+        has_prompt = true;
+        if (strstr(entry->text, strstr(entry->text, "\"ok\":true") ? " exit=1" : " exit=0"))
+            world_fail(world, "%s is sent the wrong exit status: %s", agent->name, entry->text);
+    }
+    if (has_prompt != (agent->prompt != NULL))
+        world_fail(world, "%s is sent %s prompt", agent->name, has_prompt ? "another's" : "no");
+}
+
 static void begin_lease(struct actor *self, const struct msg *msg)
 {
     struct world *world = self->process.world;
@@ -138,6 +161,7 @@ static void begin_lease(struct actor *self, const struct msg *msg)
                            .key = g_str_hash(msg->run) + g_str_hash(msg->assign.agent->name),
                            .heartbeat_ms = self->heartbeat_ms};
     g_strlcpy(self->run.text, msg->run, sizeof self->run.text);
+    check_templates(world, &self->assignment);
     const struct entry *last = NULL;
     const char *reply = NULL;
     EACH (entry, self->assignment.page->entries) {
@@ -256,13 +280,14 @@ static void end_running(struct actor *self)
     }
     if (self->assignment.agent->claude_code)
         self->news.settle = KEEP(self, settlement, self->call.call, .usage = &self->usage);
+    const char *reply = invent_reply(self);
+    bool failed = self->assignment.agent->may_fail && !strstr(reply, "\"ok\":true");
     if (self->halted)
         end_lease(self, self->assignment.lease_kind == LEASE_JOB
                             ? KEEP(self, turn_end, FINISH_INTERRUPTED, "")
                             : NULL);
     else
-        end_lease(self, KEEP(self, turn_end, FINISH_DONE, invent_reply(self),
-                             .exit_status = known_int(0)));
+        end_lease(self, KEEP(self, turn_end, FINISH_DONE, reply, .exit_status = known_int(failed)));
 }
 
 static void take_leave(struct actor *self, const struct msg_proceed *leave)

@@ -131,7 +131,10 @@ static void submit(struct client *self)
         self->pipeline->agents.items[pick(world, (int)self->pipeline->agents.count)].name};
     if (self->forked_from)
         submit.fork = &fork;
-    else if (!self->is_conversation)
+    else
+        submit.inputs =
+            arena_printf(world->arena, "{\"given\":\"" INPUT_PREFIX "%s\"}", self->run.text);
+    if (!self->forked_from && !self->is_conversation && !(submit.default_task = chance(world, 2)))
         submit.task = self->run.text;
     self->submitted = true;
     ask(self, (struct msg){.type = MSG_SUBMIT, .submit = submit});

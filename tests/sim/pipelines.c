@@ -68,8 +68,21 @@ static struct step invent_turn(struct inventor *inventor, bool must_talk)
         agent->external = &external;
     else
         give_model(world, agent);
+    agent->may_fail = (kind == 7 || kind == 8) && chance(world, 2);
+    agent->has_templates = agent->model && chance(world, 2);
+    agent->instructions = agent->has_templates ? "${{ inputs.given }}" : NULL;
     agent->claude_code = kind == 0 ? &claude_code : NULL;
     return (struct step){STEP_AGENT, agent->name, .yields = (enum output_kind)pick(world, 3)};
+}
+
+/* It quotes an earlier reply, so that the judge can tell its items and rounds apart. */
+static void give_prompt(struct inventor *inventor, const struct agent *earlier)
+{
+    struct arena *arena = inventor->world->arena;
+    const char *status = arena_printf(arena, " exit=${{ agents.%s.exit }}", earlier->name);
+    inventor->agents[inventor->count - 1].prompt =
+        arena_printf(arena, "${{ inputs.given }}%s ${{ agents.%s.data }}",
+                     earlier->may_fail ? status : "", earlier->name);
 }
 
 static struct step_list keep_steps(struct inventor *inventor, const struct step *steps,
@@ -95,6 +108,10 @@ static struct step invent_nested(struct inventor *inventor, int nesting, const c
             children[i].label = i ? "1" : "0";
     }
     step.steps = keep_steps(inventor, children, count);
+    const struct agent *last = &inventor->agents[inventor->count - 1];
+    if (step.kind == STEP_REPEAT && last->may_fail)
+        return (struct step){STEP_REPEAT,         last->name,        "exit", "0", 3, true,
+                             .steps = step.steps, .reads_exit = true};
     if (step.kind == STEP_REPEAT)
         return (struct step){STEP_REPEAT,
                              children->steps.items[children->steps.count - 1].agent,
@@ -115,11 +132,15 @@ static struct step invent_sequence(struct inventor *inventor, int nesting, bool 
 {
     struct world *world = inventor->world;
     struct step steps[3] = {invent_turn(inventor, false)};
+    const struct agent *first = &inventor->agents[inventor->count - 1];
     size_t count = 1;
     if (nesting < NESTING_MAX && chance(world, 2 + 2 * nesting))
         steps[count++] = invent_nested(inventor, nesting, steps[0].agent);
-    if ((ends_with_turn && count > 1) || chance(world, 2 + nesting))
+    if ((ends_with_turn && count > 1) || chance(world, 2 + nesting)) {
         steps[count++] = invent_turn(inventor, false);
+        if (chance(world, 2))
+            give_prompt(inventor, first);
+    }
     return (struct step){STEP_SEQUENCE, .steps = keep_steps(inventor, steps, count)};
 }
 
@@ -133,6 +154,9 @@ const struct pipeline *pipeline_invent(struct world *world, bool for_conversatio
         for_conversation ? invent_turn(&inventor, true) : invent_sequence(&inventor, 0, false);
     struct pipeline_budget budget = {.warn_nanousd = known_int(300000), .shared = SHARED_BUDGET};
     struct pipeline pipeline = {"invented", NULL, {inventor.agents, inventor.count}, &flow};
+    pipeline.inputs =
+        (struct input_list){&(struct input){"given", .schema = "{}", .default_value = "0"}, 1};
+    pipeline.task = "Work on ${{ inputs.given }}";
     pipeline.budget = chance(world, 4) ? NULL : &budget;
     pipeline.notify = chance(world, 3) ? &notify : NULL;
     return COPY(world->arena, pipeline, &pipeline);

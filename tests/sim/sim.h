@@ -16,6 +16,8 @@
 #define BROKER_TIMEOUT_MS 6000
 #define WORKER_TIMEOUT_MS 12000
 #define SHARED_BUDGET "team"
+/* What the value of each run's input starts with. It must never be filled in as a template. */
+#define INPUT_PREFIX "${{ task }} "
 #define SERVICE "service"
 #define CONCURRENT_CALLS_MAX 1
 
