@@ -59,7 +59,8 @@ static const char *read_png(struct reader *file, struct attachment *image)
         guint32 checksum = big_endian(file, 4);
         if (file->is_cut)
             return CUT_SHORT;
-        if (checksum != crc32_z(0, chunk, 4 + size))
+        /* A chunk whose name starts in lower case is optional, and viewers skip a damaged one. */
+        if (!g_ascii_islower(chunk[0]) && checksum != crc32_z(0, chunk, 4 + size))
             return "a checksum in it is wrong";
         struct reader body = {chunk + 4, chunk + 4 + size};
         if (is_tag(chunk, "IHDR")) {

@@ -9,16 +9,19 @@ import sqlite3
 
 import pytest
 import zmq
-from harness import ROOT, kill, wait_for
+from fleet import Fleet
+from harness import ROOT, kill, of_type, wait_for
 from make_journal import view
+from test_fleet import RawPeer
 from test_journals import assert_keeps
 from test_repeats import Peer
 
 CHUNK = 1 << 20
 CONTENT = random.Random(1).randbytes(2 * CHUNK + 5)
 BLOB = {"hash": hashlib.sha256(CONTENT).hexdigest(), "size": len(CONTENT)}
-ATTACHMENT = {"name": "a.png", "media_type": "image/png", "blob": BLOB}
+ATTACHMENT = {"name": "a.png", "media_type": "image/png", "blob": BLOB, "width": 1, "height": 1}
 FORMAT_1 = ROOT / "tests/journals/1"
+SAMPLE = ROOT / "tests/fuzz/seeds/media/red.png"
 
 
 @pytest.fixture
@@ -154,3 +157,20 @@ def test_a_kill_during_the_postgresql_migration_loses_nothing(troupe, postgres):
     assert postgres.sql(url, "SELECT format, to_regclass('troupe.blobs') FROM troupe.meta") == "1|"
     assert_keeps(view(troupe), json.loads(released("postgresql.json.gz")))
     assert postgres.sql(url, "SELECT format FROM troupe.meta") == "2"
+
+
+def test_a_workers_key_reaches_no_blob_without_its_own_lease(tmp_path, server):
+    with contextlib.closing(Fleet(tmp_path, server)) as fleet:
+        fleet.worker("w")
+        client = fleet.client
+        result = client.run(client.pipeline(["a"]), "x", "--attach", SAMPLE)
+        blob = result["conversation"][0]["attachments"][0]["blob"]
+        (turn,) = of_type(client.events(result["id"]), "turn_started")
+        with RawPeer(fleet.addresses[0], fleet.key("other", "worker")) as stranger:
+            for lease in (0, turn["run_seq"]):
+                named = {"run": result["id"], "lease": lease}
+                assert "not given" in stranger.ask("download", hash=blob["hash"], **named)["error"]
+                assert "not given" in stranger.ask("upload", blob=blob, **named)["error"]
+        with RawPeer(fleet.addresses[0], fleet.key("eve", "observer")) as observer:
+            answer = observer.ask("download", run=result["id"], hash=blob["hash"])
+            assert answer["data"] == SAMPLE.read_bytes()

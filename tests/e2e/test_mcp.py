@@ -81,7 +81,9 @@ def check_everything(troupe, server, api="openai-chat"):
     ]
     echo, image, link, resource, slow, invalid = use(troupe, server, calls, api)
     assert echo == "Echo: héllo\n世界"
-    assert "[image not shown, image/png, " in image
+    assert "[file: part-2.png (image/png, " in image
+    (sent,) = [media for message in troupe.server.requests[-1].messages for media in message.media]
+    assert sent.type == "image/png"
     assert "[link to demo://" in link
     assert "[resource demo://" in resource
     assert "completed" in slow
