@@ -71,11 +71,6 @@ static const char *read_task(const struct options *options, struct arena *arena,
     return NULL;
 }
 
-const char *input_file_text(const char *path, struct arena *arena, struct error *err)
-{
-    return read_text(path, TEXT_BYTES_MAX, arena, err);
-}
-
 static const char *with_text_files(const char *typed, const struct attached *attached,
                                    struct arena *arena, struct error *err)
 {

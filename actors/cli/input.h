@@ -12,8 +12,6 @@
  * used, or else standard input, or else a list of the inputs. */
 int input_run_task(const struct options *options, struct attached *attached,
                    struct msg_submit *submit, struct arena *arena, struct error *err);
-/* The text of a file, or of standard input for "-". In the arena. */
-const char *input_file_text(const char *path, struct arena *arena, struct error *err);
 
 /* The prompt for `troupe send`, with its attachments. In the arena. */
 const char *input_task(const struct options *options, struct attached *attached,

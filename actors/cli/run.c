@@ -14,7 +14,7 @@ int cli_run(const struct options *options, struct arena *arena)
     struct msg_submit submit;
     struct attached attached = {0};
     if (setup_submission(FOR_PIPELINE, options, &submit, arena, &err) < 0 ||
-        set_option_apply(options->set, &submit, arena, &err) < 0 ||
+        set_option_apply(options->set, &submit, &attached, arena, &err) < 0 ||
         input_run_task(options, &attached, &submit, arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     g_auto(Session) session = {options, arena};
@@ -46,7 +46,7 @@ static int prepare_fork(struct session *session, struct msg_submit *submit)
         options->file ? setup_pipeline(options->file, client->on_fleet ? FOR_FLEET : FOR_PIPELINE,
                                        options, session->arena, &err)
                       : answer.definition.pipeline;
-    if (!submit->pipeline || set_option_apply(options->set, submit, session->arena, &err) < 0)
+    if (!submit->pipeline || set_option_apply(options->set, submit, NULL, session->arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     return EXIT_DONE;
 }

@@ -92,7 +92,7 @@ int session_open_conversation(struct session *session, const struct msg_result *
     struct error err;
     struct msg_submit submit;
     if (setup_submission(FOR_CONVERSATION, session->options, &submit, session->arena, &err) < 0 ||
-        set_option_apply(session->options->set, &submit, session->arena, &err) < 0)
+        set_option_apply(session->options->set, &submit, NULL, session->arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     return session_start(session, submit);
 }

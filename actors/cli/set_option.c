@@ -2,12 +2,11 @@
 
 #include <string.h>
 
-#include "actors/cli/input.h"
 #include "common/base/text.h"
 #include "common/pipeline/inputs.h"
 
 static int add_setting(const char *setting, const struct msg_submit *submit, json_t *values,
-                       struct arena *arena, struct error *err)
+                       struct attached *attached, struct arena *arena, struct error *err)
 {
     const char *equals = strchr(setting, '=');
     g_autofree char *name = text_from_bytes(setting, strcspn(setting, "="));
@@ -18,7 +17,8 @@ static int add_setting(const char *setting, const struct msg_submit *submit, jso
         return -1;
     if (json_object_get(values, name))
         return error_set(err, "the input \"%s\" is set twice", name);
-    const char *text = input->is_file ? input_file_text(equals + 1, arena, err) : equals + 1;
+    const char *text =
+        input->is_file ? attach_input(attached, name, equals + 1, arena, err) : equals + 1;
     if (!text)
         return error_set(err, "the input \"%s\" takes a file: %s", name, err->text);
     return json_object_set_new(values, name, input_from_text(input, text, err));
@@ -40,12 +40,12 @@ static int check_none_missing(const struct pipeline *pipeline, const json_t *val
                  : 0;
 }
 
-int set_option_apply(struct texts settings, struct msg_submit *submit, struct arena *arena,
-                     struct error *err)
+int set_option_apply(struct texts settings, struct msg_submit *submit, struct attached *attached,
+                     struct arena *arena, struct error *err)
 {
     g_autoptr(json_t) values = json_object();
     EACH (setting, settings)
-        if (add_setting(*setting, submit, values, arena, err) < 0)
+        if (add_setting(*setting, submit, values, attached, arena, err) < 0)
             return -1;
     if (settings.count)
         submit->inputs = arena_adopt(arena, json_write(values, JSON_COMPACT));

@@ -22,16 +22,25 @@ static const char *join(const char *first, const char *second, struct arena *are
     return first && *first ? arena_printf(arena, "%s\n\n%s", first, second) : second;
 }
 
+static const char *text_of(const char *name, struct bytes content, struct arena *arena,
+                           struct error *err)
+{
+    size_t bad_line;
+    char *text = text_from_file(content.data, content.size, &bad_line);
+    if (!text)
+        error_set(err,
+                  "%s:%zu: this is not UTF-8 text, nor a PNG, JPEG, GIF, WebP or PDF file; "
+                  "save it as one of those",
+                  name, bad_line);
+    return arena_adopt(arena, text);
+}
+
 static int attach_text(struct attached *attached, const char *name, struct bytes content,
                        struct arena *arena, struct error *err)
 {
-    size_t bad_line;
-    g_autofree char *text = text_from_file(content.data, content.size, &bad_line);
+    const char *text = text_of(name, content, arena, err);
     if (!text)
-        return error_set(err,
-                         "%s:%zu: this is not UTF-8 text, nor a PNG, JPEG, GIF, WebP or PDF file; "
-                         "save it as one of those",
-                         name, bad_line);
+        return -1;
     g_autofree char *shown = text_line_for_terminal(name);
     attached->text = join(attached->text,
                           arena_printf(arena, "<file name=\"%s\">\n%s%s</file>", shown, text,
@@ -77,8 +86,7 @@ static int read_up_to_limit(int fd, GString *content)
     return 0;
 }
 
-static int attach_path(struct attached *attached, const char *path, struct arena *arena,
-                       struct error *err)
+static int read_path(const char *path, struct bytes *bytes, struct arena *arena, struct error *err)
 {
     int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -91,16 +99,46 @@ static int attach_path(struct attached *attached, const char *path, struct arena
     if (status == 0 && !media_type_of(content) && content.size > PDF_BYTES_MAX)
         return error_set(err, "%s is larger than the limit of %zu MiB; split it", path,
                          TEXT_BYTES_MAX / MIB);
-    return status < 0 ? -1 : attach_content(attached, path, content, arena, err);
+    *bytes = content;
+    return status;
 }
 
 int attach_paths(struct attached *attached, struct texts paths, struct arena *arena,
                  struct error *err)
 {
+    struct bytes content;
     EACH (path, paths)
-        if (attach_path(attached, *path, arena, err) < 0)
+        if (read_path(*path, &content, arena, err) < 0 ||
+            attach_content(attached, *path, content, arena, err) < 0)
             return -1;
     return 0;
+}
+
+static bool is_name_taken(const struct attached *attached, const struct attachment *attachment)
+{
+    EACH (file, attached->files)
+        if (&file->attachment != attachment && g_str_equal(file->attachment.name, attachment->name))
+            return true;
+    return false;
+}
+
+const char *attach_input(struct attached *attached, const char *input, const char *path,
+                         struct arena *arena, struct error *err)
+{
+    struct bytes content;
+    if (read_path(path, &content, arena, err) < 0)
+        return NULL;
+    if (!media_type_of(content) && !is_named_as_media(path))
+        return text_of(path, content, arena, err);
+    if (!attached)
+        error_set(err, "it can be an image or a PDF only in a new run");
+    if (!attached || attach_content(attached, path, content, arena, err) < 0)
+        return NULL;
+    struct attachment *added =
+        (struct attachment *)&attached->files.items[attached->files.count - 1].attachment;
+    while (is_name_taken(attached, added))
+        added->name = arena_printf(arena, "%s-%s", input, added->name);
+    return added->name;
 }
 
 const char *attached_after(const struct attached *attached, const char *text, struct arena *arena,

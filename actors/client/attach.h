@@ -17,6 +17,11 @@ int attach_paths(struct attached *attached, struct texts paths, struct arena *ar
 int attach_content(struct attached *attached, const char *name, struct bytes content,
                    struct arena *arena, struct error *err);
 
+/* The value of a file input: the text of a text file, or else the name under which the image or the
+ * PDF has been attached. With no `attached`, only text is taken. */
+const char *attach_input(struct attached *attached, const char *input, const char *path,
+                         struct arena *arena, struct error *err);
+
 /* The task or prompt, followed by the text files. NULL if that is too large. */
 const char *attached_after(const struct attached *attached, const char *text, struct arena *arena,
                            struct error *err);

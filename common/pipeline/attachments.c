@@ -68,23 +68,29 @@ int attachments_check(struct attachment_list attachments, const struct model *mo
     return 0;
 }
 
+int attachments_check_reader(struct attachment_list attachments, const struct agent *agent,
+                             struct error *err)
+{
+    if (attachments.count && agent->claude_code)
+        return error_set(err,
+                         "%s: troupe cannot attach %s for Claude Code; put the file in the "
+                         "workspace, and name it in the task",
+                         agent->name, attachments.items->name);
+    if (attachments_check(attachments, agent->model, err) < 0)
+        return error_set(err, "%s: %s; `troupe models` shows what each model takes", agent->name,
+                         err->text);
+    return 0;
+}
+
 int attachments_check_readers(struct attachment_list attachments, const struct pipeline *pipeline,
                               struct error *err)
 {
     if (!attachments.count || attachments_check(attachments, NULL, err) < 0)
         return attachments.count ? -1 : 0;
-    EACH (agent, pipeline->agents) {
-        if (agent->prompt || !step_has_agent(pipeline->flow, agent->name))
-            continue;
-        if (agent->claude_code)
-            return error_set(err,
-                             "%s: troupe cannot attach %s for Claude Code; put the file in the "
-                             "workspace, and name it in the task",
-                             agent->name, attachments.items->name);
-        if (attachments_check(attachments, agent->model, err) < 0)
-            return error_set(err, "%s: %s; `troupe models` shows what each model takes",
-                             agent->name, err->text);
-    }
+    EACH (agent, pipeline->agents)
+        if (!agent->prompt && step_has_agent(pipeline->flow, agent->name) &&
+            attachments_check_reader(attachments, agent, err) < 0)
+            return -1;
     return 0;
 }
 

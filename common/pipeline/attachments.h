@@ -17,6 +17,9 @@ int attachment_check_size(const struct attachment *attachment, const char *name,
 /* For one message that goes to this model, which may be NULL. */
 int attachments_check(struct attachment_list attachments, const struct model *model,
                       struct error *err);
+/* Fails unless this participant can take them. */
+int attachments_check_reader(struct attachment_list attachments, const struct agent *agent,
+                             struct error *err);
 /* For a task or a prompt, which every participant that reads it must be able to take. */
 int attachments_check_readers(struct attachment_list attachments, const struct pipeline *pipeline,
                               struct error *err);

@@ -157,6 +157,33 @@ const char *inputs_task(const char *template, json_t *values, struct arena *aren
     return NULL;
 }
 
+static bool quotes(struct template_parts parts, const json_t *values, const char *file)
+{
+    EACH (part, parts) {
+        const struct placeholder *placeholder = &part->placeholder;
+        if (!part->literal && placeholder->subject == TEMPLATE_TASK)
+            return true;
+        if (placeholder->subject == TEMPLATE_INPUT &&
+            g_strcmp0(json_string_value(json_object_get(values, placeholder->owner)), file) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct attachment_list inputs_attachments(const char *prompt, const json_t *values,
+                                          struct attachment_list of_task, struct arena *arena)
+{
+    struct template_parts parts = {0};
+    if (of_task.count)
+        template_parse(prompt, &parts, &(size_t){0}, arena, &(struct error){0});
+    struct attachment *quoted = arena_new(arena, struct attachment, of_task.count);
+    size_t count = 0;
+    EACH (attachment, of_task)
+        if (quotes(parts, values, attachment->name))
+            quoted[count++] = *attachment;
+    return (struct attachment_list){quoted, count};
+}
+
 int inputs_rehearse(const struct pipeline *pipeline, const char *task, json_t *values,
                     struct error *err)
 {

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import of_type, sh
+from test_attachments import names, png, sent, text_only_pipeline
 
 POST = {
     "inputs": {"topic": {"type": "string"}, "words": {"type": "integer", "default": 300}},
@@ -100,6 +101,25 @@ def test_a_text_file_is_an_input(troupe):
     troupe.write("n.txt", "\ufeffa\r\nb")
     assert run(troupe, file, *settings(notes="n.txt"))["output"] == "<a\nb>"
     assert "gone.txt" in troupe("run", file, *settings(notes="gone.txt"), status=2).err
+
+
+def test_an_image_is_attached_and_goes_with_the_prompts_that_quote_it(troupe, server):
+    old, new = png(10), png(20)
+    files = settings(old=troupe.write("a/s.png", old), new=troupe.write("b/s.png", new))
+    inputs = {"old": {"type": "file"}, "new": {"type": "file"}}
+    prompts = [None, "See ${{ inputs.new }}", "${{ task }}", "${{ agents.a0.text }}"]
+    agents = {f"a{n}": {"prompt": prompt} for n, prompt in enumerate(prompts)}
+    server.script = lambda request: "ok"
+    result = run(troupe, troupe.pipeline(agents, inputs=inputs), *files)
+    assert result["inputs"] == {"old": "s.png", "new": "new-s.png"}
+    assert names(result["conversation"][0]) == ["s.png", "new-s.png"]
+    assert [sent(request) for request in server.requests] == [[old, new], [new], [old, new], []]
+    fork = troupe("fork", result["id"], "--from", "a1", *files, status=2)
+    assert "only in a new run" in fork.err
+
+    blind = text_only_pipeline(troupe, {"prompt": "${{ inputs.old }}"})
+    blind.write_text(json.dumps({**json.loads(blind.read_text()), "inputs": inputs}))
+    assert "takes no images" in troupe("run", blind, *files, status=2).err
 
 
 def test_a_fork_keeps_the_inputs_and_may_change_those_that_are_not_in_the_task(troupe):

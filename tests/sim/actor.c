@@ -143,6 +143,8 @@ static void check_templates(struct world *world, const struct msg_assign *assign
         if (agent->prompt && entry->agent && !g_str_equal(entry->agent, agent->name))
             world_fail(world, "%s has a prompt, and is sent a reply of %s", agent->name,
                        entry->agent);
+        /* A command reads only a reviewer's feedback, and Claude Code's session has the rest. */
+        has_prompt |= agent->prompt && agent->command && g_str_has_prefix(entry->text, "feedback");
         if (!entry->text || !g_str_has_prefix(entry->text, INPUT_PREFIX))
             continue;
         has_prompt = true;

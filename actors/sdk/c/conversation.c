@@ -4,6 +4,7 @@
 #include "actors/sdk/c/result.h"
 #include "actors/sdk/c/run.h"
 #include "common/base/money.h"
+#include "common/pipeline/inputs.h"
 #include "common/pipeline/pipeline.h"
 
 struct troupe_conversation {
@@ -36,7 +37,10 @@ struct troupe_conversation *troupe_conversation_start(const struct troupe_pipeli
     unreviewed.approve = false;
     alone.agents = (struct agent_list){&unreviewed, 1};
     alone.flow = &(struct step){.kind = STEP_AGENT, .agent = speaker->name};
-    return wrap(sdk_run_submit(&alone, NULL, &(struct attached){0}, options, err));
+    g_autoptr(Arena) arena = arena_create();
+    inputs_fit_conversation(&alone, &unreviewed, arena);
+    return wrap(sdk_run_submit((struct msg_submit){&alone, .inputs = pipeline->inputs},
+                               &(struct attached){0}, options, err));
 }
 
 struct troupe_conversation *troupe_conversation_open(const char *id, struct troupe_error *err)
@@ -56,8 +60,9 @@ struct troupe_conversation *troupe_conversation_open(const char *id, struct trou
 
 void troupe_conversation_destroy(struct troupe_conversation *conversation)
 {
-    if (conversation)
-        troupe_run_destroy(conversation->run);
+    if (!conversation)
+        return;
+    troupe_run_destroy(conversation->run);
     g_clear_pointer(&conversation->files, arena_destroy);
     g_free(conversation);
 }

@@ -6,6 +6,7 @@
 #include "actors/loader/pipeline_file.h"
 #include "actors/sdk/c/failure.h"
 #include "common/base/clock.h"
+#include "common/base/json.h"
 #include "common/pipeline/pipeline.h"
 
 struct troupe_pipeline *sdk_pipeline_read(const char *path, const char *text, struct error *err)
@@ -30,6 +31,25 @@ struct troupe_pipeline *troupe_pipeline_load(const char *path, struct troupe_err
     if (!pipeline)
         failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
     return pipeline;
+}
+
+struct troupe_pipeline *troupe_pipeline_with_inputs(const struct troupe_pipeline *pipeline,
+                                                    const char *inputs_json,
+                                                    struct troupe_error *err)
+{
+    if (failure_check_text(err, "the inputs", inputs_json) < 0)
+        return NULL;
+    g_autoptr(json_t) object = json_read(inputs_json, JSON_REJECT_DUPLICATES, NULL);
+    if (!json_is_object(object)) {
+        failure_set(err, TROUPE_ERROR_INVALID,
+                    "the inputs must be a JSON object, with each name once");
+        return NULL;
+    }
+    struct arena *arena = arena_create();
+    struct troupe_pipeline *copy = arena_new(arena, struct troupe_pipeline, 1);
+    *copy = (struct troupe_pipeline){arena, COPY(arena, pipeline, pipeline->loaded),
+                                     arena_text(arena, inputs_json)};
+    return copy;
 }
 
 void troupe_pipeline_destroy(struct troupe_pipeline *pipeline)

@@ -7,6 +7,7 @@
 struct troupe_pipeline {
     struct arena *arena;
     const struct pipeline *loaded;
+    const char *inputs; /* a JSON object, or NULL */
 };
 
 /* From the file; or else from the text, with the path as its label. */

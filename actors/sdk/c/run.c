@@ -129,16 +129,14 @@ static int submit(struct troupe_run *run, struct msg_submit submission,
     return order_with_ceiling(run, (struct msg){.type = MSG_SUBMIT, .submit = submission}, err);
 }
 
-struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *task,
-                                  const struct attached *attached,
+struct troupe_run *sdk_run_submit(struct msg_submit submission, const struct attached *attached,
                                   const struct troupe_options *options, struct troupe_error *err)
 {
     struct error cause;
     g_autoptr(Arena) arena = arena_create();
-    struct msg_submit submission = {
-        pipeline, task, .attachments = attached_references(attached, arena),
-        .workspace =
-            workspace_choose(pipeline, options ? options->workspace : NULL, arena, &cause)};
+    submission.attachments = attached_references(attached, arena);
+    submission.workspace =
+        workspace_choose(submission.pipeline, options ? options->workspace : NULL, arena, &cause);
     if (!submission.workspace) {
         failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
         return NULL;
@@ -166,11 +164,14 @@ struct troupe_run *troupe_run_start_with_files(const struct troupe_pipeline *pip
     struct attached attached = {0};
     struct texts list = {paths, paths ? g_strv_length((char **)paths) : 0};
     struct error cause;
-    if (failure_check_text(err, "the task", task) < 0)
+    if (task && failure_check_text(err, "the task", task) < 0)
         return NULL;
+    struct msg_submit submission = {pipeline->loaded, .inputs = pipeline->inputs,
+                                    .default_task = !task};
     if (attach_paths(&attached, list, arena, &cause) == 0 &&
-        (task = attached_after(&attached, task, arena, &cause)))
-        return sdk_run_submit(pipeline->loaded, task, &attached, options, err);
+        ((submission.task = attached_after(&attached, task, arena, &cause)) ||
+         (!task && !attached.text)))
+        return sdk_run_submit(submission, &attached, options, err);
     failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
     return NULL;
 }
@@ -209,7 +210,8 @@ struct troupe_run *troupe_run_fork(const struct troupe_run *source, const char *
     run->client->on_fleet = answer.definition.on_fleet;
     struct msg_submit submission = {pipeline ? pipeline->loaded : answer.definition.pipeline,
                                     .fork = &(struct fork){source->id.text, from},
-                                    .workspace = answer.definition.workspace};
+                                    .workspace = answer.definition.workspace,
+                                    .inputs = pipeline ? pipeline->inputs : NULL};
     return submit(run, submission, options, err) == 0 ? g_steal_pointer(&run) : NULL;
 }
 

@@ -21,9 +21,8 @@ struct troupe_run {
     bool has_zero_ceiling; /* from the latest options that it was given */
 };
 
-/* With no task it is a conversation. */
-struct troupe_run *sdk_run_submit(const struct pipeline *pipeline, const char *task,
-                                  const struct attached *attached,
+/* Adds the attachments, the workspace, the worker and the ceiling. */
+struct troupe_run *sdk_run_submit(struct msg_submit submission, const struct attached *attached,
                                   const struct troupe_options *options, struct troupe_error *err);
 
 /* A request about the run. The answer goes in the arena. A refusal keeps its code. */

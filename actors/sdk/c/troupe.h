@@ -42,6 +42,11 @@ struct troupe_pipeline;
 struct troupe_builder;
 
 struct troupe_pipeline *troupe_pipeline_load(const char *path, struct troupe_error *err);
+/* A copy whose runs, forks and conversations are given these inputs: a JSON object, by name. The
+ * values are checked when one starts. Destroy it like any other. */
+struct troupe_pipeline *troupe_pipeline_with_inputs(const struct troupe_pipeline *pipeline,
+                                                    const char *inputs_json,
+                                                    struct troupe_error *err);
 void troupe_pipeline_destroy(struct troupe_pipeline *pipeline);
 
 /* A builder writes what a pipeline file would hold. Every mistake is reported by _build. */
@@ -198,7 +203,8 @@ struct troupe_response {
     const char *arguments; /* JSON to run an approved tool call with instead; or NULL */
 };
 
-/* Each returns at once. An id may be any unique prefix. */
+/* Each returns at once. An id may be any unique prefix. With a NULL task, the run has the
+ * pipeline's own, or else a list of its inputs. */
 struct troupe_run *troupe_run_start(const struct troupe_pipeline *pipeline, const char *task,
                                     const struct troupe_options *options, struct troupe_error *err);
 /* `paths` ends with NULL. They name images, PDFs and text files that go with the task. */

@@ -55,7 +55,7 @@ static void on_submitted(struct exchange *exchange, const struct msg *answer)
  */
 static const char *fingerprint_of(const json_t *body, struct arena *arena)
 {
-    g_autofree char *text = json_dumps(body, JSON_COMPACT | JSON_SORT_KEYS);
+    g_autofree char *text = json_write(body, JSON_COMPACT | JSON_SORT_KEYS);
     return arena_adopt(arena, g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1));
 }
 
@@ -65,24 +65,27 @@ void api_submit(struct exchange *exchange)
     const char *run = arena_text(exchange->arena, id_random().text);
     const char *file = NULL;
     const char *task = NULL;
+    json_t *inputs = NULL;
     json_t *pipeline = NULL;
     json_t *budget = NULL;
     json_t *attach = NULL;
     struct attached attached = {0};
-    if (!exchange_unpack(exchange, "{ss s?s s?o s?s s?s s?s s?o s?o !}", "task", &task, "file",
-                         &file, "pipeline", &pipeline, "id", &run, "model", &options.model,
-                         "workspace", &options.workspace, "budget_usd", &budget, "attach",
-                         &attach) ||
+    if (!exchange_unpack(exchange, "{s?s s?o s?s s?o s?s s?s s?s s?o s?o !}", "task", &task,
+                         "inputs", &inputs, "file", &file, "pipeline", &pipeline, "id", &run,
+                         "model", &options.model, "workspace", &options.workspace, "budget_usd",
+                         &budget, "attach", &attach) ||
         !uploads_read(exchange, attach, &attached) ||
         !exchange_usd(exchange, "budget_usd", budget, &options.budget_nanousd))
         return;
     struct error err;
     struct msg request = {.type = MSG_SUBMIT, .run = run};
     struct msg_submit *submit = &request.submit;
+    bool is_default_task = !task;
     const char *fingerprint = fingerprint_of(exchange->input, exchange->arena);
     if (!file == !pipeline) {
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "give either `file` or `pipeline`");
-    } else if (!(task = attached_after(&attached, task, exchange->arena, &err)) ||
+    } else if ((attached.text &&
+                !(task = attached_after(&attached, task, exchange->arena, &err))) ||
                (file ? prepare(file, options, submit, exchange->arena, &err)
                      : prepare_inline(pipeline, options, submit, exchange->arena, &err)) < 0) {
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
@@ -91,6 +94,9 @@ void api_submit(struct exchange *exchange)
     } else {
         submit->task = task;
         submit->fingerprint = fingerprint;
+        submit->default_task = is_default_task;
+        submit->inputs =
+            inputs ? arena_adopt(exchange->arena, json_write(inputs, JSON_COMPACT)) : NULL;
         submit->attachments = attached_references(&attached, exchange->arena);
         uploads_then_ask(exchange, attached.files, request, on_submitted);
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/limits.h"
+#include "common/pipeline/attachments.h"
 #include "common/pipeline/inputs.h"
 
 static const char *written(const json_t *values, struct arena *arena)
@@ -39,6 +40,18 @@ static int check_same_task(const struct run *source, json_t *values, struct aren
                      source->id);
 }
 
+static int check_templates(const struct pipeline *pipeline, const char *task, json_t *values,
+                           struct attachment_list attachments, struct arena *arena,
+                           struct error *err)
+{
+    EACH (agent, pipeline->agents)
+        if (agent->prompt &&
+            attachments_check_reader(inputs_attachments(agent->prompt, values, attachments, arena),
+                                     agent, err) < 0)
+            return -1;
+    return inputs_rehearse(pipeline, task, values, err);
+}
+
 int run_inputs_settle(const struct msg_submit *submit, const struct run *source,
                       struct run_inputs *inputs, struct arena *arena, struct error *err)
 {
@@ -53,7 +66,9 @@ int run_inputs_settle(const struct msg_submit *submit, const struct run *source,
         return -1;
     if (inputs->is_default_task && kept && check_same_task(source, values, arena, err) < 0)
         return -1;
-    return inputs_rehearse(submit->pipeline, inputs->task, values, err);
+    return check_templates(submit->pipeline, inputs->task, values,
+                           source ? source->conversation.task->attachments : submit->attachments,
+                           arena, err);
 }
 
 int run_inputs_reload(const struct run *run, const struct pipeline *edited, const char **values,
@@ -64,5 +79,6 @@ int run_inputs_reload(const struct run *run, const struct pipeline *edited, cons
     if (!resolved)
         return error_set(err, "the run keeps the inputs that it began with, and %s", err->text);
     *values = written(resolved, arena);
-    return inputs_rehearse(edited, root->depth ? root->text : NULL, resolved, err);
+    return check_templates(edited, root->depth ? root->text : NULL, resolved, root->attachments,
+                           arena, err);
 }

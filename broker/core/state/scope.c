@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/pipeline/inputs.h"
 #include "common/pipeline/prompts.h"
 
 const struct message *conversation_reply_of(const struct message *last, const char *agent)
@@ -68,6 +69,14 @@ const char *scope_render_prompt(const struct activation *activation, struct aren
 {
     struct template_scope scope = scope_of(activation);
     return template_render(activation->agent->prompt, &scope, arena, err);
+}
+
+struct attachment_list scope_prompt_attachments(const struct activation *activation,
+                                                struct arena *arena)
+{
+    const struct message *root = activation->messages.input->root;
+    return inputs_attachments(activation->agent->prompt, parsed(activation->run, root->inputs),
+                              root->attachments, arena);
 }
 
 int scope_check(const struct activation *activation, struct error *err)

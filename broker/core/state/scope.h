@@ -20,6 +20,10 @@ const char *scope_render_prompt(const struct activation *activation, struct aren
 /* Fails if either of those would. */
 int scope_check(const struct activation *activation, struct error *err);
 
+/* Those that go with its `prompt`. The list is in the arena. */
+struct attachment_list scope_prompt_attachments(const struct activation *activation,
+                                                struct arena *arena);
+
 /* Describes an item that has begun. In the run's arena. */
 const struct item *scope_add_item(struct run *run, const struct message *parent,
                                   const struct record_item_started *started);

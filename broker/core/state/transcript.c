@@ -95,7 +95,11 @@ static void add_prompt(struct view *view, const struct message *message, const s
     const char *text = scope_render_prompt(turn->activation, view->arena, &(struct error){0});
     if (!text || (text_is_blank(text) && kind_of(turn->activation->agent)->is_language_model))
         text = prompt_for_silence();
-    add(view, (struct entry){.id = message->id, .role = ROLE_USER, .text = text});
+    add(view,
+        (struct entry){.id = message->id,
+                       .role = ROLE_USER,
+                       .text = text,
+                       .attachments = scope_prompt_attachments(turn->activation, view->arena)});
 }
 
 /* A participant sees its own turns step by step, and of the others only what they said. */

@@ -180,6 +180,14 @@ static int call(const char *const *word)
             IS("load") ? troupe_pipeline_load(word[1], &err) : troupe_builder_build(builder, &err);
         return pipeline ? 0 : -1;
     }
+    if (IS("inputs")) {
+        struct troupe_pipeline *given = troupe_pipeline_with_inputs(pipeline, word[1], &err);
+        if (!given)
+            return -1;
+        troupe_pipeline_destroy(pipeline);
+        pipeline = given;
+        return 0;
+    }
     if (IS("start"))
         return replace_run(troupe_run_start(pipeline, word[1], options_with(word[2]), &err));
     if (IS("open"))

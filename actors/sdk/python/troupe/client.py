@@ -12,6 +12,7 @@ from .codec import Message
 from .conversation import Conversation
 from .errors import Refused, TroupeError
 from .feed import Feed, Update
+from .inputs import Inputs, add_inputs
 from .link import Link
 from .pipeline import Pipeline, source_of
 from .program import PrivateWorker
@@ -87,23 +88,28 @@ class Client:
     def start(
         self,
         pipeline: Pipeline | StrPath,
-        task: str,
+        task: str | None = None,
         *,
+        inputs: Inputs | None = None,
         attach: Attach = (),
         budget_usd: float | None = None,
         model: str | None = None,
         workspace: StrPath | None = None,
     ) -> Run:
-        """Returns once the run is in the journal."""
+        """Returns once the run is in the journal. With no task, it has the pipeline's own."""
         request = self._prepare(pipeline, workspace, {"for": "run", "model": model})
-        request.task, request.attachments = upload(self._link, task, attach)
+        text, request.attachments = upload(self._link, task or "", attach)
+        request.default_task = task is None
+        request.task = text or task
+        add_inputs(self._link, request, inputs)
         return Run(self, self._submit(request, budget_usd), self._on_fleet)
 
     def run(
         self,
         pipeline: Pipeline | StrPath,
-        task: str,
+        task: str | None = None,
         *,
+        inputs: Inputs | None = None,
         attach: Attach = (),
         on_event: OnEvent | None = None,
         budget_usd: float | None = None,
@@ -112,7 +118,13 @@ class Client:
     ) -> shapes.Result:
         """Starts it, and waits until it stops or waits for a person. Ctrl-C pauses it."""
         run = self.start(
-            pipeline, task, attach=attach, budget_usd=budget_usd, model=model, workspace=workspace
+            pipeline,
+            task,
+            inputs=inputs,
+            attach=attach,
+            budget_usd=budget_usd,
+            model=model,
+            workspace=workspace,
         )
         try:
             return run.wait(on_event=on_event)
@@ -126,6 +138,7 @@ class Client:
         pipeline: Pipeline | StrPath,
         *,
         agent: str | None = None,
+        inputs: Inputs | None = None,
         budget_usd: float | None = None,
         model: str | None = None,
         workspace: StrPath | None = None,
@@ -133,6 +146,7 @@ class Client:
         """A new conversation. Name the `agent` if the pipeline has several."""
         options = {"for": "chat", "agent": agent, "model": model}
         request = self._prepare(pipeline, workspace, options)
+        add_inputs(self._link, request, inputs)
         return Conversation(self, self._submit(request, budget_usd), self._on_fleet)
 
     def get_run(self, id: str) -> Run:

@@ -55,13 +55,16 @@ def parallel(*branches: Step) -> Step:
 def repeat(
     *steps: Step,
     agent: str,
-    field: str,
-    equals: Scalar,
+    field: str | None = None,
+    equals: Scalar = None,
+    exit: int | None = None,
     max: int,
     on_max: Literal["fail", "continue"] = "fail",
 ) -> Step:
-    """Until that field of that agent's reply equals the value."""
-    until = {"agent": agent, "field": field, "equals": equals}
+    """Until that field of that agent's reply equals the value, or that command exits so."""
+    until = _given(agent=agent, exit=exit)
+    if field is not None:
+        until |= {"field": field, "equals": equals}
     return {"repeat": {"steps": steps, "until": until, "max": max, "on_max": on_max}}
 
 
@@ -149,6 +152,12 @@ class PipelineBuilder:
 
     def model(self, model: str) -> Self:
         return self._set("model", model)
+
+    def inputs(self, /, **schemas: Mapping[str, object]) -> Self:
+        return self._define("inputs", schemas)
+
+    def task(self, template: str) -> Self:
+        return self._set("task", template)
 
     def provider(self, name: str, **keys: object) -> Self:
         return self._define("providers", {name: keys})

@@ -14,6 +14,7 @@ from . import messages, shapes
 from .errors import with_remedy
 from .exact_json import json_text
 from .feed import Feed, Update
+from .inputs import Inputs, add_inputs
 from .link import expect
 from .pipeline import Pipeline, source_of
 from .uplink import StrPath
@@ -176,6 +177,7 @@ class Run:
         from_agent: str,
         *,
         pipeline: Pipeline | StrPath | None = None,
+        inputs: Inputs | None = None,
         budget_usd: float | None = None,
     ) -> Run:
         """A new run that keeps the turns before that participant's, and does the rest anew."""
@@ -191,4 +193,5 @@ class Run:
             workspace=recalled.workspace,
             worker=self._worker(),
         )
+        add_inputs(self._link, request, inputs)
         return Run(self._client, self._client._submit(request, budget_usd), self._on_fleet)
