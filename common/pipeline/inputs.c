@@ -37,7 +37,9 @@ static int validate(const struct input *input, const struct schema *schema, cons
 {
     if (schema_validate(schema, value, err) == 0)
         return 0;
-    return error_set(err, "the input \"%s\" is not valid: %s", input->name, err->text);
+    /* The path of the whole value says nothing. */
+    size_t skipped = g_str_has_prefix(err->text, "$: ") ? strlen("$: ") : 0;
+    return error_set(err, "the input \"%s\" is not valid: %s", input->name, err->text + skipped);
 }
 
 static json_t *read_other_than_text(const char *text)

@@ -7,14 +7,23 @@
 
 #define ESCAPED_OPENING "$" TEMPLATE_OPENING
 #define CLOSING "}}"
-#define SPACES " \t\n"
 #define PLACEHOLDER_BYTES_MAX 1024
 /* The kernel's limit for all of a program's arguments is usually twice this. */
 #define ARGUMENTS_BYTES_MAX MIB
 
-static bool is_name_character(char c)
+/* Text that is pasted from a page often has no-break spaces. */
+static const char *skip_spaces(const char *text)
 {
-    return g_ascii_isalnum(c) || c == '_' || c == '-' || c == '.' || (unsigned char)c >= 0x80;
+    while (g_unichar_isspace(g_utf8_get_char(text)))
+        text = g_utf8_next_char(text);
+    return text;
+}
+
+static bool is_name_character(const char *at)
+{
+    gunichar c = g_utf8_get_char(at);
+    return c < 0x80 ? g_ascii_isalnum(*at) || c == '_' || c == '-' || c == '.'
+                    : !g_unichar_isspace(c);
 }
 
 static int read_subject(struct placeholder *placeholder, struct texts words, struct error *err)
@@ -54,12 +63,13 @@ static int read_subject(struct placeholder *placeholder, struct texts words, str
 static const char *read_placeholder(const char *text, struct placeholder *placeholder,
                                     struct arena *arena, struct error *err)
 {
-    const char *name = text + strspn(text, SPACES);
+    const char *name = skip_spaces(text);
     size_t length = 0;
     size_t dots = 0;
-    for (; is_name_character(name[length]); length++)
+    for (; is_name_character(name + length);
+         length = (size_t)(g_utf8_next_char(name + length) - name))
         dots += name[length] == '.';
-    const char *closing = name + length + strspn(name + length, SPACES);
+    const char *closing = skip_spaces(name + length);
     placeholder->name = arena_bytes(arena, name, length);
     if (!length || length > PLACEHOLDER_BYTES_MAX || !g_str_has_prefix(closing, CLOSING) ||
         name[0] == '.' || name[length - 1] == '.' || strstr(placeholder->name, "..")) {

@@ -17,6 +17,7 @@ static const struct refusal {
     const char *file, *place, *says;
 } refusals[] = {
     {PROMPT("${{ inputs.topc }}"), "p.yaml:6", "did you mean \"topic\"?"},
+    {PROMPT("${{\u00a0inputs.topc\u00a0}}"), "p.yaml:6", "unknown input \"topc\""},
     {PROMPT("${{ topic }}"), "p.yaml:6", "unknown name"},
     {PROMPT("${{ secrets.TOKEN }}"), "p.yaml:6", "write $${{ for a literal"},
     {PROMPT("${{ inputs.topic || 1 }}"), "p.yaml:6", "no logic"},
