@@ -15,6 +15,7 @@ struct submission_options {
     const char *workspace;
     struct maybe_int budget_nanousd;
     bool rerun;
+    bool is_from_network; /* as in struct pipeline_options */
 };
 
 /* The pipeline, in the arena. NULL on failure. */

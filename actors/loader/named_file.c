@@ -40,6 +40,13 @@ static void protect(struct loader *loader, const char *path)
 const struct source *named_file_read(struct loader *loader, const struct source *from,
                                      const struct node *node, const char *path)
 {
+    if (loader->options->is_from_network) {
+        source_fail(
+            from, node->line,
+            "a pipeline that is sent in a request cannot read a file; put the content of %s in it",
+            source_quote(from, path));
+        return NULL;
+    }
     g_autofree char *directory =
         from == &loader->source ? own_directory(loader) : g_path_get_dirname(from->path);
     struct source *file = loader_new(loader, struct source, 1);

@@ -11,5 +11,6 @@ struct pipeline_options {
     bool for_conversation;    /* its flow is then one agent */
     const char *agent;        /* which one; or NULL, if there is only one */
     const char *text;         /* UTF-8, in place of the file's; the path then only labels errors */
+    bool is_from_network;     /* its author may not read this host's files, so it can name none */
 };
 #endif

@@ -36,6 +36,17 @@ def test_over_http(troupe):
         assert "no task" in web.post("/api/runs", bare, status=400)["error"]
 
 
+def test_a_pipeline_in_a_request_cannot_read_the_gateways_files(troupe):
+    troupe.write("private.json", "{}")
+    with Gateway(troupe) as web:
+        for agent in [
+            {"instructions_file": "private.json"},
+            {"output_schema": {"$ref": "private.json"}},
+        ]:
+            body = {"task": "x", "pipeline": {"model": "local/m", "agents": {"a": agent}}}
+            assert "cannot read a file" in web.post("/api/runs", body, status=400)["error"]
+
+
 def test_from_python(client, troupe, server):  # noqa: F811
     builder = sdk.PipelineBuilder().inputs(**INPUTS).task(PIPELINE["task"])
     pipeline = builder.participants(**AGENTS).build()

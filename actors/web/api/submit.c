@@ -26,6 +26,7 @@ static int prepare_inline(json_t *pipeline, struct submission_options options,
 {
     if (json_is_object(pipeline) && !json_object_get(pipeline, "name"))
         json_object_set_new(pipeline, "name", json_string(INLINE_NAME));
+    options.is_from_network = true;
     int fd = memfd_create(INLINE_NAME, MFD_CLOEXEC);
     if (fd < 0)
         return error_set_errno(err, "cannot hold the pipeline");
