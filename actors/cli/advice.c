@@ -62,6 +62,8 @@ const char *advice_for(const struct cause *cause, struct remedy_subject subject,
         return "`troupe keys list` shows them";
     case CAUSE_DISK_FULL:
         return "`troupe prune` deletes finished runs to make room";
+    case CAUSE_PROVIDER: /* without a name, the run is still trying by itself */
+        return cause->name ? arena_printf(arena, "then `troupe resume %s`", subject.run) : NULL;
     default:
         return NULL;
     }

@@ -41,7 +41,7 @@ static struct maybe_int reservation_for(const struct agent *agent, const struct 
     struct prompt prompt =
         reasoner_of(agent)->base_prompt(agent, (struct tool_offer_list){offers, count}, arena);
     prompt.entries = (struct entry_list){&(struct entry){.role = ROLE_USER}, 1};
-    return pricing_worst_case(model, estimate_tokens_at_most(&prompt), max_tokens);
+    return pricing_worst_case(model, estimate_tokens_at_most(&prompt, 0), max_tokens);
 }
 
 static struct maybe_int first_reservation(const struct agent *agent)

@@ -147,6 +147,10 @@ static void print_state(const struct msg_state *state, struct arena *arena)
 {
     print(stdout, PLAIN, "broker  pid %" PRId64 "\nevents  %s\n\n", state->broker_pid,
           state->events);
+    EACH (row, state->providers)
+        print(stdout, PLAIN, "%s/%s: %s%s%s\n\n", row->provider, row->model,
+              provider_state_kind_names[row->state], row->error ? "; " : "",
+              row->error ? row->error : "");
     if (!state->workers.count) {
         print(stdout, PLAIN, "No workers.\n");
         return;

@@ -22,12 +22,18 @@ static int resume_one(const struct options *options, struct arena *arena)
     return session_conclude(&session);
 }
 
+/* As opposed to by a person or a budget, which `--all` must not overrule. */
+static bool was_stopped_by_outage(const struct run_row *row)
+{
+    return row->reason == PAUSE_NO_WORKER || row->reason == PAUSE_PROVIDER;
+}
+
 /* A run that has only notifications left is given the worker and nothing else. */
 static int resume_on_worker(struct client *client, const struct run_row *row, struct error *err)
 {
     g_autoptr(Arena) arena = arena_create();
     const struct pipeline *pipeline = client_pipeline(client, row->id, arena, err);
-    bool goes_on = row->reason == PAUSE_NO_WORKER;
+    bool goes_on = was_stopped_by_outage(row);
     if (!pipeline)
         return -1;
     struct msg request = {.type = MSG_RESUME,
@@ -95,7 +101,7 @@ static int resume_all(const struct options *options, struct arena *arena)
     int status = EXIT_DONE;
     for (guint i = rows->len; i-- > 0;) {
         const struct run_row *row = &g_array_index(rows, struct run_row, i);
-        if (row->reason != PAUSE_NO_WORKER && !row->undelivered)
+        if (!was_stopped_by_outage(row) && !row->undelivered)
             continue;
         if (resume_on_worker(client, row, &err) < 0)
             status = complain(EXIT_FAILED, "run %s: %s", row->id, err.text);

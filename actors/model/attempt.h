@@ -18,6 +18,7 @@ struct attempt {
     const struct usage *usage; /* only when the provider gave its final count */
     bool may_be_billed;        /* false if nothing was sent, or the provider refused the request */
     int64_t retry_after_ms;    /* what the provider asked for, or 0 */
+    enum provider_fault fault; /* set if another attempt, or another model, might do better */
     const char *error;         /* unless ATTEMPT_REPLIED: the cause and the remedy. Not redacted */
     bool key_refused;          /* as wrong or expired */
 };

@@ -11,17 +11,18 @@
 #define WORD_SHOWN_BYTES_MAX 64
 
 enum failure_cause {
-    CAUSE_TRANSIENT,
-    CAUSE_RATE,
-    CAUSE_ABOVE_RATE, /* the one request is larger than the rate limit */
-    CAUSE_MONEY,
-    CAUSE_OVERFLOW,
-    CAUSE_KEY,
-    CAUSE_FORBIDDEN,
-    CAUSE_NOT_FOUND,
-    CAUSE_REDIRECT,
-    CAUSE_FILTERED,
-    CAUSE_REQUEST,
+    FAILURE_TRANSIENT,
+    FAILURE_BAD_REPLY, /* the model wrote something that the provider rejected */
+    FAILURE_RATE,
+    FAILURE_ABOVE_RATE, /* the one request is larger than the rate limit */
+    FAILURE_MONEY,
+    FAILURE_OVERFLOW,
+    FAILURE_KEY,
+    FAILURE_FORBIDDEN,
+    FAILURE_NOT_FOUND,
+    FAILURE_REDIRECT,
+    FAILURE_FILTERED,
+    FAILURE_REQUEST,
 };
 
 struct clue {
@@ -31,60 +32,65 @@ struct clue {
 
 /* Error codes and types that settle the cause, whatever the HTTP status. */
 static const struct clue decisive_codes[] = {
-    {"insufficient_quota", CAUSE_MONEY},
-    {"billing_error", CAUSE_MONEY},
-    {"billing_hard_limit_reached", CAUSE_MONEY},
-    {"billing_not_active", CAUSE_MONEY},
-    {"credit_balance_exhausted", CAUSE_MONEY},
-    {"project_spend_limit_exceeded", CAUSE_MONEY},
-    {"organization_spend_limit_exceeded", CAUSE_MONEY},
-    {"organization_usage_limit_exceeded", CAUSE_MONEY},
-    {"data_residency_mismatch", CAUSE_REQUEST},
-    {"context_length_exceeded", CAUSE_OVERFLOW},
-    {"exceed_context_size_error", CAUSE_OVERFLOW},
-    {"too_many_prompt_tokens", CAUSE_OVERFLOW},
-    {"model_context_window_exceeded", CAUSE_OVERFLOW},
-    {"model_max_prompt_tokens_exceeded", CAUSE_OVERFLOW},
-    {"request_too_large", CAUSE_OVERFLOW},
-    {"invalid_api_key", CAUSE_KEY},
-    {"tool_use_failed", CAUSE_TRANSIENT}, /* the model wrote a bad call, and may do better */
-    {"json_validate_failed", CAUSE_TRANSIENT},
+    {"insufficient_quota", FAILURE_MONEY},
+    {"billing_error", FAILURE_MONEY},
+    {"billing_hard_limit_reached", FAILURE_MONEY},
+    {"billing_not_active", FAILURE_MONEY},
+    {"credit_balance_exhausted", FAILURE_MONEY},
+    {"project_spend_limit_exceeded", FAILURE_MONEY},
+    {"organization_spend_limit_exceeded", FAILURE_MONEY},
+    {"organization_usage_limit_exceeded", FAILURE_MONEY},
+    {"data_residency_mismatch", FAILURE_REQUEST},
+    {"context_length_exceeded", FAILURE_OVERFLOW},
+    {"exceed_context_size_error", FAILURE_OVERFLOW},
+    {"too_many_prompt_tokens", FAILURE_OVERFLOW},
+    {"model_context_window_exceeded", FAILURE_OVERFLOW},
+    {"model_max_prompt_tokens_exceeded", FAILURE_OVERFLOW},
+    {"request_too_large", FAILURE_OVERFLOW},
+    {"invalid_api_key", FAILURE_KEY},
+    {"tool_use_failed", FAILURE_BAD_REPLY},
+    {"json_validate_failed", FAILURE_BAD_REPLY},
+    {"model_not_found", FAILURE_NOT_FOUND},
+    {"model_decommissioned", FAILURE_NOT_FOUND},
     {0},
 };
 
 /* Phrases in the message, for vendors with no such code. "Quota" is not here, because Gemini says
  * it of rate limits too. */
 static const struct clue phrases[] = {
-    {"credit balance is too low", CAUSE_MONEY},
-    {"insufficient balance", CAUSE_MONEY},
-    {"API usage limits", CAUSE_MONEY},
-    {"spend limit", CAUSE_MONEY},
-    {"spending limit", CAUSE_MONEY},
-    {"content filtering policy", CAUSE_FILTERED},
-    {"content management policy", CAUSE_FILTERED},
-    {"content policy", CAUSE_FILTERED},
-    {"violating our usage polic", CAUSE_FILTERED},
-    {"violates usage guidelines", CAUSE_FILTERED},
-    {"content exists risk", CAUSE_FILTERED},
-    {"considered high risk", CAUSE_FILTERED},
-    {"inappropriate content", CAUSE_FILTERED},
-    {"was flagged", CAUSE_FILTERED},
-    {"for safety reasons", CAUSE_FILTERED},
-    {"incorrect API key", CAUSE_KEY},
-    {"API key not valid", CAUSE_KEY},
-    {"valid API key", CAUSE_KEY},
-    {"--jinja", CAUSE_REQUEST}, /* llama.cpp answers 500 */
+    {"credit balance is too low", FAILURE_MONEY},
+    {"insufficient balance", FAILURE_MONEY},
+    {"API usage limits", FAILURE_MONEY},
+    {"spend limit", FAILURE_MONEY},
+    {"spending limit", FAILURE_MONEY},
+    {"content filtering policy", FAILURE_FILTERED},
+    {"content management policy", FAILURE_FILTERED},
+    {"content policy", FAILURE_FILTERED},
+    {"violating our usage polic", FAILURE_FILTERED},
+    {"violates usage guidelines", FAILURE_FILTERED},
+    {"content exists risk", FAILURE_FILTERED},
+    {"considered high risk", FAILURE_FILTERED},
+    {"inappropriate content", FAILURE_FILTERED},
+    {"was flagged", FAILURE_FILTERED},
+    {"for safety reasons", FAILURE_FILTERED},
+    {"incorrect API key", FAILURE_KEY},
+    {"API key not valid", FAILURE_KEY},
+    {"valid API key", FAILURE_KEY},
+    {"model not exist", FAILURE_NOT_FOUND},
+    {"not a valid model id", FAILURE_NOT_FOUND},
+    {"invalid model:", FAILURE_NOT_FOUND},
+    {"--jinja", FAILURE_REQUEST}, /* llama.cpp answers 500 */
     {0},
 };
 
 /* For an error inside a success, which has no status of its own. */
 static const struct clue status_codes[] = {
-    {"rate_limit_error", CAUSE_RATE},
-    {"rate_limit_exceeded", CAUSE_RATE},
-    {"authentication_error", CAUSE_KEY},
-    {"permission_error", CAUSE_FORBIDDEN},
-    {"not_found_error", CAUSE_NOT_FOUND},
-    {"invalid_request_error", CAUSE_REQUEST},
+    {"rate_limit_error", FAILURE_RATE},
+    {"rate_limit_exceeded", FAILURE_RATE},
+    {"authentication_error", FAILURE_KEY},
+    {"permission_error", FAILURE_FORBIDDEN},
+    {"not_found_error", FAILURE_NOT_FOUND},
+    {"invalid_request_error", FAILURE_REQUEST},
     {0},
 };
 
@@ -97,6 +103,8 @@ struct attempt failure(const struct model *model, enum attempt_outcome outcome, 
     va_end(args);
     g_autofree char *line = g_strdup_printf("provider %s: %s", model->provider->name, reason);
     return (struct attempt){.outcome = outcome,
+                            .fault = outcome == ATTEMPT_RETRYABLE ? PROVIDER_FAULT_REPLY
+                                                                  : PROVIDER_FAULT_NONE,
                             .error = arena_adopt(arena, text_line_for_terminal(line))};
 }
 
@@ -171,26 +179,27 @@ static enum failure_cause cause_of_status(int64_t status)
 {
     switch (status) {
     case 401:
-        return CAUSE_KEY;
+        return FAILURE_KEY;
     case 402:
-        return CAUSE_MONEY;
+        return FAILURE_MONEY;
     case 403:
-        return CAUSE_FORBIDDEN;
+        return FAILURE_FORBIDDEN;
     case 404:
     case 405:
+    case 410:
     case 501:
-        return CAUSE_NOT_FOUND;
+        return FAILURE_NOT_FOUND;
     case 408:
     case 409:
-        return CAUSE_TRANSIENT;
+        return FAILURE_TRANSIENT;
     case 413:
-        return CAUSE_OVERFLOW;
+        return FAILURE_OVERFLOW;
     case 429:
-        return CAUSE_RATE;
+        return FAILURE_RATE;
     default:
         if (status < 400)
-            return CAUSE_REDIRECT;
-        return status < 500 ? CAUSE_REQUEST : CAUSE_TRANSIENT;
+            return FAILURE_REDIRECT;
+        return status < 500 ? FAILURE_REQUEST : FAILURE_TRANSIENT;
     }
 }
 
@@ -215,18 +224,18 @@ static enum failure_cause cause_of(int status, const json_t *error, const char *
 {
     /* Gateways call their rate limits policies too. */
     if (status != 429 && policy_code(error))
-        return CAUSE_FILTERED;
+        return FAILURE_FILTERED;
     enum excess excess = excess_in_message(message);
     if (excess == EXCESS_WHOLE_QUOTA)
-        return CAUSE_ABOVE_RATE;
+        return FAILURE_ABOVE_RATE;
     const struct clue *clue = clue_in_code(decisive_codes, error);
     if (clue || (clue = clue_in_message(message)))
         return clue->cause;
     /* Groq reports a rate limit as 413, and a 429 speaks of too many tokens too. */
     if (excess == EXCESS_RATE || (status == 413 && member_is(error, "code", "rate_limit_exceeded")))
-        return CAUSE_RATE;
+        return FAILURE_RATE;
     if (excess == EXCESS_CONTEXT && status != 429)
-        return CAUSE_OVERFLOW;
+        return FAILURE_OVERFLOW;
     if (status >= 300)
         return cause_of_status(status);
     int64_t quoted =
@@ -235,7 +244,7 @@ static enum failure_cause cause_of(int status, const json_t *error, const char *
         return cause_of_status(quoted);
     if ((clue = clue_in_code(status_codes, error)))
         return clue->cause;
-    return blames_the_input(member_text(error, "code")) ? CAUSE_REQUEST : CAUSE_TRANSIENT;
+    return blames_the_input(member_text(error, "code")) ? FAILURE_REQUEST : FAILURE_TRANSIENT;
 }
 
 static const char *remedy_for(enum failure_cause cause, const struct model *model,
@@ -244,18 +253,19 @@ static const char *remedy_for(enum failure_cause cause, const struct model *mode
     const char *variable = model->provider->api_key_env;
     g_autofree char *url = http_url_for_display(model->provider->base_url);
     switch (cause) {
-    case CAUSE_TRANSIENT:
+    case FAILURE_TRANSIENT:
+    case FAILURE_BAD_REPLY:
         return "try again later";
-    case CAUSE_RATE:
+    case FAILURE_RATE:
         return "try again later, or make fewer calls at once";
-    case CAUSE_ABOVE_RATE:
+    case FAILURE_ABOVE_RATE:
         return "no wait will make room for this request, so lower max_tokens or context_tokens, or "
                "have the account's limit raised";
-    case CAUSE_MONEY:
+    case FAILURE_MONEY:
         return "add credit to the account, or raise its spending limit";
-    case CAUSE_OVERFLOW:
+    case FAILURE_OVERFLOW:
         return "shorten the input, lower max_tokens, or use a model with a larger context";
-    case CAUSE_KEY:
+    case FAILURE_KEY:
         if (model->provider->api_key_command.count)
             return "check that api_key_command prints a key for this provider";
         if (!variable && model->provider->headers_env.count)
@@ -263,17 +273,17 @@ static const char *remedy_for(enum failure_cause cause, const struct model *mode
         return variable ? arena_printf(arena, "check the key in %s%s", variable,
                                        endpoint_key_flaw(variable))
                         : "name the variable that holds its key in the provider's api_key_env";
-    case CAUSE_FORBIDDEN:
+    case FAILURE_FORBIDDEN:
         return arena_printf(arena, "check that %s may use the model %s",
                             variable ? variable : "this client", model->name);
-    case CAUSE_NOT_FOUND:
+    case FAILURE_NOT_FOUND:
         return arena_printf(arena, "check the model's name (%s), base_url (%s) and api (%s)",
                             model->name, url, api_names[model->provider->api]);
-    case CAUSE_REDIRECT:
+    case FAILURE_REDIRECT:
         return arena_printf(arena, "redirects are not followed, so correct base_url (%s)", url);
-    case CAUSE_FILTERED:
+    case FAILURE_FILTERED:
         return "the provider's policy blocked this, so reword it or use another model";
-    case CAUSE_REQUEST:
+    case FAILURE_REQUEST:
         return arena_printf(arena, "check the agent's settings against what %s accepts",
                             model->name);
     }
@@ -283,16 +293,34 @@ static const char *remedy_for(enum failure_cause cause, const struct model *mode
 static enum attempt_outcome outcome_for(enum failure_cause cause, int status,
                                         struct retry_advice advice)
 {
-    if (cause == CAUSE_OVERFLOW)
+    if (cause == FAILURE_OVERFLOW)
         return ATTEMPT_OVERFLOW;
-    if (cause == CAUSE_FILTERED || cause == CAUSE_ABOVE_RATE)
+    if (cause == FAILURE_FILTERED || cause == FAILURE_ABOVE_RATE)
         return ATTEMPT_FAILED;
-    bool retries = cause == CAUSE_TRANSIENT || cause == CAUSE_RATE;
-    if (cause == CAUSE_MONEY) /* OpenRouter's 402 passes if calls in flight hold the credit */
+    bool retries =
+        cause == FAILURE_TRANSIENT || cause == FAILURE_BAD_REPLY || cause == FAILURE_RATE;
+    if (cause == FAILURE_MONEY) /* OpenRouter's 402 passes if calls in flight hold the credit */
         retries = status == 402 && advice.after_ms > 0;
     else if (advice.should_retry.known)
         retries = advice.should_retry.value;
     return retries ? ATTEMPT_RETRYABLE : ATTEMPT_FAILED;
+}
+
+static enum provider_fault fault_for(enum failure_cause cause, enum attempt_outcome outcome)
+{
+    if (outcome != ATTEMPT_RETRYABLE && cause == FAILURE_MONEY)
+        return PROVIDER_FAULT_CREDIT;
+    if (outcome != ATTEMPT_RETRYABLE)
+        return cause == FAILURE_NOT_FOUND ? PROVIDER_FAULT_NO_MODEL : PROVIDER_FAULT_NONE;
+    if (cause == FAILURE_RATE || cause == FAILURE_MONEY)
+        return PROVIDER_FAULT_RATE;
+    return cause == FAILURE_TRANSIENT ? PROVIDER_FAULT_OUTAGE : PROVIDER_FAULT_REPLY;
+}
+
+static struct attempt with_fault(struct attempt attempt, enum provider_fault fault)
+{
+    attempt.fault = fault;
+    return attempt;
 }
 
 struct attempt failure_reported(const struct model *model, int status, const json_t *report,
@@ -312,20 +340,15 @@ struct attempt failure_reported(const struct model *model, int status, const jso
     if (status == 404 && strcasestr(message, "max price"))
         remedy = "under a budget no host may charge more than the price that troupe holds, so give "
                  "the model a higher one in prices";
-    if (outcome == ATTEMPT_RETRYABLE && advice.after_ms > RETRY_AFTER_MS_MAX) {
-        outcome = ATTEMPT_FAILED;
-        remedy = arena_printf(arena, "try again in %" PRId64 " minutes, as it asks",
-                              (advice.after_ms + 59999) / 60000);
-    }
     const char *label = status >= 300 ? arena_printf(arena, "HTTP %d", status) : "the reply failed";
-    if (cause == CAUSE_FILTERED && policy_code(error))
+    if (cause == FAILURE_FILTERED && policy_code(error))
         label = arena_printf(arena, "%s (%s)", label, quote_word(policy_code(error), arena));
     struct attempt attempt =
         failure(model, outcome, arena, "%s: %s; %s", label, shorten(message, arena), remedy);
     /* AWS answers an expired key with 403. */
     attempt.key_refused = status == 401 || (status == 403 && strcasestr(message, "expired"));
     attempt.retry_after_ms = outcome == ATTEMPT_RETRYABLE ? advice.after_ms : 0;
-    return attempt;
+    return with_fault(attempt, fault_for(cause, outcome));
 }
 
 struct attempt failure_of_ending(const struct model *model, enum ending ending, const char *reason,
@@ -337,7 +360,7 @@ struct attempt failure_of_ending(const struct model *model, enum ending ending, 
                        "the model stopped with %s, which is not known to mean a whole reply; look "
                        "that reason up in the provider's documentation",
                        word);
-    enum failure_cause cause = ending == ENDING_CONTEXT ? CAUSE_OVERFLOW : CAUSE_TRANSIENT;
+    enum failure_cause cause = ending == ENDING_CONTEXT ? FAILURE_OVERFLOW : FAILURE_TRANSIENT;
     return failure(model, outcome_for(cause, 0, (struct retry_advice){0}), arena,
                    "the model stopped with %s; %s", word, remedy_for(cause, model, arena));
 }
@@ -356,12 +379,15 @@ struct attempt failure_of_transport(const struct model *model, struct http_resul
                        url, cause);
     case HTTP_BROKEN:
         if (!result.sent)
-            return failure(model, ATTEMPT_RETRYABLE, arena,
-                           "cannot reach %s: %s; check that the server is running, and base_url "
-                           "and any proxy settings",
-                           url, cause);
-        return failure(model, ATTEMPT_RETRYABLE, arena,
-                       "lost the connection to %s: %s; try again later", url, cause);
+            return with_fault(
+                failure(model, ATTEMPT_RETRYABLE, arena,
+                        "cannot reach %s: %s; check that the server is running, and base_url "
+                        "and any proxy settings",
+                        url, cause),
+                PROVIDER_FAULT_UNREACHABLE);
+        return with_fault(failure(model, ATTEMPT_RETRYABLE, arena,
+                                  "lost the connection to %s: %s; try again later", url, cause),
+                          PROVIDER_FAULT_OUTAGE);
     case HTTP_STALLED:
         return failure(model, ATTEMPT_RETRYABLE, arena,
                        "%s; if the model is only slow, raise the provider's idle_timeout_s", cause);

@@ -7,7 +7,7 @@
 #include "actors/net/http.h"
 #include "common/base/loose_json.h"
 
-/* These set the attempt's outcome, error and retry_after_ms, and nothing else. */
+/* These set the attempt's outcome, fault, error and retry_after_ms, and nothing else. */
 
 /* The provider's own report: the body of an error status, or an error inside a success. `report`
  * is a JSON value in any vendor's form, or a string with a body that is not JSON. */

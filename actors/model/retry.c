@@ -2,10 +2,6 @@
 
 #include "actors/net/http.h"
 
-#define BACKOFF_FIRST_MS 500
-#define BACKOFF_MS_MAX 30000
-/* Spreads the calls that were all told to come back at the same moment. */
-#define JITTER_SHARE 0.25
 #define PARSED_MS_MAX 1e12
 
 int64_t retry_parse_ms(const char *text, const char *suffix, int unit_ms)
@@ -34,15 +30,4 @@ struct retry_advice retry_advice_read(const char *(*header)(const void *context,
             advice.after_ms = MAX(http_parse_date_ms(after) - now_wall_ms, 0);
     }
     return advice;
-}
-
-int64_t retry_backoff_ms(int retry, int64_t retry_after_ms, double random)
-{
-    int64_t backoff_ms = BACKOFF_FIRST_MS;
-    for (int i = 1; i < retry && backoff_ms < BACKOFF_MS_MAX; i++)
-        backoff_ms = MIN(2 * backoff_ms, BACKOFF_MS_MAX);
-    int64_t jitter_ms = (int64_t)((double)backoff_ms * JITTER_SHARE * random);
-    if (retry_after_ms > 0)
-        return MIN(retry_after_ms, RETRY_AFTER_MS_MAX) + jitter_ms;
-    return backoff_ms - jitter_ms;
 }

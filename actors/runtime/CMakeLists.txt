@@ -1,3 +1,3 @@
 add_subdirectory(child)
 
-troupe_library(runtime USES child connection media)
+troupe_library(runtime USES pipeline child connection media)

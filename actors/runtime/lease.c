@@ -5,9 +5,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/limits.h"
+#include "common/pipeline/pipeline.h"
 
 #define STREAM_INTERVAL_MS 50
-#define PAUSE_SLICE_MS 60000
 
 /* Takes the first bytes out of the buffer. Caller frees. */
 static char *take_redacted(const struct lease *lease, GString *buffer, size_t size)
@@ -116,6 +116,8 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
                        .wait_hook = {socket_fd(link_socket(mailbox->link)), on_poll, lease},
                        .unsent_text = g_string_new(NULL),
                        .unsent_reasoning = g_string_new(NULL)};
+    if (lease->agent->model)
+        lease->model = *lease->agent->model;
     return read_transcript(lease, *assignment->page);
 }
 
@@ -178,6 +180,11 @@ bool lease_reserve(struct lease *lease, const struct reservation *reservation,
     /* Time spent waiting for a budget or a rate limit does not count against the turn's timeout. */
     lease->deadline_ms += clock_monotonic_ms() - asked_ms;
     lease->call = grant->call;
+    if (grant->call && lease->agent->model) {
+        lease->fallback = MIN((size_t)grant->fallback, lease->agent->fallbacks.count);
+        lease->model = *agent_model(lease->agent, lease->fallback);
+        lease->model.max_tokens = grant->max_tokens ? grant->max_tokens : lease->model.max_tokens;
+    }
     lease->mailbox->unwatched = grant->unwatched;
     lease->sent_text_bytes = lease->text_due_ms = 0;
     return granted;
@@ -210,19 +217,6 @@ bool lease_trim(struct lease *lease, size_t first_kept)
     return lease_flush(lease) && read_transcript(lease, (struct msg_page){.more = true});
 }
 
-bool lease_pause(struct lease *lease, int64_t duration_ms)
-{
-    int64_t until_ms = clock_monotonic_ms() + duration_ms;
-    if (!lease_flush(lease))
-        return false;
-    for (int wait_ms; (wait_ms = clock_until_ms(until_ms, PAUSE_SLICE_MS)) > 0;) {
-        if (!on_poll(lease, &wait_ms))
-            return false;
-        poll(&(struct pollfd){.fd = lease->wait_hook.fd, .events = POLLIN}, 1, wait_ms);
-    }
-    return true;
-}
-
 static const char *redact(struct lease *lease, const char *text)
 {
     return text ? arena_adopt(lease->arena, secrets_redact(lease->secrets, text)) : NULL;
@@ -246,9 +240,11 @@ void lease_add_decision(struct lease *lease, const struct reply *reply, const st
                         const struct decision *decision)
 {
     lease->pending_report.decision = decision;
-    add_entry(lease,
-              (struct entry){
-                  .role = ROLE_ASSISTANT, .reply = reply, .usage = usage, .decision = decision});
+    add_entry(lease, (struct entry){.role = ROLE_ASSISTANT,
+                                    .reply = reply,
+                                    .usage = usage,
+                                    .fallback = (int64_t)lease->fallback,
+                                    .decision = decision});
 }
 
 bool lease_add_result(struct lease *lease, const struct action *action,

@@ -28,6 +28,8 @@ struct lease {
 
     struct msg_report pending_report; /* what has happened since the last report */
     int64_t call;                     /* the id of the latest model call that the broker granted */
+    struct model model;               /* of that call, with its output cap */
+    size_t fallback;                  /* which of the agent's fallbacks that is, from 1 */
     GString *unsent_text, *unsent_reasoning;
     int64_t sent_text_bytes, text_due_ms;
 };
@@ -58,7 +60,6 @@ bool lease_observe(struct lease *lease, const struct foreign_call *call);
 bool lease_intend(struct lease *lease, struct msg_proceed *grant);
 /* Has the broker drop the entries before that index, and reads the transcript again. */
 bool lease_trim(struct lease *lease, size_t first_kept);
-bool lease_pause(struct lease *lease, int64_t duration_ms);
 bool lease_flush(struct lease *lease);
 
 /* These add to the pending report, which goes with the next call above or with lease_end. What they

@@ -21,7 +21,9 @@ struct spare_space {
 struct spare_space *spare_space_create(const char *journal_path)
 {
     struct stat status;
-    struct spare_space spare = {g_strconcat(journal_path, "-spare", NULL),
+    /* Not named after the journal, or a backup of journal.db* would copy it too. */
+    g_autofree char *folder = g_path_get_dirname(journal_path);
+    struct spare_space spare = {g_build_filename(folder, "spare-space", NULL),
                                 stat(journal_path, &status) == 0 ? status.st_size : 0};
     return g_memdup2(&spare, sizeof spare);
 }

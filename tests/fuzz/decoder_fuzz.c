@@ -110,7 +110,7 @@ static void check_response(const struct model *model, int status, struct bytes b
     whole.has_phases = memmem(body.data, body.size, "phase", strlen("phase"));
     const struct attempt *attempt = &whole.attempt;
     REQUIRE((attempt->reply != NULL) == (attempt->outcome == ATTEMPT_REPLIED));
-    REQUIRE(attempt->retry_after_ms >= 0 && attempt->retry_after_ms <= RETRY_AFTER_MS_MAX);
+    REQUIRE(attempt->retry_after_ms >= 0 && attempt->retry_after_ms <= SHAPE_INT_MAX);
     REQUIRE(status == 200 || (!attempt->reply && !attempt->usage && !attempt->may_be_billed));
     if (attempt->reply)
         check_reply(model, whole, arena);

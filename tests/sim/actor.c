@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/pipeline/pipeline.h"
 #include "common/pipeline/pricing.h"
 
 #define INPUT_TOKENS 100
@@ -127,7 +128,8 @@ static void go_on(struct actor *self, const char *reply)
                                      : !agent->model && !agent->claude_code;
         if (!self->news.intent)
             self->news.reserve =
-                KEEP(self, reservation, decision ? decision->step + 1 : 1, INPUT_TOKENS);
+                KEEP(self, reservation, decision ? decision->step + 1 : 1, INPUT_TOKENS,
+                     {&(struct input_bound){INPUT_TOKENS}, agent->fallbacks.count});
         ask(self, self->news);
     }
 }
@@ -191,14 +193,27 @@ static void begin_call(struct actor *self, const struct msg_proceed *leave)
         ask(self, self->news);
         return;
     }
+    if (leave->gave_up) {
+        end_lease(self, KEEP(self, turn_end, FINISH_ERROR, "", "the provider failed"));
+        return;
+    }
+    const struct model *model = agent_model(agent, (size_t)leave->fallback);
+    int64_t max_tokens = leave->max_tokens ? leave->max_tokens : model->max_tokens;
+    struct settlement refusal = provider_take_request(world, model);
+    if (refusal.fault) {
+        refusal.call = leave->call;
+        self->news.settle = COPY(world->arena, settlement, &refusal);
+        go_on(self, NULL);
+        return;
+    }
     self->usage = (struct usage){1 + pick(world, INPUT_TOKENS),
-                                 .output_tokens = 1 + pick(world, (int)agent->model->max_tokens)};
+                                 .output_tokens = 1 + pick(world, (int)max_tokens)};
     /* Only calls that cost all of their hold can show that a hold was forgotten. */
     if (chance(world, 2))
-        self->usage = (struct usage){INPUT_TOKENS, .output_tokens = agent->model->max_tokens};
+        self->usage = (struct usage){INPUT_TOKENS, .output_tokens = max_tokens};
     g_autofree char *key = g_strdup_printf("%u", self->key);
     judge_see_call(world->judge, self->run.text, agent, key,
-                   pricing_cost(agent->model, &self->usage).value);
+                   pricing_cost(model, &self->usage).value);
     work(self, CALLING);
 }
 
@@ -207,12 +222,14 @@ static void end_call(struct actor *self)
     struct world *world = self->process.world;
     judge_see_call_end(world->judge, self->assignment.agent);
     if (self->halted || fault(world, 30)) {
+        enum provider_fault cause = chance(world, 2) ? PROVIDER_FAULT_REPLY : PROVIDER_FAULT_OUTAGE;
         bool is_final = !self->halted && chance(world, 3);
         int64_t retry_after_ms = chance(world, 3) ? pick(world, 7000) : 0;
         self->news.settle = KEEP(self, settlement, self->call.call, .error = "cut off",
-                                 .retry_ms = !is_final, .retry_after_ms = retry_after_ms);
+                                 .fault = is_final || self->halted ? PROVIDER_FAULT_NONE : cause,
+                                 .retry_after_ms = retry_after_ms);
         if (is_final)
-            end_lease(self, KEEP(self, turn_end, FINISH_ERROR, "", "the provider failed"));
+            end_lease(self, KEEP(self, turn_end, FINISH_ERROR, "", "the request was bad"));
         else
             go_on(self, NULL);
         return;

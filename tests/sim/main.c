@@ -1,5 +1,5 @@
 /* troupe-sim FIRST [COUNT] [-v] - runs that many seeds. With -v it prints every message and record.
- */
+ * troupe-sim --outages - runs a large batch through each kind of trouble at its provider. */
 #include "tests/sim/sim.h"
 
 #include <stdio.h>
@@ -65,13 +65,37 @@ static void step(struct world *world)
         /* Past any timer that was set before the clock went back. */
         world->wall_ms += (int64_t)24 * HOUR_MS;
     }
+    provider_tick(world);
     network_tick(world);
     if (world->now_ms > TURMOIL_MS + CALM_MS_MAX)
         world_fail(world, "%s",
                    world->open_clients ? "a run never finishes" : "a process outlives its run");
 }
 
-static int64_t simulate(uint32_t seed, bool verbose)
+static void populate(struct world *world)
+{
+    world->turmoil = pick(world, 12);
+    world->on_fleet = chance(world, 3);
+    for (int i = world->on_fleet ? 1 + pick(world, 3) : 0; i > 0; i--)
+        worker_start(world, arena_printf(world->arena, "host%d", i));
+    actor_start(world, world_new_id(world).text, NULL);
+    for (int i = 1 + pick(world, 3); i > 0; i--)
+        client_start(world);
+}
+
+static void judge_batch(const struct world *world)
+{
+    const struct provider_trouble *provider = &world->provider;
+    printf("%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " requests refused, in %.0f s\n",
+           provider->refusals, provider->requests, (double)world->now_ms / 1000);
+    if (!provider->refusals)
+        world_fail(world, "the batch never met the provider's trouble");
+    if (4 * provider->refusals >= provider->requests)
+        world_fail(world, "a quarter of the requests were refused");
+}
+
+/* With an outage, the world has only a batch, and no other fault. */
+static int64_t simulate(uint32_t seed, bool verbose, const struct provider_trouble *outage)
 {
     struct world world = {seed,
                           verbose,
@@ -86,16 +110,18 @@ static int64_t simulate(uint32_t seed, bool verbose)
     g_log_set_default_handler(on_log, &world);
     world.broker = broker_create(&world);
     world.judge = judge_create(&world);
-    world.turmoil = pick(&world, 12);
-    world.on_fleet = chance(&world, 3);
-    for (int i = world.on_fleet ? 1 + pick(&world, 3) : 0; i > 0; i--)
-        worker_start(&world, arena_printf(world.arena, "host%d", i));
-    actor_start(&world, world_new_id(&world).text, NULL);
-    for (int i = 1 + pick(&world, 3); i > 0; i--)
-        client_start(&world);
+    if (outage) {
+        world.calm = true;
+        world.provider = *outage;
+        batch_start(&world);
+    } else {
+        populate(&world);
+    }
     while (world.open_clients || has_stragglers(&world))
         step(&world);
     judge_conclude(world.judge);
+    if (outage)
+        judge_batch(&world);
 
     int64_t records = journal_last_seq(world.journal);
     EACH_IN (struct process, process, world.processes)
@@ -111,14 +137,35 @@ static int64_t simulate(uint32_t seed, bool verbose)
     return records;
 }
 
+static int simulate_outages(void)
+{
+    static const struct {
+        const char *name;
+        struct provider_trouble trouble;
+    } outages[] = {
+        {"503 for two minutes", {PROVIDER_FAULT_OUTAGE, 5000, 125000}},
+        {"no connection for two minutes", {PROVIDER_FAULT_UNREACHABLE, 5000, 125000}},
+        {"429 for 30 s", {PROVIDER_FAULT_RATE, 5000, 35000}},
+        {"Retry-After: 1800", {PROVIDER_FAULT_RATE, 0, 1800000, true}},
+        {"10 requests a second", {.has_rate_limit = true}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(outages); i++) {
+        printf("%s: ", outages[i].name);
+        simulate(1, false, &outages[i].trouble);
+    }
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == 2 && g_str_equal(argv[1], "--outages"))
+        return simulate_outages();
     bool verbose = argc > 2 && g_str_equal(argv[argc - 1], "-v");
     uint32_t first = argc > 1 ? (uint32_t)strtoul(argv[1], NULL, 10) : 1;
     uint32_t count = argc > 2 + verbose ? (uint32_t)strtoul(argv[2], NULL, 10) : 1;
     int64_t records = 0;
     for (uint32_t i = 0; i < count; i++)
-        records += simulate(first + i, verbose);
+        records += simulate(first + i, verbose, NULL);
     printf("%u seeds from %u pass, with %" G_GINT64_FORMAT " records\n", count, first, records);
     return EXIT_SUCCESS;
 }

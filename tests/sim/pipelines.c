@@ -27,17 +27,27 @@ static const struct tool tools[] = {
 static const char *const allowed[] = {"free", "idempotent", "run_background"};
 
 static const struct provider providers[] = {
-    {"plain", API_OPENAI_CHAT, "http://plain", .idle_timeout_ms = 1},
+    {"plain", API_OPENAI_CHAT, "http://plain", .idle_timeout_ms = 1, .retries = 1,
+     .patience_ms = 15000},
     {"narrow", API_OPENAI_CHAT, "http://narrow", .max_concurrent = CONCURRENT_CALLS_MAX,
-     .requests_per_minute = 300},
+     .requests_per_minute = 300, .retries = 1, .retries_set = true},
 };
 static const struct rate rate = {0, NANOUSD_PER_USD, NANOUSD_PER_USD, NANOUSD_PER_USD,
                                  NANOUSD_PER_USD};
+
+static const struct rate dear_rate = {0, 2 * NANOUSD_PER_USD, 2 * NANOUSD_PER_USD,
+                                      2 * NANOUSD_PER_USD, 2 * NANOUSD_PER_USD};
+static const struct provider spare = {"spare", API_OPENAI_CHAT, "http://spare", .retries = 1,
+                                      .patience_ms = 15000};
+static const struct model fallback = {&spare, "m", {&dear_rate, 1}, 100};
 
 static void give_model(struct world *world, struct agent *agent)
 {
     struct model model = {
         &providers[pick(world, 2)], "m", {&rate, 1}, chance(world, 5) ? 900 : 100};
+    model.least_max_tokens = chance(world, 3) ? 50 : 0;
+    if (model.provider == providers && chance(world, 3))
+        agent->fallbacks = (struct model_list){&fallback, 1};
     agent->model = COPY(world->arena, model, &model);
     agent->reasoning = REASONING_TOOLS;
     agent->max_steps = 50;

@@ -18,7 +18,9 @@ static void compare_turn(const struct world *world, const struct turn *live,
     SAME(id);
     SAME(finish);
     SAME(steps);
-    SAME(retries);
+    SAME(attempts.count);
+    SAME(attempts.given_up);
+    SAME(attempts.retries_used);
     SAME(entries->len);
     SAME(progress.results);
     SAME(progress.open_intent);

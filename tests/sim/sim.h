@@ -40,6 +40,15 @@ struct process {
     GQueue requests; /* unanswered */
 };
 
+struct provider_trouble {
+    enum provider_fault fault; /* that every request gets, between these two times */
+    int64_t from_ms, until_ms;
+    bool says_how_long; /* by Retry-After */
+    bool has_rate_limit;
+    int64_t bucket_ms;
+    int64_t requests, refusals;
+};
+
 struct world {
     uint32_t seed;
     bool verbose;
@@ -52,6 +61,7 @@ struct world {
     bool on_fleet;
     size_t open_clients, private_workers;
     int64_t shared_max_nanousd;
+    struct provider_trouble provider;
 
     GPtrArray *processes; /* the living, and those that have died in this tick */
     GHashTable *by_name;
@@ -106,6 +116,7 @@ void replay_compare(const struct world *world, const struct core *core, const st
 /* worker.c */
 struct process *worker_start(struct world *world, const char *key);
 void worker_release(struct process *self, enum exit_policy exit_policy);
+void worker_set_slots(struct process *self, int64_t slots);
 void worker_die(struct process *self);
 void worker_lose_actor(struct process *worker, const struct process *actor);
 
@@ -114,6 +125,14 @@ struct process *actor_start(struct world *world, const char *name, struct proces
 void actor_die(struct process *process);
 bool actor_keeps_children(const struct process *process);
 bool actor_awaits_person(const struct process *process);
+
+/* provider.c */
+void provider_tick(struct world *world);
+/* How the provider refuses the request; with no `fault`, it answers it. */
+struct settlement provider_take_request(struct world *world, const struct model *model);
+
+/* batch.c */
+void batch_start(struct world *world);
 
 /* client.c */
 void client_start(struct world *world);

@@ -43,6 +43,11 @@ void worker_die(struct process *self)
         self->world->private_workers--;
 }
 
+void worker_set_slots(struct process *self, int64_t slots)
+{
+    ((struct worker *)self)->heartbeat.slots = slots;
+}
+
 void worker_release(struct process *self, enum exit_policy exit_policy)
 {
     if (!self)

@@ -28,7 +28,9 @@ static struct decision interpret(const struct model_agent *self, const struct re
                                  int64_t step)
 {
     struct arena *arena = self->lease->arena;
-    struct decision decision = interpret_reply(&self->interpreter, reply, step, arena);
+    struct interpreter interpreter = self->interpreter;
+    interpreter.max_tokens = self->lease->model.max_tokens;
+    struct decision decision = interpret_reply(&interpreter, reply, step, arena);
     for (size_t i = 0; i < decision.actions.count; i++)
         toolbox_validate_action(self->toolbox, (struct action *)&decision.actions.items[i], arena);
     return decision;
@@ -121,8 +123,7 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
     struct agent instructed = *agent;
     instructed.instructions = toolbox_instruct(toolbox, agent->instructions, lease->arena);
     struct model_agent self = {
-        lease, http, toolbox,
-        .interpreter = {reasoner, tools, output_schema, agent->model->max_tokens},
+        lease, http, toolbox, .interpreter = {reasoner, tools, output_schema},
         .base_prompt = reasoner->base_prompt(&instructed, tools, lease->arena)};
     return loop_run(lease, &(struct agent_ops){&self, decide, execute, signature, category});
 }

@@ -30,12 +30,16 @@ GHashTable *agent_media_fetch(struct lease *lease, const struct model *model,
     return g_steal_pointer(&blobs);
 }
 
-int64_t agent_media_tokens_at_most(const struct model *model, const struct prompt *prompt,
-                                   int64_t text_tokens)
+int64_t agent_media_tokens_at_most(const struct model *model, size_t fallback,
+                                   const struct prompt *prompt, int64_t text_tokens)
 {
-    for (size_t i = prompt->entries.count; i-- > 0 && !prompt->entries.items[i].usage;)
-        EACH (attachment, prompt->entries.items[i].attachments)
+    for (size_t i = prompt->entries.count; i-- > 0;) {
+        const struct entry *entry = &prompt->entries.items[i];
+        if (entry->usage && (size_t)entry->fallback == fallback)
+            break;
+        EACH (attachment, entry->attachments)
             text_tokens = attachment_add_tokens(attachment, model, text_tokens);
+    }
     return text_tokens;
 }
 

@@ -9,10 +9,10 @@
 GHashTable *agent_media_fetch(struct lease *lease, const struct model *model,
                               const struct prompt *prompt, struct error *err);
 
-/* `text_tokens` with the most that the attachments can add, of those that the provider has not
- * counted yet. */
-int64_t agent_media_tokens_at_most(const struct model *model, const struct prompt *prompt,
-                                   int64_t text_tokens);
+/* `text_tokens` with the most that the attachments can add, of those that this model has not
+ * counted yet. `fallback` is its place in the agent's list. */
+int64_t agent_media_tokens_at_most(const struct model *model, size_t fallback,
+                                   const struct prompt *prompt, int64_t text_tokens);
 
 /* Uploads a tool's files, and attaches them to its result. If they cannot be sent to the model, the
  * result is marked as failed and says why. */

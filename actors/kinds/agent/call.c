@@ -10,6 +10,7 @@
 #include "actors/model/retry.h"
 #include "actors/model/vendor.h"
 #include "common/base/clock.h"
+#include "common/pipeline/pipeline.h"
 
 /* No server has a smaller context window, so for a shorter exchange there is no need to ask for its
  * size. */
@@ -49,10 +50,10 @@ static void redact_reply(struct lease *lease, struct reply *reply)
 static void refuse_if_truncated(struct attempt *attempt, struct lease *lease, struct http *http,
                                 const struct prompt *prompt, const struct call_hooks *hooks)
 {
-    const struct model *model = lease->agent->model;
+    const struct model *model = &lease->model;
     const struct usage *usage = attempt->usage;
     if (!attempt->reply || !usage || !vendor_quirks(model).truncates_prompts ||
-        estimate_tokens_at_most(prompt) + usage->output_tokens < WINDOW_TOKENS_MIN)
+        estimate_tokens_at_most(prompt, lease->fallback) + usage->output_tokens < WINDOW_TOKENS_MIN)
         return;
     int64_t window = ollama_context_tokens(http, model, hooks);
     bool ran_out = window && attempt->reply->stop == STOP_LENGTH &&
@@ -71,12 +72,19 @@ static void refuse_if_truncated(struct attempt *attempt, struct lease *lease, st
 }
 
 static struct attempt attempt_once(struct lease *lease, struct http *http,
-                                   const struct prompt *prompt, const char *body)
+                                   const struct prompt *prompt)
 {
+    g_autoptr(Arena) scratch = arena_create();
+    struct error err;
+    EACH (entry, prompt->entries) /* a fallback may take less than the first model */
+        if (attachments_check(entry->attachments, &lease->model, &err) < 0)
+            return (struct attempt){.outcome = ATTEMPT_FAILED,
+                                    .error = arena_text(lease->arena, err.text)};
+    const char *body = model_encode(&lease->model, prompt, scratch);
     if (!mailbox_poll(lease->mailbox))
         return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
     struct call_hooks hooks = {&lease->wait_hook, lease->deadline_ms, on_text, lease, on_reasoning};
-    struct attempt attempt = attempt_with_key(lease, http, lease->agent->model, body, &hooks);
+    struct attempt attempt = attempt_with_key(lease, http, &lease->model, body, &hooks);
     refuse_if_truncated(&attempt, lease, http, prompt, &hooks);
     if (attempt.reply && attempt.reply->state && !attempt.reply->state->portable)
         ((struct provider_state *)attempt.reply->state)->binding =
@@ -90,34 +98,44 @@ static struct attempt attempt_once(struct lease *lease, struct http *http,
     return attempt;
 }
 
-/* Returns the wait before the next attempt. If there will be none, returns 0 and marks the attempt
- * as failed. */
-static int64_t plan_retry(struct lease *lease, struct attempt *attempt, int attempts)
+/* Each model counts the prompt in its own way. */
+static int64_t tokens_at_most(const struct agent *agent, const struct prompt *prompt,
+                              size_t fallback)
 {
-    int64_t wait_ms =
-        MAX(retry_backoff_ms(attempts, attempt->retry_after_ms, g_random_double()), 1);
-    if (attempts > lease->agent->model->provider->retries) {
-        if (attempts > 1)
-            attempt->error =
-                arena_printf(lease->arena, "%s (tried %d times)", attempt->error, attempts);
-    } else if (clock_monotonic_ms() + wait_ms >= lease->deadline_ms) {
-        attempt->error =
-            arena_printf(lease->arena, "%s (a retry in %" PRId64 " s is past timeout_s)",
-                         attempt->error, (wait_ms + 999) / 1000);
-    } else {
-        return wait_ms;
-    }
-    attempt->outcome = ATTEMPT_FAILED;
-    return 0;
+    return agent_media_tokens_at_most(agent_model(agent, fallback), fallback, prompt,
+                                      estimate_tokens_at_most(prompt, fallback));
+}
+
+static struct reservation reservation_for(const struct agent *agent, const struct prompt *prompt,
+                                          int64_t step, struct arena *arena)
+{
+    struct input_bound *bounds = arena_new(arena, struct input_bound, agent->fallbacks.count);
+    for (size_t i = 0; i < agent->fallbacks.count; i++)
+        bounds[i].input_tokens = tokens_at_most(agent, prompt, i + 1);
+    return (struct reservation){.step = step,
+                                .input_tokens = tokens_at_most(agent, prompt, 0),
+                                .fallbacks = {bounds, agent->fallbacks.count}};
+}
+
+static struct attempt give_up(struct lease *lease, struct attempt last, int64_t attempts)
+{
+    last.outcome = ATTEMPT_FAILED;
+    if (last.retry_after_ms)
+        last.error = arena_printf(lease->arena, "%s (it asks for a wait of %" PRId64 " s)",
+                                  last.error, (last.retry_after_ms + 999) / 1000);
+    if (attempts > 1)
+        last.error =
+            arena_printf(lease->arena, "%s (tried %" PRId64 " times)", last.error, attempts);
+    return last;
 }
 
 struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
                           int64_t step)
 {
-    g_autoptr(Arena) scratch = arena_create();
-    struct reservation reservation = {
-        step,
-        agent_media_tokens_at_most(lease->agent->model, prompt, estimate_tokens_at_most(prompt))};
+    g_autoptr(Arena) arena = arena_create();
+    struct reservation reservation = reservation_for(lease->agent, prompt, step, arena);
+    struct attempt attempt = {0};
+    int64_t attempts = 0;
     struct error err;
     g_autoptr(GHashTable) blobs = agent_media_fetch(lease, lease->agent->model, prompt, &err);
     if (!blobs)
@@ -125,27 +143,27 @@ struct attempt call_model(struct lease *lease, struct http *http, const struct p
                                     lease->mailbox->halted ? ATTEMPT_ABANDONED : ATTEMPT_FAILED,
                                 .error = arena_text(lease->arena, err.text)};
     for (struct msg_proceed grant; lease_reserve(lease, &reservation, &grant);) {
+        if (grant.gave_up)
+            return give_up(lease, attempt, attempts);
         int64_t started_ms = clock_monotonic_ms();
+        attempts = grant.attempt;
         struct prompt held = *prompt;
         held.blobs = blobs;
-        held.held_tokens = grant.allowance_nanousd.known ? reservation.input_tokens : 0;
-        const char *body = model_encode(lease->agent->model, &held, scratch);
-        struct attempt attempt = attempt_once(lease, http, prompt, body);
-        int64_t retry_ms = attempt.outcome == ATTEMPT_RETRYABLE
-                               ? plan_retry(lease, &attempt, (int)grant.attempt)
-                               : 0;
+        if (grant.allowance_nanousd.known)
+            held.held_tokens = lease->fallback
+                                   ? reservation.fallbacks.items[lease->fallback - 1].input_tokens
+                                   : reservation.input_tokens;
+        attempt = attempt_once(lease, http, &held);
         lease_settle(lease,
                      (struct settlement){.reply = attempt.reply,
                                          .usage = attempt.usage,
                                          .unbilled = !attempt.reply && !attempt.may_be_billed,
                                          .error = attempt.error,
-                                         .retry_ms = retry_ms,
+                                         .fault = attempt.fault,
                                          .retry_after_ms = attempt.retry_after_ms,
                                          .duration_ms = clock_monotonic_ms() - started_ms});
-        if (!retry_ms)
+        if (!attempt.fault)
             return attempt;
-        if (!lease_pause(lease, retry_ms))
-            break;
     }
     return (struct attempt){.outcome = ATTEMPT_ABANDONED};
 }

@@ -1,5 +1,5 @@
 /* call.h - one model call under a lease. Each attempt reserves its cost with the broker first and
- * settles it afterwards, and is retried while that may help. */
+ * settles it afterwards, and the broker says whether and on which model to try again. */
 #ifndef ACTORS_KINDS_AGENT_CALL_H
 #define ACTORS_KINDS_AGENT_CALL_H
 #include "actors/model/model.h"

@@ -35,7 +35,7 @@ int64_t estimate_entry_bytes(const struct entry *entry)
     return total + bytes(entry->reply->text);
 }
 
-static struct size size_of(const struct prompt *prompt)
+static struct size size_of(const struct prompt *prompt, size_t fallback)
 {
     /* A schema can be sent twice: as a field of the request, and in the instructions. */
     struct size size = {.bytes = REQUEST_FRAMING + bytes(prompt->instructions) +
@@ -46,28 +46,30 @@ static struct size size_of(const struct prompt *prompt)
         size.bytes +=
             ITEM_FRAMING + bytes(tool->name) + bytes(tool->description) + bytes(tool->parameters);
     EACH (entry, prompt->entries) {
-        if (entry->usage)
-            size = (struct size){entry->usage->input_tokens};
+        /* Another model's count says nothing of this one's. */
+        const struct usage *usage = (size_t)entry->fallback == fallback ? entry->usage : NULL;
+        if (usage)
+            size = (struct size){usage->input_tokens};
         size.bytes += estimate_entry_bytes(entry);
         size.attachments += (int64_t)entry->attachments.count;
         /* Reasoning that is sent back counts as it did when it was written. */
-        if (entry->reply && entry->reply->state && entry->usage)
-            size.counted_tokens += entry->usage->output_tokens;
+        if (entry->reply && entry->reply->state && usage)
+            size.counted_tokens += usage->output_tokens;
         else if (entry->reply && entry->reply->state)
             size.bytes += bytes(entry->reply->state->data);
     }
     return size;
 }
 
-int64_t estimate_tokens_at_most(const struct prompt *prompt)
+int64_t estimate_tokens_at_most(const struct prompt *prompt, size_t fallback)
 {
-    struct size size = size_of(prompt);
+    struct size size = size_of(prompt, fallback);
     return size.counted_tokens + size.bytes;
 }
 
 int64_t estimate_tokens_likely(const struct prompt *prompt)
 {
-    struct size size = size_of(prompt);
+    struct size size = size_of(prompt, 0);
     return size.counted_tokens + size.bytes / LIKELY_BYTES_PER_TOKEN +
            size.attachments * LIKELY_ATTACHMENT_TOKENS;
 }

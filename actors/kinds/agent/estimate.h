@@ -5,7 +5,8 @@
 #include "actors/model/model.h"
 
 /* An upper bound, for reserving money. It relies on a token being at least one byte. */
-int64_t estimate_tokens_at_most(const struct prompt *prompt);
+/* `fallback` says for which of the agent's models, as in struct entry. */
+int64_t estimate_tokens_at_most(const struct prompt *prompt, size_t fallback);
 /* A best guess, for deciding whether a prompt fits the context window. */
 int64_t estimate_tokens_likely(const struct prompt *prompt);
 

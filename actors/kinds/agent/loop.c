@@ -125,7 +125,7 @@ static const struct turn_end *ending_of(struct lease *lease, const struct step_v
     if (reply->stop == STOP_LENGTH && (!decision->fault || is_hopeless))
         return lease_failure(lease, FINISH_LENGTH, reply->text,
                              "its reply was cut off at max_tokens (%" PRId64 "); raise max_tokens",
-                             lease->agent->model->max_tokens);
+                             lease->model.max_tokens);
     if (reply->stop == STOP_REFUSAL)
         return lease_failure(lease, FINISH_REFUSAL, reply->text, "the model refused%s%s",
                              text_is_blank(reply->text) ? "" : ": ", reply->text);

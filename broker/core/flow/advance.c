@@ -8,6 +8,7 @@
 #include "broker/core/ledger/admission.h"
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
+#include "broker/core/scheduler/worker_match.h"
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
@@ -104,7 +105,8 @@ static void advance(struct core *core, struct run *run, const struct record_run_
                       (struct record){.type = RECORD_RUN_FAILING,
                                       .run_failing = {context.trouble.text,
                                                       context.cause.kind ? &context.cause : NULL}});
-        if (run_status(run) == RUN_WAITING || run_status(run) == RUN_SLEEPING)
+        if (run->live.awaits_admission || run_status(run) == RUN_WAITING ||
+            run_status(run) == RUN_SLEEPING)
             actor_pool_cool_down(core, run);
         return;
     }
@@ -124,6 +126,14 @@ void flow_advance_dirty(struct core *core)
             advance(core, run, run->lifecycle.stopping);
         notifications_advance(core, run);
     }
+}
+
+struct obstacle flow_obstacle(const struct core *core, const struct run *run, struct arena *arena)
+{
+    struct obstacle obstacle = worker_match_obstacle(core, run, arena);
+    if (!obstacle.text && (obstacle.text = admission_describe_trouble(run, arena)))
+        obstacle.cause = COPY(arena, cause, (&(struct cause){CAUSE_PROVIDER}));
+    return obstacle;
 }
 
 static void stop(struct core *core, struct run *run, struct record_run_stopping how)

@@ -2,10 +2,13 @@
  * which asks for actors and yields outputs, and then to stop the run if nothing is left to do. */
 #ifndef BROKER_CORE_FLOW_ADVANCE_H
 #define BROKER_CORE_FLOW_ADVANCE_H
-#include "broker/core/state/context.h"
+#include "broker/core/scheduler/worker_match.h"
 
 /* Advances every run that has been marked dirty. */
 void flow_advance_dirty(struct core *core);
+/* Why a run that has work cannot do it now, in the arena. It has no text if there is
+ * no such reason, or if the run is NULL. */
+struct obstacle flow_obstacle(const struct core *core, const struct run *run, struct arena *arena);
 
 /* These two take effect once the run's actors have let go. */
 

@@ -101,7 +101,7 @@ static enum flow_state find_actor(struct walk_context *context, struct activatio
 static bool pauses_run(const struct activation *activation)
 {
     enum prompt_source source = activation->messages.prompt->source;
-    return !run_is_conversation(activation->run) ||
+    return !run_is_conversation(activation->run) || activation->trouble.halt->reason ||
            (activation->trouble.halt->finish == FINISH_BUDGET && !activation->turn->steps &&
             (source == PROMPT_WAKEUP || source == PROMPT_JOB));
 }
@@ -123,7 +123,8 @@ static enum flow_state answer_prompt(struct walk_context *context, struct activa
     if (kind_of(activation->agent)->runs_own_tools)
         approvals_void(context->core, context->run, activation);
     if (halt && pauses_run(activation))
-        return block(context, activation, PAUSE_BUDGET, halt->error, halt->cause);
+        return block(context, activation, halt->reason ? halt->reason : PAUSE_BUDGET, halt->error,
+                     halt->cause);
     if (halt) {
         turns_finish(
             context->core, activation->turn, 0,

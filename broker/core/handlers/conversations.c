@@ -105,7 +105,8 @@ bool conversations_interrupt(struct core *core, struct run *run)
     struct activation *activation = speaker(run);
     if (!activation->messages.prompt || run_has_finished(run) || run->lifecycle.stopping)
         return false;
-    if (!activation->trouble.halt || activation->trouble.halt->finish != FINISH_INTERRUPTED)
+    if (!activation->trouble.halt || activation->trouble.halt->finish != FINISH_INTERRUPTED ||
+        activation->trouble.halt->reason)
         core_emit_for(
             core, activation,
             (struct record){.type = RECORD_TURN_HALTED, .turn_halted = {FINISH_INTERRUPTED}});

@@ -1,7 +1,8 @@
 #include "broker/core/handlers/queries.h"
 
+#include "broker/core/flow/advance.h"
+#include "broker/core/ledger/provider_health.h"
 #include "broker/core/scheduler/scheduler.h"
-#include "broker/core/scheduler/worker_match.h"
 
 #define PAGE_ITEMS_MAX 1024
 
@@ -38,8 +39,8 @@ int on_list(struct core *core, struct request *request, UNUSED struct error *err
     struct page page = {request->arena, rows};
     core->effects.read_runs(core->effects.context, &query, add_row, &page);
     for (struct run_row *row = rows; row < rows + page.count; row++) {
-        struct obstacle obstacle = worker_match_obstacle(
-            core, g_hash_table_lookup(core->runs.by_id, row->id), request->arena);
+        struct obstacle obstacle =
+            flow_obstacle(core, g_hash_table_lookup(core->runs.by_id, row->id), request->arena);
         row->obstacle = obstacle.text;
         row->obstacle_cause = obstacle.cause;
     }
@@ -99,6 +100,7 @@ int on_approvals(struct core *core, struct request *request, UNUSED struct error
 int on_status(struct core *core, struct request *request, struct error *err)
 {
     request->answer = (struct msg){.type = MSG_STATE, .state.seq = core->seq};
+    request->answer.state.providers = health_describe(core, request->arena);
     scheduler_describe(core, &request->answer.state, request->arena);
     return core->effects.describe_host(core->effects.context, &request->answer.state,
                                        request->arena, err);

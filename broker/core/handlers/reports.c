@@ -210,6 +210,8 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
         release(core, lease, msg);
     } else if (!lease_may_begin_work(lease)) {
         answer.type = MSG_HALT;
+    } else if (report->reserve && lease->turn->attempts.gave_up_report == msg->id) {
+        answer.proceed.gave_up = true;
     } else if (report->reserve && lease->turn->open_call) {
         answer.proceed = calls_grant(core, lease);
     } else if (report->reserve && recalled_bytes(lease->turn) > TEXT_BYTES_MAX) {

@@ -1,6 +1,6 @@
 #include "broker/core/handlers/waiters.h"
 
-#include "broker/core/scheduler/worker_match.h"
+#include "broker/core/flow/advance.h"
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/result.h"
 #include "common/base/each.h"
@@ -74,7 +74,7 @@ static void send_result(struct core *core, const struct run *run, const struct w
     g_autoptr(Arena) arena = arena_create();
     const struct msg_show *show = &waiter->show;
     struct msg_result page = result_page(run, show, arena);
-    struct obstacle obstacle = worker_match_obstacle(core, run, arena);
+    struct obstacle obstacle = flow_obstacle(core, run, arena);
     ((struct result *)page.result)->obstacle = obstacle.text;
     ((struct result *)page.result)->obstacle_cause = obstacle.cause;
     page.seq = core->seq;

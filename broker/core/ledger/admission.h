@@ -1,5 +1,5 @@
 /* admission.h - the queue of requests to make a model call. A request is granted once its worst
- * case fits every budget over it, and its provider's rate limit allows it. The queue is not
+ * case fits every budget over it, and one of the agent's models can take it. The queue is not
  * journaled: after a restart the actors ask again. */
 #ifndef BROKER_CORE_LEDGER_ADMISSION_H
 #define BROKER_CORE_LEDGER_ADMISSION_H
@@ -19,9 +19,13 @@ bool admission_has_sent_actor_away(const struct activation *activation);
 /* What the activation's request waits for, in words. NULL if it has no request, or if that could be
  * granted now and only needs an actor again. */
 const char *admission_obstacle(const struct activation *activation);
+/* Which provider keeps one of the run's calls waiting, and why, in the arena; or NULL. */
+const char *admission_describe_trouble(const struct run *run, struct arena *arena);
 
 /* The monotonic time at which admission_serve next has something to do, or INT64_MAX. */
 int64_t admission_due_ms(const struct core *core);
 /* Goes through the queue once, and grants or refuses what it can. */
 void admission_serve(struct core *core);
+
+void call_request_destroy(struct call_request *request);
 #endif

@@ -3,33 +3,42 @@
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ledger_state.h"
 #include "broker/core/ledger/rate_limits.h"
+#include "broker/core/ledger/retries.h"
 #include "common/base/each.h"
 #include "common/pipeline/pricing.h"
 
 static void hold(struct core *core, const struct call *call, bool is_new)
 {
     budgets_hold(core, call);
-    if (call->model)
-        rate_limits_open_call(core, call->model->provider, is_new);
+    if (!call->model)
+        return;
+    rate_limits_open_call(core, call->model->provider, is_new);
+    health_open_call(core, health_find(core, call->model), call);
 }
 
 void calls_open(struct core *core, struct lease *lease, int64_t report,
-                const struct reservation *reservation, struct maybe_int worst_nanousd)
+                const struct reservation *reservation, const struct call_choice *choice)
 {
     if (reservation->step > lease->turn->steps)
         core_emit_on(
             core, lease, report,
             (struct record){.type = RECORD_STEP_STARTED, .step_started = {reservation->step}});
+    bool is_lowered = choice->model && choice->max_tokens != choice->model->max_tokens;
     core_emit_on(core, lease, report,
-                 (struct record){.type = RECORD_CALL_RESERVED, .call_reserved = {worst_nanousd}});
+                 (struct record){.type = RECORD_CALL_RESERVED,
+                                 .call_reserved = {choice->hold_nanousd, (int64_t)choice->fallback,
+                                                   is_lowered ? choice->max_tokens : 0}});
     hold(core, lease->turn->open_call, true);
 }
 
 struct msg_proceed calls_grant(struct core *core, const struct lease *lease)
 {
     const struct call *call = lease->turn->open_call;
-    struct msg_proceed grant = {
-        .call = call->id, .attempt = lease->turn->retries + 1, .unwatched = !core->watched};
+    struct msg_proceed grant = {.call = call->id,
+                                .attempt = lease->turn->attempts.count + 1,
+                                .fallback = (int64_t)call->fallback,
+                                .max_tokens = call->max_tokens,
+                                .unwatched = !core->watched};
     if (!call->model || budgets_of(core, lease->turn->activation->run).count)
         grant.allowance_nanousd = call->reserved_nanousd;
     return grant;
@@ -42,9 +51,11 @@ void calls_adopt(struct core *core, const struct run *run)
             hold(core, call, false);
 }
 
-static void charge(struct core *core, const struct call *open, int64_t report, bool unbilled,
-                   struct record_model_call outcome)
+/* `settlement` is NULL for a call that was lost. */
+static void charge(struct core *core, const struct call *open, int64_t report,
+                   const struct settlement *settlement, struct record_model_call outcome)
 {
+    bool unbilled = settlement && settlement->unbilled && !settlement->reply;
     const struct call call = *open;
     const struct model *model = call.model;
     bool is_free = call.reserved_nanousd.known && !call.reserved_nanousd.value;
@@ -61,9 +72,56 @@ static void charge(struct core *core, const struct call *open, int64_t report, b
     core_emit_on(core, call.lease, report,
                  (struct record){.type = RECORD_MODEL_CALL, .model_call = outcome});
     budgets_charge(core, &call, &outcome);
-    if (model && !call.presumed_seq)
+    if (model && !call.presumed_seq) {
         rate_limits_close_call(core, model->provider);
+        health_close_call(core, health_find(core, model), open, settlement);
+    }
     ledger_reconsider(core);
+}
+
+static bool has_another_model(const struct call *call)
+{
+    const struct turn *turn = call->lease->turn;
+    for (size_t i = 0; i <= turn->activation->agent->fallbacks.count; i++)
+        if (i != call->fallback && !attempts_gave_up_on(&turn->attempts, i))
+            return true;
+    return false;
+}
+
+/* Decides what follows the attempt, and puts that in its record. */
+static void plan_next_attempt(struct core *core, const struct call *call,
+                              const struct settlement *settlement,
+                              struct record_model_call *outcome)
+{
+    const struct provider *provider = call->model->provider;
+    struct turn *turn = call->lease->turn;
+    enum provider_fault fault = settlement->reply ? PROVIDER_FAULT_NONE : settlement->fault;
+    bool was_ever_reached = rate_limits_note_answer(
+        core, provider, settlement->reply || (fault && fault != PROVIDER_FAULT_UNREACHABLE));
+    if (!fault) {
+        turn->activation->live.troubled_ms = 0;
+        return;
+    }
+    struct attempts earlier = {0};
+    if (turn->attempts.fallback == call->fallback)
+        earlier = turn->attempts;
+    struct retry_plan plan = retries_plan(&(struct failed_attempt){
+        .provider = provider,
+        .fault = fault,
+        .may_be_billed = !settlement->unbilled,
+        .retry_after_ms = settlement->retry_after_ms,
+        .failures = earlier.failures,
+        .retries_used = earlier.retries_used,
+        .was_ever_reached = was_ever_reached,
+        .others_succeed =
+            health_has_recovered_since(health_find(core, call->model), earlier.failed_seq),
+        .random = g_rand_double(core->random)});
+    outcome->fault = fault;
+    outcome->retry_ms = plan.wait_ms;
+    outcome->waits_out = plan.waits_out;
+    outcome->falls_back = !plan.wait_ms && has_another_model(call);
+    if (plan.waits_out && !turn->activation->live.troubled_ms)
+        turn->activation->live.troubled_ms = MAX(core->now.monotonic_ms, 1);
 }
 
 bool calls_settle(struct core *core, struct lease *lease, int64_t report,
@@ -73,14 +131,14 @@ bool calls_settle(struct core *core, struct lease *lease, int64_t report,
         g_hash_table_lookup(lease->turn->activation->run->account.calls, &settlement->call);
     if (!call || call->lease != lease)
         return false;
-    if (call->model && settlement->retry_after_ms)
-        rate_limits_back_off(core, call->model->provider, settlement->retry_after_ms);
-    charge(core, call, report, settlement->unbilled && !settlement->reply,
-           (struct record_model_call){.usage = settlement->usage,
-                                      .reply = keep_reply ? settlement->reply : NULL,
-                                      .error = settlement->error,
-                                      .retry_ms = settlement->retry_ms,
-                                      .duration_ms = settlement->duration_ms});
+    struct record_model_call outcome = {.usage = settlement->usage,
+                                        .reply = keep_reply ? settlement->reply : NULL,
+                                        .error = settlement->error,
+                                        .retry_ms = settlement->retry_ms,
+                                        .duration_ms = settlement->duration_ms};
+    if (call->model)
+        plan_next_attempt(core, call, settlement, &outcome);
+    charge(core, call, report, settlement, outcome);
     return keep_reply && settlement->reply;
 }
 
@@ -88,5 +146,5 @@ void calls_give_up(struct core *core, struct lease *lease, const char *cause)
 {
     const struct call *call = lease->turn->open_call;
     if (call && call->lease == lease)
-        charge(core, call, 0, false, (struct record_model_call){.lost = true, .error = cause});
+        charge(core, call, 0, NULL, (struct record_model_call){.lost = true, .error = cause});
 }

@@ -1,11 +1,11 @@
 /* calls.h - where a model call is paid for: its worst case is held first, and then settled. */
 #ifndef BROKER_CORE_LEDGER_CALLS_H
 #define BROKER_CORE_LEDGER_CALLS_H
-#include "broker/core/state/context.h"
+#include "broker/core/ledger/call_choice.h"
 
 /* Records the hold, once admission has granted it. */
 void calls_open(struct core *core, struct lease *lease, int64_t report,
-                const struct reservation *reservation, struct maybe_int worst_nanousd);
+                const struct reservation *reservation, const struct call_choice *choice);
 /* The answer that lets the actor make its open call. */
 struct msg_proceed calls_grant(struct core *core, const struct lease *lease);
 /* Counts the holds of a run that has been replayed. */

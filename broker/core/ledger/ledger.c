@@ -1,7 +1,9 @@
 #include "broker/core/ledger/ledger.h"
 
+#include "broker/core/ledger/admission.h"
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ledger_state.h"
+#include "broker/core/ledger/provider_health.h"
 #include "broker/core/ledger/rate_limits.h"
 
 struct ledger *ledger_create(void)
@@ -10,6 +12,8 @@ struct ledger *ledger_create(void)
     *ledger =
         (struct ledger){.budgets = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
                         .rate_limits = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+                        .health = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+                                                        (GDestroyNotify)health_destroy),
                         .due_ms = INT64_MAX};
     return ledger;
 }
@@ -17,17 +21,19 @@ struct ledger *ledger_create(void)
 void ledger_destroy(struct ledger *ledger)
 {
     for (GList *link; (link = g_queue_pop_head_link(&ledger->requests));)
-        g_free(link->data);
+        call_request_destroy(link->data);
     g_hash_table_unref(ledger->budgets);
     g_hash_table_unref(ledger->rate_limits);
+    g_hash_table_unref(ledger->health);
     g_free(ledger);
 }
 
 void ledger_tick(struct core *core)
 {
-    /* Waiting requests point into both tables. */
+    /* Waiting requests point into these tables. */
     if (core->ledger->requests.length)
         return;
     budgets_forget_unused(core);
     rate_limits_forget_unused(core);
+    health_forget_unused(core);
 }

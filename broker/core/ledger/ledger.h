@@ -1,8 +1,9 @@
 /* ledger.h - the layer that decides when a model call may be made, and what it has cost.
  *
  * An actor asks to make a call. admission.h queues the request until the call's worst case fits the
- * budgets and the provider's rate limit. calls.h then holds that much, and replaces the hold with
- * the real cost when the actor settles. */
+ * budgets and a model can take it; call_choice.h says which model. calls.h then holds that much,
+ * and replaces the hold with the real cost when the actor settles. If the attempt failed, retries.h
+ * says what follows. */
 #ifndef BROKER_CORE_LEDGER_LEDGER_H
 #define BROKER_CORE_LEDGER_LEDGER_H
 #include "broker/core/state/context.h"

@@ -6,6 +6,7 @@
 struct ledger {
     GHashTable *budgets;     /* the shared ones that are in use, by name */
     GHashTable *rate_limits; /* by provider */
+    GHashTable *health;      /* by provider and model */
     GQueue requests;         /* struct call_request, oldest first */
     int64_t due_ms;          /* the monotonic time at which one of those may next be granted */
 };

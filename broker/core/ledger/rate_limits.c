@@ -3,8 +3,6 @@
 #include "broker/core/ledger/ledger_state.h"
 
 #define MINUTE_MS ((int64_t)60000)
-/* A longer Retry-After is for a quota. Each run should then fail with that cause, and not wait. */
-#define BACK_OFF_MS_MAX (10 * MINUTE_MS)
 
 struct rate_limit {
     int64_t open_calls;
@@ -49,12 +47,11 @@ int64_t rate_limit_wait_ms(const struct core *core, struct rate_limit *limit,
         return INT64_MAX;
     /* The clock may have been set back. */
     fact->last_call = MIN(fact->last_call, now_ms);
-    fact->not_before = MIN(fact->not_before, now_ms + BACK_OFF_MS_MAX);
     /* Calls are evenly spaced, since providers enforce a limit per minute over shorter spans too.
      */
     int64_t rate = provider->requests_per_minute;
     int64_t spacing_ms = rate ? (MINUTE_MS + rate - 1) / rate : 0;
-    return MAX(MAX(fact->not_before, fact->last_call + spacing_ms) - now_ms, 0);
+    return MAX(fact->last_call + spacing_ms - now_ms, 0);
 }
 
 void rate_limits_open_call(struct core *core, const struct provider *provider, bool is_new)
@@ -72,13 +69,14 @@ void rate_limits_close_call(struct core *core, const struct provider *provider)
     rate_limits_find(core, provider)->open_calls--;
 }
 
-void rate_limits_back_off(struct core *core, const struct provider *provider, int64_t wait_ms)
+bool rate_limits_note_answer(struct core *core, const struct provider *provider, bool has_answered)
 {
-    if (wait_ms > BACK_OFF_MS_MAX)
-        return;
     struct rate_limit *limit = rate_limits_find(core, provider);
-    limit->fact.not_before = MAX(limit->fact.not_before, core->now.wall_ms + wait_ms);
-    store(core, limit);
+    if (has_answered && !limit->fact.reached) {
+        limit->fact.reached = true;
+        store(core, limit);
+    }
+    return limit->fact.reached;
 }
 
 static gboolean is_unused(UNUSED void *name, void *limit, UNUSED void *context)

@@ -1,5 +1,6 @@
-/* rate_limits.h - how fast each provider is called, over all runs and hosts. Pipelines share a
- * limit when they name the same URL and key variable. Each call is held to its own file's numbers.
+/* rate_limits.h - the limits that files set on calls to a provider, over all runs and hosts.
+ * Pipelines share a limit when they name the same URL and key variable. Each call is held to its
+ * own file's numbers.
  */
 #ifndef BROKER_CORE_LEDGER_RATE_LIMITS_H
 #define BROKER_CORE_LEDGER_RATE_LIMITS_H
@@ -17,8 +18,8 @@ int64_t rate_limit_wait_ms(const struct core *core, struct rate_limit *limit,
 /* `is_new` is false for a call that was open when the broker started. */
 void rate_limits_open_call(struct core *core, const struct provider *provider, bool is_new);
 void rate_limits_close_call(struct core *core, const struct provider *provider);
-/* Holds every call back for as long as a Retry-After asks. */
-void rate_limits_back_off(struct core *core, const struct provider *provider, int64_t wait_ms);
+/* Notes whether the provider has just answered a call, and returns whether it ever has. */
+bool rate_limits_note_answer(struct core *core, const struct provider *provider, bool has_answered);
 
 void rate_limits_forget_unused(struct core *core);
 #endif

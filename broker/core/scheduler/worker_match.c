@@ -12,10 +12,10 @@
 struct need {
     const char *worker; /* that one and no other; or NULL for the fleet */
     struct texts tags;
-    const struct provider *provider; /* whose keys it must have, or NULL */
-    const char *workspace_id;        /* whose files it should see, or NULL */
-    const char *service;             /* of an external participant, or NULL */
-    bool insists;                    /* on that workspace, even while no worker is there */
+    const struct agent *keys_of; /* for all of whose models it must have keys, or NULL */
+    const char *workspace_id;    /* whose files it should see, or NULL */
+    const char *service;         /* of an external participant, or NULL */
+    bool insists;                /* on that workspace, even while no worker is there */
 };
 
 static bool contains(struct texts list, const char *text)
@@ -67,14 +67,17 @@ static struct need need_of(const struct core *core, const struct activation *act
     const struct actor *parked = actor_pool_parked_for(core, activation);
     struct need need = {parked && !worker_is_leaving(parked->worker) ? parked->worker->id.text
                                                                      : NULL,
-                        agent->tags, agent->model ? agent->model->provider : NULL};
+                        agent->tags, agent};
     choose_workspace(activation, &need);
     return need;
 }
 
 static const char *missing_variable(const struct need *need, const struct offer *offer)
 {
-    return need->provider ? variables_missing_key(offer->variables, need->provider) : NULL;
+    const char *missing = NULL;
+    for (size_t i = 0; need->keys_of && !missing && agent_model(need->keys_of, i); i++)
+        missing = variables_missing_key(offer->variables, agent_model(need->keys_of, i)->provider);
+    return missing;
 }
 
 /* How many parts of a need a worker meets. They are tested, and explained, in this order. */
@@ -157,10 +160,10 @@ char *worker_match_key(const struct core *core, const struct activation *activat
     g_string_append_printf(key, "%s\n", need.service ? need.service : "");
     EACH (tag, need.tags)
         g_string_append_printf(key, "%s\n", *tag);
-    if (need.provider) {
-        g_string_append_printf(key, "=%s",
-                               need.provider->api_key_env ? need.provider->api_key_env : "");
-        EACH (header, need.provider->headers_env)
+    for (size_t i = 0; need.keys_of && agent_model(need.keys_of, i); i++) {
+        const struct provider *provider = agent_model(need.keys_of, i)->provider;
+        g_string_append_printf(key, "=%s", provider->api_key_env ? provider->api_key_env : "");
+        EACH (header, provider->headers_env)
             g_string_append_printf(key, "=%s", header->variable);
     }
     return g_string_free(key, FALSE);

@@ -71,12 +71,32 @@ struct call {
     int64_t id;
     struct lease *lease;
     const struct model *model; /* NULL for Claude Code, whose calls are its own */
+    size_t fallback;           /* which of the agent's fallbacks that is, from 1 */
+    int64_t max_tokens;        /* if a budget has made it lower than the model's */
     struct shared_budgets budgets;
     struct maybe_int reserved_nanousd;
     /* A call whose actor has died is charged its whole reservation. A late report replaces that. */
     struct tally presumed;
     int64_t presumed_seq; /* of the record that made that charge; 0 while the call is open */
 };
+
+/* The failed attempts at a turn's next model call. */
+struct attempts {
+    int64_t count;
+    uint64_t given_up;      /* a bit for the agent's model, and for each fallback */
+    int64_t gave_up_report; /* the id of the report whose failure left no model to try */
+
+    /* Of the model that failed last. */
+    size_t fallback;
+    int64_t failures, retries_used;
+    int64_t failed_ms, failed_seq; /* the wall time and the seq of its latest failure */
+    int64_t retry_ms;
+};
+
+static inline bool attempts_gave_up_on(const struct attempts *attempts, size_t fallback)
+{
+    return attempts->given_up >> fallback & 1;
+}
 
 /* A request to a person, and what became of it. */
 struct approval {
@@ -118,7 +138,8 @@ struct turn {
     const char *briefing;       /* or NULL */
     bool began_tool;
     int64_t steps;
-    int64_t retries; /* of its latest model call */
+    struct attempts attempts;
+    const struct model *answered_by; /* the model that gave its latest reply */
     struct tally tally;
     enum finish finish; /* FINISH_NONE while it is open */
     const char *text;
@@ -173,7 +194,8 @@ struct activation_live {
     GList *queue_link;
     struct actor *actor; /* that is starting for it, or holds its lease */
     struct call_request *call_request;
-    int64_t waited_ms; /* for admission or a person, which its time limit does not count */
+    int64_t troubled_ms; /* since when its providers have kept it waiting, or 0 */
+    int64_t waited_ms;   /* for admission or a person, which its time limit does not count */
 };
 
 struct activation {

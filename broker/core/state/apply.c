@@ -115,8 +115,12 @@ static void refresh(struct activation *activation, bool rerun)
     activation->unattended_turns = 0;
     if (activation->agent->every_ms != every_ms)
         activation->timers.interval_due_ms = 0;
-    if (activation->trouble.halt && activation->trouble.halt->finish == FINISH_BUDGET)
+    const struct record_turn_halted *halt = activation->trouble.halt;
+    if (halt && (halt->finish == FINISH_BUDGET || halt->reason))
         activation->trouble.halt = NULL;
+    /* A reload may have changed the models. */
+    if (activation->turn)
+        activation->turn->attempts = (struct attempts){0};
     if (activation_has_unknown_outcome(activation) && rerun)
         activation->turn->progress.open_intent = 0;
 }

@@ -26,12 +26,18 @@ bool apply_step_started(const struct change *change)
 
 bool apply_call_reserved(const struct change *change)
 {
+    const struct record_call_reserved *reserved = &change->record->call_reserved;
+    const struct agent *agent = change->activation->agent;
+    if ((size_t)reserved->fallback > agent->fallbacks.count)
+        return false;
     struct call *call = arena_new(change->run->arena, struct call, 1);
     *call = (struct call){.id = change->record->run_seq,
                           .lease = change->lease,
-                          .model = change->turn->activation->agent->model,
+                          .model = agent_model(agent, (size_t)reserved->fallback),
+                          .fallback = (size_t)reserved->fallback,
+                          .max_tokens = reserved->max_tokens,
                           .budgets = run_shared_budgets(change->run),
-                          .reserved_nanousd = change->record->call_reserved.reserved_nanousd};
+                          .reserved_nanousd = reserved->reserved_nanousd};
     g_hash_table_insert(change->run->account.calls, &call->id, call);
     change->turn->open_call = call;
     change->run->account.held_nanousd += call->reserved_nanousd.value;
@@ -66,6 +72,26 @@ static void recall(const struct change *change, const struct reply *reply)
     change->activation->trouble.deaths = 0;
 }
 
+static void count_attempt(struct attempts *attempts, const struct call *call,
+                          const struct record *record)
+{
+    const struct record_model_call *outcome = &record->model_call;
+    if (!outcome->retry_ms && !outcome->falls_back) {
+        *attempts = (struct attempts){.gave_up_report = outcome->fault ? record->report : 0};
+        return;
+    }
+    if (attempts->fallback != call->fallback)
+        attempts->failures = attempts->retries_used = 0;
+    attempts->count++;
+    attempts->given_up |= (uint64_t)outcome->falls_back << call->fallback;
+    attempts->fallback = call->fallback;
+    attempts->failures++;
+    attempts->retries_used += !outcome->waits_out;
+    attempts->failed_ms = record->time;
+    attempts->failed_seq = record->seq;
+    attempts->retry_ms = outcome->fault ? outcome->retry_ms : 0;
+}
+
 bool apply_model_call(const struct change *change)
 {
     struct run *run = change->run;
@@ -85,16 +111,19 @@ bool apply_model_call(const struct change *change)
         call->presumed_seq = change->record->seq;
     } else {
         g_hash_table_remove(run->account.calls, &call->id);
-        change->turn->retries = outcome->retry_ms ? change->turn->retries + 1 : 0;
+        count_attempt(&change->turn->attempts, call, change->record);
     }
     if (change->turn->open_call == call)
         change->turn->open_call = NULL;
+    if (outcome->reply)
+        change->turn->answered_by = call->model;
     if (outcome->reply && kind_of(change->activation->agent)->recalls_replies)
         recall(change, outcome->reply);
     else if (outcome->reply)
         change_add_entry(change, (struct entry){.role = ROLE_ASSISTANT,
                                                 .reply = outcome->reply,
-                                                .usage = outcome->usage});
+                                                .usage = outcome->usage,
+                                                .fallback = (int64_t)call->fallback});
     return true;
 }
 

@@ -20,8 +20,10 @@ static struct maybe_real unconfirmed_usd(const struct tally *tally)
     return known_real(money_to_usd(tally->unconfirmed_nanousd));
 }
 
-static struct result_turn describe_turn(const struct run *run, const struct turn *turn)
+static struct result_turn describe_turn(const struct run *run, const struct turn *turn,
+                                        struct arena *arena)
 {
+    const struct model *model = turn->answered_by;
     const struct tally *tally = &turn->tally;
     bool counted = !tally->unknown_usages;
     enum finish finish = turn->finish;
@@ -29,15 +31,17 @@ static struct result_turn describe_turn(const struct run *run, const struct turn
     if (!finish && run->lifecycle.stopped)
         finish = turn->activation->trouble.halt ? turn->activation->trouble.halt->finish
                                                 : FINISH_INTERRUPTED;
-    return (struct result_turn){.agent = turn->activation->agent->name,
-                                .exit = turn->exit_status,
-                                .finish = finish,
-                                .steps = turn->steps,
-                                .text = turn->text,
-                                .cost_usd = cost_usd(tally),
-                                .input_tokens = {counted, tally->input_tokens},
-                                .cached_input_tokens = {counted, tally->cached_input_tokens},
-                                .output_tokens = {counted, tally->output_tokens}};
+    return (struct result_turn){
+        .agent = turn->activation->agent->name,
+        .exit = turn->exit_status,
+        .finish = finish,
+        .steps = turn->steps,
+        .text = turn->text,
+        .cost_usd = cost_usd(tally),
+        .input_tokens = {counted, tally->input_tokens},
+        .cached_input_tokens = {counted, tally->cached_input_tokens},
+        .output_tokens = {counted, tally->output_tokens},
+        .model = model ? arena_printf(arena, "%s/%s", model->provider->name, model->name) : NULL};
 }
 
 static struct result_message describe_message(const struct message *message)
@@ -144,7 +148,7 @@ static void add_turns(struct result *result, const struct run *run, size_t from,
     struct result_turn *turns = arena_new(arena, struct result_turn, run->conversation.turns->len);
     result->turns.items = turns;
     for (size_t i = from; i < run->conversation.turns->len && take_room(room, all[i]->text); i++)
-        turns[result->turns.count++] = describe_turn(run, all[i]);
+        turns[result->turns.count++] = describe_turn(run, all[i], arena);
 }
 
 struct msg_result result_page(const struct run *run, const struct msg_show *request,

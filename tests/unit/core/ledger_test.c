@@ -1,4 +1,5 @@
-/* ledger_test.c - holds and charges, shared budgets, admission, rate limits and ceilings.
+/* ledger_test.c - holds and charges, shared budgets, admission, rate limits, providers in
+ * trouble, the choice of a model, and ceilings.
  *
  * "a1" is a turn of the run "a", and also the name of its actor. Amounts are in cents, and a token
  * costs one cent. */
@@ -22,6 +23,8 @@ struct terms {
     struct pipeline_budget budget;
     struct ceilings ceilings;
     struct provider provider;
+    int64_t least_max_tokens;
+    size_t fallbacks;          /* up to two. The first costs twice as much as the other models */
     int64_t allowance_nanousd; /* if set, its participant is Claude Code */
 };
 
@@ -48,15 +51,20 @@ static void flush(void)
 
 static const struct pipeline *pipeline_of(const struct terms *terms)
 {
-    static const struct rate rate = {0, CENT_A_TOKEN, CENT_A_TOKEN, CENT_A_TOKEN, CENT_A_TOKEN};
+    static const struct rate rate = {.input = CENT_A_TOKEN, .output = CENT_A_TOKEN};
+    static const struct rate dear = {.input = 2 * CENT_A_TOKEN, .output = 2 * CENT_A_TOKEN};
     struct command claude = {CONSTANT_LIST(const char *const, "claude")};
     struct provider provider = terms->provider;
     provider.name = "vendor";
     provider.api = API_OPENAI_CHAT;
     provider.base_url = "http://vendor";
-    struct model model = {&provider, "m", {&rate, 1}, MAX_TOKENS};
+    struct model model = {
+        &provider, "m", {&rate, 1}, MAX_TOKENS, .least_max_tokens = terms->least_max_tokens};
+    struct model fallbacks[] = {{&provider, "first", {&dear, 1}, MAX_TOKENS},
+                                {&provider, "second", {&rate, 1}, MAX_TOKENS}};
     struct claude_code claude_code = {terms->allowance_nanousd};
-    struct agent agent = {"agent", DAY_MS, .model = &model};
+    struct agent agent = {"agent", DAY_MS, .model = &model,
+                          .fallbacks = {fallbacks, terms->fallbacks}};
     if (terms->allowance_nanousd)
         agent = (struct agent){"agent", DAY_MS, .command = &claude, .claude_code = &claude_code};
     struct step flow = {STEP_AGENT, agent.name};
@@ -107,8 +115,10 @@ static void play_reset(UNUSED const struct move *move)
 
 static void play_request(const struct move *move)
 {
+    int64_t input_tokens = move->number - MAX_TOKENS;
+    struct input_bound bounds[] = {{input_tokens}, {input_tokens}};
     admission_request(core, lease_for(move->who), 1,
-                      &(struct reservation){.step = 1, .input_tokens = move->number - MAX_TOKENS});
+                      &(struct reservation){1, input_tokens, {bounds, G_N_ELEMENTS(bounds)}});
 }
 
 /* Reports on the call that this actor was last granted. */
@@ -153,9 +163,11 @@ static void check_state(const struct move *move)
     else if (activation->turn->open_call)
         state = "is granted";
     else if (admission_obstacle(activation))
-        state = admission_obstacle(activation);
+        state = arena_printf(row_arena, "%s.", admission_obstacle(activation));
     else if (activation->live.call_request)
         state = "needs an actor";
+    else if (activation->turn->attempts.gave_up_report)
+        state = "has given up";
     expect_part(state, move->text);
 }
 
@@ -187,6 +199,19 @@ static void check_allowance(const struct move *move)
     const struct msg *grant = fixture_last_sent(move->who, MSG_PROCEED);
     assert_non_null(grant);
     expect_number(grant->proceed.allowance_nanousd.value, move->number * CENT);
+}
+
+static void check_model(const struct move *move)
+{
+    const struct call *call = activation_of(move->who)->turn->open_call;
+    expect_text(call ? call->model->name : NULL, move->text);
+}
+
+static void check_lowered_cap(const struct move *move)
+{
+    const struct msg *grant = fixture_last_sent(move->who, MSG_PROCEED);
+    assert_non_null(grant);
+    expect_number(grant->proceed.max_tokens, move->number);
 }
 
 static struct run_terms asked_for(const struct move *move)
@@ -223,6 +248,8 @@ static void check_reloaded(const struct move *move)
 #define IN_FILE(cents)         .budget.max_nanousd = CENTS(cents)
 #define BY_HAND(cents)         .ceilings.max_nanousd = CENTS(cents)
 #define ON_TEAM                .budget.shared = TEAM
+#define PATIENT                .provider.patience_ms = HOUR_MS
+#define RETRIES(count)         .provider = {.retries = (count), .retries_set = true, .patience_ms = HOUR_MS}
 #define NO_BUDGET              .budget.shared = NULL
 #define SETTLES(name, ...)     {play_settle, name, .data = &(const struct settlement){__VA_ARGS__}}
 #define SET(name, cents, ...)  {play_set, .data = &(const struct budget_terms){name, (cents) * CENT, __VA_ARGS__}}
@@ -235,6 +262,11 @@ static void check_reloaded(const struct move *move)
 #define USED(name, cents)      SETTLES(name, .usage = &(const struct usage){.input_tokens = (cents)}, \
                                        .reply = &(const struct reply){"reply", STOP_END})
 #define SPENDS(name, cents)    ASKS(name, cents), USED(name, cents)
+#define FAULT(name, kind)      SETTLES(name, .unbilled = true, .error = "boom", .fault = PROVIDER_FAULT_##kind)
+#define TOLD_TO_WAIT(name, ms) SETTLES(name, .unbilled = true, .error = "429", \
+                                       .fault = PROVIDER_FAULT_RATE, .retry_after_ms = (ms))
+#define FAILS(name, kind)      ASKS(name, 10), FAULT(name, kind)
+#define GOES_DOWN              FAILS("a1", OUTAGE), FAILS("a2", OUTAGE), FAILS("a3", OUTAGE)
 #define LOSES_ACTOR(name)      {play_release, name}
 #define WITHDRAWN(name)        {play_withdraw, name}
 #define WAIT(ms)               {play_wait, .number = (ms)}
@@ -244,6 +276,9 @@ static void check_reloaded(const struct move *move)
 #define GRANTED(name)          STATE(name, "is granted")
 #define AWAITS_BUDGET(name)    STATE(name, "waits for other calls on its budget")
 #define AWAITS_RATE(name)      STATE(name, "waits for its provider's rate limit")
+#define AWAITS_MODEL(name)     STATE(name, "waits for its provider.")
+#define CALLS(name, model)     {check_model, name, model}
+#define LOWERED_CAP(name, cap) {check_lowered_cap, name, .number = (cap)}
 #define REFUSED(name)          STATE(name, "budget exceeded")
 #define AMOUNTS(spent, unconfirmed, held) #spent " spent, " #unconfirmed " unconfirmed, " #held " held"
 #define ACCOUNT(letter, ...)   {check_account, letter, AMOUNTS(__VA_ARGS__)}
@@ -340,7 +375,17 @@ static const struct row admission[] = {
       GRANTED("a2")}},
     {"a shared budget that does not exist allows nothing",
      {RUN("a", ON_TEAM), ASKS("a1", 10), REFUSED("a1")}},
-    {"a turn that has given up its actor keeps its position at a provider that has a limit",
+    {"after 5 s a waiting turn gives up its actor, and keeps its position",
+     {RUN("a", IN_FILE(100)), ASKS("a1", 100), ASKS("a2", 60), WAIT(4999), SENT("proceed"), WAIT(1),
+      SENT("halt"), LOSES_ACTOR("a2"), ASKS("a3", 60), USED("a1", 0), STATE("a2", "needs an actor"),
+      AWAITS_BUDGET("a3"), ASKS("a2", 60), GRANTED("a2"), AWAITS_BUDGET("a3")}},
+    {"a turn that finds no actor holds the others back for only a second",
+     {RUN("a", IN_FILE(100)), ASKS("a1", 100), ASKS("a2", 60), WAIT(5000), LOSES_ACTOR("a2"),
+      ASKS("a3", 60), USED("a1", 0), WAIT(999), AWAITS_BUDGET("a3"), WAIT(1), GRANTED("a3")}},
+    {"such a turn holds back no call on another budget, if its provider has no limit to share",
+     {RUN("a", IN_FILE(100)), RUN("b", NO_BUDGET), ASKS("a1", 100), ASKS("a2", 60), WAIT(5000),
+      LOSES_ACTOR("a2"), USED("a1", 0), ASKS("b1", 10), GRANTED("b1")}},
+    {"such a turn does keep its position at a provider that has a limit",
      {RUN("a", .provider.max_concurrent = 1), ASKS("a1", 10), ASKS("a2", 10), WAIT(5000),
       LOSES_ACTOR("a2"), USED("a1", 0), ASKS("a3", 10), AWAITS_RATE("a3"), ASKS("a2", 10),
       GRANTED("a2")}},
@@ -375,6 +420,103 @@ static const struct row rate_limits[] = {
       ASKS("a2", 10), WAIT(2000), GRANTED("a2")}},
 };
 
+static const struct row provider_trouble[] = {
+    {"a failed call waits for its backoff, across a restart too, and holds back no other",
+     {RUN("a", PATIENT), FAILS("a1", OUTAGE), RESTART, ASKS("a1", 10), ASKS("a2", 10), GRANTED("a2"),
+      WAIT(374), AWAITS_MODEL("a1"), WAIT(126), GRANTED("a1")}},
+    {"a call with a fixed number of retries gives up after them",
+     {RUN("a", RETRIES(1)), FAILS("a1", OUTAGE), WAIT(500), STATE("a1", "has no request"),
+      FAILS("a1", OUTAGE), STATE("a1", "has given up")}},
+    {"after three failures in a row, one probe is let through a second later",
+     {RUN("a", PATIENT), GOES_DOWN, ASKS("a4", 10), ASKS("a5", 10), WAIT(999), AWAITS_MODEL("a4"),
+      WAIT(1), GRANTED("a4"), WAIT(3000), AWAITS_MODEL("a5")}},
+    {"a success between failures starts their count again",
+     {RUN("a", PATIENT), FAILS("a1", OUTAGE), FAILS("a2", OUTAGE), SPENDS("a3", 10),
+      FAILS("a4", OUTAGE), ASKS("a5", 10), GRANTED("a5")}},
+    {"bad replies say nothing about the provider",
+     {RUN("a", PATIENT), FAILS("a1", REPLY), FAILS("a2", REPLY), FAILS("a3", REPLY), ASKS("a4", 10),
+      GRANTED("a4")}},
+    {"each failed probe doubles the gap",
+     {RUN("a", PATIENT), GOES_DOWN, WAIT(1000), FAILS("a4", OUTAGE), ASKS("a5", 10), WAIT(1999),
+      AWAITS_MODEL("a5"), WAIT(1), FAULT("a5", OUTAGE), ASKS("a6", 10), WAIT(3999),
+      AWAITS_MODEL("a6"), WAIT(1), GRANTED("a6")}},
+    {"a probe that is lost with its actor makes way for another",
+     {RUN("a", PATIENT), GOES_DOWN, WAIT(1000), ASKS("a4", 10), ASKS("a5", 10), AWAITS_MODEL("a5"),
+      LOSES_ACTOR("a4"), GRANTED("a5")}},
+    {"once a probe succeeds, the calls that waited go one by one",
+     {RUN("a", PATIENT), GOES_DOWN, WAIT(1000), ASKS("a4", 10), ASKS("a5", 10), ASKS("a6", 10),
+      USED("a4", 1), WAIT(50), GRANTED("a5"), AWAITS_MODEL("a6"), WAIT(50), GRANTED("a6")}},
+    {"after a 429 calls are paced, and another 429 slows them by half",
+     {RUN("a", PATIENT), FAILS("a1", RATE), ASKS("a2", 10), WAIT(49), AWAITS_MODEL("a2"), WAIT(1),
+      USED("a2", 1), WAIT(50), FAILS("a3", RATE), ASKS("a4", 10), WAIT(73), AWAITS_MODEL("a4"),
+      WAIT(1), GRANTED("a4")}},
+    {"calls that are refused together slow the pace only once",
+     {RUN("a", PATIENT), ASKS("a1", 10), ASKS("a2", 10), FAULT("a1", RATE), FAULT("a2", RATE),
+      ASKS("a3", 10), WAIT(50), GRANTED("a3")}},
+    {"a Retry-After holds back every run's calls, across a restart too",
+     {RUN("a", PATIENT), RUN("b", PATIENT), ASKS("a1", 10), TOLD_TO_WAIT("a1", 3000), RESTART,
+      ASKS("b1", 10), WAIT(2999), AWAITS_MODEL("b1"), WAIT(1), GRANTED("b1")}},
+    {"a turn gives up its actor at once for a long Retry-After",
+     {RUN("a", PATIENT), ASKS("a1", 10), TOLD_TO_WAIT("a1", 60000), ASKS("a1", 10),
+      SENT("proceed halt"), AWAITS_MODEL("a1")}},
+    {"a turn stops when its provider has been in trouble for all of its patience",
+     {RUN("a", .provider.patience_ms = 4000), GOES_DOWN, WAIT(1000), ASKS("a4", 10), ASKS("a1", 10),
+      WAIT(2999), AWAITS_MODEL("a1"), WAIT(1),
+      STATE("a1", "did not recover within patience_s (4): boom")}},
+    {"a turn stops at once if it is asked to wait past its patience",
+     {RUN("a", PATIENT), ASKS("a1", 10), TOLD_TO_WAIT("a1", 2 * HOUR_MS), ASKS("a1", 10),
+      STATE("a1", "asks for a wait of 7200 s more")}},
+    {"an address that has never answered is not waited for",
+     {RUN("a", PATIENT), FAILS("a1", UNREACHABLE), STATE("a1", "has given up")}},
+    {"an address that has ever answered is waited for, across a restart too",
+     {RUN("a", PATIENT), SPENDS("a1", 10), RESTART, FAILS("a1", UNREACHABLE),
+      STATE("a1", "has no request"), ASKS("a1", 10), WAIT(500), GRANTED("a1")}},
+};
+
+static const struct row call_choices[] = {
+    {"fallbacks are tried in their order, and then the call gives up",
+     {RUN("a", PATIENT, .fallbacks = 2), ASKS("a1", 10), CALLS("a1", "m"), FAULT("a1", NO_MODEL),
+      ASKS("a1", 10), CALLS("a1", "first"), FAULT("a1", NO_MODEL), RESTART, ASKS("a1", 10),
+      CALLS("a1", "second"), FAULT("a1", NO_MODEL), STATE("a1", "has given up")}},
+    {"a fallback holds and costs its own price, and the next call is the agent's model's again",
+     {RUN("a", PATIENT, .fallbacks = 2), FAILS("a1", NO_MODEL), ASKS("a1", 20),
+      ACCOUNT("a", 0, 0, 40), USED("a1", 5), ACCOUNT("a", 10, 0, 0), ASKS("a1", 10),
+      CALLS("a1", "m")}},
+    {"one failure is tried again at the same model",
+     {RUN("a", PATIENT, .fallbacks = 2), FAILS("a1", OUTAGE), ASKS("a1", 10), WAIT(500),
+      CALLS("a1", "m")}},
+    {"while a model is down its calls fall back at once, except for the probe",
+     {RUN("a", PATIENT, .fallbacks = 2), GOES_DOWN, ASKS("a4", 10), CALLS("a4", "first"), WAIT(1000),
+      ASKS("a5", 10), CALLS("a5", "m"), ASKS("a6", 10), CALLS("a6", "first")}},
+    {"a short Retry-After is waited for",
+     {RUN("a", PATIENT, .fallbacks = 2), ASKS("a1", 10), TOLD_TO_WAIT("a1", 5000), ASKS("a2", 10),
+      AWAITS_MODEL("a2")}},
+    {"a longer Retry-After sends calls to the fallback",
+     {RUN("a", PATIENT, .fallbacks = 2), ASKS("a1", 10), TOLD_TO_WAIT("a1", 5001), ASKS("a2", 10),
+      CALLS("a2", "first")}},
+    {"a model with no credit is passed over for a minute",
+     {RUN("a", PATIENT, .fallbacks = 2), FAILS("a1", CREDIT), WAIT(59999), ASKS("a2", 10),
+      CALLS("a2", "first"), WAIT(1), ASKS("a3", 10), CALLS("a3", "m")}},
+    {"a fallback that the budget cannot afford is left out",
+     {RUN("a", PATIENT, IN_FILE(30), .fallbacks = 2), GOES_DOWN, ASKS("a4", 20),
+      CALLS("a4", "second")}},
+    {"that is so after the agent's own model has been given up, too",
+     {RUN("a", PATIENT, IN_FILE(30), .fallbacks = 2), FAILS("a1", NO_MODEL), ASKS("a1", 20),
+      CALLS("a1", "second")}},
+    {"a default output cap is left alone while it fits",
+     {RUN("a", IN_FILE(20), .least_max_tokens = 4), ASKS("a1", 20), LOWERED_CAP("a1", 0)}},
+    {"a default output cap shrinks to what the budget has left",
+     {RUN("a", IN_FILE(27), .least_max_tokens = 4), SPENDS("a1", 10), ASKS("a1", 20),
+      LOWERED_CAP("a1", 7), ACCOUNT("a", 10, 0, 17)}},
+    {"it shrinks as far as its least",
+     {RUN("a", IN_FILE(14), .least_max_tokens = 4), ASKS("a1", 20), LOWERED_CAP("a1", 4)}},
+    {"below that the call is refused",
+     {RUN("a", IN_FILE(13), .least_max_tokens = 4), ASKS("a1", 20), REFUSED("a1")}},
+    {"it does not shrink for other calls' holds, but waits for them",
+     {RUN("a", IN_FILE(37), .least_max_tokens = 4), ASKS("a1", 20), ASKS("a2", 20),
+      AWAITS_BUDGET("a2"), USED("a1", 1), LOWERED_CAP("a2", 0)}},
+};
+
 static const struct row ceilings[] = {
     {"a file that leaves out the earlier run's ceiling and shared budget still has both",
      {RUN("a", IN_FILE(100), ON_TEAM), INHERITS(100, TEAM, NO_BUDGET)}},
@@ -399,5 +541,6 @@ int main(void)
 {
     static const struct layer layer = {start, stop, flush};
     return RUN_ROWS(&layer, charges) + RUN_ROWS(&layer, periods) + RUN_ROWS(&layer, admission) +
-           RUN_ROWS(&layer, rate_limits) + RUN_ROWS(&layer, ceilings);
+           RUN_ROWS(&layer, rate_limits) + RUN_ROWS(&layer, provider_trouble) +
+           RUN_ROWS(&layer, call_choices) + RUN_ROWS(&layer, ceilings);
 }

@@ -30,7 +30,7 @@ static const struct row {
     {"Gemini's rate limit",
      "[{'error':{'message':'You exceeded your current quota','details':[{'retryDelay':'7s'}]}}]",
      429, RETRY, "quota", .retry_after_ms = 7000},
-    {"a wait of an hour", SAYS("x"), 429, FAIL, "in 60 minutes", {.after_ms = 3600000}},
+    {"a wait of an hour", SAYS("x"), 429, RETRY, "later", {.after_ms = 3600000}, 3600000},
     {"no credit", SAYS("x"), 402, FAIL, "add credit"},
     {"credit held by other calls", SAYS("x"), 402, RETRY, "credit", {.after_ms = 9}, 9},
     {"no quota, whatever the headers say",

@@ -4,28 +4,6 @@
 /* Sun, 06 Nov 1994 08:49:37 GMT */
 #define NOW_MS 784111777000
 
-static const struct backoff_row {
-    const char *name;
-    int retry;
-    int64_t retry_after_ms;
-    double random;
-    int64_t wait_ms;
-} backoff_rows[] = {
-    {"the first wait", 1, 0, 0, 500},
-    {"it doubles", 4, 0, 0, 4000},
-    {"jitter takes up to a quarter", 2, 0, 1, 750},
-    {"it is capped", INT32_MAX, 0, 0, 30000},
-    {"the provider's wait is kept", 4, 2000, 0, 2000},
-    {"jitter never shortens the provider's wait", 1, 2000, 1, 2125},
-    {"the provider's wait is capped", 1, INT64_MAX, 0, RETRY_AFTER_MS_MAX},
-};
-
-static void backs_off(void **state)
-{
-    const struct backoff_row *row = *state;
-    assert_int_equal(retry_backoff_ms(row->retry, row->retry_after_ms, row->random), row->wait_ms);
-}
-
 static const struct header_row {
     const char *name, *after, *after_ms, *should_retry;
     struct retry_advice advice;
@@ -66,5 +44,5 @@ static void reads_advice(void **state)
 
 int main(void)
 {
-    return RUN_ROWS(backoff_rows, backs_off) + RUN_ROWS(header_rows, reads_advice) != 0;
+    return RUN_ROWS(header_rows, reads_advice) != 0;
 }

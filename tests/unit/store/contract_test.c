@@ -62,7 +62,8 @@ static void delete_journal(void)
         PQfinish(connection);
         return;
     }
-    g_autofree char *spare = g_strconcat(location, "-spare", NULL);
+    g_autofree char *beside = g_path_get_dirname(location);
+    g_autofree char *spare = g_build_filename(beside, "spare-space", NULL);
     g_unlink(location);
     g_unlink(spare);
 }

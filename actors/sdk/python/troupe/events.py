@@ -50,6 +50,8 @@ class StepStarted(Event, type="step_started"):
 
 class CallReserved(Event, type="call_reserved"):
     reserved_nanousd: int | None = always(None)
+    fallback: int = 0
+    max_tokens: int = 0
 
 
 class ModelCall(Event, type="model_call"):
@@ -62,7 +64,10 @@ class ModelCall(Event, type="model_call"):
     lost: bool = False
     reply: shapes.Reply | None = None
     error: str | None = None
+    fault: shapes.ProviderFault | None = None
     retry_ms: int = 0
+    waits_out: bool = False
+    falls_back: bool = False
     duration_ms: int = 0
 
 
@@ -167,6 +172,7 @@ class TurnHalted(Event, type="turn_halted"):
     finish: shapes.Finish
     error: str | None = None
     cause: shapes.Cause | None = None
+    reason: shapes.PauseReason | None = None
 
 
 class TurnFinished(Event, type="turn_finished"):

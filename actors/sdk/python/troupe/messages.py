@@ -235,6 +235,7 @@ class State(Message, type="state"):
     on_demand: bool = False
     events: str
     seq: int = always(0)
+    providers: list[shapes.ProviderRow] = many()
     workers: list[shapes.WorkerRow] = always([])
     actors: list[shapes.ActorRow] = always([])
 
@@ -325,6 +326,9 @@ class Report(Message, type="report"):
 class Proceed(Message, type="proceed"):
     call: int = 0
     attempt: int = 0
+    fallback: int = 0
+    max_tokens: int = 0
+    gave_up: bool = False
     allowance_nanousd: int | None = None
     unwatched: bool = False
     pending: bool = False

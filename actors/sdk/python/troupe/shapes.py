@@ -33,7 +33,7 @@ RunStatus = Literal[
     "failed",
     "cancelled",
 ]
-PauseReason = Literal["interrupted", "budget", "no_worker", "outcome_unknown"]
+PauseReason = Literal["interrupted", "budget", "no_worker", "outcome_unknown", "provider"]
 Finish = Literal["done", "max_steps", "loop", "length", "refusal", "interrupted", "budget", "error"]
 PromptSource = Literal["user", "feedback", "wakeup", "every", "job", "item"]
 CauseKind = Literal[
@@ -54,16 +54,19 @@ CauseKind = Literal[
     "not_conversation",
     "unknown_key",
     "disk_full",
+    "provider",
 ]
 Period = Literal["day", "month"]
 ApprovalKind = Literal["reply", "tool", "plan"]
 Verdict = Literal["approve", "revise", "reject"]
 JobEnd = Literal["exited", "failed", "cancelled", "lost"]
+ProviderStateKind = Literal["down", "paced", "no_credit"]
 PeerRole = Literal["worker", "operator", "approver", "observer"]
 Role = Literal["user", "assistant", "tool"]
 Stop = Literal["end", "tool_calls", "length", "refusal"]
 Phase = Literal["commentary", "final_answer"]
 MediaType = Literal["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"]
+ProviderFault = Literal["outage", "unreachable", "rate_limit", "bad_reply", "no_credit", "no_model"]
 Outcome = Literal["ok", "failed", "denied", "unknown"]
 
 
@@ -99,14 +102,20 @@ class Settlement(Shape):
     usage: Usage | None = None
     unbilled: bool = False
     error: str | None = None
+    fault: ProviderFault | None = None
     retry_ms: int = 0
     retry_after_ms: int = 0
     duration_ms: int = 0
 
 
+class InputBound(Shape):
+    input_tokens: int
+
+
 class Reservation(Shape):
     step: int
     input_tokens: int
+    fallbacks: list[InputBound] = many()
 
 
 class Note(Shape):
@@ -391,6 +400,7 @@ class ResultTurn(Shape):
     cached_input_tokens: int | None = always(None)
     output_tokens: int | None = always(None)
     exit: int | None = None
+    model: str | None = None
 
 
 class Result(Shape):
@@ -444,6 +454,15 @@ class WorkerRow(Shape):
     busy: int = always(0)
     workspace_id: str | None = None
     draining: bool = False
+
+
+class ProviderRow(Shape):
+    provider: str
+    model: str
+    state: ProviderStateKind
+    error: str | None = None
+    not_before: int = 0
+    requests_per_minute: int = 0
 
 
 class KeyRow(Shape):
@@ -537,6 +556,7 @@ class Entry(Shape):
     pinned: bool = False
     reply: Reply | None = None
     usage: Usage | None = None
+    fallback: int = 0
     decision: Decision | None = None
     call_id: str | None = None
     is_error: bool = False
