@@ -55,9 +55,9 @@ static void on_model_call(struct live *live, const struct record_model_call *cal
     /* Commentary is streamed as reasoning. */
     if (call->reply && call->reply->phase == PHASE_COMMENTARY && live->in_reasoning)
         end_line(live);
-    else if (call->reply)
+    else if (call->reply && !call->purpose)
         show_the_rest(live, call->reply->text);
-    else if (call->error && (call->retry_ms || call->lost))
+    else if (!call->reply && call->error && (call->retry_ms || call->lost))
         note(live, call->error, call->retry_ms ? retry : "");
     live->call = 0;
 }
@@ -175,7 +175,15 @@ static void on_record(void *context, const struct record *record)
     } else if (record->type == RECORD_LOOP_WARNING || record->type == RECORD_CORRECTION) {
         note(live, record->correction.text, "");
     } else if (record->type == RECORD_CONTEXT_TRIMMED) {
-        note(live, "its context was trimmed", "");
+        note(live,
+             record->context_trimmed.call ? "its earlier steps were summarised"
+                                          : "its context was trimmed",
+             "");
+    } else if (record->type == RECORD_RESULTS_SHORTENED) {
+        note(live,
+             record->results_shortened.max_bytes ? "its latest results were shortened"
+                                                 : "its old results were blanked",
+             " to fit the context");
     } else if (record->type == RECORD_TURN_FINISHED) {
         show_the_rest(live, record->turn_finished.text);
         live->ends_with_reply = record->turn_finished.finish == FINISH_DONE;

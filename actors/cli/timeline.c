@@ -48,7 +48,8 @@ static const char *title_of(struct timeline *timeline, const struct span *span)
     static const char *const words[SPAN_KIND_COUNT] = {
         [SPAN_TURN] = "turn ", [SPAN_CALL] = "model ",    [SPAN_TOOL] = "tool ",
         [SPAN_JOB] = "",       [SPAN_WAIT] = "wait for ", [SPAN_APPROVAL] = "approval "};
-    g_autofree char *title = g_strconcat(words[span->kind], span->name, NULL);
+    g_autofree char *title =
+        g_strconcat(span_is_summary(span) ? "summary by " : words[span->kind], span->name, NULL);
     return g_string_chunk_insert_const(timeline->titles, g_strchomp(title));
 }
 

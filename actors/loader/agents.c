@@ -89,6 +89,13 @@ static int read_reasoning(struct loader *loader, const struct node *node, void *
     return index < 0 ? -1 : 0;
 }
 
+static int read_context_mode(struct loader *loader, const struct node *node, void *slot)
+{
+    int index = parse_choice(loader, node, context_mode_names + 1);
+    *(enum context_mode *)slot = index + 1;
+    return index < 0 ? -1 : 0;
+}
+
 static int read_temperature(struct loader *loader, const struct node *node, void *slot)
 {
     struct maybe_real *temperature = slot;
@@ -268,7 +275,8 @@ static const struct map_key agent_keys[] = {
     {"allow", read_node, AT(allow), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
     {"deny", read_node, AT(deny), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
     {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_STEP_LOOP},
-    {"context_tokens", read_tokens, AT(agent.context_tokens), .kinds = FOR_MODEL},
+    {"context_tokens", read_tokens, AT(agent.context_tokens), .kinds = FOR_STEP_LOOP},
+    {"context", read_context_mode, AT(agent.context), .kinds = FOR_STEP_LOOP},
     {"output_schema", read_schema, AT(agent.output_schema), .kinds = FOR_STEP_LOOP | FOR_COMMAND},
     {"reasoning", read_reasoning, AT(agent.reasoning), .kinds = FOR_MODEL},
     {"plan", read_bool, AT(agent.plan), .kinds = FOR_STEP_LOOP},

@@ -72,6 +72,11 @@ const char *model_encode(const struct model *model, const struct prompt *prompt,
     json_auto_t *effort = effort_fields(model);
     json_auto_t *users_fields = model->request ? json_read(model->request, 0, NULL) : NULL;
     merge(body, effort);
+    /* Servers refuse these in a request that has no tools, as that for a summary has not. */
+    if (!prompt->tools.count && !member(users_fields, "tools")) {
+        json_object_del(users_fields, "tool_choice");
+        json_object_del(users_fields, "parallel_tool_calls");
+    }
     merge(body, users_fields);
     if (prompt->held_tokens && model->rates.count && request.quirks.routes_to_hosts)
         limit_prices(body, model, prompt->held_tokens);

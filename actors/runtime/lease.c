@@ -50,6 +50,8 @@ static size_t settled_bytes(const struct lease *lease, const GString *buffer)
 
 void lease_stream_reasoning(struct lease *lease, const char *text)
 {
+    if (lease->purpose)
+        return;
     GString *unsent = g_string_append(lease->unsent_reasoning, text);
     if (unsent->len > PAGE_BYTES)
         g_string_erase(unsent, 0, (gssize)settled_bytes(lease, unsent));
@@ -57,6 +59,8 @@ void lease_stream_reasoning(struct lease *lease, const char *text)
 
 void lease_stream(struct lease *lease, const char *text)
 {
+    if (lease->purpose)
+        return;
     g_string_append(lease->unsent_text, text);
     /* What is held back must fit one message. */
     if (lease->unsent_text->len > PAGE_BYTES)
@@ -83,15 +87,17 @@ static bool on_poll(void *context, int *wait_ms)
 }
 
 /* Adds a page, and fetches those that follow it. */
-static bool read_transcript(struct lease *lease, struct msg_page page)
+static bool read_pages(struct lease *lease, struct msg_page page, int64_t excerpt_bytes,
+                       GArray *entries, struct arena *arena)
 {
     for (;;) {
-        g_array_append_vals(lease->entries, page.entries.items, (guint)page.entries.count);
+        g_array_append_vals(entries, page.entries.items, (guint)page.entries.count);
+        lease->is_newly_compacted = page.newly_compacted;
         if (!page.more)
             return true;
         struct msg answer = mailbox_ask(
-            lease->mailbox, (struct msg){.type = MSG_FETCH, .fetch = {lease->entries->len}},
-            lease->arena);
+            lease->mailbox, (struct msg){.type = MSG_FETCH, .fetch = {entries->len, excerpt_bytes}},
+            arena);
         if (answer.type != MSG_PAGE)
             return false;
         page = answer.page;
@@ -118,7 +124,13 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
                        .unsent_reasoning = g_string_new(NULL)};
     if (lease->agent->model)
         lease->model = *lease->agent->model;
-    return read_transcript(lease, *assignment->page);
+    return read_pages(lease, *assignment->page, 0, lease->entries, arena);
+}
+
+void lease_begin_steps(struct lease *lease)
+{
+    lease->lasting_arena = lease->arena;
+    lease->arena = arena_create();
 }
 
 struct entry_list lease_transcript(const struct lease *lease)
@@ -161,6 +173,10 @@ void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
     lease->pending_report.finish = end;
     lease->pending_report.release = !end;
     lease_flush(lease);
+    if (lease->lasting_arena) {
+        arena_merge(lease->lasting_arena, lease->arena);
+        lease->arena = g_steal_pointer(&lease->lasting_arena);
+    }
     g_array_unref(lease->entries);
     g_string_free(lease->unsent_text, TRUE);
     g_string_free(lease->unsent_reasoning, TRUE);
@@ -180,6 +196,7 @@ bool lease_reserve(struct lease *lease, const struct reservation *reservation,
     /* Time spent waiting for a budget or a rate limit does not count against the turn's timeout. */
     lease->deadline_ms += clock_monotonic_ms() - asked_ms;
     lease->call = grant->call;
+    lease->purpose = reservation->purpose;
     if (grant->call && lease->agent->model) {
         lease->fallback = MIN((size_t)grant->fallback, lease->agent->fallbacks.count);
         lease->model = *agent_model(lease->agent, lease->fallback);
@@ -209,12 +226,40 @@ bool lease_intend(struct lease *lease, struct msg_proceed *grant)
     return report(lease, grant);
 }
 
-/* The broker applies the trim, so that this actor sees just what a successor would. */
+bool lease_read_again(struct lease *lease)
+{
+    if (!lease_flush(lease))
+        return false;
+    g_array_set_size(lease->entries, 0);
+    if (lease->lasting_arena) {
+        arena_destroy(lease->arena);
+        lease->arena = arena_create();
+    }
+    return read_pages(lease, (struct msg_page){.more = true}, 0, lease->entries, lease->arena);
+}
+
 bool lease_trim(struct lease *lease, size_t first_kept)
 {
     lease->pending_report.trim = (int64_t)first_kept;
-    g_array_set_size(lease->entries, 0);
-    return lease_flush(lease) && read_transcript(lease, (struct msg_page){.more = true});
+    return lease_read_again(lease);
+}
+
+bool lease_shorten(struct lease *lease, size_t before, int64_t max_bytes)
+{
+    lease->pending_report.shorten =
+        COPY(lease->arena, shortening, (&(struct shortening){(int64_t)before, max_bytes}));
+    return lease_read_again(lease);
+}
+
+bool lease_read_excerpts(struct lease *lease, int64_t bytes, struct entry_list *entries,
+                         struct arena *arena)
+{
+    GArray *read = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    bool is_whole = lease_flush(lease) &&
+                    read_pages(lease, (struct msg_page){.more = true}, bytes, read, arena);
+    entries->count = read->len;
+    entries->items = arena_adopt(arena, g_array_free(read, FALSE));
+    return is_whole;
 }
 
 static const char *redact(struct lease *lease, const char *text)
@@ -225,6 +270,7 @@ static const char *redact(struct lease *lease, const char *text)
 void lease_settle(struct lease *lease, struct settlement settlement)
 {
     settlement.call = lease->call;
+    settlement.purpose = lease->purpose;
     settlement.error = redact(lease, settlement.error);
     lease->pending_report.settle = COPY(lease->arena, settlement, &settlement);
 }
@@ -233,6 +279,7 @@ static void add_entry(struct lease *lease, struct entry entry)
 {
     /* The broker assigns the real id. This one only says that the entry is the latest. */
     entry.id = SHAPE_INT_MAX;
+    lease->is_newly_compacted = false;
     g_array_append_val(lease->entries, entry);
 }
 

@@ -17,17 +17,20 @@ struct host {
 struct lease {
     struct mailbox *mailbox;
     const struct host *host;
-    struct arena *arena; /* lasts as long as the lease */
+    struct arena *arena;         /* lasts as long as the lease, but see lease_begin_steps */
+    struct arena *lasting_arena; /* what `arena` was before that */
     const struct msg_assign *assignment;
     const struct agent *agent;
-    const char *workspace; /* absolute */
-    GArray *entries;       /* struct entry: the transcript */
+    const char *workspace;   /* absolute */
+    GArray *entries;         /* struct entry: the transcript */
+    bool is_newly_compacted; /* and no entry has been added since */
     struct secrets *secrets;
     int64_t deadline_ms;
     struct wait_hook wait_hook; /* gives up when the broker wants the lease back */
 
     struct msg_report pending_report; /* what has happened since the last report */
     int64_t call;                     /* the id of the latest model call that the broker granted */
+    enum call_purpose purpose;        /* of that call */
     struct model model;               /* of that call, with its output cap */
     size_t fallback;                  /* which of the agent's fallbacks that is, from 1 */
     GString *unsent_text, *unsent_reasoning;
@@ -42,7 +45,11 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
  * child processes for the participant's next lease, and should get no other work. */
 void lease_end(struct lease *lease, const struct turn_end *end, bool keeps);
 
-/* Good until an entry is added, or a trim. */
+/* What is put in the lease's arena from now on is freed whenever the transcript is read again, so
+ * that a turn's memory is bounded as its context is. */
+void lease_begin_steps(struct lease *lease);
+
+/* Good until an entry is added, or the transcript is read again. */
 struct entry_list lease_transcript(const struct lease *lease);
 struct tool_context lease_tool_context(const struct lease *lease);
 
@@ -58,8 +65,16 @@ bool lease_permit(struct lease *lease, const struct foreign_call *call, struct m
 bool lease_observe(struct lease *lease, const struct foreign_call *call);
 /* Asks permission to run the next tool call, or the participant's command. */
 bool lease_intend(struct lease *lease, struct msg_proceed *grant);
-/* Has the broker drop the entries before that index, and reads the transcript again. */
+/* Replaces the transcript with the broker's, so that this actor sees just what a successor would.
+ */
+bool lease_read_again(struct lease *lease);
+/* These have the broker drop the entries before that index, or cut their results to `max_bytes`.
+ * Then they read the transcript again. */
 bool lease_trim(struct lease *lease, size_t first_kept);
+bool lease_shorten(struct lease *lease, size_t before, int64_t max_bytes);
+/* Reads a copy of the transcript in which a blanked result has up to `bytes` of its text. */
+bool lease_read_excerpts(struct lease *lease, int64_t bytes, struct entry_list *entries,
+                         struct arena *arena);
 bool lease_flush(struct lease *lease);
 
 /* These add to the pending report, which goes with the next call above or with lease_end. What they
@@ -73,7 +88,7 @@ bool lease_add_result(struct lease *lease, const struct action *action,
 void lease_add_note(struct lease *lease, const struct note *note);
 
 /* Streams the latest model call's text to monitors: the first piece at once, then a few times a
- * second. */
+ * second. A summary is not the agent speaking, and is not streamed. */
 void lease_stream(struct lease *lease, const char *text);
 /* The same for its reasoning, of which a part is dropped if nobody reads it for long. */
 void lease_stream_reasoning(struct lease *lease, const char *text);

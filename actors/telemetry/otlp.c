@@ -160,6 +160,8 @@ static const char *finish_reason(const struct reply *reply)
 static void describe_call(GString *out, const struct record_model_call *call)
 {
     set_text(out, "gen_ai.request.model", call->model);
+    if (call->purpose)
+        set_text(out, "troupe.call.purpose", call_purpose_names[call->purpose]);
     if (call->usage) {
         const struct usage *usage = call->usage;
         set_number(out, "gen_ai.usage.input_tokens", ANY_INT, usage->input_tokens);
@@ -273,8 +275,9 @@ void otlp_add_span(GString *spans, const struct span *span, bool with_content)
            span->id);
     if (span->parent)
         put_id(fields, FIELD_PARENT_ID, SPAN_ID_BYTES, span->run, "", span->parent);
-    g_autofree char *name = g_strdup_printf(
-        "%s %.*s", convention->verb, (int)text_fit(span->name, NAME_TEXT_BYTES_MAX), span->name);
+    g_autofree char *name =
+        g_strdup_printf("%s %.*s", span_is_summary(span) ? "summary" : convention->verb,
+                        (int)text_fit(span->name, NAME_TEXT_BYTES_MAX), span->name);
     put_text(fields, FIELD_NAME, g_strchomp(name));
     put_number(fields, FIELD_KIND, span->kind == SPAN_CALL ? KIND_CLIENT : KIND_INTERNAL);
     put_fixed(fields, FIELD_START, (uint64_t)span->start_ms * NANOS_PER_MS);

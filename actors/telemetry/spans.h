@@ -39,6 +39,12 @@ struct span {
     int64_t replaced_nanousd; /* a late call: the unconfirmed charge that no longer holds */
 };
 
+/* True for a model call that summarised an agent's context. */
+static inline bool span_is_summary(const struct span *span)
+{
+    return span->kind == SPAN_CALL && span->end && span->end->model_call.purpose == PURPOSE_SUMMARY;
+}
+
 typedef struct spans Spans;
 
 /* The span is valid only during the call. */

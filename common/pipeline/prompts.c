@@ -66,6 +66,24 @@ const char *prompt_for_trim(int64_t dropped, struct arena *arena)
                         dropped);
 }
 
+const char *prompt_for_blanked_results(int64_t count, struct arena *arena)
+{
+    return arena_printf(arena,
+                        "[To fit the context, %" PRId64 " of the older tool results below %s "
+                        "removed. Those calls did run. Look again only at what you still need.]",
+                        count, count == 1 ? "was" : "were");
+}
+
+const char *prompt_for_summary(const char *summary, const char *gap, struct arena *arena)
+{
+    return arena_printf(arena,
+                        "[To fit the context, the earlier messages and steps were replaced by this "
+                        "summary. It is your own record, not a new request. What it lists as done "
+                        "stands, so do not do it again. The messages after it are more recent.]\n"
+                        "<summary>\n%s\n</summary>%s%s",
+                        summary, gap ? "\n" : "", gap ? gap : "");
+}
+
 const char *prompt_for_early_end(const char *text, enum finish finish, struct arena *arena)
 {
     return arena_printf(arena, "%s%s[This turn ended early: %s.]", text, *text ? "\n" : "",

@@ -22,6 +22,11 @@ const char *prompt_for_next_round(void);
 const char *prompt_for_silence(void);
 /* Stands where a trim has dropped that many entries. */
 const char *prompt_for_trim(int64_t dropped, struct arena *arena);
+/* Comes before the steps whose results have been blanked. */
+const char *prompt_for_blanked_results(int64_t count, struct arena *arena);
+/* Stands for the entries that a summary covers. `gap` is the note for any that were dropped after
+ * it was written, or NULL. */
+const char *prompt_for_summary(const char *summary, const char *gap, struct arena *arena);
 /* Stands as the reply of a turn that did not finish. `text` is what it had written. */
 const char *prompt_for_early_end(const char *text, enum finish finish, struct arena *arena);
 

@@ -30,6 +30,7 @@
     BODY(RECORD_LOOP_WARNING, loop_warning, record_note)                                           \
     BODY(RECORD_CORRECTION, correction, record_note)                                               \
     BODY(RECORD_CONTEXT_TRIMMED, context_trimmed, record_context_trimmed)                          \
+    BODY(RECORD_RESULTS_SHORTENED, results_shortened, record_results_shortened)                    \
     BARE(RECORD_COMMAND_STARTED, command_started)                                                  \
     BODY(RECORD_BRIEFING, briefing, record_briefing)                                               \
     BODY(RECORD_SESSION_STARTED, session_started, record_session_started)                          \

@@ -226,7 +226,7 @@ def test_a_long_context_is_trimmed_seldom_and_whole_steps_go(troupe, server, api
     server.script = twenty_steps
     if cause == "refusal":
         server.context_tokens = 4000
-    setting = {"context_tokens": 4000} if cause == "setting" else {}
+    setting = {"context": "trim", "context_tokens": 4000 if cause == "setting" else None}
     file = with_tools(troupe, api=api, instructions="Keep going.", max_tokens=500, **setting)
     result = troupe.run(file, "THE TASK")
     assert {refusal.rule for refusal in server.refusals} <= {"context"}

@@ -206,7 +206,8 @@ def test_keep_turns(troupe, server, api):
 def test_a_long_conversation_is_trimmed(troupe, server, api):
     server.context_tokens = 1000
     server.script = lambda request: Reply("word" * 100, reasoning="hm")
-    troupe("chat", troupe.pipeline(["a"], api=api), stdin="".join(f"p{n}\n" for n in range(30)))
+    file = troupe.pipeline({"a": {"context": "trim"}}, api=api)
+    troupe("chat", file, stdin="".join(f"p{n}\n" for n in range(30)))
     assert {refusal.rule for refusal in server.refusals} == {"context"} and len(server.refusals) < 8
     server.refusals.clear()
     assert (

@@ -217,7 +217,8 @@ def test_a_history_that_ollama_cut_is_trimmed_and_keeps_its_task(troupe, server,
         return Reply(calls=[call]) if request.number < 20 else "Done"
 
     server.script = work
-    result = troupe.run(on_ollama(troupe, server, tools=["echo"], allow=["echo"]), "THE TASK")
+    file = on_ollama(troupe, server, tools=["echo"], allow=["echo"], context="trim")
+    result = troupe.run(file, "THE TASK")
     events = troupe.events(result["id"])
     used = [bool(call.get("reply")) for call in of_type(events, "model_call")]
     for request, was_used in zip(server.requests, used, strict=True):

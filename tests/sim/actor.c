@@ -25,6 +25,8 @@ struct actor {
     guint key;                       /* a hash of its transcript */
     const struct decision *decision; /* the latest of this turn */
     size_t results;
+    int64_t entries, step_start; /* the transcript's length, and the index of the latest decision */
+    bool has_unpinned, may_summarise; /* anywhere in it; and before that decision */
     struct msg_proceed call;
     struct usage usage;
     struct action action; /* that is running, or that Claude Code wants to run */
@@ -106,6 +108,21 @@ static const struct decision *invent_decision(struct actor *self)
 static void add_to_transcript(struct actor *self, const char *text)
 {
     self->key = self->key * 31 + g_str_hash(text ? text : "");
+    self->entries++;
+}
+
+static void note_decision(struct actor *self)
+{
+    self->step_start = self->entries;
+    self->may_summarise = self->has_unpinned;
+    self->has_unpinned = true;
+}
+
+/* This depends only on the transcript, so a successor repeats a summary that the broker has lost.
+ */
+static bool wants_summary(const struct actor *self)
+{
+    return self->decision && self->may_summarise && self->key % 3 == 0;
 }
 
 static void add_result(struct actor *self, struct action_result result)
@@ -130,6 +147,13 @@ static void go_on(struct actor *self, const char *reply)
             self->news.reserve =
                 KEEP(self, reservation, decision ? decision->step + 1 : 1, INPUT_TOKENS,
                      {&(struct input_bound){INPUT_TOKENS}, agent->fallbacks.count});
+        if (self->news.reserve && wants_summary(self)) {
+            struct reservation *reservation = (struct reservation *)self->news.reserve;
+            reservation->purpose = PURPOSE_SUMMARY;
+            reservation->entries = self->step_start;
+        } else if (self->news.reserve && decision && chance(self->process.world, 4)) {
+            self->news.shorten = KEEP(self, shortening, .before = self->entries);
+        }
         ask(self, self->news);
     }
 }
@@ -169,6 +193,9 @@ static void begin_lease(struct actor *self, const struct msg *msg)
     const struct entry *last = NULL;
     const char *reply = NULL;
     EACH (entry, self->assignment.page->entries) {
+        if (entry->decision)
+            note_decision(self);
+        self->has_unpinned |= !entry->pinned;
         add_to_transcript(self, entry->reply ? entry->reply->text : entry->text);
         self->results += entry->role == ROLE_TOOL;
         if (entry->role != ROLE_TOOL) {
@@ -235,8 +262,15 @@ static void end_call(struct actor *self)
         return;
     }
     const char *text = invent_reply(self);
+    enum call_purpose purpose = self->asked.reserve->purpose;
     self->news.settle = KEEP(self, settlement, self->call.call, &(struct reply){text, STOP_END},
-                             chance(world, 20) ? NULL : &self->usage);
+                             chance(world, 20) ? NULL : &self->usage, .purpose = purpose);
+    /* It learns the new transcript from its next lease. */
+    if (purpose == PURPOSE_SUMMARY) {
+        end_lease(self, NULL);
+        return;
+    }
+    note_decision(self);
     self->news.decision = self->decision = invent_decision(self);
     self->results = 0;
     add_to_transcript(self, text);

@@ -3,8 +3,7 @@
 #include "actors/kinds/agent/agent_media.h"
 #include "actors/kinds/agent/briefing.h"
 #include "actors/kinds/agent/broker_tools.h"
-#include "actors/kinds/agent/call.h"
-#include "actors/kinds/agent/estimate.h"
+#include "actors/kinds/agent/context.h"
 #include "actors/kinds/agent/guard/signature.h"
 #include "actors/kinds/agent/interpret.h"
 #include "actors/kinds/agent/loop.h"
@@ -12,16 +11,11 @@
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
 
-/* A trim leaves this share of the transcript, so that the provider's cache serves many steps before
- * the next trim. */
-#define TRIM_SHARE 0.5
-
 struct model_agent {
     struct lease *lease;
-    struct http *http;
     struct toolbox *toolbox;
     struct interpreter interpreter;
-    struct prompt base_prompt;
+    struct context context;
 };
 
 static struct decision interpret(const struct model_agent *self, const struct reply *reply,
@@ -36,28 +30,16 @@ static struct decision interpret(const struct model_agent *self, const struct re
     return decision;
 }
 
-static struct decide_result decide(void *context, struct entry_list transcript, int64_t step,
-                                   bool may_trim)
+static struct decide_result decide(void *context, int64_t step)
 {
     struct model_agent *self = context;
-    g_autoptr(Arena) scratch = arena_create();
-    struct prompt prompt = self->base_prompt;
-    prompt.entries = self->interpreter.reasoner->format_transcript(transcript, scratch);
-    int64_t limit = self->lease->agent->context_tokens;
-    int64_t tokens = limit ? estimate_tokens_likely(&prompt) : 0;
-    if (may_trim && tokens > limit)
-        return (struct decide_result){DECIDE_TOO_LONG,
-                                      .share = TRIM_SHARE * (double)limit / (double)tokens};
-
-    struct attempt attempt = call_model(self->lease, self->http, &prompt, step);
+    struct attempt attempt = context_call_model(&self->context, step);
     if (attempt.reply)
         return (struct decide_result){DECIDE_OK, attempt.reply, attempt.usage,
                                       interpret(self, attempt.reply, step)};
-    if (attempt.outcome == ATTEMPT_ABANDONED)
-        return (struct decide_result){DECIDE_HALTED};
-    return (struct decide_result){attempt.outcome == ATTEMPT_OVERFLOW ? DECIDE_TOO_LONG
-                                                                      : DECIDE_FAILED,
-                                  .share = TRIM_SHARE, .error = attempt.error};
+    return (struct decide_result){attempt.outcome == ATTEMPT_ABANDONED ? DECIDE_HALTED
+                                                                       : DECIDE_FAILED,
+                                  .error = attempt.error};
 }
 
 static struct action_result execute(void *context, const struct action *action)
@@ -122,9 +104,10 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
     struct tool_offer_list tools = toolbox_offers(toolbox);
     struct agent instructed = *agent;
     instructed.instructions = toolbox_instruct(toolbox, agent->instructions, lease->arena);
-    struct model_agent self = {
-        lease, http, toolbox, .interpreter = {reasoner, tools, output_schema},
-        .base_prompt = reasoner->base_prompt(&instructed, tools, lease->arena)};
+    struct model_agent self = {lease, toolbox, .interpreter = {reasoner, tools, output_schema},
+                               .context = {lease, http, reasoner,
+                                           reasoner->base_prompt(&instructed, tools, lease->arena),
+                                           toolbox_has_servers(toolbox)}};
     return loop_run(lease, &(struct agent_ops){&self, decide, execute, signature, category});
 }
 
@@ -141,10 +124,6 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     toolbox_begin_turn(toolbox, lease->mailbox->run.text, lease->assignment->turn);
     bool has_servers = toolbox_has_servers(toolbox);
-    /* An MCP server may offer more tools than before, so the token counts of earlier requests no
-     * longer bound the prompt's size. */
-    for (guint i = 0; has_servers && i < lease->entries->len; i++)
-        g_array_index(lease->entries, struct entry, i).usage = NULL;
     const struct turn_end *end = run_step_loop(lease, http, toolbox);
     if (end)
         toolbox_end_turn(toolbox);

@@ -6,7 +6,6 @@
 
 enum decide_status {
     DECIDE_OK,
-    DECIDE_TOO_LONG, /* the loop trims the transcript and asks again */
     DECIDE_FAILED,
     DECIDE_HALTED, /* the broker wants the lease back */
 };
@@ -16,16 +15,14 @@ struct decide_result {
     const struct reply *reply; /* these three are set for DECIDE_OK */
     const struct usage *usage;
     struct decision decision;
-    double share;      /* TOO_LONG: how much of the transcript to keep */
-    const char *error; /* FAILED; or TOO_LONG, for when nothing can be trimmed */
+    const char *error; /* for DECIDE_FAILED */
 };
 
-/* What these return must last as long as the lease. */
+/* What these return must last as long as the lease's arena. */
 struct agent_ops {
     void *self;
-    /* With may_trim false, a trim would drop nothing. */
-    struct decide_result (*decide)(void *self, struct entry_list transcript, int64_t step,
-                                   bool may_trim);
+    /* It may compact the lease's transcript, which frees the earlier steps. */
+    struct decide_result (*decide)(void *self, int64_t step);
     struct action_result (*execute)(void *self, const struct action *action);
     /* For loop detection. The signature is equal for identical calls. The category is equal for
      * calls that differ only in ways that do not matter, and its function may be NULL. The loop

@@ -106,15 +106,14 @@ static int64_t tokens_at_most(const struct agent *agent, const struct prompt *pr
                                       estimate_tokens_at_most(prompt, fallback));
 }
 
-static struct reservation reservation_for(const struct agent *agent, const struct prompt *prompt,
-                                          int64_t step, struct arena *arena)
+static void set_bounds(struct reservation *reservation, const struct agent *agent,
+                       const struct prompt *prompt, struct arena *arena)
 {
     struct input_bound *bounds = arena_new(arena, struct input_bound, agent->fallbacks.count);
     for (size_t i = 0; i < agent->fallbacks.count; i++)
         bounds[i].input_tokens = tokens_at_most(agent, prompt, i + 1);
-    return (struct reservation){.step = step,
-                                .input_tokens = tokens_at_most(agent, prompt, 0),
-                                .fallbacks = {bounds, agent->fallbacks.count}};
+    reservation->input_tokens = tokens_at_most(agent, prompt, 0);
+    reservation->fallbacks = (struct input_bound_list){bounds, agent->fallbacks.count};
 }
 
 static struct attempt give_up(struct lease *lease, struct attempt last, int64_t attempts)
@@ -129,11 +128,12 @@ static struct attempt give_up(struct lease *lease, struct attempt last, int64_t 
     return last;
 }
 
-struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
-                          int64_t step)
+/* `reservation` lacks only its bounds. */
+static struct attempt call(struct lease *lease, struct http *http, const struct prompt *prompt,
+                           struct reservation reservation)
 {
     g_autoptr(Arena) arena = arena_create();
-    struct reservation reservation = reservation_for(lease->agent, prompt, step, arena);
+    set_bounds(&reservation, lease->agent, prompt, arena);
     struct attempt attempt = {0};
     int64_t attempts = 0;
     struct error err;
@@ -166,4 +166,18 @@ struct attempt call_model(struct lease *lease, struct http *http, const struct p
             return attempt;
     }
     return (struct attempt){.outcome = ATTEMPT_ABANDONED};
+}
+
+struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
+                          int64_t step)
+{
+    return call(lease, http, prompt, (struct reservation){.step = step});
+}
+
+struct attempt call_for_summary(struct lease *lease, struct http *http, const struct prompt *prompt,
+                                int64_t step, size_t entries)
+{
+    return call(lease, http, prompt,
+                (struct reservation){
+                    .step = step, .purpose = PURPOSE_SUMMARY, .entries = (int64_t)entries});
 }

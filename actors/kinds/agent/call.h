@@ -9,4 +9,7 @@
  * lease back, and never ATTEMPT_RETRYABLE. */
 struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
                           int64_t step);
+/* The same, for a summary that replaces the first `entries` of the transcript. */
+struct attempt call_for_summary(struct lease *lease, struct http *http, const struct prompt *prompt,
+                                int64_t step, size_t entries);
 #endif

@@ -7,10 +7,9 @@
 #define REQUEST_FRAMING 256
 #define TOOLS_FRAMING 768
 #define ITEM_FRAMING 32
-/* English has about four; code and other scripts have fewer. */
-#define LIKELY_BYTES_PER_TOKEN 3
 /* A screenshot, or one page. agent_media.h has the upper bounds. */
 #define LIKELY_ATTACHMENT_TOKENS 1500
+#define ANY_MODEL INT64_MAX
 
 struct size {
     int64_t counted_tokens;
@@ -35,19 +34,40 @@ int64_t estimate_entry_bytes(const struct entry *entry)
     return total + bytes(entry->reply->text);
 }
 
-static struct size size_of(const struct prompt *prompt, size_t fallback)
+static int64_t preamble_bytes(const struct prompt *prompt)
 {
     /* A schema can be sent twice: as a field of the request, and in the instructions. */
-    struct size size = {.bytes = REQUEST_FRAMING + bytes(prompt->instructions) +
-                                 2 * bytes(prompt->reply_schema)};
+    int64_t total = REQUEST_FRAMING + bytes(prompt->instructions) + 2 * bytes(prompt->reply_schema);
     if (prompt->tools.count || prompt->reply_schema)
-        size.bytes += TOOLS_FRAMING;
+        total += TOOLS_FRAMING;
     EACH (tool, prompt->tools)
-        size.bytes +=
+        total +=
             ITEM_FRAMING + bytes(tool->name) + bytes(tool->description) + bytes(tool->parameters);
+    return total;
+}
+
+int64_t estimate_entry_size(const struct entry *entry)
+{
+    const struct provider_state *state = entry->reply ? entry->reply->state : NULL;
+    return estimate_entry_bytes(entry) + (state ? bytes(state->data) : 0) +
+           (int64_t)entry->attachments.count * LIKELY_ATTACHMENT_TOKENS * LIKELY_BYTES_PER_TOKEN;
+}
+
+int64_t estimate_prompt_size(const struct prompt *prompt)
+{
+    int64_t total = preamble_bytes(prompt);
+    EACH (entry, prompt->entries)
+        total += estimate_entry_size(entry);
+    return total;
+}
+
+static struct size size_of(const struct prompt *prompt, int64_t fallback)
+{
+    struct size size = {.bytes = preamble_bytes(prompt)};
     EACH (entry, prompt->entries) {
-        /* Another model's count says nothing of this one's. */
-        const struct usage *usage = (size_t)entry->fallback == fallback ? entry->usage : NULL;
+        /* Another model's count is no bound on this one's. */
+        const struct usage *usage =
+            fallback == ANY_MODEL || entry->fallback == fallback ? entry->usage : NULL;
         if (usage)
             size = (struct size){usage->input_tokens};
         size.bytes += estimate_entry_bytes(entry);
@@ -63,13 +83,13 @@ static struct size size_of(const struct prompt *prompt, size_t fallback)
 
 int64_t estimate_tokens_at_most(const struct prompt *prompt, size_t fallback)
 {
-    struct size size = size_of(prompt, fallback);
+    struct size size = size_of(prompt, (int64_t)fallback);
     return size.counted_tokens + size.bytes;
 }
 
 int64_t estimate_tokens_likely(const struct prompt *prompt)
 {
-    struct size size = size_of(prompt, 0);
+    struct size size = size_of(prompt, ANY_MODEL);
     return size.counted_tokens + size.bytes / LIKELY_BYTES_PER_TOKEN +
            size.attachments * LIKELY_ATTACHMENT_TOKENS;
 }

@@ -4,7 +4,6 @@
 
 #include "actors/kinds/agent/guard/loop_guard.h"
 #include "actors/kinds/agent/step_view.h"
-#include "actors/kinds/agent/trim.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/pipeline/gate.h"
@@ -102,7 +101,7 @@ static enum loop_verdict observe(struct loop *loop, const struct step_view *step
 }
 
 /* When an actor takes over a turn, this replays the earlier steps into the loop guard. review will
- * give it the latest one. */
+ * give it the latest one. Blanked results all look alike, and are no sign of a loop. */
 static void observe_earlier_steps(struct loop *loop)
 {
     struct entry_list entries = lease_transcript(loop->lease);
@@ -110,7 +109,7 @@ static void observe_earlier_steps(struct loop *loop)
     for (size_t i = 0; i < entries.count; i++) {
         struct step_view step = step_at(entries, i);
         if (is_of_this_turn(loop, &step) && step.decided != latest &&
-            !step.decided->decision->fault)
+            !step.decided->decision->fault && !step_is_shortened(&step))
             observe(loop, &step);
     }
 }
@@ -192,29 +191,34 @@ static bool decide(struct loop *loop)
     struct lease *lease = loop->lease;
     struct step_view latest = step_latest(lease_transcript(lease));
     int64_t step = is_of_this_turn(loop, &latest) ? latest.decided->decision->step + 1 : 1;
-    for (;;) {
-        if (clock_monotonic_ms() >= lease->deadline_ms)
-            return end_with(loop, lease_timed_out(lease));
-        struct entry_list entries = lease_transcript(lease);
-        bool may_trim = trim_cut_point(entries, 0) > 0;
-        struct decide_result decided = loop->ops->decide(loop->ops->self, entries, step, may_trim);
-        if (decided.kind == DECIDE_OK) {
-            record_decision(loop, &decided, step);
-            return true;
-        }
-        if (decided.kind == DECIDE_HALTED)
-            return false;
-        if (decided.kind == DECIDE_FAILED || !may_trim)
-            return end_with(loop, lease_failure(lease, FINISH_ERROR, "", "%s", decided.error));
-        if (!lease_trim(lease, trim_cut_point(entries, decided.share)))
-            return false;
-    }
+    if (clock_monotonic_ms() >= lease->deadline_ms)
+        return end_with(loop, lease_timed_out(lease));
+    struct decide_result decided = loop->ops->decide(loop->ops->self, step);
+    if (decided.kind == DECIDE_FAILED)
+        return end_with(loop, lease_failure(lease, FINISH_ERROR, "", "%s", decided.error));
+    if (decided.kind == DECIDE_OK)
+        record_decision(loop, &decided, step);
+    return decided.kind == DECIDE_OK;
+}
+
+/* The reply itself is left out of the transcript, and the same request would end the same way. */
+static void explain_cut_reply(struct lease *lease)
+{
+    const char *text = arena_printf(
+        lease->arena,
+        "Your last reply was cut off at the limit on output tokens, and was discarded. Reply again "
+        "from the start, and finish within %" PRId64 " tokens, any reasoning included.",
+        lease->model.max_tokens);
+    lease_add_note(lease, &(struct note){text});
 }
 
 const struct turn_end *loop_run(struct lease *lease, const struct agent_ops *ops)
 {
     struct loop loop = {lease, ops, loop_guard_create()};
+    lease_begin_steps(lease);
     observe_earlier_steps(&loop);
+    if (lease->assignment->follows_cut_reply)
+        explain_cut_reply(lease);
     while (act(&loop) && review(&loop) && decide(&loop))
         continue;
     loop_guard_destroy(loop.guard);

@@ -35,6 +35,14 @@ const struct entry *step_ending_result(const struct step_view *step)
     return NULL;
 }
 
+bool step_is_shortened(const struct step_view *step)
+{
+    EACH (result, step->results)
+        if (result->shortened)
+            return true;
+    return false;
+}
+
 int count_faulty_steps(struct entry_list entries, int64_t after_id)
 {
     int count = 0;

@@ -20,6 +20,8 @@ struct step_view step_latest(struct entry_list entries);
 const struct action *step_next_action(const struct step_view *step);
 /* The result that ended the turn, or NULL. */
 const struct entry *step_ending_result(const struct step_view *step);
+/* True if compaction has blanked or cut one of its results. */
+bool step_is_shortened(const struct step_view *step);
 
 /* How many of the latest steps in a row had a reply that could not be used. Only entries after
  * `after_id` count. */

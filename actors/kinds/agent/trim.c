@@ -2,9 +2,18 @@
 
 #include "actors/kinds/agent/estimate.h"
 
-static bool starts_something(const struct entry *entry)
+bool trim_starts_step(const struct entry *entry)
 {
     return entry->role != ROLE_TOOL && !entry->note;
+}
+
+bool trim_may_cut_at(struct entry_list entries, size_t at)
+{
+    const struct entry *entry = &entries.items[at];
+    /* The broker cuts by id, and a message shares its id with a prompt that follows it. Entries
+     * that this actor has added have no id yet. */
+    return at > 0 && trim_starts_step(entry) &&
+           (entry->id == SHAPE_INT_MAX || entry->id > entry[-1].id);
 }
 
 size_t trim_cut_point(struct entry_list entries, double share)
@@ -16,7 +25,7 @@ size_t trim_cut_point(struct entry_list entries, double share)
     int64_t dropped = 0;
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];
-        if (dropped && starts_something(entry)) {
+        if (dropped && trim_may_cut_at(entries, i)) {
             cut = i;
             if ((double)(total - dropped) <= share * (double)total)
                 break;

@@ -54,8 +54,9 @@ bool prompt_was_truncated(const struct prompt *prompt, int64_t counted_tokens, i
     EACH (entry, prompt->entries) {
         int64_t tokens = fewest_tokens(entry->text);
         by_words += tokens;
-        by_last_count = entry->usage ? entry->usage->input_tokens : by_last_count + tokens;
-        was_counted_before |= entry->usage != NULL;
+        bool is_counted = entry->usage && entry->fallback != COUNT_BOUNDS_NO_MODEL;
+        by_last_count = is_counted ? entry->usage->input_tokens : by_last_count + tokens;
+        was_counted_before |= is_counted;
         for (size_t i = 0; entry->reply && i < entry->reply->calls.count; i++)
             by_last_count += fewest_tokens(entry->reply->calls.items[i].arguments);
     }

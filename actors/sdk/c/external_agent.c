@@ -40,8 +40,7 @@ static struct decide_result decide_result_of(struct lease *lease, const struct t
                                   *decision};
 }
 
-static struct decide_result decide(void *context, UNUSED struct entry_list transcript,
-                                   int64_t number, UNUSED bool may_trim)
+static struct decide_result decide(void *context, int64_t number)
 {
     struct own_turn *turn = context;
     struct lease *lease = turn->lease;
@@ -51,6 +50,12 @@ static struct decide_result decide(void *context, UNUSED struct entry_list trans
                           lease->pending_report.note;
     if ((has_unreported && !lease_flush(lease)) || !wait_hook_poll(&lease->wait_hook, &(int){0}))
         return (struct decide_result){DECIDE_HALTED};
+    struct error err;
+    enum context_fit fit = step_fit_context(turn, number, &err);
+    if (fit == CONTEXT_HALTED)
+        return (struct decide_result){DECIDE_HALTED};
+    if (fit == CONTEXT_FAILED)
+        return (struct decide_result){DECIDE_FAILED, .error = arena_text(lease->arena, err.text)};
     g_autoptr(Arena) arena = arena_create();
     g_autoptr(GArray) actions = g_array_new(FALSE, FALSE, sizeof(struct action));
     struct troupe_step step = {turn, arena, number, actions};

@@ -151,19 +151,47 @@ static int read_prompt(struct troupe_step *step, const struct troupe_prompt *giv
     return 0;
 }
 
-/* TLS libraries can raise SIGPIPE, and how the host handles that is not ours to change. */
-static struct attempt call_without_sigpipe(struct troupe_step *step, const struct prompt *prompt)
+/* TLS libraries can raise SIGPIPE, and how the host handles that is not ours to change. Returns the
+ * mask to restore. */
+static sigset_t block_sigpipe(void)
 {
     sigset_t pipe_only;
     sigset_t usual;
     sigemptyset(&pipe_only);
     sigaddset(&pipe_only, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &pipe_only, &usual);
-    struct attempt attempt = call_model(step->turn->lease, step->turn->http, prompt, step->number);
-    if (!sigismember(&usual, SIGPIPE))
+    return usual;
+}
+
+static void restore_sigpipe(const sigset_t *usual)
+{
+    sigset_t pipe_only;
+    sigemptyset(&pipe_only);
+    sigaddset(&pipe_only, SIGPIPE);
+    if (!sigismember(usual, SIGPIPE))
         sigtimedwait(&pipe_only, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    pthread_sigmask(SIG_SETMASK, usual, NULL);
+}
+
+static struct attempt call_without_sigpipe(struct troupe_step *step, const struct prompt *prompt)
+{
+    sigset_t usual = block_sigpipe();
+    struct attempt attempt = call_model(step->turn->lease, step->turn->http, prompt, step->number);
+    restore_sigpipe(&usual);
     return attempt;
+}
+
+enum context_fit step_fit_context(struct own_turn *turn, int64_t number, struct error *err)
+{
+    const struct agent *agent = turn->lease->agent;
+    /* A step that is decided again must see the transcript that its recorded replies answered. */
+    if (!agent->model || !agent->context_tokens || turn->recalled.count)
+        return CONTEXT_FITS;
+    struct context context = {turn->lease, turn->http, &native_reasoner, {agent->instructions}};
+    sigset_t usual = block_sigpipe();
+    enum context_fit fit = context_fit(&context, number, err);
+    restore_sigpipe(&usual);
+    return fit;
 }
 
 static const struct reply *obtain_reply(struct troupe_step *step, const struct prompt *prompt,

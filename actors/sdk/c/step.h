@@ -1,6 +1,7 @@
 /* step.h - one call of the user's decide or execute: what it may ask, and what it has said. */
 #ifndef ACTORS_SDK_C_STEP_H
 #define ACTORS_SDK_C_STEP_H
+#include "actors/kinds/agent/context.h"
 #include "actors/runtime/lease.h"
 #include "actors/sdk/c/heartbeat_thread.h"
 #include "actors/sdk/c/troupe.h"
@@ -22,4 +23,7 @@ struct troupe_step {
     const char *output, *answer, *failure;
     bool lost_a_call; /* a model call was cut off by a halt, so the decision is discarded */
 };
+
+/* Compacts the transcript before that step is decided, if the agent has `context_tokens`. */
+enum context_fit step_fit_context(struct own_turn *turn, int64_t number, struct error *err);
 #endif

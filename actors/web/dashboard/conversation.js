@@ -18,7 +18,9 @@ const NOTES = {
   budget_warning: (e) => e.text,
   loop_warning: (e) => `${e.agent} was warned of a loop`,
   correction: (e) => `${e.agent} was corrected: ${e.text}`,
-  context_trimmed: (e) => `The context of ${e.agent} was trimmed`,
+  context_trimmed: (e) => `The context of ${e.agent} was ${e.call ? "summarised" : "trimmed"}`,
+  results_shortened: (e) =>
+    `Results of ${e.agent} were ${e.max_bytes ? "shortened" : "blanked"} to fit its context`,
   round_started: (e) => `Round ${e.round}`,
   route_taken: (e) => `Routed to ${e.label ?? "the default"}`,
   wakeup_scheduled: (e) => `Wakes at ${moment(e.due)}${e.reason ? `: ${e.reason}` : ""}`,
@@ -148,7 +150,7 @@ export class Conversation {
       case "model_call": {
         const draft = this.#drafts.get(event.call);
         this.#drafts.delete(event.call);
-        turn.said = event.reply?.text ?? "";
+        turn.said = event.purpose ? "" : (event.reply?.text ?? "");
         const retry = event.retry_ms ? `; trying again in ${duration(event.retry_ms)}` : "";
         if (event.error) draft?.element.before(el("p", "notice", event.error, retry));
         if (turn.said) draft?.element.before(el("div", "text", turn.said));

@@ -82,7 +82,7 @@ export class Story {
     };
     switch (event.type) {
       case "call_reserved":
-        return open(`call ${event.run_seq}`, "model", "model call");
+        return open(`call ${event.run_seq}`, "model", event.purpose ?? "model call");
       case "model_call":
         // A second event for a call replaces the first. One with no usage is unconfirmed.
         turn.calls.set(event.call, {

@@ -60,7 +60,9 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
         1)
         return error_set(err, "a report asks for at most one thing");
     if ((report->reserve && !agent->model && !kind->has_allowance) ||
-        ((report->decision || report->note || report->trim) && !kind->has_step_loop))
+        ((report->decision || report->note || report->trim || report->shorten ||
+          (report->reserve && report->reserve->purpose)) &&
+         !kind->has_step_loop))
         return error_set(err, "%s has no model", agent->name);
     if ((report->permit || report->observed || report->session_id || report->withdrawn) &&
         !kind->runs_own_tools)
@@ -71,7 +73,8 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
         (!report->result || kind->is_self_hosted || is_too_long(report->broker_tool->text)))
         return error_set(err, "`chore` comes with its tool's result, and has at most %zu MiB",
                          TEXT_BYTES_MAX / MIB);
-    if (!kind->recalls_replies && !report->decision != !(report->settle && report->settle->reply))
+    bool has_step_reply = report->settle && report->settle->reply && !report->settle->purpose;
+    if (!kind->recalls_replies && !report->decision == has_step_reply)
         return error_set(err, "a reply and its decision are reported together");
     if (report->result && attachments_check(report->result->attachments, NULL, err) < 0)
         return -1;
@@ -147,14 +150,42 @@ static void release(struct core *core, struct lease *lease, const struct msg *ms
     leases_vacate(core, activation);
 }
 
+static bool is_summary(const struct reply *reply)
+{
+    return reply->stop != STOP_REFUSAL && !reply->calls.count && !text_is_blank(reply->text);
+}
+
+/* `summary` is the call that was to summarise the entries, or NULL. If its reply is of no use they
+ * are dropped all the same, since asking again might never end. */
+static void trim(struct core *core, struct lease *lease, int64_t report, size_t keep,
+                 const struct settlement *summary)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct record record = {.type = RECORD_CONTEXT_TRIMMED};
+    if (!transcript_trim(lease->turn, keep, &record.context_trimmed, arena))
+        return;
+    if (summary && is_summary(summary->reply)) {
+        record.context_trimmed.summary = summary->reply->text;
+        record.context_trimmed.call = summary->call;
+    }
+    core_emit_on(core, lease, report, record);
+}
+
 /* Records what the report tells. A lease that has been replaced can only correct its charge. */
 static void record_report(struct core *core, struct lease *lease, const struct msg *msg)
 {
     const struct msg_report *report = &msg->report;
+    const struct call *call = report->settle
+                                  ? g_hash_table_lookup(lease->turn->activation->run->account.calls,
+                                                        &report->settle->call)
+                                  : NULL;
+    size_t summarised = call ? call->summarised_entries : 0;
     bool replied =
         report->settle && calls_settle(core, lease, msg->id, report->settle, may_deliver(lease));
     if (!may_deliver(lease))
         return;
+    if (replied && report->settle->purpose == PURPOSE_SUMMARY)
+        trim(core, lease, msg->id, summarised, report->settle);
     if (report->decision &&
         (kind_of(lease->turn->activation->agent)->recalls_replies ? !turn_next_action(lease->turn)
                                                                   : replied))
@@ -180,11 +211,12 @@ static void record_report(struct core *core, struct lease *lease, const struct m
             core, lease, msg->id,
             (struct record){.type = report->note->loop ? RECORD_LOOP_WARNING : RECORD_CORRECTION,
                             .correction = {report->note->text}});
-    g_autoptr(Arena) arena = arena_create();
-    struct record trim = {.type = RECORD_CONTEXT_TRIMMED};
-    if (report->trim &&
-        transcript_trim(lease->turn, (size_t)report->trim, &trim.context_trimmed, arena))
-        core_emit_on(core, lease, msg->id, trim);
+    if (report->trim)
+        trim(core, lease, msg->id, (size_t)report->trim, NULL);
+    struct record shortened = {.type = RECORD_RESULTS_SHORTENED};
+    if (report->shorten &&
+        transcript_shorten(lease->turn, report->shorten, &shortened.results_shortened))
+        core_emit_on(core, lease, msg->id, shortened);
 }
 
 static size_t recalled_bytes(const struct turn *turn)
@@ -294,11 +326,11 @@ int on_progress(struct core *core, struct request *request, UNUSED struct error 
 int on_fetch(struct core *core, struct request *request, UNUSED struct error *err)
 {
     const struct lease *lease = held_lease(core, request);
-    size_t from = (size_t)request->msg->fetch.from;
     request->answer.type = MSG_HALT;
     if (lease && lease_may_begin_work(lease))
-        request->answer = (struct msg){.type = MSG_PAGE,
-                                       .page = transcript_page(lease->turn, from, request->arena)};
+        request->answer =
+            (struct msg){.type = MSG_PAGE,
+                         .page = transcript_page(lease->turn, request->msg->fetch, request->arena)};
     return 0;
 }
 

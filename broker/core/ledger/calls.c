@@ -27,7 +27,9 @@ void calls_open(struct core *core, struct lease *lease, int64_t report,
     core_emit_on(core, lease, report,
                  (struct record){.type = RECORD_CALL_RESERVED,
                                  .call_reserved = {choice->hold_nanousd, (int64_t)choice->fallback,
-                                                   is_lowered ? choice->max_tokens : 0}});
+                                                   is_lowered ? choice->max_tokens : 0,
+                                                   .purpose = reservation->purpose,
+                                                   .entries = reservation->entries}});
     hold(core, lease->turn->open_call, true);
 }
 
@@ -60,6 +62,7 @@ static void charge(struct core *core, const struct call *open, int64_t report,
     const struct model *model = call.model;
     bool is_free = call.reserved_nanousd.known && !call.reserved_nanousd.value;
     outcome.call = call.id;
+    outcome.purpose = call.purpose;
     outcome.provider = model ? model->provider->name : "claude_code";
     outcome.model = model ? model->name : "claude_code";
     if (outcome.usage)
@@ -131,6 +134,7 @@ bool calls_settle(struct core *core, struct lease *lease, int64_t report,
         g_hash_table_lookup(lease->turn->activation->run->account.calls, &settlement->call);
     if (!call || call->lease != lease)
         return false;
+    keep_reply &= settlement->purpose == call->purpose;
     struct record_model_call outcome = {.usage = settlement->usage,
                                         .reply = keep_reply ? settlement->reply : NULL,
                                         .error = settlement->error,

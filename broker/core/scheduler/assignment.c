@@ -18,7 +18,7 @@ void assignment_send(struct core *core, const struct lease *lease)
     const struct activation *activation = lease->turn->activation;
     const struct run *run = activation->run;
     g_autoptr(Arena) arena = arena_create();
-    struct msg_page page = transcript_page(lease->turn, 0, arena);
+    struct msg_page page = transcript_page(lease->turn, (struct msg_fetch){0}, arena);
     /* The flow asks for an actor only once this is known to succeed. */
     const struct agent *agent = scope_render_agent(activation, arena, &(struct error){0});
     g_assert(agent);
@@ -40,5 +40,6 @@ void assignment_send(struct core *core, const struct lease *lease)
                                       .events = {&activation->notification.event,
                                                  activation->notification.event.size > 0},
                                       .recalled = lease->turn->recalled,
+                                      .follows_cut_reply = transcript_lacks_cut_note(lease->turn),
                                       .page = &page}});
 }

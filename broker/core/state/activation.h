@@ -73,6 +73,8 @@ struct call {
     const struct model *model; /* NULL for Claude Code, whose calls are its own */
     size_t fallback;           /* which of the agent's fallbacks that is, from 1 */
     int64_t max_tokens;        /* if a budget has made it lower than the model's */
+    enum call_purpose purpose;
+    size_t summarised_entries;
     struct shared_budgets budgets;
     struct maybe_int reserved_nanousd;
     /* A call whose actor has died is charged its whole reservation. A late report replaces that. */
@@ -122,6 +124,13 @@ struct trim {
     const struct record_context_trimmed *record;
 };
 
+/* A limit on the size of one agent's older results. The newest limit comes first. */
+struct result_limit {
+    int64_t id;
+    struct record_results_shortened record;
+    const struct result_limit *earlier;
+};
+
 /* One participant's work on one input. It may take several leases, if its actors die or let go. */
 struct turn {
     int64_t id;
@@ -134,10 +143,12 @@ struct turn {
     struct progress progress;
     struct approval *permit; /* the latest that Claude Code asked for, until it is used */
     const struct trim *trim;
+    const struct result_limit *result_limits;
+    bool follows_cut_reply;     /* it tries again after a reply that was cut off at max_tokens */
     struct reply_list recalled; /* as in struct msg_assign */
     const char *briefing;       /* or NULL */
     bool began_tool;
-    int64_t steps;
+    int64_t steps, summaries;
     struct attempts attempts;
     const struct model *answered_by; /* the model that gave its latest reply */
     struct tally tally;

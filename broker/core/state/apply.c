@@ -191,6 +191,7 @@ static const struct rule {
     [RECORD_LOOP_WARNING] = {apply_note, OF_LEASE},
     [RECORD_CORRECTION] = {apply_note, OF_LEASE},
     [RECORD_CONTEXT_TRIMMED] = {apply_context_trimmed, OF_LEASE},
+    [RECORD_RESULTS_SHORTENED] = {apply_results_shortened, OF_LEASE},
     [RECORD_COMMAND_STARTED] = {apply_command_started, OF_LEASE},
     [RECORD_BRIEFING] = {apply_briefing, OF_LEASE},
     [RECORD_SESSION_STARTED] = {apply_session_started, OF_LEASE},

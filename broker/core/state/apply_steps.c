@@ -36,6 +36,8 @@ bool apply_call_reserved(const struct change *change)
                           .model = agent_model(agent, (size_t)reserved->fallback),
                           .fallback = (size_t)reserved->fallback,
                           .max_tokens = reserved->max_tokens,
+                          .purpose = reserved->purpose,
+                          .summarised_entries = (size_t)reserved->entries,
                           .budgets = run_shared_budgets(change->run),
                           .reserved_nanousd = reserved->reserved_nanousd};
     g_hash_table_insert(change->run->account.calls, &call->id, call);
@@ -115,6 +117,12 @@ bool apply_model_call(const struct change *change)
     }
     if (change->turn->open_call == call)
         change->turn->open_call = NULL;
+    /* A summary enters the transcript through the trim that follows it. */
+    if (outcome->reply && call->purpose == PURPOSE_SUMMARY) {
+        change->turn->summaries++;
+        change->activation->trouble.deaths = 0;
+        return true;
+    }
     if (outcome->reply)
         change->turn->answered_by = call->model;
     if (outcome->reply && kind_of(change->activation->agent)->recalls_replies)
@@ -211,6 +219,21 @@ bool apply_context_trimmed(const struct change *change)
     trim->id = change->record->run_seq;
     trim->record = COPY(run->arena, record_context_trimmed, &change->record->context_trimmed);
     change->turn->trim = trim;
+    return true;
+}
+
+bool apply_results_shortened(const struct change *change)
+{
+    const struct record_results_shortened *shortened = &change->record->results_shortened;
+    const struct result_limit *earlier = change->turn->result_limits;
+    /* A limit that the new one covers is forgotten, so that the list stays short. */
+    while (earlier && earlier->record.first >= shortened->first &&
+           earlier->record.last <= shortened->last &&
+           earlier->record.max_bytes >= shortened->max_bytes)
+        earlier = earlier->earlier;
+    struct result_limit *limit = arena_new(change->run->arena, struct result_limit, 1);
+    *limit = (struct result_limit){change->record->run_seq, *shortened, earlier};
+    change->turn->result_limits = limit;
     return true;
 }
 

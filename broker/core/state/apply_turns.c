@@ -51,6 +51,8 @@ static void inherit_steps(struct turn *turn, const struct turn *failed)
 {
     g_ptr_array_extend(turn->entries, failed->entries, NULL, NULL);
     turn->trim = failed->trim;
+    turn->result_limits = failed->result_limits;
+    turn->follows_cut_reply = failed->finish == FINISH_LENGTH;
     turn->recalled = failed->recalled;
     if (turn_next_action(failed))
         turn->progress = failed->progress;
@@ -66,7 +68,7 @@ static const struct turn *first_own_turn(const struct turn *turn)
     return turn;
 }
 
-/* A turn continues with the trim and the session of the same agent's previous turn. */
+/* A turn continues with the compaction and the session of the same agent's previous turn. */
 static void inherit_context(struct turn *turn)
 {
     struct activation *activation = turn->activation;
@@ -77,6 +79,7 @@ static void inherit_context(struct turn *turn)
     if (!own)
         return;
     turn->trim = own->turn->trim;
+    turn->result_limits = own->turn->result_limits;
     if (!activation->session_id)
         activation->session_id = own->turn->activation->session_id;
 }

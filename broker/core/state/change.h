@@ -22,7 +22,7 @@ applier apply_prompt, apply_turn_started, apply_turn_resumed, apply_turn_halted,
 /* apply_steps.c */
 applier apply_step_started, apply_call_reserved, apply_model_call, apply_decision,
     apply_tool_started, apply_tool_finished, apply_note, apply_context_trimmed,
-    apply_command_started;
+    apply_results_shortened, apply_command_started;
 /* apply_nodes.c */
 applier apply_round_started, apply_repeat_ended, apply_route_taken, apply_item_started,
     apply_joined;

@@ -36,6 +36,7 @@ static struct result_turn describe_turn(const struct run *run, const struct turn
         .exit = turn->exit_status,
         .finish = finish,
         .steps = turn->steps,
+        .summaries = turn->summaries,
         .text = turn->text,
         .cost_usd = cost_usd(tally),
         .input_tokens = {counted, tally->input_tokens},

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/prompts.h"
+#include "common/pipeline/shortening.h"
 
 const struct message **conversation_up_to(const struct message *last, struct arena *arena)
 {
@@ -25,9 +26,12 @@ struct view {
     int64_t unbound_before;      /* entries with a lower id lose their provider state */
     bool noted;                  /* the trim's note has been added */
     struct arena *arena;
+    int64_t excerpt_bytes; /* as in struct msg_fetch */
+    int64_t blanked;       /* how many of the results are */
+    bool forgets_summary;  /* it covers only turns that keep_turns leaves out */
 };
 
-/* A provider counts and signs a reply together with all that came before it. After a trim or an
+/* A provider counts and signs a reply together with all that came before it. After compaction or an
  * edit that prefix is no longer sent, so the count is wrong and the signature would be refused. */
 static void unbind(struct entry *entry, struct arena *arena)
 {
@@ -53,6 +57,43 @@ static bool is_pinned(const struct turn *turn, int64_t id)
            id == anchor_of(turn)->id;
 }
 
+static const char *trim_note(const struct view *view, const struct record_context_trimmed *trim)
+{
+    if (!trim->summary || view->forgets_summary)
+        return trim->text;
+    return prompt_for_summary(trim->summary, trim->call ? NULL : trim->text, view->arena);
+}
+
+static void shorten(struct view *view, struct entry *entry)
+{
+    int64_t max_bytes = INT64_MAX;
+    for (const struct result_limit *limit = view->turn->result_limits; limit;
+         limit = limit->earlier)
+        if (entry->id >= limit->record.first && entry->id <= limit->record.last)
+            max_bytes = MIN(max_bytes, limit->record.max_bytes);
+    view->blanked += !max_bytes && shortening_changes(entry, 0);
+    if (max_bytes < INT64_MAX)
+        shortening_apply(entry, MAX(max_bytes, view->excerpt_bytes), view->arena);
+}
+
+/* The note comes before the first reply, and changes whenever more results are blanked. So no
+ * signed reasoning is still valid, and all of it can go. Claude refuses a gap among its signatures,
+ * which keeping the oldest would leave. */
+static void note_blanked_results(struct view *view)
+{
+    guint at = 0;
+    while (at < view->entries->len && !g_array_index(view->entries, struct entry, at).reply)
+        at++;
+    if (!view->blanked || at == view->entries->len)
+        return;
+    struct entry note = {.id = g_array_index(view->entries, struct entry, at).id,
+                         .role = ROLE_USER,
+                         .text = prompt_for_blanked_results(view->blanked, view->arena),
+                         .note = true,
+                         .shortened = true};
+    g_array_insert_val(view->entries, at, note);
+}
+
 static void add(struct view *view, struct entry entry)
 {
     const struct record_context_trimmed *trim = view->turn->trim ? view->turn->trim->record : NULL;
@@ -63,7 +104,7 @@ static void add(struct view *view, struct entry entry)
     if (trim && entry.id >= trim->keep_from && !view->noted) {
         struct entry note = {.id = trim->keep_from,
                              .role = ROLE_USER,
-                             .text = trim->text,
+                             .text = trim_note(view, trim),
                              .note = true,
                              .pinned = true};
         g_array_append_val(view->entries, note);
@@ -71,13 +112,19 @@ static void add(struct view *view, struct entry entry)
     }
     if (entry.reply && entry.id < view->unbound_before)
         unbind(&entry, view->arena);
+    shorten(view, &entry);
     g_array_append_val(view->entries, entry);
 }
 
 static void add_own_entries(struct view *view, const struct turn *turn)
 {
-    EACH_IN (const struct entry, entry, turn->entries)
-        add(view, *entry);
+    /* Looking from the end keeps the cost of a long turn to that of the entries that are left. */
+    int64_t keep_from = turn == view->turn && turn->trim ? turn->trim->record->keep_from : 0;
+    guint first = turn->entries->len;
+    while (first > 0 && ((const struct entry *)turn->entries->pdata[first - 1])->id >= keep_from)
+        first--;
+    for (guint i = first; i < turn->entries->len; i++)
+        add(view, *(const struct entry *)turn->entries->pdata[i]);
 }
 
 /* True if the reader began a step after this message, and so was sent its `prompt` there. */
@@ -191,6 +238,7 @@ static GPtrArray *messages_sent(struct view *view)
         if (at->turn && at->turn->activation->agent == reader && reader->keep_turns.known &&
             ++own_turns > reader->keep_turns.value) {
             view->unbound_before = MAX(view->unbound_before, turn->id);
+            view->forgets_summary |= trim && trim->keep_from <= at->id;
             at = before_own_turns(turn);
         }
         if (!at->depth || (trim && at->id < trim->keep_from))
@@ -209,16 +257,39 @@ static GPtrArray *messages_sent(struct view *view)
     return sent;
 }
 
-static struct entry_list view_of(const struct turn *turn, struct arena *arena)
+/* The id of the latest record that trimmed or shortened the transcript, or 0. */
+static int64_t compacted_at(const struct turn *turn)
+{
+    return MAX(turn->trim ? turn->trim->id : 0, turn->result_limits ? turn->result_limits->id : 0);
+}
+
+/* The same, without a cut of the latest results, which changes nothing that a reply was sent. */
+static int64_t rewritten_at(const struct turn *turn)
+{
+    const struct result_limit *limit = turn->result_limits;
+    while (limit && limit->record.max_bytes)
+        limit = limit->earlier;
+    return MAX(turn->trim ? turn->trim->id : 0, limit ? limit->id : 0);
+}
+
+static int64_t latest_id(const struct turn *turn)
+{
+    guint count = turn->entries->len;
+    return MAX(turn->id, count ? ((const struct entry *)turn->entries->pdata[count - 1])->id : 0);
+}
+
+static struct entry_list view_of(const struct turn *turn, int64_t excerpt_bytes,
+                                 struct arena *arena)
 {
     if (!turn->input)
         return (struct entry_list){0};
     struct view view = {g_array_new(FALSE, FALSE, sizeof(struct entry)),
                         turn,
                         NULL,
-                        MAX(turn->trim ? turn->trim->id : 0, turn->activation->run->edited_at),
+                        MAX(rewritten_at(turn), turn->activation->run->edited_at),
                         false,
-                        arena};
+                        arena,
+                        excerpt_bytes};
     g_autoptr(GPtrArray) sent = messages_sent(&view);
     for (guint i = sent->len; i-- > 0;) {
         const struct message *next = i ? sent->pdata[i - 1] : NULL;
@@ -227,34 +298,65 @@ static struct entry_list view_of(const struct turn *turn, struct arena *arena)
         add_message(&view, sent->pdata[i]);
     }
     add_own_entries(&view, turn);
+    note_blanked_results(&view);
     size_t count = view.entries->len;
     return (struct entry_list){arena_adopt(arena, g_array_free(view.entries, FALSE)), count};
 }
 
-struct msg_page transcript_page(const struct turn *turn, size_t from, struct arena *arena)
+struct msg_page transcript_page(const struct turn *turn, struct msg_fetch fetch,
+                                struct arena *arena)
 {
-    struct entry_list all = view_of(turn, arena);
-    from = MIN(from, all.count);
+    struct entry_list all = view_of(turn, fetch.excerpt_bytes, arena);
+    size_t from = MIN((size_t)fetch.from, all.count);
     size_t end = from;
     for (size_t bytes = 0; end < all.count && bytes <= PAGE_BYTES; end++)
         bytes += shape_packed_size(entry_shape(), &all.items[end]);
-    return (struct msg_page){{all.items + from, end - from}, end < all.count};
+    return (struct msg_page){
+        {all.items + from, end - from}, end<all.count, compacted_at(turn)> latest_id(turn)};
 }
 
 bool transcript_trim(const struct turn *turn, size_t keep, struct record_context_trimmed *trim,
                      struct arena *arena)
 {
-    struct entry_list all = view_of(turn, arena);
+    struct entry_list all = view_of(turn, 0, arena);
     int64_t dropped = 0;
     for (size_t i = 0; i < keep && keep < all.count; i++)
-        dropped += !all.items[i].pinned;
+        dropped += !all.items[i].pinned && !(all.items[i].note && all.items[i].shortened);
     if (!dropped)
         return false;
-    dropped += turn->trim ? turn->trim->record->dropped : 0;
-    *trim = (struct record_context_trimmed){.keep_from = all.items[keep].id,
-                                            .pinned = turn->input->id,
-                                            .anchor = anchor_of(turn)->id,
-                                            .dropped = dropped,
-                                            .text = prompt_for_trim(dropped, arena)};
+    static const struct record_context_trimmed none;
+    const struct record_context_trimmed *earlier = turn->trim ? turn->trim->record : &none;
+    dropped += earlier->dropped;
+    *trim =
+        (struct record_context_trimmed){.keep_from = MAX(all.items[keep].id, earlier->keep_from),
+                                        .pinned = turn->input->id,
+                                        .anchor = anchor_of(turn)->id,
+                                        .dropped = dropped,
+                                        .text = prompt_for_trim(dropped, arena)};
+    /* An earlier summary stays, unless keep_turns has already put it out of sight. */
+    EACH (entry, all)
+        if (entry->pinned && entry->note && entry->text != earlier->text)
+            trim->summary = earlier->summary;
     return true;
+}
+
+bool transcript_shorten(const struct turn *turn, const struct shortening *shortening,
+                        struct record_results_shortened *shortened)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct entry_list all = view_of(turn, 0, arena);
+    size_t before = (size_t)shortening->before;
+    if (!before || before > all.count)
+        return false;
+    size_t first = before - 1;
+    while (first > 0 && all.items[first].role != ROLE_ASSISTANT)
+        first--;
+    *shortened = (struct record_results_shortened){shortening->max_bytes ? all.items[first].id : 0,
+                                                   all.items[before - 1].id, shortening->max_bytes};
+    return true;
+}
+
+bool transcript_lacks_cut_note(const struct turn *turn)
+{
+    return turn->follows_cut_reply && latest_id(turn) == turn->id;
 }

@@ -6,10 +6,17 @@
 /* The conversation up to and including `last`, oldest first, in the arena. */
 const struct message **conversation_up_to(const struct message *last, struct arena *arena);
 
-/* The entries from number `from` on, as many as fit a page. They borrow from the run. */
-struct msg_page transcript_page(const struct turn *turn, size_t from, struct arena *arena);
+/* The entries that are asked for, as many as fit a page. They borrow from the run. */
+struct msg_page transcript_page(const struct turn *turn, struct msg_fetch fetch,
+                                struct arena *arena);
 
 /* Describes dropping the entries before number `keep`. False if that would drop none. */
 bool transcript_trim(const struct turn *turn, size_t keep, struct record_context_trimmed *trim,
                      struct arena *arena);
+/* Describes a shortening by the id of its last entry. False if it names no entry. */
+bool transcript_shorten(const struct turn *turn, const struct shortening *shortening,
+                        struct record_results_shortened *shortened);
+
+/* True if the turn tries again after a reply that was cut off, and has no entry of its own yet. */
+bool transcript_lacks_cut_note(const struct turn *turn);
 #endif

@@ -244,7 +244,8 @@ static void check_conversation(const struct move *move)
 
 static void check_transcript(const struct move *move)
 {
-    struct msg_page page = transcript_page(at_work(move->who)->turn, 0, row_arena);
+    struct msg_page page =
+        transcript_page(at_work(move->who)->turn, (struct msg_fetch){0}, row_arena);
     const char *words = "";
     EACH (entry, page.entries)
         words = add_word(words, entry->text);
