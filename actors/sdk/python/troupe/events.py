@@ -52,6 +52,8 @@ class CallReserved(Event, type="call_reserved"):
     reserved_nanousd: int | None = always(None)
     fallback: int = 0
     max_tokens: int = 0
+    purpose: shapes.CallPurpose | None = None
+    entries: int = 0
 
 
 class ModelCall(Event, type="model_call"):
@@ -69,6 +71,7 @@ class ModelCall(Event, type="model_call"):
     waits_out: bool = False
     falls_back: bool = False
     duration_ms: int = 0
+    purpose: shapes.CallPurpose | None = None
 
 
 class BudgetWarning(Event, type="budget_warning"):
@@ -154,6 +157,14 @@ class ContextTrimmed(Event, type="context_trimmed"):
     anchor: int
     dropped: int
     text: str
+    summary: str | None = None
+    call: int = 0
+
+
+class ResultsShortened(Event, type="results_shortened"):
+    first: int = always(0)
+    last: int
+    max_bytes: int = always(0)
 
 
 class CommandStarted(Event, type="command_started"):

@@ -293,15 +293,18 @@ class Assign(Message, type="assign"):
     events: list[bytes] = many()
     recalled: list[shapes.Reply] = many()
     page: shapes.Page
+    follows_cut_reply: bool = False
 
 
 class Fetch(Message, type="fetch"):
     from_: int
+    excerpt_bytes: int = 0
 
 
 class Page(Message, type="page"):
     entries: list[shapes.Entry] = always([])
     more: bool = False
+    newly_compacted: bool = False
 
 
 class Report(Message, type="report"):
@@ -310,6 +313,7 @@ class Report(Message, type="report"):
     result: shapes.ActionResult | None = None
     note: shapes.Note | None = None
     trim: int = 0
+    shorten: shapes.Shortening | None = None
     chore: shapes.Chore | None = None
     session_id: str | None = None
     briefing: str | None = None

@@ -19,6 +19,7 @@ Trait = Literal["yes", "no"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 ToolKind = Literal["builtin", "command", "mcp"]
 Preset = Literal["coder"]
+ContextMode = Literal["compact", "trim"]
 Reasoning = Literal["tools", "schema"]
 StepKind = Literal["agent", "sequence", "parallel", "repeat", "route", "for_each"]
 OutputKind = Literal["output", "intermediate"]
@@ -67,6 +68,7 @@ Stop = Literal["end", "tool_calls", "length", "refusal"]
 Phase = Literal["commentary", "final_answer"]
 MediaType = Literal["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"]
 ProviderFault = Literal["outage", "unreachable", "rate_limit", "bad_reply", "no_credit", "no_model"]
+CallPurpose = Literal["summary"]
 Outcome = Literal["ok", "failed", "denied", "unknown"]
 
 
@@ -94,6 +96,7 @@ class Offer(Shape):
 class Page(Shape):
     entries: list[Entry] = always([])
     more: bool = False
+    newly_compacted: bool = False
 
 
 class Settlement(Shape):
@@ -106,6 +109,7 @@ class Settlement(Shape):
     retry_ms: int = 0
     retry_after_ms: int = 0
     duration_ms: int = 0
+    purpose: CallPurpose | None = None
 
 
 class InputBound(Shape):
@@ -116,11 +120,18 @@ class Reservation(Shape):
     step: int
     input_tokens: int
     fallbacks: list[InputBound] = many()
+    purpose: CallPurpose | None = None
+    entries: int = 0
 
 
 class Note(Shape):
     text: str
     loop: bool = False
+
+
+class Shortening(Shape):
+    before: int
+    max_bytes: int = always(0)
 
 
 class TurnEnd(Shape):
@@ -262,6 +273,7 @@ class Agent(Shape):
     has_templates: bool = False
     prompt: str | None = None
     may_fail: bool = False
+    context: ContextMode | None = None
 
 
 class Step(Shape):
@@ -401,6 +413,7 @@ class ResultTurn(Shape):
     output_tokens: int | None = always(None)
     exit: int | None = None
     model: str | None = None
+    summaries: int = 0
 
 
 class Result(Shape):
@@ -562,3 +575,4 @@ class Entry(Shape):
     is_error: bool = False
     done: bool = False
     attachments: list[Attachment] = many()
+    shortened: bool = False
