@@ -295,6 +295,9 @@ static struct entry_list view_of(const struct turn *turn, int64_t excerpt_bytes,
         const struct message *next = i ? sent->pdata[i - 1] : NULL;
         view.answerer = !next ? turn : next->turn;
         view.answerer = next && next->is_joined ? NULL : view.answerer;
+        /* The `prompt` is the agent's task, so it stays when the turn that answered it has gone. */
+        if (turn->activation->agent->prompt && sent->pdata[i] == turn->activation->messages.input)
+            view.answerer = turn;
         add_message(&view, sent->pdata[i]);
     }
     add_own_entries(&view, turn);
