@@ -15,13 +15,15 @@
 #include "actors/loader/runners.h"
 #include "actors/loader/templates.h"
 #include "actors/loader/tool_definitions.h"
+#include "actors/loader/triggers.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
 #include "common/pipeline/pipeline.h"
 
 /* The sections refer to each other, so they are read in our order and not the file's. */
 struct sections {
-    const char *name;
+    const char *name, *description;
+    const struct triggers *triggers;
     const struct node *inputs, *task;
     const struct node *model;
     const struct node *providers;
@@ -43,6 +45,8 @@ static int read_name(struct loader *loader, const struct node *node, void *slot)
 static const struct map_key top_keys[] = {
     {"agents", read_node, AT(flow.agents)},
     {"name", read_name, AT(name)},
+    {"description", read_text, AT(description)},
+    {"triggers", read_triggers, AT(triggers)},
     {"inputs", read_node, AT(inputs)},
     {"task", read_node, AT(task)},
     {"model", read_node, AT(model)},
@@ -160,6 +164,8 @@ static int read_pipeline(struct loader *loader, const struct node *root, struct 
     pipeline->budget = sections.budget;
     pipeline->notify = sections.notify;
     pipeline->name = sections.name;
+    pipeline->description = sections.description;
+    pipeline->triggers = sections.triggers;
     pipeline->expected_env = keys_of(loader, loader->expected);
     pipeline->secret_env = keys_of(loader, loader->secrets);
     pipeline->protected = keys_of(loader, loader->protected);

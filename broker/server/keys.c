@@ -105,6 +105,8 @@ int keys_add(struct keys *keys, const struct msg_key_add *request, struct error 
 {
     const struct key *named = keys_by_name(keys, request->name);
     const struct key *same = keys_by_public(keys, request->public_key);
+    if (request->role == PEER_CALLER)
+        return error_set(err, "caller is a role of the gateway's tokens, and no key can have it");
     if (named && named == same)
         return 0;
     if (strlen(request->name) > NAME_BYTES_MAX ||

@@ -10,6 +10,7 @@
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/workers.h"
+#include "common/base/each.h"
 #include "common/base/text.h"
 #include "common/pipeline/attachments.h"
 #include "common/pipeline/kinds.h"
@@ -61,12 +62,41 @@ static int check_prompt(const char *text, struct error *err)
     return 0;
 }
 
+static const struct message *find_prompt_by_key(const struct run *run, const char *key)
+{
+    EACH_VALUE (const struct message, message, run->conversation.messages)
+        if (message->key && g_str_equal(message->key, key))
+            return message;
+    return NULL;
+}
+
+static int answer_repeat(struct request *request, const struct message *earlier, struct error *err)
+{
+    const struct msg_prompt *prompt = &request->msg->prompt;
+    bool is_same = g_str_equal(earlier->text, prompt->text) &&
+                   earlier->attachments.count == prompt->attachments.count;
+    for (size_t i = 0; is_same && i < prompt->attachments.count; i++)
+        is_same = g_str_equal(earlier->attachments.items[i].blob->hash,
+                              prompt->attachments.items[i].blob->hash);
+    if (!is_same)
+        return refuse(request, REFUSAL_CONFLICT,
+                      error_set(err, "that key was used for a different prompt; use a new one"));
+    request->answer.ok.prompt = earlier->id;
+    return 0;
+}
+
 int on_prompt(struct core *core, struct request *request, struct error *err)
 {
     struct run *run = request->run;
     const struct msg_prompt *prompt = &request->msg->prompt;
     struct ceilings ceilings = {prompt->max_nanousd, run->account.ceilings.batch};
-    if (check_is_open(request, err) < 0 || check_prompt(prompt->text, err) < 0 ||
+    if (prompt->key && strlen(prompt->key) > NAME_BYTES_MAX)
+        return error_set(err, "the key is longer than %d bytes", NAME_BYTES_MAX);
+    const struct message *earlier = prompt->key ? find_prompt_by_key(run, prompt->key) : NULL;
+    if (earlier)
+        return answer_repeat(request, earlier, err);
+    if (check_is_open(request, err) < 0 ||
+        refuse(request, REFUSAL_INVALID, check_prompt(prompt->text, err)) < 0 ||
         refuse(request, REFUSAL_INVALID,
                attachments_check_readers(prompt->attachments, run->pipeline, err)) < 0 ||
         run_workers_check(core, request, prompt->worker, err) < 0 ||
@@ -96,7 +126,7 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
         core, activation,
         (struct record){.type = RECORD_PROMPT,
                         .prompt = {PROMPT_USER, prompt->text, .once = prompt->once && !keeps_worker,
-                                   .attachments = prompt->attachments}});
+                                   .attachments = prompt->attachments, .key = prompt->key}});
     return 0;
 }
 

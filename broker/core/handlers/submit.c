@@ -14,11 +14,27 @@
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
+#include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/pipeline/attachments.h"
 #include "common/pipeline/pipeline.h"
 
 #define PATH_BYTES_MAX 4096
+/* Metadata is part of the run's row in every listing. */
+#define METADATA_BYTES_MAX 2048
+
+static int check_metadata(const char *metadata, struct error *err)
+{
+    if (!metadata)
+        return 0;
+    if (strlen(metadata) > METADATA_BYTES_MAX)
+        return error_set(err, "the metadata is larger than %d bytes", METADATA_BYTES_MAX);
+    g_autoptr(json_t) object = json_read(metadata, 0, NULL);
+    bool is_valid = json_is_object(object);
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        is_valid &= json_is_string(json_object_iter_value(at));
+    return is_valid ? 0 : error_set(err, "the metadata must be an object whose values are strings");
+}
 
 static int check_workspace(const struct msg_submit *submit, struct error *err)
 {
@@ -49,7 +65,9 @@ static int check_submission(const struct msg *msg, struct error *err)
         return error_set(err, "the key is longer than %d bytes", PATH_BYTES_MAX);
     if (submit->fingerprint && strlen(submit->fingerprint) > NAME_BYTES_MAX)
         return error_set(err, "the fingerprint is longer than %d bytes", NAME_BYTES_MAX);
-    if (pipeline_check(submit->pipeline, err) < 0)
+    if (submit->caller && strlen(submit->caller) > NAME_BYTES_MAX)
+        return error_set(err, "the caller's name is longer than %d bytes", NAME_BYTES_MAX);
+    if (check_metadata(submit->metadata, err) < 0 || pipeline_check(submit->pipeline, err) < 0)
         return -1;
     if (submit->attachments.count && !submit->task && !submit->default_task)
         return error_set(err, "attachments come with a task or a prompt");
@@ -128,6 +146,8 @@ static struct run *start(struct core *core, const struct request *request,
         .worker = submit->worker,
         .group = g_str_equal(submit->worker, WORKER_FLEET) ? request->peer : NULL,
         .key = submit->key,
+        .caller = submit->caller,
+        .metadata = submit->metadata,
         .conversation = !task,
         .inputs = inputs->values,
         .default_task = inputs->is_default_task,

@@ -45,6 +45,7 @@ struct message {
     bool is_joined;                     /* it is a copy of a message from a branch */
     struct attachment_list attachments;
     const struct outcome_of_turn *outcome; /* of a person's prompt, once its turn has ended */
+    const char *key;                       /* that prompt's idempotency key, or NULL */
 };
 
 /* An actor's right to work on a turn. */

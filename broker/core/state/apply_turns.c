@@ -21,6 +21,7 @@ bool apply_prompt(const struct change *change)
     struct message *message = change_add_message(change, activation->messages.head, kept->text);
     message->attachments = kept->attachments;
     message->source = prompt->source;
+    message->key = kept->key;
     message->addressee = activation;
     activation->messages.prompt = message;
     activation->trouble.deaths = 0;

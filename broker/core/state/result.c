@@ -165,6 +165,8 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
     struct result *result = arena_new(arena, struct result, 1);
     *result = (struct result){.id = run->id,
                               .name = run->submission->name,
+                              .caller = run->submission->caller,
+                              .metadata = run->submission->metadata,
                               .status = run_status(run),
                               .reason = run->lifecycle.reason,
                               .error = trouble.error,
@@ -202,6 +204,8 @@ struct run_row result_row(const struct run *run, struct arena *arena)
     const char *task = run->conversation.title;
     return (struct run_row){.id = run->id,
                             .name = run->submission->name,
+                            .caller = run->submission->caller,
+                            .metadata = run->submission->metadata,
                             .status = run_status(run),
                             .reason = run->lifecycle.reason,
                             .task = arena_bytes(arena, task, text_fit(task, ROW_TASK_BYTES)),

@@ -23,6 +23,8 @@ class RunStarted(Event, type="run_started"):
     attachments: list[shapes.Attachment] = many()
     inputs: Json = None
     default_task: bool = False
+    caller: str | None = None
+    metadata: Json = None
 
 
 class Prompt(Event, type="prompt"):
@@ -31,6 +33,7 @@ class Prompt(Event, type="prompt"):
     job_id: str | None = None
     once: bool = False
     attachments: list[shapes.Attachment] = many()
+    key: str | None = None
 
 
 class TurnStarted(Event, type="turn_started"):

@@ -42,6 +42,8 @@ class Submit(Message, type="submit"):
     attachments: list[shapes.Attachment] = many()
     inputs: Json = None
     default_task: bool = False
+    caller: str | None = None
+    metadata: Json = None
 
 
 class Resume(Message, type="resume"):
@@ -58,6 +60,7 @@ class Prompt(Message, type="prompt"):
     once: bool = False
     max_nanousd: int | None = None
     attachments: list[shapes.Attachment] = many()
+    key: str | None = None
 
 
 class Answer(Message, type="answer"):

@@ -62,7 +62,7 @@ ApprovalKind = Literal["reply", "tool", "plan"]
 Verdict = Literal["approve", "revise", "reject"]
 JobEnd = Literal["exited", "failed", "cancelled", "lost"]
 ProviderStateKind = Literal["down", "paced", "no_credit"]
-PeerRole = Literal["worker", "operator", "approver", "observer"]
+PeerRole = Literal["worker", "operator", "approver", "observer", "caller"]
 Role = Literal["user", "assistant", "tool"]
 Stop = Literal["end", "tool_calls", "length", "refusal"]
 Phase = Literal["commentary", "final_answer"]
@@ -310,6 +310,14 @@ class Notify(Shape):
     agent: Agent
 
 
+class Webhook(Shape):
+    secret_env: str
+
+
+class Triggers(Shape):
+    webhook: Webhook | None = None
+
+
 class Pipeline(Shape):
     name: str
     file: str | None = None
@@ -322,6 +330,8 @@ class Pipeline(Shape):
     secret_env: list[str] = many()
     inputs: list[Input] = many()
     task: str | None = None
+    description: str | None = None
+    triggers: Triggers | None = None
 
 
 class Posting(Shape):
@@ -437,6 +447,8 @@ class Result(Shape):
     obstacle_cause: Cause | None = None
     max_usd: float | None = None
     shared_budget: str | None = None
+    caller: str | None = None
+    metadata: Json = None
 
 
 class RunRow(Shape):
@@ -457,6 +469,8 @@ class RunRow(Shape):
     seq: int
     started: int
     updated: int
+    caller: str | None = None
+    metadata: Json = None
 
 
 class WorkerRow(Shape):

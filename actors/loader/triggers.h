@@ -1,0 +1,7 @@
+/* triggers.h - the `triggers` of a pipeline file. */
+#ifndef ACTORS_LOADER_TRIGGERS_H
+#define ACTORS_LOADER_TRIGGERS_H
+#include "actors/loader/map_keys.h"
+
+key_reader read_triggers; /* const struct triggers * */
+#endif
