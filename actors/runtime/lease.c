@@ -220,6 +220,18 @@ bool lease_observe(struct lease *lease, const struct foreign_call *call)
     return lease_flush(lease);
 }
 
+bool lease_intend_action(struct lease *lease, size_t number, struct msg_proceed *grant)
+{
+    lease->pending_report.action = (int64_t)number;
+    return lease_intend(lease, grant);
+}
+
+bool lease_report_results(struct lease *lease, struct numbered_result_list results)
+{
+    lease->pending_report.results = results;
+    return lease_flush(lease);
+}
+
 bool lease_intend(struct lease *lease, struct msg_proceed *grant)
 {
     lease->pending_report.intent = true;
@@ -294,18 +306,24 @@ void lease_add_decision(struct lease *lease, const struct reply *reply, const st
                                     .decision = decision});
 }
 
-bool lease_add_result(struct lease *lease, const struct action *action,
-                      const struct action_result *result)
+void lease_add_recorded_result(struct lease *lease, const struct action *action,
+                               const struct action_result *result)
 {
-    if (lease->pending_report.result && !lease_flush(lease))
-        return false;
-    lease->pending_report.result = COPY(lease->arena, action_result, result);
     add_entry(lease, (struct entry){.role = ROLE_TOOL,
                                     .text = result->output,
                                     .attachments = result->attachments,
                                     .call_id = action->id,
                                     .is_error = result->outcome != OUTCOME_OK,
                                     .done = result->done});
+}
+
+bool lease_add_result(struct lease *lease, const struct action *action,
+                      const struct action_result *result)
+{
+    if (lease->pending_report.result && !lease_flush(lease))
+        return false;
+    lease->pending_report.result = COPY(lease->arena, action_result, result);
+    lease_add_recorded_result(lease, action, lease->pending_report.result);
     return true;
 }
 

@@ -65,6 +65,10 @@ bool lease_permit(struct lease *lease, const struct foreign_call *call, struct m
 bool lease_observe(struct lease *lease, const struct foreign_call *call);
 /* Asks permission to run the next tool call, or the participant's command. */
 bool lease_intend(struct lease *lease, struct msg_proceed *grant);
+/* The same for that action of the latest step, from 1. Its neighbours may be granted with it. */
+bool lease_intend_action(struct lease *lease, size_t number, struct msg_proceed *grant);
+/* Reports the results of actions that were granted together. The transcript is not changed. */
+bool lease_report_results(struct lease *lease, struct numbered_result_list results);
 /* Replaces the transcript with the broker's, so that this actor sees just what a successor would.
  */
 bool lease_read_again(struct lease *lease);
@@ -85,6 +89,9 @@ void lease_add_decision(struct lease *lease, const struct reply *reply, const st
                         const struct decision *decision);
 bool lease_add_result(struct lease *lease, const struct action *action,
                       const struct action_result *result);
+/* For a result that the broker has already, and so is not reported. */
+void lease_add_recorded_result(struct lease *lease, const struct action *action,
+                               const struct action_result *result);
 void lease_add_note(struct lease *lease, const struct note *note);
 
 /* Streams the latest model call's text to monitors: the first piece at once, then a few times a

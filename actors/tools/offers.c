@@ -11,5 +11,5 @@ bool offer_of(const struct tool *tool, struct tool_offer *offer)
     else
         *offer = (struct tool_offer){tool->name, tool->description,
                                      tool->parameters ? tool->parameters : "{}"};
-    return builtin || tool->kind == TOOL_COMMAND;
+    return builtin || tool->kind == TOOL_COMMAND || tool->target;
 }

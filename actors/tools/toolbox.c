@@ -35,6 +35,7 @@ struct toolbox {
     struct secrets *secrets;
     struct arena *arena;
     GPtrArray *servers;
+    GMutex servers_in_use;
     GHashTable *items;     /* by name */
     GString *instructions; /* of the servers */
     GArray *offers;        /* struct tool_offer */
@@ -57,17 +58,29 @@ static int add_item(struct toolbox *toolbox, struct tool_offer offer, struct ite
     return 0;
 }
 
-static int add_server(struct toolbox *toolbox, const struct tool *tool, struct error *err)
+static int open_server(struct server *server, const struct tool_context *tool_context,
+                       const struct tool *tool, struct error *err)
 {
     const struct command *command = tool->command;
+    if (command &&
+        !(server->confinement = confinement_begin(tool_context, command->sandbox, command->argv,
+                                                  command->env, &server->spec, err)))
+        return error_set(err, "MCP server %s: %s", tool->name, err->text);
+    server->mcp = mcp_open(tool_context, tool, command ? &server->spec : NULL, err);
+    return server->mcp ? 0 : -1;
+}
+
+static void close_server(struct server *server)
+{
+    mcp_close(server->mcp);
+    confinement_end(server->confinement);
+}
+
+static int add_server(struct toolbox *toolbox, const struct tool *tool, struct error *err)
+{
     struct server *server = arena_new(toolbox->arena, struct server, 1);
     g_ptr_array_add(toolbox->servers, server);
-    if (command &&
-        !(server->confinement = confinement_begin(&toolbox->tool_context, command->sandbox,
-                                                  command->argv, command->env, &server->spec, err)))
-        return error_set(err, "MCP server %s: %s", tool->name, err->text);
-    server->mcp = mcp_open(&toolbox->tool_context, tool, command ? &server->spec : NULL, err);
-    if (!server->mcp)
+    if (open_server(server, &toolbox->tool_context, tool, err) < 0)
         return -1;
     guint offered_before = toolbox->offers->len;
     struct mcp_tool_list remotes = mcp_tools(server->mcp);
@@ -121,6 +134,7 @@ struct toolbox *toolbox_open(const struct agent *agent, const struct tool_contex
                                 .instructions = g_string_new(NULL),
                                 .items = g_hash_table_new(g_str_hash, g_str_equal),
                                 .offers = g_array_new(FALSE, FALSE, sizeof(struct tool_offer))};
+    g_mutex_init(&toolbox->servers_in_use);
     toolbox->agent = COPY(toolbox->arena, agent, agent);
     toolbox->tool_context = copy_tool_context(toolbox, *tool_context);
     EACH (tool, toolbox->agent->tools) {
@@ -139,10 +153,9 @@ void toolbox_close(struct toolbox *toolbox)
         return;
     EACH_VALUE (struct item, item, toolbox->items)
         schema_destroy(item->schema);
-    EACH_IN (struct server, server, toolbox->servers) {
-        mcp_close(server->mcp);
-        confinement_end(server->confinement);
-    }
+    EACH_IN (struct server, server, toolbox->servers)
+        close_server(server);
+    g_mutex_clear(&toolbox->servers_in_use);
     g_hash_table_unref(toolbox->items);
     g_ptr_array_unref(toolbox->servers);
     g_array_unref(toolbox->offers);
@@ -217,6 +230,30 @@ void toolbox_validate_action(const struct toolbox *toolbox, struct action *actio
     action->fault = arguments ? NULL : arena_text(arena, err.text);
 }
 
+/* A session carries one call at a time, so a call that overlaps another opens one for itself. */
+static struct tool_result call_server(struct toolbox *toolbox,
+                                      const struct tool_context *tool_context,
+                                      const struct item *item, const json_t *arguments,
+                                      struct arena *arena)
+{
+    struct tool_result result;
+    if (g_mutex_trylock(&toolbox->servers_in_use)) {
+        toolbox->tool_context.wait_hook = tool_context->wait_hook;
+        toolbox->tool_context.deadline_ms = tool_context->deadline_ms;
+        result = mcp_call(item->mcp, item->remote, arguments, arena);
+        toolbox->tool_context.wait_hook = NULL;
+        g_mutex_unlock(&toolbox->servers_in_use);
+        return result;
+    }
+    struct server own = {0};
+    struct error err;
+    result = open_server(&own, tool_context, item->source, &err) < 0
+                 ? (struct tool_result){TOOL_FAILED, arena_text(arena, err.text)}
+                 : mcp_call(own.mcp, item->remote, arguments, arena);
+    close_server(&own);
+    return result;
+}
+
 static struct tool_result dispatch(struct toolbox *toolbox, const struct tool_context *tool_context,
                                    const struct action *action, struct arena *arena)
 {
@@ -226,13 +263,8 @@ static struct tool_result dispatch(struct toolbox *toolbox, const struct tool_co
     g_autoptr(json_t) arguments = toolbox_check(toolbox, action, &err);
     if (!arguments)
         return (struct tool_result){TOOL_FAILED, arena_text(arena, err.text)};
-    if (item->mcp) {
-        toolbox->tool_context.wait_hook = tool_context->wait_hook;
-        toolbox->tool_context.deadline_ms = tool_context->deadline_ms;
-        struct tool_result result = mcp_call(item->mcp, item->remote, arguments, arena);
-        toolbox->tool_context.wait_hook = NULL;
-        return result;
-    }
+    if (item->mcp)
+        return call_server(toolbox, tool_context, item, arguments, arena);
     if (item->source->kind == TOOL_COMMAND)
         return command_tool_run(tool_context, item->source, action->arguments, arena);
     const struct sandbox *sandbox = toolbox->agent->sandbox;

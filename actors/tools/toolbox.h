@@ -36,7 +36,8 @@ void toolbox_validate_action(const struct toolbox *toolbox, struct action *actio
 json_t *toolbox_check(const struct toolbox *toolbox, const struct action *action,
                       struct error *err);
 
-/* Runs any tool except those that the broker carries out. */
+/* Runs any tool except those that the broker carries out. Threads may call it at the same time for
+ * the actions of which action_is_concurrent is true. */
 struct tool_result toolbox_run(struct toolbox *toolbox, const struct tool_context *tool_context,
                                const struct action *action, struct arena *arena);
 #endif

@@ -35,4 +35,9 @@
 #define WAKEUP_DELAY_S_MAX 2592000
 /* No provider counts this many in one call. It keeps sums of tokens and money from overflowing. */
 #define CALL_TOKENS_MAX 1000000000
+
+/* How deep delegates and sub-pipelines may nest. */
+#define DELEGATION_DEPTH_MAX 4
+/* How many tool calls of one step may run at once. */
+#define ACTIONS_AT_ONCE_MAX 16
 #endif

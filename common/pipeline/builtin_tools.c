@@ -15,14 +15,14 @@
 
 /* clang-format off */
 const struct builtin_tool builtin_tools[] = {
-    {"read_file", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH,
+    {"read_file", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH | TOOL_ONLY_READS,
      "Read an image, a PDF or a text file. Each line comes after its number and a tab, which are not in "
      "the file. A long file comes in parts, and the last line gives the total.",
      OBJECT(FILE_PATH ","
             COUNT("offset", "The first line to read, counting from 1") ","
             COUNT("limit", "How many lines to read"),
             "\"path\"")},
-    {"list_files", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH,
+    {"list_files", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH | TOOL_ONLY_READS,
      "List files and folders, the nearest first, or find them by name with a glob. "
      "Folders end in /. What git ignores, node_modules and virtualenvs are listed "
      "only when given as the path.",
@@ -30,7 +30,7 @@ const struct builtin_tool builtin_tools[] = {
             STRING("glob", "Only names like this, such as *.py") ","
             COUNT("depth", "How many levels to list. Default: as many as fit"),
             "")},
-    {"search_files", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH,
+    {"search_files", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_TAKES_PATH | TOOL_ONLY_READS,
      "Find the lines that match a regular expression, as path:line:text. What git "
      "ignores, node_modules and virtualenvs are searched only when given as the "
      "path.",

@@ -14,6 +14,7 @@ enum tool_trait {
     TOOL_TAKES_PATH = 1 << 2,    /* it is a file tool, with the argument "path" */
     TOOL_WRITES = 1 << 3,        /* it can change the workspace */
     TOOL_WAKES_AGENT = 1 << 4,   /* it can give the agent a further turn */
+    TOOL_ONLY_READS = 1 << 5,    /* its calls may run at the same time as others */
     TOOL_TAKES_COMMAND = 1 << 8, /* it runs the argument "command" in bash */
 };
 

@@ -7,7 +7,7 @@
 #include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/command_rules.h"
 
-static const struct tool *source_of(const struct agent *agent, const struct action *action)
+const struct tool *action_tool(const struct agent *agent, const struct action *action)
 {
     EACH (tool, agent->tools)
         if (g_strcmp0(tool->name, action->source) == 0)
@@ -45,10 +45,12 @@ static enum gate gate_of_command(const struct agent *agent, const struct action 
 
 enum gate gate_of(const struct agent *agent, const struct action *action)
 {
-    const struct tool *tool = source_of(agent, action);
+    const struct tool *tool = action_tool(agent, action);
     if ((!tool && !agent->claude_code && !agent->external) || matches(agent->deny, action))
         return GATE_DENY;
-    bool is_free = (tool && tool_has_trait(tool, TOOL_HARMLESS)) || matches(agent->allow, action);
+    /* A delegate's or a receiver's own gates apply to what it does. */
+    bool is_free = (tool && (tool->target || tool_has_trait(tool, TOOL_HARMLESS))) ||
+                   matches(agent->allow, action);
     enum gate gate = is_free ? GATE_ALLOW : GATE_ASK;
     if (tool && tool_has_trait(tool, TOOL_TAKES_COMMAND) && action->arguments)
         return gate_of_command(agent, action, gate);
@@ -57,10 +59,17 @@ enum gate gate_of(const struct agent *agent, const struct action *action)
 
 bool gate_may_repeat(const struct agent *agent, const struct action *action)
 {
-    const struct tool *tool = source_of(agent, action);
+    const struct tool *tool = action_tool(agent, action);
     if (agent->external)
         return agent->external->idempotent;
     return tool && (tool->idempotent || tool_has_trait(tool, TOOL_REPEATABLE));
+}
+
+bool action_is_concurrent(const struct agent *agent, const struct action *action)
+{
+    const struct tool *tool = action_tool(agent, action);
+    return tool &&
+           (tool->parallel || tool->kind == TOOL_DELEGATE || tool_has_trait(tool, TOOL_ONLY_READS));
 }
 
 const char *outcome_opening(enum outcome outcome)

@@ -5,6 +5,11 @@
 
 enum gate { GATE_ALLOW, GATE_ASK, GATE_DENY };
 
+/* The agent's tool that the action calls, or NULL if it has none. */
+const struct tool *action_tool(const struct agent *agent, const struct action *action);
+/* True if the action may run at the same time as its neighbours of which this is true too. */
+bool action_is_concurrent(const struct agent *agent, const struct action *action);
+
 /* Both functions identify the tool by the action's `tool` and `source`. */
 /* With `arguments`, rules such as shell(pytest *) count too. */
 enum gate gate_of(const struct agent *agent, const struct action *action);

@@ -4,6 +4,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/text.h"
+#include "common/pipeline/pipeline.h"
 #include "common/pipeline/template.h"
 #include "common/schema/schema.h"
 
@@ -189,11 +190,13 @@ struct attachment_list inputs_attachments(const char *prompt, const json_t *valu
 int inputs_rehearse(const struct pipeline *pipeline, const char *task, json_t *values,
                     struct error *err)
 {
-    struct template_scope scope = {task, values, .is_rehearsal = task != NULL};
     EACH (agent, pipeline->agents) {
         /* The participants of a sub-pipeline have that pipeline's inputs. */
         if ((!agent->has_templates && !agent->prompt) || strchr(agent->name, '/'))
             continue;
+        /* A delegate has a task of its own, even in a conversation. */
+        const char *own_task = task || step_has_agent(pipeline->flow, agent->name) ? task : "task";
+        struct template_scope scope = {own_task, values, .is_rehearsal = own_task != NULL};
         g_autoptr(Arena) arena = arena_create();
         if (!template_render_agent(agent, &scope, arena, err) ||
             (agent->prompt && !template_render(agent->prompt, &scope, arena, err)))

@@ -28,8 +28,15 @@ static const struct participant_kind external = {
     .can_converse = true,
 };
 
+static const struct participant_kind pipeline = {
+    "pipeline",
+    .has_flow = true,
+};
+
 const struct participant_kind *kind_of(const struct agent *agent)
 {
+    if (agent->pipeline)
+        return &pipeline;
     if (agent->external)
         return &external;
     if (agent->model)

@@ -27,6 +27,8 @@ struct participant_kind {
     bool has_allowance;
     /* Its process is the user's: no worker starts it or kills it, and it shares no files. */
     bool is_self_hosted;
+    /* It has no actor. Its turn is a flow of other participants. */
+    bool has_flow;
     bool can_converse;
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/limits.h"
+#include "common/pipeline/composition.h"
 #include "common/pipeline/inputs.h"
 #include "common/pipeline/kinds.h"
 
@@ -23,7 +24,7 @@ const struct model *agent_model(const struct agent *agent, size_t index)
 
 bool tool_uses_files(const struct tool *tool)
 {
-    return !tool->url &&
+    return !tool->url && !tool->target &&
            !(tool->kind == TOOL_BUILTIN && g_str_equal(tool->name, "schedule_wakeup"));
 }
 
@@ -107,7 +108,8 @@ bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
 {
     EACH (agent, a->agents) {
         const struct agent *other = pipeline_agent(b, agent->name);
-        if (!other || kind_of(agent) != kind_of(other))
+        if (!other || kind_of(agent) != kind_of(other) ||
+            (agent->pipeline && !step_equals(agent->pipeline->flow, other->pipeline->flow)))
             return false;
     }
     return step_equals(a->flow, b->flow);
@@ -169,6 +171,13 @@ static int check_agent(const struct agent *agent, struct error *err)
 {
     if (!*agent->name || strlen(agent->name) > NAME_BYTES_MAX)
         return error_set(err, "a participant's name must be 1 to %d bytes", NAME_BYTES_MAX);
+    if (agent->pipeline &&
+        (agent->model || agent->command || agent->external || agent->approve || agent->every_ms))
+        return error_set(err,
+                         "'%s' is a pipeline, so it takes no model, command, approval or `every`",
+                         agent->name);
+    if (agent->pipeline)
+        return 0;
     if (agent->claude_code && !agent->command)
         return error_set(err, "'%s' needs the command that runs Claude Code", agent->name);
     if (agent->external ? agent->command != NULL : !agent->model == !agent->command)
@@ -181,7 +190,8 @@ static int check_agent(const struct agent *agent, struct error *err)
         return error_set(err, "'%s' needs max_steps and reasoning", agent->name);
     EACH (tool, agent->tools) {
         bool runs = tool->command && tool->command->argv.count;
-        if (tool->kind != TOOL_BUILTIN && !runs && !(tool->kind == TOOL_MCP && tool->url))
+        if (tool->kind != TOOL_BUILTIN && !runs && !tool->target &&
+            !(tool->kind == TOOL_MCP && tool->url))
             return error_set(err, "the tool '%s' has nothing to run", tool->name);
     }
     return 0;
@@ -251,7 +261,11 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err)
             return -1;
         if (pipeline_agent(pipeline, agent->name) != agent)
             return error_set(err, "duplicate participant '%s'", agent->name);
+        if (agent->pipeline && check_step(pipeline, agent->pipeline->flow, false, err) < 0)
+            return -1;
     }
+    if (composition_check(pipeline, &(const struct agent *){NULL}, err) < 0)
+        return -1;
     if (inputs_check_pipeline(pipeline, err) < 0)
         return -1;
     if (pipeline->notify && check_agent(pipeline->notify->agent, err) < 0)

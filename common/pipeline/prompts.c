@@ -90,6 +90,31 @@ const char *prompt_for_early_end(const char *text, enum finish finish, struct ar
                         finish_names[finish]);
 }
 
+const char *prompt_for_handoff_result(const char *receiver, struct arena *arena)
+{
+    return arena_printf(arena, "Transferred to %s.", receiver);
+}
+
+const char *prompt_for_handoff(const char *text, const char *receiver, struct arena *arena)
+{
+    bool has_text = !text_is_blank(text);
+    return arena_printf(arena, "%s%s[Transferred to %s, who answers from here.]",
+                        has_text ? text : "", has_text ? "\n" : "", receiver);
+}
+
+const char *prompt_for_delegate_reply(const char *reply)
+{
+    return text_is_blank(reply) ? prompt_for_silence() : reply;
+}
+
+const char *prompt_for_delegation_limit(int64_t most, struct arena *arena)
+{
+    return arena_printf(arena,
+                        "You have delegated %" PRId64 " tasks in this turn, which is the limit. "
+                        "Finish with the results that you have.",
+                        most);
+}
+
 const char *prompt_for_denial(enum denial denial)
 {
     static const char *const texts[] = {
@@ -98,6 +123,7 @@ const char *prompt_for_denial(enum denial denial)
         [DENIAL_FORBIDDEN] = "The pipeline forbids this tool.",
         [DENIAL_WITHDRAWN] = "The request for approval was withdrawn.",
         [DENIAL_TURN_ENDED] = "The turn ended first.",
+        [DENIAL_NO_TASK] = "The task is empty.",
     };
     return texts[denial];
 }

@@ -30,6 +30,14 @@ const char *prompt_for_summary(const char *summary, const char *gap, struct aren
 /* Stands as the reply of a turn that did not finish. `text` is what it had written. */
 const char *prompt_for_early_end(const char *text, enum finish finish, struct arena *arena);
 
+/* The result of a handoff for the giver, and the message that the receiver reads. `text` is what
+ * the giver said with the call. */
+const char *prompt_for_handoff_result(const char *receiver, struct arena *arena);
+const char *prompt_for_handoff(const char *text, const char *receiver, struct arena *arena);
+/* A delegate's reply, as the result of the call. */
+const char *prompt_for_delegate_reply(const char *reply);
+const char *prompt_for_delegation_limit(int64_t most, struct arena *arena);
+
 /* Why the broker gives an action its result, in place of running it. */
 enum denial {
     DENIAL_NO_ACTION,
@@ -37,6 +45,7 @@ enum denial {
     DENIAL_FORBIDDEN,
     DENIAL_WITHDRAWN,
     DENIAL_TURN_ENDED,
+    DENIAL_NO_TASK,
 };
 const char *prompt_for_denial(enum denial denial);
 /* `reason` is what the person gave, or NULL. */

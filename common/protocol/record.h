@@ -27,6 +27,8 @@
     BODY(RECORD_APPROVAL_VOIDED, approval_voided, record_approval_voided)                          \
     BODY(RECORD_TOOL_STARTED, tool_started, record_tool_started)                                   \
     BODY(RECORD_TOOL_FINISHED, tool_finished, record_tool_finished)                                \
+    BODY(RECORD_DELEGATED, delegated, record_delegated)                                            \
+    BODY(RECORD_PIPELINE_STARTED, pipeline_started, record_pipeline_started)                       \
     BODY(RECORD_LOOP_WARNING, loop_warning, record_note)                                           \
     BODY(RECORD_CORRECTION, correction, record_note)                                               \
     BODY(RECORD_CONTEXT_TRIMMED, context_trimmed, record_context_trimmed)                          \

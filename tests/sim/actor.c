@@ -27,6 +27,8 @@ struct actor {
     size_t results;
     int64_t entries, step_start; /* the transcript's length, and the index of the latest decision */
     bool has_unpinned, may_summarise; /* anywhere in it; and before that decision */
+    bool has_handed_over;
+    struct action_grant_list together; /* that are running. The last of them ends first */
     struct msg_proceed call;
     struct usage usage;
     struct action action; /* that is running, or that Claude Code wants to run */
@@ -90,7 +92,9 @@ static struct action invent_action(struct actor *self, const char *tool)
 {
     struct world *world = self->process.world;
     const char *id = arena_printf(world->arena, "call-%" G_GINT64_FORMAT, world->serial++);
-    return (struct action){id, tool, "{}", tool, id};
+    const char *arguments =
+        g_str_equal(tool, "delegate") ? arena_printf(world->arena, "{\"task\":\"%s\"}", id) : "{}";
+    return (struct action){id, tool, arguments, tool, id};
 }
 
 static const struct decision *invent_decision(struct actor *self)
@@ -100,8 +104,11 @@ static const struct decision *invent_decision(struct actor *self)
     int64_t step = self->decision ? self->decision->step + 1 : 1;
     size_t count = tools.count && step < 3 && chance(world, 2) ? 1 + (size_t)pick(world, 3) : 0;
     struct action *actions = arena_new(world->arena, struct action, count + 1);
-    for (size_t i = 0; i < count; i++)
-        actions[i] = invent_action(self, tools.items[pick(world, (int)tools.count)].name);
+    for (size_t i = 0; i < count; i++) {
+        const struct tool *tool = &tools.items[pick(world, (int)tools.count)];
+        actions[i] = invent_action(self, tool->name);
+        count = tool->kind == TOOL_HANDOFF ? i + 1 : count;
+    }
     return KEEP(self, decision, step, {actions, count}, count == 0);
 }
 
@@ -125,11 +132,17 @@ static bool wants_summary(const struct actor *self)
     return self->decision && self->may_summarise && self->key % 3 == 0;
 }
 
+static void note_result(struct actor *self, const struct action_result *result)
+{
+    self->results++;
+    self->has_handed_over = result->done;
+    add_to_transcript(self, result->output);
+}
+
 static void add_result(struct actor *self, struct action_result result)
 {
     self->news.result = COPY(self->process.world->arena, action_result, &result);
-    self->results++;
-    add_to_transcript(self, result.output);
+    note_result(self, &result);
 }
 
 static void go_on(struct actor *self, const char *reply)
@@ -138,11 +151,14 @@ static void go_on(struct actor *self, const char *reply)
     const struct decision *decision = self->decision;
     if (self->halted) {
         end_lease(self, NULL);
+    } else if (self->has_handed_over) {
+        end_lease(self, KEEP(self, turn_end, FINISH_DONE, "transferred"));
     } else if (decision && self->results == decision->actions.count && decision->completed) {
         end_lease(self, KEEP(self, turn_end, FINISH_DONE, reply));
     } else {
         self->news.intent = decision ? self->results < decision->actions.count
                                      : !agent->model && !agent->claude_code;
+        self->news.action = decision && self->news.intent ? (int64_t)self->results + 1 : 0;
         if (!self->news.intent)
             self->news.reserve =
                 KEEP(self, reservation, decision ? decision->step + 1 : 1, INPUT_TOKENS,
@@ -198,6 +214,7 @@ static void begin_lease(struct actor *self, const struct msg *msg)
         self->has_unpinned |= !entry->pinned;
         add_to_transcript(self, entry->reply ? entry->reply->text : entry->text);
         self->results += entry->role == ROLE_TOOL;
+        self->has_handed_over = entry->done;
         if (entry->role != ROLE_TOOL) {
             self->decision = entry->decision;
             self->results = 0;
@@ -317,9 +334,29 @@ static void begin_action(struct actor *self, struct action action, const struct 
     work(self, RUNNING);
 }
 
+static void begin_together(struct actor *self, const struct msg_proceed *leave)
+{
+    self->together = COPY(self->process.world->arena, msg_proceed, leave)->together;
+    EACH (grant, self->together)
+        begin_action(self, self->decision->actions.items[grant->action - 1],
+                     &(struct msg_proceed){.arguments = grant->arguments});
+}
+
+static void end_one_of_several(struct actor *self)
+{
+    int64_t number = self->together.items[--self->together.count].action;
+    struct action_result result = {self->halted ? OUTCOME_UNKNOWN : OUTCOME_OK,
+                                   self->decision->actions.items[number - 1].id};
+    ask(self, (struct msg_report){.results = {KEEP(self, numbered_result, number, &result), 1}});
+}
+
 static void end_running(struct actor *self)
 {
     struct world *world = self->process.world;
+    if (self->together.count) {
+        end_one_of_several(self);
+        return;
+    }
     if (self->decision) {
         bool is_job = g_str_equal(self->action.tool, "run_background");
         if (is_job || g_str_equal(self->action.tool, "schedule_wakeup"))
@@ -347,6 +384,13 @@ static void take_leave(struct actor *self, const struct msg_proceed *leave)
 {
     if (self->asked.reserve) {
         begin_call(self, leave);
+    } else if (self->asked.results.count) {
+        go_on(self, NULL);
+    } else if (leave->together.count) {
+        begin_together(self, leave);
+    } else if (leave->is_recorded) {
+        note_result(self, leave->instead);
+        go_on(self, NULL);
     } else if (leave->pending) {
         self->activity = WAITING_FOR_PERMIT;
         self->until_ms = self->process.world->now_ms + ASK_AGAIN_MS;
@@ -390,6 +434,8 @@ static void receive(struct process *process, const struct msg *msg)
         begin_lease(self, msg);
     else if (msg->id && (self->asked.finish || self->asked.release))
         self->activity = IDLE;
+    else if (msg->id && self->together.count)
+        work(self, RUNNING);
     else if (msg->id && msg->type == MSG_HALT)
         end_lease(self, NULL);
     else if (msg->id)

@@ -2,6 +2,7 @@
 #include "tests/sim/sim.h"
 
 #include "common/base/money.h"
+#include "common/pipeline/pipeline.h"
 
 struct client {
     struct process process;
@@ -126,9 +127,12 @@ static void submit(struct client *self)
                                                                       : self->ceiling};
     struct msg_submit submit = {self->pipeline, .workspace = world->on_fleet ? "." : "/",
                                 .worker = new_worker(self), .ceilings = &ceilings};
-    struct fork fork = {
-        self->forked_from,
-        self->pipeline->agents.items[pick(world, (int)self->pipeline->agents.count)].name};
+    /* Each helper is listed before the agent that it works for. */
+    const struct agent *from =
+        &self->pipeline->agents.items[pick(world, (int)self->pipeline->agents.count)];
+    while (!step_has_agent(self->pipeline->flow, from->name))
+        from++;
+    struct fork fork = {self->forked_from, from->name};
     if (self->forked_from)
         submit.fork = &fork;
     else

@@ -3,13 +3,16 @@
 
 #include "common/base/money.h"
 
-#define AGENTS_MAX 64
+#define AGENTS_MAX 256
+#define HELPERS_UNTIL 24 /* no agent gets helpers once there are this many */
+#define HELPER_DEPTH_MAX 2
 #define NESTING_MAX 2
 
 struct inventor {
     struct world *world;
     struct agent *agents;
     size_t count;
+    int helper_depth; /* how many delegates and sub-pipelines are around the step in hand */
 };
 
 static const struct command program = {{(const char *[]){"program"}, 1}};
@@ -17,9 +20,9 @@ static const struct command idempotent_program = {{(const char *[]){"program"}, 
                                                   .idempotent = true};
 
 static const struct tool tools[] = {
-    {"free", TOOL_COMMAND, .command = &program},
-    {"gated", TOOL_COMMAND, .command = &program},
-    {"idempotent", TOOL_COMMAND, .command = &program, .idempotent = true},
+    {"free", TOOL_COMMAND, .command = &program, .parallel = true},
+    {"gated", TOOL_COMMAND, .command = &program, .parallel = true},
+    {"idempotent", TOOL_COMMAND, .command = &program, .idempotent = true, .parallel = true},
     {"gated_idempotent", TOOL_COMMAND, .command = &program, .idempotent = true},
     {"run_background", TOOL_BUILTIN},
     {"schedule_wakeup", TOOL_BUILTIN},
@@ -60,17 +63,72 @@ static void give_model(struct world *world, struct agent *agent)
     agent->plan = chance(world, 6);
 }
 
+static struct step invent_turn(struct inventor *inventor, bool must_talk);
+static struct step invent_sequence(struct inventor *inventor, int nesting, bool ends_with_turn);
+
+static const char *invent_helper(struct inventor *inventor, bool must_talk)
+{
+    inventor->helper_depth++;
+    const char *name = invent_turn(inventor, must_talk).agent;
+    inventor->helper_depth--;
+    return name;
+}
+
+static void give_helpers(struct inventor *inventor, struct agent *agent)
+{
+    struct world *world = inventor->world;
+    struct tool *all = arena_new(world->arena, struct tool, agent->tools.count + 2);
+    size_t count = 0;
+    EACH (tool, agent->tools)
+        all[count++] = *tool;
+    const char *delegate = invent_helper(inventor, false);
+    all[count++] = (struct tool){"delegate", TOOL_DELEGATE, .target = delegate,
+                                 .idempotent = inventor->agents[inventor->count - 1].model != NULL};
+    if (!agent->approve && chance(world, 2))
+        all[count++] =
+            (struct tool){"handoff", TOOL_HANDOFF, .target = invent_helper(inventor, true)};
+    agent->tools = (struct tool_list){all, count};
+    agent->max_delegations = 3;
+}
+
+/* Only its last turn yields, so that its reply has every field that a flow may ask for. */
+static const struct sub_pipeline *invent_sub_pipeline(struct inventor *inventor)
+{
+    static const struct input given = {"given", .schema = "{}"};
+    inventor->helper_depth++;
+    struct step flow = invent_sequence(inventor, NESTING_MAX - 1, true);
+    inventor->helper_depth--;
+    ((struct step *)&flow.steps.items[flow.steps.count - 1])->yields = OUTPUT_FINAL;
+    struct sub_pipeline pipeline = {
+        &flow, {&given, 1}, .with = "{\"given\":\"${{ inputs.given }}\"}"};
+    return COPY(inventor->world->arena, sub_pipeline, &pipeline);
+}
+
+/* Names the agent. It comes after its own helpers, so the last in the list is the latest step's. */
+static struct step add_agent(struct inventor *inventor, struct agent agent)
+{
+    struct world *world = inventor->world;
+    agent.name = arena_printf(world->arena, "%s%zu", agent.approve ? "reviewed" : "agent",
+                              inventor->count + 1);
+    inventor->agents[inventor->count++] = agent;
+    return (struct step){STEP_AGENT, agent.name,
+                         .yields = (enum output_kind)pick(world, inventor->helper_depth ? 1 : 3)};
+}
+
 /* Each step has an agent of its own, so that the judge can tell any two calls apart. */
 static struct step invent_turn(struct inventor *inventor, bool must_talk)
 {
     static const struct claude_code claude_code = {200000};
     static const struct external external = {SERVICE};
     struct world *world = inventor->world;
-    struct agent *agent = &inventor->agents[inventor->count++];
-    bool approve = !must_talk && chance(world, 7);
-    *agent = (struct agent){
-        arena_printf(world->arena, "%s%zu", approve ? "reviewed" : "agent", inventor->count), 20000,
-        .approve = approve};
+    bool may_have_helpers =
+        inventor->helper_depth < HELPER_DEPTH_MAX && inventor->count < HELPERS_UNTIL;
+    struct agent *agent = &(struct agent){.timeout_ms = 20000};
+    if (may_have_helpers && !must_talk && chance(world, 10)) {
+        agent->pipeline = invent_sub_pipeline(inventor);
+        return add_agent(inventor, *agent);
+    }
+    agent->approve = !must_talk && chance(world, 7);
     int kind = pick(world, must_talk ? 7 : 10);
     if (kind == 0 || kind == 7 || kind == 8)
         agent->command = kind == 8 ? &idempotent_program : &program;
@@ -82,7 +140,9 @@ static struct step invent_turn(struct inventor *inventor, bool must_talk)
     agent->has_templates = agent->model && chance(world, 2);
     agent->instructions = agent->has_templates ? "${{ inputs.given }}" : NULL;
     agent->claude_code = kind == 0 ? &claude_code : NULL;
-    return (struct step){STEP_AGENT, agent->name, .yields = (enum output_kind)pick(world, 3)};
+    if (agent->model && may_have_helpers && chance(world, 3))
+        give_helpers(inventor, agent);
+    return add_agent(inventor, *agent);
 }
 
 /* It quotes an earlier reply, so that the judge can tell its items and rounds apart. */
@@ -101,8 +161,6 @@ static struct step_list keep_steps(struct inventor *inventor, const struct step 
     return (struct step_list){
         (const void *)arena_bytes(inventor->world->arena, steps, count * sizeof *steps), count};
 }
-
-static struct step invent_sequence(struct inventor *inventor, int nesting, bool ends_with_turn);
 
 /* `decider` is the step just before it. */
 static struct step invent_nested(struct inventor *inventor, int nesting, const char *decider)
@@ -148,7 +206,7 @@ static struct step invent_sequence(struct inventor *inventor, int nesting, bool 
         steps[count++] = invent_nested(inventor, nesting, steps[0].agent);
     if ((ends_with_turn && count > 1) || chance(world, 2 + nesting)) {
         steps[count++] = invent_turn(inventor, false);
-        if (chance(world, 2))
+        if (chance(world, 2) && !inventor->agents[inventor->count - 1].pipeline)
             give_prompt(inventor, first);
     }
     return (struct step){STEP_SEQUENCE, .steps = keep_steps(inventor, steps, count)};

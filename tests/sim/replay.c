@@ -24,6 +24,7 @@ static void compare_turn(const struct world *world, const struct turn *live,
     SAME(entries->len);
     SAME(progress.results);
     SAME(progress.open_intent);
+    SAME(delegations);
     SAME(lease->epoch);
     SAME(lease->held);
     SAME(lease->last_report);
@@ -37,6 +38,7 @@ static void compare_activation(const struct world *world, const struct activatio
     SAME(pending_approvals);
     SAME(unattended_turns);
     SAME(needs_review);
+    SAME(is_closed);
     SAME(yielded);
     SAME(timers.interval_due_ms);
     SAME(jobs.running);

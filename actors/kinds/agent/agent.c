@@ -7,6 +7,7 @@
 #include "actors/kinds/agent/guard/signature.h"
 #include "actors/kinds/agent/interpret.h"
 #include "actors/kinds/agent/loop.h"
+#include "actors/tools/concurrent.h"
 #include "actors/tools/toolbox.h"
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
@@ -42,12 +43,18 @@ static struct decide_result decide(void *context, int64_t step)
                                   .error = attempt.error};
 }
 
-static struct action_result execute(void *context, const struct action *action)
+static struct action_result result_of(struct lease *lease, struct tool_result result)
 {
     static const enum outcome outcomes[] = {[TOOL_SUCCEEDED] = OUTCOME_OK,
                                             [TOOL_FAILED] = OUTCOME_FAILED,
                                             [TOOL_ABANDONED] = OUTCOME_UNKNOWN,
                                             [TOOL_UNKNOWN] = OUTCOME_UNKNOWN};
+    return agent_media_attach(lease, (struct action_result){outcomes[result.end], result.text},
+                              result.files);
+}
+
+static struct action_result execute(void *context, const struct action *action)
+{
     struct model_agent *self = context;
     broker_tool_runner *broker_tool = broker_tool_for(action);
     if (broker_tool) {
@@ -58,10 +65,29 @@ static struct action_result execute(void *context, const struct action *action)
                                                   arena_text(self->lease->arena, err.text)};
     }
     struct tool_context tool_context = lease_tool_context(self->lease);
-    struct tool_result result =
-        toolbox_run(self->toolbox, &tool_context, action, self->lease->arena);
-    return agent_media_attach(
-        self->lease, (struct action_result){outcomes[result.end], result.text}, result.files);
+    return result_of(self->lease,
+                     toolbox_run(self->toolbox, &tool_context, action, self->lease->arena));
+}
+
+static void execute_together(void *context, struct action_list actions,
+                             void (*on_results)(void *context, struct numbered_result_list results),
+                             void *results_context)
+{
+    struct model_agent *self = context;
+    struct tool_context tool_context = lease_tool_context(self->lease);
+    struct concurrent_calls *calls = concurrent_start(self->toolbox, &tool_context, actions);
+    for (struct ended_calls ended; (ended = concurrent_wait(calls)).count;) {
+        g_autoptr(Arena) arena = arena_create();
+        struct numbered_result *results = arena_new(arena, struct numbered_result, ended.count);
+        for (size_t i = 0; i < ended.count; i++) {
+            struct action_result result = result_of(self->lease, ended.items[i].result);
+            result.duration_ms = ended.items[i].duration_ms;
+            results[i] = (struct numbered_result){(int64_t)ended.items[i].index + 1,
+                                                  COPY(arena, action_result, &result)};
+        }
+        on_results(results_context, (struct numbered_result_list){results, ended.count});
+    }
+    concurrent_destroy(calls);
 }
 
 static char *signature(UNUSED void *context, const struct action *action)
@@ -108,7 +134,8 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
                                .context = {lease, http, reasoner,
                                            reasoner->base_prompt(&instructed, tools, lease->arena),
                                            toolbox_has_servers(toolbox)}};
-    return loop_run(lease, &(struct agent_ops){&self, decide, execute, signature, category});
+    return loop_run(
+        lease, &(struct agent_ops){&self, decide, execute, execute_together, signature, category});
 }
 
 const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,

@@ -31,20 +31,88 @@ static bool is_of_this_turn(const struct loop *loop, const struct step_view *ste
     return step->decided && step->decided->id > loop->lease->assignment->turn;
 }
 
-static bool record_result(struct loop *loop, const struct action *action,
-                          struct action_result result)
+static struct action_result with_opening(struct loop *loop, struct action_result result)
 {
     result.output =
         arena_printf(loop->lease->arena, "%s%s", outcome_opening(result.outcome), result.output);
+    return result;
+}
+
+static bool record_result(struct loop *loop, const struct action *action,
+                          struct action_result result)
+{
+    result = with_opening(loop, result);
     return lease_add_result(loop->lease, action, &result);
 }
 
-static bool run_action(struct loop *loop, const struct action *action)
+/* Notes a person's edit in the result of an action that has run. False if the result is better left
+ * out: with none on record, the action simply runs again when the turn goes on. */
+static bool prepare_result(struct loop *loop, const struct action *action, const char *arguments,
+                           struct action_result *result)
 {
     struct lease *lease = loop->lease;
+    if (!g_str_equal(arguments, action->arguments))
+        result->output = arena_printf(lease->arena, "[A person changed the arguments to %s]\n%s",
+                                      arguments, result->output);
+    return result->outcome != OUTCOME_UNKNOWN || !lease->mailbox->halted ||
+           !gate_may_repeat(lease->agent, action);
+}
+
+/* Actions of one step that run at the same time. */
+struct group {
+    struct loop *loop;
+    struct action_list of_step;
+    struct action_grant_list grants;
+};
+
+static void report_results(void *context, struct numbered_result_list ended)
+{
+    const struct group *group = context;
+    struct lease *lease = group->loop->lease;
+    struct numbered_result *results = arena_new(lease->arena, struct numbered_result, ended.count);
+    size_t count = 0;
+    EACH (one, ended) {
+        const struct action_grant *grant = &group->grants.items[one->action - 1];
+        struct action_result result = *one->result;
+        if (!prepare_result(group->loop, &group->of_step.items[grant->action - 1], grant->arguments,
+                            &result))
+            continue;
+        result = with_opening(group->loop, result);
+        results[count++] =
+            (struct numbered_result){grant->action, COPY(lease->arena, action_result, &result)};
+    }
+    if (count)
+        lease_report_results(lease, (struct numbered_result_list){results, count});
+}
+
+/* The results enter the transcript later, in order, as the broker gives them back. */
+static void run_together(struct group *group)
+{
+    const struct agent_ops *ops = group->loop->ops;
+    size_t count = group->grants.count;
+    g_autofree struct action *granted = g_new(struct action, count);
+    for (size_t i = 0; i < count; i++) {
+        granted[i] = group->of_step.items[group->grants.items[i].action - 1];
+        granted[i].arguments = group->grants.items[i].arguments;
+    }
+    ops->execute_together(ops->self, (struct action_list){granted, count}, report_results, group);
+}
+
+static bool run_action(struct loop *loop, const struct step_view *step, const struct action *action)
+{
+    struct lease *lease = loop->lease;
+    size_t number = loop->ops->execute_together ? step->results.count + 1 : 0;
     struct msg_proceed grant;
-    if (lease->mailbox->halted || !lease_intend(lease, &grant))
+    if (lease->mailbox->halted || !lease_intend_action(lease, number, &grant))
         return false;
+    if (grant.together.count) {
+        run_together(&(struct group){loop, step->decided->decision->actions, grant.together});
+        return true;
+    }
+    if (grant.is_recorded) {
+        lease_add_recorded_result(lease, action, grant.instead);
+        return true;
+    }
     if (grant.instead)
         return record_result(loop, action, *grant.instead);
     struct action granted = *action;
@@ -52,14 +120,8 @@ static bool run_action(struct loop *loop, const struct action *action)
     int64_t started_ms = clock_monotonic_ms();
     struct action_result result = loop->ops->execute(loop->ops->self, &granted);
     result.duration_ms = clock_monotonic_ms() - started_ms;
-    /* With no result on record, it simply runs again when the turn goes on. */
-    if (result.outcome == OUTCOME_UNKNOWN && lease->mailbox->halted &&
-        gate_may_repeat(lease->agent, action))
-        return false;
-    if (!g_str_equal(granted.arguments, action->arguments))
-        result.output = arena_printf(lease->arena, "[A person changed the arguments to %s]\n%s",
-                                     granted.arguments, result.output);
-    return record_result(loop, action, result);
+    return prepare_result(loop, action, granted.arguments, &result) &&
+           record_result(loop, action, result);
 }
 
 static bool act(struct loop *loop)
@@ -79,7 +141,7 @@ static bool act(struct loop *loop)
         else if (clock_monotonic_ms() >= loop->lease->deadline_ms)
             goes_on = end_with(loop, lease_timed_out(loop->lease));
         else
-            goes_on = run_action(loop, action);
+            goes_on = run_action(loop, &step, action);
         if (!goes_on)
             return false;
     }

@@ -146,7 +146,7 @@ const struct turn_end *sdk_take_turn(struct lease *lease, const struct troupe_ag
     if (!turn.heartbeat_thread)
         return lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     const struct turn_end *end =
-        loop_run(lease, &(struct agent_ops){&turn, decide, execute, signature, category});
+        loop_run(lease, &(struct agent_ops){&turn, decide, execute, NULL, signature, category});
     heartbeat_thread_destroy(turn.heartbeat_thread);
     return unwrap_answer(lease, end);
 }

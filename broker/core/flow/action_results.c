@@ -4,28 +4,39 @@
 #include "common/pipeline/prompts.h"
 
 static void record_result(struct core *core, struct lease *lease, int64_t report,
-                          const char *call_id, const char *tool, const struct action_result *result)
+                          struct record_tool_finished which, const struct action_result *result)
 {
     core_emit_on(core, lease, report,
                  (struct record){.type = RECORD_TOOL_FINISHED,
-                                 .tool_finished = {call_id, tool, result->outcome, result->output,
-                                                   result->done, result->duration_ms,
-                                                   .attachments = result->attachments}});
+                                 .tool_finished = {
+                                     which.call_id, which.tool, result->outcome, result->output,
+                                     result->done, result->duration_ms,
+                                     .attachments = result->attachments, .action = which.action}});
+}
+
+void actions_finish_at(struct core *core, struct lease *lease, int64_t report, size_t index,
+                       const struct action_result *result)
+{
+    const struct action *action = &lease->turn->progress.decision->actions.items[index];
+    record_result(
+        core, lease, report,
+        (struct record_tool_finished){action->id, action->tool, .action = (int64_t)index + 1},
+        result);
 }
 
 void actions_finish(struct core *core, struct lease *lease, int64_t report,
                     const struct action_result *result)
 {
-    const struct action *action = turn_next_action(lease->turn);
-    if (action)
-        record_result(core, lease, report, action->id, action->tool, result);
+    if (turn_next_action(lease->turn))
+        actions_finish_at(core, lease, report, lease->turn->progress.results, result);
 }
 
 void actions_observe(struct core *core, struct lease *lease, int64_t report,
                      const struct foreign_call *call)
 {
     if (call->result)
-        record_result(core, lease, report, call->call_id, call->tool, call->result);
+        record_result(core, lease, report, (struct record_tool_finished){call->call_id, call->tool},
+                      call->result);
     else
         core_emit_on(core, lease, report,
                      (struct record){.type = RECORD_TOOL_STARTED,
@@ -35,7 +46,7 @@ void actions_observe(struct core *core, struct lease *lease, int64_t report,
 void actions_abandon(struct core *core, struct turn *turn)
 {
     while (turn_next_action(turn)) {
-        enum outcome outcome = turn->progress.open_intent ? OUTCOME_UNKNOWN : OUTCOME_DENIED;
+        enum outcome outcome = turn_next_state(turn)->intent ? OUTCOME_UNKNOWN : OUTCOME_DENIED;
         g_autofree char *output =
             g_strconcat(outcome_opening(outcome), prompt_for_denial(DENIAL_TURN_ENDED), NULL);
         actions_finish(core, turn->lease, 0, &(struct action_result){outcome, output});

@@ -3,7 +3,10 @@
 #define BROKER_CORE_FLOW_ACTION_RESULTS_H
 #include "broker/core/state/context.h"
 
-/* Records the result of the turn's next action. */
+/* Records the result of that action of the turn's latest decision, which must have none. */
+void actions_finish_at(struct core *core, struct lease *lease, int64_t report, size_t index,
+                       const struct action_result *result);
+/* The same, for the first action that has none, if there is one. */
 void actions_finish(struct core *core, struct lease *lease, int64_t report,
                     const struct action_result *result);
 /* Records a call that Claude Code has begun without asking, or with a result has ended. */

@@ -4,6 +4,7 @@
 #include "broker/core/flow/interpreter.h"
 #include "broker/core/flow/jobs.h"
 #include "broker/core/flow/notifications.h"
+#include "broker/core/flow/turns.h"
 #include "broker/core/flow/walk.h"
 #include "broker/core/ledger/admission.h"
 #include "broker/core/scheduler/actor_pool.h"
@@ -30,18 +31,6 @@ static void emit_stopped(struct core *core, struct run *run, struct record_run_s
                                          run->account.tally.unconfirmed_nanousd, how.cause}});
 }
 
-/* Whether the branches beside a failed or blocked one have done all that the run waits for.
- *
- * After a failure they finish, however long that takes. A pause waits only for what it would
- * destroy: an approval or a wakeup is still there when the run is resumed, but a job is not. */
-static bool have_others_finished(enum flow_state state)
-{
-    enum flow_state awaited = FLOW_BUSY | FLOW_AWAITS_JOB;
-    if (state & FLOW_FAILED)
-        awaited |= FLOW_AWAITS_ADMISSION | FLOW_AWAITS_PERSON | FLOW_AWAITS_WAKEUP;
-    return !(state & awaited);
-}
-
 /* How the run stops; no status if it goes on. */
 static struct record_run_stopping conclude(const struct walk_context *context,
                                            enum flow_state state,
@@ -55,12 +44,12 @@ static struct record_run_stopping conclude(const struct walk_context *context,
         return (struct record_run_stopping){RUN_DONE};
     if (asked && asked->status != RUN_PAUSED)
         return *asked;
-    if ((state & FLOW_FAILED) && have_others_finished(state))
+    if ((state & FLOW_FAILED) && walk_others_have_finished(state))
         return (struct record_run_stopping){RUN_FAILED, .error = trouble, .cause = cause};
     if (asked)
         return (struct record_run_stopping){RUN_PAUSED, asked->reason,
                                             asked->error ? asked->error : unknown, asked->cause};
-    if ((state & FLOW_BLOCKED) && have_others_finished(state))
+    if ((state & FLOW_BLOCKED) && walk_others_have_finished(state))
         return (struct record_run_stopping){RUN_PAUSED, context->reason, trouble, cause};
     bool will_wake = state & (FLOW_AWAITS_JOB | FLOW_AWAITS_WAKEUP | FLOW_REPEATS);
     if (!context->has_worker &&
@@ -93,6 +82,9 @@ static void advance(struct core *core, struct run *run, const struct record_run_
     context.may_start = !asked && context.has_worker;
     jobs_advance(core, run, context.may_start);
     enum flow_state state = interpreter_walk(&context);
+    state |= turns_end_closed(core, run);
+    /* The walk may have closed a delegate that has jobs. */
+    jobs_advance(core, run, context.may_start);
     /* A call may be waiting behind the hold of a branch that waits for a person. The run must then
      * show as waiting, or nobody would answer. */
     run->live.awaits_admission = (state & FLOW_AWAITS_ADMISSION) && !(state & FLOW_BUSY);

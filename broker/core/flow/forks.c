@@ -12,13 +12,13 @@ static bool is_complete(const struct activation *activation)
 
 static const char *author_of(const struct message *message)
 {
-    return message->turn ? message->turn->activation->agent->name : "";
+    return message->turn ? message->turn->agent->name : "";
 }
 
 static bool comes_after(const struct activation *activation, const char *name)
 {
     for (const struct message *at = activation->messages.input; at; at = at->parent)
-        if (g_str_equal(author_of(at), name))
+        if (turn_answers_for(at->turn, name))
             return true;
     return false;
 }
@@ -27,8 +27,11 @@ static bool comes_after(const struct activation *activation, const char *name)
  * is intended for what follows `from`, unless its outcome is unknown. */
 static bool would_be_redone(const struct activation *activation, const char *from)
 {
+    /* A child's work stands or falls with its parent's. */
+    if (activation->parent)
+        return activation_has_unknown_outcome(activation);
     return activation->lease_kind == LEASE_TURN && activation->turn && !is_complete(activation) &&
-           !g_str_equal(activation->agent->name, from) &&
+           !g_str_equal(activation->step_agent->name, from) &&
            (activation_has_unknown_outcome(activation) || !comes_after(activation, from));
 }
 
@@ -80,6 +83,16 @@ static bool ends_same_history(GHashTable *alike, const struct message *own,
     return true;
 }
 
+/* After a handoff, the fork's pipeline must still have whoever took over. */
+static bool has_every_author(const struct pipeline *pipeline, const struct activation *original)
+{
+    for (const struct message *at = original->messages.reply; at != original->messages.input;
+         at = at->parent)
+        if (at->turn && !pipeline_agent(pipeline, at->turn->agent->name))
+            return false;
+    return true;
+}
+
 void forks_keep_turns(struct walk_context *context, struct activation *activation)
 {
     const struct fork_source *fork = context->fork;
@@ -87,8 +100,9 @@ void forks_keep_turns(struct walk_context *context, struct activation *activatio
         g_hash_table_lookup(fork->source->flow.activations, activation->key);
     const char *name = activation->agent->name;
     if (activation->turn || !original || !is_complete(original) || g_str_equal(name, fork->from) ||
-        !g_str_equal(name, original->agent->name) ||
-        kind_of(activation->agent) != kind_of(original->agent) ||
+        !g_str_equal(name, original->step_agent->name) ||
+        kind_of(activation->agent) != kind_of(original->step_agent) ||
+        !has_every_author(context->run->pipeline, original) ||
         !ends_same_history(fork->alike, activation->messages.input, original->messages.input))
         return;
     g_autoptr(GPtrArray) messages = g_ptr_array_new();
@@ -99,10 +113,13 @@ void forks_keep_turns(struct walk_context *context, struct activation *activatio
         const struct message *at = messages->pdata[i];
         struct record record = {.type = RECORD_PROMPT, .prompt = {at->source, at->text}};
         if (at->turn)
-            record = (struct record){.type = RECORD_TURN_KEPT,
-                                     .turn_kept = {activation->messages.prompt->id, at->text,
-                                                   workspace_of(original),
-                                                   .exit_status = at->turn->exit_status}};
+            record = (struct record){
+                .type = RECORD_TURN_KEPT,
+                .turn_kept = {
+                    activation->messages.prompt->id, at->text, workspace_of(original),
+                    .exit_status = at->turn->exit_status,
+                    .by = turn_is_by(at->turn, original->step_agent) ? NULL : at->turn->agent->name,
+                    .handoff = at->turn->handed_to}};
         core_emit_for(context->core, activation, record);
     }
 }

@@ -80,7 +80,7 @@ static enum flow_state walk_agent(struct walk *walk, const struct step *step,
         return state;
     if (step->yields == OUTPUT_FINAL)
         g_ptr_array_add(walk->finals, activation);
-    else if (step->yields)
+    else if (step->yields && !activation->parent)
         turns_yield(walk->context->core, activation, step->yields);
     *conversation = activation->messages.reply;
     return FLOW_DONE;
@@ -420,6 +420,24 @@ enum flow_state interpreter_walk(struct walk_context *context)
     const struct message *conversation = context->run->conversation.task;
     return walk_step(&(struct walk){context, context->run, path, finals},
                      context->run->pipeline->flow, &conversation);
+}
+
+enum flow_state interpreter_walk_inner(struct walk_context *context, const struct turn *turn,
+                                       GString *output)
+{
+    struct run *run = context->run;
+    g_autoptr(GString) path = g_string_new(turn->activation->key);
+    g_autoptr(GPtrArray) finals = g_ptr_array_new();
+    const struct message *conversation = g_hash_table_lookup(run->conversation.messages, &turn->id);
+    g_string_append_printf(path, "@%" PRId64, turn->id);
+    /* It counts as nested, so that its outputs are collected and not yielded. */
+    enum flow_state state = walk_step(&(struct walk){context, run, path, finals, 1},
+                                      turn->activation->agent->pipeline->flow, &conversation);
+    EACH_IN (const struct activation, activation, finals)
+        if (state == FLOW_DONE)
+            g_string_append_printf(output, "%s%s", output->len ? "\n\n" : "",
+                                   activation->messages.reply->text);
+    return state;
 }
 
 void interpreter_begin_fork(struct core *core, struct run *run, const struct run *source,

@@ -8,6 +8,10 @@
 #include "broker/core/flow/walk.h"
 
 enum flow_state interpreter_walk(struct walk_context *context);
+/* Walks the flow of a participant that is a pipeline, for its open turn. Once that is done, its
+ * final outputs are appended to `output`. */
+enum flow_state interpreter_walk_inner(struct walk_context *context, const struct turn *turn,
+                                       GString *output);
 
 /* The first walk of a new fork, which copies the turns that it can keep from its source. */
 void interpreter_begin_fork(struct core *core, struct run *run, const struct run *source,

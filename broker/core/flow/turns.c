@@ -4,6 +4,7 @@
 
 #include "broker/core/flow/action_results.h"
 #include "broker/core/flow/approval_requests.h"
+#include "broker/core/flow/children.h"
 #include "broker/core/flow/forks.h"
 #include "broker/core/flow/timers.h"
 #include "broker/core/ledger/admission.h"
@@ -12,6 +13,7 @@
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/state/scope.h"
+#include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
 
@@ -28,7 +30,8 @@ void turns_finish(struct core *core, struct turn *turn, int64_t report,
     admission_withdraw(core, activation);
     calls_give_up(core, turn->lease, "its turn ended first");
     /* A turn that fails the run keeps its requests and actions, for `resume` to take up. */
-    if (end.finish == FINISH_DONE || activation_outlives_failure(activation)) {
+    if (end.finish == FINISH_DONE || activation_outlives_failure(activation) ||
+        activation->is_closed) {
         approvals_void(core, activation->run, activation);
         actions_abandon(core, turn);
     }
@@ -61,7 +64,7 @@ static enum flow_state give_up_on_actors(struct walk_context *context,
     if (turn)
         turns_finish(context->core, turn, 0,
                      (struct record_turn_finished){FINISH_ERROR, "", cause.text});
-    else if (run_is_conversation(context->run))
+    else if (activation_is_speaker(activation))
         core_emit_for(
             context->core, activation,
             (struct record){.type = RECORD_TURN_HALTED, .turn_halted = {FINISH_ERROR, cause.text}});
@@ -79,7 +82,7 @@ static enum flow_state find_actor(struct walk_context *context, struct activatio
         return FLOW_AWAITS_ADMISSION;
     if (activation->trouble.deaths >= DEATHS_MAX)
         return give_up_on_actors(context, activation);
-    if (!activation_open_turn(activation) && !run_is_conversation(context->run)) {
+    if (!activation_open_turn(activation) && !activation_is_speaker(activation)) {
         struct budget_views views = budgets_of(core, context->run);
         const struct budget_view *spent = budget_views_too_small(&views, 0);
         struct error why;
@@ -101,13 +104,13 @@ static enum flow_state find_actor(struct walk_context *context, struct activatio
 static bool pauses_run(const struct activation *activation)
 {
     enum prompt_source source = activation->messages.prompt->source;
-    return !run_is_conversation(activation->run) || activation->trouble.halt->reason ||
+    return !activation_is_speaker(activation) || activation->trouble.halt->reason ||
            (activation->trouble.halt->finish == FINISH_BUDGET && !activation->turn->steps &&
             (source == PROMPT_WAKEUP || source == PROMPT_JOB));
 }
 
-/* For an activation with a prompt to answer. Returns FLOW_DONE once it has none. */
-static enum flow_state answer_prompt(struct walk_context *context, struct activation *activation)
+/* What the activation itself does about its prompt, apart from its delegates. */
+static enum flow_state take_turn(struct walk_context *context, struct activation *activation)
 {
     const struct record_turn_halted *halt = activation->trouble.halt;
     if (activation->trouble.failure)
@@ -125,6 +128,12 @@ static enum flow_state answer_prompt(struct walk_context *context, struct activa
     if (halt && pauses_run(activation))
         return block(context, activation, halt->reason ? halt->reason : PAUSE_BUDGET, halt->error,
                      halt->cause);
+    /* The turn handed over just as it was halted, so it is the receiver that must not begin. */
+    if (halt && !activation_open_turn(activation)) {
+        core_emit_for(context->core, activation,
+                      (struct record){.type = RECORD_TURN_HALTED, .turn_halted = *halt});
+        return FLOW_DONE;
+    }
     if (halt) {
         turns_finish(
             context->core, activation->turn, 0,
@@ -139,7 +148,22 @@ static enum flow_state answer_prompt(struct walk_context *context, struct activa
                          : "its command was stopped, or succeeded with no "
                            "usable reply, so it may have had effects",
                      NULL);
-    return activation->pending_approvals ? FLOW_AWAITS_PERSON : find_actor(context, activation);
+    if (activation->pending_approvals)
+        return FLOW_AWAITS_PERSON;
+    const struct turn *turn = activation_open_turn(activation);
+    const struct action_state *next = turn ? turn_next_state(turn) : NULL;
+    return next && next->child ? FLOW_IDLE : find_actor(context, activation);
+}
+
+/* For an activation with a prompt to answer. Returns FLOW_DONE once it has none. */
+static enum flow_state answer_prompt(struct walk_context *context, struct activation *activation)
+{
+    if (kind_of(activation->agent)->has_flow)
+        return children_advance_pipeline(context, activation);
+    enum flow_state delegates = children_advance_delegates(context, activation);
+    enum flow_state own = take_turn(context, activation);
+    /* A turn that has ended has closed its delegates. */
+    return own == FLOW_DONE ? own : own | delegates;
 }
 
 /* What will start further turns, for a participant that is in no trouble itself. */
@@ -201,13 +225,12 @@ struct activation *turns_activation(struct run *run, const char *path, const cha
 
 enum flow_state turns_advance(struct walk_context *context, struct activation *activation)
 {
-    struct run *run = context->run;
     if (context->fork)
         forks_keep_turns(context, activation);
     enum flow_state state = take_turns(context, activation);
     if (state != FLOW_DONE)
         return state;
-    if (run_is_conversation(run))
+    if (activation_is_speaker(activation))
         return FLOW_IDLE;
     if (!activation->messages.reply)
         return fail(context, activation, "it has no reply to pass on");
@@ -221,4 +244,27 @@ enum flow_state turns_advance(struct walk_context *context, struct activation *a
     }
     actor_pool_unpark(context->core, activation);
     return FLOW_DONE;
+}
+
+enum flow_state turns_end_closed(struct core *core, struct run *run)
+{
+    GPtrArray *closing = run->flow.closing;
+    guint kept = 0;
+    /* Ending a turn can close further activations, which are added to the list. */
+    for (guint i = 0; i < closing->len; i++) {
+        struct activation *activation = closing->pdata[i];
+        approvals_void(core, run, activation);
+        if (activation_held_lease(activation)) {
+            turns_halt(core, activation);
+            closing->pdata[kept++] = activation;
+            continue;
+        }
+        if (activation_open_turn(activation))
+            turns_finish(core, activation->turn, 0,
+                         (struct record_turn_finished){FINISH_INTERRUPTED, ""});
+        leases_vacate(core, activation);
+        actor_pool_unpark(core, activation);
+    }
+    g_ptr_array_set_size(closing, (int)kept);
+    return kept ? FLOW_BUSY : FLOW_DONE;
 }

@@ -16,4 +16,7 @@ void turns_halt(struct core *core, struct activation *activation);
 /* Ends the open turn, with its call, requests and actions. `report` is the actor's, or 0. */
 void turns_finish(struct core *core, struct turn *turn, int64_t report,
                   struct record_turn_finished end);
+/* Ends whatever the run's closed activations still have. Returns FLOW_BUSY until their actors have
+ * let go. */
+enum flow_state turns_end_closed(struct core *core, struct run *run);
 #endif

@@ -13,3 +13,11 @@ enum flow_state walk_note_trouble(struct walk_context *context, enum pause_reaso
     }
     return state;
 }
+
+bool walk_others_have_finished(enum flow_state state)
+{
+    enum flow_state awaited = FLOW_BUSY | FLOW_AWAITS_JOB;
+    if (state & FLOW_FAILED)
+        awaited |= FLOW_AWAITS_ADMISSION | FLOW_AWAITS_PERSON | FLOW_AWAITS_WAKEUP;
+    return !(state & awaited);
+}

@@ -13,7 +13,7 @@ enum flow_state {
     FLOW_AWAITS_JOB = 1 << 3,       /* that is running */
     FLOW_AWAITS_WAKEUP = 1 << 4,    /* or a finished job that has not been announced */
     FLOW_REPEATS = 1 << 5,          /* by `every`, so it will never be done */
-    FLOW_IDLE = 1 << 6,    /* a conversation between prompts, or an item that must not begin */
+    FLOW_IDLE = 1 << 6,    /* for a prompt, for its delegates, or as an item that must not begin */
     FLOW_BLOCKED = 1 << 7, /* until the run is resumed */
     FLOW_FAILED = 1 << 8,
 };
@@ -48,4 +48,10 @@ struct walk_context {
  * reason FLOW_FAILED. The cause may be NULL, and what it points to must outlast the walk. */
 enum flow_state walk_note_trouble(struct walk_context *context, enum pause_reason reason,
                                   const char *who, const char *why, const struct cause *cause);
+
+/* Whether the branches beside a failed or blocked one have done all that the run waits for.
+ *
+ * After a failure they finish, however long that takes. A pause waits only for what it would
+ * destroy: an approval or a wakeup is still there when the run is resumed, but a job is not. */
+bool walk_others_have_finished(enum flow_state state);
 #endif

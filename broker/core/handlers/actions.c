@@ -1,6 +1,8 @@
 #include "broker/core/handlers/actions.h"
 
 #include "broker/core/flow/approval_requests.h"
+#include "broker/core/handlers/delegation.h"
+#include "common/base/limits.h"
 #include "common/pipeline/gate.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/prompts.h"
@@ -30,11 +32,6 @@ static bool needs_approval(const struct activation *activation, const struct act
                                         had_unknown_outcome(activation->run, action));
 }
 
-static struct approval *approval_of(const struct progress *progress, size_t index)
-{
-    return progress->approvals ? progress->approvals[index] : NULL;
-}
-
 static void ask_for_plan(struct core *core, const struct lease *lease, int64_t report,
                          struct arena *arena)
 {
@@ -44,7 +41,7 @@ static void ask_for_plan(struct core *core, const struct lease *lease, int64_t r
     struct planned_call *calls = arena_new(arena, struct planned_call, actions.count);
     struct record_approval_requested request = {
         .kind = APPROVAL_PLAN, .calls.items = calls, .first = (int64_t)progress->results};
-    for (size_t i = progress->results; i < actions.count && !approval_of(progress, i); i++) {
+    for (size_t i = progress->results; i < actions.count && !progress->actions[i].approval; i++) {
         const struct action *action = &actions.items[i];
         request.count++;
         if (could_run(activation->agent, action))
@@ -63,7 +60,8 @@ static void ask_for_calls(struct core *core, const struct lease *lease, int64_t 
     const struct progress *progress = &lease->turn->progress;
     for (size_t i = progress->results; i < progress->decision->actions.count; i++) {
         const struct action *action = &progress->decision->actions.items[i];
-        if (!approval_of(progress, i) && needs_approval(activation, action))
+        if (!progress->actions[i].approval && !progress->actions[i].result &&
+            !progress->actions[i].child && needs_approval(activation, action))
             approvals_request(core, lease, report,
                               (struct record_approval_requested){
                                   .kind = APPROVAL_TOOL,
@@ -78,10 +76,11 @@ static void ask_for_calls(struct core *core, const struct lease *lease, int64_t 
     }
 }
 
-/* Commits the intent, which uses the approval up, unless a person has said no. */
+/* Commits the intent, which uses the approval up, unless a person has said no. `number` is as in
+ * the record. */
 static struct msg_proceed begin(struct core *core, struct lease *lease, int64_t report,
-                                const struct action *action, const struct approval *approval,
-                                struct arena *arena)
+                                const struct action *action, int64_t number,
+                                const struct approval *approval, struct arena *arena)
 {
     const struct record_approval_answered *answer = approval ? approval->answer : NULL;
     if (approval && !answer)
@@ -90,30 +89,38 @@ static struct msg_proceed begin(struct core *core, struct lease *lease, int64_t 
         return instead(OUTCOME_DENIED,
                        prompt_for_rejection(approval->request->kind, answer->text, arena), arena);
     const char *arguments = answer && answer->arguments ? answer->arguments : action->arguments;
-    int64_t intent =
-        core_emit_on(core, lease, report,
-                     (struct record){.type = RECORD_TOOL_STARTED,
-                                     .tool_started = {action->id, action->tool, arguments}});
+    int64_t intent = core_emit_on(
+        core, lease, report,
+        (struct record){.type = RECORD_TOOL_STARTED,
+                        .tool_started = {action->id, action->tool, arguments, .action = number}});
     return (struct msg_proceed){.call = intent, .arguments = arguments};
 }
 
-static struct msg_proceed intend_action(struct core *core, struct lease *lease, int64_t report,
-                                        struct arena *arena)
+/* Begins one action of the latest decision, or says why it does not run now. */
+static struct msg_proceed intend_at(struct core *core, struct lease *lease, int64_t report,
+                                    size_t index, struct arena *arena)
 {
-    const struct progress *progress = &lease->turn->progress;
-    const struct activation *activation = lease->turn->activation;
+    struct turn *turn = lease->turn;
+    const struct activation *activation = turn->activation;
     const struct agent *agent = activation->agent;
-    const struct action *action = turn_next_action(lease->turn);
-    if (!action || action->fault)
+    const struct action *action = &turn->progress.decision->actions.items[index];
+    const struct action_state *state = &turn->progress.actions[index];
+    const struct tool *tool = action_tool(agent, action);
+    bool delegates = tool && tool->kind == TOOL_DELEGATE;
+    if (action->fault)
         return instead(OUTCOME_FAILED, prompt_for_denial(DENIAL_NO_ACTION), arena);
-    if (progress->open_intent > lease->epoch)
-        return (struct msg_proceed){.call = progress->open_intent,
-                                    .arguments = progress->arguments};
-    if (progress->open_intent && !gate_may_repeat(agent, action))
+    if (state->child)
+        return (struct msg_proceed){.pending = true};
+    if (state->intent > lease->epoch)
+        return (struct msg_proceed){.call = state->intent, .arguments = state->arguments};
+    if (state->intent && !gate_may_repeat(agent, action))
         return instead(OUTCOME_UNKNOWN, prompt_for_denial(DENIAL_ACTOR_DIED), arena);
     if (gate_of(agent, action) == GATE_DENY)
         return instead(OUTCOME_DENIED, prompt_for_denial(DENIAL_FORBIDDEN), arena);
-    if (!approval_of(progress, progress->results) && needs_approval(activation, action)) {
+    const char *obstacle = delegates ? delegation_obstacle(turn, action, arena) : NULL;
+    if (obstacle)
+        return instead(OUTCOME_DENIED, obstacle, arena);
+    if (!state->approval && needs_approval(activation, action)) {
         if (agent->plan)
             ask_for_plan(core, lease, report, arena);
         else
@@ -121,15 +128,77 @@ static struct msg_proceed intend_action(struct core *core, struct lease *lease, 
     }
     if (activation->pending_approvals)
         return (struct msg_proceed){.pending = true};
-    return begin(core, lease, report, action, approval_of(progress, progress->results), arena);
+    bool is_refused = state->approval && (!state->approval->answer ||
+                                          state->approval->answer->verdict != VERDICT_APPROVE);
+    if (tool && tool->kind == TOOL_HANDOFF && !is_refused)
+        return (struct msg_proceed){.instead = delegation_handoff_result(tool, arena)};
+    struct msg_proceed grant =
+        begin(core, lease, report, action, (int64_t)index + 1, state->approval, arena);
+    if (!delegates || grant.instead)
+        return grant;
+    delegation_start(core, turn, index);
+    return (struct msg_proceed){.pending = true};
+}
+
+/* True if the action can begin with no question to a person, and with no refusal. */
+static bool is_ready(const struct lease *lease, size_t index)
+{
+    const struct activation *activation = lease->turn->activation;
+    const struct action *action = &lease->turn->progress.decision->actions.items[index];
+    const struct action_state *state = &lease->turn->progress.actions[index];
+    return !state->result && !activation->pending_approvals &&
+           (state->approval || state->intent > lease->epoch || !needs_approval(activation, action));
+}
+
+/* Begins the neighbours that can run at the same time as the action at `first`, whose own answer is
+ * given. One commit then holds all of their intents. A neighbour that is not begun here is asked
+ * for in its turn. */
+static struct msg_proceed begin_neighbours(struct core *core, struct lease *lease, int64_t report,
+                                           size_t first, struct msg_proceed answer,
+                                           struct arena *arena)
+{
+    struct action_list actions = lease->turn->progress.decision->actions;
+    struct action_grant *grants = arena_new(arena, struct action_grant, ACTIONS_AT_ONCE_MAX);
+    size_t count = 0, end = MIN(actions.count, first + ACTIONS_AT_ONCE_MAX);
+    for (size_t i = first;
+         i < end && action_is_concurrent(lease->turn->activation->agent, &actions.items[i]); i++) {
+        if (i > first && !is_ready(lease, i))
+            continue;
+        struct msg_proceed own = i == first ? answer : intend_at(core, lease, report, i, arena);
+        if (own.arguments)
+            grants[count++] = (struct action_grant){(int64_t)i + 1, own.arguments};
+    }
+    return count > (answer.arguments ? 1 : 0) ? (struct msg_proceed){.together = {grants, count}}
+                                              : answer;
+}
+
+static struct msg_proceed recorded(const struct entry *result, struct arena *arena)
+{
+    struct action_result copy = {result->is_error ? OUTCOME_FAILED : OUTCOME_OK, result->text,
+                                 result->done, .attachments = result->attachments};
+    return (struct msg_proceed){.instead = COPY(arena, action_result, &copy), .is_recorded = true};
+}
+
+static struct msg_proceed intend_action(struct core *core, struct lease *lease, int64_t report,
+                                        int64_t number, struct arena *arena)
+{
+    const struct progress *progress = &lease->turn->progress;
+    if (number && (size_t)number <= progress->results)
+        return recorded(progress->actions[number - 1].result, arena);
+    if (!turn_next_action(lease->turn))
+        return instead(OUTCOME_FAILED, prompt_for_denial(DENIAL_NO_ACTION), arena);
+    struct msg_proceed answer = intend_at(core, lease, report, progress->results, arena);
+    return number && !answer.instead
+               ? begin_neighbours(core, lease, report, progress->results, answer, arena)
+               : answer;
 }
 
 struct msg_proceed actions_intend(struct core *core, struct lease *lease, int64_t report,
-                                  struct arena *arena)
+                                  int64_t number, struct arena *arena)
 {
     const struct agent *agent = lease->turn->activation->agent;
     if (!kind_of(agent)->turn_is_effect || lease->turn->progress.decision)
-        return intend_action(core, lease, report, arena);
+        return intend_action(core, lease, report, number, arena);
     /* A notification is safe to repeat, so its intent need not be recorded. */
     if (lease->turn->activation->lease_kind == LEASE_NOTIFY)
         return (struct msg_proceed){0};
@@ -155,9 +224,9 @@ struct msg_proceed actions_permit(struct core *core, struct lease *lease, int64_
     if (gate == GATE_DENY)
         return instead(OUTCOME_DENIED, prompt_for_denial(DENIAL_FORBIDDEN), arena);
     if (lease->permit_report == report)
-        return (struct msg_proceed){.arguments = turn->progress.arguments};
+        return (struct msg_proceed){.arguments = turn->permitted_arguments};
     if (gate == GATE_ALLOW)
-        return begin(core, lease, report, &action, NULL, arena);
+        return begin(core, lease, report, &action, 0, NULL, arena);
     if (!turn->permit || !is_about(turn->permit->request, call)) {
         approvals_void(core, turn->activation->run, turn->activation);
         approvals_request(core, lease, report,
@@ -169,5 +238,5 @@ struct msg_proceed actions_permit(struct core *core, struct lease *lease, int64_
     }
     if (approval_is_pending(turn->permit))
         return (struct msg_proceed){.pending = true};
-    return begin(core, lease, report, &action, turn->permit, arena);
+    return begin(core, lease, report, &action, 0, turn->permit, arena);
 }

@@ -5,10 +5,10 @@
 #include "broker/core/state/context.h"
 
 /* Asks permission to run the turn's command or its next tool call. The answer is a grant; or a
- * result to report in place of running it; or `pending`, while a person is asked. Until a result is
- * reported, asking again gives the same answer. */
+ * result to report in place of running it; or `pending`, while a person is asked or a delegate
+ * works. Until a result is reported, asking again gives the same answer. */
 struct msg_proceed actions_intend(struct core *core, struct lease *lease, int64_t report,
-                                  struct arena *arena);
+                                  int64_t number, struct arena *arena);
 /* The same, for a tool call that Claude Code wants to make. */
 struct msg_proceed actions_permit(struct core *core, struct lease *lease, int64_t report,
                                   const struct foreign_call *call, struct arena *arena);

@@ -14,20 +14,22 @@
 #include "common/base/text.h"
 #include "common/pipeline/attachments.h"
 #include "common/pipeline/kinds.h"
+#include "common/pipeline/pipeline.h"
 
 int conversations_check(const struct pipeline *pipeline, struct error *err)
 {
-    const struct agent *agent = pipeline->agents.items;
-    if (pipeline->flow->kind != STEP_AGENT || pipeline->agents.count != 1)
+    const struct agent *agent = pipeline_agent(pipeline, pipeline->flow->agent);
+    if (pipeline->flow->kind != STEP_AGENT)
         return error_set(err, "a conversation's flow is one agent");
     if (!kind_of(agent)->can_converse)
-        return error_set(err, "%s is a command, and cannot hold a conversation", agent->name);
+        return error_set(err, "%s is a %s, and cannot hold a conversation", agent->name,
+                         kind_of(agent)->name);
     return 0;
 }
 
 static struct activation *speaker(struct run *run)
 {
-    return run_activation(run, "", run->pipeline->agents.items);
+    return run_activation(run, "", pipeline_agent(run->pipeline, run->pipeline->flow->agent));
 }
 
 static int check_is_open(struct request *request, struct error *err)

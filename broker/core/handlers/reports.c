@@ -8,6 +8,7 @@
 #include "broker/core/flow/notifications.h"
 #include "broker/core/flow/turns.h"
 #include "broker/core/handlers/actions.h"
+#include "broker/core/handlers/delegation.h"
 #include "broker/core/ledger/admission.h"
 #include "broker/core/ledger/calls.h"
 #include "broker/core/scheduler/actor_pool.h"
@@ -110,11 +111,16 @@ static int check_reply(const struct agent *agent, const char *text, struct error
 static void finish_turn(struct core *core, struct turn *turn, int64_t report, struct turn_end end)
 {
     static const struct cause invalid_reply = {CAUSE_INVALID_REPLY};
-    struct record_turn_finished record = {end.finish, end.text, end.error, end.cut_short,
-                                          .exit_status = end.exit_status};
+    g_autoptr(Arena) arena = arena_create();
+    struct record_turn_finished record = delegation_ending(
+        turn,
+        (struct record_turn_finished){end.finish, end.text, end.error, end.cut_short,
+                                      .exit_status = end.exit_status},
+        arena);
     struct error why;
     /* A function has had its effects, so `cut_short` keeps it from simply being called again. */
-    if (end.finish == FINISH_DONE && check_reply(turn->activation->agent, end.text, &why) < 0)
+    if (record.finish == FINISH_DONE && !record.handoff &&
+        check_reply(turn->activation->agent, end.text, &why) < 0)
         record = (struct record_turn_finished){FINISH_ERROR, end.text, why.text,
                                                .cut_short = !turn->progress.decision,
                                                .cause = &invalid_reply};
@@ -142,6 +148,9 @@ static void release(struct core *core, struct lease *lease, const struct msg *ms
     struct activation *activation = lease->turn->activation;
     const char *cause =
         activation->pending_approvals ? "it waits for a person" : admission_obstacle(activation);
+    const struct action_state *next = turn_next_state(lease->turn);
+    if (!cause && next && next->child)
+        cause = "it waits for its delegates";
     calls_give_up(core, lease, "its actor let go first");
     core_emit_on(core, lease, msg->id,
                  (struct record){.type = RECORD_LEASE_ENDED,
@@ -171,6 +180,16 @@ static void trim(struct core *core, struct lease *lease, int64_t report, size_t 
     core_emit_on(core, lease, report, record);
 }
 
+/* True if that action of the latest step was begun under this lease, and has no result yet. */
+static bool was_granted(const struct lease *lease, int64_t number)
+{
+    const struct progress *progress = &lease->turn->progress;
+    if (!number || !progress->decision || (size_t)number > progress->decision->actions.count)
+        return false;
+    const struct action_state *state = &progress->actions[number - 1];
+    return state->intent > lease->epoch && !state->child && !state->result;
+}
+
 /* Records what the report tells. A lease that has been replaced can only correct its charge. */
 static void record_report(struct core *core, struct lease *lease, const struct msg *msg)
 {
@@ -191,7 +210,8 @@ static void record_report(struct core *core, struct lease *lease, const struct m
                                                                   : replied))
         core_emit_on(core, lease, msg->id,
                      (struct record){.type = RECORD_DECISION, .decision = *report->decision});
-    if (report->broker_tool && lease->turn->progress.open_intent > lease->epoch)
+    const struct action_state *next = turn_next_state(lease->turn);
+    if (report->broker_tool && next && next->intent > lease->epoch)
         jobs_run_broker_tool(core, lease, msg->id, report->broker_tool);
     if (report->briefing && !lease->turn->briefing)
         core_emit_on(core, lease, msg->id,
@@ -206,6 +226,9 @@ static void record_report(struct core *core, struct lease *lease, const struct m
         actions_observe(core, lease, msg->id, report->observed);
     if (report->result)
         actions_finish(core, lease, msg->id, report->result);
+    EACH (numbered, report->results)
+        if (was_granted(lease, numbered->action))
+            actions_finish_at(core, lease, msg->id, (size_t)numbered->action - 1, numbered->result);
     if (report->note)
         core_emit_on(
             core, lease, msg->id,
@@ -260,8 +283,9 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
     } else if (report->permit) {
         answer.proceed = actions_permit(core, lease, msg->id, report->permit, arena);
     } else if (report->intent) {
-        answer.proceed = actions_intend(core, lease, msg->id, arena);
-        /* A person may take days, so the actor goes. The journal has all that a successor needs. */
+        answer.proceed = actions_intend(core, lease, msg->id, report->action, arena);
+        /* A person or a delegate may take days, so the actor goes. The journal has all that a
+         * successor needs. */
         if (answer.proceed.pending) {
             turns_halt(core, activation);
             answer.type = MSG_HALT;

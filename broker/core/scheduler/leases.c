@@ -146,7 +146,8 @@ static bool park_again(struct core *core, const char *peer, const struct msg *ms
         !(run_is_on_fleet(run) || g_str_equal(lease->worker, run->worker)))
         return false;
     const struct activation *activation = lease->turn->activation;
-    if (activation->turn->lease != lease || kind_of(activation->agent)->is_self_hosted ||
+    if (activation->turn->lease != lease || activation->is_closed ||
+        !turn_is_by(lease->turn, activation->agent) || kind_of(activation->agent)->is_self_hosted ||
         activation->live.actor || lease->epoch < MAX(run->edited_at, run->conversation.cleared_at))
         return false;
     struct actor *actor =

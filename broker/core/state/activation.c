@@ -24,13 +24,14 @@ bool activation_has_unknown_outcome(const struct activation *activation)
     /* The unknown outcome of an action is not meant here: the model is told of that, and decides.
      */
     return turn && turn->progress.open_intent && !turn->progress.decision &&
-           !agent_may_repeat_turn(activation->agent);
+           !activation->is_closed && !agent_may_repeat_turn(activation->agent);
 }
 
 bool activation_may_wake(const struct activation *activation)
 {
-    return activation->timers.wakeup || activation->timers.interval_due_ms ||
-           activation->jobs.running || activation->jobs.unannounced;
+    return !activation->is_closed &&
+           (activation->timers.wakeup || activation->timers.interval_due_ms ||
+            activation->jobs.running || activation->jobs.unannounced);
 }
 
 int64_t activation_interval_due_ms(const struct activation *activation)
@@ -44,15 +45,37 @@ bool activation_is_out_of_turns(const struct activation *activation)
            activation->unattended_turns >= activation->agent->max_turns;
 }
 
+bool activation_is_speaker(const struct activation *activation)
+{
+    return run_is_conversation(activation->run) && !activation->parent;
+}
+
 bool activation_outlives_failure(const struct activation *activation)
 {
-    return run_is_conversation(activation->run) || activation->agent->every_ms;
+    return activation_is_speaker(activation) || activation->agent->every_ms;
 }
 
 struct job *activation_job(const struct activation *activation, const char *id)
 {
     g_autofree char *key = g_strconcat(activation->key, "/", id, NULL);
     return g_hash_table_lookup(activation->run->background.jobs, key);
+}
+
+bool turn_is_by(const struct turn *turn, const struct agent *agent)
+{
+    return turn && g_str_equal(turn->agent->name, agent->name);
+}
+
+bool turn_answers_for(const struct turn *turn, const char *name)
+{
+    return turn && !turn->handed_to &&
+           (g_str_equal(turn->agent->name, name) ||
+            g_str_equal(turn->activation->step_agent->name, name));
+}
+
+struct action_state *turn_next_state(const struct turn *turn)
+{
+    return turn_next_action(turn) ? &turn->progress.actions[turn->progress.results] : NULL;
 }
 
 const struct action *turn_next_action(const struct turn *turn)

@@ -2,7 +2,11 @@
  *
  * An activation is something that needs actors. Usually that is one participant at one node of the
  * flow, where it takes one turn or more. A job or a notification is a background activation, which
- * has no node and a single turn. */
+ * has no node and a single turn.
+ *
+ * A delegate is a child activation, with a conversation of its own. Its key is its parent's, then
+ * "@" and the id of the parent's intent. The steps of a sub-pipeline are children too: their paths
+ * start with the key of that participant, then "@" and the id of its turn. */
 #ifndef BROKER_CORE_STATE_ACTIVATION_H
 #define BROKER_CORE_STATE_ACTIVATION_H
 #include "common/protocol/message.h"
@@ -38,6 +42,7 @@ struct message {
     int64_t depth;              /* 1 for the task. A conversation starts from an empty root, at 0 */
     const char *text;
     const char *inputs;      /* of a root: a JSON object, or NULL */
+    const char *arguments;   /* of a delegate's root: those of the call */
     const struct item *item; /* of the innermost for_each around it, or NULL */
     struct turn *turn;       /* that gave it as its reply; NULL for the task or a prompt */
     enum prompt_source source;
@@ -110,13 +115,23 @@ struct approval {
     bool voided;
 };
 
-/* How far a turn has come with the actions of its latest decision. */
+/* How far one action of a decision has come. */
+struct action_state {
+    struct approval *approval;  /* until its intent has used it */
+    int64_t intent;             /* the id of the record that began it, or 0 */
+    const char *arguments;      /* that it was begun with */
+    struct activation *child;   /* the delegate that does it */
+    const struct entry *result; /* NULL until it has one */
+};
+
+/* How far a turn has come with its latest decision. */
 struct progress {
     const struct decision *decision;
-    size_t results;        /* how many of the actions have one */
-    int64_t open_intent;   /* the id of an action or command that was begun and has no result */
-    const char *arguments; /* that the action was begun with */
-    struct approval **approvals; /* NULL, or for each action the approval that it has not used */
+    struct action_state *actions; /* one for each of the decision's */
+    /* How many results are in the transcript. They enter it in the order of the actions. */
+    size_t results;
+    /* For a turn that is one effect: the id of the intent, while that has no result. */
+    int64_t open_intent;
 };
 
 /* The latest trim of one agent's context. */
@@ -136,13 +151,15 @@ struct result_limit {
 struct turn {
     int64_t id;
     struct activation *activation;
+    const struct agent *agent; /* as the pipeline defined it when the turn began */
     const struct message *input;
     const struct turn *first; /* the same agent's earliest turn in this conversation */
     struct lease *lease;      /* the latest */
     struct call *open_call;
     GPtrArray *entries; /* struct entry: the steps, which only this participant sees */
     struct progress progress;
-    struct approval *permit; /* the latest that Claude Code asked for, until it is used */
+    struct approval *permit;         /* the latest that Claude Code asked for, until it is used */
+    const char *permitted_arguments; /* of the latest tool call that Claude Code was allowed */
     const struct trim *trim;
     const struct result_limit *result_limits;
     bool follows_cut_reply;     /* it tries again after a reply that was cut off at max_tokens */
@@ -150,6 +167,8 @@ struct turn {
     const char *briefing;       /* or NULL */
     bool began_tool;
     int64_t steps, summaries;
+    int64_t delegations;
+    const char *handed_to; /* the participant that took over when it ended, or NULL */
     struct attempts attempts;
     const struct model *answered_by; /* the model that gave its latest reply */
     struct tally tally;
@@ -214,7 +233,10 @@ struct activation {
     const char *key; /* the path of its node, or for a background one a name of its own */
     struct run *run;
     enum lease_kind lease_kind;
-    const struct agent *agent;
+    const struct agent *agent;      /* which changes at a handoff */
+    const struct agent *step_agent; /* the one that its step or its delegation names */
+    struct activation *parent, *first_child, *next_sibling;
+    bool is_closed;    /* its parent no longer waits for it, so it starts nothing more */
     struct turn *turn; /* the latest */
 
     /* For a participant. */
@@ -253,11 +275,18 @@ bool activation_may_wake(const struct activation *activation);
 int64_t activation_interval_due_ms(const struct activation *activation);
 /* True if it has taken `max_turns` turns in a row. */
 bool activation_is_out_of_turns(const struct activation *activation);
+/* True if it is the one that a conversation's prompts go to. */
+bool activation_is_speaker(const struct activation *activation);
 /* True if a turn that fails leaves it ready for the next, and does not fail the run. */
 bool activation_outlives_failure(const struct activation *activation);
 /* NULL if the activation owns no such job. */
 struct job *activation_job(const struct activation *activation, const char *id);
 
+bool turn_is_by(const struct turn *turn, const struct agent *agent);
+/* True if that participant took the turn, or handed its step over to the one that did. */
+bool turn_answers_for(const struct turn *turn, const char *name);
+/* The state of the first action with no result, or NULL. */
+struct action_state *turn_next_state(const struct turn *turn);
 /* The first action with no result, or NULL. */
 const struct action *turn_next_action(const struct turn *turn);
 

@@ -110,6 +110,8 @@ static void refresh(struct activation *activation, bool rerun)
 {
     int64_t every_ms = activation->agent->every_ms;
     activation->agent = pipeline_agent(activation->run->pipeline, activation->agent->name);
+    activation->step_agent =
+        pipeline_agent(activation->run->pipeline, activation->step_agent->name);
     activation->trouble.failure = NULL;
     activation->trouble.deaths = 0;
     activation->unattended_turns = 0;
@@ -172,6 +174,8 @@ static const struct rule {
     [RECORD_RUN_FINISHED] = {apply_run_finished, OF_RUN},
     [RECORD_PROMPT] = {apply_prompt, OF_ACTIVATION},
     [RECORD_TURN_STARTED] = {apply_turn_started, OF_ACTIVATION},
+    [RECORD_DELEGATED] = {apply_delegated, OF_ACTIVATION},
+    [RECORD_PIPELINE_STARTED] = {apply_pipeline_started, OF_ACTIVATION},
     [RECORD_TURN_KEPT] = {apply_turn_kept, OF_ACTIVATION},
     [RECORD_TURN_HALTED] = {apply_turn_halted, OF_ACTIVATION},
     [RECORD_WAKEUP_SCHEDULED] = {apply_wakeup_scheduled, OF_ACTIVATION},

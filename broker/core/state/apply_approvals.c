@@ -2,16 +2,12 @@
 #include "broker/core/state/change.h"
 
 /* Notes which actions of the latest decision the request is for. */
-static bool bind_to_actions(struct approval *approval, struct progress *progress,
-                            struct arena *arena)
+static bool bind_to_actions(struct approval *approval, struct progress *progress)
 {
     size_t first = (size_t)approval->request->first;
     size_t end = first + (size_t)approval->request->count;
     if (!progress->decision || end > progress->decision->actions.count)
         return false;
-    if (!progress->approvals)
-        progress->approvals =
-            arena_new(arena, struct approval *, progress->decision->actions.count);
     /* A plan covers only the calls that it shows: an edit may allow one that was denied. */
     struct planned_call_list shown = approval->request->calls;
     for (size_t i = first, next = 0; i < end; i++) {
@@ -21,7 +17,7 @@ static bool bind_to_actions(struct approval *approval, struct progress *progress
                         g_str_equal(shown.items[next].arguments, action->arguments);
         next += is_shown;
         if (is_shown || approval->request->kind != APPROVAL_PLAN)
-            progress->approvals[i] = approval;
+            progress->actions[i].approval = approval;
     }
     return true;
 }
@@ -34,7 +30,7 @@ bool apply_approval_requested(const struct change *change)
         COPY(run->arena, record_approval_requested, &change->record->approval_requested),
         change->activation, change->record->time, change->record->seq};
     const struct record_approval_requested *request = approval->request;
-    if (request->count && !bind_to_actions(approval, &change->turn->progress, run->arena))
+    if (request->count && !bind_to_actions(approval, &change->turn->progress))
         return false;
     if (!request->count && request->call_id)
         change->turn->permit = approval;

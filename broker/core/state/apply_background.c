@@ -69,6 +69,7 @@ bool apply_job_started(const struct change *change)
         add_background(run, key, LEASE_JOB, agent_for_job(owner->agent, job->start, run->arena));
     background->job = job;
     g_hash_table_insert(run->background.jobs, (char *)background->key, job);
+    job->noted = owner->is_closed;
     owner->jobs.started++;
     owner->jobs.running++;
     return true;

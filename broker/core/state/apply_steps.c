@@ -149,58 +149,9 @@ bool apply_decision(const struct change *change)
     if (!entry || entry->decision)
         return false;
     entry->decision = COPY(change->run->arena, decision, &change->record->decision);
-    change->turn->progress = (struct progress){entry->decision};
-    return true;
-}
-
-bool apply_tool_started(const struct change *change)
-{
-    struct turn *turn = change->turn;
-    const struct record_tool_started *start = &change->record->tool_started;
-    turn->began_tool = true;
-    if (kind_of(change->activation->agent)->runs_own_tools) {
-        if (turn->permit && g_str_equal(turn->permit->request->call_id, start->call_id))
-            turn->permit = NULL;
-        change->lease->permit_report = change->record->report;
-        turn->progress.arguments = arena_text(change->run->arena, start->arguments);
-        return true;
-    }
-    const struct action *action = turn_next_action(turn);
-    if (!action)
-        return false;
-    EACH (tool, change->activation->agent->tools)
-        if (g_strcmp0(tool->name, action->source) == 0 && tool_uses_files(tool))
-            activation_set_affinity(change->activation, change->lease->workspace_id);
-    if (action->digest)
-        g_hash_table_remove(change->run->approvals.unknown_outcomes, action->digest);
-    struct progress *progress = &turn->progress;
-    if (progress->approvals)
-        progress->approvals[progress->results] = NULL;
-    progress->open_intent = change->record->run_seq;
-    progress->arguments = g_str_equal(start->arguments, action->arguments)
-                              ? action->arguments
-                              : arena_text(change->run->arena, start->arguments);
-    return true;
-}
-
-bool apply_tool_finished(const struct change *change)
-{
-    const struct record_tool_finished *result = &change->record->tool_finished;
-    struct turn *turn = change->turn;
-    const struct action *action = turn_next_action(turn);
-    if (!action)
-        return kind_of(change->activation->agent)->runs_own_tools;
-    if (result->outcome == OUTCOME_UNKNOWN && action->digest &&
-        !gate_may_repeat(turn->activation->agent, action))
-        g_hash_table_add(change->run->approvals.unknown_outcomes, (char *)action->digest);
-    turn->progress.open_intent = 0;
-    turn->progress.results++;
-    change_add_entry(change, (struct entry){.role = ROLE_TOOL,
-                                            .text = result->output,
-                                            .attachments = result->attachments,
-                                            .call_id = action->id,
-                                            .is_error = result->outcome != OUTCOME_OK,
-                                            .done = result->done});
+    change->turn->progress =
+        (struct progress){entry->decision, arena_new(change->run->arena, struct action_state,
+                                                     entry->decision->actions.count)};
     return true;
 }
 

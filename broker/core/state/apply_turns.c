@@ -6,6 +6,7 @@
 
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
+#include "common/pipeline/pipeline.h"
 #include "common/pipeline/prompts.h"
 
 bool apply_prompt(const struct change *change)
@@ -55,6 +56,7 @@ static void inherit_steps(struct turn *turn, const struct turn *failed)
     turn->result_limits = failed->result_limits;
     turn->follows_cut_reply = failed->finish == FINISH_LENGTH;
     turn->recalled = failed->recalled;
+    turn->delegations = failed->delegations;
     if (turn_next_action(failed))
         turn->progress = failed->progress;
     else if (turn_last_reply(turn))
@@ -64,7 +66,7 @@ static void inherit_steps(struct turn *turn, const struct turn *failed)
 static const struct turn *first_own_turn(const struct turn *turn)
 {
     for (const struct message *at = turn->input; at; at = at->parent)
-        if (at->turn && at->turn->activation->agent == turn->activation->agent)
+        if (turn_is_by(at->turn, turn->agent))
             return at->turn->first;
     return turn;
 }
@@ -74,19 +76,17 @@ static void inherit_context(struct turn *turn)
 {
     struct activation *activation = turn->activation;
     const struct message *own = turn->input;
-    while (own &&
-           !(own->turn && !own->is_joined && own->turn->activation->agent == activation->agent))
+    while (own && (own->is_joined || !turn_is_by(own->turn, turn->agent)))
         own = own->parent;
     if (!own)
         return;
     turn->trim = own->turn->trim;
     turn->result_limits = own->turn->result_limits;
-    if (!activation->session_id)
+    if (!activation->session_id && turn_is_by(own->turn, own->turn->activation->agent))
         activation->session_id = own->turn->activation->session_id;
 }
 
-/* Marks as begun each for_each item that the activation lies within. */
-static void begin_items_around(const struct activation *activation)
+void activation_begin_items(const struct activation *activation)
 {
     const char *key = activation->key;
     for (const char *mark = key; (mark = strchr(mark, '#')); mark++) {
@@ -115,7 +115,7 @@ bool apply_turn_started(const struct change *change)
         return false;
     if (!activation->messages.head)
         activation->messages.input = activation->messages.head = activation->messages.task = input;
-    begin_items_around(activation);
+    activation_begin_items(activation);
     struct activation_timers *timers = &activation->timers;
     if (!timers->interval_start_ms)
         timers->interval_start_ms = timers->interval_fired_ms = change->record->time;
@@ -144,8 +144,9 @@ static void set_outcome(struct activation *activation, struct outcome_of_turn ou
     activation->messages.prompt = NULL;
     activation->trouble.halt = NULL;
     activation->unattended_turns++;
-    run->conversation.latest = activation->messages.head;
-    if (!run_is_conversation(run))
+    if (!activation->parent)
+        run->conversation.latest = activation->messages.head;
+    if (!activation_is_speaker(activation))
         return;
     outcome.run_seq = run->run_seq + 1;
     outcome.code = outcome.finish == FINISH_BUDGET && !steps ? REFUSAL_BUDGET : REFUSAL_OTHER;
@@ -163,7 +164,7 @@ bool apply_turn_halted(const struct change *change)
 {
     struct activation *activation = change->activation;
     const struct record_turn_halted *halt = &change->record->turn_halted;
-    if (!activation_open_turn(activation) && run_is_conversation(change->run))
+    if (!activation_open_turn(activation) && activation_is_speaker(activation))
         set_outcome(activation,
                     (struct outcome_of_turn){halt->finish, halt->error, .cause = halt->cause}, 0);
     else
@@ -171,12 +172,13 @@ bool apply_turn_halted(const struct change *change)
     return true;
 }
 
-static void add_reply(const struct change *change)
+static struct message *add_reply(const struct change *change)
 {
     struct message *reply = change_add_message(change, change->turn->input, change->turn->text);
     reply->turn = change->turn;
     change->turn->depth = reply->depth;
     change->activation->messages.head = reply;
+    return reply;
 }
 
 /* Ends the entries of an unfinished turn with a reply, since providers refuse a transcript in which
@@ -210,6 +212,24 @@ static void keep_or_drop_turn(const struct change *change)
     }
 }
 
+/* The giver's last words become the prompt of the receiver, which takes its place. */
+static bool hand_over(const struct change *change, const char *name)
+{
+    struct activation *activation = change->activation;
+    const struct agent *receiver = pipeline_agent(change->run->pipeline, name);
+    if (!receiver)
+        return false;
+    struct message *message = add_reply(change);
+    /* What the receiver answers is still the person's prompt, or the timer's. */
+    if (activation_is_speaker(activation))
+        message->source = change->turn->input->source;
+    change->turn->handed_to = receiver->name;
+    activation->messages.prompt = message;
+    activation->agent = receiver;
+    activation->session_id = NULL;
+    return true;
+}
+
 bool apply_turn_finished(const struct change *change)
 {
     struct arena *arena = change->run->arena;
@@ -226,10 +246,12 @@ bool apply_turn_finished(const struct change *change)
     turn->finish = end->finish;
     turn->text = arena_text(arena, end->text);
     turn->exit_status = end->exit_status;
+    if (end->handoff)
+        return hand_over(change, end->handoff);
     if (end->finish == FINISH_DONE) {
         add_reply(change);
         activation->messages.reply = activation->messages.head;
-        activation->needs_review = activation->agent->approve;
+        activation->needs_review = activation->agent->approve || activation->step_agent->approve;
         set_outcome(activation, (struct outcome_of_turn){FINISH_DONE}, turn->steps);
     } else if (goes_on) {
         keep_or_drop_turn(change);
@@ -252,6 +274,9 @@ bool apply_turn_kept(const struct change *change)
         return false;
     if (!activation->messages.head)
         activation->messages.input = activation->messages.task = input;
+    activation->agent = kept->by ? pipeline_agent(run->pipeline, kept->by) : activation->step_agent;
+    if (!activation->agent)
+        return false;
     struct change of_turn = *change;
     struct turn *turn = of_turn.turn = change_begin_turn(change, (struct record_leased){""});
     lease_set_ended(turn->lease);
@@ -264,6 +289,8 @@ bool apply_turn_kept(const struct change *change)
         change_add_entry(&of_turn, (struct entry){.role = ROLE_ASSISTANT,
                                                   .reply = &(struct reply){kept->text, STOP_END}});
     g_ptr_array_add(run->conversation.turns, turn);
+    if (kept->handoff)
+        return hand_over(&of_turn, kept->handoff);
     add_reply(&of_turn);
     activation->messages.reply = activation->messages.head;
     activation_set_affinity(activation, arena_text(run->arena, kept->workspace_id));
@@ -310,8 +337,10 @@ bool apply_briefing(const struct change *change)
 
 bool apply_session_started(const struct change *change)
 {
-    change->run->conversation.session_id = change->activation->session_id =
+    change->activation->session_id =
         arena_text(change->run->arena, change->record->session_started.session_id);
+    if (!change->activation->parent)
+        change->run->conversation.session_id = change->activation->session_id;
     return true;
 }
 
@@ -328,6 +357,7 @@ bool apply_cleared(const struct change *change)
     activation->timers = (struct activation_timers){0};
     activation->messages.head = run->conversation.latest = run->conversation.task;
     activation->messages.task = activation->messages.reply = NULL;
+    activation->agent = activation->step_agent;
     activation->session_id = run->conversation.session_id = NULL;
     activation->unattended_turns = 0;
     run->conversation.cleared_at = change->record->run_seq;

@@ -1,5 +1,6 @@
 #include "broker/core/state/change.h"
 
+#include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 
 struct message *change_add_message(const struct change *change, const struct message *parent,
@@ -14,7 +15,8 @@ struct message *change_add_message(const struct change *change, const struct mes
     message->root = parent ? parent->root : message;
     message->item = parent ? parent->item : NULL;
     g_hash_table_insert(run->conversation.messages, &message->id, message);
-    run->conversation.latest = message;
+    if (!run->conversation.task || message->root == run->conversation.task)
+        run->conversation.latest = message;
     return message;
 }
 
@@ -66,6 +68,7 @@ struct turn *change_begin_turn(const struct change *change, struct record_leased
     struct turn *turn = arena_new(change->run->arena, struct turn, 1);
     *turn = (struct turn){.id = change->record->run_seq,
                           .activation = change->activation,
+                          .agent = change->activation->agent,
                           .entries = g_ptr_array_new(),
                           .text = ""};
     g_ptr_array_add(change->run->flow.turns, turn);
@@ -93,4 +96,22 @@ void job_set_noted(struct job *job)
     if (g_ptr_array_remove(job->owner->run->background.unannounced, job))
         job->owner->jobs.unannounced--;
     job->noted = true;
+}
+
+static void close_tree(struct activation *activation)
+{
+    if (activation->is_closed || activation->lease_kind != LEASE_TURN)
+        return;
+    activation->is_closed = true;
+    g_ptr_array_add(activation->run->flow.closing, activation);
+    for (struct activation *child = activation->first_child; child; child = child->next_sibling)
+        close_tree(child);
+}
+
+void activation_close(struct activation *activation)
+{
+    close_tree(activation);
+    EACH_IN (const struct activation, background, activation->run->background.activations)
+        if (background->job && background->job->owner->is_closed)
+            job_set_noted(background->job);
 }

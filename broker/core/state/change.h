@@ -20,9 +20,12 @@ applier apply_prompt, apply_turn_started, apply_turn_resumed, apply_turn_halted,
     apply_turn_finished, apply_turn_kept, apply_output, apply_actor_died, apply_lease_ended,
     apply_briefing, apply_session_started, apply_cleared;
 /* apply_steps.c */
-applier apply_step_started, apply_call_reserved, apply_model_call, apply_decision,
-    apply_tool_started, apply_tool_finished, apply_note, apply_context_trimmed,
-    apply_results_shortened, apply_command_started;
+applier apply_step_started, apply_call_reserved, apply_model_call, apply_decision, apply_note,
+    apply_context_trimmed, apply_results_shortened, apply_command_started;
+/* apply_actions.c */
+applier apply_tool_started, apply_tool_finished;
+/* apply_children.c */
+applier apply_delegated, apply_pipeline_started;
 /* apply_nodes.c */
 applier apply_round_started, apply_repeat_ended, apply_route_taken, apply_item_started,
     apply_joined;
@@ -31,6 +34,8 @@ applier apply_approval_requested, apply_approval_answered, apply_approval_voided
 /* apply_background.c */
 applier apply_wakeup_scheduled, apply_job_started, apply_job_noted, apply_job_finished,
     apply_background_leased, apply_notified;
+/* Marks as begun each for_each item that the activation lies within. */
+void activation_begin_items(const struct activation *activation);
 /* Queues the record for the pipeline's `notify`, if that lists its type. */
 void change_queue_notification(const struct change *change);
 
@@ -51,5 +56,7 @@ void lease_set_ended(struct lease *lease);
 void activation_set_affinity(const struct activation *activation, const char *workspace_id);
 /* NULL unless the turn's last entry is the assistant's. */
 struct entry *turn_last_reply(const struct turn *turn);
+/* Closes a delegate and all below it, and cancels their jobs. */
+void activation_close(struct activation *activation);
 void job_set_noted(struct job *job);
 #endif

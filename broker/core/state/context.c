@@ -74,7 +74,7 @@ int64_t core_emit_on(struct core *core, const struct lease *lease, int64_t repor
                      struct record record)
 {
     const struct activation *activation = lease->turn->activation;
-    record.agent = activation->agent->name;
+    record.agent = lease->turn->agent->name;
     record.pid = record.pid ? record.pid : lease->pid;
     record.turn = lease->turn->id;
     record.lease = lease->epoch;

@@ -20,6 +20,11 @@ static struct maybe_real unconfirmed_usd(const struct tally *tally)
     return known_real(money_to_usd(tally->unconfirmed_nanousd));
 }
 
+static const char *parent_name(const struct activation *activation)
+{
+    return activation->parent ? activation->parent->agent->name : NULL;
+}
+
 static struct result_turn describe_turn(const struct run *run, const struct turn *turn,
                                         struct arena *arena)
 {
@@ -32,7 +37,9 @@ static struct result_turn describe_turn(const struct run *run, const struct turn
         finish = turn->activation->trouble.halt ? turn->activation->trouble.halt->finish
                                                 : FINISH_INTERRUPTED;
     return (struct result_turn){
-        .agent = turn->activation->agent->name,
+        .agent = turn->agent->name,
+        .parent = parent_name(turn->activation),
+        .handoff = turn->handed_to,
         .exit = turn->exit_status,
         .finish = finish,
         .steps = turn->steps,
@@ -50,8 +57,7 @@ static struct result_message describe_message(const struct message *message)
     if (!message->turn)
         return (struct result_message){ROLE_USER, NULL, message->text,
                                        .attachments = message->attachments};
-    return (struct result_message){ROLE_ASSISTANT, message->turn->activation->agent->name,
-                                   message->text};
+    return (struct result_message){ROLE_ASSISTANT, message->turn->agent->name, message->text};
 }
 
 /* How much of a page has been filled. */
@@ -109,6 +115,7 @@ struct approval_row result_approval(const struct approval *approval)
                                  .run = run->id,
                                  .kind = request->kind,
                                  .agent = approval->activation->agent->name,
+                                 .parent = parent_name(approval->activation),
                                  .tool = request->tool,
                                  .arguments = request->arguments,
                                  .text = request->text,

@@ -1,5 +1,7 @@
 #include "broker/core/state/run.h"
 
+#include <string.h>
+
 #include "common/base/each.h"
 #include "common/base/json.h"
 
@@ -31,6 +33,7 @@ struct run *run_create(const char *id)
         .conversation = {.messages = table_by_id(), .turns = g_ptr_array_new()},
         .flow = {.activations = table_by_name(),
                  .nodes = table_by_name(),
+                 .closing = g_ptr_array_new(),
                  .turns = g_ptr_array_new(),
                  .outputs = g_array_new(FALSE, FALSE, sizeof(struct yielded))},
         .leases = {.by_epoch = table_by_id(),
@@ -64,7 +67,8 @@ void run_destroy(struct run *run)
                             run->background.jobs};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
-    GPtrArray *lists[] = {run->conversation.turns, run->flow.turns, run->approvals.pending,
+    GPtrArray *lists[] = {run->conversation.turns,     run->flow.turns,
+                          run->flow.closing,           run->approvals.pending,
                           run->background.activations, run->background.unannounced};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
@@ -82,9 +86,18 @@ struct activation *run_activation(struct run *run, const char *key, const struct
     if (activation)
         return activation;
     activation = arena_new(run->arena, struct activation, 1);
-    *activation = (struct activation){
-        .key = arena_text(run->arena, key), .run = run, .lease_kind = LEASE_TURN, .agent = agent};
-    if (run_is_conversation(run))
+    *activation = (struct activation){.key = arena_text(run->arena, key),
+                                      .run = run,
+                                      .lease_kind = LEASE_TURN,
+                                      .agent = agent,
+                                      .step_agent = agent};
+    const char *mark = strrchr(key, '@');
+    g_autofree char *parent_key = mark ? g_strndup(key, (size_t)(mark - key)) : NULL;
+    if (mark && (activation->parent = g_hash_table_lookup(run->flow.activations, parent_key))) {
+        activation->next_sibling = activation->parent->first_child;
+        activation->parent->first_child = activation;
+    }
+    if (activation_is_speaker(activation))
         activation->messages.input = activation->messages.head = run->conversation.task;
     g_hash_table_insert(run->flow.activations, (char *)activation->key, activation);
     return activation;
@@ -154,8 +167,8 @@ int64_t run_wakes_ms(const struct run *run)
         return 0;
     EACH_VALUE (const struct activation, activation, run->flow.activations) {
         const struct record_wakeup_scheduled *wakeup = activation->timers.wakeup;
-        if (!activation->messages.prompt && !activation->pending_approvals &&
-            !activation_is_out_of_turns(activation))
+        if (!activation->is_closed && !activation->messages.prompt &&
+            !activation->pending_approvals && !activation_is_out_of_turns(activation))
             wakes_ms = sooner(
                 wakes_ms, sooner(activation_interval_due_ms(activation), wakeup ? wakeup->due : 0));
     }

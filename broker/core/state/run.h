@@ -86,6 +86,7 @@ struct run_flow {
     GHashTable *activations; /* by key. A background one is removed when it ends */
     GHashTable *nodes;       /* struct node_state, by path */
     GPtrArray *turns;        /* all of them, background ones too */
+    GPtrArray *closing;      /* closed activations that may still have an actor or a request */
     GArray *outputs;         /* struct yielded */
 };
 

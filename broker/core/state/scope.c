@@ -7,7 +7,7 @@
 
 const struct message *conversation_reply_of(const struct message *last, const char *agent)
 {
-    while (last && !(last->turn && g_str_equal(last->turn->activation->agent->name, agent)))
+    while (last && !turn_answers_for(last->turn, agent))
         last = last->parent;
     return last;
 }

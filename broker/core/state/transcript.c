@@ -46,15 +46,17 @@ static void unbind(struct entry *entry, struct arena *arena)
 static const struct message *anchor_of(const struct turn *turn)
 {
     const struct activation *activation = turn->activation;
-    if (!run_is_conversation(activation->run))
+    if (!activation_is_speaker(activation))
         return activation->messages.input;
-    return turn->input->source == PROMPT_EVERY ? activation->messages.task : turn->input;
+    const struct message *prompt = turn->input;
+    while (prompt->turn && prompt->turn->handed_to)
+        prompt = prompt->parent;
+    return prompt->source == PROMPT_EVERY ? activation->messages.task : prompt;
 }
 
 static bool is_pinned(const struct turn *turn, int64_t id)
 {
-    return id == turn->activation->run->conversation.task->id || id == turn->input->id ||
-           id == anchor_of(turn)->id;
+    return id == turn->input->root->id || id == turn->input->id || id == anchor_of(turn)->id;
 }
 
 static const char *trim_note(const struct view *view, const struct record_context_trimmed *trim)
@@ -132,7 +134,7 @@ static bool is_prompted_after(const struct view *view, const struct message *mes
 {
     const struct agent *reader = view->turn->activation->agent;
     const struct turn *answerer = view->answerer;
-    return reader->prompt && answerer && answerer->activation->agent == reader &&
+    return reader->prompt && turn_is_by(answerer, reader) &&
            message->addressee != answerer->activation;
 }
 
@@ -152,8 +154,9 @@ static void add_prompt(struct view *view, const struct message *message, const s
 /* A participant sees its own turns step by step, and of the others only what they said. */
 static void add_message(struct view *view, const struct message *message)
 {
-    const struct agent *author = message->turn ? message->turn->activation->agent : NULL;
+    const struct agent *author = message->turn ? message->turn->agent : NULL;
     const struct agent *reader = view->turn->activation->agent;
+    bool is_own = turn_is_by(message->turn, reader) && !message->is_joined;
     bool is_language_model = kind_of(reader)->is_language_model;
     const char *shortened = scope_shortened_text(view->turn, message);
     const char *text = shortened ? shortened : message->text;
@@ -161,9 +164,9 @@ static void add_message(struct view *view, const struct message *message)
         text = prompt_for_silence();
     if (message->source == PROMPT_ITEM && is_language_model)
         text = prompt_for_item(text, message->is_joined, view->arena);
-    if (author == reader && !message->is_joined && message->turn->entries->len && !shortened)
+    if (is_own && message->turn->entries->len && !shortened)
         add_own_entries(view, message->turn);
-    else if (!reader->prompt || author == reader || message->addressee)
+    else if (!reader->prompt || turn_is_by(message->turn, reader) || message->addressee)
         add(view, (struct entry){.id = message->id,
                                  .role = ROLE_USER,
                                  .agent = author ? author->name : NULL,
@@ -173,8 +176,7 @@ static void add_message(struct view *view, const struct message *message)
     const struct turn *answerer = view->answerer;
     if (is_prompted_after(view, message))
         add_prompt(view, message, answerer);
-    else if (author == reader && !message->is_joined && answerer &&
-             answerer->activation->agent == reader && (is_language_model || reader->model))
+    else if (is_own && turn_is_by(answerer, reader) && (is_language_model || reader->model))
         add(view,
             (struct entry){.id = message->id, .role = ROLE_USER, .text = prompt_for_next_round()});
 }
@@ -231,11 +233,11 @@ static GPtrArray *messages_sent(struct view *view)
     for (const struct message *at = turn->input, *next = NULL; at && at->depth;
          next = at, at = at->parent) {
         /* Claude Code's session already has everything up to its own last reply. */
-        bool is_remembered = activation->session_id && at->turn && !at->is_joined &&
-                             at->turn->activation->agent == reader;
+        bool is_remembered =
+            activation->session_id && !at->is_joined && turn_is_by(at->turn, reader);
         if (is_remembered && at != turn->input)
             return sent;
-        if (at->turn && at->turn->activation->agent == reader && reader->keep_turns.known &&
+        if (turn_is_by(at->turn, reader) && reader->keep_turns.known &&
             ++own_turns > reader->keep_turns.value) {
             view->unbound_before = MAX(view->unbound_before, turn->id);
             view->forgets_summary |= trim && trim->keep_from <= at->id;
@@ -253,7 +255,7 @@ static GPtrArray *messages_sent(struct view *view)
     pin(sent, activation->run, anchor_of(turn)->id);
     pin(sent, activation->run, trim ? trim->pinned : 0);
     pin(sent, activation->run, trim ? trim->anchor : 0);
-    pin(sent, activation->run, activation->run->conversation.task->id);
+    pin(sent, activation->run, turn->input->root->id);
     return sent;
 }
 

@@ -134,6 +134,7 @@ class ToolStarted(Event, type="tool_started"):
     call_id: str
     tool: str
     arguments: str
+    action: int = 0
 
 
 class ToolFinished(Event, type="tool_finished"):
@@ -144,6 +145,21 @@ class ToolFinished(Event, type="tool_finished"):
     done: bool = False
     duration_ms: int = 0
     attachments: list[shapes.Attachment] = many()
+    action: int = 0
+
+
+class Delegated(Event, type="delegated"):
+    by: str
+    action: int
+    call_id: str
+    text: str
+    arguments: Json
+
+
+class PipelineStarted(Event, type="pipeline_started"):
+    after: int
+    text: str
+    inputs: Json = None
 
 
 class LoopWarning(Event, type="loop_warning"):
@@ -197,6 +213,7 @@ class TurnFinished(Event, type="turn_finished"):
     began_tool: bool = False
     exit_status: int | None = None
     cause: shapes.Cause | None = None
+    handoff: str | None = None
 
 
 class Output(Event, type="output"):
@@ -214,6 +231,8 @@ class TurnKept(Event, type="turn_kept"):
     text: str
     workspace_id: str | None = None
     exit_status: int | None = None
+    by: str | None = None
+    handoff: str | None = None
 
 
 class RoundStarted(Event, type="round_started"):

@@ -314,6 +314,7 @@ class Report(Message, type="report"):
     settle: shapes.Settlement | None = None
     decision: shapes.Decision | None = None
     result: shapes.ActionResult | None = None
+    results: list[shapes.NumberedResult] = many()
     note: shapes.Note | None = None
     trim: int = 0
     shorten: shapes.Shortening | None = None
@@ -324,6 +325,7 @@ class Report(Message, type="report"):
     keeps: bool = False
     reserve: shapes.Reservation | None = None
     intent: bool = False
+    action: int = 0
     permit: shapes.ForeignCall | None = None
     observed: shapes.ForeignCall | None = None
     finish: shapes.TurnEnd | None = None
@@ -341,6 +343,8 @@ class Proceed(Message, type="proceed"):
     pending: bool = False
     arguments: str | None = None
     instead: shapes.ActionResult | None = None
+    is_recorded: bool = False
+    together: list[shapes.ActionGrant] = many()
 
 
 class Halt(Message, type="halt"):

@@ -17,7 +17,7 @@ ChoreKind = Literal["wakeup", "start_job", "note_job"]
 Api = Literal["openai-chat", "openai-responses", "anthropic"]
 Trait = Literal["yes", "no"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-ToolKind = Literal["builtin", "command", "mcp"]
+ToolKind = Literal["builtin", "command", "mcp", "delegate", "handoff"]
 Preset = Literal["coder"]
 ContextMode = Literal["compact", "trim"]
 Reasoning = Literal["tools", "schema"]
@@ -156,6 +156,16 @@ class ForeignCall(Shape):
     result: ActionResult | None = None
 
 
+class NumberedResult(Shape):
+    action: int
+    result: ActionResult
+
+
+class ActionGrant(Shape):
+    action: int
+    arguments: str
+
+
 class HeaderEnv(Shape):
     header: str
     variable: str
@@ -234,10 +244,28 @@ class Tool(Shape):
     headers_env: list[HeaderEnv] = many()
     idempotent: bool = False
     timeout_ms: int = 0
+    target: str | None = None
+    parallel: bool = False
 
 
 class ClaudeCode(Shape):
     allowance_nanousd: int
+
+
+class Input(Shape):
+    name: str
+    description: str | None = None
+    schema: str | None = None
+    is_file: bool = False
+    default_value: str | None = None
+    is_optional: bool = False
+
+
+class SubPipeline(Shape):
+    flow: Step
+    inputs: list[Input] = many()
+    task: str | None = None
+    with_: str | None = None
 
 
 class External(Shape):
@@ -274,6 +302,8 @@ class Agent(Shape):
     prompt: str | None = None
     may_fail: bool = False
     context: ContextMode | None = None
+    pipeline: SubPipeline | None = None
+    max_delegations: int = 0
 
 
 class Step(Shape):
@@ -288,15 +318,6 @@ class Step(Shape):
     yields: OutputKind | None = None
     steps: list[Step] = many()
     reads_exit: bool = False
-
-
-class Input(Shape):
-    name: str
-    description: str | None = None
-    schema: str | None = None
-    is_file: bool = False
-    default_value: str | None = None
-    is_optional: bool = False
 
 
 class PipelineBudget(Shape):
@@ -396,6 +417,7 @@ class ApprovalRow(Shape):
     workspace: str
     time: int
     seq: int
+    parent: str | None = None
 
 
 class ResultOutput(Shape):
@@ -424,6 +446,8 @@ class ResultTurn(Shape):
     exit: int | None = None
     model: str | None = None
     summaries: int = 0
+    parent: str | None = None
+    handoff: str | None = None
 
 
 class Result(Shape):
