@@ -376,6 +376,18 @@ def test_an_own_agent_is_stopped_by_a_budget(troupe, server, puppet):
     assert len(server.requests) == paid + 1
 
 
+def test_an_own_agent_with_context_tokens_is_compacted(troupe, server, puppet):
+    orders = (f'say {{"n":{n},"text":"{"word " * 100}"}}' for n in range(20))
+    orders = itertools.chain(orders, ["tools", "done Fine"])
+    server.script = lambda request: "NOTES" if "working notes" in request.system else next(orders)
+    puppet()
+    result = troupe.run(own(troupe, context_tokens=2000))
+    assert result["output"] == "Fine" and len(acts(troupe)) == 20
+    assert result["turns"][0]["summaries"] > 1 and nanousd(result["cost_usd"]) == server.bill
+    whole = server.requests[-1]
+    assert "NOTES" in whole.messages[0].text and whole.usage.input < 2000
+
+
 def test_an_own_agent_may_answer_nothing(troupe, server, puppet):
     server.script = ["done"]
     puppet()

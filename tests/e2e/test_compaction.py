@@ -1,11 +1,12 @@
 """Keeping a long turn or conversation within the model's context window."""
 
+import itertools
 import json
 import re
 from pathlib import Path
 
 import pytest
-from harness import APIS, SANITIZED, kill, nanousd, of_type, sh
+from harness import APIS, ROOT, SANITIZED, kill, nanousd, needs_sandbox, of_type, sh
 from model_server import Call, Gate, HttpError, Reply
 
 # Page 2 is the only place where the finding appears.
@@ -248,6 +249,42 @@ def test_a_conversation_remembers_its_first_prompt(troupe, server, api):
     last = server.requests[-1]
     assert "FINDING-first" in last.messages[0].text and last.messages[-1].text == "p29"
     assert 2 <= len(summaries(server)) <= 10 and len(server.requests) == 31 + len(summaries(server))
+
+
+def test_an_agents_prompt_outlasts_the_turn_that_answered_it(troupe, server):
+    work = reading(30, 500, thought="I go on. " * 60)
+    server.script = lambda request: "A draft" if request.number == 1 else work(request)
+    file = reader(troupe, keys={"approve": True}, context_tokens=4000, prompt="THE PROMPT")
+    waiting = troupe.run(file, status=4)
+    troupe("revise", waiting["pending"][0]["id"], "Read the book first")
+    troupe("resume", waiting["id"], status=4)
+    last = text_of(server.requests[-1])
+    assert "THE PROMPT" in last and "Read the book first" in last and "A draft" not in last
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_old_images_go_and_the_tasks_stays(troupe, server, api):
+    image = ROOT / "tests/fuzz/seeds/media/red.png"
+    for n in range(8):
+        troupe.write(f"{n}.png", image.read_bytes())
+    looks = [Reply(calls=[Call("read_file", {"path": f"{n}.png"})]) for n in range(1, 8)]
+    server.script = [*looks, HttpError(400, code="context_length_exceeded"), "Done"]
+    file = troupe.pipeline({"a": {"tools": ["read_file"]}}, api=api)
+    assert troupe.run(file, "task", "--attach", "0.png")["output"] == "Done"
+    before, after = ([m.media for m in r.messages if m.media] for r in server.requests[-2:])
+    assert len(before) == 8 and 2 <= len(after) <= 4
+    opening = itertools.takewhile(lambda m: m.role == "user", server.requests[-1].messages)
+    assert any(message.media for message in opening)
+
+
+@needs_sandbox
+def test_a_presets_briefing_is_sent_whole_after_a_summary(troupe, server):
+    troupe.write("AGENTS.md", "THE RULE\n")
+    step = Reply("word " * 1000, calls=[Call("list_files")])
+    server.script = [step, step, HttpError(400, code="context_length_exceeded"), "Notes", "Done"]
+    assert troupe.run(troupe.pipeline({"a": {"preset": "coder"}}))["output"] == "Done"
+    first, *_, summary, last = server.requests
+    assert is_summary(summary) and "THE RULE" in last.system and last.system == first.system
 
 
 def test_keep_turns_forgets_the_summary_of_a_forgotten_turn(troupe, server):

@@ -262,6 +262,17 @@ def test_a_run_is_one_trace_with_no_content(story, collector):
     assert spans[8].start_time_unix_nano == story.history[0]["time"] * 10**6
 
 
+def test_a_summary_has_a_span_of_its_own_name(troupe, server, collector):
+    step = Reply("word " * 400, calls=[Call("list_files")])
+    server.script = [step, step, HttpError(400, code="context_length_exceeded"), "Notes", "Done"]
+    watcher = troupe.start("watch")  # keeps the broker up
+    troupe.run(troupe.pipeline({"a": {"tools": ["list_files"]}}))
+    Driver(troupe, env=collector.env).finish()
+    watcher.kill()
+    (span,) = [span for span in collector.take() if "troupe.call.purpose" in attributes(span)]
+    assert (span.name, attributes(span)["troupe.call.purpose"]) == ("summary m", "summary")
+
+
 def test_content_is_sent_on_request_to_the_endpoint_for_traces(story, collector):
     own = {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": collector.url + "/as/is", CAPTURE: "true"}
     Driver(story, env=collector.env | own).finish()

@@ -75,7 +75,10 @@ static struct sizes sizes_for(const struct context *context, const struct prompt
         room = movable > size / ROOM_DIVISOR ? room : 0;
         window = MIN(window ? window : size, size);
     }
-    return (struct sizes){room, MAX(window * 2 / 3, QUOTED_BYTES_MIN)};
+    /* A summary's request lacks the framing that makes many small entries seem large, and needs
+     * room for its own instructions. */
+    int64_t quoted = MIN(window * 2 / 3, limit ? limit * LIKELY_BYTES_PER_TOKEN : INT64_MAX);
+    return (struct sizes){room, MAX(quoted - SUMMARY_FRAMING_BYTES, QUOTED_BYTES_MIN)};
 }
 
 static enum context_fit frees_little(const struct lease *lease, const char *refusal,

@@ -8,6 +8,8 @@
 
 /* The summary is written from this much of each result that has been blanked. */
 #define SUMMARY_EXCERPT_BYTES 4096
+/* About the size of what the prompt says besides what it quotes. */
+#define SUMMARY_FRAMING_BYTES 1600
 
 /* How many entries one summary covers: `most`, or as many whole steps as fit in `max_bytes`, but at
  * least one step. */

@@ -63,6 +63,9 @@ static const char *trim_note(const struct view *view, const struct record_contex
 {
     if (!trim->summary || view->forgets_summary)
         return trim->text;
+    /* A model that writes the next summary needs no advice on how to read this one. */
+    if (view->excerpt_bytes)
+        return trim->summary;
     return prompt_for_summary(trim->summary, trim->call ? NULL : trim->text, view->arena);
 }
 
