@@ -25,6 +25,7 @@
 struct drawing {
     const struct pipeline *pipeline;
     GPtrArray *cells;
+    GHashTable *unfolded; /* the participants whose steps and targets have been drawn */
     struct arena *arena;
 };
 
@@ -101,6 +102,8 @@ static const char *describe_work(const struct agent *agent, struct arena *arena)
 {
     if (agent->external)
         return arena_printf(arena, "the service %s", agent->external->service);
+    if (agent->pipeline)
+        return "a pipeline";
     if (agent->model)
         return model_reference(agent->model, arena);
     g_autoptr(GString) words = g_string_new("$");
@@ -209,14 +212,31 @@ static void add_caption(struct drawing *drawing, int indent, const char *caption
               "", "");
 }
 
+static void draw(struct drawing *drawing, const struct step *step, int indent);
+
+static void draw_agent(struct drawing *drawing, const char *lead, const char *name,
+                       enum output_kind yields, int indent)
+{
+    struct arena *arena = drawing->arena;
+    const struct agent *agent = pipeline_agent(drawing->pipeline, name);
+    table_add(drawing->cells, arena_printf(arena, "%*s%s %s", indent, "", lead, name),
+              describe_work(agent, arena), describe_reservation(agent, arena),
+              output_kind_names[yields], describe_settings(agent, arena));
+    if (!g_hash_table_add(drawing->unfolded, (void *)agent))
+        return;
+    if (agent->pipeline)
+        draw(drawing, agent->pipeline->flow, indent + 2);
+    EACH (tool, agent->tools)
+        if (tool->target)
+            draw_agent(drawing, arena_printf(arena, "↳ %s", drawing_relation(tool)), tool->target,
+                       OUTPUT_NONE, indent + 2);
+}
+
 static void draw(struct drawing *drawing, const struct step *step, int indent)
 {
     struct arena *arena = drawing->arena;
     if (step->kind == STEP_AGENT) {
-        const struct agent *agent = pipeline_agent(drawing->pipeline, step->agent);
-        table_add(drawing->cells, arena_printf(arena, "%*s→ %s", indent, "", agent->name),
-                  describe_work(agent, arena), describe_reservation(agent, arena),
-                  output_kind_names[step->yields], describe_settings(agent, arena));
+        draw_agent(drawing, "→", step->agent, step->yields, indent);
         return;
     }
     if (step->kind != STEP_SEQUENCE) {
@@ -276,11 +296,12 @@ int cli_check(const struct options *options, struct arena *arena)
     if (options->json) {
         print_as_json(pipeline, submit.workspace);
     } else if (options->mermaid) {
-        drawing_print_mermaid(pipeline->flow);
+        drawing_print_mermaid(pipeline);
     } else {
         g_autoptr(GPtrArray) cells = g_ptr_array_new();
         table_add(cells, "FLOW", "RUNS", "FIRST RESERVATION", "YIELDS", "NOTES");
-        draw(&(struct drawing){pipeline, cells, arena}, pipeline->flow, 0);
+        g_autoptr(GHashTable) unfolded = g_hash_table_new(NULL, NULL);
+        draw(&(struct drawing){pipeline, cells, unfolded, arena}, pipeline->flow, 0);
         print(stdout, PLAIN, "%s is valid.\n\n", pipeline->name);
         table_print(cells, 5);
         print_inputs(pipeline, arena);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "actors/cli/print.h"
+#include "common/pipeline/pipeline.h"
 
 const char *drawing_caption(const struct step *step, struct arena *arena)
 {
@@ -15,6 +16,11 @@ const char *drawing_caption(const struct step *step, struct arena *arena)
         return arena_printf(arena, "for each of %s.%s, %" PRId64 " at a time", step->agent,
                             step->field, step->jobs);
     return step->kind == STEP_AGENT ? step->agent : step_kind_names[step->kind];
+}
+
+const char *drawing_relation(const struct tool *tool)
+{
+    return tool->kind == TOOL_HANDOFF ? "hands over to" : "delegates to";
 }
 
 /* Escapes, as entities, the characters that Mermaid could read as syntax. */
@@ -32,6 +38,8 @@ static const char *quote(const char *text, struct arena *arena)
 }
 
 struct diagram {
+    const struct pipeline *pipeline;
+    GHashTable *first_nodes; /* of the participants that have been drawn, by name */
     struct arena *arena;
     int nodes;
 };
@@ -58,6 +66,29 @@ static int node(struct diagram *diagram, const char *open, const char *text, con
     return diagram->nodes++;
 }
 
+static struct tail draw(struct diagram *diagram, const struct step *step, struct tail from);
+
+/* A participant's own steps and its targets branch off from its first node. */
+static int agent_node(struct diagram *diagram, const char *name)
+{
+    const struct agent *agent = pipeline_agent(diagram->pipeline, name);
+    int own = node(diagram, agent->pipeline ? "[[" : "[", name, agent->pipeline ? "]]" : "]");
+    if (g_hash_table_contains(diagram->first_nodes, name))
+        return own;
+    g_hash_table_insert(diagram->first_nodes, (char *)name, GINT_TO_POINTER(own));
+    if (agent->pipeline)
+        draw(diagram, agent->pipeline->flow, (struct tail){own, "runs"});
+    EACH (tool, agent->tools) {
+        if (!tool->target)
+            continue;
+        int drawn = GPOINTER_TO_INT(g_hash_table_lookup(diagram->first_nodes, tool->target));
+        int target = drawn ? drawn : agent_node(diagram, tool->target);
+        print(stdout, PLAIN, "    n%d -.->|%s| n%d\n", own,
+              quote(drawing_relation(tool), diagram->arena), target);
+    }
+    return own;
+}
+
 static struct tail draw(struct diagram *diagram, const struct step *step, struct tail from)
 {
     if (step->kind == STEP_SEQUENCE) {
@@ -66,8 +97,8 @@ static struct tail draw(struct diagram *diagram, const struct step *step, struct
         return from;
     }
     bool is_agent = step->kind == STEP_AGENT;
-    int head = node(diagram, is_agent ? "[" : "{{", drawing_caption(step, diagram->arena),
-                    is_agent ? "]" : "}}");
+    int head = is_agent ? agent_node(diagram, step->agent)
+                        : node(diagram, "{{", drawing_caption(step, diagram->arena), "}}");
     arrow(diagram, from, head);
     if (is_agent)
         return (struct tail){head};
@@ -84,10 +115,11 @@ static struct tail draw(struct diagram *diagram, const struct step *step, struct
     return (struct tail){join};
 }
 
-void drawing_print_mermaid(const struct step *flow)
+void drawing_print_mermaid(const struct pipeline *pipeline)
 {
     g_autoptr(Arena) arena = arena_create();
-    struct diagram diagram = {arena};
+    g_autoptr(GHashTable) first_nodes = g_hash_table_new(g_str_hash, g_str_equal);
+    struct diagram diagram = {pipeline, first_nodes, arena};
     print(stdout, PLAIN, "flowchart TD\n");
-    draw(&diagram, flow, (struct tail){node(&diagram, "([", "task", "])")});
+    draw(&diagram, pipeline->flow, (struct tail){node(&diagram, "([", "task", "])")});
 }

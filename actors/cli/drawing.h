@@ -5,6 +5,8 @@
 
 /* "repeat until critic.approved is true, at most 5 times". In the arena. */
 const char *drawing_caption(const struct step *step, struct arena *arena);
+/* For a delegate or a handoff: the words that come before its target's name. */
+const char *drawing_relation(const struct tool *tool);
 
-void drawing_print_mermaid(const struct step *flow);
+void drawing_print_mermaid(const struct pipeline *pipeline);
 #endif

@@ -119,7 +119,7 @@ int session_resume(struct session *session, const struct msg_result *page)
         return complain(EXIT_FAILED, "%s", err.text);
     if (options.reload && !pipeline->file)
         return complain(EXIT_USAGE, "this run did not come from a file");
-    options.agent = pipeline->agents.items->name;
+    options.agent = pipeline->flow->agent;
     if (options.reload)
         pipeline = setup_pipeline(pipeline->file,
                                   (page->is_conversation ? FOR_CONVERSATION : FOR_PIPELINE) |

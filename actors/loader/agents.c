@@ -5,6 +5,7 @@
 #include "actors/loader/inline_schema.h"
 #include "actors/loader/model_choice.h"
 #include "actors/loader/sandbox_options.h"
+#include "actors/loader/targets.h"
 #include "actors/loader/templates.h"
 #include "actors/loader/tool_definitions.h"
 #include "common/base/duration.h"
@@ -17,6 +18,7 @@
 #define CODER_MAX_STEPS_DEFAULT 250
 #define MAX_STEPS_MAX 100000
 #define MAX_TURNS_DEFAULT 100
+#define MAX_DELEGATIONS_DEFAULT 50
 #define TURNS_MAX 1000000000
 #define ALLOWANCE_NANOUSD_DEFAULT ((int64_t)5 * NANOUSD_PER_USD)
 
@@ -34,6 +36,9 @@ struct draft {
     struct maybe_int allowance_nanousd;
     const struct sandbox *sandbox;
     const struct node *allow, *deny; /* read once the tools are known */
+    const struct node *delegates, *handoffs;
+    const struct node *with; /* this and the next two are read from the tree by other modules */
+    const char *description, *pipeline_file;
 };
 
 static int read_tokens(struct loader *loader, const struct node *node, void *slot)
@@ -152,6 +157,16 @@ static void apply_coder_preset(struct loader *loader, struct agent *agent)
         agent->max_steps = CODER_MAX_STEPS_DEFAULT;
 }
 
+static int read_targets(struct loader *loader, struct draft *draft)
+{
+    struct agent *agent = &draft->agent;
+    if (draft->delegates && !agent->max_delegations)
+        agent->max_delegations = MAX_DELEGATIONS_DEFAULT;
+    if (targets_read(loader, draft->delegates, TOOL_DELEGATE, agent) < 0)
+        return -1;
+    return targets_read(loader, draft->handoffs, TOOL_HANDOFF, agent);
+}
+
 static int finish_model_agent(struct loader *loader, const struct node *node, struct draft *draft)
 {
     if (!draft->choice.name)
@@ -162,7 +177,8 @@ static int finish_model_agent(struct loader *loader, const struct node *node, st
     struct agent *agent = &draft->agent;
     if (agent->preset == PRESET_CODER)
         apply_coder_preset(loader, agent);
-    if (allow_deny_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
+    if (read_targets(loader, draft) < 0 ||
+        allow_deny_read(loader, draft->allow, agent->tools, &agent->allow) < 0 ||
         allow_deny_read(loader, draft->deny, agent->tools, &agent->deny) < 0)
         return -1;
     finish_instructions_and_turns(agent);
@@ -235,11 +251,22 @@ static int finish_external(struct loader *loader, const struct node *node, struc
     return 0;
 }
 
+/* Its file is read later, once this one's participants are known. */
+static int finish_pipeline(struct loader *loader, const struct node *node, struct draft *draft)
+{
+    if (draft->pipeline_file)
+        return 0;
+    return loader_fail(loader, node_member(node, "pipeline"),
+                       "pipeline names no file; write it like pipeline: ./factcheck.yaml");
+}
+
 enum {
     FOR_MODEL = 1 << 0,
     FOR_COMMAND = 1 << 1,
     FOR_CLAUDE_CODE = 1 << 2,
     FOR_EXTERNAL = 1 << 3,
+    FOR_PIPELINE = 1 << 4,
+    FOR_ACTOR = FOR_MODEL | FOR_COMMAND | FOR_CLAUDE_CODE | FOR_EXTERNAL,
     FOR_STEP_LOOP = FOR_MODEL | FOR_EXTERNAL,
     FOR_MODEL_OR_CLAUDE = FOR_MODEL | FOR_CLAUDE_CODE,
     FOR_PROGRAM = FOR_COMMAND | FOR_CLAUDE_CODE,
@@ -255,6 +282,7 @@ static const struct kind_syntax {
     {FOR_COMMAND, "command", "a command participant", 600000, finish_command},
     {FOR_CLAUDE_CODE, "claude_code", "Claude Code", 3600000, finish_claude_code},
     {FOR_EXTERNAL, "external", "an external participant", 3600000, finish_external},
+    {FOR_PIPELINE, "pipeline", "a pipeline", 3600000, finish_pipeline},
     {FOR_MODEL, NULL, "a model agent", 3600000, finish_model_agent},
 };
 
@@ -263,6 +291,7 @@ static const struct map_key agent_keys[] = {
      .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
     {"instructions_file", read_node, AT(instructions_file),
      .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
+    {"description", read_text, AT(description)},
     {"prompt", read_text, AT(agent.prompt)},
     {"model", read_model_choice, AT(choice), .kinds = FOR_STEP_LOOP},
     {"effort", read_node, AT(effort), .kinds = FOR_STEP_LOOP},
@@ -272,6 +301,9 @@ static const struct map_key agent_keys[] = {
     {"temperature", read_temperature, AT(model.temperature), .kinds = FOR_STEP_LOOP},
     {"preset", read_preset, AT(agent.preset), .kinds = FOR_MODEL},
     {"tools", read_tool_names, AT(agent.tools), .kinds = FOR_MODEL},
+    {"delegates", read_node, AT(delegates), .kinds = FOR_MODEL},
+    {"max_delegations", read_max_steps, AT(agent.max_delegations), .kinds = FOR_MODEL},
+    {"handoffs", read_node, AT(handoffs), .kinds = FOR_MODEL},
     {"allow", read_node, AT(allow), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
     {"deny", read_node, AT(deny), .kinds = FOR_MODEL_OR_CLAUDE | FOR_EXTERNAL},
     {"max_steps", read_max_steps, AT(agent.max_steps), .kinds = FOR_STEP_LOOP},
@@ -291,8 +323,10 @@ static const struct map_key agent_keys[] = {
     {"env", read_variables, AT(command.env), .kinds = FOR_PROGRAM},
     {"external", read_service, AT(external.service), .kinds = FOR_EXTERNAL, .reads_null = true},
     {"sandbox", read_sandbox, AT(sandbox), .kinds = FOR_MODEL | FOR_PROGRAM, .reads_null = true},
-    {"tags", read_tags, AT(agent.tags)},
-    {"timeout_s", read_seconds, AT(agent.timeout_ms)},
+    {"pipeline", read_text, AT(pipeline_file), .kinds = FOR_PIPELINE},
+    {"with", read_node, AT(with), .kinds = FOR_PIPELINE},
+    {"tags", read_tags, AT(agent.tags), .kinds = FOR_ACTOR},
+    {"timeout_s", read_seconds, AT(agent.timeout_ms), .kinds = FOR_ACTOR},
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 #include "actors/loader/argv.h"
 #include "actors/loader/nearest.h"
+#include "actors/loader/sub_pipelines.h"
 #include "common/pipeline/pipeline.h"
 #include "common/protocol/record.h"
 
@@ -97,6 +98,39 @@ int read_notify(struct loader *loader, const struct node *node, void *slot)
     return map_keys_read(loader, node, notify_keys, "notify", draft);
 }
 
+static bool is_within(struct maybe_int outer, struct maybe_int inner)
+{
+    return !inner.known || (outer.known && outer.value <= inner.value);
+}
+
+int budget_and_notify_check_included(struct loader *loader, const struct pipeline *included,
+                                     const struct pipeline_budget *of_run)
+{
+    const struct pipeline_budget *own = included->budget;
+    const char *outermost = loader_quote(loader, loader_outermost(loader)->source.path);
+    if (included->notify)
+        return loader_fail(loader, node_member(loader->root, "notify"),
+                           "a sub-pipeline is part of another's run, and has no notify of its own; "
+                           "move this to %s",
+                           outermost);
+    if (!own || (of_run && is_within(of_run->max_nanousd, own->max_nanousd) &&
+                 is_within(of_run->warn_nanousd, own->warn_nanousd) &&
+                 (!own->shared || g_strcmp0(own->shared, of_run->shared) == 0)))
+        return 0;
+    return loader_fail(loader, node_member(loader->root, "budget"),
+                       "a sub-pipeline spends from the budget of the whole run, which would not "
+                       "keep to this one; give %s a budget that is as strict, or remove this one",
+                       outermost);
+}
+
+static void approve(struct loader *loader, struct agent *agent, bool is_named)
+{
+    if (agent->pipeline)
+        sub_pipeline_approve(loader, agent, is_named);
+    else
+        agent->approve = true;
+}
+
 int approve_read(struct loader *loader, const struct node *node)
 {
     bool everyone = false;
@@ -104,7 +138,8 @@ int approve_read(struct loader *loader, const struct node *node)
         return 0;
     if (node_is_bool(node, &everyone)) {
         for (GTreeNode *at = g_tree_node_first(loader->agents); at; at = g_tree_node_next(at))
-            ((struct agent *)g_tree_node_value(at))->approve = everyone;
+            if (everyone)
+                approve(loader, g_tree_node_value(at), false);
         return 0;
     }
     if (expect_scalars(loader, node, "[writer], or true for every participant") < 0)
@@ -113,7 +148,7 @@ int approve_read(struct loader *loader, const struct node *node)
         struct agent *agent = loader_find(loader, item, loader->agents, "agent", item->text);
         if (!agent)
             return -1;
-        agent->approve = true;
+        approve(loader, agent, true);
     }
     return 0;
 }

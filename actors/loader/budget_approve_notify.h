@@ -8,4 +8,8 @@ key_reader read_notify; /* const struct notify * */
 
 /* Marks the agents that it names, after agents_read. The node may be NULL. */
 int approve_read(struct loader *loader, const struct node *node);
+
+/* For the loader of a sub-pipeline: fails if the run would not honour its `budget` or `notify`. */
+int budget_and_notify_check_included(struct loader *loader, const struct pipeline *included,
+                                     const struct pipeline_budget *of_run);
 #endif

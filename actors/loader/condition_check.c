@@ -1,5 +1,6 @@
 #include "actors/loader/condition_check.h"
 
+#include "actors/loader/receivers.h"
 #include "actors/loader/schema_fields.h"
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
@@ -64,6 +65,9 @@ int condition_read(struct loader *loader, const struct condition *condition, GHa
         return loader_fail(loader, condition->field,
                            "for_each needs an array, and the field %s of \"%s\" is not one",
                            loader_quote(loader, step->field), step->agent);
+    struct error why;
+    if (receivers_check_schema(loader, agent, step->field, &why) < 0)
+        return loader_fail(loader, condition->field, "%s", why.text);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "actors/loader/nearest.h"
+#include "common/base/each.h"
 #include "common/base/limits.h"
 
 static int compare_names(const void *a, const void *b)
@@ -10,22 +11,45 @@ static int compare_names(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-struct loader *loader_create(const char *path, const struct pipeline_options *options,
-                             struct error *err)
+static struct loader *create(struct source source, const struct pipeline_options *options,
+                             struct loader *outer)
 {
     struct loader *loader = g_new(struct loader, 1);
     *loader = (struct loader){
-        .source = {.path = path, .arena = arena_create(), .err = err},
+        .source = source,
         .options = options,
-        .secrets = g_tree_new(compare_names),
-        .expected = g_tree_new(compare_names),
+        .outer = outer,
+        .secrets = outer ? g_tree_ref(outer->secrets) : g_tree_new(compare_names),
+        .expected = outer ? g_tree_ref(outer->expected) : g_tree_new(compare_names),
+        .protected = outer ? g_tree_ref(outer->protected) : g_tree_new(compare_names),
         .providers = g_tree_new(compare_names),
         .rates = g_tree_new(compare_names),
         .agents = g_tree_new(compare_names),
         .templates = g_tree_new(compare_names),
         .tools = g_tree_new(compare_names),
-        .protected = g_tree_new(compare_names),
+        .members = g_tree_new(compare_names),
+        .files = outer ? NULL : g_ptr_array_new(),
     };
+    g_ptr_array_add(loader_outermost(loader)->files, loader);
+    return loader;
+}
+
+struct loader *loader_create(const char *path, const struct pipeline_options *options,
+                             struct error *err)
+{
+    return create((struct source){.path = path, .arena = arena_create(), .err = err}, options,
+                  NULL);
+}
+
+struct loader *loader_include(struct loader *outer, const struct source *source)
+{
+    return create(*source, outer->options, outer);
+}
+
+struct loader *loader_outermost(struct loader *loader)
+{
+    while (loader->outer)
+        loader = loader->outer;
     return loader;
 }
 
@@ -33,17 +57,17 @@ void loader_destroy(struct loader *loader)
 {
     if (!loader)
         return;
-    json_decref(loader->price_file);
-    g_tree_unref(loader->protected);
-    g_tree_unref(loader->tools);
-    g_tree_unref(loader->templates);
-    g_tree_unref(loader->agents);
-    g_tree_unref(loader->rates);
-    g_tree_unref(loader->providers);
-    g_tree_unref(loader->secrets);
-    g_tree_unref(loader->expected);
-    arena_destroy(loader->source.arena);
-    g_free(loader);
+    g_autoptr(GPtrArray) files = loader->files;
+    g_autoptr(Arena) arena = loader->source.arena;
+    EACH_IN (struct loader, file, files) {
+        GTree *trees[] = {file->protected, file->tools,   file->templates,
+                          file->agents,    file->rates,   file->providers,
+                          file->secrets,   file->members, file->expected};
+        for (size_t i = 0; i < G_N_ELEMENTS(trees); i++)
+            g_tree_unref(trees[i]);
+        json_decref(file->price_file);
+        g_free(file);
+    }
 }
 
 const char *loader_getenv(const struct loader *loader, const char *variable)
@@ -69,6 +93,31 @@ void *loader_find(struct loader *loader, const struct node *node, GTree *tree, c
     source_fail(&loader->source, node->line, "unknown %s %s; %s (or define it under %ss)", what,
                 loader_quote(loader, name), nearest_advice(&nearest, loader->source.arena), what);
     return NULL;
+}
+
+int loader_fail_unknown_agent(struct loader *loader, const struct node *node)
+{
+    struct nearest nearest = {.word = node->text};
+    EACH (agent, node_member(loader->root, "agents")->children)
+        nearest_offer(&nearest, agent->key);
+    return loader_fail(loader, node, "unknown agent %s; %s (or define it under agents)",
+                       loader_quote(loader, node->text),
+                       nearest_advice(&nearest, loader->source.arena));
+}
+
+const struct node *loader_agent_key(const struct loader *loader, const char *agent, const char *key)
+{
+    const struct node *node =
+        node_member(node_member(node_member(loader->root, "agents"), agent), key);
+    return node && !node_is_null(node) ? node : NULL;
+}
+
+int loader_check_count(struct loader *loader, const struct node *node, size_t count)
+{
+    if (count <= PIPELINE_AGENTS_MAX)
+        return 0;
+    return loader_fail(loader, node, "the pipeline has more than %d participants; split it",
+                       PIPELINE_AGENTS_MAX);
 }
 
 int loader_check_size(struct loader *loader, const struct node *node, size_t bytes)

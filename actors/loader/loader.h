@@ -18,12 +18,25 @@ typedef struct loader {
     GTree *tools;          /* name to struct tool, the built-in ones too */
     GTree *protected;      /* the paths of what the file's commands run */
     GTree *templates;      /* an agent's name to its templates; see templates.c */
+    GTree *members;        /* a sub-pipeline's name to the struct pipeline of its file */
+    const struct node *root;
+    /* Only its agents are set: copies of the file's own, each followed by its members. */
+    struct pipeline everyone;
+    struct loader *outer; /* of the file that includes this one, or NULL */
+    /* In the outermost loader: those of all the files, its own first, and the sum of their sizes.
+     */
+    GPtrArray *files;
+    size_t file_bytes;
     struct input_list inputs;
     json_t *price_file; /* NULL until a price is needed from it */
 } Loader;
 
 struct loader *loader_create(const char *path, const struct pipeline_options *options,
                              struct error *err);
+/* For a file that is a sub-pipeline. The outermost loader owns the result. They share the arena,
+ * the secrets, the expected variables and the protected files. */
+struct loader *loader_include(struct loader *outer, const struct source *source);
+struct loader *loader_outermost(struct loader *loader);
 void loader_destroy(struct loader *loader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_destroy)
 
@@ -43,6 +56,16 @@ void loader_add_secret(struct loader *loader, const char *variable);
  * the node that suggests the nearest. */
 void *loader_find(struct loader *loader, const struct node *node, GTree *tree, const char *what,
                   const char *name);
+
+/* Fails at a node whose text names none of the file's agents, which need not have been read. */
+int loader_fail_unknown_agent(struct loader *loader, const struct node *node);
+
+/* One key of an agent that the file defines. NULL if that is left out, or is null. */
+const struct node *loader_agent_key(const struct loader *loader, const char *agent,
+                                    const char *key);
+
+/* Fails if a pipeline may not have this many participants. */
+int loader_check_count(struct loader *loader, const struct node *node, size_t count);
 
 /* Fails if this many packed bytes are more than a pipeline may have. */
 int loader_check_size(struct loader *loader, const struct node *node, size_t bytes);

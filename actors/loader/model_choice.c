@@ -40,7 +40,7 @@ static int resolve_name(struct loader *loader, const struct node *name, struct m
     /* A model that is replaced needs neither its variables nor its provider. */
     const char *reference = loader->options->model;
     if (reference)
-        return providers_resolve(loader, &outside_the_file, reference, model);
+        return providers_resolve(loader_outermost(loader), &outside_the_file, reference, model);
     if (read_expanded(loader, name, &reference) < 0)
         return -1;
     return providers_resolve(loader, name, reference, model);
@@ -80,7 +80,8 @@ int model_choice_resolve(struct loader *loader, const struct model_choice *choic
                            "the tokens for reasoning in request are part of max_tokens (%" PRId64
                            "), and leave none for the answer; raise max_tokens",
                            model->max_tokens);
-    return prices_apply(loader, model);
+    /* --model is given for the outermost file, so it has that file's providers and prices. */
+    return prices_apply(loader->options->model ? loader_outermost(loader) : loader, model);
 }
 
 int fallbacks_read(struct loader *loader, const struct node *node, const struct model *shared,

@@ -15,18 +15,11 @@ static char *own_directory(const struct loader *loader)
     return g_strdup(is_stream ? "." : parent);
 }
 
-static void protect(struct loader *loader, const char *path)
+const char *named_file_on_worker(const struct loader *loader, const char *path)
 {
     g_autofree char *directory = own_directory(loader);
     g_autofree char *top = g_canonicalize_filename(directory, NULL);
-    g_autofree char *real = realpath(path, NULL);
     g_autofree char *written = g_canonicalize_filename(path, NULL);
-    if (!loader->options->for_fleet) {
-        protect_path(loader, written);
-        protect_path(loader, real && g_utf8_validate(real, -1, NULL) ? real : "");
-        return;
-    }
-    /* A worker knows the file by its path from the pipeline file's directory. */
     g_autoptr(GString) from_workspace = g_string_new(loader->directory);
     size_t length = strlen(top);
     while (length && (strncmp(written, top, length) != 0 || written[length] != '/')) {
@@ -34,7 +27,19 @@ static void protect(struct loader *loader, const char *path)
         while (top[--length] != '/')
             continue;
     }
-    protect_path(loader, g_string_append(from_workspace, written + length)->str);
+    return arena_printf(loader->source.arena, "%s%s", from_workspace->str, written + length);
+}
+
+static void protect(struct loader *loader, const char *path)
+{
+    if (loader->options->for_fleet) {
+        protect_path(loader, named_file_on_worker(loader, path));
+        return;
+    }
+    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *written = g_canonicalize_filename(path, NULL);
+    protect_path(loader, written);
+    protect_path(loader, real && g_utf8_validate(real, -1, NULL) ? real : "");
 }
 
 const struct source *named_file_read(struct loader *loader, const struct source *from,

@@ -3,16 +3,20 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "actors/loader/agents.h"
 #include "actors/loader/budget_approve_notify.h"
 #include "actors/loader/input_definitions.h"
 #include "actors/loader/map_keys.h"
+#include "actors/loader/named_file.h"
 #include "actors/loader/pipeline_flow.h"
 #include "actors/loader/prices.h"
 #include "actors/loader/protected.h"
 #include "actors/loader/providers.h"
 #include "actors/loader/runners.h"
+#include "actors/loader/sub_pipelines.h"
+#include "actors/loader/targets.h"
 #include "actors/loader/templates.h"
 #include "actors/loader/tool_definitions.h"
 #include "actors/loader/triggers.h"
@@ -116,7 +120,10 @@ static int locate(struct loader *loader, struct pipeline *pipeline)
                            "its name or its directory's is not UTF-8; rename or move it");
     bool for_fleet = loader->options->for_fleet;
     loader->directory = for_fleet ? from_workspace(directory, arena) : arena_text(arena, directory);
-    if (loader->options->text)
+    if (for_fleet && loader->outer)
+        loader->directory = arena_adopt(
+            arena, g_path_get_dirname(named_file_on_worker(loader->outer, loader->source.path)));
+    if (loader->options->text || loader->outer)
         return 0;
     pipeline->file = arena_text(arena, file);
     if (!is_stream)
@@ -145,31 +152,82 @@ static struct texts keys_of(struct loader *loader, GTree *tree)
     return (struct texts){names, count};
 }
 
-static int read_pipeline(struct loader *loader, const struct node *root, struct pipeline *pipeline)
+static int read_file(struct loader *loader, const struct pipeline_budget *of_run,
+                     struct pipeline *pipeline);
+
+static bool is_same_file(const char *a, const char *b)
 {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* A few small files that each include the next many times would make a vast pipeline. */
+static int check_may_include(struct loader *loader, const struct node *named,
+                             const struct source *file)
+{
+    int depth = 0;
+    for (const struct loader *at = loader; at; at = at->outer, depth++)
+        if ((at->outer || !at->options->text) && is_same_file(at->source.path, file->path))
+            return loader_fail(loader, named, "%s would include itself, without end",
+                               loader_quote(loader, file->path));
+    if (depth > DELEGATION_DEPTH_MAX)
+        return loader_fail(loader, named, "pipelines nest more than %d deep here; flatten them",
+                           DELEGATION_DEPTH_MAX);
+    struct loader *outermost = loader_outermost(loader);
+    if (loader_check_count(loader, named, outermost->files->len) < 0)
+        return -1;
+    return loader_check_size(loader, named, outermost->file_bytes += strlen(file->text));
+}
+
+static int read_sub_pipelines(struct loader *loader, const struct node *agents,
+                              const struct pipeline_budget *of_run)
+{
+    EACH (node, agents->children) {
+        const struct node *named = node_member(node, "pipeline");
+        if (!named)
+            continue;
+        const struct source *file = named_file_read(loader, &loader->source, named, named->text);
+        if (!file || check_may_include(loader, named, file) < 0)
+            return -1;
+        struct loader *inner = loader_include(loader, file);
+        struct pipeline included = {0};
+        if (read_file(inner, of_run, &included) < 0 ||
+            budget_and_notify_check_included(inner, &included, of_run) < 0 ||
+            sub_pipeline_attach(loader, node, inner, &included) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* `of_run` is the outermost file's budget, for a loader that has an outer one. */
+static int read_file(struct loader *loader, const struct pipeline_budget *of_run,
+                     struct pipeline *pipeline)
+{
+    if (locate(loader, pipeline) < 0 || !(loader->root = tree_parse(&loader->source)))
+        return -1;
     struct sections sections = {.name = default_name(loader)};
-    if (read_sections(loader, root, &sections) < 0 || tools_read(loader, sections.tools) < 0 ||
-        providers_read(loader, sections.providers) < 0 ||
+    if (read_sections(loader, loader->root, &sections) < 0 ||
+        tools_read(loader, sections.tools) < 0 || providers_read(loader, sections.providers) < 0 ||
         tools_expand_urls(loader, sections.tools) < 0 || prices_read(loader, sections.prices) < 0 ||
         inputs_read(loader, sections.inputs, &pipeline->inputs) < 0 ||
         (sections.task && read_task(loader, sections.task, &pipeline->task) < 0) ||
         agents_read(loader, sections.flow.agents, sections.model) < 0 ||
-        approve_read(loader, sections.approve) < 0 ||
+        read_sub_pipelines(loader, sections.flow.agents, loader->outer ? of_run : sections.budget) <
+            0 ||
+        targets_describe(loader) < 0 || approve_read(loader, sections.approve) < 0 ||
+        sub_pipelines_list_everyone(loader) < 0 || targets_check(loader) < 0 ||
         flow_read(loader, &sections.flow, pipeline) < 0)
         return -1;
-    runners_confine(loader, sections.tools, sections.flow.agents);
     struct error why;
     if (sections.budget && pipeline_check_prices(pipeline, &why) < 0)
-        return loader_fail(loader, node_member(root, "budget"), "%s", why.text);
+        return loader_fail(loader, node_member(loader->root, "budget"), "%s", why.text);
     pipeline->budget = sections.budget;
     pipeline->notify = sections.notify;
     pipeline->name = sections.name;
     pipeline->description = sections.description;
     pipeline->triggers = sections.triggers;
-    pipeline->expected_env = keys_of(loader, loader->expected);
-    pipeline->secret_env = keys_of(loader, loader->secrets);
-    pipeline->protected = keys_of(loader, loader->protected);
-    return loader_check_size(loader, root, shape_packed_size(pipeline_shape(), pipeline));
+    return 0;
 }
 
 const struct pipeline *pipeline_file_load(const char *path, const struct pipeline_options *options,
@@ -179,10 +237,13 @@ const struct pipeline *pipeline_file_load(const char *path, const struct pipelin
     struct pipeline pipeline = {0};
     loader->source.text = options->text;
     if ((!options->text && source_read(&loader->source, PIPELINE_FILE_BYTES_MAX) < 0) ||
-        locate(loader, &pipeline) < 0)
+        read_file(loader, NULL, &pipeline) < 0)
         return NULL;
-    const struct node *root = tree_parse(&loader->source);
-    if (!root || read_pipeline(loader, root, &pipeline) < 0)
+    runners_confine(loader);
+    pipeline.expected_env = keys_of(loader, loader->expected);
+    pipeline.secret_env = keys_of(loader, loader->secrets);
+    pipeline.protected = keys_of(loader, loader->protected);
+    if (loader_check_size(loader, loader->root, shape_packed_size(pipeline_shape(), &pipeline)) < 0)
         return NULL;
     return COPY(arena, pipeline, &pipeline);
 }

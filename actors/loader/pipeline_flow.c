@@ -2,7 +2,10 @@
 
 #include "actors/loader/step_tree.h"
 #include "actors/loader/templates.h"
-#include "common/pipeline/inputs.h"
+#include "common/pipeline/composition.h"
+#include "common/pipeline/conversation.h"
+#include "common/pipeline/kinds.h"
+#include "common/pipeline/pipeline.h"
 
 #define EXAMPLE "[writer, critic]"
 
@@ -50,14 +53,56 @@ static void mark_last(struct step *step)
             mark_last((struct step *)child);
 }
 
-static struct agent_list used_agents(const struct steps_reading *flow, const struct node *agents)
+/* The members of `agents` that do not just work for another. Where several can only be reached from
+ * each other, as when they hand back and forth, that is the first of them in the file. */
+static struct node_list leading_agents(struct loader *loader, const struct node *agents)
 {
-    struct agent *used = loader_new(flow->loader, struct agent, g_hash_table_size(flow->used));
+    g_autoptr(GHashTable) reached = g_hash_table_new(g_str_hash, g_str_equal);
+    struct node *leaders = loader_new(loader, struct node, agents->children.count);
     size_t count = 0;
     EACH (node, agents->children)
-        if (g_hash_table_contains(flow->used, node->key))
-            used[count++] = *(struct agent *)g_tree_lookup(flow->loader->agents, node->key);
+        if (!g_hash_table_contains(reached, node->key)) {
+            leaders[count++] = *node;
+            composition_reach(&loader->everyone, g_tree_lookup(loader->agents, node->key),
+                              REACH_ALL, reached);
+        }
+    /* None of these is reached from an earlier one, but it may be from a later one. */
+    g_hash_table_remove_all(reached);
+    size_t first = count;
+    for (size_t i = count; i-- > 0;)
+        if (!g_hash_table_contains(reached, leaders[i].key)) {
+            composition_reach(&loader->everyone, g_tree_lookup(loader->agents, leaders[i].key),
+                              REACH_ALL, reached);
+            leaders[--first] = leaders[i];
+        }
+    return (struct node_list){leaders + first, count - first};
+}
+
+static struct agent_list used_agents(struct loader *loader, const struct step *flow)
+{
+    g_autoptr(GHashTable) reached = g_hash_table_new(g_str_hash, g_str_equal);
+    composition_reach_steps(&loader->everyone, flow, REACH_ALL, reached);
+    struct agent *used = loader_new(loader, struct agent, g_hash_table_size(reached));
+    size_t count = 0;
+    EACH (agent, loader->everyone.agents)
+        if (g_hash_table_contains(reached, agent->name))
+            used[count++] = *agent;
     return (struct agent_list){used, count};
+}
+
+static int check_delegates(struct loader *loader, const struct pipeline *pipeline)
+{
+    g_autoptr(GHashTable) delegates = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (agent, pipeline->agents)
+        EACH (tool, agent->tools)
+            if (tool->kind == TOOL_DELEGATE)
+                composition_reach(pipeline, pipeline_agent(pipeline, tool->target), REACH_RECEIVERS,
+                                  delegates);
+    EACH (agent, pipeline->agents)
+        if (g_hash_table_contains(delegates, agent->name) &&
+            templates_check_delegate(loader, agent->name) < 0)
+            return -1;
+    return 0;
 }
 
 static const struct agent *choose_chat_agent(struct loader *loader, const struct node *agents)
@@ -69,9 +114,10 @@ static const struct agent *choose_chat_agent(struct loader *loader, const struct
     g_autoptr(GString) names = g_string_new(NULL);
     const struct agent *chat_agent = NULL;
     size_t count = 0;
-    EACH (node, agents->children) {
+    struct node_list leaders = leading_agents(loader, agents);
+    EACH (node, leaders) {
         const struct agent *agent = g_tree_lookup(loader->agents, node->key);
-        if (!agent->command || agent->claude_code) {
+        if (kind_of(agent)->can_converse) {
             g_string_append_printf(names, "%s%s", count++ ? ", " : "", agent->name);
             chat_agent = agent;
         }
@@ -82,33 +128,37 @@ static const struct agent *choose_chat_agent(struct loader *loader, const struct
         source_fail(&loader->source, 0, "it has several agents; choose one with --agent: %s",
                     names->str);
     else
-        source_fail(&loader->source, 0, "it has only commands, and a conversation needs an agent");
+        source_fail(&loader->source, 0, "it has only commands%s, and a conversation needs an agent",
+                    g_tree_nnodes(loader->members) ? " and pipelines" : "");
     return NULL;
 }
 
 static int read_conversation(struct loader *loader, const struct node *agents,
                              struct pipeline *pipeline)
 {
-    struct agent *chat_agent = (struct agent *)choose_chat_agent(loader, agents);
-    if (!chat_agent || templates_check_conversation(loader, chat_agent->name) < 0)
+    const struct agent *chat_agent = choose_chat_agent(loader, agents);
+    if (!chat_agent)
         return -1;
-    struct step *root = loader_new(loader, struct step, 1);
-    *root = (struct step){.kind = STEP_AGENT, .agent = chat_agent->name};
-    pipeline->flow = root;
-    inputs_fit_conversation(pipeline, chat_agent, loader->source.arena);
-    pipeline->agents = (struct agent_list){chat_agent, 1};
-    return 0;
+    pipeline->agents = loader->everyone.agents;
+    conversation_fit(pipeline, chat_agent, loader->source.arena);
+    g_autoptr(GHashTable) speakers =
+        composition_reached(pipeline, chat_agent->name, REACH_RECEIVERS);
+    EACH (agent, pipeline->agents)
+        if (g_hash_table_contains(speakers, agent->name) &&
+            templates_check_conversation(loader, agent->name) < 0)
+            return -1;
+    return check_delegates(loader, pipeline);
 }
 
 int flow_read(struct loader *loader, const struct flow_nodes *nodes, struct pipeline *pipeline)
 {
-    if (loader->options->for_conversation)
+    if (loader->options->for_conversation && !loader->outer)
         return read_conversation(loader, nodes->agents, pipeline);
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     struct steps_reading flow = {loader, used};
     struct step *root = loader_new(loader, struct step, 1);
     if ((nodes->steps ? steps_read(&flow, nodes->steps, root)
-                      : steps_of_agents(&flow, nodes->agents, root)) < 0 ||
+                      : steps_of_agents(&flow, leading_agents(loader, nodes->agents), root)) < 0 ||
         read_outputs(&flow, nodes->output_from, OUTPUT_FINAL) < 0 ||
         read_outputs(&flow, nodes->intermediate_output_from, OUTPUT_INTERMEDIATE) < 0)
         return -1;
@@ -117,6 +167,6 @@ int flow_read(struct loader *loader, const struct flow_nodes *nodes, struct pipe
     else
         mark_last(root);
     pipeline->flow = root;
-    pipeline->agents = used_agents(&flow, nodes->agents);
-    return 0;
+    pipeline->agents = used_agents(loader, root);
+    return check_delegates(loader, pipeline);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "actors/loader/command_line.h"
+#include "common/base/each.h"
 #include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/gate.h"
 
@@ -129,11 +130,10 @@ static void confine_if_runner(const struct node *node, const struct command *com
         ((struct command *)command)->sandbox = &defaults;
 }
 
-void runners_confine(struct loader *loader, const struct node *tools, const struct node *agents)
+static void confine_in_file(struct loader *loader)
 {
-    if (!some_model_can_write(loader->agents))
-        return;
-    EACH (node, agents->children) {
+    const struct node *tools = node_member(loader->root, "tools");
+    EACH (node, node_member(loader->root, "agents")->children) {
         const struct agent *agent = g_tree_lookup(loader->agents, node->key);
         if (!agent->claude_code)
             confine_if_runner(node, agent->command, true);
@@ -145,4 +145,14 @@ void runners_confine(struct loader *loader, const struct node *tools, const stru
         const struct tool *tool = g_tree_lookup(loader->tools, node->key);
         confine_if_runner(node, tool->command, tool->kind != TOOL_MCP);
     }
+}
+
+void runners_confine(struct loader *loader)
+{
+    bool can_write = false;
+    EACH_IN (struct loader, file, loader->files)
+        can_write |= some_model_can_write(file->agents);
+    EACH_IN (struct loader, file, loader->files)
+        if (can_write)
+            confine_in_file(file);
 }

@@ -7,6 +7,6 @@
 /* Whether the command line starts a known runner. */
 bool starts_runner(struct texts argv);
 
-/* Once the tools and the agents are read. `tools` may be NULL. */
-void runners_confine(struct loader *loader, const struct node *tools, const struct node *agents);
+/* For the outermost loader, once every file is read: they all work in one workspace. */
+void runners_confine(struct loader *loader);
 #endif

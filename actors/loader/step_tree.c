@@ -1,8 +1,10 @@
 #include "actors/loader/step_tree.h"
 
 #include "actors/loader/condition_check.h"
+#include "actors/loader/sub_pipelines.h"
 #include "actors/loader/templates.h"
 #include "common/base/limits.h"
+#include "common/pipeline/composition.h"
 #include "common/pipeline/pipeline.h"
 
 #define JOBS_DEFAULT 8
@@ -33,20 +35,34 @@ static gboolean is_not_in(void *name, UNUSED void *value, void *names)
     return !g_hash_table_contains(names, name);
 }
 
+/* An agent that takes over the step has the same values for its templates. */
+static int check_templates(struct steps_reading *reading, const struct agent *agent,
+                           GHashTable *ran)
+{
+    struct loader *loader = reading->loader;
+    if (!agent_has_tool_of_kind(agent, TOOL_HANDOFF))
+        return templates_check_step(loader, agent->name, ran, reading->for_each);
+    g_autoptr(GHashTable) takers =
+        composition_reached(&loader->everyone, agent->name, REACH_RECEIVERS);
+    EACH (taker, loader->everyone.agents)
+        if (g_hash_table_contains(takers, taker->name) &&
+            templates_check_step(loader, taker->name, ran, reading->for_each) < 0)
+            return -1;
+    return 0;
+}
+
 static int read_agent(struct steps_reading *reading, const struct node *node, const char *name,
                       GHashTable *ran, struct step *step)
 {
     struct loader *loader = reading->loader;
-    if (!loader_find(loader, node, loader->agents, "agent", name) ||
-        templates_check_step(loader, name, ran, reading->for_each) < 0)
+    const struct agent *agent = loader_find(loader, node, loader->agents, "agent", name);
+    if (!agent || sub_pipeline_check_step(loader, node, agent) < 0 ||
+        check_templates(reading, agent, ran) < 0)
         return -1;
     g_hash_table_add(ran, (char *)name);
     g_hash_table_insert(reading->used, (char *)name, g_new0(enum output_kind, 1));
-    if (g_hash_table_size(reading->used) > PIPELINE_AGENTS_MAX)
-        return loader_fail(loader, node, "the pipeline has more than %d participants; split it",
-                           PIPELINE_AGENTS_MAX);
     *step = (struct step){.kind = STEP_AGENT, .agent = name};
-    return 0;
+    return loader_check_count(loader, node, g_hash_table_size(reading->used));
 }
 
 /* A list of steps, or one step that stands for a list. */
@@ -294,12 +310,12 @@ int steps_read(struct steps_reading *reading, const struct node *list, struct st
     return read_filled(reading, list, ran, root);
 }
 
-int steps_of_agents(struct steps_reading *reading, const struct node *agents, struct step *root)
+int steps_of_agents(struct steps_reading *reading, struct node_list agents, struct step *root)
 {
     g_autoptr(GHashTable) ran = g_hash_table_new(g_str_hash, g_str_equal);
-    struct step *steps = loader_new(reading->loader, struct step, agents->children.count);
-    *root = (struct step){.kind = STEP_SEQUENCE, .steps = {steps, agents->children.count}};
-    EACH (agent, agents->children)
+    struct step *steps = loader_new(reading->loader, struct step, agents.count);
+    *root = (struct step){.kind = STEP_SEQUENCE, .steps = {steps, agents.count}};
+    EACH (agent, agents)
         if (read_agent(reading, agent, agent->key, ran, steps++) < 0)
             return -1;
     return 0;

@@ -11,6 +11,6 @@ struct steps_reading {
 };
 
 int steps_read(struct steps_reading *reading, const struct node *list, struct step *root);
-/* The default: every agent, in the file's order. */
-int steps_of_agents(struct steps_reading *reading, const struct node *agents, struct step *root);
+/* The default: one step for each of these members of `agents`. */
+int steps_of_agents(struct steps_reading *reading, struct node_list agents, struct step *root);
 #endif

@@ -5,6 +5,7 @@
 #include "actors/loader/code_arguments.h"
 #include "actors/loader/named_file.h"
 #include "actors/loader/nearest.h"
+#include "actors/loader/receivers.h"
 #include "actors/loader/schema_fields.h"
 #include "common/base/text.h"
 #include "common/pipeline/inputs.h"
@@ -265,7 +266,13 @@ static int check_reply(struct loader *loader, const struct site *site,
                        "agents.%s.text }}",
                        name, name);
     g_autoptr(json_t) document = json_read(author->output_schema, 0, NULL);
-    return check_fields(site, part, document, document);
+    const char *field = placeholder->fields.count ? placeholder->fields.items[0] : NULL;
+    struct error why;
+    if (check_fields(site, part, document, document) < 0)
+        return -1;
+    return receivers_check_schema(loader, author, field, &why) < 0
+               ? fail_at(site, part->offset, "%s", why.text)
+               : 0;
 }
 
 int templates_check_step(struct loader *loader, const char *agent, GHashTable *ran,
@@ -280,6 +287,27 @@ int templates_check_step(struct loader *loader, const char *agent, GHashTable *r
                                           : check_reply(loader, site, part, agent, ran)) < 0)
                 return -1;
         }
+    return 0;
+}
+
+bool templates_use_task(struct loader *loader, const char *agent)
+{
+    for (const struct site *site = g_tree_lookup(loader->templates, agent); site; site = site->next)
+        EACH (part, site->parts)
+            if (!part->literal && part->placeholder.subject == TEMPLATE_TASK)
+                return true;
+    return false;
+}
+
+int templates_check_delegate(struct loader *loader, const char *agent)
+{
+    for (const struct site *site = g_tree_lookup(loader->templates, agent); site; site = site->next)
+        EACH (part, site->parts)
+            if (!part->literal && part->placeholder.subject >= TEMPLATE_ITEM)
+                return fail_at(site, part->offset,
+                               "${{ %s }} has no value when \"%s\" works on a delegated task, "
+                               "where it can use only that task and the inputs",
+                               part->placeholder.name, agent);
     return 0;
 }
 

@@ -20,6 +20,11 @@ int templates_read_agent(struct loader *loader, const struct node *node, struct 
 int templates_check_step(struct loader *loader, const char *agent, GHashTable *ran,
                          const struct step *for_each);
 
+/* The same for a delegate, which starts from nothing but its task. */
+int templates_check_delegate(struct loader *loader, const char *agent);
+
 /* The same for the agent of a conversation, whose `prompt` is not used. */
 int templates_check_conversation(struct loader *loader, const char *agent);
+
+bool templates_use_task(struct loader *loader, const char *agent);
 #endif

@@ -11,9 +11,6 @@
 #include "common/pipeline/builtin_tools.h"
 
 #define TIMEOUT_MS_DEFAULT 120000
-#define NO_PARAMETERS "{\"type\":\"object\",\"properties\":{}}"
-/* The most tools that one agent may have. OpenAI takes no more in one call. */
-#define AGENT_TOOLS_MAX 128
 
 struct draft {
     struct tool tool;
@@ -49,6 +46,7 @@ static const struct map_key tool_keys[] = {
     {"mcp", read_node, AT(mcp), .reads_null = true},
     {"timeout_s", read_seconds, AT(tool.timeout_ms)},
     {"idempotent", read_bool, AT(tool.idempotent)},
+    {"parallel", read_bool, AT(tool.parallel)},
     {"env", read_variables, AT(command.env), .kinds = FOR_COMMAND | FOR_STDIO},
     {"sandbox", read_sandbox, AT(command.sandbox), .kinds = FOR_COMMAND | FOR_STDIO,
      .reads_null = true},
@@ -92,12 +90,17 @@ static int read_server(struct loader *loader, const struct node *node, struct dr
     return check_server_keys(loader, node, tool_keys, draft);
 }
 
+bool is_tool_name(const char *name)
+{
+    return !name[strspn(name, TOOL_NAME_CHARACTERS)] && !strstr(name, SERVER_SEPARATOR);
+}
+
 static int check_tool_name(struct loader *loader, const struct node *node)
 {
     const char *name = node->key;
     if (check_name(loader, node, "tool", name) < 0)
         return -1;
-    if (name[strspn(name, TOOL_NAME_CHARACTERS)] || strstr(name, SERVER_SEPARATOR))
+    if (!is_tool_name(name))
         return loader_fail(loader, node,
                            "%s cannot name a tool; use ASCII letters, digits, - and single _",
                            loader_quote(loader, name));

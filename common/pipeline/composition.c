@@ -1,8 +1,66 @@
 #include "common/pipeline/composition.h"
 
+#include <string.h>
+
 #include "common/base/limits.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
+
+bool agent_has_tool_of_kind(const struct agent *agent, enum tool_kind kind)
+{
+    EACH (tool, agent->tools)
+        if (tool->kind == kind)
+            return true;
+    return false;
+}
+
+bool agent_uses_others(const struct agent *agent)
+{
+    return agent->pipeline || agent_has_tool_of_kind(agent, TOOL_DELEGATE) ||
+           agent_has_tool_of_kind(agent, TOOL_HANDOFF);
+}
+
+const struct agent *composition_enclosing(const struct pipeline *pipeline,
+                                          const struct agent *agent)
+{
+    g_autofree char *name = strchr(agent->name, '/') ? g_strdup(agent->name) : NULL;
+    for (char *slash; name && (slash = strrchr(name, '/'));) {
+        *slash = '\0';
+        const struct agent *outer = pipeline_agent(pipeline, name);
+        if (outer && outer->pipeline)
+            return outer;
+    }
+    return NULL;
+}
+
+void composition_reach(const struct pipeline *pipeline, const struct agent *from, enum reach reach,
+                       GHashTable *names)
+{
+    if (!from || !g_hash_table_add(names, (char *)from->name))
+        return;
+    EACH (tool, from->tools)
+        if (tool->target && (reach == REACH_ALL || tool->kind == TOOL_HANDOFF) &&
+            !g_hash_table_contains(names, tool->target))
+            composition_reach(pipeline, pipeline_agent(pipeline, tool->target), reach, names);
+    if (from->pipeline && reach == REACH_ALL)
+        composition_reach_steps(pipeline, from->pipeline->flow, reach, names);
+}
+
+void composition_reach_steps(const struct pipeline *pipeline, const struct step *step,
+                             enum reach reach, GHashTable *names)
+{
+    if (step->kind == STEP_AGENT)
+        composition_reach(pipeline, pipeline_agent(pipeline, step->agent), reach, names);
+    EACH (child, step->steps)
+        composition_reach_steps(pipeline, child, reach, names);
+}
+
+GHashTable *composition_reached(const struct pipeline *pipeline, const char *from, enum reach reach)
+{
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+    composition_reach(pipeline, pipeline_agent(pipeline, from), reach, names);
+    return names;
+}
 
 static int check_target(const struct pipeline *pipeline, const struct agent *agent,
                         const struct tool *tool, struct error *err)
@@ -30,7 +88,7 @@ struct depths {
     const struct agent *grown; /* the last whose depth has grown in this round, or NULL */
 };
 
-static void reach(struct depths *depths, const struct agent *agent, const char *name, int levels)
+static void deepen(struct depths *depths, const struct agent *agent, const char *name, int levels)
 {
     const struct agent *agents = depths->pipeline->agents.items;
     const struct agent *other = pipeline_agent(depths->pipeline, name);
@@ -41,39 +99,30 @@ static void reach(struct depths *depths, const struct agent *agent, const char *
     }
 }
 
-static void reach_steps(struct depths *depths, const struct agent *agent, const struct step *step)
+static void deepen_by_steps(struct depths *depths, const struct agent *agent,
+                            const struct step *step)
 {
     if (step->kind == STEP_AGENT)
-        reach(depths, agent, step->agent, 1);
+        deepen(depths, agent, step->agent, 1);
     EACH (child, step->steps)
-        reach_steps(depths, agent, child);
-}
-
-static bool leads_to(const struct pipeline *pipeline, const struct agent *from,
-                     const struct agent *goal, bool *seen)
-{
-    if (from == goal)
-        return true;
-    if (seen[from - pipeline->agents.items])
-        return false;
-    seen[from - pipeline->agents.items] = true;
-    EACH (tool, from->tools)
-        if (tool->target && leads_to(pipeline, pipeline_agent(pipeline, tool->target), goal, seen))
-            return true;
-    return false;
+        deepen_by_steps(depths, agent, child);
 }
 
 static int check_no_cycle(const struct pipeline *pipeline, const struct agent *agent,
                           struct error *err)
 {
-    g_autofree bool *seen = g_new0(bool, pipeline->agents.count);
-    EACH (tool, agent->tools)
-        if (tool->kind == TOOL_DELEGATE &&
-            leads_to(pipeline, pipeline_agent(pipeline, tool->target), agent, seen))
+    if (!agent_has_tool_of_kind(agent, TOOL_DELEGATE))
+        return 0;
+    g_autoptr(GHashTable) reached = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (tool, agent->tools) {
+        if (tool->kind == TOOL_DELEGATE)
+            composition_reach(pipeline, pipeline_agent(pipeline, tool->target), REACH_ALL, reached);
+        if (g_hash_table_contains(reached, agent->name))
             return error_set(err,
                              "'%s' delegates to '%s', which leads back to it: a cycle that could "
                              "delegate without end",
                              agent->name, tool->target);
+    }
     return 0;
 }
 
@@ -89,9 +138,9 @@ static int check_depths(const struct pipeline *pipeline, const struct agent **cu
         EACH (agent, pipeline->agents) {
             EACH (tool, agent->tools)
                 if (tool->target)
-                    reach(&depths, agent, tool->target, tool->kind == TOOL_DELEGATE);
+                    deepen(&depths, agent, tool->target, tool->kind == TOOL_DELEGATE);
             if (agent->pipeline)
-                reach_steps(&depths, agent, agent->pipeline->flow);
+                deepen_by_steps(&depths, agent, agent->pipeline->flow);
             *culprit = agent;
             if (below[agent - pipeline->agents.items] > DELEGATION_DEPTH_MAX)
                 return error_set(err, "delegates and pipelines nest more than %d deep below '%s'",

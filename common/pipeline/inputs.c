@@ -4,6 +4,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/text.h"
+#include "common/pipeline/composition.h"
 #include "common/pipeline/pipeline.h"
 #include "common/pipeline/template.h"
 #include "common/schema/schema.h"
@@ -190,12 +191,14 @@ struct attachment_list inputs_attachments(const char *prompt, const json_t *valu
 int inputs_rehearse(const struct pipeline *pipeline, const char *task, json_t *values,
                     struct error *err)
 {
+    g_autoptr(GHashTable) in_flow = g_hash_table_new(g_str_hash, g_str_equal);
+    composition_reach_steps(pipeline, pipeline->flow, REACH_RECEIVERS, in_flow);
     EACH (agent, pipeline->agents) {
         /* The participants of a sub-pipeline have that pipeline's inputs. */
-        if ((!agent->has_templates && !agent->prompt) || strchr(agent->name, '/'))
+        if ((!agent->has_templates && !agent->prompt) || composition_enclosing(pipeline, agent))
             continue;
-        /* A delegate has a task of its own, even in a conversation. */
-        const char *own_task = task || step_has_agent(pipeline->flow, agent->name) ? task : "task";
+        const char *own_task =
+            g_hash_table_contains(in_flow, agent->name) ? task : "a delegated task";
         struct template_scope scope = {own_task, values, .is_rehearsal = own_task != NULL};
         g_autoptr(Arena) arena = arena_create();
         if (!template_render_agent(agent, &scope, arena, err) ||
@@ -203,24 +206,6 @@ int inputs_rehearse(const struct pipeline *pipeline, const char *task, json_t *v
             return error_set(err, "%s: %s", agent->name, err->text);
     }
     return 0;
-}
-
-void inputs_fit_conversation(struct pipeline *pipeline, struct agent *agent, struct arena *arena)
-{
-    struct template_parts parts = {0};
-    if (agent->has_templates && agent->instructions)
-        template_parse(agent->instructions, &parts, &(size_t){0}, arena, &(struct error){0});
-    struct input *inputs = arena_new(arena, struct input, pipeline->inputs.count);
-    for (size_t i = 0; i < pipeline->inputs.count; i++) {
-        inputs[i] = pipeline->inputs.items[i];
-        inputs[i].is_optional = true;
-        EACH (part, parts)
-            if (part->placeholder.subject == TEMPLATE_INPUT &&
-                g_str_equal(part->placeholder.owner, inputs[i].name))
-                inputs[i].is_optional = false;
-    }
-    pipeline->inputs.items = inputs;
-    pipeline->task = agent->prompt = NULL;
 }
 
 int inputs_check_pipeline(const struct pipeline *pipeline, struct error *err)

@@ -35,10 +35,6 @@ struct attachment_list inputs_attachments(const char *prompt, const json_t *valu
 int inputs_rehearse(const struct pipeline *pipeline, const char *task, json_t *values,
                     struct error *err);
 
-/* Fits a pipeline and its one agent for a conversation. A person's prompts take the place of `task`
- * and `prompt`, so only the inputs that the instructions use stay required. */
-void inputs_fit_conversation(struct pipeline *pipeline, struct agent *agent, struct arena *arena);
-
 /* The part of pipeline_check for inputs and templates. */
 int inputs_check_pipeline(const struct pipeline *pipeline, struct error *err);
 #endif

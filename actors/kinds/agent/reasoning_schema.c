@@ -7,6 +7,7 @@
 #include "actors/kinds/agent/model_text.h"
 #include "common/base/text.h"
 #include "common/protocol/shape_json.h"
+#include "common/schema/nest.h"
 
 #define GUIDE                                                                                      \
     "Work in steps. Each of your replies is one JSON object:\n"                                    \
@@ -19,33 +20,6 @@
 static char *compact(const json_t *value, struct arena *arena)
 {
     return arena_adopt(arena, json_write(value, JSON_COMPACT));
-}
-
-/* A schema's references start from its root, which is about to become part of another. */
-static void move_references(json_t *value, const char *location)
-{
-    const char *key;
-    size_t index;
-    json_t *child;
-    json_array_foreach (value, index, child)
-        move_references(child, location);
-    json_object_foreach (value, key, child) {
-        const char *target = g_str_equal(key, "$ref") ? json_string_value(child) : NULL;
-        if (target && *target == '#') {
-            g_autofree char *moved = g_strconcat(location, target + 1, NULL);
-            json_string_set(child, moved);
-        }
-        move_references(child, location);
-    }
-}
-
-static json_t *nested_schema(const char *text, const char *location)
-{
-    json_t *schema = json_read(text, JSON_DECODE_ANY, NULL);
-    json_object_del(schema, "$schema");
-    json_object_del(schema, "$id");
-    move_references(schema, location);
-    return schema ? schema : json_object();
 }
 
 /* Takes the properties, and requires all of them: strict modes accept nothing else. */
@@ -72,7 +46,7 @@ static json_t *actions_schema(struct tool_offer_list tools)
         json_array_append_new(
             choices, object_of(json_pack("{s{ss s[s]} so}", "tool", "type", "string", "enum",
                                          tools.items[i].name, "arguments",
-                                         nested_schema(tools.items[i].parameters, location))));
+                                         schema_nested(tools.items[i].parameters, location))));
     }
     return json_pack("{ss s{so}}", "type", "array", "items", "anyOf", choices);
 }
@@ -84,7 +58,7 @@ static const char *step_schema(const struct agent *agent, struct tool_offer_list
     if (agent->output_schema)
         answer =
             json_pack("{s[oo]}", "anyOf",
-                      nested_schema(agent->output_schema, "#/properties/answer/anyOf/0"), answer);
+                      schema_nested(agent->output_schema, "#/properties/answer/anyOf/0"), answer);
     g_autoptr(json_t) schema = object_of(
         json_pack("{s{ss} s{ss s{ss}} so s{ss} so}", "situation", "type", "string", "task", "type",
                   "array", "items", "type", "string", "actions", actions_schema(tools), "completed",

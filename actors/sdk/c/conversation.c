@@ -1,10 +1,11 @@
 /* conversation.c - a run of one agent that takes prompts. */
+#include "common/pipeline/conversation.h"
 #include "actors/sdk/c/failure.h"
 #include "actors/sdk/c/pipeline.h"
 #include "actors/sdk/c/result.h"
 #include "actors/sdk/c/run.h"
 #include "common/base/money.h"
-#include "common/pipeline/inputs.h"
+#include "common/pipeline/composition.h"
 #include "common/pipeline/pipeline.h"
 
 struct troupe_conversation {
@@ -27,18 +28,22 @@ struct troupe_conversation *troupe_conversation_start(const struct troupe_pipeli
                                                       struct troupe_error *err)
 {
     struct pipeline alone = *pipeline->loaded;
-    const struct agent *speaker = agent ? pipeline_agent(&alone, agent) : alone.agents.items;
-    if (!speaker || (!agent && alone.agents.count > 1)) {
+    const struct step *flow = alone.flow;
+    while (flow->kind == STEP_SEQUENCE && flow->steps.count == 1)
+        flow = flow->steps.items;
+    const char *only = alone.agents.count == 1    ? alone.agents.items->name
+                       : flow->kind == STEP_AGENT ? flow->agent
+                                                  : NULL;
+    const struct agent *speaker = pipeline_agent(&alone, agent ? agent : only);
+    if (!speaker || composition_enclosing(&alone, speaker)) {
         failure_set(err, TROUPE_ERROR_INVALID, "name one of the participants in the steps of %s",
                     alone.name);
         return NULL;
     }
-    struct agent unreviewed = *speaker;
-    unreviewed.approve = false;
-    alone.agents = (struct agent_list){&unreviewed, 1};
-    alone.flow = &(struct step){.kind = STEP_AGENT, .agent = speaker->name};
     g_autoptr(Arena) arena = arena_create();
-    inputs_fit_conversation(&alone, &unreviewed, arena);
+    conversation_fit(&alone, speaker, arena);
+    /* Its first agent is now the speaker, in a copy of our own. */
+    ((struct agent *)alone.agents.items)->approve = false;
     return wrap(sdk_run_submit((struct msg_submit){&alone, .inputs = pipeline->inputs},
                                &(struct attached){0}, options, err));
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/pipeline/composition.h"
 #include "common/pipeline/inputs.h"
 #include "common/pipeline/prompts.h"
 
@@ -26,12 +27,10 @@ static json_t *find_reply(const void *context, const char *agent, enum template_
                           struct error *err)
 {
     const struct activation *reader = context;
-    /* Within a sub-pipeline, names have the same prefix as the reader's. */
-    const char *own = reader->agent->name;
-    const char *slash = strrchr(own, '/');
-    g_autofree char *name =
-        g_strdup_printf("%.*s%s", slash ? (int)(slash + 1 - own) : 0, own, agent);
-    const struct message *reply = conversation_reply_of(reader->messages.input, name);
+    const struct agent *enclosing = composition_enclosing(reader->run->pipeline, reader->agent);
+    g_autofree char *name = enclosing ? g_strjoin("/", enclosing->name, agent, NULL) : NULL;
+    const struct message *reply =
+        conversation_reply_of(reader->messages.input, name ? name : agent);
     if (!reply) {
         error_set(err, "%s has not replied", agent);
         return NULL;

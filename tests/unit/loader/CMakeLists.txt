@@ -1,4 +1,4 @@
-foreach(subject IN ITEMS load refusal runners templates tools price genai_prices)
+foreach(subject IN ITEMS load refusal runners templates composition tools price genai_prices)
   troupe_unit_test(loader_${subject}_test
     SOURCES ${subject}_test.c fixture.c USES loader)
 endforeach()
