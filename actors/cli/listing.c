@@ -82,6 +82,13 @@ static void print_conversation(const struct result *result)
     }
 }
 
+static const char *describe_finish(const struct result_turn *turn, struct arena *arena)
+{
+    if (turn->handoff)
+        return arena_printf(arena, "handed over to %s", turn->handoff);
+    return turn->finish ? finish_names[turn->finish] : "running";
+}
+
 static void print_run(const struct msg_result *page, struct arena *arena)
 {
     const struct result *result = page->result;
@@ -104,7 +111,9 @@ static void print_run(const struct msg_result *page, struct arena *arena)
         struct spending spending = {0};
         spending_add_turn(&spending, turn);
         print(stdout, BOLD, "\n%s", turn->agent);
-        print(stdout, DIM, " · %s · %s\n", turn->finish ? finish_names[turn->finish] : "running",
+        if (turn->parent)
+            print(stdout, DIM, " for %s", turn->parent);
+        print(stdout, DIM, " · %s · %s\n", describe_finish(turn, arena),
               describe_spending(&spending, arena));
         if (*turn->text)
             print_block(stdout, turn->text);

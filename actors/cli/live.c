@@ -124,7 +124,30 @@ static void show_heading(struct live *live, const struct record *record, const c
     *live = (struct live){.began = true,
                           .spending = live->spending,
                           .outputs = live->outputs,
-                          .last_turn = record->turn ? record->turn : record->run_seq};
+                          .last_turn = record->turn ? record->turn : record->run_seq,
+                          .has_delegations = live->has_delegations};
+    g_strlcpy(live->agent, record->agent, sizeof live->agent);
+}
+
+/* A sub-pipeline's reply is usually that of its last step, which has just been shown. */
+static bool repeats_last_reply(const struct live *live, const struct record *record)
+{
+    return !live->turn && live->ends_with_reply && g_str_has_prefix(live->agent, record->agent) &&
+           live->agent[strlen(record->agent)] == '/' &&
+           live->reply_hash == g_str_hash(record->turn_finished.text);
+}
+
+static void follow_delegation(struct live *live, const struct record *record)
+{
+    if (record->type == RECORD_DELEGATED) {
+        live->has_delegations = true;
+        live->awaits_delegates |= live->turn && g_str_equal(live->agent, record->delegated.by);
+    } else if (record->type == RECORD_TURN_STARTED && live->awaits_delegates) {
+        live->turn = 0;
+    } else if (record->type == RECORD_CALL_RESERVED && !live->turn && live->has_delegations) {
+        show_heading(live, record, " (continued)");
+        live->turn = record->turn;
+    }
 }
 
 /* True if the record is of a turn that does not have the screen. */
@@ -133,6 +156,11 @@ static bool show_aside(struct live *live, const struct record *record)
     bool begins = record->type == RECORD_TURN_STARTED;
     if (record->type == RECORD_MODEL_CALL)
         spending_add_call(&live->spending, &record->model_call);
+    follow_delegation(live, record);
+    if (record->type == RECORD_TURN_FINISHED && repeats_last_reply(live, record)) {
+        live->last_turn = record->turn;
+        return true;
+    }
     if (begins && !live->turn) {
         show_heading(live, record, "");
         live->turn = record->run_seq;
@@ -187,6 +215,7 @@ static void on_record(void *context, const struct record *record)
     } else if (record->type == RECORD_TURN_FINISHED) {
         show_the_rest(live, record->turn_finished.text);
         live->ends_with_reply = record->turn_finished.finish == FINISH_DONE;
+        live->reply_hash = g_str_hash(record->turn_finished.text);
         live->turn = 0;
     } else if (record->type == RECORD_OUTPUT) {
         live->ends_with_output = live->outputs++ == 0 && record->turn == live->last_turn;

@@ -3,6 +3,7 @@
 #define ACTORS_CLI_LIVE_H
 #include "actors/cli/describe.h"
 #include "actors/client/feed.h"
+#include "common/base/limits.h"
 
 /* Start it zeroed. */
 struct live {
@@ -15,7 +16,11 @@ struct live {
     int64_t last_turn;     /* whose text was shown last */
     int outputs;
     bool ends_with_reply;
-    struct spending spending; /* by the calls shown */
+    char agent[NAME_BYTES_MAX + 1]; /* under whose name that text was shown */
+    guint reply_hash;               /* of its reply, once its turn has ended */
+    bool awaits_delegates;          /* it has delegated, so a turn that begins takes the screen */
+    bool has_delegations;           /* the run has had some, so turns come back to the screen */
+    struct spending spending;       /* by the calls shown */
 };
 
 struct feed_handlers live_handlers(struct live *live);

@@ -115,7 +115,11 @@ void request_print(FILE *stream, const struct approval_row *request)
                                          [APPROVAL_TOOL] = "asks to run a tool",
                                          [APPROVAL_PLAN] = "asks to run a plan"};
     g_autofree char *workspace = reveal_line(request->workspace);
-    print(stream, BOLD, "%s %s", request->agent, wishes[request->kind]);
+    if (request->parent)
+        print(stream, BOLD, "%s, working for %s, %s", request->agent, request->parent,
+              wishes[request->kind]);
+    else
+        print(stream, BOLD, "%s %s", request->agent, wishes[request->kind]);
     print(stream, DIM, " · request %s · run %s · in %s\n", request->id, request->run, workspace);
     if (request->caution)
         print(stream, RED, "  %s\n", request->caution);

@@ -30,7 +30,7 @@ struct row {
     const char *title, *outcome;
     struct spending spending;
     int64_t count;
-    struct row *turn; /* that it is part of, or NULL */
+    struct row *turn; /* that it is part of or works for, or NULL */
     bool is_shown;
 };
 
@@ -132,14 +132,25 @@ static int compare_starts(const struct row *a, const struct row *b)
     return compare(a->id, b->id);
 }
 
+static int depth_of(const struct row *row)
+{
+    return row->turn ? 1 + depth_of(row->turn) : 0;
+}
+
 /* Each turn is followed by its parts, even where turns overlap. */
 static int by_display_order(const void *left, const void *right)
 {
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
-    const struct row *a_top = a->turn ? a->turn : a, *b_top = b->turn ? b->turn : b;
-    if (a_top != b_top)
-        return compare_starts(a_top, b_top);
-    return a->turn && b->turn ? compare_starts(a, b) : compare(a->turn != NULL, b->turn != NULL);
+    int deeper = depth_of(a) - depth_of(b);
+    for (int i = 0; i < deeper; i++)
+        a = a->turn;
+    for (int i = 0; i > deeper; i--)
+        b = b->turn;
+    while (a->turn != b->turn) {
+        a = a->turn;
+        b = b->turn;
+    }
+    return a == b ? deeper : compare_starts(a, b);
 }
 
 static int by_time(const void *a, const void *b)
@@ -155,9 +166,8 @@ static int by_cost(const void *a, const void *b)
 
 static void show(struct row *row)
 {
-    row->is_shown = true;
-    if (row->turn)
-        row->turn->is_shown = true;
+    for (; row; row = row->turn)
+        row->is_shown = true;
 }
 
 static void show_ranked(GPtrArray *rows)
@@ -175,7 +185,9 @@ static void arrange(struct timeline *timeline)
 {
     GPtrArray *rows = timeline->rows;
     EACH_IN (struct row, row, rows)
-        if ((row->turn = g_hash_table_lookup(timeline->by_id, &row->parent)))
+        /* A turn shows only its own cost, so that the turns add up to the run's. */
+        if ((row->turn = g_hash_table_lookup(timeline->by_id, &row->parent)) &&
+            row->kind != SPAN_TURN)
             add_spending(&row->turn->spending, &row->spending);
     show_ranked(rows);
     g_ptr_array_sort(rows, by_display_order);
@@ -199,7 +211,7 @@ static const char *cost_of(const struct spending *spending, struct arena *arena)
 static const char *label_of(const struct row *row, struct arena *arena)
 {
     static const char *const usual[] = {"ok", "done", "exited", "approve", NULL};
-    const char *indent = row->turn ? "  " : "";
+    const char *indent = arena_printf(arena, "%*s", 2 * depth_of(row), "");
     const char *note =
         g_strv_contains(usual, row->outcome) ? "" : arena_printf(arena, " (%s)", row->outcome);
     size_t room = LABEL_COLUMNS - text_columns(indent) - text_columns(note);

@@ -1,5 +1,7 @@
 #include "actors/telemetry/spans.h"
 
+#include <string.h>
+
 #include "common/base/limits.h"
 #include "common/base/text.h"
 
@@ -188,16 +190,38 @@ static void end_idle_period(struct spans *spans, struct tracked_run *tracked,
     tracked->idle_since_ms = record->time;
 }
 
-static void on_prompt(struct spans *spans, struct tracked_run *tracked, const struct record *record)
+/* Keeps the text that the activation's next turn will answer. */
+static void hold_prompt(struct spans *spans, struct tracked_run *tracked,
+                        const struct record *record, const char *text)
 {
-    if (record->prompt.source != PROMPT_FEEDBACK)
-        end_idle_period(spans, tracked, record, prompt_source_names[record->prompt.source]);
     struct open_span *unanswered = find(&tracked->pending, SPAN_TURN, 0, 0, record->activation);
     if (unanswered)
         release(spans, &tracked->pending, unanswered);
     struct span span = span_at(record, SPAN_TURN, "");
-    span.input = record->prompt.text;
+    span.input = text;
     hold(spans, &tracked->pending, span, record->activation);
+}
+
+static void on_prompt(struct spans *spans, struct tracked_run *tracked, const struct record *record)
+{
+    if (record->prompt.source != PROMPT_FEEDBACK)
+        end_idle_period(spans, tracked, record, prompt_source_names[record->prompt.source]);
+    hold_prompt(spans, tracked, record, record->prompt.text);
+}
+
+/* After the last "@" in an activation's key comes the id of the tool call that delegated to it, or
+ * of the turn of the pipeline that it is a step of. */
+static struct span turn_span_at(const struct tracked_run *tracked, const struct record *record)
+{
+    struct span span = span_at(record, SPAN_TURN, record->agent ? record->agent : "");
+    const char *mark = record->activation ? strrchr(record->activation, '@') : NULL;
+    int64_t id = mark ? g_ascii_strtoll(mark + 1, NULL, 10) : 0;
+    const struct open_span *call = id ? find(&tracked->open, SPAN_TOOL, id, 0, NULL) : NULL;
+    if (call)
+        span.parent = call->span.parent;
+    else if (id && find(&tracked->open, SPAN_TURN, id, 0, NULL))
+        span.parent = id;
+    return span;
 }
 
 static void on_turn_started(struct spans *spans, struct tracked_run *tracked,
@@ -206,8 +230,8 @@ static void on_turn_started(struct spans *spans, struct tracked_run *tracked,
     end_idle_period(spans, tracked, record, "worker");
     struct open_span *prompt =
         find(&tracked->pending, SPAN_TURN, record->turn_started.after, 0, NULL);
-    begin(spans, tracked, span_at(record, SPAN_TURN, record->agent ? record->agent : ""),
-          record->activation, prompt ? prompt->span.input : NULL);
+    begin(spans, tracked, turn_span_at(tracked, record), record->activation,
+          prompt ? prompt->span.input : NULL);
     if (prompt)
         release(spans, &tracked->pending, prompt);
 }
@@ -418,6 +442,13 @@ void spans_feed(struct spans *spans, const struct record *record)
         break;
     case RECORD_TURN_STARTED:
         on_turn_started(spans, tracked, record);
+        break;
+    case RECORD_DELEGATED:
+        hold_prompt(spans, tracked, record, record->delegated.text);
+        break;
+    case RECORD_PIPELINE_STARTED:
+        begin(spans, tracked, turn_span_at(tracked, record), record->activation,
+              record->pipeline_started.text);
         break;
     case RECORD_TURN_RESUMED:
         on_turn_resumed(spans, tracked, record);

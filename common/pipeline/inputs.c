@@ -161,31 +161,55 @@ const char *inputs_task(const char *template, json_t *values, struct arena *aren
     return NULL;
 }
 
-static bool quotes(struct template_parts parts, const json_t *values, const char *file)
+static bool is_among(struct attachment_list list, const char *name)
+{
+    EACH (attachment, list)
+        if (g_str_equal(attachment->name, name))
+            return true;
+    return false;
+}
+
+static bool is_named_by(const json_t *value, const char *name)
+{
+    return g_strcmp0(json_string_value(value), name) == 0;
+}
+
+static bool quotes(struct template_parts parts, const struct input_files *files, const char *name)
 {
     EACH (part, parts) {
         const struct placeholder *placeholder = &part->placeholder;
-        if (!part->literal && placeholder->subject == TEMPLATE_TASK)
+        if (!part->literal && placeholder->subject == TEMPLATE_TASK &&
+            is_among(files->of_task, name))
             return true;
         if (placeholder->subject == TEMPLATE_INPUT &&
-            g_strcmp0(json_string_value(json_object_get(values, placeholder->owner)), file) == 0)
+            is_named_by(json_object_get(files->values, placeholder->owner), name))
             return true;
     }
     return false;
 }
 
-struct attachment_list inputs_attachments(const char *prompt, const json_t *values,
-                                          struct attachment_list of_task, struct arena *arena)
+static bool has_file(const struct input_files *files, const char *name)
+{
+    const char *input;
+    json_t *value;
+    json_object_foreach (files->values, input, value)
+        if (is_named_by(value, name))
+            return true;
+    return is_among(files->of_task, name);
+}
+
+struct attachment_list inputs_attachments(const char *prompt, const struct input_files *files,
+                                          struct arena *arena)
 {
     struct template_parts parts = {0};
-    if (of_task.count)
+    if (prompt && files->of_run.count)
         template_parse(prompt, &parts, &(size_t){0}, arena, &(struct error){0});
-    struct attachment *quoted = arena_new(arena, struct attachment, of_task.count);
+    struct attachment *chosen = arena_new(arena, struct attachment, files->of_run.count);
     size_t count = 0;
-    EACH (attachment, of_task)
-        if (quotes(parts, values, attachment->name))
-            quoted[count++] = *attachment;
-    return (struct attachment_list){quoted, count};
+    EACH (attachment, files->of_run)
+        if (prompt ? quotes(parts, files, attachment->name) : has_file(files, attachment->name))
+            chosen[count++] = *attachment;
+    return (struct attachment_list){chosen, count};
 }
 
 int inputs_rehearse(const struct pipeline *pipeline, const char *task, json_t *values,

@@ -25,10 +25,17 @@ json_t *inputs_resolve(struct input_list declared, const char *given, const char
 const char *inputs_task(const char *template, json_t *values, struct arena *arena,
                         struct error *err);
 
-/* Those of a task's attachments that go with a `prompt`: all if it quotes the task, and otherwise
- * each whose name is the value of an input that it quotes. The list is in the arena. */
-struct attachment_list inputs_attachments(const char *prompt, const json_t *values,
-                                          struct attachment_list of_task, struct arena *arena);
+/* A delegate and a sub-pipeline have tasks of their own, but their inputs name the run's files. */
+struct input_files {
+    json_t *values;
+    struct attachment_list of_task, of_run;
+};
+
+/* The attachments that go with a `prompt`: the task's if it quotes the task, and each whose name is
+ * the value of an input that it quotes. A NULL prompt stands for one that quotes all of those. The
+ * list is in the arena. */
+struct attachment_list inputs_attachments(const char *prompt, const struct input_files *files,
+                                          struct arena *arena);
 
 /* Fails if these values are sure to break a template of one of the participants. `task` is NULL in
  * a conversation. */

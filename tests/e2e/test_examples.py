@@ -42,6 +42,13 @@ def test_the_pipelines_in_the_manual_are_valid(troupe, page):
         troupe("check", troupe.write("p.yaml", block))
 
 
+def test_the_pipelines_on_the_page_about_delegation_are_valid(troupe):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/delegation.md").read_text(), re.DOTALL)
+    troupe.write("factcheck.yaml", blocks[-2])
+    for block in blocks:
+        troupe("check", troupe.write("p.yaml", block))
+
+
 def test_word_count(troupe):
     out = troupe("run", EXAMPLES / "word-count.yaml", stdin="rose is a rose, Rose; thorn\n").out
     assert out.lower().split() == ["3", "rose", "1", "thorn"]
@@ -105,6 +112,50 @@ def test_ticket_triage(troupe, server, example):
     assert troupe("run", example("ticket-triage.yaml"), "It hangs").out == "Restart it\n"
     (request,) = troupe.run(example("ticket-triage.yaml"), "Charged twice", status=4)["pending"]
     assert (request["agent"], request["text"]) == ("billing", "We will look")
+
+
+def test_research_lead(troupe, server, example):
+    troupe.write("db.py", "RETRIES = 3\n")
+
+    def script(request):
+        last = request.messages[-1]
+        if "researcher" in [tool.name for tool in request.tools]:
+            asks = [Call("researcher", {"task": task}) for task in ("Retries?", "Timeouts?")]
+            return "The report" if last.role == "tool" else Reply(calls=asks)
+        read = Reply(calls=[Call("read_file", {"path": "db.py"})])
+        return f"{request.messages[0].text} {last.text}" if last.role == "tool" else read
+
+    server.script = script
+    assert troupe("run", example("research-lead.yaml"), "Outages?").out == "The report\n"
+    found = [m.text for m in server.requests[-1].messages if m.role == "tool"]
+    assert [text.split()[0] for text in found] == ["Retries?", "Timeouts?"]
+    assert all("RETRIES = 3" in text for text in found)
+
+
+def test_support_desk(troupe, server, example):
+    refund = {"order": "7", "reason": "Charged twice"}
+    calls = [Reply(calls=[call]) for call in (Call("transfer_to_billing"), Call("refund", refund))]
+    server.script = [calls[0], "Which order?", calls[1], "It is refunded."]
+    chat = troupe.terminal("chat", example("support-desk.yaml"))
+    for seen, typed in [("leaves.", "I was charged twice"), ("Which order?", "Number 7")]:
+        chat.expect(seen)
+        chat.expect("> ")
+        chat.type(f"{typed}\n")
+    chat.expect("billing asks to run a tool")
+    chat.expect("Approve?")
+    assert troupe.read("refunds.jsonl") == ""
+    chat.type("y\n")
+    chat.expect("It is refunded.")
+    assert json.loads(troupe.read("refunds.jsonl")) == refund
+
+
+def test_discussion(troupe, server, example):
+    picks = [json.dumps({"question": "Why?", "next": n}) for n in ("sceptic", "operator", "nobody")]
+    server.script = [picks[0], "It is risky.", picks[1], "It is calmer.", picks[2], "The minutes"]
+    result = troupe.run(example("discussion.yaml"))
+    speakers = [turn["agent"] for turn in result["turns"]]
+    assert speakers[1::2] == ["sceptic", "operator", "secretary"]
+    assert result["output"] == "The minutes" and b"It is risky." in server.requests[3].raw
 
 
 def test_research(troupe, server, example):

@@ -150,6 +150,11 @@ void troupe_builder_external(struct troupe_builder *builder, const char *name, c
     define(builder, name, "external", text_value(builder, "the service's name", service));
 }
 
+void troupe_builder_sub_pipeline(struct troupe_builder *builder, const char *name, const char *path)
+{
+    define(builder, name, "pipeline", text_value(builder, "the pipeline's path", path));
+}
+
 void troupe_builder_option(struct troupe_builder *builder, const char *participant, const char *key,
                            const char *json)
 {

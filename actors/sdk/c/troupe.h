@@ -71,7 +71,9 @@ void troupe_builder_agent(struct troupe_builder *builder, const char *name,
 void troupe_builder_command(struct troupe_builder *builder, const char *name,
                             const char *const *argv);
 void troupe_builder_external(struct troupe_builder *builder, const char *name, const char *service);
-/* Any key of a participant that has been defined, such as "tools" or "output_schema". */
+void troupe_builder_sub_pipeline(struct troupe_builder *builder, const char *name,
+                                 const char *path);
+/* Any key of a participant that has been defined, such as "tools", "delegates" or "with". */
 void troupe_builder_option(struct troupe_builder *builder, const char *participant, const char *key,
                            const char *json);
 

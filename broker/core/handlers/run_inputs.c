@@ -4,7 +4,9 @@
 
 #include "common/base/limits.h"
 #include "common/pipeline/attachments.h"
+#include "common/pipeline/composition.h"
 #include "common/pipeline/inputs.h"
+#include "common/pipeline/pipeline.h"
 
 static const char *written(const json_t *values, struct arena *arena)
 {
@@ -44,11 +46,17 @@ static int check_templates(const struct pipeline *pipeline, const char *task, js
                            struct attachment_list attachments, struct arena *arena,
                            struct error *err)
 {
-    EACH (agent, pipeline->agents)
-        if (agent->prompt &&
-            attachments_check_reader(inputs_attachments(agent->prompt, values, attachments, arena),
-                                     agent, err) < 0)
+    EACH (agent, pipeline->agents) {
+        /* A sub-pipeline's inputs are not known yet, so its actors check what they are sent. */
+        if (!attachments.count || !agent->prompt || composition_enclosing(pipeline, agent))
+            continue;
+        struct input_files files = {values, .of_run = attachments};
+        if (step_has_agent(pipeline->flow, agent->name))
+            files.of_task = attachments;
+        if (attachments_check_reader(inputs_attachments(agent->prompt, &files, arena), agent, err) <
+            0)
             return -1;
+    }
     return inputs_rehearse(pipeline, task, values, err);
 }
 

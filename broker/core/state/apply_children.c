@@ -1,5 +1,6 @@
 /* apply_children.c - how delegates and sub-pipelines begin. */
 #include "broker/core/state/change.h"
+#include "common/pipeline/inputs.h"
 
 bool apply_delegated(const struct change *change)
 {
@@ -38,6 +39,9 @@ bool apply_pipeline_started(const struct change *change)
     g_ptr_array_add(run->conversation.turns, turn);
     struct message *task = change_add_message(change, NULL, arena_text(run->arena, started->text));
     task->inputs = arena_text(run->arena, started->inputs);
-    task->attachments = input->root->attachments;
+    g_autoptr(json_t) values = task->inputs ? json_read(task->inputs, 0, NULL) : NULL;
+    struct input_files files = {values, input->root->attachments,
+                                run->conversation.task->attachments};
+    task->attachments = inputs_attachments(NULL, &files, run->arena);
     return true;
 }

@@ -74,8 +74,9 @@ struct attachment_list scope_prompt_attachments(const struct activation *activat
                                                 struct arena *arena)
 {
     const struct message *root = activation->messages.input->root;
-    return inputs_attachments(activation->agent->prompt, parsed(activation->run, root->inputs),
-                              root->attachments, arena);
+    struct input_files files = {parsed(activation->run, root->inputs), root->attachments,
+                                activation->run->conversation.task->attachments};
+    return inputs_attachments(activation->agent->prompt, &files, arena);
 }
 
 int scope_check(const struct activation *activation, struct error *err)

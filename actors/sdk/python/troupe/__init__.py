@@ -31,6 +31,7 @@ from .pipeline import (
     parallel,
     repeat,
     route,
+    sub_pipeline,
 )
 from .run import Run
 from .service import Halted, Participant, Service, Turn, participant, serve, serving
@@ -81,5 +82,6 @@ __all__ = [
     "serve_tools",
     "serving",
     "shapes",
+    "sub_pipeline",
     "tool",
 ]

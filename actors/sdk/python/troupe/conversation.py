@@ -36,6 +36,10 @@ class Budget:
     shared: str | None
 
 
+def _is_inner(event: events.Prompt | events.TurnStarted | events.PipelineStarted) -> bool:
+    return "@" in (event.activation or "")
+
+
 class _Ledger:
     """The outcomes of one prompt and of the turns after it, from their events."""
 
@@ -44,18 +48,25 @@ class _Ledger:
         self._prompt = prompt
         self._open: Outcome | None = None
         self._costs: dict[int, int | None] = {}
+        # The turns of delegates and sub-pipelines, which add to an outcome only their cost.
+        self._inner_turns: set[int] = set()
 
     def note(self, event: Update) -> None:
-        if isinstance(event, events.Prompt):
+        if isinstance(event, events.TurnStarted | events.PipelineStarted):
+            if _is_inner(event):
+                self._inner_turns.add(event.run_seq)
+        elif isinstance(event, events.Prompt) and not _is_inner(event):
             if self.outcomes or event.run_seq == self._prompt:
                 self._open, self._costs = Outcome(source=event.source, prompt=event.text), {}
         elif self._open is None:
             return
         elif isinstance(event, events.ModelCall):
             self._costs[event.call] = event.cost_nanousd
-        elif isinstance(event, events.Decision):
+        elif isinstance(event, events.Decision) and event.turn not in self._inner_turns:
             self._open.steps += 1
         elif isinstance(event, events.TurnFinished):
+            if event.handoff or event.turn in self._inner_turns:
+                return
             self.finish(
                 event.finish, event.text, event.error and with_remedy(event.error, event.cause)
             )

@@ -43,6 +43,13 @@ def external(service: str, **keys: object) -> dict[str, object]:
     return _given(external=service, **keys)
 
 
+def sub_pipeline(
+    file: StrPath, inputs: Mapping[str, object] | None = None, **keys: object
+) -> dict[str, object]:
+    """A participant that is another pipeline file. `inputs` is its `with`."""
+    return _given(pipeline=file, **{"with": inputs}, **keys)
+
+
 def mcp(*argv: StrPath, **keys: object) -> dict[str, object]:
     """The tools of an MCP server that troupe starts, such as a script that calls `serve_tools`."""
     return {"mcp": command(*argv, **keys)}
