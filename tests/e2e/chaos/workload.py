@@ -40,11 +40,22 @@ def write_pipeline(troupe):
                 "instructions": "scribe",
                 "tools": tools,
                 "allow": ["append", "run_background"],
+                "delegates": ["clerk"],
+            },
+            "clerk": {
+                **model_agent,
+                "instructions": "clerk",
+                "description": "Files things",
+                "tools": ["append"],
+                "allow": ["append"],
             },
             "editor": {**model_agent, "instructions": "editor"},
             "stamp": sh(appender("stamp")),
         },
-        tools={name: sh(appender(name), parameters=TOKEN) for name in ("append", "publish")},
+        tools={
+            name: sh(appender(name), parameters=TOKEN, parallel=True)
+            for name in ("append", "publish")
+        },
         approve=["editor"],
         budget={"shared": BUDGET},
         prices={"lab/m": {"input": PRICES.input, "output": PRICES.output}},
@@ -71,6 +82,8 @@ class Model:
     def __call__(self, request):
         task = task_of(request)
         calls = self._calls(request, task) if request.system.startswith("scribe") else []
+        if request.system.startswith("clerk") and len(request.messages) == 1:
+            calls = [Call("append", {"token": f"{task}/{request.number}/{n}"}) for n in (1, 2)]
         room = REPLY_BYTES - sum(len(call.name + call.arguments) for call in calls)
         gate = Gate()
         seconds = random.Random(f"{self.seed} {request.number}").uniform(0, REPLY_SECONDS_MAX)
@@ -89,6 +102,7 @@ class Model:
         plan = [
             Call("append", {"token": token}),
             Call("publish", {"token": token}),
+            Call("clerk", {"task": token}),
             Call("run_background", {"command": f"echo job {token} >> {LEDGER}; {LINGER}"}),
             Call("schedule_wakeup", {"delay_secs": 1, "prompt": "Wake up", "reason": "chaos"}),
         ]
