@@ -107,14 +107,21 @@ static void print_run(const struct msg_result *page, struct arena *arena)
     print(stdout, BOLD, "\ntask\n");
     print_block(stdout, result->conversation.items[0].text);
     print_attachments(result->conversation.items);
+    g_autoptr(GHashTable) parents = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (turn, result->turns)
+        if (turn->parent)
+            g_hash_table_add(parents, (char *)turn->parent);
     EACH (turn, result->turns) {
         struct spending spending = {0};
         spending_add_turn(&spending, turn);
         print(stdout, BOLD, "\n%s", turn->agent);
         if (turn->parent)
             print(stdout, DIM, " for %s", turn->parent);
-        print(stdout, DIM, " · %s · %s\n", describe_finish(turn, arena),
-              describe_spending(&spending, arena));
+        print(stdout, DIM, " · %s", describe_finish(turn, arena));
+        /* A sub-pipeline makes no calls of its own: its steps show what it cost. */
+        if (turn->steps || !g_hash_table_contains(parents, turn->agent))
+            print(stdout, DIM, " · %s", describe_spending(&spending, arena));
+        print(stdout, PLAIN, "\n");
         if (*turn->text)
             print_block(stdout, turn->text);
     }

@@ -59,6 +59,7 @@ static void on_model_call(struct live *live, const struct record_model_call *cal
         show_the_rest(live, call->reply->text);
     else if (!call->reply && call->error && (call->retry_ms || call->lost))
         note(live, call->error, call->retry_ms ? retry : "");
+    live->has_replied |= call->reply && !call->purpose;
     live->call = 0;
 }
 
@@ -213,7 +214,12 @@ static void on_record(void *context, const struct record *record)
                                                  : "its old results were blanked",
              " to fit the context");
     } else if (record->type == RECORD_TURN_FINISHED) {
-        show_the_rest(live, record->turn_finished.text);
+        const char *receiver = record->turn_finished.handoff;
+        /* The text of a handoff starts with its last reply. */
+        if (receiver && live->has_replied)
+            note(live, arena_printf(arena, "hands over to %s", receiver), "");
+        else
+            show_the_rest(live, record->turn_finished.text);
         live->ends_with_reply = record->turn_finished.finish == FINISH_DONE;
         live->reply_hash = g_str_hash(record->turn_finished.text);
         live->turn = 0;

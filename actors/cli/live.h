@@ -12,6 +12,7 @@ struct live {
     size_t shown_bytes; /* of that text */
     bool mid_line, began;
     bool in_reasoning;     /* what was last shown of that call is its reasoning */
+    bool has_replied;      /* a reply of its model has been shown under the latest heading */
     bool ends_with_output; /* the last text shown was a final output */
     int64_t last_turn;     /* whose text was shown last */
     int outputs;

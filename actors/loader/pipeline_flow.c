@@ -139,6 +139,10 @@ static int read_conversation(struct loader *loader, const struct node *agents,
     const struct agent *chat_agent = choose_chat_agent(loader, agents);
     if (!chat_agent)
         return -1;
+    if (chat_agent->pipeline)
+        return source_fail(&loader->source, 0,
+                           "\"%s\" is a pipeline, and a conversation needs an agent",
+                           chat_agent->name);
     pipeline->agents = loader->everyone.agents;
     conversation_fit(pipeline, chat_agent, loader->source.arena);
     g_autoptr(GHashTable) speakers =

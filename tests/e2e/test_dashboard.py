@@ -190,6 +190,18 @@ def test_search_controls_budgets_and_workers(troupe, server, web, visit):
     expect(page.get_by_role("alert")).to_contain_text("Out of date")
 
 
+def test_a_step_shows_the_state_of_those_that_work_for_it(troupe, server, web, visit):
+    agents = {"lead": {"delegates": ["payer"]}, "payer": {"tools": ["pay"]}}
+    troupe.pipeline(agents, tools={"pay": sh("true")}, file="sub.json")
+    calls = [Call("payer", {"task": "Pay"}), Call("pay")]
+    server.script = [*(Reply(calls=[call]) for call in calls), "Paid.", "Done."]
+    run = web.submit(troupe.pipeline({"sub": {"pipeline": "sub.json"}}))
+    page = visit(f"/runs/{run}")
+    expect(page.locator(".step.waiting b")).to_have_text("sub")
+    button(page, "Approve").click()
+    expect(page.locator(".step.done")).to_contain_text("$0.0")
+
+
 def test_a_nested_flow_has_its_active_steps_lit(troupe, web, visit):
     def says(value, **fields):
         properties = {name: {"type": kind} for name, kind in fields.items()}

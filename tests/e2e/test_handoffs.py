@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import troupe as sdk
 from harness import APIS, nanousd, of_type, sh
 from model_server import Call, Gate, Reply
 from test_c_sdk import c, prefix  # noqa: F401
@@ -155,10 +156,34 @@ def test_a_turn_from_c_ends_with_the_last_reply(c, troupe, server):  # noqa: F81
 
 
 def test_check_show_and_watch_tell_of_it(troupe, server):
-    file = troupe.pipeline(desk())
+    file = troupe.pipeline(desk(desk={"delegates": ["finder"]}) | {"finder": {}})
     assert "↳ hands over to billing" in troupe("check", file).out
-    assert 'n2 -.->|"hands over to"| n1' in troupe("check", file, "--mermaid").out
-    server.script = [transfer("billing"), "Refunded."]
-    run = troupe.run(file)["id"]
-    assert "desk · handed over to billing" in troupe("show", run).out
-    assert of_type(troupe.events(run), "turn_finished")[0]["handoff"] == "billing"
+    assert 'n3 -.->|"hands over to"| n1' in troupe("check", file, "--mermaid").out
+    asks = Reply(calls=[Call("finder", {"task": "Who?"})])
+    server.script = [asks, "Ann.", transfer("billing", "Over to you."), "Refunded."]
+    text = troupe.terminal("run", file, "t").finish().text
+    assert text.count("Over to you.") == 1 and "[hands over to billing]" in text
+    run = troupe.only_run()
+    shown = troupe("show", run).out
+    assert "desk · handed over to billing" in shown and "finder for desk · " in shown
+    assert of_type(troupe.events(run), "turn_finished")[1]["handoff"] == "billing"
+
+
+def test_a_reloaded_conversation_stays_with_the_receiver(troupe, server):
+    server.script = [transfer("billing"), "Which order?", "Refunded."]
+    troupe("chat", troupe.pipeline(desk()), stdin="A refund\n")
+    troupe.pipeline(desk(billing={"instructions": "You are edited."}))
+    troupe("resume", troupe.only_run(), "--reload")
+    assert troupe("send", troupe.only_run(), "Seven").out == "Refunded.\n"
+    assert speakers(server) == ["desk", "billing", "edited"]
+
+
+def test_a_function_can_take_over(client, troupe, server):  # noqa: F811
+    @sdk.participant("refunds")
+    def refunds(turn):
+        return "Refunded."
+
+    agents = {"desk": {"handoffs": ["billing"]}, "billing": {"external": "refunds"}}
+    server.script = [transfer("billing")]
+    with sdk.serving(refunds):
+        assert client.run(troupe.pipeline(agents), "A refund").output == "Refunded."

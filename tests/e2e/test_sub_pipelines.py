@@ -8,6 +8,7 @@ from fleet import Fleet
 from harness import nanousd, of_type, sh
 from model_server import Call, Gate, Reply
 from test_attachments import png
+from test_c_sdk import c, prefix  # noqa: F401
 from test_monitoring import Driver, collector  # noqa: F401
 from test_python_sdk import client  # noqa: F401
 
@@ -175,7 +176,8 @@ def test_check_show_and_the_terminal_nest_its_steps(troupe, server):
     assert text.index("sub/helper") < text.index("Helped.") < text.index("All done.")
     assert text.count("All done.") == 1
     shown = troupe("show", troupe.only_run()).out
-    assert "sub/helper for sub/a · done" in shown
+    assert "sub/helper for sub/a · done" in shown and "\nsub · done\n" in shown
+    assert "is a pipeline" in troupe("chat", file, "--agent", "sub", status=2).err
     assert shown.index("  turn sub ") < shown.index("    turn sub/a ")
     assert shown.index("    turn sub/a ") < shown.index("      turn sub/helper ")
 
@@ -185,6 +187,25 @@ def test_from_python(client, troupe):  # noqa: F811
     sub = sdk.sub_pipeline(path, {"claim": "${{ task }}"})
     result = client.run(sdk.PipelineBuilder().participants(sub=sub).build(), "So")
     assert (result.output, result.turns[1].parent) == ("So!", "sub")
+
+
+def test_from_c(c, troupe):  # noqa: F811
+    path = write_sub(troupe, {"a": say("${{ inputs.claim }}!")}, inputs=CLAIM)
+    c.do(
+        "builder outer", ("sub_pipeline", "sub", path), ("option", "sub", "with", '{"claim": "So"}')
+    )
+    c.do("build", "start Go")
+    assert c("wait")["output"] == "So!"
+
+
+def test_a_person_can_send_its_output_back(troupe, server):
+    write_sub(troupe, ["a", "b"])
+    waiting = troupe.run(troupe.pipeline({"sub": SUB}, approve=["sub"]), status=4)
+    troupe("revise", waiting["pending"][0]["id"], "Shorter")
+    (request,) = troupe("resume", waiting["id"], "--json", status=4).json["pending"]
+    assert (request["agent"], request["text"]) == ("sub/b", "Reply 3.")
+    troupe("approve", request["id"])
+    assert troupe("resume", waiting["id"]).out == "Reply 3.\n"
 
 
 def test_on_a_fleet_its_paths_start_from_its_own_folder(tmp_path, server):

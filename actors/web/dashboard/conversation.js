@@ -121,6 +121,7 @@ export class Conversation {
     if (note) this.#append(el("p", "note", note));
     if (type === "run_started" && event.task) this.#say("person", "Task", time, event.task);
     if (type === "item_started") this.#say("person", "Item", time, event.text);
+    if (type === "pipeline_started") this.#append(el("p", "note", `${event.agent} begins.`));
     if (type === "turn_kept") this.#say("agent", `${event.agent} (kept)`, time, event.text);
     if (type === "prompt" && SOURCES[event.source])
       this.#say("person", SOURCES[event.source], time, event.text);

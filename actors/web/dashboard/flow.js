@@ -8,17 +8,21 @@ import { awaitsPerson, costOf, pathOf } from "./story.js";
 /** @param {Turn[]} turns of one step @param {string} status of the run */
 function stateOf(turns, status) {
   const open = turns.filter((turn) => !turn.end);
-  if (isAtWork(status) && open.some((turn) => !awaitsPerson(turn))) return "running";
+  const parents = new Set(open.map((turn) => turn.place.match(/^(.*)@/)?.[1]));
+  const works = (/** @type {Turn} */ turn) => !awaitsPerson(turn) && !parents.has(turn.place);
+  if (isAtWork(status) && open.some(works)) return "running";
   if (turns.some(awaitsPerson)) return "waiting";
   if (open.length) return status === "failed" || status === "cancelled" ? status : "paused";
   // A turn that failed may have been taken again.
-  const latest = new Map(turns.map((turn) => [turn.place, turn.finish]));
+  const own = turns.filter((turn) => !turn.place.includes("@"));
+  const latest = new Map(own.map((turn) => [turn.place, turn.finish]));
   return [...latest.values()].every((finish) => finish === "done") ? "done" : "failed";
 }
 
 /** @param {Pipeline} pipeline @param {string | undefined} name */
 function kindOf(pipeline, name) {
   const agent = pipeline.agents.find((each) => each.name === name);
+  if (agent?.pipeline) return "pipeline";
   if (agent?.claude_code) return "Claude Code";
   return agent?.external ? "external" : (agent?.model?.name ?? "command");
 }
@@ -39,7 +43,8 @@ export function drawFlow(story, pipeline, status) {
   /** @type {Map<string, Turn[]>} */
   const byPath = new Map();
   for (const turn of story.turns.values()) {
-    const path = pathOf(turn.place);
+    // Delegates and the steps of a sub-pipeline count towards the step that they work for.
+    const path = pathOf(turn.place.split("@")[0] ?? "");
     if (!byPath.get(path)?.push(turn)) byPath.set(path, [turn]);
   }
 

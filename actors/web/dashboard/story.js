@@ -52,7 +52,7 @@ export class Story {
     if (type !== "notified" && type !== "errand_leased" && type !== "worker_changed")
       this.latest = time;
     this.pipeline = event.pipeline ?? this.pipeline;
-    if (type === "turn_started") this.#begin(event);
+    if (type === "turn_started" || type === "pipeline_started") this.#begin(event);
     if (type === "turn_kept") this.kept.add(pathOf(event.activation ?? ""));
     if (type === "approval_answered" || type === "approval_voided") {
       close(this.#requests.get(event.id), time);

@@ -125,7 +125,13 @@ interface Step {
 
 interface Pipeline {
   flow: Step;
-  agents: { name: string; model?: { name: string }; claude_code?: object; external?: object }[];
+  agents: {
+    name: string;
+    model?: { name: string };
+    claude_code?: object;
+    external?: object;
+    pipeline?: object;
+  }[];
 }
 
 /** The further fields depend on the type. */

@@ -236,8 +236,9 @@ struct activation {
     const struct agent *agent;      /* which changes at a handoff */
     const struct agent *step_agent; /* the one that its step or its delegation names */
     struct activation *parent, *first_child, *next_sibling;
-    bool is_closed;    /* its parent no longer waits for it, so it starts nothing more */
-    struct turn *turn; /* the latest */
+    const char *parent_name; /* of the agent that started it, which may since have handed over */
+    bool is_closed;          /* its parent no longer waits for it, so it starts nothing more */
+    struct turn *turn;       /* the latest */
 
     /* For a participant. */
     struct activation_messages messages;

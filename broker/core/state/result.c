@@ -20,11 +20,6 @@ static struct maybe_real unconfirmed_usd(const struct tally *tally)
     return known_real(money_to_usd(tally->unconfirmed_nanousd));
 }
 
-static const char *parent_name(const struct activation *activation)
-{
-    return activation->parent ? activation->parent->agent->name : NULL;
-}
-
 static struct result_turn describe_turn(const struct run *run, const struct turn *turn,
                                         struct arena *arena)
 {
@@ -38,7 +33,7 @@ static struct result_turn describe_turn(const struct run *run, const struct turn
                                                 : FINISH_INTERRUPTED;
     return (struct result_turn){
         .agent = turn->agent->name,
-        .parent = parent_name(turn->activation),
+        .parent = turn->activation->parent_name,
         .handoff = turn->handed_to,
         .exit = turn->exit_status,
         .finish = finish,
@@ -115,7 +110,7 @@ struct approval_row result_approval(const struct approval *approval)
                                  .run = run->id,
                                  .kind = request->kind,
                                  .agent = approval->activation->agent->name,
-                                 .parent = parent_name(approval->activation),
+                                 .parent = approval->activation->parent_name,
                                  .tool = request->tool,
                                  .arguments = request->arguments,
                                  .text = request->text,

@@ -94,6 +94,7 @@ struct activation *run_activation(struct run *run, const char *key, const struct
     const char *mark = strrchr(key, '@');
     g_autofree char *parent_key = mark ? g_strndup(key, (size_t)(mark - key)) : NULL;
     if (mark && (activation->parent = g_hash_table_lookup(run->flow.activations, parent_key))) {
+        activation->parent_name = activation->parent->agent->name;
         activation->next_sibling = activation->parent->first_child;
         activation->parent->first_child = activation;
     }

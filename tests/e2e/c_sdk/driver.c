@@ -57,6 +57,8 @@ static bool build(const char *const *word)
         troupe_builder_command(builder, word[1], word + 2);
     else if (IS("external"))
         troupe_builder_external(builder, word[1], word[2]);
+    else if (IS("sub_pipeline"))
+        troupe_builder_sub_pipeline(builder, word[1], word[2]);
     else if (IS("option"))
         troupe_builder_option(builder, word[1], word[2], word[3]);
     else if (IS("add"))
