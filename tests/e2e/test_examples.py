@@ -42,13 +42,6 @@ def test_the_pipelines_in_the_manual_are_valid(troupe, page):
         troupe("check", troupe.write("p.yaml", block))
 
 
-def test_the_pipelines_on_the_page_about_delegation_are_valid(troupe):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/delegation.md").read_text(), re.DOTALL)
-    troupe.write("factcheck.yaml", blocks[-2])
-    for block in blocks:
-        troupe("check", troupe.write("p.yaml", block))
-
-
 def test_word_count(troupe):
     out = troupe("run", EXAMPLES / "word-count.yaml", stdin="rose is a rose, Rose; thorn\n").out
     assert out.lower().split() == ["3", "rose", "1", "thorn"]

@@ -159,7 +159,7 @@ def test_both_take_every_example(verdicts):
         assert verdicts(path.read_text(), path) == (None, None), path
 
 
-def test_both_take_every_pipeline_in_the_manual(verdicts):
+def test_both_take_every_pipeline_in_the_manual(troupe, verdicts):
     blocks = [
         (page.name, block)
         for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
@@ -167,6 +167,9 @@ def test_both_take_every_pipeline_in_the_manual(verdicts):
     ]
     assert blocks
     for page, block in blocks:
+        # A block that opens with its file's name can be a later one's sub-pipeline.
+        if named := re.match(r"# ([\w-]+\.yaml)\n", block):
+            troupe.write(named[1], block)
         # A page may leave out what is not its subject.
         for key, value in {"model": "anthropic/claude-sonnet-4-5", "agents": "{a: {}}"}.items():
             if key not in load(block):
