@@ -262,10 +262,10 @@ def test_requests_are_listed_and_answered(client, troupe, server):
 def test_events_have_no_gap_when_some_are_lost_and_the_broker_dies(client, server, monkeypatch):
     take = feed.Feed._take
 
-    def lossy(self, topic, body):
-        return (
-            iter(()) if topic.endswith((b".step_started", b".output")) else take(self, topic, body)
-        )
+    async def lossy(self, topic, body):
+        if not topic.endswith((b".step_started", b".output")):
+            async for update in take(self, topic, body):
+                yield update
 
     monkeypatch.setattr(feed.Feed, "_take", lossy)
     first, second = Gate(), Gate()

@@ -2,9 +2,10 @@
 
 from . import events, shapes
 from .attachments import File
-from .client import Client
+from .blocking import Client, Conversation, Run
+from .client import AsyncClient
 from .codec import Event
-from .conversation import Budget, Conversation, Outcome
+from .conversation import AsyncConversation, Budget, Outcome
 from .errors import (
     BudgetExceeded,
     Closed,
@@ -33,13 +34,16 @@ from .pipeline import (
     route,
     sub_pipeline,
 )
-from .run import Run
+from .run import AsyncRun
 from .service import Halted, Participant, Service, Turn, participant, serve, serving
 from .shapes import ApprovalRow, Result
 from .tools import Tool, serve_tools, tool
 
 __all__ = [
     "ApprovalRow",
+    "AsyncClient",
+    "AsyncConversation",
+    "AsyncRun",
     "Budget",
     "BudgetExceeded",
     "Client",

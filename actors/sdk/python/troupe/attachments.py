@@ -22,25 +22,29 @@ class File:
     data: bytes = dataclasses.field(repr=False)
 
 
-def upload(link: Link, text: str, attach: Attach) -> tuple[str, list[shapes.Attachment]]:
+async def upload(link: Link, text: str, attach: Attach) -> tuple[str, list[shapes.Attachment]]:
     """Returns the text followed by any text files, and references to the other files."""
     paths = [attach] if isinstance(attach, str | os.PathLike) else attach
     if not paths:
         return text, []
     arguments = ["upload", "--", *(os.fspath(path) for path in paths)]
-    stored = json.loads(program.call(arguments, link.uplink.environment(), Refused))
+    link.check()
+    env = link.uplink.environment()
+    stored = json.loads(await link.waiter.call(lambda: program.call(arguments, env, Refused)))
     references = [codec.read(shapes.Attachment, each) for each in stored["attachments"]]
     return "\n\n".join(filter(None, [text, stored["text"]])), references
 
 
-def download(link: Link, order: messages.Assign, attachment: shapes.Attachment) -> File | None:
+async def download(
+    link: Link, order: messages.Assign, attachment: shapes.Attachment
+) -> File | None:
     """None if the broker has taken the lease back."""
     data = bytearray()
     while len(data) < attachment.blob.size:
         request = messages.Download(
             run=order.run, lease=order.lease, hash=attachment.blob.hash, offset=len(data)
         )
-        answer = link.request(request).result()
+        answer = await link.answer_to(request)
         if isinstance(answer, messages.Halt):
             return None
         data += expect(messages.Chunk, answer).data

@@ -1,58 +1,86 @@
 """A connection to a broker."""
 
+import asyncio
 import contextlib
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncGenerator
 from typing import Self
 
 from . import messages, shapes
 from .attachments import Attach, upload
 from .codec import Message
-from .conversation import Conversation
+from .conversation import AsyncConversation
 from .errors import Refused, TroupeError
 from .feed import Feed, Update
 from .inputs import Inputs, add_inputs
-from .link import Link
+from .link import Link, LinkThread
 from .pipeline import Pipeline, source_of
-from .program import PrivateWorker
-from .run import OnEvent, Run, to_nanousd
+from .program import Parting, PrivateWorker
+from .pydantic_models import Fields
+from .run import AsyncRun, OnEvent, to_nanousd
 from .uplink import StrPath, Uplink, new_id
+from .waiting import LoopWaiter, Waiter
+
+# Pipelines are loaded by running `troupe`, on this many threads at most.
+PROGRAMS_AT_ONCE = 4
+INTERRUPT_PATIENCE_S = 5.0
 
 
-class Client:
-    """For the local broker, or with `broker` and `key` for a fleet's. Any thread may use it.
+class AsyncClient:
+    """For the local broker, or with `broker` and `key` for a fleet's. It suits any asyncio loop.
 
     They default to TROUPE_BROKER and TROUPE_KEY. Off a fleet it has a private worker, with this
     process's environment as it is at the first run, and its runs pause when it closes.
     """
 
+    _may_block = False
+
     def __init__(self, broker: str | None = None, key: StrPath | None = None) -> None:
-        self._link = Link(Uplink(broker, key))
-        self._on_fleet = bool(self._link.uplink.broker)
+        uplink, thread = Uplink(broker, key), LinkThread()
+        self._waiter = self._make_waiter()
+        self._link = Link(uplink, self._waiter, thread)
+        self._on_fleet = bool(uplink.broker)
         self._worker: PrivateWorker | None = None
         self._worker_lock = threading.Lock()
-        self._link.open()
+        self._is_closed = False
+        thread.start(start_broker=self._may_block)
 
-    def __enter__(self) -> Self:
+    def _make_waiter(self) -> Waiter:
+        return LoopWaiter(PROGRAMS_AT_ONCE)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._link.ask(messages.Ping(), messages.Ok)
+        except BaseException:
+            await self.close()
+            raise
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
-    def close(self, *, detach: bool = False) -> None:
+    async def close(self, *, detach: bool = False) -> None:
         """With `detach`, the private worker stays until its runs have stopped."""
+        if self._is_closed or self._link.is_inherited():
+            return
+        self._is_closed = True
+        try:
+            await self._waiter.call(lambda: self._end_worker("detached" if detach else "now"))
+        finally:
+            await self._link.close()
+            self._waiter.close()
+
+    def _end_worker(self, how: Parting) -> None:
         with self._worker_lock:
             if self._worker:
-                self._worker.part("detached" if detach else "now")
+                self._worker.part(how)
             self._worker = None
-            self._link.close()
 
-    def _worker_for(self, on_fleet: bool) -> str:
-        if on_fleet or self._link.uplink.is_remote:
-            return "fleet"
+    def _start_worker(self) -> str:
         with self._worker_lock:
-            self._link.check()
+            if self._is_closed:
+                raise TroupeError("the client is closed")
             if self._worker and not self._worker.is_alive():
                 self._worker.part("now")
                 self._worker = None
@@ -60,19 +88,27 @@ class Client:
             self._worker = self._worker or PrivateWorker(env)
             return self._worker.id
 
-    def _order(self, request: Message) -> messages.Ok:
+    async def _worker_for(self, on_fleet: bool) -> str:
+        if on_fleet or self._link.uplink.is_remote:
+            return "fleet"
+        self._link.check()
+        if (worker := self._worker) and worker.is_alive():
+            return worker.id
+        return await self._waiter.call(self._start_worker)
+
+    async def _order(self, request: Message) -> messages.Ok:
         """For a request that offers a worker."""
         request.variables = worker.variables if (worker := self._worker) else None
-        return self._link.ask(request, messages.Ok)
+        return await self._link.ask(request, messages.Ok)
 
-    def _submit(self, request: messages.Submit, budget_usd: float | None) -> str:
+    async def _submit(self, request: messages.Submit, budget_usd: float | None) -> str:
         request.run = new_id()
         if budget_usd is not None:
             request.ceilings = shapes.Ceilings(max_nanousd=to_nanousd(budget_usd))
-        self._order(request)
+        await self._order(request)
         return request.run
 
-    def _prepare(
+    async def _prepare(
         self,
         pipeline: Pipeline | StrPath,
         workspace: StrPath | None,
@@ -81,11 +117,13 @@ class Client:
         place = os.fspath(workspace or ".")
         options["workspace"] = place if self._on_fleet else os.path.abspath(place)
         flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-        definition, place = source_of(pipeline).check(self._link.uplink.environment(), *flags)
-        worker = self._worker_for(self._on_fleet)
+        self._link.check()
+        source, env = source_of(pipeline), self._link.uplink.environment()
+        definition, place = await self._waiter.call(lambda: source.check(env, *flags))
+        worker = await self._worker_for(self._on_fleet)
         return messages.Submit(pipeline=definition, workspace=place, worker=worker)
 
-    def start(
+    async def start(
         self,
         pipeline: Pipeline | StrPath,
         task: str | None = None,
@@ -95,16 +133,16 @@ class Client:
         budget_usd: float | None = None,
         model: str | None = None,
         workspace: StrPath | None = None,
-    ) -> Run:
+    ) -> AsyncRun:
         """Returns once the run is in the journal. With no task, it has the pipeline's own."""
-        request = self._prepare(pipeline, workspace, {"for": "run", "model": model})
-        text, request.attachments = upload(self._link, task or "", attach)
+        request = await self._prepare(pipeline, workspace, {"for": "run", "model": model})
+        text, request.attachments = await upload(self._link, task or "", attach)
         request.default_task = task is None
         request.task = text or task
-        add_inputs(self._link, request, inputs)
-        return Run(self, self._submit(request, budget_usd), self._on_fleet)
+        await add_inputs(self._link, request, inputs)
+        return AsyncRun(self, await self._submit(request, budget_usd), self._on_fleet)
 
-    def run(
+    async def run(
         self,
         pipeline: Pipeline | StrPath,
         task: str | None = None,
@@ -116,8 +154,11 @@ class Client:
         model: str | None = None,
         workspace: StrPath | None = None,
     ) -> shapes.Result:
-        """Starts it, and waits until it stops or waits for a person. Ctrl-C pauses it."""
-        run = self.start(
+        """Starts it, and waits until it stops or waits for a person.
+
+        Ctrl-C pauses it, and so does cancelling the call.
+        """
+        run = await self.start(
             pipeline,
             task,
             inputs=inputs,
@@ -127,13 +168,15 @@ class Client:
             workspace=workspace,
         )
         try:
-            return run.wait(on_event=on_event)
-        except KeyboardInterrupt:
+            return await run.wait(on_event=on_event)
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            # The request stays in force even if this wait is cancelled too.
             with contextlib.suppress(TroupeError):
-                run.interrupt()
+                pausing = self._link.request(messages.Interrupt(run=run.id))
+                await self._waiter.until_done(pausing, INTERRUPT_PATIENCE_S)
             raise
 
-    def converse(
+    async def converse(
         self,
         pipeline: Pipeline | StrPath,
         *,
@@ -142,62 +185,65 @@ class Client:
         budget_usd: float | None = None,
         model: str | None = None,
         workspace: StrPath | None = None,
-    ) -> Conversation:
+    ) -> AsyncConversation:
         """A new conversation. Name the `agent` if the pipeline has several."""
         options = {"for": "chat", "agent": agent, "model": model}
-        request = self._prepare(pipeline, workspace, options)
-        add_inputs(self._link, request, inputs)
-        return Conversation(self, self._submit(request, budget_usd), self._on_fleet)
+        request = await self._prepare(pipeline, workspace, options)
+        await add_inputs(self._link, request, inputs)
+        return AsyncConversation(self, await self._submit(request, budget_usd), self._on_fleet)
 
-    def get_run(self, id: str) -> Run:
+    async def get_run(self, id: str) -> AsyncRun:
         """By its whole id."""
-        return Run(self, id, self._link.ask(messages.Recall(run=id), messages.Definition).on_fleet)
+        definition = await self._link.ask(messages.Recall(run=id), messages.Definition)
+        return AsyncRun(self, id, definition.on_fleet)
 
-    def get_conversation(self, id: str) -> Conversation:
-        run = self.get_run(id)
-        if not run._glance().is_conversation:
+    async def get_conversation(self, id: str) -> AsyncConversation:
+        run = await self.get_run(id)
+        if not (await run._glance()).is_conversation:
             raise Refused(f"run {id} is a pipeline, not a conversation")
-        return Conversation(self, id, run._on_fleet)
+        return AsyncConversation(self, id, run._on_fleet)
 
-    def runs(self, *, all: bool = False) -> Iterator[shapes.RunRow]:
+    async def runs(self, *, all: bool = False) -> AsyncGenerator[shapes.RunRow, None]:
         """Those that have not finished, or all; newest first."""
         before = 0
         while True:
-            page = self._link.ask(messages.List(all=all, before=before), messages.Runs)
-            yield from page.runs
+            page = await self._link.ask(messages.List(all=all, before=before), messages.Runs)
+            for row in page.runs:
+                yield row
             if not page.more:
                 return
             before = page.runs[-1].seq
 
-    def events(self, *, after: int = 0, deltas: bool = False) -> Iterator[Update]:
+    async def events(self, *, after: int = 0, deltas: bool = False) -> AsyncGenerator[Update, None]:
         """Of all runs, from after that `seq`, without end."""
         with contextlib.closing(Feed(self._link, None, after, deltas)) as feed:
             while True:
-                yield from feed.pump()
+                async for update in feed.pump():
+                    yield update
 
-    def pending(self) -> list[shapes.ApprovalRow]:
+    async def pending(self) -> list[shapes.ApprovalRow]:
         """What waits for a person in any run, oldest first."""
         rows: list[shapes.ApprovalRow] = []
         while True:
             request = messages.Approvals(after=rows[-1].id if rows else None)
-            page = self._link.ask(request, messages.Pending)
+            page = await self._link.ask(request, messages.Pending)
             rows += page.requests
             if not page.more:
                 return sorted(rows, key=lambda row: row.seq)
 
-    def respond(
+    async def respond(
         self,
         request: shapes.ApprovalRow,
         verdict: shapes.Verdict,
         text: str | None = None,
         *,
-        arguments: Mapping[str, object] | None = None,
-    ) -> Run:
-        """As `Run.respond`. Returns the request's run."""
-        run = self.get_run(request.run)
-        run.respond(request, verdict, text, arguments=arguments)
+        arguments: Fields | None = None,
+    ) -> AsyncRun:
+        """As `AsyncRun.respond`. Returns the request's run."""
+        run = await self.get_run(request.run)
+        await run.respond(request, verdict, text, arguments=arguments)
         return run
 
-    def status(self) -> messages.State:
+    async def status(self) -> messages.State:
         """The broker, its workers and their actors."""
-        return self._link.ask(messages.Status(), messages.State)
+        return await self._link.ask(messages.Status(), messages.State)

@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator
 
 from . import events, messages, shapes
 from .attachments import Attach, upload
 from .errors import TurnFailed, error_of, with_remedy
 from .feed import Feed, Update
-from .run import OnEvent, Run, to_nanousd
+from .run import AsyncRun, OnEvent, to_nanousd
 
 ENDED = ("done", "cancelled")
 
@@ -43,8 +43,8 @@ def _is_inner(event: events.Prompt | events.TurnStarted | events.PipelineStarted
 class _Ledger:
     """The outcomes of one prompt and of the turns after it, from their events."""
 
-    def __init__(self, prompt: int) -> None:
-        self.outcomes: list[Outcome] = []
+    def __init__(self, prompt: int, outcomes: list[Outcome]) -> None:
+        self.outcomes = outcomes
         self._prompt = prompt
         self._open: Outcome | None = None
         self._costs: dict[int, int | None] = {}
@@ -80,10 +80,10 @@ class _Ledger:
             self._open = None
 
 
-class Conversation(Run):
-    """A turn that needs an approval blocks until `respond` is called, here or elsewhere."""
+class AsyncConversation(AsyncRun):
+    """A turn that needs an approval waits until `respond` is called, here or elsewhere."""
 
-    def turn(
+    async def turn(
         self,
         prompt: str,
         *,
@@ -96,9 +96,20 @@ class Conversation(Run):
 
         Raises BudgetExceeded, TurnInFlight, Closed or TurnFailed.
         """
-        return self._converse(prompt, attach, "turn", on_event, budget_usd, timeout)[0]
+        return (await self._converse(prompt, attach, "turn", on_event, budget_usd, timeout))[0]
 
-    def run_loop(
+    def stream(
+        self,
+        prompt: str,
+        *,
+        attach: Attach = (),
+        budget_usd: float | None = None,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[Update, None]:
+        """As `turn`, but it yields the turn's events and streamed text."""
+        return self._exchange(prompt, attach, "turn", True, budget_usd, timeout, [])
+
+    async def run_loop(
         self,
         prompt: str,
         *,
@@ -108,9 +119,9 @@ class Conversation(Run):
         timeout: float | None = None,
     ) -> list[Outcome]:
         """That turn and those that follow, until no wakeup is left. It waits for no job."""
-        return self._converse(prompt, attach, "no_wakeup", on_event, budget_usd, timeout)
+        return await self._converse(prompt, attach, "no_wakeup", on_event, budget_usd, timeout)
 
-    def run_event_loop(
+    async def run_event_loop(
         self,
         prompt: str,
         *,
@@ -120,9 +131,9 @@ class Conversation(Run):
         timeout: float | None = None,
     ) -> list[Outcome]:
         """That turn and those that follow, until neither a wakeup nor a job is left."""
-        return self._converse(prompt, attach, "no_work", on_event, budget_usd, timeout)
+        return await self._converse(prompt, attach, "no_work", on_event, budget_usd, timeout)
 
-    def _converse(
+    async def _converse(
         self,
         prompt: str,
         attach: Attach,
@@ -131,27 +142,44 @@ class Conversation(Run):
         budget_usd: float | None,
         timeout: float | None,
     ) -> list[Outcome]:
-        prompt, attachments = upload(self._link, prompt, attach)
+        outcomes: list[Outcome] = []
+        deltas = bool(on_event)
+        updates = self._exchange(prompt, attach, until, deltas, budget_usd, timeout, outcomes)
+        await self._deliver(updates, on_event)
+        return outcomes
+
+    async def _exchange(
+        self,
+        prompt: str,
+        attach: Attach,
+        until: shapes.Until,
+        deltas: bool,
+        budget_usd: float | None,
+        timeout: float | None,
+        outcomes: list[Outcome],
+    ) -> AsyncGenerator[Update, None]:
+        """Sends the prompt, and yields what follows. It adds each turn that ends to `outcomes`."""
+        prompt, attachments = await upload(self._link, prompt, attach)
         request = messages.Prompt(
             run=self.id,
             text=prompt,
             attachments=attachments,
-            worker=self._worker(),
+            worker=await self._worker(),
             once=until == "turn",
             max_nanousd=to_nanousd(budget_usd),
         )
-        feed = Feed(self._link, self.id, self._glance().seq, bool(on_event))
+        feed = Feed(self._link, self.id, (await self._glance()).seq, deltas)
         with contextlib.closing(feed):
-            id = self._client._order(request).prompt
-            ledger, wait = _Ledger(id), messages.Show(until=until, past_approvals=True, prompt=id)
-            with contextlib.closing(self._follow(wait, feed, timeout)) as updates:
-                for update in updates:
-                    if on_event:
-                        on_event(update)
+            id = (await self._client._order(request)).prompt
+            ledger = _Ledger(id, outcomes)
+            wait = messages.Show(until=until, past_approvals=True, prompt=id)
+            async with contextlib.aclosing(self._follow(wait, feed, timeout)) as updates:
+                async for update in updates:
+                    yield update
                     ledger.note(update)
                     if ledger.outcomes and until == "turn":
                         break
-        page = self._glance(id)
+        page = await self._glance(id)
         end, result = page.prompt, page.result
         if end and not ledger.outcomes and end.code != "closed":
             # It was cut short before an actor took it, so no event tells of a turn.
@@ -163,56 +191,52 @@ class Conversation(Run):
             why = result.error or f"the conversation is paused: {result.reason}"
             error = error_of(code, why, result.cause, TurnFailed)
         else:
-            return ledger.outcomes
+            return
         error.outcomes = ledger.outcomes
         raise error
 
-    @property
-    def history(self) -> list[shapes.ResultTurn]:
+    async def history(self) -> list[shapes.ResultTurn]:
         """The turns since it began or was cleared, without those that failed or were refused."""
-        return self.result().turns
+        return (await self.result()).turns
 
-    @property
-    def last(self) -> shapes.ResultTurn | None:
-        return next(reversed(self.history), None)
+    async def last(self) -> shapes.ResultTurn | None:
+        return next(reversed(await self.history()), None)
 
-    @property
-    def turns(self) -> int:
-        return len(self.history)
+    async def turns(self) -> int:
+        return len(await self.history())
 
-    @property
-    def total_cost_usd(self) -> float | None:
-        return self._glance().result.cost_usd
+    async def total_cost_usd(self) -> float | None:
+        return (await self._glance()).result.cost_usd
 
-    @property
-    def session_id(self) -> str | None:
+    async def session_id(self) -> str | None:
         """Of the backend, if it has sessions."""
-        return self._glance().result.session_id
+        return (await self._glance()).result.session_id
 
-    @property
-    def budget(self) -> Budget:
-        result = self._glance().result
+    async def budget(self) -> Budget:
+        result = (await self._glance()).result
         return Budget(result.max_usd, result.cost_usd, result.unconfirmed_usd, result.shared_budget)
 
-    def subscribe(self, *, deltas: bool = False) -> Iterator[Update]:
+    async def subscribe(self, *, deltas: bool = False) -> AsyncGenerator[Update, None]:
         """Every event from this call on, until the conversation is closed."""
-        return self._until_closed(self._glance(), deltas)
+        return self._until_closed(await self._glance(), deltas)
 
-    def _until_closed(self, start: messages.Result, deltas: bool) -> Iterator[Update]:
+    async def _until_closed(
+        self, start: messages.Result, deltas: bool
+    ) -> AsyncGenerator[Update, None]:
         if start.result.status in ENDED:
             return
         with contextlib.closing(Feed(self._link, self.id, start.seq, deltas)) as feed:
             while True:
-                for update in feed.pump():
+                async for update in feed.pump():
                     yield update
                     if isinstance(update, events.RunFinished) and update.status in ENDED:
                         return
 
-    def clear(self) -> None:
+    async def clear(self) -> None:
         """Forgets the history, the wakeup and the jobs. It refunds no budget."""
-        self._link.ask(messages.Clear(run=self.id), messages.Ok)
+        await self._link.ask(messages.Clear(run=self.id), messages.Ok)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         """Ends it for good, and waits until its actor has let go."""
-        self._client._order(messages.Close(run=self.id, worker=self._worker()))
-        self.wait()
+        await self._client._order(messages.Close(run=self.id, worker=await self._worker()))
+        await self.wait()

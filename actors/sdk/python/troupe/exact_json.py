@@ -4,6 +4,8 @@ import json
 from decimal import Decimal
 from typing import Any, Self
 
+from .pydantic_models import dump, is_model
+
 
 class LongFloat(float):
     """A number with more digits than a float holds. It prints, and is sent on, with all of them."""
@@ -52,4 +54,6 @@ def json_text(value: object) -> str:
         return "{" + ",".join(f"{_key_text(k)}:{json_text(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(json_text, value)) + "]"
+    if is_model(value):
+        return json_text(dump(value))
     return json.dumps(value, ensure_ascii=False, allow_nan=False)

@@ -1,20 +1,22 @@
 """The values that a run is given by name."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from . import messages
 from .attachments import upload
 from .errors import InvalidRequest
 from .link import Link
+from .pydantic_models import Fields, as_dict
 
-Inputs = Mapping[str, object]
+Inputs = Fields
 
 
-def _file_value(link: Link, request: messages.Submit, name: str, path: os.PathLike[str]) -> str:
+async def _file_value(
+    link: Link, request: messages.Submit, name: str, path: os.PathLike[str]
+) -> str:
     """A text file's text; or the name of an image or a PDF, which is attached to the task."""
-    _, found = upload(link, "", path)
+    _, found = await upload(link, "", path)
     if not found:
         return Path(path).read_text(encoding="utf-8-sig")
     if request.fork or not (request.task or request.default_task):
@@ -26,12 +28,14 @@ def _file_value(link: Link, request: messages.Submit, name: str, path: os.PathLi
     return attachment.name
 
 
-def add_inputs(link: Link, request: messages.Submit, inputs: Inputs | None) -> None:
+async def add_inputs(link: Link, request: messages.Submit, inputs: Inputs | None) -> None:
     """A path stands for the file if its input is a file, and otherwise for its own name."""
     files = {declared.name for declared in request.pipeline.inputs if declared.is_file}
-    values = dict(inputs or {})
+    values = as_dict(inputs or {})
     for name, value in values.items():
         if isinstance(value, os.PathLike):
             is_file = name in files
-            values[name] = _file_value(link, request, name, value) if is_file else os.fspath(value)
+            values[name] = (
+                await _file_value(link, request, name, value) if is_file else os.fspath(value)
+            )
     request.inputs = values or None

@@ -1,14 +1,17 @@
 """Requests to the broker, each repeated until it is answered.
 
-One thread owns the socket. So any thread may ask, and heartbeats go on while the caller is busy.
+One thread owns the sockets. So any thread may ask, and heartbeats go on while the caller is busy.
 """
 
 import contextlib
 import dataclasses
 import logging
+import math
+import os
 import socket
 import threading
 from collections import deque
+from collections.abc import Container
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -17,7 +20,9 @@ import zmq
 from . import clock, messages
 from .codec import Message, pack_message, unpack_message
 from .errors import ProtocolError, TroupeError, Unreachable, error_of, with_remedy
-from .uplink import Uplink
+from .subscriptions import Inbox, Subscriptions
+from .uplink import Socket, Uplink
+from .waiting import Waiter
 
 TICK_MS = 100
 RESEND_S = 5.0
@@ -62,7 +67,8 @@ class Bell:
 class _Request:
     packed: bytes
     answer: Future[Message]
-    due: float = 0.0
+    resend_at: float = math.inf  # once it has been sent
+    is_wanted: bool = True
 
 
 class Listener:
@@ -78,67 +84,127 @@ class Listener:
         """The link has ended."""
 
 
+class LinkThread:
+    """Serves the links that were made with it, until all of them have ended."""
+
+    def __init__(self) -> None:
+        self.links: list[Link] = []
+        self.bell = Bell()
+
+    def start(self, *, start_broker: bool) -> None:
+        """Without `start_broker`, a local one is started once it is needed, from the thread."""
+        try:
+            for link in self.links:
+                if start_broker:
+                    link.uplink.ensure_broker()
+                link._connect()
+        except BaseException:
+            self.release()
+            raise
+        threading.Thread(target=self._run, name="troupe-link", daemon=True).start()
+
+    def release(self) -> None:
+        for link in self.links:
+            link._release()
+        self.bell.close()
+
+    def _run(self) -> None:
+        while self.links:
+            poller = zmq.Poller()
+            poller.register(self.bell.fileno(), zmq.POLLIN)
+            for link in self.links:
+                for source in link._sockets():
+                    poller.register(source, zmq.POLLIN)
+            needs_ticks = any(link._listener or link._requests for link in self.links)
+            ready = dict(poller.poll(TICK_MS if needs_ticks else None))
+            if self.bell.fileno() in ready:
+                self.bell.silence()
+            self.links = [link for link in self.links if link._step(ready)]
+        self.release()
+
+
 class Link:
     """With a listener it waits for its first broker without limit, and keeps a local one going."""
 
-    def __init__(self, uplink: Uplink, listener: Listener | None = None) -> None:
-        self.uplink = uplink
+    def __init__(
+        self, uplink: Uplink, waiter: Waiter, thread: LinkThread, listener: Listener | None = None
+    ) -> None:
+        self.uplink, self.waiter = uplink, waiter
         self.keeps_broker = listener is not None
         self._listener = listener
         self._lock = threading.Lock()
         self._requests: dict[int, _Request] = {}
+        self._unsent: deque[_Request] = deque()
         self._notices: deque[bytes] = deque()
         self._last_id = 0
         self._retry_at = 0.0
         self._unanswered_pings: set[int] = set()
-        self._pinged_at = clock.now()
+        self._opened_at = self._tended_at = self._pinged_at = clock.now()
         self._welcomed = False
         self._failure: TroupeError | None = None
-        self._bell = Bell()
+        self._released: Future[None] = Future()
+        self._pid = os.getpid()
+        self._bell = thread.bell
+        self._subscriptions = Subscriptions(uplink)
         self._socket = uplink.socket(zmq.DEALER)
-        self._key_refusals = self._socket.get_monitor_socket(
-            zmq.EVENT_HANDSHAKE_FAILED_AUTH, f"inproc://troupe-{uplink.id}"
-        )
-        self._thread = threading.Thread(target=self._run, name="troupe-link", daemon=True)
+        self._key_refusals: Socket | None = None
+        if uplink.is_remote:
+            self._key_refusals = self._socket.get_monitor_socket(
+                zmq.EVENT_HANDSHAKE_FAILED_AUTH, f"inproc://troupe-{uplink.id}"
+            )
+        thread.links.append(self)
 
-    def open(self) -> None:
-        try:
-            self.uplink.ensure_broker()
-            self.uplink.connect(self._socket)
-        except BaseException:
-            self._release()
-            raise
-        self._thread.start()
-
-    def close(self) -> None:
+    async def close(self) -> None:
         self._fail(TroupeError("the client is closed"))
         self._bell.ring()
-        self._thread.join()
+        await self.waiter.until_done(self._released)
+
+    def is_inherited(self) -> bool:
+        """Whether it came through a fork, which leaves its thread behind."""
+        return os.getpid() != self._pid
 
     def check(self) -> None:
         """Raises if the link has ended."""
+        if self.is_inherited():
+            raise TroupeError("a forked child needs a client of its own")
         if self._failure:
             raise self._failure
 
     def request(self, message: Message) -> Future[Message]:
+        self.check()  # first, since the lock may have been held at a fork
         answer: Future[Message] = Future()
         with self._lock:
             self.check()
             message.id = self._last_id = self._last_id + 1
-            self._requests[message.id] = _Request(pack_message(message), answer)
+            self._requests[message.id] = request = _Request(pack_message(message), answer)
+            self._unsent.append(request)
         self._bell.ring()
         return answer
 
     def forget(self, message: Message) -> None:
         """Stops repeating a request."""
         with self._lock:
-            self._requests.pop(message.id, None)
+            if request := self._requests.pop(message.id, None):
+                request.is_wanted = False
 
-    def ask(self, message: Message, kind: type[M]) -> M:
+    async def answer_to(self, message: Message) -> Message:
         try:
-            return expect(kind, self.request(message).result())
+            answer = self.request(message)
+            await self.waiter.until_done(answer)
+            return answer.result()
         finally:
             self.forget(message)
+
+    async def ask(self, message: Message, kind: type[M]) -> M:
+        return expect(kind, await self.answer_to(message))
+
+    def subscribe(self, inbox: Inbox) -> None:
+        self._subscriptions.add(inbox)
+        self._bell.ring()
+
+    def unsubscribe(self, inbox: Inbox) -> None:
+        self._subscriptions.remove(inbox)
+        self._bell.ring()
 
     def notify(self, message: Message) -> None:
         """Sends it once, ahead of any later request."""
@@ -153,46 +219,59 @@ class Link:
     def _abandon_requests(self, error: TroupeError) -> None:
         with self._lock:
             requests, self._requests = self._requests, {}
+            self._unsent.clear()
         for request in requests.values():
             request.answer.set_exception(error)
 
-    def _release(self) -> None:
-        self._socket.disable_monitor()
-        self._key_refusals.close(0)
-        self._socket.close()
-        self._bell.close()
-        self.uplink.close()
+    def _connect(self) -> None:
+        self._opened_at = clock.now()
+        self.uplink.connect(self._socket)
 
-    def _run(self) -> None:
+    def _release(self) -> None:
+        if self._key_refusals is not None:
+            self._socket.disable_monitor()
+            self._key_refusals.close(0)
+        self._socket.close()
+        self._subscriptions.close()
+        self.uplink.close()
+        self._released.set_result(None)
+
+    def _sockets(self) -> list[Socket]:
+        sockets = (self._socket, self._key_refusals, self._subscriptions.socket)
+        return [each for each in sockets if each is not None]
+
+    def _step(self, ready: Container[object]) -> bool:
+        """False once the link has ended, and has been released."""
         try:
-            self._serve()
+            if not self._failure:
+                self._serve(ready)
+                return True
         except Exception as cause:
             error = cause if isinstance(cause, TroupeError) else TroupeError(repr(cause))
             self._fail(error)
             if self._listener:
                 self._listener.on_failure(error)
-        finally:
-            self._release()
+        self._release()
+        return False
 
-    def _serve(self) -> None:
-        poller = zmq.Poller()
-        for source in (self._socket, self._key_refusals, self._bell.fileno()):
-            poller.register(source, zmq.POLLIN)
-        opened = tended = clock.now()
-        while not self._failure:
-            ready = dict(poller.poll(TICK_MS if self._listener or self._requests else None))
-            self._bell.silence()
-            if self._key_refusals in ready:
-                raise Unreachable(
-                    f"the broker refused the key {self.uplink.key_path}: it is unknown there, "
-                    "or has been revoked"
-                )
-            while self._socket.poll(0):
-                self._take(unpack_message(self._socket.recv()))
-            if (now := clock.now()) - tended >= TICK_MS / 1000:
-                tended = now
-                self._tend(now - opened)
-            self._send_what_is_due()
+    def _serve(self, ready: Container[object]) -> None:
+        if self._key_refusals in ready:
+            raise Unreachable(
+                f"the broker refused the key {self.uplink.key_path}: it is unknown there, "
+                "or has been revoked"
+            )
+        self._subscriptions.apply_changes()
+        if self._subscriptions.socket in ready:
+            self._subscriptions.receive()
+        if self._socket in ready:
+            with contextlib.suppress(zmq.Again):
+                while True:
+                    self._take(unpack_message(self._socket.recv(zmq.NOBLOCK)))
+        if (now := clock.now()) - self._tended_at >= TICK_MS / 1000:
+            self._tended_at = now
+            self._tend(now - self._opened_at)
+            self._queue_again(now)
+        self._send(now)
 
     def _tend(self, open_for: float) -> None:
         if self._listener:
@@ -251,12 +330,13 @@ class Link:
         if isinstance(message, messages.Broken):
             self._on_trouble(Unreachable(with_remedy(message.error, message.cause)))
             return
+        if isinstance(message, messages.Welcome):
+            self._welcomed = True
+            self._queue_again(math.inf)
+            self._subscriptions.note_connection()
         with self._lock:
-            request = self._requests.pop(message.id, None)
-            if isinstance(message, messages.Welcome):
-                self._welcomed = True
-                for waiting in self._requests.values():
-                    waiting.due = 0.0
+            if request := self._requests.pop(message.id, None):
+                request.is_wanted = False
         if request and isinstance(message, messages.Refused):
             request.answer.set_exception(error_of(message.code, message.error, message.cause))
         elif request:
@@ -264,14 +344,28 @@ class Link:
         elif self._listener and not message.id:
             self._listener.on_message(message)
 
-    def _send_what_is_due(self) -> None:
-        now = clock.now()
+    def _queue_again(self, now: float) -> None:
+        """The requests that have gone unanswered for too long by that time."""
         with self._lock:
-            due = [r for r in self._requests.values() if self._welcomed and r.due <= now]
-        for request in due:
-            request.due = now + RESEND_S
-        notices = [self._notices.popleft() for _ in range(len(self._notices))]
-        for packed in [*notices, *(request.packed for request in due)]:
-            # With no connection it is dropped, and the next one brings a `welcome`.
-            with contextlib.suppress(zmq.Again):
-                self._socket.send(packed, zmq.NOBLOCK)
+            for request in self._requests.values():
+                if request.resend_at < now:
+                    request.resend_at = math.inf
+                    self._unsent.append(request)
+
+    def _send(self, now: float) -> None:
+        with self._lock:
+            while self._notices:
+                # With no connection it is dropped, and the next one brings a `welcome`.
+                with contextlib.suppress(zmq.Again):
+                    self._socket.send(self._notices.popleft(), zmq.NOBLOCK)
+            while self._unsent:
+                request = self._unsent[0]
+                if request.is_wanted:
+                    if not self._welcomed:
+                        return
+                    try:
+                        self._socket.send(request.packed, zmq.NOBLOCK)
+                    except zmq.Again:  # no connection, or a full one: the next tick tries again
+                        return
+                    request.resend_at = now + RESEND_S
+                self._unsent.popleft()

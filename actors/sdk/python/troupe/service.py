@@ -22,8 +22,9 @@ from .attachments import File, download
 from .codec import Message
 from .errors import Refused, TroupeError
 from .exact_json import json_text
-from .link import Link, Listener, expect
+from .link import Link, LinkThread, Listener, expect
 from .uplink import StrPath, Uplink
+from .waiting import BlockingWaiter, finish
 
 REPLY_BYTES_MAX = 4 << 20
 ERROR_CHARACTERS_MAX = 4096
@@ -161,7 +162,8 @@ class Service(Listener):
         self._is_busy = self._is_stopping = self._has_warned = False
         self._heard_at = self._beat_at = clock.now()
         self._joined = threading.Event()
-        self._link = Link(Uplink(broker, key), self)
+        uplink, self._thread = Uplink(broker, key), LinkThread()
+        self._link = Link(uplink, BlockingWaiter(), self._thread, self)
 
     def stop(self) -> None:
         """Has `serve` return after the turn in hand. For any thread, or a signal handler."""
@@ -170,7 +172,7 @@ class Service(Listener):
 
     def serve(self) -> None:
         """Calls the functions on this thread, until `stop` or `troupe stop`."""
-        self._link.open()
+        self._thread.start(start_broker=True)
         try:
             while (order := self._orders.get()) and not self._is_stopping:
                 if isinstance(order, TroupeError):
@@ -183,7 +185,7 @@ class Service(Listener):
             self._is_stopping = True
             with contextlib.suppress(TroupeError, TimeoutError):
                 (self._farewell or self._link.request(messages.Farewell())).result(FAREWELL_S)
-            self._link.close()
+            finish(self._link.close())
 
     def _report(self, lease: _Lease, report: messages.Report) -> Future[Message]:
         report.run, report.lease = lease.order.run, lease.order.lease
@@ -232,7 +234,9 @@ class Service(Listener):
             if entry.text is not None
         ]
         files = [
-            download(self._link, order, each) for entry in entries for each in entry.attachments
+            finish(download(self._link, order, each))
+            for entry in entries
+            for each in entry.attachments
         ]
         if not all(files):
             return None
