@@ -1,4 +1,4 @@
-/* approvals.c - `troupe approvals`, `approve`, `revise` and `reject`. */
+/* approvals.c - `troupe approvals`, `approve`, `revise`, `reject` and `answer`. */
 #include "actors/cli/commands.h"
 
 #include "actors/cli/advice.h"
@@ -37,14 +37,20 @@ int cli_approvals(const struct options *options, struct arena *arena)
         print_json_list(approval_row_shape(), requests.items, requests.count);
         return EXIT_DONE;
     }
+    bool has_question = false, has_other = false;
     EACH (request, requests) {
+        *(request_wants_text(request) ? &has_question : &has_other) = true;
         request_print(stdout, request);
         print(stdout, PLAIN, "\n");
     }
-    print(stderr, DIM, "%s\n",
-          requests.count
-              ? "Answer with `troupe approve REQ`, `revise REQ TEXT` or `reject REQ [REASON]`."
-              : "Nothing waits for approval.");
+    if (has_other)
+        print(stderr, DIM,
+              "Answer with `troupe approve REQ`, `revise REQ TEXT` or `reject REQ [REASON]`.\n");
+    if (has_question)
+        print(stderr, DIM,
+              "Answer a question with `troupe answer REQ TEXT`, or `reject REQ [REASON]`.\n");
+    if (!requests.count)
+        print(stderr, DIM, "Nothing waits for approval.\n");
     return EXIT_DONE;
 }
 
@@ -133,4 +139,9 @@ int cli_revise(const struct options *options, struct arena *arena)
 int cli_reject(const struct options *options, struct arena *arena)
 {
     return answer_request(options, VERDICT_REJECT, arena);
+}
+
+int cli_answer(const struct options *options, struct arena *arena)
+{
+    return answer_request(options, VERDICT_ANSWER, arena);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "actors/cli/request.h"
 #include "common/base/money.h"
 
 static int64_t nanousd_of(struct maybe_real usd)
@@ -92,6 +93,12 @@ static const char *describe_waiting(const struct result *result, struct arena *a
     if (result->pending.count != 1)
         return arena_printf(arena, "run %s waits for %zu approvals; `troupe approvals` shows them",
                             result->id, result->pending.count);
+    if (request_wants_text(first))
+        return arena_printf(
+            arena,
+            "run %s waits for the answer to %s's question; `troupe approvals` shows it, and "
+            "`troupe answer %s TEXT` lets it go on",
+            result->id, first->agent, first->id);
     return arena_printf(arena,
                         "run %s waits for approval of %s's %s%s; `troupe approvals` shows it, and "
                         "`troupe approve %s` lets it go on",

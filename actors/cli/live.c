@@ -84,7 +84,8 @@ static const char *describe_event(const struct record *record, struct arena *are
 {
     static const char *const verdicts[] = {[VERDICT_APPROVE] = "approved",
                                            [VERDICT_REVISE] = "sent back",
-                                           [VERDICT_REJECT] = "rejected"};
+                                           [VERDICT_REJECT] = "rejected",
+                                           [VERDICT_ANSWER] = "answered"};
     const struct record_job_finished *job = &record->job_finished;
     const struct record_wakeup_scheduled *wakeup = &record->wakeup_scheduled;
     switch (record->type) {

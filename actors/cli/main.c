@@ -34,6 +34,7 @@ static const struct cli_command commands[] = {
     {"revise", "REQ TEXT", 2, 2, "", "Send a reply, a call or a plan back with feedback",
      cli_revise},
     {"reject", "REQ [REASON]", 1, 2, "", "Reject one request", cli_reject},
+    {"answer", "REQ TEXT", 2, 2, "", "Answer a question", cli_answer},
     {"budget", "set NAME USD|show [NAME]|reset NAME", 1, 3, "json per warn",
      "Manage shared budgets", cli_budget},
     {"interrupt", "ID", 1, 1, "", "Pause a run, or cut a conversation's turn short", cli_interrupt},

@@ -15,7 +15,14 @@
 /* A terminal silently drops what is typed on one line past this. */
 #define LINE_BYTES_MAX 4095
 
-enum stage { STAGE_UNSEEN, STAGE_CHOICE, STAGE_FEEDBACK, STAGE_REASON, STAGE_ARGUMENTS };
+enum stage {
+    STAGE_UNSEEN,
+    STAGE_CHOICE,
+    STAGE_FEEDBACK,
+    STAGE_REASON,
+    STAGE_ARGUMENTS,
+    STAGE_ANSWER
+};
 
 struct question {
     struct client *client;
@@ -42,12 +49,16 @@ static enum question_state enter(struct question *question, enum stage stage)
     static const char *const choices[] = {
         [APPROVAL_REPLY] = "Approve? [y]es, [r]evise, [n]o and end the run, [l]ater: ",
         [APPROVAL_TOOL] = "Approve? [y]es, [e]dit the arguments, [n]o, [l]ater: ",
-        [APPROVAL_PLAN] = "Approve? [y]es, [r]evise, [n]o, [l]ater: "};
+        [APPROVAL_PLAN] = "Approve? [y]es, [r]evise, [n]o, [l]ater: ",
+        [APPROVAL_QUESTION] = "Agree? [y]es, [n]o, [l]ater: "};
     static const char *const prompts[] = {
         [STAGE_UNSEEN] = "The last request was closed elsewhere. Press Enter to see the next one. ",
         [STAGE_FEEDBACK] = "What should change? ",
         [STAGE_REASON] = "Reason (optional): ",
-        [STAGE_ARGUMENTS] = "New arguments, as JSON: "};
+        [STAGE_ARGUMENTS] = "New arguments, as JSON: ",
+        [STAGE_ANSWER] = "Your answer (or /decline, /later): "};
+    if (stage == STAGE_CHOICE && request_wants_text(question->request))
+        stage = STAGE_ANSWER;
     question->stage = stage;
     print(stderr, BOLD, "%s",
           stage == STAGE_CHOICE ? choices[question->request->kind] : prompts[stage]);
@@ -122,7 +133,7 @@ static enum question_state choose(struct question *question, const char *typed)
         return enter(question, STAGE_REASON);
     if (is_word(typed, "later"))
         return QUESTION_LEFT;
-    if (!is_tool && is_word(typed, "revise"))
+    if (!is_tool && question->request->kind != APPROVAL_QUESTION && is_word(typed, "revise"))
         return enter(question, STAGE_FEEDBACK);
     if (is_tool && is_word(typed, "edit")) {
         g_autofree char *shown = reveal_json(question->request->arguments);
@@ -144,6 +155,29 @@ static enum question_state edit(struct question *question, const char *arguments
     }
     return send_answer(question,
                        (struct msg_answer){.verdict = VERDICT_APPROVE, .arguments = arguments});
+}
+
+/* A number picks from the list, unless it is itself one of the choices. */
+static const char *chosen(struct texts choices, const char *typed)
+{
+    guint64 number;
+    EACH (choice, choices)
+        if (g_str_equal(*choice, typed))
+            return typed;
+    return choices.count && g_ascii_string_to_unsigned(typed, 10, 1, choices.count, &number, NULL)
+               ? choices.items[number - 1]
+               : typed;
+}
+
+static enum question_state take_answer(struct question *question, const char *typed)
+{
+    if (g_str_equal(typed, "/later"))
+        return QUESTION_LEFT;
+    if (g_str_equal(typed, "/decline"))
+        return enter(question, STAGE_REASON);
+    return send_answer(question,
+                       (struct msg_answer){.verdict = VERDICT_ANSWER,
+                                           .text = chosen(question->request->choices, typed)});
 }
 
 enum question_state question_read(struct question *question)
@@ -168,6 +202,8 @@ enum question_state question_read(struct question *question)
         return send_answer(question, (struct msg_answer){.verdict = VERDICT_REJECT, .text = typed});
     if (text_is_blank(typed))
         return enter(question, STAGE_CHOICE);
+    if (question->stage == STAGE_ANSWER)
+        return take_answer(question, typed);
     if (question->stage == STAGE_ARGUMENTS)
         return edit(question, typed);
     return send_answer(question, (struct msg_answer){.verdict = VERDICT_REVISE, .text = typed});

@@ -109,11 +109,46 @@ static void print_call(FILE *stream, const char *tool, const char *text, const c
             print_quoted(stream, 0, reveal_argument(name, value));
 }
 
+bool request_wants_text(const struct approval_row *request)
+{
+    return request->kind == APPROVAL_QUESTION &&
+           (!request->elicitation || request->elicitation->form);
+}
+
+static void print_form(FILE *stream, const char *text)
+{
+    g_autoptr(json_t) form = json_read(text, 0, NULL);
+    json_t *fields = json_object_get(form, "properties");
+    print(stream, PLAIN, "  %s\n",
+          json_object_size(fields) == 1 ? "Give this value:"
+                                        : "Give a JSON object with these fields:");
+    const char *name;
+    json_t *field;
+    json_object_foreach (fields, name, field)
+        print_quoted(stream, 0, reveal_argument(name, field));
+}
+
+static void print_possible_answers(FILE *stream, const struct approval_row *request)
+{
+    const struct elicitation *elicitation = request->elicitation;
+    for (size_t i = 0; i < request->choices.count; i++) {
+        g_autofree char *choice = reveal_line(request->choices.items[i]);
+        print(stream, PLAIN, "  %zu. %s\n", i + 1, choice);
+    }
+    if (elicitation && elicitation->form && !request->choices.count)
+        print_form(stream, elicitation->form);
+    if (elicitation && elicitation->url) {
+        print(stream, PLAIN, "  If you trust it, open this page yourself, and then approve:\n");
+        print_quoted(stream, 0, reveal_line(elicitation->url));
+    }
+}
+
 void request_print(FILE *stream, const struct approval_row *request)
 {
     static const char *const wishes[] = {[APPROVAL_REPLY] = "has a reply for review",
                                          [APPROVAL_TOOL] = "asks to run a tool",
-                                         [APPROVAL_PLAN] = "asks to run a plan"};
+                                         [APPROVAL_PLAN] = "asks to run a plan",
+                                         [APPROVAL_QUESTION] = "has a question"};
     g_autofree char *workspace = reveal_line(request->workspace);
     if (request->parent)
         print(stream, BOLD, "%s, working for %s, %s", request->agent, request->parent,
@@ -123,10 +158,13 @@ void request_print(FILE *stream, const struct approval_row *request)
     print(stream, DIM, " · request %s · run %s · in %s\n", request->id, request->run, workspace);
     if (request->caution)
         print(stream, RED, "  %s\n", request->caution);
+    if (request->elicitation)
+        print(stream, PLAIN, "  The MCP server %s asks:\n", request->elicitation->server);
     if (request->text && !*request->text)
         print(stream, DIM, "  (no output)\n");
     else if (request->text)
         print_quoted(stream, 0, reveal_text(request->text));
+    print_possible_answers(stream, request);
     if (request->tool && request->arguments)
         print_call(stream, request->tool, request->arguments, request->workspace);
     EACH (call, request->calls)

@@ -6,4 +6,6 @@
 #include "common/protocol/types.h"
 
 void request_print(FILE *stream, const struct approval_row *request);
+/* True for a question that takes an answer, and not only a yes or a no. */
+bool request_wants_text(const struct approval_row *request);
 #endif

@@ -210,7 +210,7 @@ static const char *cost_of(const struct spending *spending, struct arena *arena)
 
 static const char *label_of(const struct row *row, struct arena *arena)
 {
-    static const char *const usual[] = {"ok", "done", "exited", "approve", NULL};
+    static const char *const usual[] = {"ok", "done", "exited", "approve", "answer", NULL};
     const char *indent = arena_printf(arena, "%*s", 2 * depth_of(row), "");
     const char *note =
         g_strv_contains(usual, row->outcome) ? "" : arena_printf(arena, " (%s)", row->outcome);

@@ -214,6 +214,26 @@ bool lease_permit(struct lease *lease, const struct foreign_call *call, struct m
     return report(lease, grant);
 }
 
+bool lease_ask(struct lease *lease, const struct server_question *question,
+               struct msg_proceed *answer)
+{
+    /* In case a nudge is lost. */
+    static const int64_t ask_again_ms = 10000;
+    int64_t asked_ms = clock_monotonic_ms();
+    lease->pending_report.question = question;
+    for (;;) {
+        lease->pending_report.awaits_answer = true;
+        lease->mailbox->nudged = false;
+        if (!report(lease, answer))
+            return false;
+        if (!answer->pending)
+            break;
+        mailbox_await_nudge(lease->mailbox, clock_monotonic_ms() + ask_again_ms);
+    }
+    lease->deadline_ms += clock_monotonic_ms() - asked_ms;
+    return true;
+}
+
 bool lease_observe(struct lease *lease, const struct foreign_call *call)
 {
     lease->pending_report.observed = call;

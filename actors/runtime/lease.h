@@ -62,6 +62,10 @@ bool lease_reserve(struct lease *lease, const struct reservation *reservation,
 /* For Claude Code's own calls. While the answer is `pending`, ask again whenever the mailbox has
  * been nudged, and every few seconds. */
 bool lease_permit(struct lease *lease, const struct foreign_call *call, struct msg_proceed *grant);
+/* Puts an MCP server's question to a person, and waits for the answer. That time is added to the
+ * lease's deadline. */
+bool lease_ask(struct lease *lease, const struct server_question *question,
+               struct msg_proceed *answer);
 bool lease_observe(struct lease *lease, const struct foreign_call *call);
 /* Asks permission to run the next tool call, or the participant's command. */
 bool lease_intend(struct lease *lease, struct msg_proceed *grant);

@@ -109,6 +109,14 @@ struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena
     return (struct msg){.type = MSG_HALT};
 }
 
+void mailbox_await_nudge(struct mailbox *mailbox, int64_t until_ms)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct msg msg;
+    while (!mailbox->nudged && !mailbox->halted && receive(mailbox, &msg, until_ms, arena))
+        continue;
+}
+
 bool mailbox_poll(struct mailbox *mailbox)
 {
     g_autoptr(Arena) arena = arena_create();

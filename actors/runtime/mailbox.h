@@ -39,6 +39,9 @@ void mailbox_tell(struct mailbox *mailbox, struct msg msg);
 /* Calls the external actor's before_sleep, if there is one. False if that stops waiting. */
 bool mailbox_before_sleep(struct mailbox *mailbox, int *wait_ms);
 
+/* Waits until it is nudged or halted, or until that monotonic time. */
+void mailbox_await_nudge(struct mailbox *mailbox, int64_t until_ms);
+
 /* Reads what has come, without waiting. False once the lease is wanted back. */
 bool mailbox_poll(struct mailbox *mailbox);
 #endif

@@ -11,6 +11,16 @@
  * between. */
 #define TOOL_OUTPUT_BYTES_MAX (32 * KIB)
 
+struct server_question;
+
+/* A way to put an MCP server's question to a person. */
+struct asker {
+    /* Waits for as long as it takes. The verdict is VERDICT_NONE if no answer will come. *values is
+     * the filled form as JSON, or NULL, and lasts as long as the call. */
+    enum verdict (*ask)(void *context, const struct server_question *question, const char **values);
+    void *context;
+};
+
 /* Where a participant works. Every path is absolute, but a protected one may start from the
  * workspace. */
 struct tool_context {
@@ -24,6 +34,7 @@ struct tool_context {
     const struct wait_hook *wait_hook;
     int64_t deadline_ms;            /* of the turn, monotonic */
     struct file_versions *versions; /* what the agent has seen in this turn, or NULL */
+    const struct asker *asker;      /* NULL where nobody can be asked */
     const char *tmp_folder;         /* the /tmp that lasts for this turn, or NULL */
 };
 

@@ -239,9 +239,11 @@ static struct tool_result call_server(struct toolbox *toolbox,
     struct tool_result result;
     if (g_mutex_trylock(&toolbox->servers_in_use)) {
         toolbox->tool_context.wait_hook = tool_context->wait_hook;
+        toolbox->tool_context.asker = tool_context->asker;
         toolbox->tool_context.deadline_ms = tool_context->deadline_ms;
         result = mcp_call(item->mcp, item->remote, arguments, arena);
         toolbox->tool_context.wait_hook = NULL;
+        toolbox->tool_context.asker = NULL;
         g_mutex_unlock(&toolbox->servers_in_use);
         return result;
     }

@@ -84,7 +84,7 @@ const struct builtin_tool builtin_tools[] = {
     {"cancel_background", TOOL_HARMLESS | TOOL_REPEATABLE,
      "Stop a background job.",
      OBJECT(JOB_ID, "\"job_id\"")},
-    {"schedule_wakeup", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_WAKES_AGENT,
+    {"schedule_wakeup", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_WAKES_AGENT | TOOL_NEEDS_NO_FILES,
      "Be woken with a prompt after a delay. End your turn to wait for it. There "
      "is one wakeup: a second call replaces the first.",
      OBJECT(FIELD("delay_secs", "\"integer\",\"minimum\":1,\"maximum\":" G_STRINGIFY(WAKEUP_DELAY_S_MAX),
@@ -92,6 +92,15 @@ const struct builtin_tool builtin_tools[] = {
             STRING("reason", "Why, for the people who watch") ","
             STRING("prompt", "What you will be told when you wake"),
             "\"delay_secs\",\"prompt\"")},
+    {"ask_user", TOOL_HARMLESS | TOOL_REPEATABLE | TOOL_ASKS_PERSON | TOOL_NEEDS_NO_FILES,
+     "Ask a person one question, and get their answer. It may take hours, so ask only what you "
+     "cannot find out, and put all of your questions in one step.",
+     OBJECT(STRING("question", "The question, with what is needed to answer it: the person may "
+                               "not have read the conversation") ","
+            FIELD("choices", "\"array\",\"items\":{\"type\":\"string\"},\"maxItems\":"
+                             G_STRINGIFY(QUESTION_CHOICES_MAX),
+                  "Answers to offer. The person may still give another"),
+            "\"question\"")},
     {0},
 };
 /* clang-format on */

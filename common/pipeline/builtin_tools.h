@@ -7,6 +7,7 @@
 #define SHELL_TIMEOUT_S_DEFAULT 120
 #define SHELL_TIMEOUT_S_MAX 3600
 #define CONTEXT_LINES_MAX 20
+#define QUESTION_CHOICES_MAX 20
 
 enum tool_trait {
     TOOL_HARMLESS = 1 << 0,      /* it runs without approval */
@@ -16,6 +17,8 @@ enum tool_trait {
     TOOL_WAKES_AGENT = 1 << 4,   /* it can give the agent a further turn */
     TOOL_ONLY_READS = 1 << 5,    /* its calls may run at the same time as others */
     TOOL_TAKES_COMMAND = 1 << 8, /* it runs the argument "command" in bash */
+    TOOL_ASKS_PERSON = 1 << 9,   /* its result is a person's answer, which the broker gives */
+    TOOL_NEEDS_NO_FILES = 1 << 10,
 };
 
 struct builtin_tool {

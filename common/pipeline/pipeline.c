@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/limits.h"
+#include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/composition.h"
 #include "common/pipeline/inputs.h"
 #include "common/pipeline/kinds.h"
@@ -24,8 +25,7 @@ const struct model *agent_model(const struct agent *agent, size_t index)
 
 bool tool_uses_files(const struct tool *tool)
 {
-    return !tool->url && !tool->target &&
-           !(tool->kind == TOOL_BUILTIN && g_str_equal(tool->name, "schedule_wakeup"));
+    return !tool->url && !tool->target && !tool_has_trait(tool, TOOL_NEEDS_NO_FILES);
 }
 
 bool agent_uses_files(const struct agent *agent)

@@ -123,9 +123,16 @@ const char *prompt_for_denial(enum denial denial)
         [DENIAL_FORBIDDEN] = "The pipeline forbids this tool.",
         [DENIAL_WITHDRAWN] = "The request for approval was withdrawn.",
         [DENIAL_TURN_ENDED] = "The turn ended first.",
+        [DENIAL_NO_QUESTION] = "The question is empty.",
         [DENIAL_NO_TASK] = "The task is empty.",
     };
     return texts[denial];
+}
+
+const char *prompt_for_declined_question(const char *reason, struct arena *arena)
+{
+    return arena_printf(arena, "The person declined to answer%s%s", reason ? ": " : ".",
+                        reason ? reason : "");
 }
 
 const char *prompt_for_rejection(enum approval_kind kind, const char *reason, struct arena *arena)

@@ -46,8 +46,10 @@ enum denial {
     DENIAL_WITHDRAWN,
     DENIAL_TURN_ENDED,
     DENIAL_NO_TASK,
+    DENIAL_NO_QUESTION,
 };
 const char *prompt_for_denial(enum denial denial);
+const char *prompt_for_declined_question(const char *reason, struct arena *arena);
 /* `reason` is what the person gave, or NULL. */
 const char *prompt_for_rejection(enum approval_kind kind, const char *reason, struct arena *arena);
 #endif

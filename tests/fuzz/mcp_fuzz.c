@@ -11,8 +11,9 @@
 /* Room for the keywords that are added to a schema, and for the properties that rise to its top. */
 #define PARAMETERS_GROWTH_MAX 32
 
-static void on_answer(UNUSED void *context, const json_t *answer)
+static void on_answer(UNUSED void *context, const json_t *request)
 {
+    json_auto_t *answer = rpc_answer(request, NULL);
     REQUIRE(member_is(answer, "jsonrpc", "2.0") && member(answer, "id"));
     REQUIRE(!member(answer, "result") != !member(answer, "error"));
     g_autofree char *line = json_text(answer);

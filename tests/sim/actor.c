@@ -94,6 +94,8 @@ static struct action invent_action(struct actor *self, const char *tool)
     const char *id = arena_printf(world->arena, "call-%" G_GINT64_FORMAT, world->serial++);
     const char *arguments =
         g_str_equal(tool, "delegate") ? arena_printf(world->arena, "{\"task\":\"%s\"}", id) : "{}";
+    if (g_str_equal(tool, "ask_user"))
+        arguments = arena_printf(world->arena, "{\"question\":\"%s\"}", id);
     return (struct action){id, tool, arguments, tool, id};
 }
 
@@ -294,8 +296,13 @@ static void end_call(struct actor *self)
     go_on(self, text);
 }
 
+/* Also asks again for the answer to a server's question. */
 static void ask_for_permit(struct actor *self)
 {
+    if (self->asked.awaits_answer) {
+        ask(self, (struct msg_report){.awaits_answer = true});
+        return;
+    }
     self->news.permit =
         KEEP(self, foreign_call, self->action.id, self->action.tool, self->action.arguments);
     ask(self, self->news);
@@ -332,6 +339,16 @@ static void begin_action(struct actor *self, struct action action, const struct 
     self->action = action;
     judge_see_tool(self->process.world->judge, self->assignment.agent, &action);
     work(self, RUNNING);
+    /* Now and then, this tool stands for an MCP server that has a question. */
+    if (self->decision && !self->together.count && g_str_equal(action.tool, "gated_idempotent") &&
+        chance(self->process.world, 2))
+        ask(self, (struct msg_report){
+                      .question =
+                          KEEP(self, server_question, action.id,
+                               .elicitation =
+                                   &(struct elicitation){
+                                       "server", "{\"properties\":{\"x\":{\"type\":\"string\"}}}"}),
+                      .awaits_answer = true});
 }
 
 static void begin_together(struct actor *self, const struct msg_proceed *leave)
@@ -394,9 +411,17 @@ static void take_leave(struct actor *self, const struct msg_proceed *leave)
     } else if (leave->pending) {
         self->activity = WAITING_FOR_PERMIT;
         self->until_ms = self->process.world->now_ms + ASK_AGAIN_MS;
+    } else if (self->asked.awaits_answer) {
+        judge_see_answer_given(self->process.world->judge, self->action.id, leave->arguments);
+        work(self, RUNNING);
     } else if (self->asked.permit && leave->instead) {
         work(self, RUNNING);
     } else if (leave->instead) {
+        const struct action *action = &self->decision->actions.items[self->results];
+        if (g_str_equal(action->tool, "ask_user") && leave->instead->outcome != OUTCOME_DENIED)
+            judge_see_answer_given(self->process.world->judge, action->id,
+                                   leave->instead->outcome == OUTCOME_OK ? leave->instead->output
+                                                                         : NULL);
         add_result(self, *leave->instead);
         go_on(self, NULL);
     } else if (self->asked.permit || self->decision) {

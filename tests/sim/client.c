@@ -157,6 +157,9 @@ static void answer(struct client *self, const struct approval_row *request)
             answer.text = arena_printf(world->arena, "feedback %" G_GINT64_FORMAT, world->serial++);
             self->may_be_cancelled |=
                 request->kind == APPROVAL_REPLY && answer.verdict == VERDICT_REJECT;
+        } else if (request->kind == APPROVAL_QUESTION) {
+            answer.verdict = VERDICT_ANSWER;
+            answer.text = arena_printf(world->arena, "answer %" G_GINT64_FORMAT, world->serial++);
         } else if (request->kind == APPROVAL_TOOL && chance(world, 4)) {
             answer.arguments =
                 arena_printf(world->arena, "{\"edit\":%" G_GINT64_FORMAT "}", world->serial++);

@@ -93,11 +93,34 @@ static void see_model_call(struct judge *judge, struct known_run *run, const str
              NULL);
 }
 
+static void see_request(struct judge *judge, const struct record_approval_requested *request)
+{
+    note(judge, name_of(judge, "request %s", request->id),
+         COPY(judge->world->arena, record_approval_requested, request));
+    if (request->kind != APPROVAL_QUESTION)
+        return;
+    /* A server asks again when its call is run again. */
+    if (!note(judge, name_of(judge, "asked %s", request->call_id), NULL) && !request->elicitation)
+        world_fail(judge->world, "the question of %s is asked twice", request->call_id);
+    g_hash_table_remove(judge->notes, name_of(judge, "answer to %s", request->call_id));
+}
+
+void judge_see_answer_given(struct judge *judge, const char *call_id, const char *text)
+{
+    if (!NOTE(judge, "asked %s", call_id) ||
+        g_strcmp0(NOTE(judge, "answer to %s", call_id), text) != 0)
+        world_fail(judge->world, "%s is given an answer that is not the person's: %s", call_id,
+                   text ? text : "none");
+}
+
 static void see_answer(struct judge *judge, const struct record_approval_answered *answer)
 {
     const struct record_approval_requested *request = NOTE(judge, "request %s", answer->id);
     if (!note(judge, name_of(judge, "answered %s", answer->id), NULL))
         world_fail(judge->world, "request %s was answered twice", answer->id);
+    if (answer->verdict == VERDICT_ANSWER)
+        note(judge, name_of(judge, "answer to %s", request->call_id),
+             name_of(judge, "%s", request->elicitation ? answer->arguments : answer->text));
     if (answer->verdict != VERDICT_APPROVE)
         return;
     if (request->text)
@@ -155,8 +178,7 @@ bool judge_see_record(void *context, struct bytes packed)
     } else if (type == RECORD_MODEL_CALL) {
         see_model_call(judge, run, &record);
     } else if (type == RECORD_APPROVAL_REQUESTED) {
-        note(judge, name_of(judge, "request %s", record.approval_requested.id),
-             COPY(judge->world->arena, record_approval_requested, &record.approval_requested));
+        see_request(judge, &record.approval_requested);
     } else if (type == RECORD_APPROVAL_ANSWERED) {
         see_answer(judge, &record.approval_answered);
     } else if (type == RECORD_PROMPT) {
@@ -271,6 +293,8 @@ void judge_see_tool(struct judge *judge, const struct agent *agent, const struct
     bool may_repeat = g_str_has_suffix(action->tool, "idempotent") ||
                       g_str_equal(action->tool, "run_background") ||
                       g_str_equal(action->tool, "schedule_wakeup");
+    if (g_str_equal(action->tool, "ask_user"))
+        world_fail(judge->world, "%s is told to run ask_user itself", agent->name);
     if (!note(judge, name_of(judge, "ran %s", action->id), NULL) && !may_repeat)
         world_fail(judge->world, "%s runs %s a second time", agent->name, action->id);
     if (!agent->plan && !g_str_has_prefix(action->tool, "gated"))

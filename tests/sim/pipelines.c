@@ -24,6 +24,7 @@ static const struct tool tools[] = {
     {"gated", TOOL_COMMAND, .command = &program, .parallel = true},
     {"idempotent", TOOL_COMMAND, .command = &program, .idempotent = true, .parallel = true},
     {"gated_idempotent", TOOL_COMMAND, .command = &program, .idempotent = true},
+    {"ask_user", TOOL_BUILTIN},
     {"run_background", TOOL_BUILTIN},
     {"schedule_wakeup", TOOL_BUILTIN},
 };

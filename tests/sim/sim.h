@@ -157,6 +157,8 @@ void judge_see_call(struct judge *judge, const char *id, const struct agent *age
                     int64_t cost_nanousd);
 void judge_see_call_end(struct judge *judge, const struct agent *agent);
 void judge_see_tool(struct judge *judge, const struct agent *agent, const struct action *action);
+/* `text` is what an actor was given as the answer to that call's question, or NULL for none. */
+void judge_see_answer_given(struct judge *judge, const char *call_id, const char *text);
 void judge_see_command(struct judge *judge, const char *run, const char *key, bool may_repeat);
 void judge_see_reply_passed_on(struct judge *judge, const char *author, const char *text);
 void judge_see_notification(struct judge *judge, struct bytes event);

@@ -53,6 +53,16 @@ static struct action_result result_of(struct lease *lease, struct tool_result re
                               result.files);
 }
 
+static enum verdict ask_person(void *lease, const struct server_question *question,
+                               const char **values)
+{
+    struct msg_proceed answer;
+    if (!lease_ask(lease, question, &answer))
+        return VERDICT_NONE;
+    *values = answer.arguments;
+    return answer.verdict;
+}
+
 static struct action_result execute(void *context, const struct action *action)
 {
     struct model_agent *self = context;
@@ -65,6 +75,8 @@ static struct action_result execute(void *context, const struct action *action)
                                                   arena_text(self->lease->arena, err.text)};
     }
     struct tool_context tool_context = lease_tool_context(self->lease);
+    struct asker asker = {ask_person, self->lease};
+    tool_context.asker = &asker;
     return result_of(self->lease,
                      toolbox_run(self->toolbox, &tool_context, action, self->lease->arena));
 }

@@ -24,8 +24,19 @@ static json_t *display_of(const struct record_approval_requested *request)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_autoptr(Arena) arena = arena_create();
+    const struct elicitation *elicitation = request->elicitation;
+    if (elicitation)
+        g_strv_builder_add(builder,
+                           arena_printf(arena, "The MCP server %s asks:", elicitation->server));
     if (request->text)
         g_strv_builder_add(builder, arena_adopt(arena, reveal_text(request->text)));
+    EACH (choice, request->choices)
+        g_strv_builder_add(
+            builder, arena_printf(arena, "- %s", (char *)arena_adopt(arena, reveal_line(*choice))));
+    if (elicitation && elicitation->form)
+        g_strv_builder_add(builder, arena_adopt(arena, reveal_json(elicitation->form)));
+    if (elicitation && elicitation->url)
+        g_strv_builder_add(builder, arena_adopt(arena, reveal_line(elicitation->url)));
     if (request->tool && request->arguments)
         g_strv_builder_add(builder,
                            arena_adopt(arena, reveal_call(request->tool, request->arguments)));

@@ -339,7 +339,7 @@ struct troupe_result *troupe_run_wait(struct troupe_run *run, struct troupe_erro
 
 static int check_response(struct troupe_response response, struct troupe_error *err)
 {
-    if (response.verdict < TROUPE_APPROVE || response.verdict > TROUPE_REJECT)
+    if (response.verdict < TROUPE_APPROVE || response.verdict > TROUPE_ANSWER)
         return failure_set(err, TROUPE_ERROR_INVALID, "the response has no verdict");
     if (response.text && failure_check_text(err, "the response's text", response.text) < 0)
         return -1;
@@ -353,7 +353,8 @@ int troupe_run_respond(struct troupe_run *run, const char *request_id,
 {
     static const enum verdict verdicts[] = {[TROUPE_APPROVE] = VERDICT_APPROVE,
                                             [TROUPE_REVISE] = VERDICT_REVISE,
-                                            [TROUPE_REJECT] = VERDICT_REJECT};
+                                            [TROUPE_REJECT] = VERDICT_REJECT,
+                                            [TROUPE_ANSWER] = VERDICT_ANSWER};
     if (failure_check_text(err, "the request's id", request_id) < 0 ||
         check_response(response, err) < 0)
         return -1;

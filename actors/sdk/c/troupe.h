@@ -144,10 +144,10 @@ struct troupe_turn {
 
 struct troupe_request {
     const char *id, *agent;
-    const char *kind;             /* "reply", "tool" or "plan" */
-    const char *text;             /* of a reply */
+    const char *kind;             /* "reply", "tool", "plan" or "question" */
+    const char *text;             /* of a reply or a question */
     const char *tool, *arguments; /* of a tool call */
-    const char *json;             /* all of it, with the calls of a plan */
+    const char *json;             /* all of it, with a plan's calls or a question's choices */
 };
 
 void troupe_result_destroy(struct troupe_result *result);
@@ -197,11 +197,11 @@ struct troupe_event {
  * only _id, _respond and _interrupt. */
 typedef void troupe_event_handler(void *context, const struct troupe_event *event);
 
-enum troupe_verdict { TROUPE_APPROVE = 1, TROUPE_REVISE, TROUPE_REJECT };
+enum troupe_verdict { TROUPE_APPROVE = 1, TROUPE_REVISE, TROUPE_REJECT, TROUPE_ANSWER };
 
 struct troupe_response {
     enum troupe_verdict verdict;
-    const char *text;      /* feedback or a reason; or NULL */
+    const char *text;      /* feedback, a reason or a question's answer; or NULL */
     const char *arguments; /* JSON to run an approved tool call with instead; or NULL */
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "actors/tools/mcp/elicitation.h"
 #include "actors/tools/mcp/mcp_session.h"
 #include "actors/tools/mcp/render.h"
 #include "actors/tools/mcp/result_media.h"
@@ -9,7 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-/* Requests for one call, when the server keeps asking to be called back with its state. */
+/* Requests for one call, when the server keeps asking to be called back. */
 #define ROUNDS_MAX 16
 /* Leaves room in an error for the remedy and for what the server printed. */
 #define CAUSE_BYTES_MAX 600
@@ -38,7 +39,8 @@ static bool turn_is_over(const struct mcp *mcp, const struct exchange *exchange)
 {
     return exchange->end == EXCHANGE_ABANDONED ||
            (exchange->end == EXCHANGE_TIMED_OUT &&
-            clock_monotonic_ms() >= mcp->tool_context->deadline_ms);
+            clock_monotonic_ms() >=
+                mcp->tool_context->deadline_ms + mcp->session.transport->asking_ms);
 }
 
 static char *redact_and_cap(const struct mcp *mcp, const char *text, size_t bytes_max,
@@ -108,6 +110,7 @@ struct mcp *mcp_open(const struct tool_context *tool_context, const struct tool 
         error_set(err, "the MCP server %s: %s", tool->name, err->text);
         return NULL;
     }
+    transport->server = tool->name;
     struct mcp *mcp = g_new(struct mcp, 1);
     *mcp = (struct mcp){tool_context, tool, {transport}, tool_index_create()};
 
@@ -159,13 +162,28 @@ static struct exchange reconnect(struct mcp *mcp, struct arena *arena)
     return exchange;
 }
 
-/* The state to hand back, if that is all that the server asks for. */
-static json_t *state_to_return(const struct exchange *exchange)
+/* True if the server wants to be called again, with nothing that troupe cannot give. */
+static bool can_continue(const struct mcp *mcp, const json_t *result)
 {
-    const json_t *result = member(exchange->reply, "result");
-    bool wants_only_state = member_is(result, "resultType", "input_required") &&
-                            json_object_size(member(result, "inputRequests")) == 0;
-    return wants_only_state ? member(result, "requestState") : NULL;
+    json_t *requests = member(result, "inputRequests");
+    const char *key;
+    json_t *request;
+    json_object_foreach (requests, key, request)
+        if (!is_elicitation(request) || !mcp->tool_context->asker)
+            return false;
+    return member_is(result, "resultType", "input_required") &&
+           (json_object_size(requests) || member(result, "requestState"));
+}
+
+/* NULL if there are no requests. */
+static json_t *ask_person(struct mcp *mcp, json_t *requests)
+{
+    json_t *responses = json_object_size(requests) ? json_object() : NULL;
+    const char *key;
+    json_t *request;
+    json_object_foreach (requests, key, request)
+        json_object_set_new(responses, key, transport_elicit(mcp->session.transport, request));
+    return responses;
 }
 
 static struct exchange send_call(struct mcp *mcp, const char *name, const json_t *arguments,
@@ -179,9 +197,13 @@ static struct exchange send_call(struct mcp *mcp, const char *name, const json_t
 
     int64_t deadline_ms = deadline_from_now(mcp);
     const json_t *schema = tool_index_input_schema(mcp->tool_index, name);
-    for (int round = 0; round == 0 || (round < ROUNDS_MAX && state_to_return(&exchange)); round++) {
-        json_t *params = json_pack("{s:s, s:O, s:O*}", "name", name, "arguments", arguments,
-                                   "requestState", state_to_return(&exchange));
+    for (int round = 0; round < ROUNDS_MAX; round++) {
+        const json_t *result = member(exchange.reply, "result");
+        if (round > 0 && !can_continue(mcp, result))
+            break;
+        json_t *params = json_pack("{s:s, s:O, s:O*, s:o*}", "name", name, "arguments", arguments,
+                                   "requestState", member(result, "requestState"), "inputResponses",
+                                   ask_person(mcp, member(result, "inputRequests")));
         exchange_clear(&exchange);
         exchange = session_request(&mcp->session, "tools/call", params, schema, deadline_ms, arena);
         exchange.delivered |= round > 0;
@@ -241,6 +263,7 @@ struct tool_result mcp_call(struct mcp *mcp, const struct mcp_tool *tool, const 
     json_auto_t *none = json_object();
     if (!arguments)
         arguments = none;
+    mcp->session.transport->asking_ms = 0;
     bool was_connected = mcp->session.transport->connected;
     g_auto(Exchange) exchange = send_call(mcp, tool->name, arguments, scratch);
     bool was_found_gone = was_connected && !mcp->session.transport->connected &&

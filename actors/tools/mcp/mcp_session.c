@@ -14,6 +14,11 @@ static json_t *client_info(void)
     return json_pack("{s:s, s:s}", "name", "troupe", "version", TROUPE_VERSION);
 }
 
+static json_t *capabilities(void)
+{
+    return json_pack("{s:{s:{}, s:{}}}", "elicitation", "form", "url");
+}
+
 static bool is_stateless(const struct session *session)
 {
     return g_strcmp0(session->version, MCP_STATELESS_VERSION) == 0;
@@ -25,9 +30,9 @@ struct exchange session_request(struct session *session, const char *method, jso
 {
     if (is_stateless(session))
         json_object_set_new(params, "_meta",
-                            json_pack("{s:s, s:{}, s:o}", META_PREFIX "protocolVersion",
+                            json_pack("{s:s, s:o, s:o}", META_PREFIX "protocolVersion",
                                       session->version, META_PREFIX "clientCapabilities",
-                                      META_PREFIX "clientInfo", client_info()));
+                                      capabilities(), META_PREFIX "clientInfo", client_info()));
     json_int_t id = ++session->last_id;
     json_auto_t *request = rpc_request(id, method, params);
     json_auto_t *cancellation = input_schema ? rpc_notification("notifications/cancelled",
@@ -79,8 +84,8 @@ static struct exchange discover(struct session *session, int64_t deadline_ms, st
 static struct exchange initialize(struct session *session, int64_t deadline_ms, struct arena *arena)
 {
     session->version = NULL;
-    json_t *params = json_pack("{s:s, s:{}, s:o}", "protocolVersion", session_versions[0],
-                               "capabilities", "clientInfo", client_info());
+    json_t *params = json_pack("{s:s, s:o, s:o}", "protocolVersion", session_versions[0],
+                               "capabilities", capabilities(), "clientInfo", client_info());
     struct exchange exchange =
         session_request(session, "initialize", params, NULL, deadline_ms, arena);
     if (exchange.end != EXCHANGE_DONE)

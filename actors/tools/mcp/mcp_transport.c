@@ -1,5 +1,6 @@
 #include "actors/tools/mcp/mcp_transport.h"
 
+#include "actors/tools/mcp/elicitation.h"
 #include "common/base/clock.h"
 
 void exchange_clear(struct exchange *exchange)
@@ -27,6 +28,7 @@ void exchange_overflow(struct exchange *exchange, struct arena *arena)
 bool transport_may_wait(const struct transport *transport, int64_t deadline_ms, int *wait_ms,
                         struct exchange *exchange)
 {
+    deadline_ms += transport->asking_ms;
     *wait_ms = clock_until_ms(deadline_ms, *wait_ms);
     if (!wait_hook_poll(transport->tool_context->wait_hook, wait_ms))
         exchange_give_up(exchange, EXCHANGE_ABANDONED);
@@ -35,4 +37,19 @@ bool transport_may_wait(const struct transport *transport, int64_t deadline_ms, 
     else
         return true;
     return false;
+}
+
+json_t *transport_elicit(struct transport *transport, const json_t *request)
+{
+    int64_t asked_ms = clock_monotonic_ms();
+    json_t *result = elicitation_ask(transport->tool_context, transport->server, request);
+    if (transport->tool_context->asker)
+        transport->asking_ms += clock_monotonic_ms() - asked_ms;
+    return result;
+}
+
+json_t *transport_answer(struct transport *transport, const json_t *request)
+{
+    return rpc_answer(request,
+                      is_elicitation(request) ? transport_elicit(transport, request) : NULL);
 }

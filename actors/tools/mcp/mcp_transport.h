@@ -49,6 +49,8 @@ struct transport {
     const struct tool_context *tool_context;
     int probe_ms;   /* how long to wait for a reply that may never come */
     bool connected; /* false once the process or the session is gone, and the handshake with it */
+    const char *server; /* its name in the pipeline */
+    int64_t asking_ms;  /* spent waiting for a person in this call, which extends every deadline */
 };
 
 /* Both borrow their arguments. Neither connects yet. */
@@ -56,6 +58,11 @@ struct transport *transport_stdio_create(const struct tool_context *tool_context
                                          const struct child_spec *spec);
 struct transport *transport_http_create(const struct tool_context *tool_context,
                                         const struct tool *tool, struct error *err);
+
+/* Puts an elicitation to a person, and gives its result. Caller owns it. */
+json_t *transport_elicit(struct transport *transport, const json_t *request);
+/* The answer to one of the server's own requests, which may take a person. Caller owns it. */
+json_t *transport_answer(struct transport *transport, const json_t *request);
 
 /* For the transports. Lowers *wait_ms to what is allowed, or returns false and ends the exchange.
  */

@@ -14,13 +14,15 @@ json_t *rpc_request(json_int_t id, const char *method, json_t *params)
     return request;
 }
 
-static json_t *answer_to(const json_t *request)
+json_t *rpc_answer(const json_t *request, json_t *result)
 {
     json_t *id = member(request, "id");
-    if (member_is(request, "method", "ping"))
-        return json_pack("{s:s, s:O, s:{}}", "jsonrpc", "2.0", "id", id, "result");
+    if (result || member_is(request, "method", "ping"))
+        return json_pack("{s:s, s:O, s:o}", "jsonrpc", "2.0", "id", id, "result",
+                         result ? result : json_object());
     return json_pack("{s:s, s:O, s:{s:i, s:s}}", "jsonrpc", "2.0", "id", id, "error", "code",
-                     METHOD_NOT_FOUND, "message", "troupe answers only ping");
+                     METHOD_NOT_FOUND, "message",
+                     "troupe answers only ping and elicitation/create");
 }
 
 static bool is_reply_to(const json_t *message, const json_t *awaited)
@@ -36,8 +38,7 @@ json_t *rpc_receive(json_t *received, const json_t *awaited, rpc_answerer *answe
     for (size_t i = 0; i < (is_batch ? json_array_size(received) : 1); i++) {
         json_t *message = is_batch ? json_array_get(received, i) : received;
         if (member(message, "method") && member(message, "id")) {
-            json_auto_t *response = answer_to(message);
-            answer(context, response);
+            answer(context, message);
         } else if (!reply && is_reply_to(message, awaited)) {
             reply = json_incref(message);
         }

@@ -11,12 +11,15 @@
 json_t *rpc_request(json_int_t id, const char *method, json_t *params);
 json_t *rpc_notification(const char *method, json_t *params);
 
-/* Sends an answer to one of the server's own requests. */
-typedef void rpc_answerer(void *context, const json_t *answer);
+/* The answer to one of the server's own requests. It takes the reference to `result`. With none,
+ * it answers ping, and refuses the rest. */
+json_t *rpc_answer(const json_t *request, json_t *result);
 
-/* Takes in a message or a batch from the server. Requests are answered: ping, and the rest with a
- * refusal. Returns the reply to `awaited` if it is there. All else, such as a late reply, is
- * dropped. */
+/* Answers one of the server's own requests. */
+typedef void rpc_answerer(void *context, const json_t *request);
+
+/* Takes in a message or a batch from the server. Requests go to `answer`. Returns the reply to
+ * `awaited` if it is there. All else, such as a late reply, is dropped. */
 json_t *rpc_receive(json_t *received, const json_t *awaited, rpc_answerer *answer, void *context);
 
 /* For a reply with no result: "error -32602: Unknown tool". Not redacted. */

@@ -30,7 +30,8 @@ struct remote {
 struct response {
     struct remote *remote;
     const struct outgoing *outgoing;
-    struct sse *events; /* NULL if the body is not a stream */
+    struct http_request request; /* the latest; a wait for a person moves its deadline */
+    struct sse *events;          /* NULL if the body is not a stream */
     GString *body;
     char *last_event_id;
     int64_t retry_ms;
@@ -92,15 +93,18 @@ static void send_best_effort(struct remote *remote, const char *method, const js
     http_send(remote->side_http, &request, &ignored);
 }
 
-static void on_answer(void *context, const json_t *answer)
+static void on_answer(void *context, const json_t *request)
 {
     struct response *response = context;
     struct exchange unused;
     int wait_ms = 0;
     /* Asked each time, or a flood of requests in one read would outlast the deadline. */
-    if (transport_may_wait(&response->remote->base, response->outgoing->deadline_ms, &wait_ms,
-                           &unused))
-        send_best_effort(response->remote, "POST", answer);
+    struct transport *transport = &response->remote->base;
+    if (!transport_may_wait(transport, response->outgoing->deadline_ms, &wait_ms, &unused))
+        return;
+    json_auto_t *answer = transport_answer(transport, request);
+    response->request.deadline_ms = response->outgoing->deadline_ms + transport->asking_ms;
+    send_best_effort(response->remote, "POST", answer);
 }
 
 static void take_message(struct response *response, const char *bytes, size_t size)
@@ -160,16 +164,17 @@ static struct http_result fetch(struct response *response, const char *method,
                                 const GArray *headers, const char *body, struct error *err)
 {
     struct remote *remote = response->remote;
-    struct http_request request =
-        request_of(remote, method, headers, body, response->outgoing->deadline_ms);
-    request.wait_hook = remote->base.tool_context->wait_hook;
-    request.on_head = on_head;
-    request.on_body = on_body;
-    request.context = response;
+    struct http_request *request = &response->request;
+    *request = request_of(remote, method, headers, body,
+                          response->outgoing->deadline_ms + remote->base.asking_ms);
+    request->wait_hook = remote->base.tool_context->wait_hook;
+    request->on_head = on_head;
+    request->on_body = on_body;
+    request->context = response;
 
     g_clear_pointer(&response->events, sse_destroy);
     g_string_truncate(response->body, 0);
-    struct http_result result = http_send(remote->http, &request, err);
+    struct http_result result = http_send(remote->http, request, err);
     if (response->is_too_large)
         return result;
     if (response->events)

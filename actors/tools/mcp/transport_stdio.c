@@ -40,10 +40,13 @@ static void enqueue(struct stdio *stdio, const json_t *message)
     stdio->queued_total += strlen(text) + 1;
 }
 
-static void on_answer(void *context, const json_t *answer)
+static void on_answer(void *context, const json_t *request)
 {
-    if (backlog_bytes(context) < BACKLOG_BYTES_MAX)
-        enqueue(context, answer);
+    struct stdio *stdio = context;
+    if (backlog_bytes(stdio) >= BACKLOG_BYTES_MAX)
+        return;
+    json_auto_t *answer = transport_answer(&stdio->base, request);
+    enqueue(stdio, answer);
 }
 
 /* False when the server has closed its input. */

@@ -46,7 +46,12 @@ export function moment(time) {
 }
 
 /** @type {Record<string, string>} */
-export const VERDICTS = { approve: "approved", revise: "sent back", reject: "rejected" };
+export const VERDICTS = {
+  approve: "approved",
+  revise: "sent back",
+  reject: "rejected",
+  answer: "answered",
+};
 
 /** @param {string} status */
 export function isAtWork(status) {

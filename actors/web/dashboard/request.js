@@ -36,11 +36,28 @@ export function outcomeOf(answer) {
 /** @param {Approval} request */
 export function wish(request) {
   if (request.kind === "tool") return `${request.agent} wants to run ${request.tool}`;
-  return `${request.agent} has a ${request.kind} for review`;
+  if (request.kind !== "question") return `${request.agent} has a ${request.kind} for review`;
+  const who = request.parent ? `${request.agent}, for ${request.parent},` : request.agent;
+  if (request.elicitation) return `${who} has a question from the MCP server ${request.elicitation.server}`;
+  return `${who} has a question`;
+}
+
+/** A server's URL is shown as text, so that no stray click opens it. @param {Approval} request */
+function drawQuestion({ text, choices, elicitation }) {
+  const fields = !choices && elicitation?.form?.properties;
+  return el(
+    "div",
+    "stack",
+    el("div", "text quote", reveal(text ?? "")),
+    fields ? drawArguments(fields) : false,
+    fields ? el("p", "dim", "Give one field's value as it is, and several as a JSON object.") : false,
+    elicitation?.url && el("pre", {}, reveal(elicitation.url)),
+  );
 }
 
 /** @param {Approval} request */
 function drawSubject(request) {
+  if (request.kind === "question") return drawQuestion(request);
   if (request.kind === "reply")
     return request.text
       ? el("div", "text quote", reveal(request.text))
@@ -129,11 +146,24 @@ function drawControls(request, onAnswered) {
     // The first click of a double one may have been on a link that led here.
     if (!(event instanceof MouseEvent && event.detail > 1)) answer("approve");
   }
+  /** @param {string} text */
+  const answerWith = (text) => answer("answer", () => ({ verdict: "answer", text }));
+  function write() {
+    const box = el("textarea", { rows: "3", required: true });
+    ask("Your answer", "Send", box, () => answerWith(box.value));
+  }
+  const isQuestion = request.kind === "question";
+  const wantsText = isQuestion && (!request.elicitation || Boolean(request.elicitation.form));
   const choices = el(
     "div",
     "row",
-    el("button", { class: "primary", click: approve }, "Approve"),
-    el("button", { click: revise }, "Revise"),
+    ...(request.choices ?? []).map((text) =>
+      el("button", { click: () => answerWith(text) }, reveal(text)),
+    ),
+    wantsText
+      ? el("button", { class: "primary", click: write }, "Write an answer")
+      : el("button", { class: "primary", click: approve }, "Approve"),
+    !isQuestion && el("button", { click: revise }, "Revise"),
     el("button", { click: reject }, "Reject"),
     request.kind === "tool" && el("button", { click: edit }, "Edit arguments"),
   );

@@ -50,7 +50,10 @@ interface Result {
 interface Approval {
   id: string;
   run: string;
-  kind: "reply" | "tool" | "plan";
+  kind: "reply" | "tool" | "plan" | "question";
+  parent?: string;
+  choices?: string[];
+  elicitation?: { server: string; form?: { properties?: unknown }; url?: string };
   agent: string;
   tool: string | null;
   arguments: unknown;

@@ -14,7 +14,8 @@ void approvals_request(struct core *core, const struct lease *lease, int64_t rep
     core_put_fact(core, FACT_PENDING, id.text, run, approval_row_shape(), &row);
     /* Only the head outlasts the answer, so that an id can still be traced to its run. */
     row.arguments = row.text = NULL;
-    row.calls.count = 0;
+    row.calls.count = row.choices.count = 0;
+    row.elicitation = NULL;
     core_put_fact(core, FACT_REQUEST, id.text, run, approval_row_shape(), &row);
 }
 
@@ -27,13 +28,25 @@ void approvals_close(struct core *core, const struct approval *approval, struct 
         core_send(core, activation->turn->lease->actor, (struct msg){.type = MSG_NUDGE});
 }
 
+static void void_request(struct core *core, const struct approval *approval)
+{
+    approvals_close(core, approval,
+                    (struct record){.type = RECORD_APPROVAL_VOIDED,
+                                    .approval_voided = {approval->request->id}});
+}
+
 void approvals_void(struct core *core, struct run *run, const struct activation *activation)
 {
     for (guint i = run->approvals.pending->len; i-- > 0;) {
         const struct approval *approval = run->approvals.pending->pdata[i];
         if (!activation || approval->activation == activation)
-            approvals_close(core, approval,
-                            (struct record){.type = RECORD_APPROVAL_VOIDED,
-                                            .approval_voided = {approval->request->id}});
+            void_request(core, approval);
     }
+}
+
+void approvals_void_server_question(struct core *core, const struct turn *turn)
+{
+    const struct approval *question = turn ? turn->server_question : NULL;
+    if (question && approval_is_pending(question))
+        void_request(core, question);
 }

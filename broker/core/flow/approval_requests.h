@@ -11,4 +11,6 @@ void approvals_request(struct core *core, const struct lease *lease, int64_t rep
 void approvals_close(struct core *core, const struct approval *approval, struct record record);
 /* Voids the pending requests of one activation, or with NULL of the whole run. */
 void approvals_void(struct core *core, struct run *run, const struct activation *activation);
+/* For when the call in which an MCP server asked is over. The turn may be NULL. */
+void approvals_void_server_question(struct core *core, const struct turn *turn);
 #endif

@@ -29,6 +29,7 @@ void turns_finish(struct core *core, struct turn *turn, int64_t report,
     struct activation *activation = turn->activation;
     admission_withdraw(core, activation);
     calls_give_up(core, turn->lease, "its turn ended first");
+    approvals_void_server_question(core, turn);
     /* A turn that fails the run keeps its requests and actions, for `resume` to take up. */
     if (end.finish == FINISH_DONE || activation_outlives_failure(activation) ||
         activation->is_closed) {
@@ -125,6 +126,7 @@ static enum flow_state take_turn(struct walk_context *context, struct activation
     /* Its requests were made by a process that has ended, so no answer could be used. */
     if (kind_of(activation->agent)->runs_own_tools)
         approvals_void(context->core, context->run, activation);
+    approvals_void_server_question(context->core, activation->turn);
     if (halt && pauses_run(activation))
         return block(context, activation, halt->reason ? halt->reason : PAUSE_BUDGET, halt->error,
                      halt->cause);

@@ -2,7 +2,9 @@
 
 #include "broker/core/flow/approval_requests.h"
 #include "broker/core/handlers/delegation.h"
+#include "broker/core/handlers/questions.h"
 #include "common/base/limits.h"
+#include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/gate.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/prompts.h"
@@ -76,6 +78,32 @@ static void ask_for_calls(struct core *core, const struct lease *lease, int64_t 
     }
 }
 
+static bool asks_person(const struct agent *agent, const struct action *action)
+{
+    const struct tool *tool = action_tool(agent, action);
+    return tool && tool_has_trait(tool, TOOL_ASKS_PERSON);
+}
+
+static bool is_approved(const struct approval *approval)
+{
+    return approval->answer && approval->answer->verdict == VERDICT_APPROVE;
+}
+
+/* A step's questions are put together too. One that is part of a plan waits for its approval. */
+static void ask_questions(struct core *core, const struct lease *lease, int64_t report)
+{
+    const struct activation *activation = lease->turn->activation;
+    const struct progress *progress = &lease->turn->progress;
+    for (size_t i = progress->results; i < progress->decision->actions.count; i++) {
+        const struct action *action = &progress->decision->actions.items[i];
+        const struct action_state *state = &progress->actions[i];
+        if (asks_person(activation->agent, action) && could_run(activation->agent, action) &&
+            !state->question && !state->result &&
+            (state->approval ? is_approved(state->approval) : !needs_approval(activation, action)))
+            questions_ask(core, lease, report, i);
+    }
+}
+
 /* Commits the intent, which uses the approval up, unless a person has said no. `number` is as in
  * the record. */
 static struct msg_proceed begin(struct core *core, struct lease *lease, int64_t report,
@@ -96,6 +124,12 @@ static struct msg_proceed begin(struct core *core, struct lease *lease, int64_t 
     return (struct msg_proceed){.call = intent, .arguments = arguments};
 }
 
+static struct msg_proceed answer_of(const struct action_state *state, struct arena *arena)
+{
+    struct action_result result = questions_result(state->question, arena);
+    return instead(result.outcome, result.output, arena);
+}
+
 /* Begins one action of the latest decision, or says why it does not run now. */
 static struct msg_proceed intend_at(struct core *core, struct lease *lease, int64_t report,
                                     size_t index, struct arena *arena)
@@ -111,6 +145,8 @@ static struct msg_proceed intend_at(struct core *core, struct lease *lease, int6
         return instead(OUTCOME_FAILED, prompt_for_denial(DENIAL_NO_ACTION), arena);
     if (state->child)
         return (struct msg_proceed){.pending = true};
+    if (state->intent && asks_person(agent, action))
+        return answer_of(state, arena);
     if (state->intent > lease->epoch)
         return (struct msg_proceed){.call = state->intent, .arguments = state->arguments};
     if (state->intent && !gate_may_repeat(agent, action))
@@ -120,20 +156,23 @@ static struct msg_proceed intend_at(struct core *core, struct lease *lease, int6
     const char *obstacle = delegates ? delegation_obstacle(turn, action, arena) : NULL;
     if (obstacle)
         return instead(OUTCOME_DENIED, obstacle, arena);
-    if (!state->approval && needs_approval(activation, action)) {
-        if (agent->plan)
-            ask_for_plan(core, lease, report, arena);
-        else
+    bool lacks_approval = !state->approval && needs_approval(activation, action);
+    if (lacks_approval || asks_person(agent, action)) {
+        if (!agent->plan)
             ask_for_calls(core, lease, report);
+        else if (lacks_approval)
+            ask_for_plan(core, lease, report, arena);
+        ask_questions(core, lease, report);
     }
     if (activation->pending_approvals)
         return (struct msg_proceed){.pending = true};
-    bool is_refused = state->approval && (!state->approval->answer ||
-                                          state->approval->answer->verdict != VERDICT_APPROVE);
+    bool is_refused = state->approval && !is_approved(state->approval);
     if (tool && tool->kind == TOOL_HANDOFF && !is_refused)
         return (struct msg_proceed){.instead = delegation_handoff_result(tool, arena)};
     struct msg_proceed grant =
         begin(core, lease, report, action, (int64_t)index + 1, state->approval, arena);
+    if (!grant.instead && asks_person(agent, action))
+        return answer_of(state, arena);
     if (!delegates || grant.instead)
         return grant;
     delegation_start(core, turn, index);

@@ -4,6 +4,7 @@
 
 #include "broker/core/flow/advance.h"
 #include "broker/core/flow/approval_requests.h"
+#include "broker/core/handlers/questions.h"
 #include "broker/core/handlers/run_workers.h"
 #include "common/base/each.h"
 #include "common/base/text.h"
@@ -16,7 +17,8 @@ static int check_is_open(const struct approval *approval, const char *id, struct
 {
     static const char *const done[] = {[VERDICT_APPROVE] = "approved",
                                        [VERDICT_REVISE] = "revised",
-                                       [VERDICT_REJECT] = "rejected"};
+                                       [VERDICT_REJECT] = "rejected",
+                                       [VERDICT_ANSWER] = "answered"};
     if (!approval)
         return error_set(err, "there is no request %s", id);
     if (approval->answer)
@@ -108,6 +110,9 @@ int on_answer(struct core *core, struct request *request, struct error *err)
     struct record_approval_answered answer = {given->request, given->verdict, by,
                                               text_is_blank(given->text) ? NULL : given->text,
                                               given->arguments};
+    if (refuse(request, REFUSAL_INVALID,
+               questions_check_answer(approval->request, &answer, request->arena, err)) < 0)
+        return -1;
     approvals_close(core, approval,
                     (struct record){.type = RECORD_APPROVAL_ANSWERED, .approval_answered = answer});
     bool ends_run = approval->request->kind == APPROVAL_REPLY && given->verdict == VERDICT_REJECT;

@@ -9,6 +9,7 @@
 #include "broker/core/flow/turns.h"
 #include "broker/core/handlers/actions.h"
 #include "broker/core/handlers/delegation.h"
+#include "broker/core/handlers/questions.h"
 #include "broker/core/ledger/admission.h"
 #include "broker/core/ledger/calls.h"
 #include "broker/core/scheduler/actor_pool.h"
@@ -57,7 +58,7 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
     if (!msg->id)
         return error_set(err, "a report needs an id");
     if (!!report->reserve + report->intent + !!report->permit + !!report->observed +
-            !!report->finish + report->release >
+            report->awaits_answer + !!report->finish + report->release >
         1)
         return error_set(err, "a report asks for at most one thing");
     if ((report->reserve && !agent->model && !kind->has_allowance) ||
@@ -68,6 +69,8 @@ static int check_report(const struct agent *agent, const struct msg *msg, struct
     if ((report->permit || report->observed || report->session_id || report->withdrawn) &&
         !kind->runs_own_tools)
         return error_set(err, "%s is not Claude Code", agent->name);
+    if (report->question && !agent->model)
+        return error_set(err, "%s has no MCP server", agent->name);
     if (report->briefing && !agent->preset)
         return error_set(err, "%s has no preset", agent->name);
     if (report->broker_tool &&
@@ -224,8 +227,12 @@ static void record_report(struct core *core, struct lease *lease, const struct m
         approvals_void(core, lease->turn->activation->run, lease->turn->activation);
     if (report->observed)
         actions_observe(core, lease, msg->id, report->observed);
+    if (report->result || report->question)
+        approvals_void_server_question(core, lease->turn);
     if (report->result)
         actions_finish(core, lease, msg->id, report->result);
+    if (report->question && lease_may_begin_work(lease))
+        questions_ask_for_server(core, lease, msg->id, report->question);
     EACH (numbered, report->results)
         if (was_granted(lease, numbered->action))
             actions_finish_at(core, lease, msg->id, (size_t)numbered->action - 1, numbered->result);
@@ -280,6 +287,8 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
     } else if (report->reserve) {
         admission_request(core, lease, msg->id, report->reserve);
         answer.type = MSG_NONE;
+    } else if (report->awaits_answer) {
+        answer.proceed = questions_answer_for_server(lease->turn);
     } else if (report->permit) {
         answer.proceed = actions_permit(core, lease, msg->id, report->permit, arena);
     } else if (report->intent) {
@@ -311,7 +320,8 @@ int on_report(struct core *core, struct request *request, struct error *err)
         record_report(core, lease, msg);
     request->answer = grant(core, lease, msg, request->arena);
     /* Most reports change nothing that the flow could see, and a walk for each would be wasted. */
-    if (!lease->held || run->background.activations->len || kind_of(agent)->runs_own_tools)
+    if (!lease->held || run->background.activations->len || kind_of(agent)->runs_own_tools ||
+        lease->turn->server_question)
         run_mark_dirty(core, run);
     return 0;
 }

@@ -118,6 +118,7 @@ struct approval {
 /* How far one action of a decision has come. */
 struct action_state {
     struct approval *approval;  /* until its intent has used it */
+    struct approval *question;  /* that a call of ask_user has put */
     int64_t intent;             /* the id of the record that began it, or 0 */
     const char *arguments;      /* that it was begun with */
     struct activation *child;   /* the delegate that does it */
@@ -158,8 +159,9 @@ struct turn {
     struct call *open_call;
     GPtrArray *entries; /* struct entry: the steps, which only this participant sees */
     struct progress progress;
-    struct approval *permit;         /* the latest that Claude Code asked for, until it is used */
-    const char *permitted_arguments; /* of the latest tool call that Claude Code was allowed */
+    struct approval *permit;          /* the latest that Claude Code asked for, until it is used */
+    const char *permitted_arguments;  /* of the latest tool call that Claude Code was allowed */
+    struct approval *server_question; /* the latest that an MCP server asked */
     const struct trim *trim;
     const struct result_limit *result_limits;
     bool follows_cut_reply;     /* it tries again after a reply that was cut off at max_tokens */

@@ -37,7 +37,8 @@ bool apply_tool_started(const struct change *change)
     if (action->digest)
         g_hash_table_remove(change->run->approvals.unknown_outcomes, action->digest);
     turn->progress.actions[index] =
-        (struct action_state){.intent = change->record->run_seq,
+        (struct action_state){.question = turn->progress.actions[index].question,
+                              .intent = change->record->run_seq,
                               .arguments = g_str_equal(start->arguments, action->arguments)
                                                ? action->arguments
                                                : arena_text(change->run->arena, start->arguments)};

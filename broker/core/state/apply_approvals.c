@@ -16,7 +16,9 @@ static bool bind_to_actions(struct approval *approval, struct progress *progress
                         g_str_equal(shown.items[next].tool, action->tool) &&
                         g_str_equal(shown.items[next].arguments, action->arguments);
         next += is_shown;
-        if (is_shown || approval->request->kind != APPROVAL_PLAN)
+        if (approval->request->kind == APPROVAL_QUESTION)
+            progress->actions[i].question = approval;
+        else if (is_shown || approval->request->kind != APPROVAL_PLAN)
             progress->actions[i].approval = approval;
     }
     return true;
@@ -32,7 +34,9 @@ bool apply_approval_requested(const struct change *change)
     const struct record_approval_requested *request = approval->request;
     if (request->count && !bind_to_actions(approval, &change->turn->progress))
         return false;
-    if (!request->count && request->call_id)
+    if (request->elicitation)
+        change->turn->server_question = approval;
+    else if (!request->count && request->call_id)
         change->turn->permit = approval;
     g_hash_table_insert(run->approvals.by_id, (char *)request->id, approval);
     g_ptr_array_add(run->approvals.pending, approval);

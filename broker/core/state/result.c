@@ -116,6 +116,8 @@ struct approval_row result_approval(const struct approval *approval)
                                  .text = request->text,
                                  .calls = request->calls,
                                  .caution = request->caution,
+                                 .choices = request->choices,
+                                 .elicitation = request->elicitation,
                                  .workspace = run->submission->workspace,
                                  .time = approval->time,
                                  .seq = approval->seq};

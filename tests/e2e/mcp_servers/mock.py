@@ -107,8 +107,11 @@ def call(request, receive):
             yield text(request, params["requestState"])
         case "state" | "state_forever":
             yield result(request, resultType="input_required", requestState="halfway")
+        case "elicit" if "inputResponses" in params:
+            yield text(request, json.dumps(params["inputResponses"]))
         case "elicit":
             wanted = {"name": {"method": "elicitation/create", "params": {"message": "Who?"}}}
+            wanted["name"]["params"].update(params["arguments"])
             yield result(request, resultType="input_required", inputRequests=wanted)
         case "leak":
             yield text(request, os.environ["MCP_TEST_KEY"] + "é" * 2**20 + "the end")

@@ -116,6 +116,8 @@ class ApprovalRequested(Event, type="approval_requested"):
     caution: str | None = None
     first: int = 0
     count: int = 0
+    choices: list[str] = many()
+    elicitation: shapes.Elicitation | None = None
 
 
 class ApprovalAnswered(Event, type="approval_answered"):

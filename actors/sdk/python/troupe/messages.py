@@ -321,6 +321,7 @@ class Report(Message, type="report"):
     chore: shapes.Chore | None = None
     session_id: str | None = None
     briefing: str | None = None
+    question: shapes.ServerQuestion | None = None
     withdrawn: bool = False
     keeps: bool = False
     reserve: shapes.Reservation | None = None
@@ -328,6 +329,7 @@ class Report(Message, type="report"):
     action: int = 0
     permit: shapes.ForeignCall | None = None
     observed: shapes.ForeignCall | None = None
+    awaits_answer: bool = False
     finish: shapes.TurnEnd | None = None
     release: bool = False
 
@@ -345,6 +347,7 @@ class Proceed(Message, type="proceed"):
     instead: shapes.ActionResult | None = None
     is_recorded: bool = False
     together: list[shapes.ActionGrant] = many()
+    verdict: shapes.Verdict | None = None
 
 
 class Halt(Message, type="halt"):

@@ -58,8 +58,8 @@ CauseKind = Literal[
     "provider",
 ]
 Period = Literal["day", "month"]
-ApprovalKind = Literal["reply", "tool", "plan"]
-Verdict = Literal["approve", "revise", "reject"]
+ApprovalKind = Literal["reply", "tool", "plan", "question"]
+Verdict = Literal["approve", "revise", "reject", "answer"]
 JobEnd = Literal["exited", "failed", "cancelled", "lost"]
 ProviderStateKind = Literal["down", "paced", "no_credit"]
 PeerRole = Literal["worker", "operator", "approver", "observer", "caller"]
@@ -159,6 +159,12 @@ class ForeignCall(Shape):
 class NumberedResult(Shape):
     action: int
     result: ActionResult
+
+
+class ServerQuestion(Shape):
+    text: str
+    choices: list[str] = many()
+    elicitation: Elicitation
 
 
 class ActionGrant(Shape):
@@ -398,6 +404,12 @@ class BudgetRow(Shape):
     since: int = always(0)
 
 
+class Elicitation(Shape):
+    server: str
+    form: Json = None
+    url: str | None = None
+
+
 class PlannedCall(Shape):
     call_id: str
     tool: str
@@ -418,6 +430,8 @@ class ApprovalRow(Shape):
     time: int
     seq: int
     parent: str | None = None
+    choices: list[str] = many()
+    elicitation: Elicitation | None = None
 
 
 class ResultOutput(Shape):
