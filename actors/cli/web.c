@@ -1,6 +1,7 @@
-/* web.c - `troupe web` and `troupe tokens`. */
+/* web.c - `troupe web`, `troupe serve`, `troupe mcp` and `troupe tokens`. */
 #include "actors/cli/commands.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "actors/cli/print.h"
@@ -8,17 +9,32 @@
 #include "actors/client/web_access.h"
 #include "common/host/process.h"
 
-int cli_web(const struct options *options, UNUSED struct arena *arena)
+/* With an empty address, the gateway serves MCP on standard input. */
+static int exec_gateway(const char *address, const struct options *options, struct arena *arena)
 {
     struct error err;
     g_autofree char *home = home_path();
     g_autofree char *program = process_sibling("troupe-web");
-    const char *argv[] = {"troupe-web", home,
-                          options->listen ? options->listen : WEB_ADDRESS_DEFAULT,
-                          options->public_url, NULL};
+    const char *first[] = {"troupe-web", home, address,
+                           options->public_url ? options->public_url : ""};
+    const char **argv =
+        arena_new(arena, const char *, G_N_ELEMENTS(first) + options->operands.count + 1);
+    const char **next = mempcpy(argv, first, sizeof first);
+    EACH (file, options->operands)
+        *next++ = *file;
     execv(program, (char *const *)argv);
     error_set_errno(&err, "cannot start %s", program);
     return complain(EXIT_FAILED, "%s", err.text);
+}
+
+int cli_web(const struct options *options, struct arena *arena)
+{
+    return exec_gateway(options->listen ? options->listen : WEB_ADDRESS_DEFAULT, options, arena);
+}
+
+int cli_mcp(const struct options *options, struct arena *arena)
+{
+    return exec_gateway("", options, arena);
 }
 
 static int add_token(const struct home *home, const char *name, const char *role_name)
@@ -28,7 +44,7 @@ static int add_token(const struct home *home, const char *name, const char *role
     while (peer_role_names[role] && g_strcmp0(peer_role_names[role], role_name) != 0)
         role++;
     if (!peer_role_names[role])
-        return complain(EXIT_USAGE, "give --role operator, approver or observer");
+        return complain(EXIT_USAGE, "give --role operator, approver, observer or caller");
     g_autofree char *token = tokens_add(home, name, role, &err);
     if (!token)
         return complain(EXIT_FAILED, "%s", err.text);

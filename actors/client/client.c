@@ -23,6 +23,7 @@ struct request {
     struct future *future; /* instead of a handler */
     size_t join_bytes;
     struct msg next_page; /* the request, kept only if pages are to be joined */
+    bool is_wait;         /* it changes nothing, and its answer may be days away */
     struct pages pages;
     struct msg answer;
     struct arena *arena; /* holds what these messages point to */
@@ -88,6 +89,7 @@ void client_close(struct client *client)
 
 static void transmit(struct client *client, struct request *request, struct msg msg)
 {
+    request->is_wait = msg.type == MSG_SHOW && msg.show.wait;
     request->id = link_request(client->link, msg);
     g_hash_table_insert(client->in_flight, &request->id, request);
 }
@@ -136,8 +138,15 @@ static void cancel_if_for(void *data, void *context)
 
 void client_cancel(struct client *client, const void *context)
 {
-    EACH_VALUE (struct request, request, client->in_flight)
+    GHashTableIter at = each_start(client->in_flight);
+    for (struct request *request; (request = each_next(&at));) {
         cancel_if_for(request, (void *)context);
+        if (request->context == context && request->is_wait) {
+            link_forget(client->link, request->id);
+            g_hash_table_iter_steal(&at);
+            request_destroy(request);
+        }
+    }
     g_queue_foreach(&client->answered, cancel_if_for, (void *)context);
 }
 

@@ -55,8 +55,8 @@ struct future {
 void client_send_for(struct client *client, struct msg request, size_t join_bytes,
                      struct future *future);
 
-/* Drops the answers for a handler's context, or for a future. The broker still gets the requests.
- */
+/* Drops the answers for a handler's context, or for a future. The broker still gets the requests,
+ * except that a `show` that waits is not sent again. */
 void client_cancel(struct client *client, const void *context);
 size_t client_requests_in_flight(const struct client *client);
 

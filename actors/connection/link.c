@@ -130,15 +130,22 @@ static void resend_oldest(struct link *link)
     send_request(link, g_queue_pop_head_link(&link->by_age)->data);
 }
 
+void link_forget(struct link *link, int64_t id)
+{
+    struct request *request = g_hash_table_lookup(link->requests, &id);
+    if (!request)
+        return;
+    g_queue_unlink(&link->by_age, &request->link);
+    g_hash_table_remove(link->requests, &id);
+}
+
 /* False for an answer that has come before. */
 static bool take_answer(struct link *link, const struct msg *answer)
 {
-    struct request *request = g_hash_table_lookup(link->requests, &answer->id);
-    if (request && answer->type != MSG_BROKEN) {
-        g_queue_unlink(&link->by_age, &request->link);
-        g_hash_table_remove(link->requests, &answer->id);
-    }
-    return request != NULL;
+    bool is_awaited = g_hash_table_contains(link->requests, &answer->id);
+    if (answer->type != MSG_BROKEN)
+        link_forget(link, answer->id);
+    return is_awaited;
 }
 
 bool link_read(struct link *link, struct msg *msg, struct arena *arena)

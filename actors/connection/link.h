@@ -19,6 +19,8 @@ void link_set_worker_variables(struct link *link, const struct variables *variab
 
 /* Returns the id that its answer will carry. */
 int64_t link_request(struct link *link, struct msg msg);
+/* Stops sending that request. Its answer, if one still comes, is dropped. */
+void link_forget(struct link *link, int64_t id);
 /* Sends a message that gets no answer. It is sent once, and is lost if the broker is away. */
 void link_notify(struct link *link, struct msg msg);
 

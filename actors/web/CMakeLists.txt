@@ -1,3 +1,4 @@
+add_subdirectory(adapters)
 add_subdirectory(api)
 add_subdirectory(server)
 

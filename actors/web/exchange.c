@@ -1,8 +1,10 @@
 #include "actors/web/exchange.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 
+#include "actors/web/event_stream.h"
 #include "common/base/clock.h"
 #include "common/base/money.h"
 #include "common/base/text.h"
@@ -11,6 +13,8 @@
 #define BROKER_TIMEOUT_MS 15000
 #define BROKER_SHORT_TIMEOUT_MS 2000
 #define REQUESTS_IN_FLIGHT_MAX 1024
+#define HELD_MAX 256
+#define NO_DEADLINE INT64_MAX
 
 static const char *const security_headers[][2] = {
     {"Content-Security-Policy",
@@ -26,16 +30,28 @@ static const char *const security_headers[][2] = {
 
 struct exchange *exchange_create(struct gateway *gateway, struct MHD_Connection *connection)
 {
-    struct exchange exchange = {gateway, connection, arena_create(), .body = g_string_new(NULL)};
+    struct exchange exchange = {gateway, connection, arena_create(), .body = g_string_new(NULL),
+                                .headers = g_ptr_array_new()};
     return g_memdup2(&exchange, sizeof exchange);
+}
+
+static void stop_asking(struct exchange *exchange)
+{
+    if (exchange->deadline_ms)
+        client_cancel(exchange->gateway->client, exchange);
+    exchange->deadline_ms = 0;
 }
 
 void exchange_destroy(struct exchange *exchange)
 {
     if (exchange->end)
         exchange->end(exchange);
-    if (exchange->deadline_ms)
-        client_cancel(exchange->gateway->client, exchange);
+    stop_asking(exchange);
+    if (exchange->reader.feed)
+        feed_remove_reader(&exchange->reader);
+    exchange->gateway->held -= exchange->is_held;
+    event_stream_destroy(exchange->stream);
+    g_ptr_array_unref(exchange->headers);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     json_decref(exchange->input);
@@ -44,8 +60,40 @@ void exchange_destroy(struct exchange *exchange)
     g_free(exchange);
 }
 
+void exchange_add_body(struct exchange *exchange, const char *bytes, size_t size)
+{
+    exchange->body_bytes += size;
+    if (exchange->body_bytes <= exchange->body_bytes_max)
+        g_string_append_len(exchange->body, bytes, (gssize)size);
+}
+
+bool exchange_check_size(struct exchange *exchange, uint64_t body_bytes)
+{
+    if (body_bytes <= exchange->body_bytes_max)
+        return true;
+    exchange_fail(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "this body may have at most %zu MiB",
+                  exchange->body_bytes_max / MIB);
+    return false;
+}
+
+bool exchange_parse_body(struct exchange *exchange)
+{
+    json_error_t problem = {0};
+    const GString *body = exchange->body;
+    exchange->input = body->len
+                          ? json_read_bytes(body->str, body->len, JSON_REJECT_DUPLICATES, &problem)
+                          : json_object();
+    if (json_is_object(exchange->input))
+        return true;
+    exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "the body must be a JSON object%s%s",
+                  exchange->input ? "" : ": ", exchange->input ? "" : problem.text);
+    return false;
+}
+
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {
+    if (!exchange->connection)
+        return NULL;
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
@@ -79,6 +127,15 @@ bool exchange_choice(struct exchange *exchange, const char *name, const char *te
     return false;
 }
 
+bool exchange_switch(struct exchange *exchange, const char *name, bool *is_on)
+{
+    unsigned index = *is_on;
+    bool is_valid = exchange_choice(exchange, name, exchange_parameter(exchange, name),
+                                    (const char *[]){"false", "true", NULL}, &index);
+    *is_on = index == 1;
+    return is_valid;
+}
+
 bool exchange_unpack(struct exchange *exchange, const char *format, ...)
 {
     json_error_t problem;
@@ -100,6 +157,37 @@ bool exchange_usd(struct exchange *exchange, const char *name, const json_t *usd
         return true;
     exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s takes dollars from 0 to 1000000", name);
     return false;
+}
+
+bool exchange_hold(struct exchange *exchange)
+{
+    if (exchange->gateway->held == HELD_MAX) {
+        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                      "%d streams and waiting requests are open already", HELD_MAX);
+        return false;
+    }
+    exchange->gateway->held++;
+    return exchange->is_held = true;
+}
+
+void exchange_drop(struct exchange *exchange)
+{
+    stop_asking(exchange);
+    exchange->is_dropped = true;
+    if (exchange->stream)
+        event_stream_cut(exchange->stream);
+    else if (exchange->connection && !exchange->status)
+        exchange_text(exchange, MHD_HTTP_REQUEST_TIMEOUT, "text/plain", g_strdup(""));
+}
+
+/* Takes the body, which has at least `error`. */
+static void respond_with_failure(struct exchange *exchange, unsigned status, json_t *body)
+{
+    g_autoptr(json_t) own = body;
+    const char *message = json_string_value(json_object_get(own, "error"));
+    json_t *worded =
+        exchange->word_error ? exchange->word_error(exchange, &status, message) : json_incref(own);
+    exchange_json(exchange, status, worded);
 }
 
 static void respond_without_broker(struct exchange *exchange, const char *why)
@@ -127,7 +215,7 @@ static void report_refusal(struct exchange *exchange, const struct msg_refused *
     if (refused->cause && refused->cause->kind == CAUSE_MISSING_VARIABLE)
         json_object_set_new(body, "error",
                             json_sprintf("where the gateway runs, %s", refused->error));
-    exchange_json(exchange, status_of_refusal(exchange, refused), body);
+    respond_with_failure(exchange, status_of_refusal(exchange, refused), body);
 }
 
 static void on_answer(void *context, const struct msg *answer)
@@ -152,6 +240,8 @@ void exchange_ask_pages(struct exchange *exchange, struct msg request, size_t jo
     exchange->deadline_ms =
         clock_monotonic_ms() +
         (exchange->without_broker ? BROKER_SHORT_TIMEOUT_MS : BROKER_TIMEOUT_MS);
+    if (request.type == MSG_SHOW && request.show.wait)
+        exchange->deadline_ms = NO_DEADLINE;
     client_send(exchange->gateway->client, request, join_bytes, on_answer, exchange);
 }
 
@@ -161,6 +251,12 @@ void exchange_ask(struct exchange *exchange, struct msg request, unsigned status
     exchange_ask_pages(exchange, request, ONE_PAGE, status_if_refused, callback);
 }
 
+void exchange_add_header(struct exchange *exchange, const char *name, const char *value)
+{
+    g_ptr_array_add(exchange->headers, (char *)name);
+    g_ptr_array_add(exchange->headers, (char *)value);
+}
+
 void exchange_respond(struct exchange *exchange, unsigned status, const char *type,
                       struct MHD_Response *response)
 {
@@ -168,6 +264,9 @@ void exchange_respond(struct exchange *exchange, unsigned status, const char *ty
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
     for (size_t i = 0; i < G_N_ELEMENTS(security_headers); i++)
         MHD_add_response_header(response, security_headers[i][0], security_headers[i][1]);
+    for (guint i = 0; i < exchange->headers->len; i += 2)
+        MHD_add_response_header(response, exchange->headers->pdata[i],
+                                exchange->headers->pdata[i + 1]);
     if (status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     exchange->status = status;
@@ -182,9 +281,24 @@ void exchange_text(struct exchange *exchange, unsigned status, const char *type,
         MHD_create_response_from_buffer_with_free_callback(strlen(text), text, g_free));
 }
 
+void exchange_empty(struct exchange *exchange, unsigned status)
+{
+    exchange->is_answered = true;
+    if (exchange->connection)
+        exchange_text(exchange, status, "text/plain", g_strdup(""));
+}
+
 void exchange_json(struct exchange *exchange, unsigned status, json_t *value)
 {
-    exchange_text(exchange, status, "application/json", json_to_line(value));
+    exchange->is_answered = true;
+    if (!exchange->connection && !exchange->stream)
+        event_stream_open(exchange);
+    if (exchange->stream) {
+        event_stream_send(exchange->stream, value);
+        event_stream_finish(exchange->stream);
+    } else {
+        exchange_text(exchange, status, "application/json", json_to_line(value));
+    }
     json_decref(value);
 }
 
@@ -195,7 +309,7 @@ void exchange_fail(struct exchange *exchange, unsigned status, const char *forma
     g_autofree char *bytes = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *text = text_from_bytes(bytes, strlen(bytes));
-    exchange_json(exchange, status, json_pack("{ss}", "error", text));
+    respond_with_failure(exchange, status, json_pack("{ss}", "error", text));
 }
 
 void exchange_suspend(struct exchange *exchange)
@@ -211,14 +325,44 @@ void exchange_wake(struct exchange *exchange)
     exchange->is_suspended = false;
 }
 
+/* The HTTP library does not watch a connection that is suspended. */
+static bool client_has_left(const struct exchange *exchange)
+{
+    if (!exchange->connection)
+        return false;
+    struct pollfd watch = {
+        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+            ->connect_fd,
+        POLLRDHUP};
+    return poll(&watch, 1, 0) > 0;
+}
+
+bool exchange_token_is_revoked(const struct exchange *exchange)
+{
+    return *exchange->bearer.name &&
+           !tokens_still_valid(exchange->gateway->client->home, &exchange->bearer);
+}
+
 void exchange_tick(struct exchange *exchange, bool closing)
 {
+    bool is_waiting = exchange->deadline_ms == NO_DEADLINE;
     if (exchange->tick)
-        exchange->tick(exchange, closing);
-    if (!exchange->deadline_ms || (!closing && clock_monotonic_ms() < exchange->deadline_ms))
-        return;
-    client_cancel(exchange->gateway->client, exchange);
-    exchange->deadline_ms = 0;
-    respond_without_broker(
-        exchange, "the broker has not answered; a change that was asked for may still be made");
+        exchange->tick(exchange);
+    if (exchange->stream)
+        event_stream_ping(exchange->stream);
+    if (is_waiting && (closing || exchange_token_is_revoked(exchange))) {
+        stop_asking(exchange);
+        exchange_fail(exchange, closing ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_UNAUTHORIZED,
+                      "%s",
+                      closing ? "the gateway is stopping, and the run goes on without it"
+                              : "that token was revoked");
+    } else if (exchange->deadline_ms &&
+               (closing || clock_monotonic_ms() >= exchange->deadline_ms)) {
+        stop_asking(exchange);
+        respond_without_broker(
+            exchange, "the broker has not answered; a change that was asked for may still be made");
+    } else if (is_waiting ? client_has_left(exchange)
+                          : exchange->stream && (closing || exchange_token_is_revoked(exchange))) {
+        exchange_drop(exchange);
+    }
 }

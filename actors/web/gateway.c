@@ -1,15 +1,24 @@
 #include "actors/web/gateway.h"
 
+#include <stdio.h>
+
 #include "actors/client/blocking.h"
 #include "common/base/clock.h"
 
 #define RECALL_MS_MAX 5000
 
+/* Nothing on standard input lists runs. */
+static bool needs_rows(const struct gateway *gateway)
+{
+    return gateway->web_address.url != NULL;
+}
+
 static void on_record(void *context, const struct record *record)
 {
     struct gateway *gateway = context;
     drafts_note(gateway->drafts, record);
-    rows_note(gateway->rows, record);
+    if (needs_rows(gateway))
+        rows_note(gateway->rows, record);
     metrics_feed(gateway->metrics, record);
     traces_feed(gateway->traces, record);
 }
@@ -48,6 +57,8 @@ int gateway_connect(struct gateway *gateway, struct error *err)
         client_ask(gateway->client, (struct msg){.type = MSG_STATUS}, &answer, arena, err) < 0 ||
         (traces_are_on(gateway->traces) && recall_unfinished(gateway, answer.state.seq, err) < 0))
         return -1;
+    gateway->started_ms = clock_wall_ms();
+    gateway->mcp_calls = g_hash_table_new(g_str_hash, g_str_equal);
     gateway->metrics = metrics_create();
     gateway->drafts = drafts_create();
     gateway->rows = rows_create(gateway->client);
@@ -65,6 +76,8 @@ void gateway_clear(struct gateway *gateway)
     if (gateway->client)
         private_worker_release(gateway->client->worker, EXIT_POLICY_DRAINING, &unused);
     client_close(gateway->client);
+    g_queue_clear_full(&gateway->openai_requests, g_free);
+    g_clear_pointer(&gateway->mcp_calls, g_hash_table_unref);
     metrics_destroy(gateway->metrics);
     traces_destroy(gateway->traces);
     web_address_clear(&gateway->web_address);
@@ -86,15 +99,24 @@ void gateway_pump(struct gateway *gateway)
         log_line("%s", err.text);
 }
 
-int gateway_wait(struct gateway *gateway, int signal_fd, int http_fd, int wait_ms,
+bool gateway_is_stopped(const struct gateway *gateway)
+{
+    if (!gateway->feed->broker_stopping || gateway->client->uplink->addresses)
+        return false;
+    fputs("troupe: the broker was stopped\n", stderr);
+    return true;
+}
+
+int gateway_wait(struct gateway *gateway, int signal_fd, int request_fd, int wait_ms,
                  struct error *err)
 {
     struct client *client = gateway->client;
-    rows_before_sleep(gateway->rows, &wait_ms);
+    if (needs_rows(gateway))
+        rows_before_sleep(gateway->rows, &wait_ms);
     struct poll_item watches[] = {{.fd = client->worker ? client->worker->fd : -1},
                                   {feed_before_sleep(gateway->feed), -1},
                                   {.fd = signal_fd},
-                                  {.fd = http_fd}};
+                                  {.fd = request_fd}};
     if (client_wait(client, watches, G_N_ELEMENTS(watches), wait_ms, err) < 0)
         return -1;
     /* The worker has died, and its runs are paused. The next request that needs one starts another.

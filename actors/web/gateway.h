@@ -4,11 +4,14 @@
 #include "actors/client/web_access.h"
 #include "actors/telemetry/run_metrics.h"
 #include "actors/web/drafts.h"
+#include "actors/web/publications.h"
 #include "actors/web/rows.h"
 #include "actors/web/web_address.h"
 
 struct gateway {
-    struct web_address web_address;
+    struct web_address web_address; /* all NULL on standard input */
+    struct publications publications;
+    int64_t started_ms;
     struct token_digest owner;
     struct client *client; /* once requests are served, nothing may block on it */
     struct feed *feed;
@@ -16,7 +19,9 @@ struct gateway {
     struct rows *rows;
     struct metrics *metrics;
     struct traces *traces;
-    unsigned streams;
+    unsigned held;          /* exchanges */
+    GQueue openai_requests; /* the latest, for openai_retries.c */
+    GHashTable *mcp_calls;  /* the exchanges of those that can be cancelled, by their keys */
 };
 
 /* Waits for the broker's first answer. Clear the gateway even after a failure. */
@@ -29,7 +34,10 @@ const char *gateway_worker(struct gateway *gateway, bool on_fleet, struct error 
 
 /* Takes in what the broker has sent. */
 void gateway_pump(struct gateway *gateway);
+/* True, and said on standard error, once `troupe stop` has ended the local broker. Carrying on
+ * would start it again. */
+bool gateway_is_stopped(const struct gateway *gateway);
 /* Sleeps until that or one of the others may have work, or for wait_ms. */
-int gateway_wait(struct gateway *gateway, int signal_fd, int http_fd, int wait_ms,
+int gateway_wait(struct gateway *gateway, int signal_fd, int request_fd, int wait_ms,
                  struct error *err);
 #endif

@@ -59,15 +59,23 @@ static int64_t nanousd_of(struct maybe_real usd)
     return !usd.known || money_from_usd(usd.value, &nanousd) ? nanousd : NANOUSD_MAX;
 }
 
-/* The name, the words and the packed row share one block, which starts with the name. */
+/* The texts and the packed row share one block, which starts with the name. */
 static void fill(struct row *row, const struct run_row *listed, const GString *packed)
 {
-    g_autofree char *joined = g_strjoin("\n", listed->id, listed->name, listed->task, NULL);
+    const char *caller = listed->caller ? listed->caller : "";
+    const char *metadata = listed->metadata ? listed->metadata : "";
+    g_autofree char *joined =
+        g_strjoin("\n", listed->id, listed->name, listed->task, metadata, NULL);
     g_autofree char *words = g_utf8_casefold(joined, -1);
     char *block =
-        g_realloc((char *)row->name, strlen(listed->name) + strlen(words) + 2 + packed->len);
+        g_realloc((char *)row->name, strlen(listed->name) + strlen(words) + strlen(caller) +
+                                         strlen(metadata) + 4 + packed->len);
     char *words_at = stpcpy(block, listed->name) + 1;
-    char *packed_at = stpcpy(words_at, words) + 1;
+    char *caller_at = stpcpy(words_at, words) + 1;
+    char *metadata_at = stpcpy(caller_at, caller) + 1;
+    char *packed_at = stpcpy(metadata_at, metadata) + 1;
+    row->caller = caller_at;
+    row->metadata = metadata_at;
     row->name = block;
     row->words = words_at;
     row->packed = (struct bytes){memcpy(packed_at, packed->str, packed->len), packed->len};

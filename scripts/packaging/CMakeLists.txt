@@ -30,7 +30,7 @@ install(DIRECTORY ${top}/scripts/deploy DESTINATION ${CMAKE_INSTALL_DOCDIR}/scri
 
 # systemd does not look in a multiarch directory, so this is not CMAKE_INSTALL_LIBDIR.
 install(FILES ${top}/scripts/deploy/troupe-broker.service ${top}/scripts/deploy/troupe-worker.service
-        DESTINATION lib/systemd/system)
+        ${top}/scripts/deploy/troupe-serve.service DESTINATION lib/systemd/system)
 install(FILES ${top}/scripts/deploy/troupe-resume.service DESTINATION lib/systemd/user)
 
 set(CPACK_GENERATOR DEB)

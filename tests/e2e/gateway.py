@@ -3,8 +3,10 @@
 import http.client
 import json
 import re
+import shutil
 import signal
 import socket
+import subprocess
 from urllib.parse import urlsplit
 
 from harness import ROOT, WAIT_SECONDS, wait_for
@@ -16,11 +18,19 @@ OPERATIONS = {
     for path, methods in OPENAPI["paths"].items()
     for method, operation in methods.items()
 }
+SERVING = {route for route, operation in OPERATIONS.items() if "tags" in operation}
 OWNER = "a-made-up-token-for-the-owner"
 
 
 def check_schema(value, schema):
     Draft202012Validator({**schema, "components": OPENAPI["components"]}).validate(value)
+
+
+def resolved(described):
+    if "$ref" not in described:
+        return described
+    section, name = described["$ref"].split("/")[2:]
+    return OPENAPI["components"][section][name]
 
 
 def route_of(method, path):
@@ -31,13 +41,11 @@ def route_of(method, path):
 
 
 def check_exchange(operation, query, body, response):
-    described = operation["responses"][str(response.status)]
-    if "$ref" in described:
-        described = OPENAPI["components"]["responses"][described["$ref"].rpartition("/")[2]]
+    described = resolved(operation["responses"][str(response.status)])
     media = response.headers.get_content_type()
     check_schema(response.json or "", described["content"][media]["schema"])
     if response.status < 300:
-        names = {parameter.get("name") for parameter in operation.get("parameters", [])}
+        names = {resolved(parameter)["name"] for parameter in operation.get("parameters", [])}
         assert set(re.findall(r"(\w+)=", query)) <= names
         if body is not None:
             check_schema(body, operation["requestBody"]["content"]["application/json"]["schema"])
@@ -75,10 +83,10 @@ class Stream:
 
 
 class Gateway:
-    def __init__(self, troupe, *arguments, env=None):
+    def __init__(self, troupe, *arguments, env=None, command="web", port=0):
         self.troupe = troupe
         env = {"TROUPE_WEB_TOKEN": OWNER, **(env or {})}
-        self.process = troupe.start("web", "--listen", "127.0.0.1:0", *arguments, env=env)
+        self.process = troupe.start(command, "--listen", f"127.0.0.1:{port}", *arguments, env=env)
         self.printed = self.process.stdout.readline().strip()
         assert self.printed, self.process.finish(None).err
         self.url = self.printed.rpartition("/")[0]
@@ -146,3 +154,21 @@ class Gateway:
             return result["status"] == status and result
 
         return wait_for(reached, f"the run to be {status}")
+
+
+def serve(troupe, *files, **options):
+    return Gateway(troupe, *files, command="serve", **options)
+
+
+def run_in_node(troupe, script, *arguments):
+    """One of node_clients/, with the packages that scripts/test installs. Gives what it prints."""
+    finished = subprocess.run(
+        [shutil.which("node"), ROOT / "tests/e2e/node_clients" / script, *map(str, arguments)],
+        env={**troupe.env, "NODE_PATH": str(ROOT / "build/node/node_modules")},
+        cwd=troupe.workspace,
+        capture_output=True,
+        text=True,
+        timeout=WAIT_SECONDS,
+    )
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout)

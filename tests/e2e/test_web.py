@@ -12,7 +12,7 @@ from pathlib import Path
 import openapi_spec_validator
 import pytest
 from fleet import Fleet, free_ports
-from gateway import OPENAPI, OPERATIONS, OWNER, Gateway
+from gateway import OPENAPI, OPERATIONS, OWNER, SERVING, Gateway
 from harness import ROOT, SANITIZED, kill, nanousd, of_type, sh, wait_for
 from model_server import Call, Gate, Reply
 
@@ -45,8 +45,11 @@ def answers(troupe, run):
 def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     openapi_spec_validator.validate(OPENAPI)
     source = (ROOT / "actors/web/server/routes.c").read_text()
-    served = re.findall(r'{"([A-Z]+)", "([^"]+)", PEER_(\w+)', source)
-    assert set(served) == {(*route, op["x-role"].upper()) for route, op in OPERATIONS.items()}
+    served = re.findall(r'{"([A-Z]+)", "([^"]+)", PEER_(\w+),\s+\w+(,\s+CALLERS)?', source)
+    assert {(method, path, role, bool(callers)) for method, path, role, callers in served} == {
+        (*route, op.get("x-role", "owner").upper(), "x-callers" in op)
+        for route, op in OPERATIONS.items()
+    }
     assert web.get("/api/openapi.json") == OPENAPI
     assert web.get("/api/me")["name"] == "owner"
 
@@ -86,14 +89,20 @@ def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     web.post(f"/api/runs/{other}/cancel", status=202)
     web.wait(other, "cancelled")
     assert web.get(f"/api/approvals/{request['id']}")["state"] == "void"
-    assert web.succeeded == set(OPERATIONS)
+    assert web.succeeded == set(OPERATIONS) - SERVING
 
 
 def test_each_route_takes_a_token_of_its_role(web):
     tokens = {role: web.token(f"an-{role}", role) for role in ROLES}
     forged = "an-operator." + tokens["observer"].partition(".")[2]
+    caller = web.token("a-caller", "caller")
     for (method, template), operation in OPERATIONS.items():
+        if operation.get("security") == []:
+            continue
         path = template.format(id=NO_SUCH_ID, name="team")
+        status = web.request(method, path, token=caller, status=None).status
+        is_open = "x-callers" in operation and path != "/api/events"
+        assert status in ((200, 400, 404) if is_open else (403,)), (method, path)
         for token in [None, OWNER[:-1], tokens["operator"] + "0", forged, "owner.", "../locks.0"]:
             response = web.request(method, path, token=token, status=401)
             assert response.headers["WWW-Authenticate"] == "Bearer"

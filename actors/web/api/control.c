@@ -1,4 +1,5 @@
-/* control.c - interrupting, resuming and cancelling a run. */
+/* control.c - interrupting, resuming and cancelling a run, and clearing or closing a conversation.
+ */
 #include "actors/web/api/api.h"
 
 static void on_done(struct exchange *exchange, UNUSED const struct msg *answer)
@@ -12,8 +13,8 @@ static void stop(struct exchange *exchange, const struct msg *answer)
     const struct msg_definition *definition = &answer->definition;
     struct msg *order = exchange->state;
     struct error unused;
-    /* Both orders have just this field. */
-    if (definition->pipeline->notify)
+    /* Interrupt, cancel and close have just this field. */
+    if (definition->pipeline->notify && order->type != MSG_CLEAR)
         order->cancel.worker = gateway_worker(exchange->gateway, definition->on_fleet, &unused);
     exchange_ask(exchange, *order, MHD_HTTP_CONFLICT, on_done);
 }
@@ -45,6 +46,16 @@ void api_interrupt(struct exchange *exchange)
 void api_cancel(struct exchange *exchange)
 {
     give_order(exchange, (struct msg){.type = MSG_CANCEL});
+}
+
+void api_clear(struct exchange *exchange)
+{
+    give_order(exchange, (struct msg){.type = MSG_CLEAR});
+}
+
+void api_close(struct exchange *exchange)
+{
+    give_order(exchange, (struct msg){.type = MSG_CLOSE});
 }
 
 void api_resume(struct exchange *exchange)

@@ -6,13 +6,13 @@
 #define LIMIT_USUAL 50
 #define LIMIT_MAX 1000
 #define QUERY_WORDS_MAX 8
-#define RESULT_BYTES_MAX (64 * MIB)
 #define STATUS_COUNT (RUN_CANCELLED + 1)
 
 struct filter {
     unsigned statuses; /* a bit for each; none for all */
     char **words;
-    const char *name;
+    const char *name, *caller;
+    char **metadata; /* a key and its value; or NULL */
     int64_t since, before, limit;
 };
 
@@ -35,14 +35,23 @@ static bool read_number(struct exchange *exchange, const char *name, int64_t lea
     return exchange_number(exchange, name, exchange_parameter(exchange, name), least, most, number);
 }
 
+static bool has_metadata(const struct row *row, const char *key, const char *value)
+{
+    g_autoptr(json_t) metadata = *row->metadata ? json_read(row->metadata, 0, NULL) : NULL;
+    const char *found = json_string_value(json_object_get(metadata, key));
+    return found && (!value || g_str_equal(found, value));
+}
+
 static bool is_found(const struct row *row, const struct filter *filter)
 {
     if (row->started < filter->since || (filter->name && !g_str_equal(row->name, filter->name)))
         return false;
+    if (filter->caller && !g_str_equal(row->caller, filter->caller))
+        return false;
     for (char **word = filter->words; *word; word++)
         if (!strstr(row->words, *word))
             return false;
-    return true;
+    return !filter->metadata || has_metadata(row, filter->metadata[0], filter->metadata[1]);
 }
 
 static json_t *search(struct exchange *exchange, const struct filter *filter)
@@ -80,7 +89,13 @@ void api_list_runs(struct exchange *exchange)
     const char *query = exchange_parameter(exchange, "q");
     g_autofree char *folded = g_utf8_casefold(query ? query : "", -1);
     g_auto(GStrv) words = g_strsplit(g_strstrip(folded), " ", QUERY_WORDS_MAX);
+    const char *pair = exchange_parameter(exchange, "metadata");
+    g_auto(GStrv) metadata = pair && *pair ? g_strsplit(pair, "=", 2) : NULL;
+    bool is_caller = exchange->bearer.role == PEER_CALLER;
     struct filter filter = {.words = words,
+                            .metadata = metadata,
+                            .caller = is_caller ? exchange->bearer.name
+                                                : exchange_parameter(exchange, "caller"),
                             .name = exchange_parameter(exchange, "name"),
                             .before = SHAPE_INT_MAX,
                             .limit = LIMIT_USUAL};
@@ -91,9 +106,34 @@ void api_list_runs(struct exchange *exchange)
         exchange_json(exchange, MHD_HTTP_OK, search(exchange, &filter));
 }
 
+struct showing {
+    unsigned status;
+    int64_t prompt; /* or 0 */
+};
+
+/* The result's own `output` is of the latest turn, which need not be this prompt's. */
+static const char *reply_to_prompt(const struct msg_result *page)
+{
+    const struct result_turn_list turns = page->result->turns;
+    if (!page->prompt || page->prompt->failed)
+        return NULL;
+    for (size_t i = (size_t)page->earlier_turns; i < turns.count; i++)
+        if (!turns.items[i].parent && !turns.items[i].handoff)
+            return turns.items[i].text;
+    return NULL;
+}
+
+static json_t *describe_prompt(int64_t prompt, const struct msg_result *page)
+{
+    const struct outcome_of_turn *outcome = page->prompt;
+    return json_pack("{sI ss? ss? ss?}", "id", (json_int_t)prompt, "finish",
+                     outcome ? finish_names[outcome->finish] : NULL, "error",
+                     outcome ? outcome->error : NULL, "reply", reply_to_prompt(page));
+}
+
 static void on_result(struct exchange *exchange, const struct msg *answer)
 {
-    const unsigned *status = exchange->state;
+    const struct showing *showing = exchange->state;
     const struct result *result = answer->result.result;
     if (answer->result.more) {
         exchange_fail(exchange, MHD_HTTP_CONFLICT,
@@ -108,20 +148,43 @@ static void on_result(struct exchange *exchange, const struct msg *answer)
     json_t *pending = json_object_get(value, "pending");
     for (size_t i = 0; i < result->pending.count; i++)
         json_array_set_new(pending, i, api_approval_json(exchange, &result->pending.items[i]));
-    exchange_json(exchange, *status, value);
+    if (showing->prompt)
+        json_object_set_new(value, "prompt", describe_prompt(showing->prompt, &answer->result));
+    exchange_json(exchange, showing->status, value);
 }
 
 static void show_run(struct exchange *exchange, const char *run, struct msg_show show,
                      unsigned status)
 {
-    exchange->state = arena_bytes(exchange->arena, &status, sizeof status);
+    struct showing showing = {status, show.prompt};
+    exchange->state = arena_bytes(exchange->arena, &showing, sizeof showing);
+    if ((show.wait = exchange->is_held))
+        show.until = show.prompt ? UNTIL_TURN : UNTIL_NO_WORK;
     exchange_ask_pages(exchange, (struct msg){.type = MSG_SHOW, .run = run, .show = show},
                        RESULT_BYTES_MAX, MHD_HTTP_NOT_FOUND, on_result);
 }
 
+bool api_read_wait(struct exchange *exchange)
+{
+    bool waits = false;
+    return exchange_switch(exchange, "wait", &waits) && (!waits || exchange_hold(exchange));
+}
+
 void api_respond_with_run(struct exchange *exchange, const char *run, unsigned status)
 {
-    show_run(exchange, run, (struct msg_show){.bare = true}, status);
+    show_run(exchange, run, (struct msg_show){.brief = true, .bare = !exchange->is_held}, status);
+}
+
+void api_on_submitted(struct exchange *exchange, const struct msg *answer)
+{
+    api_respond_with_run(exchange, answer->run, MHD_HTTP_CREATED);
+}
+
+void api_respond_with_prompt(struct exchange *exchange, const char *run, int64_t prompt)
+{
+    show_run(exchange, run,
+             (struct msg_show){.brief = true, .bare = !exchange->is_held, .prompt = prompt},
+             MHD_HTTP_ACCEPTED);
 }
 
 void api_show_run(struct exchange *exchange)
@@ -129,7 +192,8 @@ void api_show_run(struct exchange *exchange)
     enum { FULL, BRIEF, BARE };
     unsigned detail = FULL;
     if (exchange_choice(exchange, "detail", exchange_parameter(exchange, "detail"),
-                        (const char *[]){"full", "brief", "bare", NULL}, &detail))
+                        (const char *[]){"full", "brief", "bare", NULL}, &detail) &&
+        api_read_wait(exchange))
         show_run(exchange, exchange->operand,
                  (struct msg_show){.brief = detail == BRIEF, .bare = detail == BARE}, MHD_HTTP_OK);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "actors/client/submission.h"
+#include "actors/web/api/start.h"
 #include "actors/web/api/uploads.h"
 
 #define INLINE_NAME "pipeline"
@@ -47,58 +48,31 @@ static int prepare_inline(json_t *pipeline, struct submission_options options,
     return 0;
 }
 
-static void on_submitted(struct exchange *exchange, const struct msg *answer)
-{
-    api_respond_with_run(exchange, answer->run, MHD_HTTP_CREATED);
-}
-
-/* Of the body, so that a retry is the same run even if the pipeline's file has been edited since.
- */
-static const char *fingerprint_of(const json_t *body, struct arena *arena)
-{
-    g_autofree char *text = json_write(body, JSON_COMPACT | JSON_SORT_KEYS);
-    return arena_adopt(arena, g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1));
-}
-
 void api_submit(struct exchange *exchange)
 {
     struct submission_options options = {.purpose = FOR_PIPELINE};
-    const char *run = arena_text(exchange->arena, id_random().text);
+    struct start start = {0};
     const char *file = NULL;
-    const char *task = NULL;
-    json_t *inputs = NULL;
     json_t *pipeline = NULL;
     json_t *budget = NULL;
     json_t *attach = NULL;
-    struct attached attached = {0};
-    if (!exchange_unpack(exchange, "{s?s s?o s?s s?o s?s s?s s?s s?o s?o !}", "task", &task,
-                         "inputs", &inputs, "file", &file, "pipeline", &pipeline, "id", &run,
-                         "model", &options.model, "workspace", &options.workspace, "budget_usd",
-                         &budget, "attach", &attach) ||
-        !uploads_read(exchange, attach, &attached) ||
-        !exchange_usd(exchange, "budget_usd", budget, &options.budget_nanousd))
+    if (!exchange_unpack(exchange, "{s?s s?o s?s s?o s?s s?s s?s s?o s?o s?o !}", "task",
+                         &start.task, "inputs", &start.inputs, "file", &file, "pipeline", &pipeline,
+                         "id", &start.run, "model", &options.model, "workspace", &options.workspace,
+                         "budget_usd", &budget, "attach", &attach, "metadata", &start.metadata) ||
+        !uploads_read(exchange, attach, &start.attached) ||
+        !exchange_usd(exchange, "budget_usd", budget, &options.budget_nanousd) ||
+        !api_read_wait(exchange))
         return;
+    /* Of the body, so that a retry is the same run even if the file has been edited since. */
+    start.fingerprint = start_fingerprint(exchange);
     struct error err;
-    struct msg request = {.type = MSG_SUBMIT, .run = run};
-    struct msg_submit *submit = &request.submit;
-    bool is_default_task = !task;
-    const char *fingerprint = fingerprint_of(exchange->input, exchange->arena);
-    if (!file == !pipeline) {
+    struct msg_submit submit;
+    if (!file == !pipeline)
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "give either `file` or `pipeline`");
-    } else if ((attached.text &&
-                !(task = attached_after(&attached, task, exchange->arena, &err))) ||
-               (file ? prepare(file, options, submit, exchange->arena, &err)
-                     : prepare_inline(pipeline, options, submit, exchange->arena, &err)) < 0) {
+    else if ((file ? prepare(file, options, &submit, exchange->arena, &err)
+                   : prepare_inline(pipeline, options, &submit, exchange->arena, &err)) < 0)
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
-    } else if (!(submit->worker = gateway_worker(exchange->gateway, false, &err))) {
-        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
-    } else {
-        submit->task = task;
-        submit->fingerprint = fingerprint;
-        submit->default_task = is_default_task;
-        submit->inputs =
-            inputs ? arena_adopt(exchange->arena, json_write(inputs, JSON_COMPACT)) : NULL;
-        submit->attachments = attached_references(&attached, exchange->arena);
-        uploads_then_ask(exchange, attached.files, request, on_submitted);
-    }
+    else
+        start_submit(exchange, &start, submit, api_on_submitted);
 }

@@ -6,17 +6,23 @@
 
 #define BASE64_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+/=\r\n"
 
-static int read_one(json_t *item, struct attached *attached, struct arena *arena, struct error *err)
+int uploads_decode(struct attached *attached, const char *name, const char *data,
+                   struct arena *arena, struct error *err)
 {
-    const char *name, *data;
-    if (json_unpack(item, "{ss ss !}", "name", &name, "data", &data) < 0)
-        return error_set(err, "each item of `attach` has a `name`, and its `data` in base64");
     if (data[strspn(data, BASE64_CHARACTERS)])
         return error_set(err, "the `data` of %s is not base64", name);
     struct bytes content = {"", 0};
     if (*data)
         content.data = arena_adopt(arena, g_base64_decode(data, &content.size));
     return attach_content(attached, name, content, arena, err);
+}
+
+static int read_one(json_t *item, struct attached *attached, struct arena *arena, struct error *err)
+{
+    const char *name, *data;
+    if (json_unpack(item, "{ss ss !}", "name", &name, "data", &data) < 0)
+        return error_set(err, "each item of `attach` has a `name`, and its `data` in base64");
+    return uploads_decode(attached, name, data, arena, err);
 }
 
 bool uploads_read(struct exchange *exchange, json_t *attach, struct attached *attached)
@@ -33,7 +39,9 @@ bool uploads_read(struct exchange *exchange, json_t *attach, struct attached *at
 struct uploads {
     struct media_file_list left;
     struct msg request;
+    unsigned status_if_refused;
     exchange_callback *callback;
+    void *state; /* the handler's */
 };
 
 /* `answer` is to the latest upload of the first file that is left, or NULL. */
@@ -45,7 +53,8 @@ static void go_on(struct exchange *exchange, const struct msg *answer)
         answer = NULL;
     }
     if (!uploads->left.count) {
-        exchange_ask(exchange, uploads->request, MHD_HTTP_BAD_REQUEST, uploads->callback);
+        exchange->state = uploads->state;
+        exchange_ask(exchange, uploads->request, uploads->status_if_refused, uploads->callback);
         return;
     }
     const struct media_file *file = uploads->left.items;
@@ -56,9 +65,9 @@ static void go_on(struct exchange *exchange, const struct msg *answer)
 }
 
 void uploads_then_ask(struct exchange *exchange, struct media_file_list files, struct msg request,
-                      exchange_callback *callback)
+                      unsigned status_if_refused, exchange_callback *callback)
 {
-    struct uploads uploads = {files, request, callback};
+    struct uploads uploads = {files, request, status_if_refused, callback, exchange->state};
     exchange->state = arena_bytes(exchange->arena, &uploads, sizeof uploads);
     go_on(exchange, NULL);
 }

@@ -1,4 +1,4 @@
-troupe_library(web_server USES web_api)
+troupe_library(web_server USES web_adapters)
 troupe_program(troupe-web SOURCES main.c USES web_server)
 
 set(web ${PROJECT_SOURCE_DIR}/actors/web)

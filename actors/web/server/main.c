@@ -1,8 +1,10 @@
-/* troupe-web HOME ADDRESS [PUBLIC_URL] - the gateway, as `troupe web` starts it. */
+/* troupe-web HOME ADDRESS PUBLIC_URL [FILE]... - the gateway, as `troupe web` and `troupe serve`
+ * start it. PUBLIC_URL may be empty. With an empty ADDRESS it is `troupe mcp`. */
 #include <signal.h>
 #include <stdio.h>
 
 #include "actors/web/server/server.h"
+#include "actors/web/server/stdio_server.h"
 #include "common/host/exit_status.h"
 #include "common/host/process.h"
 
@@ -42,11 +44,8 @@ static int serve(struct gateway *gateway, struct web_server *server, int signal_
     while (!process_next_signal(signal_fd)) {
         int wait_ms = WAIT_MS_MAX;
         gateway_pump(gateway);
-        /* Carrying on would start the local broker again, and undo `troupe stop`. */
-        if (gateway->feed->broker_stopping && !gateway->client->uplink->addresses) {
-            fputs("troupe: the broker was stopped\n", stderr);
+        if (gateway_is_stopped(gateway))
             break;
-        }
         web_server_pump(server, &wait_ms);
         if (gateway_wait(gateway, signal_fd, web_server_fd(server), wait_ms, err) < 0)
             return -1;
@@ -58,6 +57,8 @@ static int run(struct gateway *gateway, struct error *err)
 {
     g_autofree char *token = take_owner_token(gateway);
     int signal_fd = process_catch_signals((const int[]){SIGINT, SIGTERM, SIGHUP, 0});
+    if (!gateway->web_address.host)
+        return gateway_connect(gateway, err) < 0 ? -1 : stdio_server_run(gateway, signal_fd, err);
     int listen_fd = web_address_listen(&gateway->web_address, err);
     if (listen_fd < 0 || gateway_connect(gateway, err) < 0)
         return -1;
@@ -74,12 +75,16 @@ int main(int argc, char **argv)
 {
     process_prepare();
     struct error err = {"this program is started by `troupe web`"};
-    if (argc < 3)
+    if (argc < 4)
         return complain(EXIT_USAGE, &err);
     g_setenv("TROUPE_HOME", argv[1], TRUE);
     struct gateway gateway = {0};
     int status = EXIT_DONE;
-    if (web_address_parse(&gateway.web_address, argv[2], argv[3], &err) < 0)
+    g_autoptr(Arena) arena = arena_create();
+    bool listens = *argv[2];
+    const char *public_url = *argv[3] ? argv[3] : NULL;
+    if ((listens && web_address_parse(&gateway.web_address, argv[2], public_url, &err) < 0) ||
+        publications_load(&gateway.publications, argv + 4, listens, arena, &err) < 0)
         status = complain(EXIT_USAGE, &err);
     else if (run(&gateway, &err) < 0)
         status = complain(EXIT_FAILED, &err);

@@ -2,27 +2,46 @@
 
 #include <string.h>
 
+#include "actors/web/adapters/adapters.h"
 #include "actors/web/api/api.h"
 #include "actors/web/server/assets.h"
 
 #define SCHEME "Bearer "
+#define RUN_PATHS "/api/runs/"
+
+/* Who may use a route, besides its role and those that are more trusted. */
+enum also {
+    NOBODY,
+    CALLERS, /* under RUN_PATHS, only for their own runs */
+    SIGNERS, /* it takes no token, and its handler checks the body's signature */
+};
 
 /* A path has at most one parameter. {id} is 16 hexadecimal digits, and {name} any one segment. */
 static const struct route {
     const char *method, *path;
     enum peer_role role; /* the least trusted role that is allowed; lower values are more trusted */
     exchange_handler *handler;
+    enum also also;
+    error_wording *word_error;
 } routes[] = {
-    {"GET", "/api/me", PEER_OBSERVER, api_me},
-    {"GET", "/api/openapi.json", PEER_OBSERVER, assets_serve_openapi},
+    {"GET", "/api/me", PEER_OBSERVER, api_me, CALLERS},
+    {"GET", "/api/openapi.json", PEER_OBSERVER, assets_serve_openapi, CALLERS},
     {"GET", "/api/status", PEER_OBSERVER, api_status},
-    {"GET", "/api/events", PEER_OBSERVER, api_events},
-    {"GET", "/api/runs", PEER_OBSERVER, api_list_runs},
+    {"GET", "/api/events", PEER_OBSERVER, api_events, CALLERS},
+    {"GET", "/api/runs", PEER_OBSERVER, api_list_runs, CALLERS},
     {"POST", "/api/runs", PEER_OPERATOR, api_submit},
-    {"GET", "/api/runs/{id}", PEER_OBSERVER, api_show_run},
-    {"POST", "/api/runs/{id}/interrupt", PEER_OPERATOR, api_interrupt},
+    {"GET", "/api/runs/{id}", PEER_OBSERVER, api_show_run, CALLERS},
+    {"POST", "/api/runs/{id}/interrupt", PEER_OPERATOR, api_interrupt, CALLERS},
     {"POST", "/api/runs/{id}/resume", PEER_OPERATOR, api_resume},
-    {"POST", "/api/runs/{id}/cancel", PEER_OPERATOR, api_cancel},
+    {"POST", "/api/runs/{id}/cancel", PEER_OPERATOR, api_cancel, CALLERS},
+    {"POST", "/api/runs/{id}/fork", PEER_OPERATOR, api_fork},
+    {"POST", "/api/runs/{id}/prompts", PEER_OPERATOR, api_prompt, CALLERS},
+    {"POST", "/api/runs/{id}/clear", PEER_OPERATOR, api_clear, CALLERS},
+    {"POST", "/api/runs/{id}/close", PEER_OPERATOR, api_close, CALLERS},
+    {"GET", "/api/pipelines", PEER_OBSERVER, api_list_pipelines, CALLERS},
+    {"GET", "/api/pipelines/{name}", PEER_OBSERVER, api_show_pipeline, CALLERS},
+    {"POST", "/api/pipelines/{name}/runs", PEER_OPERATOR, api_start_run, CALLERS},
+    {"POST", "/api/pipelines/{name}/conversations", PEER_OPERATOR, api_start_conversation, CALLERS},
     {"GET", "/api/approvals", PEER_OBSERVER, api_list_approvals},
     {"GET", "/api/approvals/{id}", PEER_OBSERVER, api_show_approval},
     {"POST", "/api/approvals/{id}", PEER_APPROVER, api_answer},
@@ -30,6 +49,11 @@ static const struct route {
     {"PUT", "/api/budgets/{name}", PEER_OPERATOR, api_set_budget},
     {"GET", "/api/spend", PEER_OBSERVER, api_spend},
     {"GET", "/metrics", PEER_OBSERVER, api_metrics},
+    {"GET", "/v1/models", PEER_OBSERVER, openai_list_models, CALLERS, openai_word_error},
+    {"GET", "/v1/models/{name}", PEER_OBSERVER, openai_show_model, CALLERS, openai_word_error},
+    {"POST", "/v1/chat/completions", PEER_OPERATOR, openai_complete, CALLERS, openai_word_error},
+    {"POST", "/mcp", PEER_OPERATOR, mcp_receive, CALLERS, mcp_word_error},
+    {"POST", "/hooks/{name}", PEER_OWNER, webhook_receive, SIGNERS},
 };
 
 /* The dashboard's addresses. They all get the same page, which holds no data. */
@@ -108,22 +132,53 @@ static const struct route *find_route(struct exchange *exchange, const char *met
     return NULL;
 }
 
+/* Routes with the same path agree on whether they take a token, and on the form of their errors. */
+static const struct route *first_with_path(struct exchange *exchange, const char *path)
+{
+    for (const struct route *route = routes; route < routes + G_N_ELEMENTS(routes); route++)
+        if (matches(exchange, route->path, path))
+            return route;
+    return NULL;
+}
+
+static bool has_role(struct exchange *exchange, const struct route *route)
+{
+    enum peer_role role = exchange->bearer.role;
+    if (role <= route->role || (role == PEER_CALLER && route->also == CALLERS))
+        return true;
+    exchange_fail(exchange, MHD_HTTP_FORBIDDEN, "this takes an %s's token%s, and %s is %s %s",
+                  peer_role_names[route->role], route->also == CALLERS ? " or a caller's" : "",
+                  exchange->bearer.name, role == PEER_CALLER ? "a" : "an", peer_role_names[role]);
+    return false;
+}
+
 exchange_handler *routes_admit(struct exchange *exchange, const char *method, const char *path)
 {
     bool only_reads = g_str_equal(method, "GET");
+    const struct route *first = first_with_path(exchange, path);
+    bool is_signed = first && first->also == SIGNERS;
+    exchange->path = arena_text(exchange->arena, path);
+    exchange->word_error = first ? first->word_error : NULL;
     if (!is_same_origin(exchange))
         return NULL;
     if (only_reads && is_dashboard(exchange, path))
         return assets_serve;
-    const struct route *route = has_token(exchange) ? find_route(exchange, method, path) : NULL;
-    if (!route)
+    if (!is_signed && !has_token(exchange))
         return NULL;
-    if (exchange->bearer.role > route->role) {
-        exchange_fail(exchange, MHD_HTTP_FORBIDDEN, "this takes an %s's token, and %s is an %s",
-                      peer_role_names[route->role], exchange->bearer.name,
-                      peer_role_names[exchange->bearer.role]);
+    const struct route *route = find_route(exchange, method, path);
+    if (!route || (!is_signed && !has_role(exchange, route)))
         return NULL;
-    }
-    exchange->takes_body = !only_reads;
+    /* A signature is checked only after the whole body has come, from anyone at all. */
+    if (!only_reads)
+        exchange->body_bytes_max = is_signed ? TEXT_BYTES_MAX : BODY_BYTES_MAX;
+    exchange->takes_any_body = is_signed;
     return route->handler;
+}
+
+void routes_dispatch(struct exchange *exchange, exchange_handler *handler)
+{
+    if (g_str_has_prefix(exchange->path, RUN_PATHS))
+        api_if_own_run(exchange, exchange->operand, handler);
+    else
+        handler(exchange);
 }

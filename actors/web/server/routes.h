@@ -5,4 +5,7 @@
 
 /* Decides from the method, the path and the headers alone. NULL after responding with a refusal. */
 exchange_handler *routes_admit(struct exchange *exchange, const char *method, const char *path);
+/* Runs that handler once the body has come, unless its path names a run that the token may not see.
+ */
+void routes_dispatch(struct exchange *exchange, exchange_handler *handler);
 #endif

@@ -5,15 +5,11 @@
 #include "actors/web/server/routes.h"
 #include "common/base/clock.h"
 #include "common/base/each.h"
-#include "common/pipeline/attachments.h"
 
 /* Further connections wait in the kernel's queue. */
 #define CONNECTIONS_MAX 512
 /* For a connection that neither sends nor reads. */
 #define IDLE_TIMEOUT_S 60
-/* The largest task, escaped, and a pipeline. */
-#define BODY_BYTES_MAX                                                                             \
-    (2 * TEXT_BYTES_MAX + PIPELINE_FILE_BYTES_MAX + ATTACHMENTS_BYTES_MAX / 2 * 3)
 #define TICK_MS 1000
 
 struct web_server {
@@ -24,39 +20,25 @@ struct web_server {
     bool closing;
 };
 
-static void fail_for_size(struct exchange *exchange)
-{
-    exchange_fail(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "a body may have at most %zu MiB",
-                  BODY_BYTES_MAX / MIB);
-}
-
+/* A client that is still sending may miss a response. So a body that is too large only for its
+ * route is read to its end, and refused then. */
 static void begin(struct exchange *exchange, const char *method, const char *path)
 {
-    const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    const char *header = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    uint64_t length = header ? g_ascii_strtoull(header, NULL, 10) : 0;
     exchange->handler = routes_admit(exchange, method, path);
-    if (exchange->handler && length && g_ascii_strtoull(length, NULL, 10) > BODY_BYTES_MAX)
-        fail_for_size(exchange);
+    if (exchange->handler && length > BODY_BYTES_MAX)
+        exchange_check_size(exchange, length);
 }
 
 static void handle(struct exchange *exchange)
 {
-    /* The token may have been revoked while the body was arriving. The dashboard's files need no
-     * token. */
-    if (*exchange->bearer.name &&
-        !tokens_still_valid(exchange->gateway->client->home, &exchange->bearer)) {
+    /* The token may have been revoked while the body was arriving. */
+    if (exchange_token_is_revoked(exchange))
         exchange_fail(exchange, MHD_HTTP_UNAUTHORIZED, "that token was revoked");
-        return;
-    }
-    json_error_t problem = {0};
-    const GString *body = exchange->body;
-    exchange->input = body->len
-                          ? json_read_bytes(body->str, body->len, JSON_REJECT_DUPLICATES, &problem)
-                          : json_object();
-    if (json_is_object(exchange->input))
-        g_steal_pointer (&exchange->handler)(exchange);
-    else
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "the body must be a JSON object%s%s",
-                      exchange->input ? "" : ": ", exchange->input ? "" : problem.text);
+    else if (exchange_check_size(exchange, exchange->body_bytes) &&
+             (exchange->takes_any_body || exchange_parse_body(exchange)))
+        routes_dispatch(exchange, g_steal_pointer(&exchange->handler));
 }
 
 /* Called for the headers, for each part of the body, at its end, and again whenever a suspended
@@ -77,9 +59,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
             return MHD_YES;
     } else if (*part_size) {
         /* No response can be given in the middle of a body. */
-        if (!exchange->takes_body || exchange->body->len + *part_size > BODY_BYTES_MAX)
+        if (!exchange->body_bytes_max || exchange->body_bytes > 2 * BODY_BYTES_MAX)
             return MHD_NO;
-        g_string_append_len(exchange->body, part, (gssize)*part_size);
+        exchange_add_body(exchange, part, *part_size);
         *part_size = 0;
         return MHD_YES;
     } else if (!exchange->status && exchange->handler) {

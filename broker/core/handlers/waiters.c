@@ -43,7 +43,11 @@ static int64_t count_turns_before(const struct run *run, int64_t prompt)
     guint count = run->conversation.turns->len;
     while (count && turns[count - 1]->id > prompt)
         count--;
-    return count;
+    /* If the prompt's turn has been cleared, a later one must not be taken for it. */
+    const struct outcome_of_turn *outcome = outcome_of(run, prompt);
+    bool is_cleared = outcome && !outcome->failed && count < run->conversation.turns->len &&
+                      turns[count]->id > outcome->run_seq;
+    return is_cleared ? run->conversation.turns->len : count;
 }
 
 static bool has_reached(const struct run *run, const struct msg_show *show)

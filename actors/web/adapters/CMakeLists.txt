@@ -1,0 +1,1 @@
+troupe_library(web_adapters USES web_api)
