@@ -155,6 +155,9 @@ static void set_outcome(struct activation *activation, struct outcome_of_turn ou
     run->conversation.last_outcome = *kept;
     if (!prompt || prompt->source != PROMPT_USER)
         return;
+    /* After a handoff, the turn's prompt is the giver's reply, and the person's is before that. */
+    while (prompt->turn)
+        prompt = prompt->turn->input;
     struct message *asked = g_hash_table_lookup(run->conversation.messages, &prompt->id);
     asked->outcome = kept;
     run->conversation.prompt_outcome = *kept;
