@@ -23,6 +23,7 @@ if(TROUPE_SANITIZE OR TROUPE_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  add_compile_definitions(TROUPE_SANITIZED)
 endif()
 if(TROUPE_FUZZ)
   if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang")

@@ -125,7 +125,7 @@ static bool is_name_taken(const struct attached *attached, const struct attachme
 const char *attach_input(struct attached *attached, const char *input, const char *path,
                          struct arena *arena, struct error *err)
 {
-    struct bytes content;
+    struct bytes content = {0};
     if (read_path(path, &content, arena, err) < 0)
         return NULL;
     if (!media_type_of(content) && !is_named_as_media(path))

@@ -4,6 +4,9 @@
 #include <msgpack.h>
 #include <string.h>
 
+/* More than the parts of any message or record have together. */
+#define MAP_FIELDS_MAX 96
+
 static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count);
 
 static void pack_text(msgpack_packer *packer, const char *text)
@@ -62,18 +65,22 @@ static void pack_field(msgpack_packer *packer, const struct field *field, const 
 
 static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count)
 {
+    struct {
+        const struct field *field;
+        const void *slot;
+    } sent[MAP_FIELDS_MAX];
     size_t count = 0;
-    for (const struct part *part = parts; part < parts + part_count; part++)
-        for (const struct field *field = part->shape->fields; field->name; field++)
-            count += field_to_send(field, part->value) != NULL;
-    msgpack_pack_map(packer, count);
     for (const struct part *part = parts; part < parts + part_count; part++) {
         for (const struct field *field = part->shape->fields; field->name; field++) {
-            const void *slot = field_to_send(field, part->value);
-            if (slot)
-                pack_field(packer, field, slot);
+            g_assert(count < MAP_FIELDS_MAX);
+            sent[count].field = field;
+            sent[count].slot = field_to_send(field, part->value);
+            count += sent[count].slot != NULL;
         }
     }
+    msgpack_pack_map(packer, count);
+    for (size_t i = 0; i < count; i++)
+        pack_field(packer, sent[i].field, sent[i].slot);
 }
 
 static int append(void *out, const char *bytes, size_t size)

@@ -205,12 +205,16 @@ static int read_list(struct reading *reading, const msgpack_object *array,
     return 0;
 }
 
-static const msgpack_object *find(const msgpack_object_map *map, const char *key)
+/* A shape has many more fields than a message sets, so most keys are ruled out by one byte. */
+static const msgpack_object *find(const msgpack_object_map *map, const char *name)
 {
-    size_t size = strlen(key);
-    for (uint32_t i = 0; i < map->size; i++)
-        if (is_text(&map->ptr[i].key, key, size) && map->ptr[i].val.type != MSGPACK_OBJECT_NIL)
-            return &map->ptr[i].val;
+    for (uint32_t i = 0; i < map->size; i++) {
+        const msgpack_object_kv *at = &map->ptr[i];
+        if (at->key.type == MSGPACK_OBJECT_STR && at->key.via.str.size &&
+            *at->key.via.str.ptr == *name && is_text(&at->key, name, strlen(name)) &&
+            at->val.type != MSGPACK_OBJECT_NIL)
+            return &at->val;
+    }
     return NULL;
 }
 

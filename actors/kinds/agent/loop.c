@@ -105,7 +105,7 @@ static bool run_action(struct loop *loop, const struct step_view *step, const st
     struct msg_proceed grant;
     if (lease->mailbox->halted || !lease_intend_action(lease, number, &grant))
         return false;
-    if (grant.together.count) {
+    if (number && grant.together.count) {
         run_together(&(struct group){loop, step->decided->decision->actions, grant.together});
         return true;
     }
