@@ -16,7 +16,7 @@ struct call {
     json_t *progress_token;
     json_int_t progress;
     int64_t progress_ms;
-    char doing[512];
+    const char *doing; /* in the exchange's arena */
 };
 
 /* Unless the pipeline makes its own task, or has an input of that name. */
@@ -77,9 +77,9 @@ static void note_request(const struct exchange *exchange, struct call *call,
     const char *url = exchange->gateway->web_address.url;
     bool is_question = request->kind == APPROVAL_QUESTION;
     const char *command = is_question ? "troupe answer " : "troupe approve ";
-    g_snprintf(call->doing, sizeof call->doing, "waiting for %s: %.400s%s%s",
-               is_question ? "an answer" : "approval", url ? url : command,
-               url ? "/approvals/" : "", request->id);
+    call->doing = arena_printf(exchange->arena, "waiting for %s: %s%s%s",
+                               is_question ? "an answer" : "approval", url ? url : command,
+                               url ? "/approvals/" : "", request->id);
 }
 
 static void on_record(void *context, const struct record *record)
@@ -87,8 +87,8 @@ static void on_record(void *context, const struct record *record)
     struct exchange *exchange = context;
     struct call *call = exchange->state;
     if (record->type == RECORD_TURN_STARTED || record->type == RECORD_APPROVAL_ANSWERED)
-        g_snprintf(call->doing, sizeof call->doing, "%s is working",
-                   record->agent ? record->agent : "the run");
+        call->doing = arena_printf(exchange->arena, "%s is working",
+                                   record->agent ? record->agent : "the run");
     else if (record->type == RECORD_APPROVAL_REQUESTED)
         note_request(exchange, call, &record->approval_requested);
     else
@@ -108,7 +108,7 @@ static void on_started(struct exchange *exchange, UNUSED const struct msg *answe
     struct call *call = exchange->state;
     event_stream_open(exchange);
     if (call->progress_token) {
-        g_snprintf(call->doing, sizeof call->doing, "run %s has started", call->awaited.run);
+        call->doing = arena_printf(exchange->arena, "run %s has started", call->awaited.run);
         send_progress(exchange, call);
         exchange->tick = tick;
         exchange->reader = (struct feed_reader){call->awaited.run, 0, {on_record, NULL, exchange}};
