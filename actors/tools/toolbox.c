@@ -186,6 +186,14 @@ bool toolbox_has_servers(const struct toolbox *toolbox)
     return toolbox->servers->len > 0;
 }
 
+bool toolbox_has_state(const struct toolbox *toolbox)
+{
+    EACH_IN (const struct server, server, toolbox->servers)
+        if (mcp_has_state(server->mcp))
+            return true;
+    return false;
+}
+
 const char *toolbox_instruct(const struct toolbox *toolbox, const char *instructions,
                              struct arena *arena)
 {

@@ -20,6 +20,8 @@ void toolbox_begin_turn(struct toolbox *toolbox, const char *run, int64_t turn);
 void toolbox_end_turn(struct toolbox *toolbox);
 
 bool toolbox_has_servers(const struct toolbox *toolbox);
+/* Whether closing it would lose what one of its servers remembers. */
+bool toolbox_has_state(const struct toolbox *toolbox);
 
 /* The instructions, which may be NULL, followed by those of the servers whose tools are offered. */
 const char *toolbox_instruct(const struct toolbox *toolbox, const char *instructions,

@@ -162,14 +162,14 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
         return lease->mailbox->halted ? NULL
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     toolbox_begin_turn(toolbox, lease->mailbox->run.text, lease->assignment->turn);
-    bool has_servers = toolbox_has_servers(toolbox);
     const struct turn_end *end = run_step_loop(lease, http, toolbox);
     if (end)
         toolbox_end_turn(toolbox);
-    if (has_servers && (!end || lease->assignment->lasting))
+    bool has_state = toolbox_has_state(toolbox);
+    if (has_state && (!end || lease->assignment->lasting))
         *kept = g_steal_pointer(&toolbox);
     /* An MCP server can be slow to exit, so the last model call is recorded first. */
-    else if (has_servers)
+    else if (has_state)
         lease_flush(lease);
     toolbox_close(toolbox);
     return end;

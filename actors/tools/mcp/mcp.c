@@ -143,6 +143,11 @@ struct mcp_tool_list mcp_tools(const struct mcp *mcp)
     return mcp->tools;
 }
 
+bool mcp_has_state(const struct mcp *mcp)
+{
+    return mcp->session.transport->has_state;
+}
+
 const char *mcp_instructions(const struct mcp *mcp, struct arena *arena)
 {
     const char *text = mcp->session.instructions;

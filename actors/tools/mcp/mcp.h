@@ -32,6 +32,10 @@ struct mcp *mcp_open(const struct tool_context *tool_context, const struct tool 
                      const struct child_spec *spec, struct error *err);
 void mcp_close(struct mcp *mcp);
 
+/* False for a server on HTTP that gave no session: closing it and opening it again loses nothing.
+ */
+bool mcp_has_state(const struct mcp *mcp);
+
 /* Valid until mcp_close. */
 struct mcp_tool_list mcp_tools(const struct mcp *mcp);
 

@@ -49,6 +49,7 @@ struct transport {
     const struct tool_context *tool_context;
     int probe_ms;   /* how long to wait for a reply that may never come */
     bool connected; /* false once the process or the session is gone, and the handshake with it */
+    bool has_state; /* a process or a session, which disconnecting would end */
     const char *server; /* its name in the pipeline */
     int64_t asking_ms;  /* spent waiting for a person in this call, which extends every deadline */
 };

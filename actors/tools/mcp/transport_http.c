@@ -141,6 +141,7 @@ static void on_head(void *context, const struct http *http, int status)
         return;
     if (!remote->session && member_is(response->outgoing->message, "method", "initialize"))
         remote->session = g_strdup(http_response_header(http, "Mcp-Session-Id"));
+    remote->base.has_state = remote->session != NULL;
     const char *type = http_response_header(http, "Content-Type");
     if (type && g_ascii_strncasecmp(type, stream_type, strlen(stream_type)) == 0)
         response->events = sse_create(MCP_MESSAGE_BYTES_MAX, on_event, response);

@@ -259,8 +259,8 @@ struct transport *transport_stdio_create(const struct tool_context *tool_context
 {
     struct stdio *stdio = g_new(struct stdio, 1);
     *stdio = (struct stdio){
-        .base = {stdio_send, stdio_printed, stdio_disconnect, stdio_destroy, tool_context,
-                 PROBE_MS},
+        .base = {stdio_send, stdio_printed, stdio_disconnect, stdio_destroy, tool_context, PROBE_MS,
+                 .has_state = true},
         .spec = spec,
         .line = g_string_new(NULL),
         .backlog = g_string_new(NULL),
