@@ -20,6 +20,7 @@ from .errors import (
     Unreachable,
 )
 from .feed import Update
+from .functions import Halted, Participant, Turn, participant
 from .messages import Delta
 from .pipeline import (
     Pipeline,
@@ -34,9 +35,11 @@ from .pipeline import (
     route,
     sub_pipeline,
 )
+from .results import parse
 from .run import AsyncRun
-from .service import Halted, Participant, Service, Turn, participant, serve, serving
+from .service import Service, serve, serving
 from .shapes import ApprovalRow, Result
+from .tool_server import serving_tools
 from .tools import Tool, serve_tools, tool
 
 __all__ = [
@@ -79,12 +82,14 @@ __all__ = [
     "for_each",
     "mcp",
     "parallel",
+    "parse",
     "participant",
     "repeat",
     "route",
     "serve",
     "serve_tools",
     "serving",
+    "serving_tools",
     "shapes",
     "sub_pipeline",
     "tool",

@@ -65,7 +65,7 @@ class Feed:
         if self._seconds_to_check() <= 0:
             async for event in self.catch_up():
                 yield event
-        woken = self._inbox.next_wake()
+        woken = self._inbox.next()
         self._link.check()
         wait_s = min(wait_s, self._seconds_to_check())
         if wait_s > 0 and not self._inbox.messages and not self._is_woken:

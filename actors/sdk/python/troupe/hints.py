@@ -10,6 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
+from .exact_json import json_text
+from .pydantic_models import inlined_schema_of, is_model_class, validate
+
 SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 
@@ -156,6 +159,8 @@ def form_of(hint: Any, within: tuple[Any, ...] = ()) -> Form:
     if isinstance(hint, enum.EnumType):
         members: list[Any] = list(hint)
         return _choice([(member.value, member) for member in members])
+    if is_model_class(hint):
+        return Form(inlined_schema_of(hint), lambda value, at: validate(hint, json_text(value), at))
     if typing.is_typeddict(hint):
         hints = typing.get_type_hints(hint, include_extras=True)
         forms = {name: form_of(each, (*within, hint)) for name, each in hints.items()}

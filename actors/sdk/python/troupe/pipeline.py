@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from . import codec, program, shapes
 from .errors import InvalidPipeline
+from .pydantic_models import dump, is_model, is_model_class, schema_of
 from .uplink import StrPath
 
 # A participant's name, one of the nested steps below, or several of them in order.
@@ -132,6 +133,10 @@ def _plain(value: object) -> object:
         return os.fspath(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if is_model_class(value):
+        return schema_of(value)
+    if is_model(value):
+        return dump(value)
     raise TypeError(f"a pipeline cannot hold {value!r}")
 
 
@@ -160,7 +165,7 @@ class PipelineBuilder:
     def model(self, model: str) -> Self:
         return self._set("model", model)
 
-    def inputs(self, /, **schemas: Mapping[str, object]) -> Self:
+    def inputs(self, /, **schemas: Mapping[str, object] | type) -> Self:
         return self._define("inputs", schemas)
 
     def task(self, template: str) -> Self:

@@ -1,40 +1,27 @@
 """One events socket for a whole client, and an inbox for each reader of it."""
 
-import threading
 from collections import deque
-from concurrent.futures import Future
 
 import zmq
 
 from .uplink import Socket, Uplink
+from .waiting import Wakeup
 
 # Past this an inbox drops what comes. Its reader then finds the events in the journal.
 INBOX_MESSAGES_MAX = 10_000
 BATCH_MESSAGES_MAX = 256
 
 
-class Inbox:
+class Inbox(Wakeup):
     """What has been published about one run, or about all. The link's thread fills it."""
 
     def __init__(self, run: str | None, deltas: bool) -> None:
+        super().__init__()
         self.run = (run or "").encode()
         self.kinds = (b"event", b"delta") if deltas else (b"event",)
         self.messages: deque[tuple[bytes, bytes]] = deque()
         self.may_have_gap = True
         self.broker_is_stopping = False
-        self._lock = threading.Lock()
-        self._woken: Future[None] = Future()
-
-    def wake(self) -> None:
-        with self._lock:
-            if not self._woken.done():
-                self._woken.set_result(None)
-
-    def next_wake(self) -> Future[None]:
-        """Take it before looking for a reason to wake, so that none can slip in between."""
-        with self._lock:
-            self._woken = Future()
-            return self._woken
 
 
 class Subscriptions:

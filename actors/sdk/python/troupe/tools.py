@@ -1,17 +1,18 @@
-"""Functions as tools, served over MCP on standard input and output."""
+"""Functions as tools, and MCP to call them with."""
 
+import asyncio
 import functools
 import inspect
 import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from .exact_json import json_value
+from .functions import ENDS_THE_PROGRAM, describe, text_of
 from .hints import form_of_parameters
-from .service import ENDS_THE_PROGRAM, describe, text_of
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
@@ -19,6 +20,8 @@ PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS = -32700, -32600, -
 log = logging.getLogger("troupe")
 P = ParamSpec("P")
 R = TypeVar("R")
+# Where async functions run. With none, each call has a loop of its own.
+Loop = asyncio.AbstractEventLoop | None
 
 
 class Tool(Generic[P, R]):
@@ -34,7 +37,7 @@ class Tool(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
 
-    def _run(self, arguments: object) -> tuple[str, bool]:
+    def _run(self, arguments: object, loop: Loop = None) -> tuple[str, bool]:
         """Its output, and whether it failed."""
         function: Callable[..., object] = self._function
         try:
@@ -42,7 +45,7 @@ class Tool(Generic[P, R]):
         except Exception as fault:
             return str(fault), True
         try:
-            return text_of(function(**checked)), False
+            return text_of(function(**checked), loop), False
         except ENDS_THE_PROGRAM:
             raise
         except BaseException as error:
@@ -60,7 +63,7 @@ def _error(code: int, message: str) -> dict[str, object]:
 
 
 def _answer(
-    tools: Mapping[str, Tool[..., Any]], method: str, params: Mapping[str, Any]
+    tools: Mapping[str, Tool[..., Any]], method: str, params: Mapping[str, Any], loop: Loop
 ) -> dict[str, object]:
     if method == "initialize":
         wanted = params.get("protocolVersion")
@@ -82,12 +85,14 @@ def _answer(
         return _error(NO_SUCH_METHOD, f"there is no method {method}")
     if (name := str(params.get("name"))) not in tools:
         return _error(INVALID_PARAMS, f"there is no tool {name}")
-    text, failed = tools[name]._run(params.get("arguments") or {})
+    text, failed = tools[name]._run(params.get("arguments") or {}, loop)
     text = text.encode(errors="replace").decode()
     return {"result": {"content": [{"type": "text", "text": text}], "isError": failed}}
 
 
-def _respond(tools: Mapping[str, Tool[..., Any]], line: bytes) -> dict[str, object] | None:
+def _respond(
+    tools: Mapping[str, Tool[..., Any]], line: bytes, loop: Loop
+) -> dict[str, object] | None:
     try:
         request = json_value(line)
     except ValueError:
@@ -96,21 +101,35 @@ def _respond(tools: Mapping[str, Tool[..., Any]], line: bytes) -> dict[str, obje
         return {"id": None, **_error(INVALID_REQUEST, "this is not a request")}
     if "id" not in request or "method" not in request:
         return None
-    return {"id": request["id"], **_answer(tools, request["method"], request.get("params") or {})}
+    return {
+        "id": request["id"],
+        **_answer(tools, request["method"], request.get("params") or {}, loop),
+    }
+
+
+def respond(tools: Mapping[str, Tool[..., Any]], request: bytes, loop: Loop = None) -> bytes | None:
+    """The answer to one JSON-RPC message, or None if it needs none."""
+    response = _respond(tools, request, loop)
+    return json.dumps({"jsonrpc": "2.0", **response}).encode() if response else None
+
+
+def by_name(tools: Sequence[Tool[..., Any]]) -> dict[str, Tool[..., Any]]:
+    named = {each.name: each for each in tools}
+    if len(named) < len(tools):
+        raise ValueError("two of the tools have the same name")
+    return named
 
 
 def serve_tools(*tools: Tool[..., Any]) -> None:
-    """Answers one call at a time, until the end of input."""
-    by_name = {each.name: each for each in tools}
-    if len(by_name) < len(tools):
-        raise ValueError("two of the tools have the same name")
+    """Answers one call at a time on standard input and output, until the end of input."""
+    named = by_name(tools)
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as responses:
         # From here on neither a tool nor its children can read a request, or print into an answer.
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         for line in requests:
-            if line.strip() and (response := _respond(by_name, line)):
+            if line.strip() and (response := respond(named, line)):
                 sys.stdout.flush()
-                responses.write(json.dumps({"jsonrpc": "2.0", **response}).encode() + b"\n")
+                responses.write(response + b"\n")
                 responses.flush()

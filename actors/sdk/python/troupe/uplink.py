@@ -20,6 +20,13 @@ StrPath = str | os.PathLike[str]
 
 FLOCK = struct.Struct("hhqqi4x")
 BROKER_BYTE = 0
+TOOLS_VARIABLE = "TROUPE_TOOLS_AUTHORIZATION"
+_OWN_TOOLS_SECRET = secrets.token_hex(24)
+
+
+def tools_authorization() -> str:
+    """The header with which workers may call the tools that this process serves."""
+    return os.environ.get(TOOLS_VARIABLE) or f"Bearer {_OWN_TOOLS_SECRET}"
 
 
 def new_id() -> str:
@@ -88,7 +95,7 @@ class Uplink:
 
     def environment(self) -> dict[str, str]:
         """In which the `troupe` program means the same broker."""
-        env = {**os.environ, "TROUPE_BROKER": self.broker}
+        env = {**os.environ, "TROUPE_BROKER": self.broker, TOOLS_VARIABLE: tools_authorization()}
         return env if self.is_remote else {**env, "TROUPE_HOME": str(self.home)}
 
     def check_home(self) -> None:

@@ -8,11 +8,31 @@ import asyncio
 import contextlib
 import inspect
 import sys
+import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
+
+
+class Wakeup:
+    """Lets any thread wake the one that waits for `next`."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._woken: Future[None] = Future()
+
+    def wake(self) -> None:
+        with self._lock:
+            if not self._woken.done():
+                self._woken.set_result(None)
+
+    def next(self) -> Future[None]:
+        """Take it before looking for a reason to wake, so that none can slip in between."""
+        with self._lock:
+            self._woken = Future()
+            return self._woken
 
 
 class Waiter(Protocol):
