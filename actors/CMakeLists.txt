@@ -1,6 +1,7 @@
 add_subdirectory(cli)
 add_subdirectory(client)
 add_subdirectory(connection)
+add_subdirectory(isolation)
 add_subdirectory(kinds)
 add_subdirectory(loader)
 add_subdirectory(model)

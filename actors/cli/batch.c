@@ -62,7 +62,8 @@ static bool depends_on_workspace(const struct pipeline *pipeline)
 static char *key_with(const struct batch *batch, bool workspace, const char *row_key)
 {
     g_autofree char *parts = g_strjoin("\n", batch->options->name, batch->submit.pipeline->file,
-                                       workspace ? batch->submit.workspace : "", row_key, NULL);
+                                       workspace ? batch->submit.workspace : "", row_key,
+                                       batch->options->isolated ? "isolated" : NULL, NULL);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
 }
 

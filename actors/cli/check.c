@@ -100,6 +100,8 @@ static void print_inputs(const struct pipeline *pipeline, struct arena *arena)
 
 static const char *describe_work(const struct agent *agent, struct arena *arena)
 {
+    if (agent->applies_patch)
+        return "git apply";
     if (agent->external)
         return arena_printf(arena, "the service %s", agent->external->service);
     if (agent->pipeline)

@@ -11,6 +11,7 @@ cli_handler cli_upload;
 cli_handler cli_check, cli_models;
 cli_handler cli_doctor;
 cli_handler cli_ps, cli_show, cli_status;
+cli_handler cli_diff, cli_apply;
 cli_handler cli_watch;
 cli_handler cli_approvals, cli_approve, cli_revise, cli_reject, cli_answer;
 cli_handler cli_budget;

@@ -15,6 +15,10 @@ const char *drawing_caption(const struct step *step, struct arena *arena)
     if (step->kind == STEP_FOR_EACH)
         return arena_printf(arena, "for each of %s.%s, %" PRId64 " at a time", step->agent,
                             step->field, step->jobs);
+    if (step->name)
+        return arena_printf(arena, "%s %s", step_kind_names[step->kind], step->name);
+    if (step->kind == STEP_APPLY)
+        return arena_printf(arena, "apply the patch that %s.%s names", step->agent, step->field);
     return step->kind == STEP_AGENT ? step->agent : step_kind_names[step->kind];
 }
 
@@ -100,7 +104,7 @@ static struct tail draw(struct diagram *diagram, const struct step *step, struct
     int head = is_agent ? agent_node(diagram, step->agent)
                         : node(diagram, "{{", drawing_caption(step, diagram->arena), "}}");
     arrow(diagram, from, head);
-    if (is_agent)
+    if (is_agent || step->kind == STEP_APPLY)
         return (struct tail){head};
     if (step->kind == STEP_REPEAT) {
         struct tail end = draw(diagram, step->steps.items, (struct tail){head});

@@ -110,6 +110,10 @@ static const char *describe_event(const struct record *record, struct arena *are
     case RECORD_ROUTE_TAKEN:
         return arena_printf(arena, "route: %s",
                             record->route_taken.label ? record->route_taken.label : "default");
+    case RECORD_ISOLATED_FINISHED:
+        return arena_printf(arena, "isolated %s: %s", record->isolated_finished.name,
+                            record->isolated_finished.patch ? "its changes are kept as a patch"
+                                                            : "no changes");
     case RECORD_NOTIFIED:
         return record->notified.error ? arena_printf(arena, "notify: %s", record->notified.error)
                                       : NULL;

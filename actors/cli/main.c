@@ -12,9 +12,9 @@
 #define FORM_COLUMNS 23
 
 static const struct cli_command commands[] = {
-    {"run", "FILE [TASK]", 1, 2, "attach budget detach json model set wait workspace",
+    {"run", "FILE [TASK]", 1, 2, "attach budget detach isolated json model set wait workspace",
      "Run a pipeline on a task, given here or on standard input", cli_run},
-    {"batch", "FILE INPUTS", 2, 2, "budget full jobs json model name rerun wait workspace",
+    {"batch", "FILE INPUTS", 2, 2, "budget full isolated jobs json model name rerun wait workspace",
      "Run a pipeline on each line of a text or .jsonl file", cli_batch},
     {"check", "FILE", 1, 1, "agent for json mermaid model workspace",
      "Validate a pipeline and draw it; calls no model", cli_check},
@@ -27,6 +27,8 @@ static const struct cli_command commands[] = {
      "Send one prompt to a new or an existing conversation", cli_send},
     {"ps", "", 0, 0, "all json", "List the runs that have not finished", cli_ps},
     {"show", "ID", 1, 1, "json", "Show one run in full", cli_show},
+    {"diff", "ID [NAME]", 1, 2, "", "Print the patch of a run's isolated work", cli_diff},
+    {"apply", "ID [NAME]", 1, 2, "workspace", "Apply that patch to the run's workspace", cli_apply},
     {"watch", "[ID]", 0, 1, "deltas from json", "Print past events, then live ones", cli_watch},
     {"status", "", 0, 0, "json", "Show the broker, its workers and their actors", cli_status},
     {"approvals", "", 0, 0, "json", "Show what waits for a person", cli_approvals},

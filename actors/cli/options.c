@@ -50,6 +50,8 @@ static const struct flag {
     {"for", FLAG_TEXT, AT(purpose), "run|chat",
      "check the keys and the workspace too, as it would"},
     {"full", FLAG_SWITCH, AT(full), "", "include each run's conversation"},
+    {"isolated", FLAG_SWITCH, AT(isolated), "",
+     "work in a private copy, and keep the changes as a patch"},
     {"jobs", FLAG_NUMBER, AT(jobs), "N", "how many runs at a time (default 8)", 1, JOBS_MAX},
     {"json", FLAG_SWITCH, AT(json), "", "print JSON"},
     {"mermaid", FLAG_SWITCH, AT(mermaid), "", "draw the flow as a Mermaid diagram"},

@@ -7,7 +7,7 @@
 /* What was typed, for any command. Text is valid UTF-8, except for paths. */
 struct options {
     struct texts operands;
-    bool all, deltas, detach, full, help, json, mermaid, once, reload, rerun, wait;
+    bool all, deltas, detach, full, help, isolated, json, mermaid, once, reload, rerun, wait;
     const char *agent, *args, *file, *from_agent, *model, *name, *per, *workspace;
     const char *broker, *key, *listen, *public_url, *role, *store, *workspace_id;
     const char *purpose;

@@ -7,6 +7,7 @@
 #include "actors/cli/session.h"
 #include "actors/cli/set_option.h"
 #include "actors/cli/setup.h"
+#include "common/pipeline/pipeline.h"
 
 int cli_run(const struct options *options, struct arena *arena)
 {
@@ -46,6 +47,8 @@ static int prepare_fork(struct session *session, struct msg_submit *submit)
         options->file ? setup_pipeline(options->file, client->on_fleet ? FOR_FLEET : FOR_PIPELINE,
                                        options, session->arena, &err)
                       : answer.definition.pipeline;
+    if (options->file && submit->pipeline && pipeline_is_isolated(answer.definition.pipeline))
+        submit->pipeline = pipeline_isolate(submit->pipeline, session->arena);
     if (!submit->pipeline || set_option_apply(options->set, submit, NULL, session->arena, &err) < 0)
         return complain(EXIT_USAGE, "%s", err.text);
     return EXIT_DONE;

@@ -6,6 +6,7 @@
 #include "actors/cli/set_option.h"
 #include "actors/cli/setup.h"
 #include "common/base/clock.h"
+#include "common/pipeline/pipeline.h"
 
 void session_clear(struct session *session)
 {
@@ -120,6 +121,7 @@ int session_resume(struct session *session, const struct msg_result *page)
     if (options.reload && !pipeline->file)
         return complain(EXIT_USAGE, "this run did not come from a file");
     options.agent = pipeline->flow->agent;
+    options.isolated = pipeline_is_isolated(pipeline);
     if (options.reload)
         pipeline = setup_pipeline(pipeline->file,
                                   (page->is_conversation ? FOR_CONVERSATION : FOR_PIPELINE) |
@@ -177,6 +179,13 @@ static int report(const struct session *session, const struct msg_result *page)
               describe_spending(&spending, arena),
               session->is_conversation ? "conversation" : "run", result->id);
     }
+    /* Otherwise a person would look for the changes in the workspace. */
+    if (session->options->isolated && !session->options->json && result->patches.count)
+        complain(status,
+                 result->patches.items->blob
+                     ? "its changes are a patch: see `troupe diff %1$s`, then `troupe apply %1$s`"
+                     : "run %1$s changed no file",
+                 result->id);
     const char *trouble = describe_trouble(page, arena);
     if (trouble)
         complain(status, "%s", trouble);

@@ -9,6 +9,7 @@ static struct submission_options from_command_line(const char *path, enum purpos
                                        .agent = options->agent,
                                        .workspace = options->workspace,
                                        .budget_nanousd = options->budget_nanousd,
+                                       .isolated = options->isolated,
                                        .rerun = options->rerun};
 }
 

@@ -1,1 +1,1 @@
-troupe_library(client USES connection loader media tools)
+troupe_library(client USES connection isolation loader media tools)

@@ -24,7 +24,7 @@ const struct pipeline *submission_load_pipeline(const struct submission_options 
         error_set(err, "%s: %s", options->file, err->text);
         return NULL;
     }
-    return pipeline;
+    return pipeline && options->isolated ? pipeline_isolate(pipeline, arena) : pipeline;
 }
 
 int submission_check_variables(const struct pipeline *pipeline, struct error *err)

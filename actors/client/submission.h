@@ -15,6 +15,7 @@ struct submission_options {
     const char *workspace;
     struct maybe_int budget_nanousd;
     bool rerun;
+    bool isolated;        /* the whole flow works in a private copy */
     bool is_from_network; /* as in struct pipeline_options */
 };
 

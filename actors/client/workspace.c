@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "actors/connection/uplink.h"
+#include "actors/isolation/mirror.h"
 #include "actors/tools/sandbox/workspace_check.h"
+#include "common/pipeline/pipeline.h"
 
 static const char *find_workspace(const char *path, struct arena *arena, struct error *err)
 {
@@ -46,6 +48,9 @@ const char *workspace_choose(const struct pipeline *pipeline, const char *path, 
     }
     const char *workspace = find_workspace(path, arena, err);
     g_autofree char *state_directory = home_path();
+    if (workspace && pipeline_has_isolated(pipeline) &&
+        (workspace_check(workspace, state_directory, err) < 0 || mirror_check(workspace, err) < 0))
+        return NULL;
     EACH (agent, pipeline->agents)
         if (workspace && agent_uses_workspace(agent))
             return workspace_check(workspace, state_directory, err) < 0 ? NULL : workspace;

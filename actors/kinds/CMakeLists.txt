@@ -1,4 +1,5 @@
 add_subdirectory(agent)
+add_subdirectory(apply)
 add_subdirectory(claude_code)
 add_subdirectory(command)
 add_subdirectory(job)

@@ -72,7 +72,7 @@ static int read_every(struct loader *loader, const struct node *node, void *slot
     return loader_fail(loader, node, "every must be from 1s to 30d, written like 90s, 5m or 1h30m");
 }
 
-static int read_tags(struct loader *loader, const struct node *node, void *slot)
+int read_tags(struct loader *loader, const struct node *node, void *slot)
 {
     if (expect_scalars(loader, node, "[gpu]") < 0)
         return -1;

@@ -118,3 +118,37 @@ const char *condition_value(struct loader *loader, const struct step *step, cons
                 loader_quote(loader, step->field), step->agent, loader_quote(loader, text));
     return NULL;
 }
+
+static bool is_one_of(const json_t *value, struct texts names)
+{
+    g_autofree char *written = json_write(value, JSON_ENCODE_ANY);
+    EACH (name, names)
+        if (g_strcmp0(json_is_string(value) ? json_string_value(value) : written, *name) == 0)
+            return true;
+    return false;
+}
+
+int condition_check_names(struct loader *loader, const struct step *step, const struct node *node,
+                          struct texts names)
+{
+    g_autoptr(json_t) document = schema_of(loader, step->agent);
+    json_t *field = json_object_get(properties_of(document), step->field);
+    json_t *listed = field ? schema_keyword(document, field, "enum") : NULL;
+    for (size_t i = 0; i < json_array_size(listed); i++)
+        if (!is_one_of(json_array_get(listed, i), names)) {
+            g_autofree char *value = json_write(json_array_get(listed, i), JSON_ENCODE_ANY);
+            return loader_fail(loader, node,
+                               "the field %s of \"%s\" can be %.60s, and no isolated step has that "
+                               "name; correct it, or use a route with an apply in each case",
+                               loader_quote(loader, step->field), step->agent, value);
+        }
+    g_autoptr(Schema) fields = compile_fields(document);
+    EACH (name, names)
+        if (step->reads_exit || may_be(fields, step->field, json_string(*name)) ||
+            may_be(fields, step->field, json_read(*name, JSON_DECODE_ANY, NULL)))
+            return 0;
+    return loader_fail(loader, node,
+                       "by its output_schema, the field %s of \"%s\" can never be the name of an "
+                       "isolated step",
+                       loader_quote(loader, step->field), step->agent);
+}

@@ -16,4 +16,9 @@ int condition_read(struct loader *loader, const struct condition *condition, GHa
  * field can never have it. */
 const char *condition_value(struct loader *loader, const struct step *step, const struct node *node,
                             const char *text);
+
+/* For an apply step: fails if its field can be none of the isolated steps' names, or if its schema
+ * lists a value that is not one of them. */
+int condition_check_names(struct loader *loader, const struct step *step, const struct node *node,
+                          struct texts names);
 #endif

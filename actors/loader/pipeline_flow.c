@@ -2,6 +2,7 @@
 
 #include "actors/loader/step_tree.h"
 #include "actors/loader/templates.h"
+#include "common/base/each.h"
 #include "common/pipeline/composition.h"
 #include "common/pipeline/conversation.h"
 #include "common/pipeline/kinds.h"
@@ -78,15 +79,19 @@ static struct node_list leading_agents(struct loader *loader, const struct node 
     return (struct node_list){leaders + first, count - first};
 }
 
-static struct agent_list used_agents(struct loader *loader, const struct step *flow)
+static struct agent_list used_agents(struct loader *loader, const struct step *flow,
+                                     const GPtrArray *appliers)
 {
     g_autoptr(GHashTable) reached = g_hash_table_new(g_str_hash, g_str_equal);
     composition_reach_steps(&loader->everyone, flow, REACH_ALL, reached);
-    struct agent *used = loader_new(loader, struct agent, g_hash_table_size(reached));
+    struct agent *used =
+        loader_new(loader, struct agent, g_hash_table_size(reached) + appliers->len);
     size_t count = 0;
     EACH (agent, loader->everyone.agents)
         if (g_hash_table_contains(reached, agent->name))
             used[count++] = *agent;
+    EACH_IN (const struct agent, applier, appliers)
+        used[count++] = *applier;
     return (struct agent_list){used, count};
 }
 
@@ -159,7 +164,10 @@ int flow_read(struct loader *loader, const struct flow_nodes *nodes, struct pipe
     if (loader->options->for_conversation && !loader->outer)
         return read_conversation(loader, nodes->agents, pipeline);
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    struct steps_reading flow = {loader, used};
+    g_autoptr(GPtrArray) isolated_steps = g_ptr_array_new();
+    g_autoptr(GPtrArray) appliers = g_ptr_array_new();
+    struct steps_reading flow = {loader, used, .isolated_steps = isolated_steps,
+                                 .appliers = appliers};
     struct step *root = loader_new(loader, struct step, 1);
     if ((nodes->steps ? steps_read(&flow, nodes->steps, root)
                       : steps_of_agents(&flow, leading_agents(loader, nodes->agents), root)) < 0 ||
@@ -171,6 +179,6 @@ int flow_read(struct loader *loader, const struct flow_nodes *nodes, struct pipe
     else
         mark_last(root);
     pipeline->flow = root;
-    pipeline->agents = used_agents(loader, root);
+    pipeline->agents = used_agents(loader, root, appliers);
     return check_delegates(loader, pipeline);
 }

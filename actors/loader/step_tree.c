@@ -1,13 +1,16 @@
 #include "actors/loader/step_tree.h"
 
+#include "actors/loader/agents.h"
 #include "actors/loader/condition_check.h"
 #include "actors/loader/sub_pipelines.h"
 #include "actors/loader/templates.h"
+#include "common/base/each.h"
 #include "common/base/limits.h"
 #include "common/pipeline/composition.h"
 #include "common/pipeline/pipeline.h"
 
 #define JOBS_DEFAULT 8
+#define APPLY_TIMEOUT_MS 1800000
 
 /* Reads one kind of step. `ran` holds the names of the agents that are sure to have replied by
  * then, and gains those that the step is sure to run. */
@@ -117,10 +120,11 @@ static int read_parallel(struct steps_reading *reading, const struct node *node,
     return 0;
 }
 
-/* The keys of repeat, route and for_each, which all read a field of a reply. */
+/* The keys of the steps that are maps. */
 struct draft {
     struct condition condition;
-    const struct node *steps, *until, *equals, *exit, *cases, *otherwise;
+    const struct node *steps, *until, *equals, *exit, *cases, *otherwise, *name;
+    struct texts tags;
     int64_t max, jobs;
     bool goes_on;
 };
@@ -172,6 +176,18 @@ static const struct map_key for_each_keys[] = {
     CONDITION_KEYS,
     {"steps", read_node, AT(steps), .is_required = true},
     {"jobs", read_jobs, AT(jobs)},
+    {0},
+};
+static const struct map_key isolated_keys[] = {
+    {"name", read_node, AT(name), .is_required = true},
+    {"steps", read_node, AT(steps), .is_required = true},
+    {0},
+};
+static const struct map_key apply_keys[] = {
+    {"name", read_node, AT(name)},
+    {"agent", read_node, AT(condition.agent)},
+    {"field", read_node, AT(condition.field)},
+    {"tags", read_tags, AT(tags)},
     {0},
 };
 
@@ -274,6 +290,108 @@ static int read_for_each(struct steps_reading *reading, const struct node *node,
     return status;
 }
 
+/* `ran` also has an entry for each isolated step that is sure to have ended. No agent's name can
+ * clash with it, as those have no control characters. */
+static char *ran_entry(struct loader *loader, const char *isolated)
+{
+    return arena_printf(loader->source.arena, "\n%s", isolated);
+}
+
+static bool has_read_isolated(const struct steps_reading *reading, const char *name)
+{
+    EACH_IN (const struct step, step, reading->isolated_steps)
+        if (g_str_equal(step->name, name))
+            return true;
+    return false;
+}
+
+static int read_isolated(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                         struct step *step)
+{
+    struct loader *loader = reading->loader;
+    struct draft draft = {0};
+    *step = (struct step){.kind = STEP_ISOLATED};
+    if (map_keys_read(loader, node, isolated_keys, "isolated", &draft) < 0 ||
+        read_text(loader, draft.name, &step->name) < 0 ||
+        check_name(loader, draft.name, "isolated step", step->name) < 0 ||
+        read_body(reading, draft.steps, ran, step) < 0)
+        return -1;
+    if (has_read_isolated(reading, step->name))
+        return loader_fail(loader, draft.name,
+                           "there is already an isolated step named %s; rename one",
+                           loader_quote(loader, step->name));
+    g_ptr_array_add(reading->isolated_steps, step);
+    g_hash_table_add(ran, ran_entry(loader, step->name));
+    return 0;
+}
+
+static int read_apply_name(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                           struct step *step)
+{
+    struct loader *loader = reading->loader;
+    if (read_text(loader, node, &step->name) < 0)
+        return -1;
+    if (g_hash_table_contains(ran, ran_entry(loader, step->name)))
+        return 0;
+    return loader_fail(
+        loader, node,
+        has_read_isolated(reading, step->name)
+            ? "the isolated step %s may not have ended when this apply needs its patch"
+            : "no isolated step named %s comes before this apply",
+        loader_quote(loader, step->name));
+}
+
+static int read_apply_choice(struct steps_reading *reading, const struct condition *condition,
+                             GHashTable *ran, struct step *step)
+{
+    struct loader *loader = reading->loader;
+    if (condition_read(loader, condition, ran, step) < 0)
+        return -1;
+    if (!reading->isolated_steps->len)
+        return loader_fail(loader, condition->agent, "no isolated step comes before this apply");
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    EACH_IN (const struct step, isolated, reading->isolated_steps)
+        g_ptr_array_add(names, (void *)isolated->name);
+    return condition_check_names(loader, step, condition->field,
+                                 (struct texts){(void *)names->pdata, names->len});
+}
+
+/* An apply step's turn needs an actor, as any other does, so it is given a participant. */
+static void add_applier(struct steps_reading *reading, struct texts tags, struct step *step)
+{
+    struct loader *loader = reading->loader;
+    const char *name = "apply";
+    for (int n = 2;
+         g_tree_lookup(loader->agents, name) || g_hash_table_contains(reading->used, name); n++)
+        name = arena_printf(loader->source.arena, "apply-%d", n);
+    struct agent *applier = loader_new(loader, struct agent, 1);
+    *applier = (struct agent){name, APPLY_TIMEOUT_MS, tags, .applies_patch = true};
+    g_ptr_array_add(reading->appliers, applier);
+    g_hash_table_insert(reading->used, (char *)name, g_new0(enum output_kind, 1));
+    struct step *turn = loader_new(loader, struct step, 1);
+    *turn = (struct step){.kind = STEP_AGENT, .agent = name};
+    step->steps = (struct step_list){turn, 1};
+}
+
+static int read_apply(struct steps_reading *reading, const struct node *node, GHashTable *ran,
+                      struct step *step)
+{
+    struct draft draft = {.name = node->kind == NODE_SCALAR && !node_is_null(node) ? node : NULL};
+    const struct condition *condition = &draft.condition;
+    *step = (struct step){.kind = STEP_APPLY};
+    if (!draft.name && map_keys_read(reading->loader, node, apply_keys, "apply", &draft) < 0)
+        return -1;
+    if (draft.name ? condition->agent || condition->field : !condition->agent || !condition->field)
+        return loader_fail(reading->loader, node,
+                           "apply takes either an isolated step's name, or the agent and the field "
+                           "that give it, like apply: {agent: judge, field: winner}");
+    if ((draft.name ? read_apply_name(reading, draft.name, ran, step)
+                    : read_apply_choice(reading, condition, ran, step)) < 0)
+        return -1;
+    add_applier(reading, draft.tags, step);
+    return 0;
+}
+
 static int read_step(struct steps_reading *reading, const struct node *node, GHashTable *ran,
                      struct step *step)
 {
@@ -281,15 +399,18 @@ static int read_step(struct steps_reading *reading, const struct node *node, GHa
                                            {"repeat", read_node},
                                            {"route", read_node},
                                            {"for_each", read_node},
+                                           {"isolated", read_node},
+                                           {"apply", read_node},
                                            {0}};
-    static step_reader *const readers[] = {read_parallel, read_repeat, read_route, read_for_each};
+    static step_reader *const readers[] = {read_parallel, read_repeat,   read_route,
+                                           read_for_each, read_isolated, read_apply};
     struct loader *loader = reading->loader;
     if (node->kind == NODE_SCALAR)
         return read_agent(reading, node, node->text, ran, step);
     if (node->kind != NODE_MAP || node->children.count != 1)
         return loader_fail(loader, node,
                            "a step is an agent's name, or a map with just one of parallel, repeat, "
-                           "route and for_each");
+                           "route, for_each, isolated and apply");
     if (map_keys_read(loader, node, kinds, "a step", &(const struct node *){NULL}) < 0)
         return -1;
     if (reading->nesting == FLOW_NESTING_MAX)

@@ -1,4 +1,4 @@
-/* step_tree.h - the `steps` key: a tree of agents' names, parallel, repeat, route and for_each. */
+/* step_tree.h - the `steps` key: a tree of agents' names, and of the steps that hold others. */
 #ifndef ACTORS_LOADER_STEP_TREE_H
 #define ACTORS_LOADER_STEP_TREE_H
 #include "actors/loader/map_keys.h"
@@ -8,6 +8,8 @@ struct steps_reading {
     GHashTable *used; /* from the name of each agent in the steps to a zeroed enum output_kind */
     int nesting;
     const struct step *for_each; /* the innermost around the step in hand, or NULL */
+    GPtrArray *isolated_steps;   /* those that have been read to their end */
+    GPtrArray *appliers; /* struct agent: the participant that is made for each apply step */
 };
 
 int steps_read(struct steps_reading *reading, const struct node *list, struct step *root);

@@ -86,7 +86,7 @@ static size_t count_outputs(struct loader *inner, const struct step *step, const
     size_t count = 0;
     if (step->yields == OUTPUT_FINAL) {
         const struct agent *agent = g_tree_lookup(inner->agents, step->agent);
-        const char *own = agent->output_schema;
+        const char *own = agent ? agent->output_schema : NULL; /* an apply step's is not there */
         bool agrees = own && (!*schema || g_str_equal(*schema, own)) &&
                       receivers_check_schema(inner, agent, NULL, &(struct error){0}) == 0;
         *schema = agrees ? own : "";

@@ -167,8 +167,38 @@ bool lease_flush(struct lease *lease)
     return report(lease, &(struct msg_proceed){0});
 }
 
+/* Returns NULL, or why the changes could not be saved. */
+static const char *save_changes(struct lease *lease)
+{
+    struct error err;
+    if (!lease->save_changes || lease->save_changes(lease, &err) == 0)
+        return NULL;
+    g_autofree char *why = secrets_redact(lease->secrets, err.text);
+    return arena_printf(lease->arena, "the changes to its files cannot be saved: %s", why);
+}
+
+/* A result is recorded together with the changes that led to it. If those cannot be saved, the
+ * result says so, and the model can put it right. */
+static const struct action_result *save_result(struct lease *lease,
+                                               const struct action_result *result)
+{
+    const char *unsaved = save_changes(lease);
+    struct action_result *kept = COPY(lease->arena, action_result, result);
+    if (unsaved)
+        kept->output =
+            arena_printf(lease->arena, "%s\n[This turn will fail while %s]", kept->output, unsaved);
+    return kept;
+}
+
 void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
 {
+    const char *unsaved = save_changes(lease);
+    if (unsaved && end && end->finish == FINISH_DONE) {
+        struct turn_end *failure = COPY(
+            lease->arena, turn_end, lease_failure(lease, FINISH_ERROR, end->text, "%s", unsaved));
+        failure->cut_short = lease->agent->command != NULL;
+        end = failure;
+    }
     lease->pending_report.keeps = lease->mailbox->keeps = keeps;
     lease->pending_report.finish = end;
     lease->pending_report.release = !end;
@@ -237,6 +267,8 @@ bool lease_ask(struct lease *lease, const struct server_question *question,
 bool lease_observe(struct lease *lease, const struct foreign_call *call)
 {
     lease->pending_report.observed = call;
+    if (call->result)
+        save_changes(lease);
     return lease_flush(lease);
 }
 
@@ -248,7 +280,12 @@ bool lease_intend_action(struct lease *lease, size_t number, struct msg_proceed 
 
 bool lease_report_results(struct lease *lease, struct numbered_result_list results)
 {
-    lease->pending_report.results = results;
+    struct numbered_result *kept = arena_new(lease->arena, struct numbered_result, results.count);
+    for (size_t i = 0; i < results.count; i++)
+        kept[i] = results.items[i];
+    if (results.count)
+        kept->result = save_result(lease, kept->result);
+    lease->pending_report.results = (struct numbered_result_list){kept, results.count};
     return lease_flush(lease);
 }
 
@@ -342,7 +379,7 @@ bool lease_add_result(struct lease *lease, const struct action *action,
 {
     if (lease->pending_report.result && !lease_flush(lease))
         return false;
-    lease->pending_report.result = COPY(lease->arena, action_result, result);
+    lease->pending_report.result = save_result(lease, result);
     lease_add_recorded_result(lease, action, lease->pending_report.result);
     return true;
 }

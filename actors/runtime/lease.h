@@ -9,9 +9,11 @@
 struct host {
     const char *state_directory;
     const char *guardian;
-    int worker_lock_fd;    /* the worker's lock */
-    const char *workspace; /* that a fleet's paths start from; otherwise NULL */
-    const char *key_file;  /* or NULL */
+    int worker_lock_fd;        /* the worker's lock */
+    const char *workspace;     /* that a fleet's paths start from; otherwise NULL */
+    const char *key_file;      /* or NULL */
+    bool is_in_copy_namespace; /* as an actor for an isolated step must be */
+    int copy_namespace_errno;  /* why it is not, if it was to be */
 };
 
 struct lease {
@@ -35,6 +37,11 @@ struct lease {
     size_t fallback;                  /* which of the agent's fallbacks that is, from 1 */
     GString *unsent_text, *unsent_reasoning;
     int64_t sent_text_bytes, text_due_ms;
+
+    /* In an isolated step: adds the copy's changes to the pending report, if the journal lacks
+     * them. It is called for each result, and when the lease ends. */
+    int (*save_changes)(struct lease *lease, struct error *err);
+    int64_t saved_version;
 };
 
 /* Reads the transcript. False if the broker took the lease back meanwhile. Call lease_end either

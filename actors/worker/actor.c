@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "actors/isolation/copy.h"
 #include "actors/kinds/agent/agent.h"
+#include "actors/kinds/apply/apply.h"
 #include "actors/kinds/claude_code/claude_code.h"
 #include "actors/kinds/command/command.h"
 #include "actors/kinds/job/job.h"
@@ -29,10 +31,16 @@ static bool has_children(const struct actor_state *state)
 
 static const struct turn_end *work(struct lease *lease, struct actor_state *state)
 {
+    struct error err;
+    if (lease->assignment->copy && copy_enter(lease, &err) < 0)
+        return lease->mailbox->halted ? NULL
+                                      : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     if (lease->assignment->lease_kind == LEASE_JOB)
         return job_run(lease);
     if (lease->assignment->lease_kind == LEASE_NOTIFY)
         return notify_run(lease);
+    if (lease->agent->applies_patch)
+        return apply_take_turn(lease);
     if (lease->agent->claude_code)
         return claude_take_turn(lease, &state->claude);
     if (lease->agent->command)

@@ -102,14 +102,16 @@ void spawner_destroy(struct spawner *spawner)
     g_free(spawner);
 }
 
-static bool send_order(const struct spawner *spawner, const char *actor, bool kill)
+static bool send_order(const struct spawner *spawner, const char *actor, const char *copy,
+                       bool kill)
 {
     struct spawner_order order = {.kill = kill};
+    g_strlcpy(order.copy.text, copy ? copy : "", sizeof order.copy.text);
     g_strlcpy(order.actor.text, actor, sizeof order.actor.text);
     return write(spawner->orders_fd, &order, sizeof order) == sizeof order;
 }
 
-void spawner_start_actor(struct spawner *spawner, const char *actor)
+void spawner_start_actor(struct spawner *spawner, const char *actor, const char *copy)
 {
     struct error err;
     if (g_hash_table_contains(spawner->actors, actor))
@@ -120,7 +122,7 @@ void spawner_start_actor(struct spawner *spawner, const char *actor)
     if (!spawner->pid && launch(spawner, &err) < 0) {
         error_set(&err, "could not be started: %s", err.text);
         spawner->on_exit(spawner->context, actor, err.text);
-    } else if (send_order(spawner, actor, false)) {
+    } else if (send_order(spawner, actor, copy, false)) {
         g_hash_table_add(spawner->actors, g_strdup(actor));
         g_strlcpy(spawner->started[spawner->starts++ % REMEMBERED_STARTS].text, actor,
                   sizeof(struct id));
@@ -130,7 +132,7 @@ void spawner_start_actor(struct spawner *spawner, const char *actor)
 void spawner_kill_actor(struct spawner *spawner, const char *actor)
 {
     if (g_hash_table_contains(spawner->actors, actor))
-        send_order(spawner, actor, true);
+        send_order(spawner, actor, NULL, true);
     else
         spawner->on_exit(spawner->context, actor, "had gone already");
 }

@@ -14,8 +14,8 @@ struct spawner *spawner_create(const struct home *home, const char *workspace, i
 /* Returns once every actor, and all that they started, has ended. */
 void spawner_destroy(struct spawner *spawner);
 
-/* Both are safe to repeat. An order may be dropped when many are waiting. */
-void spawner_start_actor(struct spawner *spawner, const char *actor);
+/* Both are safe to repeat. An order may be dropped when many are waiting. `copy` may be NULL. */
+void spawner_start_actor(struct spawner *spawner, const char *actor, const char *copy);
 void spawner_kill_actor(struct spawner *spawner, const char *actor);
 
 size_t spawner_actor_count(const struct spawner *spawner);

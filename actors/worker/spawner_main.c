@@ -17,6 +17,7 @@
 #include "actors/net/http.h"
 #include "actors/runtime/child/shared_keys.h"
 #include "actors/worker/actor.h"
+#include "actors/worker/copies.h"
 #include "actors/worker/spawner_protocol.h"
 #include "common/base/each.h"
 #include "common/transport/context.h"
@@ -24,6 +25,7 @@
 struct child {
     pid_t pid;
     struct id actor;
+    struct held_copy *copy; /* or NULL */
 };
 
 struct spawner {
@@ -31,6 +33,7 @@ struct spawner {
     struct host host;
     int signal_fd;
     GHashTable *by_pid; /* struct child */
+    GHashTable *copies;
 };
 
 static void die_with(pid_t parent)
@@ -46,8 +49,14 @@ static void report(struct actor_exit exit)
         log_line("cannot report an actor's exit: %s", strerror(errno));
 }
 
-static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent, const char *id)
+static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent, const char *id,
+                                    const struct held_copy *copy, int copy_errno)
 {
+    struct host host = spawner->host;
+    host.copy_namespace_errno = copy ? copy_namespace_enter(&copy->namespace) : copy_errno;
+    host.is_in_copy_namespace = copy && !host.copy_namespace_errno;
+    /* Otherwise this actor would keep every other copy in being. */
+    g_hash_table_remove_all(spawner->copies);
     die_with(parent);
     prctl(PR_SET_NAME, "troupe-actor");
     close(SPAWNER_ORDERS_FD);
@@ -56,7 +65,7 @@ static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent,
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    int status = actor_main(spawner->uplink, &spawner->host, id);
+    int status = actor_main(spawner->uplink, &host, id);
 #ifdef __SANITIZE_ADDRESS__
     exit(status); /* which checks for leaks */
 #else
@@ -65,18 +74,22 @@ static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent,
 #endif
 }
 
-static void start_actor(struct spawner *spawner, struct id actor)
+static void start_actor(struct spawner *spawner, struct id actor, const char *copy_name)
 {
+    struct held_copy *copy =
+        *copy_name ? copies_join(spawner->copies, copy_name, spawner->host.state_directory) : NULL;
+    int copy_errno = *copy_name && !copy ? errno : 0;
     pid_t self = getpid();
     pid_t pid = fork();
     if (pid == 0)
-        become_actor(spawner, self, actor.text);
+        become_actor(spawner, self, actor.text, copy, copy_errno);
     if (pid < 0) {
         report((struct actor_exit){.actor = actor, .fork_errno = errno});
+        copies_leave(copy);
         return;
     }
     struct child *child = g_new(struct child, 1);
-    *child = (struct child){pid, actor};
+    *child = (struct child){pid, actor, copy};
     g_hash_table_insert(spawner->by_pid, &child->pid, child);
 }
 
@@ -95,8 +108,10 @@ static void reap(struct spawner *spawner)
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         const struct child *child = g_hash_table_lookup(spawner->by_pid, &pid);
-        if (child)
-            report((struct actor_exit){.actor = child->actor, .wait_status = status});
+        if (!child)
+            continue;
+        report((struct actor_exit){.actor = child->actor, .wait_status = status});
+        copies_leave(child->copy);
         g_hash_table_remove(spawner->by_pid, &pid);
     }
 }
@@ -105,7 +120,7 @@ static void serve(struct spawner *spawner)
 {
     for (;;) {
         struct pollfd fds[] = {{SPAWNER_ORDERS_FD, POLLIN}, {spawner->signal_fd, POLLIN}};
-        poll(fds, G_N_ELEMENTS(fds), -1);
+        poll(fds, G_N_ELEMENTS(fds), copies_expire(spawner->copies));
         if (fds[1].revents)
             reap(spawner);
         if (!fds[0].revents)
@@ -116,7 +131,7 @@ static void serve(struct spawner *spawner)
         if (order.kill)
             kill_actor(spawner, order.actor.text);
         else
-            start_actor(spawner, order.actor);
+            start_actor(spawner, order.actor, order.copy.text);
     }
 }
 
@@ -143,11 +158,13 @@ int main(int argc, char **argv)
     mallopt(M_ARENA_MAX, 1);
     g_autofree char *guardian = process_sibling("troupe-guardian");
     g_autoptr(GHashTable) by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free);
+    g_autoptr(GHashTable) copies = copies_create();
     struct spawner spawner = {
         uplink,
         {uplink->home->path, guardian, SPAWNER_WORKER_LOCK_FD, argv[3], uplink->key_path},
         process_catch_signals((int[]){SIGCHLD, 0}),
-        by_pid};
+        by_pid,
+        copies};
     serve(&spawner);
     kill_actor(&spawner, NULL);
     while (wait(NULL) > 0)

@@ -9,7 +9,8 @@ enum spawner_fd { SPAWNER_WORKER_LOCK_FD = PROCESS_FIRST_FD, SPAWNER_ORDERS_FD, 
 
 struct spawner_order {
     struct id actor;
-    bool kill; /* otherwise start it */
+    bool kill;      /* otherwise start it */
+    struct id copy; /* the name of the private copy to start it in, or empty */
 };
 
 /* An actor's exit status when it could not open its socket. */

@@ -91,7 +91,7 @@ static void read_messages(struct worker *worker)
         else if (msg.type == MSG_OK)
             on_ok(worker);
         else if (msg.type == MSG_SPAWN)
-            spawner_start_actor(worker->spawner, msg.spawn.actor);
+            spawner_start_actor(worker->spawner, msg.spawn.actor, msg.spawn.copy);
         else if (msg.type == MSG_KILL)
             spawner_kill_actor(worker->spawner, msg.kill.actor);
         else if (msg.type == MSG_DISMISS)

@@ -33,10 +33,18 @@ static const struct participant_kind pipeline = {
     .has_flow = true,
 };
 
+static const struct participant_kind apply = {
+    "apply",
+    .reads_last_message = true,
+    .turn_is_effect = true,
+};
+
 const struct participant_kind *kind_of(const struct agent *agent)
 {
     if (agent->pipeline)
         return &pipeline;
+    if (agent->applies_patch)
+        return &apply;
     if (agent->external)
         return &external;
     if (agent->model)
@@ -48,5 +56,5 @@ bool agent_may_repeat_turn(const struct agent *agent)
 {
     if (agent->external)
         return agent->external->idempotent;
-    return !agent->command || agent->command->idempotent;
+    return agent->command ? agent->command->idempotent : !agent->applies_patch;
 }

@@ -33,7 +33,7 @@ bool agent_uses_files(const struct agent *agent)
     EACH (tool, agent->tools)
         if (tool_uses_files(tool))
             return true;
-    return agent->command != NULL;
+    return agent->command || agent->applies_patch;
 }
 
 static bool packs_alike(const struct shape *shape, const void *a, const void *b)
@@ -54,7 +54,8 @@ static bool is_same_node(const struct step *a, const struct step *b)
 {
     return a->kind == b->kind && g_strcmp0(a->agent, b->agent) == 0 &&
            g_strcmp0(a->field, b->field) == 0 && g_strcmp0(a->equals, b->equals) == 0 &&
-           g_strcmp0(a->label, b->label) == 0 && a->reads_exit == b->reads_exit;
+           g_strcmp0(a->label, b->label) == 0 && a->reads_exit == b->reads_exit &&
+           g_strcmp0(a->name, b->name) == 0;
 }
 
 /* The steps' limits may differ, and a route with no default may have gained cases at its end in
@@ -77,6 +78,37 @@ bool step_has_agent(const struct step *step, const char *name)
         if (step_has_agent(child, name))
             return true;
     return step->kind == STEP_AGENT && g_str_equal(step->agent, name);
+}
+
+static bool step_has_isolated(const struct step *step)
+{
+    EACH (child, step->steps)
+        if (step_has_isolated(child))
+            return true;
+    return step->kind == STEP_ISOLATED;
+}
+
+bool pipeline_has_isolated(const struct pipeline *pipeline)
+{
+    EACH (agent, pipeline->agents)
+        if (agent->pipeline && step_has_isolated(agent->pipeline->flow))
+            return true;
+    return step_has_isolated(pipeline->flow);
+}
+
+const struct pipeline *pipeline_isolate(const struct pipeline *pipeline, struct arena *arena)
+{
+    struct pipeline *wrapped = arena_new(arena, struct pipeline, 1);
+    struct step *root = arena_new(arena, struct step, 1);
+    *root = (struct step){STEP_ISOLATED, .steps = {pipeline->flow, 1}, .name = "run"};
+    *wrapped = *pipeline;
+    wrapped->flow = root;
+    return wrapped;
+}
+
+bool pipeline_is_isolated(const struct pipeline *pipeline)
+{
+    return pipeline->flow->kind == STEP_ISOLATED;
 }
 
 bool step_is_same_before(const struct step *earlier, const struct step *step, const char *name)
@@ -178,6 +210,11 @@ static int check_agent(const struct agent *agent, struct error *err)
                          agent->name);
     if (agent->pipeline)
         return 0;
+    if (agent->applies_patch)
+        return agent->model || agent->command || agent->external || agent->tools.count ||
+                       agent->every_ms
+                   ? error_set(err, "'%s' applies a patch, and can do nothing else", agent->name)
+                   : 0;
     if (agent->claude_code && !agent->command)
         return error_set(err, "'%s' needs the command that runs Claude Code", agent->name);
     if (agent->external ? agent->command != NULL : !agent->model == !agent->command)
@@ -214,9 +251,27 @@ static int check_turn(const struct pipeline *pipeline, const struct step *step, 
     return 0;
 }
 
+static int check_isolated_or_apply(const struct pipeline *pipeline, const struct step *step,
+                                   struct error *err)
+{
+    if (step->steps.count != 1 || (step->name && strlen(step->name) > NAME_BYTES_MAX))
+        return error_set(err, "an %s step needs one body, and a name of at most %d bytes",
+                         step_kind_names[step->kind], NAME_BYTES_MAX);
+    if (!step->name &&
+        (step->kind == STEP_ISOLATED || !step->field || !pipeline_agent(pipeline, step->agent)))
+        return error_set(err, "an %s step has no name", step_kind_names[step->kind]);
+    const struct agent *agent = pipeline_agent(pipeline, step->steps.items->agent);
+    if (step->kind == STEP_APPLY &&
+        (step->steps.items->kind != STEP_AGENT || !agent || !agent->applies_patch))
+        return error_set(err, "an apply step needs a participant that applies patches");
+    return 0;
+}
+
 static int check_composite(const struct pipeline *pipeline, const struct step *step,
                            struct error *err)
 {
+    if (step->kind == STEP_ISOLATED || step->kind == STEP_APPLY)
+        return check_isolated_or_apply(pipeline, step, err);
     const char *kind = step_kind_names[step->kind];
     bool has_body = step->kind == STEP_REPEAT || step->kind == STEP_FOR_EACH;
     if (has_body ? step->steps.count != 1

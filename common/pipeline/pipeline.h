@@ -18,6 +18,13 @@ bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
 /* The same steps, taken by participants of the same names and kinds. */
 bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);
 
+bool pipeline_has_isolated(const struct pipeline *pipeline);
+/* The pipeline with its whole flow in one isolated step, named "run". It borrows from the original.
+ */
+const struct pipeline *pipeline_isolate(const struct pipeline *pipeline, struct arena *arena);
+/* True for such a pipeline, and for none that a file can describe. */
+bool pipeline_is_isolated(const struct pipeline *pipeline);
+
 bool step_has_agent(const struct step *step, const char *name);
 /* For a fork: true if every step of `step` that comes before the named participant's first turn is
  * also in `earlier`. */

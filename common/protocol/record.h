@@ -46,6 +46,10 @@
     BODY(RECORD_ROUTE_TAKEN, route_taken, record_route_taken)                                      \
     BODY(RECORD_ITEM_STARTED, item_started, record_item_started)                                   \
     BODY(RECORD_JOINED, joined, record_joined)                                                     \
+    BODY(RECORD_ISOLATED_STARTED, isolated_started, record_isolated_started)                       \
+    BODY(RECORD_CHANGES_SAVED, changes_saved, record_changes_saved)                                \
+    BODY(RECORD_ISOLATED_FINISHED, isolated_finished, record_isolated_finished)                    \
+    BODY(RECORD_PATCH_CHOSEN, patch_chosen, record_patch_chosen)                                   \
     BODY(RECORD_WAKEUP_SCHEDULED, wakeup_scheduled, record_wakeup_scheduled)                       \
     BODY(RECORD_JOB_STARTED, job_started, record_job_started)                                      \
     BODY(RECORD_JOB_NOTED, job_noted, record_job_noted)                                            \

@@ -234,3 +234,50 @@ def test_follow(troupe, server):
         assert follower.wait(WAIT_SECONDS) == 0
     expected = [[str(event["run_seq"]), event["type"]] for event in troupe.events(run)]
     assert [line.split()[:2] for line in lines] == expected
+
+
+def make_repository(troupe):
+    troupe.write("test_app.py", "import app\n\nassert app.VALUE == 2\n")
+    troupe.write("app.py", "VALUE = 1\n")
+    troupe.write(".gitignore", "__pycache__/\n")
+    subprocess.run(["git", "init", "-q"], cwd=troupe.workspace, env=troupe.env, check=True)
+
+
+@needs_sandbox
+@pytest.mark.parametrize("winner", ["two", "none"])
+def test_best_of_three(troupe, server, example, winner):
+    def script(request):
+        if "Three attempts" in request.system:
+            return json.dumps({"reason": "Simplest", "winner": winner})
+        if request.messages[-1].role == "tool":
+            return "Fixed."
+        return Reply(
+            calls=[Call("shell", {"command": f"echo VALUE = 2 >app.py; touch n{request.number}"})]
+        )
+
+    make_repository(troupe)
+    server.script = script
+    result = troupe.run(example("best-of-three.yaml"))
+    assert result["data"]["winner"] == winner
+    applied = [path.name for path in troupe.workspace.glob("n[0-9]")]
+    assert len(applied) == (winner == "two") == ("2" in troupe.read("app.py"))
+    assert all(f"b/{name}\n" in troupe("diff", result["id"], "two").out for name in applied)
+
+
+@needs_sandbox
+def test_issue_patches(troupe, server, example):
+    def script(request):
+        path = "README" if "README" in request.messages[0].text else ".gitignore"
+        edit = Reply(calls=[Call("shell", {"command": f"echo added >>{path}"})])
+        return "Resolved." if request.messages[-1].role == "tool" else edit
+
+    make_repository(troupe)
+    server.script = script
+    rows = troupe("batch", example("issue-patches.yaml"), EXAMPLES / "issues.jsonl").lines
+    assert "added" not in troupe.read("README") + troupe.read(".gitignore")
+    for row in rows:
+        troupe("apply", row["id"])
+    assert (troupe.read("README"), troupe.read(".gitignore")) == (
+        "added\n",
+        "__pycache__/\nadded\n",
+    )

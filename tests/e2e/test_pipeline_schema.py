@@ -32,6 +32,8 @@ steps:
   - route: {agent: b, field: f, cases: {x: [a], y: c, z: null}}
   - for_each: {agent: b, field: f, steps: a}
   - parallel: [a, [b, c]]
+  - isolated: {name: one, steps: a}
+  - apply: {name: one}
 """)
 PLACES = {
     "top": [],
@@ -51,6 +53,8 @@ PLACES = {
     "route": ["steps", 1, "route"],
     "for_each": ["steps", 2, "for_each"],
     "step": ["steps", 3],
+    "isolated": ["steps", 4, "isolated"],
+    "apply": ["steps", 5, "apply"],
 }
 
 

@@ -25,6 +25,7 @@ struct actor {
     guint key;                       /* a hash of its transcript */
     const struct decision *decision; /* the latest of this turn */
     size_t results;
+    int64_t saved_version;       /* of its copy */
     int64_t entries, step_start; /* the transcript's length, and the index of the latest decision */
     bool has_unpinned, may_summarise; /* anywhere in it; and before that decision */
     bool has_handed_over;
@@ -42,15 +43,31 @@ static bool is_service(const struct actor *self)
     return self->process.host == &self->process;
 }
 
-static void ask(struct actor *self, struct msg_report report)
+static void send_report(struct actor *self)
 {
-    self->asked = report;
-    self->news = (struct msg_report){0};
-    self->activity = ASKING;
     process_request(&self->process, (struct msg){.type = MSG_REPORT,
                                                  .run = self->run.text,
                                                  .lease = self->lease,
-                                                 .report = report});
+                                                 .report = self->asked});
+}
+
+/* If its copy has changed, the report follows once the patch has been uploaded. */
+static void ask(struct actor *self, struct msg_report report)
+{
+    struct bytes patch;
+    report.changes = copies_changes(&self->process, self->saved_version, &patch);
+    self->asked = report;
+    self->news = (struct msg_report){0};
+    self->activity = ASKING;
+    if (!report.changes) {
+        send_report(self);
+        return;
+    }
+    self->saved_version = report.changes->version;
+    process_request(&self->process, (struct msg){.type = MSG_UPLOAD,
+                                                 .run = self->run.text,
+                                                 .lease = self->lease,
+                                                 .upload = {report.changes->patch, 0, patch}});
 }
 
 static void end_lease(struct actor *self, const struct turn_end *end)
@@ -208,6 +225,8 @@ static void begin_lease(struct actor *self, const struct msg *msg)
                            .heartbeat_ms = self->heartbeat_ms};
     g_strlcpy(self->run.text, msg->run, sizeof self->run.text);
     check_templates(world, &self->assignment);
+    copies_begin_lease(&self->process, msg->run, &self->assignment);
+    self->saved_version = msg->assign.copy ? msg->assign.copy->version : 0;
     const struct entry *last = NULL;
     const char *reply = NULL;
     EACH (entry, self->assignment.page->entries) {
@@ -215,6 +234,9 @@ static void begin_lease(struct actor *self, const struct msg *msg)
             note_decision(self);
         self->has_unpinned |= !entry->pinned;
         add_to_transcript(self, entry->reply ? entry->reply->text : entry->text);
+        /* Unlike every other message, two diffs can have the same text. */
+        if (entry->text && g_str_has_prefix(entry->text, "The isolated work"))
+            self->key += (guint)entry->id * 2654435761U;
         self->results += entry->role == ROLE_TOOL;
         self->has_handed_over = entry->done;
         if (entry->role != ROLE_TOOL) {
@@ -375,6 +397,7 @@ static void end_running(struct actor *self)
         return;
     }
     if (self->decision) {
+        copies_edit(&self->process, self->action.id);
         bool is_job = g_str_equal(self->action.tool, "run_background");
         if (is_job || g_str_equal(self->action.tool, "schedule_wakeup"))
             self->news.broker_tool =
@@ -457,6 +480,8 @@ static void receive(struct process *process, const struct msg *msg)
         self->until_ms = 0;
     if (msg->type == MSG_ASSIGN && self->activity == IDLE && !self->dismissed && !is_this_lease)
         begin_lease(self, msg);
+    else if (msg->type == MSG_UPLOADED)
+        send_report(self);
     else if (msg->id && (self->asked.finish || self->asked.release))
         self->activity = IDLE;
     else if (msg->id && self->together.count)

@@ -191,6 +191,7 @@ bool judge_see_record(void *context, struct bytes packed)
                                               NULL)) {
         world_fail(judge->world, "a message was joined twice at %s", record.joined.node);
     }
+    copies_see_record(judge->world, &record);
     check_no_turn_starts_while_stopping(judge, run, &record);
     run->open_calls += type == RECORD_CALL_RESERVED;
     run->reruns += type == RECORD_RUN_RESUMED && record.run_resumed.rerun;

@@ -105,6 +105,7 @@ static int64_t simulate(uint32_t seed, bool verbose, const struct provider_troub
                           .wall_ms = 1800000000000,
                           .processes = g_ptr_array_new(),
                           .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                          .copies = g_hash_table_new(g_str_hash, g_str_equal),
                           .in_flight = g_sequence_new(g_free),
                           .journal = journal_create()};
     g_log_set_default_handler(on_log, &world);
@@ -131,6 +132,7 @@ static int64_t simulate(uint32_t seed, bool verbose, const struct provider_troub
     journal_destroy(world.journal);
     g_sequence_free(world.in_flight);
     g_hash_table_unref(world.by_name);
+    g_hash_table_unref(world.copies);
     g_ptr_array_unref(world.processes);
     arena_destroy(world.arena);
     g_rand_free(world.random);

@@ -197,14 +197,32 @@ static struct step invent_nested(struct inventor *inventor, int nesting, const c
     return step;
 }
 
+static struct step isolate(struct inventor *inventor, struct step body)
+{
+    const char *name = arena_printf(inventor->world->arena, "attempt%zu", inventor->count);
+    return (struct step){STEP_ISOLATED, .steps = keep_steps(inventor, &body, 1), .name = name};
+}
+
+static struct step invent_apply(struct inventor *inventor, const char *name)
+{
+    struct step turn =
+        add_agent(inventor, (struct agent){.timeout_ms = 20000, .applies_patch = true});
+    return (struct step){STEP_APPLY, .steps = keep_steps(inventor, &turn, 1), .name = name};
+}
+
 static struct step invent_sequence(struct inventor *inventor, int nesting, bool ends_with_turn)
 {
     struct world *world = inventor->world;
-    struct step steps[3] = {invent_turn(inventor, false)};
+    struct step steps[4] = {invent_turn(inventor, false)};
     const struct agent *first = &inventor->agents[inventor->count - 1];
     size_t count = 1;
     if (nesting < NESTING_MAX && chance(world, 2 + 2 * nesting))
         steps[count++] = invent_nested(inventor, nesting, steps[0].agent);
+    if (count > 1 && chance(world, 3)) {
+        steps[1] = isolate(inventor, steps[1]);
+        if (chance(world, 2))
+            steps[count++] = invent_apply(inventor, steps[1].name);
+    }
     if ((ends_with_turn && count > 1) || chance(world, 2 + nesting)) {
         steps[count++] = invent_turn(inventor, false);
         if (chance(world, 2) && !inventor->agents[inventor->count - 1].pipeline)
@@ -221,6 +239,8 @@ const struct pipeline *pipeline_invent(struct world *world, bool for_conversatio
     struct inventor inventor = {world, arena_new(world->arena, struct agent, AGENTS_MAX)};
     struct step flow =
         for_conversation ? invent_turn(&inventor, true) : invent_sequence(&inventor, 0, false);
+    if (!for_conversation && chance(world, 6))
+        flow = isolate(&inventor, flow);
     struct pipeline_budget budget = {.warn_nanousd = known_int(300000), .shared = SHARED_BUDGET};
     struct pipeline pipeline = {"invented", NULL, {inventor.agents, inventor.count}, &flow};
     pipeline.inputs =

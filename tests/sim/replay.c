@@ -23,6 +23,7 @@ static void compare_turn(const struct world *world, const struct turn *live,
     SAME(attempts.retries_used);
     SAME(entries->len);
     SAME(progress.results);
+    SAME(changes.version);
     SAME(progress.open_intent);
     SAME(delegations);
     SAME(lease->epoch);
@@ -69,6 +70,7 @@ void replay_compare(const struct world *world, const struct core *core, const st
     SAME(conversation.latest->id);
     SAME(conversation.turns->len);
     SAME(flow.outputs->len);
+    SAME(flow.isolations->len);
     SAME(approvals.pending->len);
     SAME(background.activations->len);
     EACH_VALUE (const struct activation, activation, live->flow.activations) {

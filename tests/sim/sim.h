@@ -37,7 +37,8 @@ struct process {
     struct process *host; /* whose network it is on: its worker, or itself */
     int64_t cut_until_ms, frozen_until_ms;
     int64_t last_id;
-    GQueue requests; /* unanswered */
+    GQueue requests;   /* unanswered */
+    struct copy *copy; /* that an actor was started in, or NULL */
 };
 
 struct provider_trouble {
@@ -65,6 +66,7 @@ struct world {
 
     GPtrArray *processes; /* the living, and those that have died in this tick */
     GHashTable *by_name;
+    GHashTable *copies; /* what copies.c knows, by name */
     GSequence *in_flight;
     struct broker *broker;
     struct journal *journal;
@@ -125,6 +127,17 @@ struct process *actor_start(struct world *world, const char *name, struct proces
 void actor_die(struct process *process);
 bool actor_keeps_children(const struct process *process);
 bool actor_awaits_person(const struct process *process);
+
+/* copies.c */
+void copies_join(struct process *actor, const char *name);
+void copies_begin_lease(struct process *actor, const char *run,
+                        const struct msg_assign *assignment);
+/* Does nothing for an actor that has no copy. */
+void copies_edit(struct process *actor, const char *call_id);
+/* NULL unless the copy has changed since that version. */
+const struct changes *copies_changes(struct process *actor, int64_t saved_version,
+                                     struct bytes *content);
+void copies_see_record(struct world *world, const struct record *record);
 
 /* provider.c */
 void provider_tick(struct world *world);

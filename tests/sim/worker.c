@@ -68,7 +68,9 @@ static void receive(struct process *self, const struct msg *msg)
     } else if (msg->type == MSG_OK) {
         worker->heard_ms = world->now_ms;
     } else if (msg->type == MSG_SPAWN && !actor) {
-        actor_start(world, name.text, self);
+        actor = actor_start(world, name.text, self);
+        if (msg->spawn.copy)
+            copies_join(actor, msg->spawn.copy);
     } else if (msg->type == MSG_KILL && actor && actor->alive) {
         actor_die(actor);
     } else if (msg->type == MSG_KILL) {

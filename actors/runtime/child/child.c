@@ -45,7 +45,8 @@ static void child_destroy(struct child *child)
 
 static bool is_passed_on(const char *name, struct texts wanted)
 {
-    static const char *const always[] = {"PATH", "HOME", "LANG", "LANGUAGE", "TZ", NULL};
+    static const char *const always[] = {
+        "PATH", "HOME", "LANG", "LANGUAGE", "TZ", "GIT_DISCOVERY_ACROSS_FILESYSTEM", NULL};
     EACH (item, wanted)
         if (strcmp(*item, name) == 0)
             return true;

@@ -17,7 +17,7 @@ struct child_spec {
     const char *guardian;  /* the path of troupe-guardian */
     struct texts argv;     /* the program is found on PATH, or from the directory if it has a / */
     const char *directory; /* NULL for the caller's */
-    struct texts env;      /* names to pass on, beside PATH, HOME, LANG, LANGUAGE, LC_* and TZ */
+    struct texts env;      /* names to pass on, beside PATH, HOME, the locale and git's search */
     /* Or -1. The guardian, never the command, holds it open until all descendants are gone. */
     int keep_fd;
 };

@@ -1,5 +1,6 @@
 #include "broker/core/flow/forks.h"
 
+#include "broker/core/flow/isolated.h"
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
@@ -120,6 +121,8 @@ void forks_keep_turns(struct walk_context *context, struct activation *activatio
                     .exit_status = at->turn->exit_status,
                     .by = turn_is_by(at->turn, original->step_agent) ? NULL : at->turn->agent->name,
                     .handoff = at->turn->handed_to}};
+        if (at->turn)
+            isolated_keep_changes(context->core, activation, &at->turn->changes);
         core_emit_for(context->core, activation, record);
     }
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "broker/core/flow/conditions.h"
+#include "broker/core/flow/isolated.h"
 #include "broker/core/flow/turns.h"
 #include "broker/core/state/scope.h"
 #include "common/base/each.h"
@@ -356,6 +357,33 @@ static enum flow_state walk_for_each(struct walk *walk, const struct step *step,
     return FLOW_DONE;
 }
 
+static enum flow_state walk_isolated(struct walk *walk, const struct step *step,
+                                     const struct message **conversation)
+{
+    const struct node_state *node = run_node(walk->run, walk->path->str);
+    if (!node->isolation)
+        emit(walk, (struct record){.type = RECORD_ISOLATED_STARTED,
+                                   .isolated_started = {walk->path->str, step->name}});
+    enum flow_state state = walk_child(walk, step, 0, conversation);
+    if (state != FLOW_DONE)
+        return state;
+    if (!node->message)
+        isolated_finish(walk->context->core, walk->run, walk->path->str, *conversation);
+    *conversation = node->message;
+    return FLOW_DONE;
+}
+
+static enum flow_state walk_apply(struct walk *walk, const struct step *step,
+                                  const struct message **conversation)
+{
+    struct error why;
+    if (!run_node(walk->run, walk->path->str)->chosen &&
+        isolated_choose(walk->context->core, walk->run, walk->path->str, step, *conversation,
+                        &why) < 0)
+        return fail(walk, step, &why);
+    return walk_child(walk, step, 0, conversation);
+}
+
 /* With no default, the compiler reports a kind of step that has no walker. */
 static walker *walker_for(enum step_kind kind)
 {
@@ -372,6 +400,10 @@ static walker *walker_for(enum step_kind kind)
         return walk_route;
     case STEP_FOR_EACH:
         return walk_for_each;
+    case STEP_ISOLATED:
+        return walk_isolated;
+    case STEP_APPLY:
+        return walk_apply;
     case STEP_NONE:
         break;
     }

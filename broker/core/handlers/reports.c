@@ -4,6 +4,7 @@
 
 #include "broker/core/flow/action_results.h"
 #include "broker/core/flow/approval_requests.h"
+#include "broker/core/flow/isolated.h"
 #include "broker/core/flow/jobs.h"
 #include "broker/core/flow/notifications.h"
 #include "broker/core/flow/turns.h"
@@ -15,6 +16,7 @@
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/workers.h"
+#include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "broker/core/state/transcript.h"
 #include "common/base/json.h"
@@ -36,6 +38,7 @@ static bool may_deliver(const struct lease *lease)
     const struct turn *turn = lease->turn;
     enum run_status stopped = turn->activation->run->lifecycle.stopped;
     return turn->activation->turn == turn && turn->lease == lease && !turn->finish &&
+           !isolation_has_superseded(lease) &&
            (lease->held || (stopped != RUN_CANCELLED && stopped != RUN_DONE));
 }
 
@@ -225,6 +228,8 @@ static void record_report(struct core *core, struct lease *lease, const struct m
                                      .session_started = {report->session_id}});
     if (report->withdrawn)
         approvals_void(core, lease->turn->activation->run, lease->turn->activation);
+    if (report->changes)
+        isolated_save_changes(core, lease, msg->id, report->changes);
     if (report->observed)
         actions_observe(core, lease, msg->id, report->observed);
     if (report->result || report->question)

@@ -1,11 +1,14 @@
 #include "broker/core/scheduler/actor_pool.h"
 
 #include "broker/core/scheduler/assignment.h"
+#include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 
 /* An order that has shown no effect is sent again this often. */
+/* How much longer than other warm actors one keeps its copy, for a run that only waits. */
+#define WAITING_COPY_MS 840000
 #define REMIND_MS 1000
 /* An actor enforces its own time limit. This long after, it is taken to be stuck. */
 #define OVERRUN_MS 10000
@@ -30,10 +33,16 @@ static const struct {
     [ACTOR_KILLING] = {NEVER_MS},
 };
 
-static char *identity_for(const struct activation *activation)
+static struct id copy_for(const struct activation *activation, const struct worker *worker)
+{
+    return isolation_copy_name(activation->run, isolation_of(activation), worker->id.text);
+}
+
+static char *identity_for(const struct activation *activation, const struct worker *worker)
 {
     const struct record_run_started *submission = activation->run->submission;
     g_autoptr(GString) packed = g_string_new(submission->workspace);
+    g_string_append(packed, copy_for(activation, worker).text);
     shape_pack(packed, &(struct part){agent_shape(), activation->agent}, 1);
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)packed->str, packed->len);
 }
@@ -49,7 +58,8 @@ struct actor *actor_pool_add(struct core *core, struct worker *worker, const cha
     struct actor *actor = g_new(struct actor, 1);
     *actor = (struct actor){.worker = worker,
                             .state = ACTOR_STARTING,
-                            .identity = identity_for(activation),
+                            .identity = identity_for(activation, worker),
+                            .copy = copy_for(activation, worker),
                             .agent_name = g_strdup(activation->agent->name),
                             .kind = activation->lease_kind == LEASE_TURN
                                         ? kind_of(activation->agent)->name
@@ -57,6 +67,8 @@ struct actor *actor_pool_add(struct core *core, struct worker *worker, const cha
                             .warm_link.data = actor,
                             .pool_link.data = actor};
     actor->id = peer_of(id);
+    if (*actor->copy.text)
+        g_strlcpy(actor->copy_run.text, activation->run->id, sizeof actor->copy_run.text);
     actor->is_external = g_str_equal(id, worker->id.text);
     g_hash_table_insert(core->scheduler->actors, actor->id.text, actor);
     worker->actor_count++;
@@ -101,6 +113,10 @@ void actor_occupy(struct actor *actor, struct activation *activation)
     actor->has_children = false;
     g_strlcpy(actor->run.text, activation->run->id, sizeof actor->run.text);
     activation->live.actor = actor;
+    if ((actor->isolation = isolation_of(activation))) {
+        actor->isolation->actors++;
+        actor->isolation->busy_worker = actor->worker->id;
+    }
     actor_set_counted(actor, true);
 }
 
@@ -109,6 +125,9 @@ void actor_unoccupy(struct actor *actor)
     if (actor->activation)
         actor->activation->live.actor = NULL;
     actor->activation = NULL;
+    if (actor->isolation)
+        actor->isolation->actors--;
+    actor->isolation = NULL;
     actor->worker->is_need_known = false;
     actor->waiting_since_ms = 0;
     actor->run = (struct id){0};
@@ -150,7 +169,9 @@ void actor_send_order(struct core *core, struct actor *actor)
     const struct lease *lease = actor->activation ? activation_held_lease(actor->activation) : NULL;
     actor->ordered_ms = core->now.monotonic_ms;
     if (actor->state == ACTOR_STARTING)
-        core_send(core, worker, (struct msg){.type = MSG_SPAWN, .spawn = {id.text}});
+        core_send(core, worker,
+                  (struct msg){.type = MSG_SPAWN,
+                               .spawn = {id.text, *actor->copy.text ? actor->copy.text : NULL}});
     if (actor->state == ACTOR_KILLING)
         core_send(core, worker, (struct msg){.type = MSG_KILL, .kill = {id.text}});
     if (actor->state == ACTOR_LEAVING)
@@ -216,7 +237,7 @@ bool actor_pool_has_parked(const struct core *core, const struct worker *worker)
 struct actor *actor_pool_idle_for(const struct core *core, const struct worker *worker,
                                   const struct activation *activation)
 {
-    g_autofree char *identity = identity_for(activation);
+    g_autofree char *identity = identity_for(activation, worker);
     struct actor *parked = actor_pool_parked_for(core, activation);
     if (parked && parked->worker == worker && g_str_equal(parked->identity, identity))
         return parked;
@@ -241,11 +262,38 @@ bool actor_pool_make_room(struct core *core, struct worker *worker)
     return !is_full;
 }
 
+/* Those in the copy of that name; or with an empty name, those in none. */
+static void dismiss_warm(struct core *core, struct worker *worker, const char *copy)
+{
+    for (GList *link = worker->warm.head, *next; link; link = next) {
+        struct actor *actor = link->data;
+        next = link->next;
+        if (g_str_equal(actor->copy.text, copy))
+            actor_dismiss(core, actor);
+    }
+}
+
 void actor_pool_cool_down(struct core *core, const struct run *run)
 {
     struct worker *worker = workers_find(core, run->worker);
-    while (worker && !worker->busy && worker->warm.length)
-        actor_dismiss(core, g_queue_peek_head(&worker->warm));
+    if (worker && !worker->busy)
+        dismiss_warm(core, worker, "");
+}
+
+void actor_pool_close_copy(struct core *core, const struct run *run,
+                           const struct isolation *isolation)
+{
+    struct worker *worker = isolation->worker ? workers_find(core, isolation->worker) : NULL;
+    if (worker)
+        dismiss_warm(core, worker, isolation_copy_name(run, isolation, isolation->worker).text);
+}
+
+/* A warm actor keeps its copy in being, and with it the ignored files that no patch has. */
+static bool should_keep_copy(const struct core *core, const struct actor *actor)
+{
+    const struct run *run = g_hash_table_lookup(core->runs.by_id, actor->copy_run.text);
+    return run && !run->lifecycle.stopped &&
+           (run->live.working || core->now.monotonic_ms < actor->deadline_ms + WAITING_COPY_MS);
 }
 
 static bool is_overdue(const struct core *core, const struct actor *actor)
@@ -257,7 +305,10 @@ static bool is_overdue(const struct core *core, const struct actor *actor)
 void actor_pool_tick(struct core *core, GPtrArray *stuck)
 {
     EACH_VALUE (struct actor, actor, core->scheduler->actors) {
-        if (!is_overdue(core, actor)) {
+        if (actor->state == ACTOR_WARM && *actor->copy.text) {
+            if (!should_keep_copy(core, actor))
+                actor_dismiss(core, actor);
+        } else if (!is_overdue(core, actor)) {
             if (core->now.monotonic_ms - actor->ordered_ms >= REMIND_MS)
                 actor_send_order(core, actor);
         } else if (actor->state == ACTOR_WARM) {

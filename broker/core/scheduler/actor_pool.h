@@ -22,7 +22,9 @@ struct actor {
     struct worker *worker;
     enum actor_state state;
     int64_t pid;
-    char *identity; /* a digest of the participant and the workspace that it serves */
+    char *identity;              /* a digest of the participant and the workspace that it serves */
+    struct id copy, copy_run;    /* the private copy that it was started in, and whose; or empty */
+    struct isolation *isolation; /* the step of that copy, while it has an activation */
     char *agent_name;
     const char *kind;
     struct id run;                 /* that it works or is parked for, or empty */
@@ -56,6 +58,10 @@ bool actor_pool_make_room(struct core *core, struct worker *worker);
 /* Dismisses the warm actors of the run's worker, unless that worker has other work. For a run that
  * will wait or sleep for a while. */
 void actor_pool_cool_down(struct core *core, const struct run *run);
+/* Dismisses the warm actors in the copy of an isolated step that has ended, which frees the copy.
+ */
+void actor_pool_close_copy(struct core *core, const struct run *run,
+                           const struct isolation *isolation);
 
 void actor_pool_park(struct core *core, struct actor *actor, const struct activation *activation);
 /* Dismisses the actor that is parked for the activation, if there is one. */

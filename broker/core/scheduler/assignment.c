@@ -1,5 +1,6 @@
 #include "broker/core/scheduler/assignment.h"
 
+#include "broker/core/state/isolation.h"
 #include "broker/core/state/scope.h"
 #include "broker/core/state/transcript.h"
 #include "common/pipeline/builtin_tools.h"
@@ -11,6 +12,23 @@ static bool may_take_more_turns(const struct activation *activation)
         if (tool_has_trait(tool, TOOL_WAKES_AGENT))
             return true;
     return agent->approve || activation_outlives_failure(activation);
+}
+
+static const struct private_copy *copy_for(const struct activation *activation, struct arena *arena)
+{
+    const struct isolation *isolation = isolation_of(activation);
+    if (!isolation)
+        return NULL;
+    struct private_copy copy = {isolation->base, isolation->changes.version,
+                                isolation->changes.patch};
+    return COPY(arena, private_copy, &copy);
+}
+
+static const struct patch *patch_for(const struct activation *activation, struct arena *arena)
+{
+    const struct isolation *chosen = isolation_applied_by(activation);
+    struct patch patch = chosen ? isolation_patch(chosen) : (struct patch){0};
+    return chosen ? COPY(arena, patch, &patch) : NULL;
 }
 
 void assignment_send(struct core *core, const struct lease *lease)
@@ -41,5 +59,7 @@ void assignment_send(struct core *core, const struct lease *lease)
                                                  activation->notification.event.size > 0},
                                       .recalled = lease->turn->recalled,
                                       .follows_cut_reply = transcript_lacks_cut_note(lease->turn),
+                                      .copy = copy_for(activation, arena),
+                                      .patch = patch_for(activation, arena),
                                       .page = &page}});
 }

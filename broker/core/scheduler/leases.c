@@ -1,6 +1,7 @@
 #include "broker/core/scheduler/leases.h"
 
 #include "broker/core/scheduler/ready_queues.h"
+#include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
@@ -146,6 +147,9 @@ static bool park_again(struct core *core, const char *peer, const struct msg *ms
         !(run_is_on_fleet(run) || g_str_equal(lease->worker, run->worker)))
         return false;
     const struct activation *activation = lease->turn->activation;
+    const struct isolation *isolation = isolation_of(activation);
+    if (isolation && lease->epoch < isolation->moved_at)
+        return false;
     if (activation->turn->lease != lease || activation->is_closed ||
         !turn_is_by(lease->turn, activation->agent) || kind_of(activation->agent)->is_self_hosted ||
         activation->live.actor || lease->epoch < MAX(run->edited_at, run->conversation.cleared_at))

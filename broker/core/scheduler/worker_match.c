@@ -1,6 +1,7 @@
 #include "broker/core/scheduler/worker_match.h"
 
 #include "broker/core/scheduler/actor_pool.h"
+#include "broker/core/state/isolation.h"
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
@@ -46,7 +47,8 @@ static void choose_workspace(const struct activation *activation, struct need *n
             &g_array_index(affinities, struct workspace_affinity, i);
         bool is_turn_or_job = activation->lease_kind != LEASE_NOTIFY;
         bool is_own = is_turn_or_job && g_str_equal(affinity->agent->name, agent->name);
-        bool by_model = kind_of(affinity->agent)->is_language_model;
+        bool by_model =
+            kind_of(affinity->agent)->is_language_model || affinity->agent->applies_patch;
         if (is_own ||
             (!first_missing(agent->tags, affinity->agent->tags) && (by_model || !need->insists))) {
             need->workspace_id = affinity->workspace_id;
@@ -131,11 +133,34 @@ bool worker_match_any_room(const struct core *core)
     return false;
 }
 
+/* An isolated step stays on the worker that has its copy, as long as that one fits. It cannot move
+ * while actors are at work there. False if the activation is free to go anywhere. */
+static bool follow_copy(const struct core *core, const struct activation *activation,
+                        const struct need *need, struct worker **chosen)
+{
+    const struct isolation *isolation = isolation_of(activation);
+    if (!isolation)
+        return false;
+    if (!run_is_on_fleet(activation->run)) {
+        bool waits = isolation->actors && !g_str_equal(isolation->busy_worker.text, need->worker);
+        *chosen = waits ? NULL : *chosen;
+        return waits;
+    }
+    const char *id = isolation->actors ? isolation->busy_worker.text : isolation->worker;
+    struct worker *holder = id ? workers_find(core, id) : NULL;
+    bool fits = holder && fit_of(need, holder) >= (need->insists ? FIT_ALL : FIT_KEYS);
+    if (fits || isolation->actors)
+        *chosen = fits && room_on(holder, activation->job != NULL) > 0 ? holder : NULL;
+    return fits || isolation->actors;
+}
+
 struct worker *worker_match_choose(const struct core *core, const struct activation *activation)
 {
     struct need need = need_of(core, activation);
     bool for_job = activation->job != NULL;
     struct worker *chosen = need.worker ? workers_find(core, need.worker) : NULL;
+    if (follow_copy(core, activation, &need, &chosen))
+        return chosen;
     enum fit enough = FIT_ALL;
     if (need.workspace_id && !need.insists)
         best_fit(core, &need, &enough);
@@ -158,6 +183,9 @@ char *worker_match_key(const struct core *core, const struct activation *activat
                            need.worker ? need.worker : "", need.insists,
                            need.workspace_id ? need.workspace_id : "");
     g_string_append_printf(key, "%s\n", need.service ? need.service : "");
+    if (run_is_on_fleet(activation->run))
+        g_string_append(key,
+                        isolation_copy_name(activation->run, isolation_of(activation), "").text);
     EACH (tag, need.tags)
         g_string_append_printf(key, "%s\n", *tag);
     for (size_t i = 0; need.keys_of && agent_model(need.keys_of, i); i++) {

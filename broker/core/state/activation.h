@@ -49,6 +49,7 @@ struct message {
     const struct activation *addressee; /* of a prompt */
     bool is_joined;                     /* it is a copy of a message from a branch */
     struct attachment_list attachments;
+    const struct isolation *isolation;     /* the isolated step whose diff it is, or NULL */
     const struct outcome_of_turn *outcome; /* of a person's prompt, once its turn has ended */
     const char *key;                       /* that prompt's idempotency key, or NULL */
 };
@@ -177,6 +178,7 @@ struct turn {
     enum finish finish; /* FINISH_NONE while it is open */
     const char *text;
     struct maybe_int exit_status; /* of a command that may fail */
+    struct changes changes;       /* of the isolated step around it, when it ended */
     int64_t depth;                /* of its reply, or of that reply's latest joined copy */
 };
 

@@ -53,6 +53,7 @@ bool apply_joined(const struct change *change)
     copy->source = message->source;
     copy->attachments = message->attachments;
     copy->addressee = message->addressee;
+    copy->isolation = message->isolation;
     copy->is_joined = true;
     if (copy->turn)
         copy->turn->depth = copy->depth;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "broker/core/state/isolation.h"
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
@@ -249,6 +250,7 @@ bool apply_turn_finished(const struct change *change)
     turn->finish = end->finish;
     turn->text = arena_text(arena, end->text);
     turn->exit_status = end->exit_status;
+    turn->changes = isolation_changes(activation);
     if (end->handoff)
         return hand_over(change, end->handoff);
     if (end->finish == FINISH_DONE) {
@@ -288,6 +290,7 @@ bool apply_turn_kept(const struct change *change)
     turn->finish = FINISH_DONE;
     turn->text = arena_text(run->arena, kept->text);
     turn->exit_status = kept->exit_status;
+    turn->changes = isolation_changes(activation);
     if (kind_of(activation->agent)->records_replies)
         change_add_entry(&of_turn, (struct entry){.role = ROLE_ASSISTANT,
                                                   .reply = &(struct reply){kept->text, STOP_END}});

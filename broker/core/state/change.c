@@ -1,5 +1,6 @@
 #include "broker/core/state/change.h"
 
+#include "broker/core/state/isolation.h"
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 
@@ -59,6 +60,7 @@ void change_begin_lease(const struct change *change, struct turn *turn, struct r
         turn->lease->worker = arena_text(run->arena, leased.location->worker);
         turn->lease->workspace_id = arena_text(run->arena, leased.location->workspace_id);
     }
+    isolation_note_lease(turn->lease);
     g_hash_table_insert(run->leases.by_epoch, &turn->lease->epoch, turn->lease);
     run->leases.held[turn->activation->lease_kind]++;
 }
@@ -81,7 +83,8 @@ void activation_set_affinity(const struct activation *activation, const char *wo
 {
     GArray *affinities = activation->run->leases.affinities;
     struct workspace_affinity affinity = {activation->agent, workspace_id};
-    if (!workspace_id || activation->lease_kind != LEASE_TURN ||
+    /* Isolated work leaves the workspace as it was, and can go on wherever its patch applies. */
+    if (!workspace_id || activation->lease_kind != LEASE_TURN || isolation_of(activation) ||
         kind_of(activation->agent)->is_self_hosted)
         return;
     for (guint i = 0; i < affinities->len; i++)

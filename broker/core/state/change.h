@@ -27,6 +27,7 @@ applier apply_tool_started, apply_tool_finished;
 /* apply_children.c */
 applier apply_delegated, apply_pipeline_started;
 /* apply_nodes.c */
+applier apply_isolated_started, apply_changes_saved, apply_isolated_finished, apply_patch_chosen;
 applier apply_round_started, apply_repeat_ended, apply_route_taken, apply_item_started,
     apply_joined;
 /* apply_approvals.c */

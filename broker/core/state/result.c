@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "broker/core/state/isolation.h"
 #include "broker/core/state/transcript.h"
 #include "common/base/money.h"
 #include "common/base/text.h"
@@ -156,6 +157,15 @@ static void add_turns(struct result *result, const struct run *run, size_t from,
         turns[result->turns.count++] = describe_turn(run, all[i], arena);
 }
 
+static struct patch_list patches_of(const struct run *run, struct arena *arena)
+{
+    const GPtrArray *isolations = run->flow.isolations;
+    struct patch *patches = arena_new(arena, struct patch, isolations->len);
+    for (guint i = 0; i < isolations->len; i++)
+        patches[i] = isolation_patch(isolations->pdata[i]);
+    return (struct patch_list){patches, isolations->len};
+}
+
 struct msg_result result_page(const struct run *run, const struct msg_show *request,
                               struct arena *arena)
 {
@@ -188,8 +198,10 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
         add_outputs(result, run, (size_t)request->outputs, &room, arena);
     if (!request->bare && !request->brief)
         add_conversation(result, run, (size_t)request->conversation, &room, arena);
-    if (!request->bare)
+    if (!request->bare) {
         add_turns(result, run, (size_t)request->turns, &room, arena);
+        result->patches = patches_of(run, arena);
+    }
     return (struct msg_result){
         .result = result,
         .more = room.more,

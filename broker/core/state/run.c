@@ -35,6 +35,7 @@ struct run *run_create(const char *id)
                  .nodes = table_by_name(),
                  .closing = g_ptr_array_new(),
                  .turns = g_ptr_array_new(),
+                 .isolations = g_ptr_array_new(),
                  .outputs = g_array_new(FALSE, FALSE, sizeof(struct yielded))},
         .leases = {.by_epoch = table_by_id(),
                    .affinities = g_array_new(FALSE, FALSE, sizeof(struct workspace_affinity))},
@@ -73,6 +74,7 @@ void run_destroy(struct run *run)
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_array_unref(run->flow.outputs);
+    g_ptr_array_unref(run->flow.isolations);
     g_array_unref(run->leases.affinities);
     g_hash_table_unref(run->live.parsed);
     g_array_unref(run->live.waiters);

@@ -27,13 +27,15 @@ struct item_list {
 /* The state of a parallel, repeat, route or for_each at one node of the flow, or of one item of a
  * for_each. interpreter.h says how nodes are named. */
 struct node_state {
-    int64_t rounds;                /* repeat: how many have started */
-    bool decided;                  /* a repeat has ended, or a route has taken a case */
-    const char *label;             /* route: of that case, or NULL for the default */
-    size_t last_begun;             /* for_each: the highest item that has begun, from 1 */
-    bool begun;                    /* item: a turn has started within it */
-    const struct message *message; /* item: its text. Otherwise the last message that was joined */
-    const char *shortened_reply;   /* for_each: what its items are sent, if the list is long */
+    int64_t rounds;                 /* repeat: how many have started */
+    bool decided;                   /* a repeat has ended, or a route has taken a case */
+    const char *label;              /* route: of that case, or NULL for the default */
+    size_t last_begun;              /* for_each: the highest item that has begun, from 1 */
+    bool begun;                     /* item: a turn has started within it */
+    const struct message *message;  /* item: its text. Otherwise the last message that was joined */
+    const char *shortened_reply;    /* for_each: what its items are sent, if the list is long */
+    struct isolation *isolation;    /* isolated: its state, once it has begun */
+    const struct isolation *chosen; /* apply: whose patch it takes */
 
     /* Not journaled. These save walking again what is done. */
     struct node_result result;
@@ -87,6 +89,7 @@ struct run_flow {
     GHashTable *nodes;       /* struct node_state, by path */
     GPtrArray *turns;        /* all of them, background ones too */
     GPtrArray *closing;      /* closed activations that may still have an actor or a request */
+    GPtrArray *isolations;   /* in the order that they began */
     GArray *outputs;         /* struct yielded */
 };
 

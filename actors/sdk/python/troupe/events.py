@@ -266,6 +266,32 @@ class Joined(Event, type="joined"):
     message: int
 
 
+class IsolatedStarted(Event, type="isolated_started"):
+    place: str
+    name: str
+
+
+class ChangesSaved(Event, type="changes_saved"):
+    place: str
+    name: str
+    version: int
+    patch: shapes.Blob | None = None
+
+
+class IsolatedFinished(Event, type="isolated_finished"):
+    place: str
+    name: str
+    after: int
+    text: str
+    patch: shapes.Blob | None = None
+
+
+class PatchChosen(Event, type="patch_chosen"):
+    place: str
+    name: str
+    source: str
+
+
 class WakeupScheduled(Event, type="wakeup_scheduled"):
     due: int
     prompt: str | None = None

@@ -259,6 +259,7 @@ class Heartbeat(Message, type="heartbeat"):
 
 class Spawn(Message, type="spawn"):
     actor: str
+    copy: str | None = None
 
 
 class Kill(Message, type="kill"):
@@ -295,6 +296,8 @@ class Assign(Message, type="assign"):
     earlier_briefing: str | None = None
     events: list[bytes] = many()
     recalled: list[shapes.Reply] = many()
+    copy: shapes.PrivateCopy | None = None
+    patch: shapes.Patch | None = None
     page: shapes.Page
     follows_cut_reply: bool = False
 
@@ -322,6 +325,7 @@ class Report(Message, type="report"):
     session_id: str | None = None
     briefing: str | None = None
     question: shapes.ServerQuestion | None = None
+    changes: shapes.Changes | None = None
     withdrawn: bool = False
     keeps: bool = False
     reserve: shapes.Reservation | None = None

@@ -21,7 +21,16 @@ ToolKind = Literal["builtin", "command", "mcp", "delegate", "handoff"]
 Preset = Literal["coder"]
 ContextMode = Literal["compact", "trim"]
 Reasoning = Literal["tools", "schema"]
-StepKind = Literal["agent", "sequence", "parallel", "repeat", "route", "for_each"]
+StepKind = Literal[
+    "agent",
+    "sequence",
+    "parallel",
+    "repeat",
+    "route",
+    "for_each",
+    "isolated",
+    "apply",
+]
 OutputKind = Literal["output", "intermediate"]
 RunStatus = Literal[
     "queued",
@@ -97,6 +106,12 @@ class Page(Shape):
     entries: list[Entry] = always([])
     more: bool = False
     newly_compacted: bool = False
+
+
+class PrivateCopy(Shape):
+    base: list[Blob] = many()
+    version: int = 0
+    patch: Blob | None = None
 
 
 class Settlement(Shape):
@@ -305,6 +320,7 @@ class Agent(Shape):
     preset: Preset | None = None
     fallbacks: list[Model] = many()
     has_templates: bool = False
+    applies_patch: bool = False
     prompt: str | None = None
     may_fail: bool = False
     context: ContextMode | None = None
@@ -324,6 +340,7 @@ class Step(Shape):
     yields: OutputKind | None = None
     steps: list[Step] = many()
     reads_exit: bool = False
+    name: str | None = None
 
 
 class PipelineBudget(Shape):
@@ -464,6 +481,18 @@ class ResultTurn(Shape):
     handoff: str | None = None
 
 
+class Patch(Shape):
+    name: str
+    blob: Blob | None = None
+    finished: bool = False
+    nested: bool = False
+
+
+class Changes(Shape):
+    version: int
+    patch: Blob | None = None
+
+
 class Result(Shape):
     id: str
     name: str
@@ -484,6 +513,7 @@ class Result(Shape):
     cause: Cause | None = None
     obstacle_cause: Cause | None = None
     max_usd: float | None = None
+    patches: list[Patch] = many()
     shared_budget: str | None = None
     caller: str | None = None
     metadata: Json = None
