@@ -125,6 +125,11 @@ static void print_run(const struct msg_result *page, struct arena *arena)
         if (*turn->text)
             print_block(stdout, turn->text);
     }
+    if (result->patches.count)
+        print(stdout, BOLD, "\npatches\n");
+    EACH (patch, result->patches)
+        print(stdout, PLAIN, "%s · %" PRId64 " bytes%s\n", patch->name,
+              patch->blob ? patch->blob->size : 0, patch->finished ? "" : " so far");
 }
 
 int cli_show(const struct options *options, struct arena *arena)

@@ -1,6 +1,7 @@
 /* patches.c - `troupe diff` and `troupe apply`. */
 #include "actors/cli/commands.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,13 +9,12 @@
 #include "actors/cli/print.h"
 #include "actors/cli/session.h"
 #include "actors/client/blob_channel.h"
+#include "actors/client/patch_choice.h"
 #include "actors/connection/uplink.h"
 #include "actors/isolation/patch.h"
 #include "common/base/reveal.h"
 #include "common/base/text.h"
 #include "common/host/home.h"
-
-#define LISTED_NAMES_MAX 12
 
 struct chosen_patch {
     const struct patch *patch;
@@ -22,56 +22,6 @@ struct chosen_patch {
     struct bytes content;
     bool may_change; /* its step has not ended, and the run is at work */
 };
-
-/* A step in a repeat or a for_each gives several patches of one name, so those are numbered. */
-static const char **labels_of(struct patch_list patches, struct arena *arena)
-{
-    const char **labels = arena_new(arena, const char *, patches.count);
-    g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
-    struct uses {
-        size_t first, count;
-    };
-    for (size_t i = 0; i < patches.count; i++) {
-        const char *name = labels[i] = patches.items[i].name;
-        struct uses *uses = g_hash_table_lookup(earlier, name);
-        if (!uses) {
-            g_hash_table_insert(earlier, (char *)name, uses = arena_new(arena, struct uses, 1));
-            uses->first = i;
-        } else {
-            labels[uses->first] = arena_printf(arena, "%s#1", name);
-            labels[i] = arena_printf(arena, "%s#%zu", name, uses->count + 1);
-        }
-        uses->count++;
-    }
-    return labels;
-}
-
-/* With no name, it is the only patch that is not within another. */
-static int choose(const struct result *result, const char *name, struct chosen_patch *chosen,
-                  struct arena *arena)
-{
-    struct patch_list patches = result->patches;
-    if (!patches.count)
-        return complain(EXIT_FAILED,
-                        "run %s has done no isolated work; start one with --isolated, or give its "
-                        "pipeline an isolated step",
-                        result->id);
-    const char **labels = labels_of(patches, arena);
-    g_autoptr(GString) names = g_string_new(NULL);
-    size_t matches = 0;
-    for (size_t i = 0; i < patches.count; i++) {
-        if (i <= LISTED_NAMES_MAX)
-            g_string_append_printf(names, "%s%s", i ? ", " : "",
-                                   i < LISTED_NAMES_MAX ? labels[i] : "...");
-        if (name ? g_str_equal(labels[i], name) : !patches.items[i].nested) {
-            *chosen = (struct chosen_patch){&patches.items[i], labels[i]};
-            matches++;
-        }
-    }
-    if (matches == 1)
-        return EXIT_DONE;
-    return complain(EXIT_USAGE, "name one of the patches of run %s: %s", result->id, names->str);
-}
 
 static int fetch(struct session *session, struct chosen_patch *chosen)
 {
@@ -85,9 +35,10 @@ static int fetch(struct session *session, struct chosen_patch *chosen)
                          session->arena, &err);
     if (!page)
         return complain(EXIT_FAILED, "%s", err.text);
-    if ((status = choose(page->result, operands.count > 1 ? operands.items[1] : NULL, chosen,
-                         session->arena)))
-        return status;
+    chosen->patch = patch_choose(page->result, operands.count > 1 ? operands.items[1] : NULL,
+                                 &chosen->label, session->arena, &err);
+    if (!chosen->patch)
+        return complain(page->result->patches.count ? EXIT_USAGE : EXIT_FAILED, "%s", err.text);
     enum run_status run_status = page->result->status;
     chosen->may_change =
         !chosen->patch->finished && (run_status == RUN_QUEUED || run_status == RUN_RUNNING);
@@ -116,7 +67,7 @@ static void print_for_terminal(struct bytes patch)
 int cli_diff(const struct options *options, struct arena *arena)
 {
     g_auto(Session) session = {options, arena};
-    struct chosen_patch chosen;
+    struct chosen_patch chosen = {0};
     int status = fetch(&session, &chosen);
     if (status || !chosen.content.size)
         return status;
@@ -145,7 +96,7 @@ static struct texts protected_in(const char *workspace, const struct msg_definit
 int cli_apply(const struct options *options, struct arena *arena)
 {
     g_auto(Session) session = {options, arena};
-    struct chosen_patch chosen;
+    struct chosen_patch chosen = {0};
     struct error err;
     struct msg answer;
     int status = fetch(&session, &chosen);

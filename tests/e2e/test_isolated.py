@@ -118,6 +118,7 @@ def test_three_attempts_test_their_own_copies_and_only_the_winner_is_applied(pro
     assert result["output"].startswith("two was applied:\n app.txt")
     assert "+three" in project("diff", result["id"], "three").out
     assert "one, two, three" in project("diff", result["id"], status=2).err
+    assert "\npatches\none · " in project("show", result["id"]).out
 
 
 def test_a_patch_carries_every_kind_of_change(project, tmp_path):

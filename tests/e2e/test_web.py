@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -89,6 +90,12 @@ def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     web.post(f"/api/runs/{other}/cancel", status=202)
     web.wait(other, "cancelled")
     assert web.get(f"/api/approvals/{request['id']}")["state"] == "void"
+
+    subprocess.run(["git", "init", "-q"], cwd=troupe.workspace, env=troupe.env, check=True)
+    steps = [{"isolated": {"name": "one", "steps": ["a"]}}]
+    attempt = web.submit(troupe.pipeline({"a": sh("echo new >file")}, steps=steps))
+    web.wait(attempt, "done")
+    assert web.request("GET", f"/api/runs/{attempt}/diff").text.endswith("+new\n")
     assert web.succeeded == set(OPERATIONS) - SERVING
 
 

@@ -247,6 +247,23 @@ void troupe_builder_begin_for_each(struct troupe_builder *builder, const char *a
     begin_with_steps(builder, "for_each", settings);
 }
 
+void troupe_builder_begin_isolated(struct troupe_builder *builder, const char *name)
+{
+    begin_with_steps(builder, "isolated",
+                     json_pack("{s:o}", "name", text_value(builder, "a step's name", name)));
+}
+
+void troupe_builder_apply(struct troupe_builder *builder, const char *name)
+{
+    add_step(builder, json_pack("{s:o}", "apply", text_value(builder, "a step's name", name)));
+}
+
+void troupe_builder_apply_chosen(struct troupe_builder *builder, const char *agent,
+                                 const char *field)
+{
+    add_step(builder, json_pack("{s:o}", "apply", condition(builder, agent, field)));
+}
+
 void troupe_builder_begin_route(struct troupe_builder *builder, const char *agent,
                                 const char *field)
 {

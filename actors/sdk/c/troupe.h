@@ -96,7 +96,15 @@ void troupe_builder_begin_case(struct troupe_builder *builder, const char *label
 /* `jobs` items at a time; 0 for the default. */
 void troupe_builder_begin_for_each(struct troupe_builder *builder, const char *agent,
                                    const char *field, int jobs);
+/* Its steps work in a private copy of the workspace, and their changes become a patch. */
+void troupe_builder_begin_isolated(struct troupe_builder *builder, const char *name);
 void troupe_builder_end(struct troupe_builder *builder);
+
+/* Each adds a step that applies a patch: that of the isolated step with that name, or of the one
+ * that a field of that agent's reply names. */
+void troupe_builder_apply(struct troupe_builder *builder, const char *name);
+void troupe_builder_apply_chosen(struct troupe_builder *builder, const char *agent,
+                                 const char *field);
 
 /* Each adds a participant to its list. Approval for NULL is for every participant. */
 void troupe_builder_output_from(struct troupe_builder *builder, const char *participant);

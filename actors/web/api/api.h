@@ -5,7 +5,7 @@
 
 exchange_handler api_me, api_status, api_metrics;
 exchange_handler api_events;
-exchange_handler api_list_runs, api_show_run;
+exchange_handler api_list_runs, api_show_run, api_diff;
 exchange_handler api_submit, api_fork;
 exchange_handler api_list_pipelines, api_show_pipeline, api_start_run, api_start_conversation;
 exchange_handler api_prompt;

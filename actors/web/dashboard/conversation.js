@@ -122,6 +122,7 @@ export class Conversation {
     if (type === "run_started" && event.task) this.#say("person", "Task", time, event.task);
     if (type === "item_started") this.#say("person", "Item", time, event.text);
     if (type === "pipeline_started") this.#append(el("p", "note", `${event.agent} begins.`));
+    if (type === "isolated_finished") this.#say("person", "Changes", time, event.text);
     if (type === "turn_kept") this.#say("agent", `${event.agent} (kept)`, time, event.text);
     if (type === "prompt" && SOURCES[event.source])
       this.#say("person", SOURCES[event.source], time, event.text);

@@ -23,6 +23,7 @@ function stateOf(turns, status) {
 function kindOf(pipeline, name) {
   const agent = pipeline.agents.find((each) => each.name === name);
   if (agent?.pipeline) return "pipeline";
+  if (agent?.applies_patch) return "patch";
   if (agent?.claude_code) return "Claude Code";
   return agent?.external ? "external" : (agent?.model?.name ?? "command");
 }
@@ -30,6 +31,8 @@ function kindOf(pipeline, name) {
 /** @param {Step} step @param {number | undefined} round */
 function captionOf(step, round) {
   const field = `${step.agent}.${step.field}`;
+  if (step.name) return `${step.kind} ${step.name}`;
+  if (step.kind === "apply") return `apply by ${field}`;
   if (step.kind === "route") return `route by ${field}`;
   if (step.kind === "for_each")
     return `for each of ${field}${step.jobs ? `, ${step.jobs} at a time` : ""}`;

@@ -124,6 +124,7 @@ interface Step {
   max?: number;
   jobs?: number;
   label?: string;
+  name?: string;
 }
 
 interface Pipeline {
@@ -132,6 +133,7 @@ interface Pipeline {
     name: string;
     model?: { name: string };
     claude_code?: object;
+    applies_patch?: boolean;
     external?: object;
     pipeline?: object;
   }[];

@@ -31,6 +31,7 @@ static const struct route {
     {"GET", "/api/runs", PEER_OBSERVER, api_list_runs, CALLERS},
     {"POST", "/api/runs", PEER_OPERATOR, api_submit},
     {"GET", "/api/runs/{id}", PEER_OBSERVER, api_show_run, CALLERS},
+    {"GET", "/api/runs/{id}/diff", PEER_OBSERVER, api_diff, CALLERS},
     {"POST", "/api/runs/{id}/interrupt", PEER_OPERATOR, api_interrupt, CALLERS},
     {"POST", "/api/runs/{id}/resume", PEER_OPERATOR, api_resume},
     {"POST", "/api/runs/{id}/cancel", PEER_OPERATOR, api_cancel, CALLERS},

@@ -74,6 +74,12 @@ static bool build(const char *const *word)
         troupe_builder_begin_route(builder, word[1], word[2]);
     else if (IS("case"))
         troupe_builder_begin_case(builder, word[1]);
+    else if (IS("isolated"))
+        troupe_builder_begin_isolated(builder, word[1]);
+    else if (IS("apply"))
+        troupe_builder_apply(builder, word[1]);
+    else if (IS("apply_chosen"))
+        troupe_builder_apply_chosen(builder, word[1], word[2]);
     else if (IS("for_each"))
         troupe_builder_begin_for_each(builder, word[1], word[2], (int)number(word[3]));
     else if (IS("end"))

@@ -59,6 +59,7 @@ class Run:
     result = _blocking(AsyncRun.result)
     events = _iterating(AsyncRun.events)
     wait = _blocking(AsyncRun.wait)
+    diff = _blocking(AsyncRun.diff)
     pending = _blocking(AsyncRun.pending)
     respond = _blocking(AsyncRun.respond)
     interrupt = _blocking(AsyncRun.interrupt)

@@ -88,6 +88,22 @@ def for_each(*steps: Step, agent: str, field: str, jobs: int | None = None) -> S
     return {"for_each": _given(agent=agent, field=field, steps=steps, jobs=jobs)}
 
 
+def isolated(*steps: Step, name: str) -> Step:
+    """They work in a private copy of the workspace, and their changes become a patch."""
+    return {"isolated": {"name": name, "steps": steps}}
+
+
+def apply(
+    name: str | None = None,
+    *,
+    agent: str | None = None,
+    field: str | None = None,
+    tags: list[str] | None = None,
+) -> Step:
+    """Applies the patch of that name, or the one that a field of an agent's reply names."""
+    return {"apply": _given(name=name, agent=agent, field=field, tags=tags)}
+
+
 @dataclasses.dataclass(frozen=True)
 class Source:
     """A file; or with `text`, a document whose paths start from `directory`."""

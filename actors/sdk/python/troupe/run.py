@@ -150,6 +150,14 @@ class AsyncRun:
         await self._deliver(updates, on_event)
         return await self.result()
 
+    async def diff(self, patch: shapes.Patch) -> bytes:
+        """The content of one of the result's `patches`, as `git apply` takes it."""
+        data = bytearray()
+        while patch.blob and len(data) < patch.blob.size:
+            request = messages.Download(run=self.id, hash=patch.blob.hash, offset=len(data))
+            data += (await self._link.ask(request, messages.Chunk)).data
+        return bytes(data)
+
     async def pending(self) -> list[shapes.ApprovalRow]:
         return (await self.result()).pending
 
