@@ -5,7 +5,7 @@ import json
 
 import pytest
 import troupe as sdk
-from gateway import Gateway
+from gateway import Gateway, serve
 from harness import sh, wait_for
 from model_server import Call, Reply
 from test_c_sdk import APPROVE, CLOSED, INVALID, Driver, prefix  # noqa: F401
@@ -63,7 +63,7 @@ class Http:
     budget_remedy = None
 
     def __init__(self, troupe, request):
-        self.web = Gateway(troupe)
+        self.web, self.request = Gateway(troupe), request
         request.addfinalizer(self.web.__exit__)
 
     def post(self, target, body):
@@ -86,14 +86,16 @@ class Http:
         return self.web.get(f"/api/runs/{run}")
 
     def run(self, file):
-        """The API has no call that waits."""
-        run = self.web.submit(file)
-        busy = ("queued", "running", "sleeping")
-        wait_for(lambda: self.result(run)["status"] not in busy, "the run to stop")
-        return self.result(run)
+        return self.web.post("/api/runs?wait=true", {"file": str(file), "task": "x"}, status=201)
 
     def converse(self, file):
-        pytest.skip("the HTTP API takes no prompts")
+        self.web = serve(self.web.troupe, file)
+        self.request.addfinalizer(self.web.__exit__)
+        opened = self.web.post(f"/api/pipelines/{file.stem}/conversations", status=201)
+        self.prompts = f"/api/runs/{opened['id']}/prompts?wait=true"
+
+    def prompt(self, text):
+        return self.web.post(self.prompts, {"text": text}, status=202)["prompt"]["reply"]
 
 
 class C:
