@@ -21,6 +21,7 @@ providers: {local: {}}
 prices: {local/other: {input: 1, output: 2}}
 budget: {max_usd: 1000000, shared: team}
 notify: {command: [cat]}
+triggers: {webhook: {secret_env: HOOK}}
 inputs: {notes: {type: file}}
 tools: {count: {command: [wc]}, server: {mcp: {command: [cat]}}}
 agents:
@@ -42,6 +43,8 @@ PLACES = {
     "price": ["prices", "local/other"],
     "budget": ["budget"],
     "notify": ["notify"],
+    "triggers": ["triggers"],
+    "webhook": ["triggers", "webhook"],
     "tool": ["tools", "count"],
     "mcp": ["tools", "server", "mcp"],
     "agent": ["agents", "a"],
