@@ -5,7 +5,9 @@ import gc
 import inspect
 import json
 import os
+import re
 import signal
+import socket
 import threading
 from typing import Annotated, Literal
 
@@ -14,9 +16,9 @@ import pydantic
 import pytest
 import troupe as sdk
 import zmq
-from harness import WAIT_SECONDS, kill, sh, wait_for
+from harness import ROOT, WAIT_SECONDS, kill, sh, wait_for
 from model_server import Call, Gate, Reply
-from test_python_sdk import become, lab, python, served
+from test_python_sdk import EXAMPLES, become, lab, python, served
 from troupe import events, subscriptions
 
 
@@ -375,3 +377,58 @@ def test_tools_are_only_for_those_with_the_secret(host, monkeypatch):
         taken = sdk.serving_tools(note, port=httpx.URL(url).port)
         with pytest.raises(sdk.TroupeError, match="cannot serve tools on port"), taken:
             pass
+
+
+# Examples
+
+
+def test_the_manuals_async_program(troupe):
+    manual = (ROOT / "docs/sdk-python.md").read_text()
+    program = re.search(r"```python\n(import asyncio.*?)```", manual, re.S)[1]
+    assert python(troupe, "-c", program).finish().out == "['ONE', 'TWO']\nTHREE\n"
+
+
+def server_sent_events(response):
+    for line in response.iter_lines():
+        if line.startswith("event: "):
+            name = line.removeprefix("event: ")
+        elif line.startswith("data: "):
+            yield name, json.loads(line.removeprefix("data: "))
+
+
+def test_the_fastapi_example(troupe, server):
+    """A copy that differs in where its provider is."""
+    here = f'.provider("openai", base_url="{server.url}").budget('
+    troupe.write("app.py", (EXAMPLES / "fastapi_chat.py").read_text().replace(".budget(", here))
+    gate, refund = Gate(), {"order": 7, "dollars": 12.5}
+    server.script = [
+        Reply(calls=[Call("shop__pay_refund", {"refund": refund})]),
+        Reply("Paid in full.", gate=gate, after=4),
+    ]
+    env = {"MODEL": "openai/gpt-4o-mini", "OPENAI_API_KEY": server.key, "TOOLS_PORT": "0"}
+    address = str(troupe.workspace / "app.sock")
+    app = python(troupe, "-m", "uvicorn", "app:app", "--uds", address, env=env)
+
+    def is_listening():
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(address) == 0
+
+    wait_for(lambda: app.poll() is not None or is_listening(), "the application to start")
+    assert app.poll() is None, app.finish(None).err
+    transport = httpx.HTTPTransport(uds=address)
+    with httpx.Client(transport=transport, base_url="http://app", timeout=WAIT_SECONDS) as web:
+        chat = f"/chats/{web.post('/chats').json()['id']}"
+        with web.stream("POST", f"{chat}/messages", json={"text": "Refund me"}) as response:
+            stream = server_sent_events(response)
+            name, approval = next(stream)
+            assert (name, approval["arguments"]) == ("approval", {"refund": refund})
+            assert web.get("/refunds").json() == []
+            answer = f"{chat}/approvals/{approval['id']}"
+            assert web.post(answer, json={"approve": True}).status_code == 204
+            streamed = ""
+            while streamed != "Paid":
+                streamed += next(stream)[1]["text"]
+            gate.open()
+            assert list(stream)[-1] == ("reply", {"text": "Paid in full."})
+        assert web.post(answer, json={"approve": True}).status_code == 400
+        assert web.get("/refunds").json() == [refund]

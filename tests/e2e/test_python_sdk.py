@@ -713,7 +713,13 @@ def test_every_example_is_listed_and_tested():
     listing = (ROOT / "examples/README.md").read_text()
     names = {path.name for path in EXAMPLES.glob("*.py")}
     assert names == set(re.findall(r"`python/(\w+\.py)`", listing))
-    assert names == {"pipeline.py", "chat.py", "calendar_tool.py", "langgraph_triage.py"}
+    assert names == {
+        "pipeline.py",
+        "chat.py",
+        "calendar_tool.py",
+        "fastapi_chat.py",
+        "langgraph_triage.py",
+    }
 
 
 def test_the_manuals_first_program(troupe):
