@@ -9,7 +9,7 @@
 #define CLOSING "}}"
 #define PLACEHOLDER_BYTES_MAX 1024
 /* The kernel's limit for all of a program's arguments is usually twice this. */
-#define ARGUMENTS_BYTES_MAX MIB
+#define ARGUMENTS_BYTES_MAX (1024 * KIB)
 
 /* Text that is pasted from a page often has no-break spaces. */
 static const char *skip_spaces(const char *text)
@@ -193,10 +193,10 @@ static int render(const char *template, const struct template_scope *scope,
                   struct rendering *rendering, struct arena *arena, struct error *err)
 {
     struct template_parts parts;
+    *rendering = (struct rendering){.text = ""};
     if (template_parse(template, &parts, &(size_t){0}, arena, err) < 0)
         return -1;
     g_autoptr(GString) text = g_string_new(NULL);
-    *rendering = (struct rendering){0};
     EACH (part, parts) {
         g_autoptr(json_t) value = part->literal ? NULL : value_of(&part->placeholder, scope, err);
         if (!part->literal && !value)

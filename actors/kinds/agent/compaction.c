@@ -125,6 +125,7 @@ struct compaction compaction_next(struct entry_list entries, int64_t room, bool 
 {
     if (!entries.count)
         return (struct compaction){COMPACTION_NONE};
+    g_assert(entries.items);
     size_t latest = latest_step_start(entries);
     int64_t size = compaction_movable_size(entries);
     int64_t old = compaction_movable_size(slice(entries, 0, latest));

@@ -8,7 +8,7 @@
 #define SHOWN_LINES_MAX 60
 #define SHOWN_LINE_BYTES_MAX 300
 #define OCCURRENCES_MAX 20
-/* Of the wanted text, from its start: the comparison takes this many steps for each line. */
+/* Of the old_text text, from its start: the comparison takes this many steps for each line. */
 #define COMPARED_LINES_MAX 40
 #define LIKENESS_MIN 0.3
 
@@ -97,12 +97,13 @@ static double likeness(const struct pairs *a, const struct pairs *b)
     return either ? (double)both / either : 0;
 }
 
-void report_nearest(GString *out, const GString *text, const GString *wanted,
+void report_nearest(GString *out, const GString *text, const GString *old_text,
                     const struct secrets *secrets)
 {
     struct pairs sought[COMPARED_LINES_MAX];
     size_t count = 0, best_end = 0;
-    for (struct line line = {wanted->str}; count < COMPARED_LINES_MAX && next_line(wanted, &line);)
+    for (struct line line = {old_text->str};
+         count < COMPARED_LINES_MAX && next_line(old_text, &line);)
         sought[count++] = pairs_of(line);
     /* scores[i] is for the run of lines that has the current line in the place of sought[i]. */
     double scores[COMPARED_LINES_MAX] = {0}, best = LIKENESS_MIN;
@@ -130,11 +131,12 @@ void report_nearest(GString *out, const GString *text, const GString *wanted,
             show_line(out, line, secrets);
 }
 
-void report_occurrences(GString *out, const GString *text, const GString *wanted)
+void report_occurrences(GString *out, const GString *text, const GString *old_text)
 {
     struct line line = {text->str};
     const char *at = text->str, *end = text->str + text->len;
-    for (size_t count = 0; (at = memmem(at, (size_t)(end - at), wanted->str, wanted->len)); at++) {
+    for (size_t count = 0; (at = memmem(at, (size_t)(end - at), old_text->str, old_text->len));
+         at++) {
         if (count == OCCURRENCES_MAX) {
             g_string_append(out, " and more");
             return;

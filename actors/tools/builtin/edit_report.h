@@ -8,10 +8,10 @@
 void report_changes(GString *out, const GString *edited, const GArray *offsets, size_t size,
                     const struct secrets *secrets);
 
-/* The numbered lines that are most like `wanted`, if any are. */
-void report_nearest(GString *out, const GString *text, const GString *wanted,
+/* The numbered lines that are most like `old_text`, if any are. */
+void report_nearest(GString *out, const GString *text, const GString *old_text,
                     const struct secrets *secrets);
 
-/* The numbers of the lines on which `wanted` starts, as a list for a sentence. */
-void report_occurrences(GString *out, const GString *text, const GString *wanted);
+/* The numbers of the lines on which `old_text` starts, as a list for a sentence. */
+void report_occurrences(GString *out, const GString *text, const GString *old_text);
 #endif

@@ -25,7 +25,7 @@ void leases_greet(struct core *core, const char *peer, const struct msg *hello);
 void leases_adopt(struct core *core, struct run *run);
 
 /* Gives the run another private worker. It must hold no lease of a turn or a job. */
-void leases_move_run(struct core *core, struct run *run, const char *worker);
+void leases_move_run(struct core *core, struct run *run, const char *id);
 /* Frees the run's idle actors and takes it out of the ready queues, as it is leaving its worker. */
 void leases_leave_worker(struct core *core, struct run *run);
 #endif

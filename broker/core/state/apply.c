@@ -120,9 +120,10 @@ static void refresh(struct activation *activation, bool rerun)
     const struct record_turn_halted *halt = activation->trouble.halt;
     if (halt && (halt->finish == FINISH_BUDGET || halt->reason))
         activation->trouble.halt = NULL;
+    if (!activation->turn)
+        return;
     /* A reload may have changed the models. */
-    if (activation->turn)
-        activation->turn->attempts = (struct attempts){0};
+    activation->turn->attempts = (struct attempts){0};
     if (activation_has_unknown_outcome(activation) && rerun)
         activation->turn->progress.open_intent = 0;
 }

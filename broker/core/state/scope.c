@@ -113,8 +113,9 @@ const struct item *scope_add_item(struct run *run, const struct message *parent,
     item->outer = parent->item;
     item->json = string ? arena_adopt(run->arena, json_write(string, 0))
                         : arena_text(run->arena, started->text);
-    if (started->long_list && strchr(started->node, '#'))
-        item->list = g_hash_table_lookup(run->conversation.messages, &started->long_list->message);
+    if (!started->long_list || !strchr(started->node, '#'))
+        return item;
+    item->list = g_hash_table_lookup(run->conversation.messages, &started->long_list->message);
     if (item->list)
         item->shortened_list = shorten(run, started, item->list->text);
     return item;

@@ -49,7 +49,7 @@ static const struct message *anchor_of(const struct turn *turn)
     if (!activation_is_speaker(activation))
         return activation->messages.input;
     const struct message *prompt = turn->input;
-    while (prompt->turn && prompt->turn->handed_to)
+    while (prompt->parent && prompt->turn && prompt->turn->handed_to)
         prompt = prompt->parent;
     return prompt->source == PROMPT_EVERY ? activation->messages.task : prompt;
 }
@@ -159,7 +159,7 @@ static void add_message(struct view *view, const struct message *message)
 {
     const struct agent *author = message->turn ? message->turn->agent : NULL;
     const struct agent *reader = view->turn->activation->agent;
-    bool is_own = turn_is_by(message->turn, reader) && !message->is_joined;
+    bool is_own = author && turn_is_by(message->turn, reader) && !message->is_joined;
     bool is_language_model = kind_of(reader)->is_language_model;
     const char *shortened = scope_shortened_text(view->turn, message);
     const char *text = shortened ? shortened : message->text;
