@@ -9,7 +9,7 @@
 #define CLOSING "}}"
 #define PLACEHOLDER_BYTES_MAX 1024
 /* The kernel's limit for all of a program's arguments is usually twice this. */
-#define ARGUMENTS_BYTES_MAX (1024 * KIB)
+#define ARGUMENTS_MIB_MAX 1
 
 /* Text that is pasted from a page often has no-break spaces. */
 static const char *skip_spaces(const char *text)
@@ -292,9 +292,9 @@ static const struct command *render_command(const struct command *command,
             check_argument(command, i, &argument, err) < 0)
             return NULL;
         argv[i] = argument.text;
-        if ((bytes += strlen(argv[i])) > ARGUMENTS_BYTES_MAX) {
-            error_set(err, "the arguments of its command would be larger than %zu MiB",
-                      ARGUMENTS_BYTES_MAX / MIB);
+        if ((bytes += strlen(argv[i])) > ARGUMENTS_MIB_MAX * MIB) {
+            error_set(err, "the arguments of its command would be larger than %d MiB",
+                      ARGUMENTS_MIB_MAX);
             return NULL;
         }
     }
