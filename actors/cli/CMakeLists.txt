@@ -1,2 +1,2 @@
-troupe_library(cli USES agent client telemetry PkgConfig::EDIT)
+troupe_library(cli USES agent batch client telemetry PkgConfig::EDIT m)
 troupe_program(troupe SOURCES main.c USES cli)

@@ -4,10 +4,13 @@
 #include "actors/cli/options.h"
 #include "actors/cli/print.h"
 #include "common/base/each.h"
+#include "common/pipeline/pipeline.h"
 
 static const char *raise_shared(const struct cause *cause, struct remedy_subject subject,
                                 struct arena *arena)
 {
+    if (g_str_has_prefix(cause->name, BATCH_PREFIX))
+        return "run the batch again with a larger --budget";
     const char *raise = arena_printf(arena, "raise it with `troupe budget set %s USD`%s",
                                      cause->name, cause->periodic ? " or let it start anew" : "");
     return subject.is_conversation

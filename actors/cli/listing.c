@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "actors/cli/batch_listing.h"
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
@@ -12,6 +13,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/pipeline/attachments.h"
+#include "common/pipeline/pipeline.h"
 
 #define NAME_COLUMNS 24
 #define TASK_COLUMNS 32
@@ -21,9 +23,15 @@ static const char *number(int64_t value, struct arena *arena)
     return arena_printf(arena, "%" PRId64, value);
 }
 
-static void add_run(GPtrArray *cells, const struct run_row *row, struct arena *arena)
+static const char *local_time(int64_t time_ms, struct arena *arena)
 {
-    g_autoptr(GDateTime) started = g_date_time_new_from_unix_local(row->started / 1000);
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(time_ms / 1000);
+    return arena_adopt(arena, g_date_time_format(time, "%F %R"));
+}
+
+static void add_run(GPtrArray *cells, const struct run_row *row, const char *name,
+                    struct arena *arena)
+{
     const char *status = describe_status(row->status, row->reason, arena);
     if (row->wakes)
         status = arena_printf(arena, "%s (%s more)", status,
@@ -32,9 +40,41 @@ static void add_run(GPtrArray *cells, const struct run_row *row, struct arena *a
         status = "sleeping (until resumed)";
     if (row->undelivered)
         status = arena_printf(arena, "%s, not yet notified", status);
-    table_add(cells, row->id, one_line(row->name, NAME_COLUMNS, arena), status,
-              arena_adopt(arena, g_date_time_format(started, "%F %R")), number(row->turns, arena),
+    table_add(cells, row->id, one_line(name, NAME_COLUMNS, arena), status,
+              local_time(row->started, arena), number(row->turns, arena),
               describe_cost(row->cost_usd, arena), one_line(row->task, TASK_COLUMNS, arena));
+}
+
+static void add_batch(GPtrArray *cells, const struct run_row *row,
+                      const struct batch_summary *summary, struct arena *arena)
+{
+    table_add(cells, "(batch)", one_line(row->name, NAME_COLUMNS, arena), summary->outcomes,
+              local_time(summary->started, arena), number(summary->turns, arena),
+              describe_cost(summary->cost_usd, arena),
+              arena_printf(arena, "%zu row%s of %s", summary->rows, summary->rows == 1 ? "" : "s",
+                           one_line(row->batch, BATCH_LABEL_BYTES_MAX, arena)));
+}
+
+/* A batch's line counts its finished rows too, so those are fetched if the list has any batch. */
+static int add_runs_and_batches(GPtrArray *cells, struct client *client, struct run_row_list rows,
+                                struct arena *arena, struct error *err)
+{
+    g_autoptr(GHashTable) summaries = NULL;
+    EACH (row, rows) {
+        if (!row->batch) {
+            add_run(cells, row, row->name, arena);
+            continue;
+        }
+        g_autoptr(GArray) members = summaries ? NULL : g_array_new(FALSE, FALSE, sizeof *row);
+        if (members && batch_listing_rows(client, NULL, members, arena, err) < 0)
+            return -1;
+        if (members)
+            summaries = batch_listing_summarise(members, arena);
+        const struct batch_summary *summary = batch_listing_take(summaries, row);
+        if (summary)
+            add_batch(cells, row, summary, arena);
+    }
+    return 0;
 }
 
 int cli_ps(const struct options *options, struct arena *arena)
@@ -42,16 +82,25 @@ int cli_ps(const struct options *options, struct arena *arena)
     struct error err;
     g_autoptr(Client) client = client_open(0, &err);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct run_row));
-    if (!client || client_list_runs(client, options->all, found, arena, &err) < 0)
+    if (!client ||
+        (options->batch ? batch_listing_rows(client, options->batch, found, arena, &err)
+                        : client_list_runs(client, options->all, found, arena, &err)) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
+    if (options->batch && !found->len)
+        return complain(EXIT_FAILED, "there is no batch \"%s\"; `troupe ps --all` lists them",
+                        options->batch);
     struct run_row_list rows = {(const void *)found->data, found->len};
     if (options->json) {
         print_json_list(run_row_shape(), rows.items, rows.count);
     } else if (rows.count) {
         g_autoptr(GPtrArray) cells = g_ptr_array_new();
-        table_add(cells, "ID", "NAME", "STATUS", "STARTED", "TURNS", "COST", "TASK");
-        EACH (row, rows)
-            add_run(cells, row, arena);
+        table_add(cells, "ID", options->batch ? "ROW" : "NAME", "STATUS", "STARTED", "TURNS",
+                  "COST", "TASK");
+        for (size_t i = rows.count; options->batch && i-- > 0;)
+            add_run(cells, &rows.items[i], rows.items[i].batch_row ? rows.items[i].batch_row : "-",
+                    arena);
+        if (!options->batch && add_runs_and_batches(cells, client, rows, arena, &err) < 0)
+            return complain(EXIT_FAILED, "%s", err.text);
         table_print(cells, 7);
         const char *said = NULL;
         EACH (row, rows)

@@ -14,8 +14,16 @@
 static const struct cli_command commands[] = {
     {"run", "FILE [TASK]", 1, 2, "attach budget detach isolated json model set wait workspace",
      "Run a pipeline on a task, given here or on standard input", cli_run},
-    {"batch", "FILE INPUTS", 2, 2, "budget full isolated jobs json model name rerun wait workspace",
-     "Run a pipeline on each line of a text or .jsonl file", cli_batch},
+    {"batch", "FILE TABLE", 2, 2,
+     "budget decimal format full id isolated jobs json keep-done limit model name out redo rerun "
+     "set task "
+     "wait workspace",
+     "Run a pipeline on each row of a CSV, TSV, JSON or text file", cli_batch},
+    {"eval", "FILE CASES", 2, 2,
+     "against budget decimal format id isolated jobs json judge limit min-pass model name out "
+     "repeat rerun "
+     "set task wait workspace",
+     "Score a pipeline on a table of cases, or compare several", cli_eval},
     {"check", "FILE", 1, 1, "agent for json mermaid model workspace",
      "Validate a pipeline and draw it; calls no model", cli_check},
     {"models", "[WORD]", 0, 1, "json", "List the models that troupe knows, with prices and limits",
@@ -25,7 +33,7 @@ static const struct cli_command commands[] = {
     {"send", "FILE|ID [PROMPT]", 1, 2,
      "agent attach budget detach json model once set wait workspace",
      "Send one prompt to a new or an existing conversation", cli_send},
-    {"ps", "", 0, 0, "all json", "List the runs that have not finished", cli_ps},
+    {"ps", "", 0, 0, "all batch json", "List the runs that have not finished", cli_ps},
     {"show", "ID", 1, 1, "json", "Show one run in full", cli_show},
     {"diff", "ID [NAME]", 1, 2, "", "Print the patch of a run's isolated work", cli_diff},
     {"apply", "ID [NAME]", 1, 2, "workspace", "Apply that patch to the run's workspace", cli_apply},

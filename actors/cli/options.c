@@ -9,6 +9,7 @@
 #include "common/base/money.h"
 
 #define JOBS_MAX 10000
+#define REPEATS_MAX 1000
 /* The value that getopt returns for the first flag, above those of all short options. */
 #define FIRST_FLAG 256
 
@@ -33,13 +34,17 @@ static const struct flag {
     int64_t least, most;
     const char *only; /* the one command that this entry is for, if commands differ on the flag */
 } flags[] = {
+    {"against", FLAG_PATHS, AT(against), "FILE", "a pipeline to compare with; may be repeated"},
     {"agent", FLAG_TEXT, AT(agent), "NAME", "the agent to talk to, if the file has several"},
     {"all", FLAG_SWITCH, AT(all), "", "include the runs that have finished", .only = "ps"},
     {"all", FLAG_SWITCH, AT(all), "", "every run that has lost its worker", .only = "resume"},
     {"args", FLAG_TEXT, AT(args), "JSON", "run the tool with these arguments instead"},
     {"attach", FLAG_PATHS, AT(attach), "PATH",
      "add an image, a PDF or a text file; may be repeated"},
+    {"batch", FLAG_TEXT, AT(batch), "NAME", "list the rows of this batch"},
     {"budget", FLAG_USD, AT(budget_nanousd), "USD", "the most that it may spend in all"},
+    {"decimal", FLAG_TEXT, AT(decimal), "point|comma",
+     "the table's decimal mark, if it is in doubt"},
     {"deltas", FLAG_SWITCH, AT(deltas), "", "with --json, print streamed text too"},
     {"detach", FLAG_SWITCH, AT(detach), "", "print the run's id and leave it running"},
     {"from", FLAG_NUMBER, AT(from), "SEQ", "start at the event with this seq", 0, SHAPE_INT_MAX,
@@ -50,14 +55,25 @@ static const struct flag {
     {"for", FLAG_TEXT, AT(purpose), "run|chat",
      "check the keys and the workspace too, as it would"},
     {"full", FLAG_SWITCH, AT(full), "", "include each run's conversation"},
+    {"format", FLAG_TEXT, AT(format), "FORMAT",
+     "csv, tsv, json or lines, if the name does not say"},
+    {"id", FLAG_TEXT, AT(id), "COLUMN", "the column that identifies a row (default id)"},
     {"isolated", FLAG_SWITCH, AT(isolated), "",
      "work in a private copy, and keep the changes as a patch"},
     {"jobs", FLAG_NUMBER, AT(jobs), "N", "how many runs at a time (default 8)", 1, JOBS_MAX},
     {"json", FLAG_SWITCH, AT(json), "", "print JSON"},
+    {"judge", FLAG_PATH, AT(judge), "FILE", "a pipeline that passes or fails each answer"},
+    {"keep-done", FLAG_SWITCH, AT(keep_done), "", "keep rows that other instructions answered"},
+    {"limit", FLAG_NUMBER, AT(limit), "N", "run only the first N rows", 1, SHAPE_INT_MAX},
     {"mermaid", FLAG_SWITCH, AT(mermaid), "", "draw the flow as a Mermaid diagram"},
+    {"min-pass", FLAG_TEXT, AT(min_pass), "SHARE", "exit 1 if a pass rate is lower, such as 0.9"},
+    {"model", FLAG_PATHS, AT(models), "PROVIDER/MODEL", "a model to compare; may be repeated",
+     .only = "eval"},
     {"model", FLAG_TEXT, AT(model), "PROVIDER/MODEL", "use this model for every model agent"},
     {"name", FLAG_TEXT, AT(name), "NAME", "name the batch, so that a repeat skips finished rows",
      .only = "batch"},
+    {"name", FLAG_TEXT, AT(name), "NAME", "name the eval, so that a repeat reuses its runs",
+     .only = "eval"},
     {"name", FLAG_TEXT, AT(name), "NAME", "how it is listed (default HOST-PID)", .only = "worker"},
     {"listen", FLAG_TEXT, AT(listen), "ADDRESS",
      "serve a fleet at tcp://HOST:PORT and the next port", .only = "broker"},
@@ -81,10 +97,14 @@ static const struct flag {
      "the same for workers that see the same files"},
     {"older-than", FLAG_DURATION, AT(older_than_ms), "TIME", "such as 12h or 7d (default 30d)"},
     {"once", FLAG_SWITCH, AT(once), "", "return after one turn, and start no other"},
+    {"out", FLAG_PATH, AT(out), "FILE", "write the results to a .csv, .tsv, .jsonl or .json file"},
     {"per", FLAG_TEXT, AT(per), "day|month", "with set: start anew each day or month, in UTC"},
     {"private", FLAG_SWITCH, AT(is_private), "", "for an SDK: take only the runs that name its id"},
+    {"redo", FLAG_SWITCH, AT(redo), "", "run again the rows that other instructions answered"},
     {"reload", FLAG_SWITCH, AT(reload), "", "go on with the pipeline file as it is now"},
+    {"repeat", FLAG_NUMBER, AT(repeat), "N", "run each case this many times", 1, REPEATS_MAX},
     {"rerun", FLAG_SWITCH, AT(rerun), "", "run again a command whose outcome is unknown"},
+    {"task", FLAG_TEXT, AT(task), "TEMPLATE", "each row's task, with ${{ inputs.COLUMN }}"},
     {"wait", FLAG_SWITCH, AT(wait), "", "stay for approvals that are answered elsewhere"},
     {"warn", FLAG_USD, AT(warn_nanousd), "USD", "with set: announce when this much is spent"},
     {"workspace", FLAG_PATH, AT(workspace), "DIR", "work there, and not in this directory"},
@@ -98,6 +118,10 @@ static bool takes(const struct cli_command *command, const struct flag *flag)
 {
     g_auto(GStrv) names = g_strsplit(command->flags, " ", -1);
     if (flag->only && !g_str_equal(flag->only, command->name))
+        return false;
+    /* A command's own entry comes first, and hides the general one. */
+    if (flag > flags && g_str_equal(flag[-1].name, flag->name) &&
+        !g_strcmp0(flag[-1].only, command->name))
         return false;
     if (flag->offset == AT(broker) || flag->offset == AT(key))
         return !command->is_local;
@@ -174,7 +198,7 @@ int options_parse(const struct cli_command *command, int argc, char **argv, stru
             known[count++] = (struct option){flags[i].name, flags[i].kind != FLAG_SWITCH, NULL,
                                              FIRST_FLAG + (int)i};
 
-    *options = (struct options){0};
+    *options = (struct options){.words = {(const char *const *)argv, (size_t)argc}};
     /* The leading dash keeps operands in place, so argv[at] is the word being read. */
     for (int at = 1, found; (found = getopt_long(argc, argv, "-:h", known, NULL)) != -1;
          at = optind) {

@@ -6,12 +6,18 @@
 
 /* What was typed, for any command. Text is valid UTF-8, except for paths. */
 struct options {
+    struct texts words; /* all of them, from the command's name on */
     struct texts operands;
     bool all, deltas, detach, full, help, isolated, json, mermaid, once, reload, rerun, wait;
     const char *agent, *args, *file, *from_agent, *model, *name, *per, *workspace;
     const char *broker, *key, *listen, *public_url, *role, *store, *workspace_id;
     const char *purpose;
     bool is_private;
+    /* For batch and eval. */
+    const char *batch, *decimal, *format, *id, *judge, *min_pass, *out, *task;
+    bool keep_done, redo;
+    int64_t limit, repeat;
+    struct texts against, models;
     struct texts attach, set, tags;
     int64_t from, jobs, slots;
     struct maybe_int budget_nanousd, warn_nanousd, older_than_ms;

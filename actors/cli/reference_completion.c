@@ -7,7 +7,7 @@
 /* "/f" for files, "/d" for directories, words between spaces, or "" for nothing. */
 static char *offer_for(const char *placeholder)
 {
-    if (g_regex_match_simple("\\b(FILE|PATH|INPUTS)\\b", placeholder, 0, 0))
+    if (g_regex_match_simple("\\b(FILE|PATH|TABLE|CASES)\\b", placeholder, 0, 0))
         return g_strdup("/f");
     if (g_regex_match_simple("\\bDIR\\b", placeholder, 0, 0))
         return g_strdup("/d");

@@ -89,6 +89,13 @@ int read_tags(struct loader *loader, const struct node *node, void *slot)
 
 static int read_reasoning(struct loader *loader, const struct node *node, void *slot)
 {
+    const char *text = node->kind == NODE_SCALAR ? node->text : "";
+    if (node->kind == NODE_MAP || node_is_bool(node, &(bool){0}) ||
+        g_strv_contains(effort_names + 1, text))
+        return loader_fail(loader, node,
+                           "reasoning is how an agent calls its tools (tools or schema); for how "
+                           "hard the model thinks, write effort: %s",
+                           g_strv_contains(effort_names + 1, text) ? text : "high");
     int index = parse_choice(loader, node, reasoning_names + 1);
     *(enum reasoning *)slot = index + 1;
     return index < 0 ? -1 : 0;

@@ -25,9 +25,44 @@ const struct map_key *map_keys_find(const struct map_key *keys, const char *name
     return NULL;
 }
 
+/* What providers' APIs and other tools call a setting, which is too unlike ours to be found by its
+ * spelling. */
+static const struct foreign_key {
+    const char *names; /* between spaces */
+    const char *ours;
+    const char *advice; /* or NULL, if only the name differs */
+} foreign_keys[] = {
+    {"reasoning_effort thinking thinking_budget thinking_level think", "effort",
+     "write effort: high"},
+    {"system system_prompt system_message role goal backstory", "instructions"},
+    {"max_output_tokens max_completion_tokens max_new_tokens", "max_tokens"},
+    {"response_format json_schema output_type schema", "output_schema"},
+    {"max_iterations max_iter", "max_steps"},
+    {"top_p top_k seed stop frequency_penalty presence_penalty", "request",
+     "put it under request, as in request: {top_p: 0.9}"},
+};
+
+static const struct foreign_key *find_foreign_key(const struct map_key *keys, const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(foreign_keys); i++) {
+        g_auto(GStrv) names = g_strsplit(foreign_keys[i].names, " ", -1);
+        if (g_strv_contains((const char **)names, name) &&
+            map_keys_find(keys, foreign_keys[i].ours))
+            return &foreign_keys[i];
+    }
+    return NULL;
+}
+
 static int fail_unknown_key(struct loader *loader, const struct node *member,
                             const struct map_key *keys, const char *what)
 {
+    const struct foreign_key *foreign = find_foreign_key(keys, member->key);
+    if (foreign)
+        return loader_fail(loader, member, "unknown key %s in %s; %s",
+                           loader_quote(loader, member->key), what,
+                           foreign->advice ? foreign->advice
+                                           : arena_printf(loader->source.arena,
+                                                          "did you mean \"%s\"?", foreign->ours));
     struct nearest nearest = {.word = member->key};
     for (; keys->name; keys++)
         nearest_offer(&nearest, keys->name);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "actors/loader/pasted_text.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
 
@@ -15,6 +16,12 @@ int source_fail(const struct source *source, size_t line, const char *format, ..
     va_start(args, format);
     g_autofree char *cause = g_strdup_vprintf(format, args);
     va_end(args);
+    /* The parser sees only what such a flaw leads to, which is of no help by itself. */
+    g_autofree char *flaw = line && source->text ? pasted_text_flaw(source->text, &line) : NULL;
+    if (flaw) {
+        g_autofree char *effect = g_steal_pointer(&cause);
+        cause = g_strdup_printf("%s (as it is: %s)", flaw, effect);
+    }
     g_autofree char *raw = line ? g_strdup_printf("%s:%zu: %s", source->path, line, cause)
                                 : g_strdup_printf("%s: %s", source->path, cause);
     g_autofree char *printable = text_line_for_terminal(raw);

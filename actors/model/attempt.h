@@ -21,6 +21,7 @@ struct attempt {
     enum provider_fault fault; /* set if another attempt, or another model, might do better */
     const char *error;         /* unless ATTEMPT_REPLIED: the cause and the remedy. Not redacted */
     bool key_refused;          /* as wrong or expired */
+    enum cause_kind cause;     /* of the error, if other calls are likely to meet it too */
 };
 
 struct call_hooks {

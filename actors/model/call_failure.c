@@ -317,6 +317,29 @@ static enum provider_fault fault_for(enum failure_cause cause, enum attempt_outc
     return cause == FAILURE_TRANSIENT ? PROVIDER_FAULT_OUTAGE : PROVIDER_FAULT_REPLY;
 }
 
+static enum cause_kind typed_cause(enum failure_cause cause)
+{
+    switch (cause) {
+    case FAILURE_KEY:
+        return CAUSE_KEY_REFUSED;
+    case FAILURE_MONEY:
+        return CAUSE_NO_CREDIT;
+    case FAILURE_FORBIDDEN:
+    case FAILURE_NOT_FOUND:
+        return CAUSE_NO_MODEL;
+    case FAILURE_REDIRECT:
+        return CAUSE_UNREACHABLE;
+    case FAILURE_REQUEST:
+    case FAILURE_ABOVE_RATE:
+        return CAUSE_BAD_REQUEST;
+    case FAILURE_TRANSIENT:
+    case FAILURE_RATE:
+        return CAUSE_CALL_FAILED;
+    default:
+        return CAUSE_NONE;
+    }
+}
+
 static struct attempt with_fault(struct attempt attempt, enum provider_fault fault)
 {
     attempt.fault = fault;
@@ -347,6 +370,7 @@ struct attempt failure_reported(const struct model *model, int status, const jso
         failure(model, outcome, arena, "%s: %s; %s", label, shorten(message, arena), remedy);
     /* AWS answers an expired key with 403. */
     attempt.key_refused = status == 401 || (status == 403 && strcasestr(message, "expired"));
+    attempt.cause = typed_cause(cause);
     attempt.retry_after_ms = outcome == ATTEMPT_RETRYABLE ? advice.after_ms : 0;
     return with_fault(attempt, fault_for(cause, outcome));
 }
@@ -365,8 +389,8 @@ struct attempt failure_of_ending(const struct model *model, enum ending ending, 
                    "the model stopped with %s; %s", word, remedy_for(cause, model, arena));
 }
 
-struct attempt failure_of_transport(const struct model *model, struct http_result result,
-                                    const char *cause, struct arena *arena)
+static struct attempt describe_transport(const struct model *model, struct http_result result,
+                                         const char *cause, struct arena *arena)
 {
     g_autofree char *url = http_url_for_display(model->provider->base_url);
     switch (result.outcome) {
@@ -400,4 +424,15 @@ struct attempt failure_of_transport(const struct model *model, struct http_resul
         break;
     }
     g_assert_not_reached();
+}
+
+struct attempt failure_of_transport(const struct model *model, struct http_result result,
+                                    const char *cause, struct arena *arena)
+{
+    struct attempt attempt = describe_transport(model, result, cause, arena);
+    if (result.outcome == HTTP_INVALID || result.outcome == HTTP_UNTRUSTED)
+        attempt.cause = CAUSE_UNREACHABLE;
+    else if (result.outcome == HTTP_BROKEN || result.outcome == HTTP_STALLED)
+        attempt.cause = result.sent ? CAUSE_CALL_FAILED : CAUSE_UNREACHABLE;
+    return attempt;
 }

@@ -6,6 +6,7 @@
 
 #include "actors/web/event_stream.h"
 #include "common/base/clock.h"
+#include "common/base/limits.h"
 #include "common/base/money.h"
 #include "common/base/text.h"
 #include "common/protocol/shape_json.h"
@@ -136,17 +137,65 @@ bool exchange_switch(struct exchange *exchange, const char *name, bool *is_on)
     return is_valid;
 }
 
+/* The fields of a format for json_unpack, as an array of their names. Each takes a name and one
+ * pointer from the arguments. */
+static GPtrArray *field_names(const char *format, va_list slots)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (bool is_name = true; *format; format++) {
+        if (!g_ascii_isalpha(*format))
+            continue;
+        void *argument = va_arg(slots, void *);
+        if (is_name)
+            g_ptr_array_add(names, argument);
+        is_name = !is_name;
+    }
+    return names;
+}
+
+/* jansson names neither the field that it does not know nor the one that has the wrong type. */
+static const char *describe_misfit(json_t *body, const char *format, GPtrArray *names,
+                                   struct arena *arena)
+{
+    if (!json_is_object(body))
+        return "the body must be a JSON object";
+    g_ptr_array_add(names, NULL);
+    const char *const *known = (const char *const *)names->pdata;
+    const char *name;
+    json_t *value;
+    json_object_foreach (body, name, value)
+        if (!g_strv_contains(known, name))
+            return arena_printf(arena, "unknown field \"%.*s\"; the body may have: %s",
+                                (int)text_fit(name, NAME_BYTES_MAX), name,
+                                (char *)arena_adopt(arena, g_strjoinv(", ", (char **)known)));
+    for (; (format = strchr(format, 's')); format++, known++) {
+        bool is_optional = *++format == '?';
+        format += is_optional;
+        value = json_object_get(body, *known);
+        if (!value && !is_optional)
+            return arena_printf(arena, "the body has no \"%s\"; add it", *known);
+        if (value && *format == 's' && !json_is_string(value))
+            return arena_printf(arena, "\"%s\" must be a string", *known);
+        if (value && *format == 'b' && !json_is_boolean(value))
+            return arena_printf(arena, "\"%s\" must be true or false", *known);
+    }
+    return "the body is not as /api/openapi.json describes it";
+}
+
 bool exchange_unpack(struct exchange *exchange, const char *format, ...)
 {
-    json_error_t problem;
     va_list slots;
     va_start(slots, format);
-    int status = json_vunpack_ex(exchange->input, &problem, 0, format, slots);
+    int status = json_vunpack_ex(exchange->input, NULL, 0, format, slots);
     va_end(slots);
-    if (status < 0)
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST,
-                      "the body is not as /api/openapi.json describes it: %s", problem.text);
-    return status == 0;
+    if (status == 0)
+        return true;
+    va_start(slots, format);
+    g_autoptr(GPtrArray) names = field_names(format, slots);
+    va_end(slots);
+    exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s",
+                  describe_misfit(exchange->input, format, names, exchange->arena));
+    return false;
 }
 
 bool exchange_usd(struct exchange *exchange, const char *name, const json_t *usd,

@@ -4,6 +4,7 @@
 #include "broker/core/flow/recovery.h"
 #include "broker/core/flow/timers.h"
 #include "broker/core/handlers/approvals.h"
+#include "broker/core/handlers/batch_rows.h"
 #include "broker/core/handlers/blobs.h"
 #include "broker/core/handlers/budgets.h"
 #include "broker/core/handlers/conversations.h"
@@ -60,6 +61,7 @@ static const struct route {
     [MSG_SHOW]         = {OBSERVERS,  on_show,         READS | NAMES_RUN},
     [MSG_RECALL]       = {OBSERVERS,  on_recall,       READS | NAMES_RUN},
     [MSG_LIST]         = {OBSERVERS,  on_list,         READS | USES_INDEX},
+    [MSG_FIND]         = {OBSERVERS,  on_find,         READS | USES_INDEX},
     [MSG_HISTORY]      = {OBSERVERS,  on_history,      READS | USES_INDEX},
     [MSG_APPROVALS]    = {OBSERVERS,  on_approvals,    READS | USES_INDEX},
     [MSG_STATUS]       = {OBSERVERS,  on_status,       READS},

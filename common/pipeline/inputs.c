@@ -7,7 +7,6 @@
 #include "common/pipeline/composition.h"
 #include "common/pipeline/pipeline.h"
 #include "common/pipeline/template.h"
-#include "common/schema/schema.h"
 
 const struct input *inputs_find(struct input_list declared, const char *name, struct error *err)
 {
@@ -23,7 +22,7 @@ const struct input *inputs_find(struct input_list declared, const char *name, st
     return NULL;
 }
 
-static struct schema *compile(const struct input *input, struct error *err)
+struct schema *input_compile(const struct input *input, struct error *err)
 {
     g_autoptr(json_t) document =
         json_read(input->is_file ? "{\"type\":\"string\"}" : input->schema, 0, NULL);
@@ -34,8 +33,8 @@ static struct schema *compile(const struct input *input, struct error *err)
     return schema;
 }
 
-static int validate(const struct input *input, const struct schema *schema, const json_t *value,
-                    struct error *err)
+int input_validate(const struct input *input, const struct schema *schema, const json_t *value,
+                   struct error *err)
 {
     if (schema_validate(schema, value, err) == 0)
         return 0;
@@ -44,7 +43,7 @@ static int validate(const struct input *input, const struct schema *schema, cons
     return error_set(err, "the input \"%s\" is not valid: %s", input->name, err->text + skipped);
 }
 
-static json_t *read_other_than_text(const char *text)
+json_t *input_read_other_than_text(const char *text)
 {
     g_autofree char *word = g_strstrip(g_ascii_strdown(text, -1));
     if (g_str_equal(word, "true") || g_str_equal(word, "yes"))
@@ -55,24 +54,30 @@ static json_t *read_other_than_text(const char *text)
     return json_is_string(value) ? NULL : g_steal_pointer(&value);
 }
 
-static bool wants_text(const struct input *input)
+bool input_wants_text(const struct input *input)
 {
     g_autoptr(json_t) document = input->schema ? json_read(input->schema, 0, NULL) : NULL;
     return g_strcmp0(json_string_value(json_object_get(document, "type")), "string") == 0;
 }
 
+json_t *input_convert(const struct input *input, const struct schema *schema, const char *text,
+                      struct error *err)
+{
+    g_autoptr(json_t) string = json_string(text);
+    if (!string) {
+        error_set(err, "the input \"%s\" is not UTF-8 text", input->name);
+        return NULL;
+    }
+    if (input_validate(input, schema, string, err) == 0)
+        return g_steal_pointer(&string);
+    g_autoptr(json_t) value = input_wants_text(input) ? NULL : input_read_other_than_text(text);
+    return value && input_validate(input, schema, value, err) == 0 ? g_steal_pointer(&value) : NULL;
+}
+
 json_t *input_from_text(const struct input *input, const char *text, struct error *err)
 {
-    g_autoptr(Schema) schema = compile(input, err);
-    g_autoptr(json_t) string = json_string(text);
-    if (schema && !string)
-        error_set(err, "the input \"%s\" is not UTF-8 text", input->name);
-    if (!schema || !string)
-        return NULL;
-    if (validate(input, schema, string, err) == 0)
-        return g_steal_pointer(&string);
-    g_autoptr(json_t) value = wants_text(input) ? NULL : read_other_than_text(text);
-    return value && validate(input, schema, value, err) == 0 ? g_steal_pointer(&value) : NULL;
+    g_autoptr(Schema) schema = input_compile(input, err);
+    return schema ? input_convert(input, schema, text, err) : NULL;
 }
 
 static int resolve_one(const struct input *input, json_t *value, json_t *values, struct error *err)
@@ -84,8 +89,8 @@ static int resolve_one(const struct input *input, json_t *value, json_t *values,
         return input->is_optional
                    ? 0
                    : error_set(err, "the input \"%s\" is required, and has no value", input->name);
-    g_autoptr(Schema) schema = compile(input, err);
-    if (!schema || validate(input, schema, value ? value : fallback, err) < 0)
+    g_autoptr(Schema) schema = input_compile(input, err);
+    if (!schema || input_validate(input, schema, value ? value : fallback, err) < 0)
         return -1;
     return json_object_set(values, input->name, value ? value : fallback);
 }

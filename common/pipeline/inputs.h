@@ -3,6 +3,7 @@
 #define COMMON_PIPELINE_INPUTS_H
 #include "common/base/json.h"
 #include "common/protocol/types.h"
+#include "common/schema/schema.h"
 
 #define INPUTS_MAX 1000
 
@@ -13,6 +14,18 @@ const struct input *inputs_find(struct input_list declared, const char *name, st
  * takes that, and is otherwise read as JSON, or as true, false, yes or no in any case. NULL unless
  * the value fits the schema. The caller owns it. */
 json_t *input_from_text(const struct input *input, const char *text, struct error *err);
+
+/* For many values of one input: its schema, which the caller owns; input_from_text with that
+ * schema; and the check of a value that has its type already. */
+struct schema *input_compile(const struct input *input, struct error *err);
+json_t *input_convert(const struct input *input, const struct schema *schema, const char *text,
+                      struct error *err);
+int input_validate(const struct input *input, const struct schema *schema, const json_t *value,
+                   struct error *err);
+/* The value of text that is JSON other than a string, or yes or no; otherwise NULL. */
+json_t *input_read_other_than_text(const char *text);
+/* Its type is "string", so its text is never read as anything else. */
+bool input_wants_text(const struct input *input);
 
 /* An object with a value for each input: the one that is `given`, or else the one that is `kept`
  * from an earlier run, or else its default. Both are JSON objects, or NULL. Fails if a value is

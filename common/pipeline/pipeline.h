@@ -39,6 +39,11 @@ int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
 #define UNNAMED_BATCH_PREFIX BATCH_PREFIX "unnamed-"
 int budget_check_name(const char *name, struct error *err);
 
+/* A batch's name and a row's id, as listings show them. */
+#define BATCH_LABEL_BYTES_MAX 200
+/* The most keys in one `find`. */
+#define FIND_KEYS_MAX 256
+
 /* True if what it does can depend on the files of its workspace. */
 bool tool_uses_files(const struct tool *tool);
 bool agent_uses_files(const struct agent *agent);

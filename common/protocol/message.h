@@ -25,6 +25,7 @@
     BODY(MSG_SHOW, show)                        BODY(MSG_RESULT, result)                           \
     BARE(MSG_RECALL, recall)                    BODY(MSG_DEFINITION, definition)                   \
     BODY(MSG_LIST, list)                        BODY(MSG_RUNS, runs)                               \
+    BODY(MSG_FIND, find)                        BODY(MSG_FOUND, found)                             \
     BODY(MSG_HISTORY, history)                  BODY(MSG_EVENTS, events)                           \
     BODY(MSG_APPROVALS, approvals)              BODY(MSG_PENDING, pending)                         \
     BODY(MSG_BUDGET_SET, budget_set)            BODY(MSG_BUDGET_RESET, budget_reset)               \

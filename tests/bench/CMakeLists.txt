@@ -12,3 +12,6 @@ add_executable(tool-cost tool_cost.c)
 target_link_libraries(tool-cost PRIVATE builtin)
 add_dependencies(tool-cost troupe-guardian troupe-sandbox)
 target_compile_definitions(tool-cost PRIVATE GUARDIAN="$<TARGET_FILE:troupe-guardian>")
+
+add_executable(table-cost table_cost.c)
+target_link_libraries(table-cost PRIVATE batch)

@@ -23,6 +23,8 @@ def test_a_named_batch_keeps_its_ceiling(troupe, server, edit):
     if edit == "prune":
         troupe("prune", "--older-than", "0s")
     rows(troupe, 9)
+    if edit == "steps":
+        arguments += ("--keep-done",)
     assert "the batch's budget" in troupe(*arguments, status=3).err
     assert 0 < server.bill <= 0.01 * DOLLAR
     troupe(*arguments, "--budget", "1")

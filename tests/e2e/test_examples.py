@@ -1,7 +1,9 @@
 """Every example runs as its first lines say. Those that need a model get the test server."""
 
+import csv
 import json
 import re
+import shlex
 import subprocess
 import sys
 
@@ -10,7 +12,16 @@ from harness import ROOT, WAIT_SECONDS, needs_sandbox, wait_for
 from model_server import Call, Gate, Reply
 
 EXAMPLES = ROOT / "examples"
-TOPICS = ["getting-started", "flows", "agents", "budgets", "approvals", "conversations", "coding"]
+TOPICS = [
+    "getting-started",
+    "flows",
+    "agents",
+    "budgets",
+    "approvals",
+    "conversations",
+    "coding",
+    "eval",
+]
 PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 
 
@@ -73,6 +84,22 @@ def test_support_replies(troupe, example):
     rows = troupe("batch", example("support-replies.yaml"), EXAMPLES / "tickets.jsonl").lines
     assert [row["input_id"] for row in rows] == ["T-101", "T-102", "T-103"]
     assert [output["kind"] for output in rows[0]["outputs"]] == ["intermediate", "output"]
+
+
+def test_ticket_spreadsheet(troupe, server, example):
+    file = example("ticket-spreadsheet.yaml")
+    (troupe.workspace / "examples").symlink_to(EXAMPLES)
+    server.script = lambda request: json.dumps({"team": "billing", "urgent": False, "summary": "S"})
+    batch, scored = (
+        troupe(*shlex.split(line.replace(f"examples/{file.name}", file.name)))
+        for line in re.findall(r"^#   troupe (.*)", file.read_text(), re.MULTILINE)
+    )
+    rows = list(csv.DictReader(troupe.read("triaged.csv").splitlines(keepends=True)))
+    assert [(row["Ticket"], row["team"]) for row in rows] == [
+        (f"00{number}", "billing") for number in range(41, 46)
+    ]
+    assert "5 of 5 done" in batch.err and "2/6" in scored.out
+    assert sum(len(m.media) for request in server.requests for m in request.messages) == 1
 
 
 def test_code_review(troupe, server, example):

@@ -128,7 +128,7 @@ def assert_prune_recovers(disk, file):
     done = [row["id"] for row in rows if row["status"] == "done"]
     assert disk.start("show", done[0], "--json").finish().json["status"] == "done"
     assert "troupe prune" in disk.start("run", file, "x" * 100_000).finish(1).err
-    assert done[0][:8] in disk.start("ps", "--all").finish().out
+    assert done[0][:8] in disk.start("ps", "--all", "--json").finish().out
     free_before = shutil.disk_usage(disk.filler.parent).free
     assert disk.start("prune", "--older-than", "0s", "--json").finish().json["runs"] >= len(done)
     assert shutil.disk_usage(disk.filler.parent).free > free_before

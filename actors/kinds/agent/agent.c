@@ -40,7 +40,7 @@ static struct decide_result decide(void *context, int64_t step)
                                       interpret(self, attempt.reply, step)};
     return (struct decide_result){attempt.outcome == ATTEMPT_ABANDONED ? DECIDE_HALTED
                                                                        : DECIDE_FAILED,
-                                  .error = attempt.error};
+                                  .error = attempt.error, .cause = attempt.cause};
 }
 
 static struct action_result result_of(struct lease *lease, struct tool_result result)

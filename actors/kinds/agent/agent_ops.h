@@ -15,7 +15,8 @@ struct decide_result {
     const struct reply *reply; /* these three are set for DECIDE_OK */
     const struct usage *usage;
     struct decision decision;
-    const char *error; /* for DECIDE_FAILED */
+    const char *error; /* these two are for DECIDE_FAILED */
+    enum cause_kind cause;
 };
 
 /* What these return must last as long as the lease's arena. */

@@ -115,6 +115,7 @@ static bool take_key(struct key_source *source, struct attempt *failure)
         has_key = false;
         /* A command that has worked before may only have lost its network. */
         failure->outcome = shared->version ? ATTEMPT_RETRYABLE : ATTEMPT_FAILED;
+        failure->cause = CAUSE_KEY_REFUSED;
         failure->error = arena_printf(lease->arena, "provider %s: %s", source->provider->name,
                                       shared->failure.text);
     }

@@ -176,6 +176,14 @@ static void observe_earlier_steps(struct loop *loop)
     }
 }
 
+static const struct turn_end *with_cause(struct lease *lease, enum cause_kind cause,
+                                         const struct turn_end *end)
+{
+    struct turn_end *typed = COPY(lease->arena, turn_end, end);
+    typed->cause = cause;
+    return typed;
+}
+
 static const struct turn_end *ending_of(struct lease *lease, const struct step_view *step)
 {
     const struct reply *reply = step->decided->reply;
@@ -191,9 +199,10 @@ static const struct turn_end *ending_of(struct lease *lease, const struct step_v
         return lease_failure(lease, FINISH_REFUSAL, reply->text, "the model refused%s%s",
                              text_is_blank(reply->text) ? "" : ": ", reply->text);
     if (is_hopeless)
-        return lease_failure(lease, FINISH_ERROR, reply->text,
-                             "its reply was still of no use after %d corrections: %s",
-                             CORRECTIONS_MAX, decision->fault);
+        return with_cause(lease, CAUSE_INVALID_REPLY,
+                          lease_failure(lease, FINISH_ERROR, reply->text,
+                                        "its reply was still of no use after %d corrections: %s",
+                                        CORRECTIONS_MAX, decision->fault));
     if (ending)
         return lease_success(lease, ending->text);
     if (decision->completed)
@@ -257,7 +266,9 @@ static bool decide(struct loop *loop)
         return end_with(loop, lease_timed_out(lease));
     struct decide_result decided = loop->ops->decide(loop->ops->self, step);
     if (decided.kind == DECIDE_FAILED)
-        return end_with(loop, lease_failure(lease, FINISH_ERROR, "", "%s", decided.error));
+        return end_with(loop,
+                        with_cause(lease, decided.cause,
+                                   lease_failure(lease, FINISH_ERROR, "", "%s", decided.error)));
     if (decided.kind == DECIDE_OK)
         record_decision(loop, &decided, step);
     return decided.kind == DECIDE_OK;

@@ -118,11 +118,13 @@ static void finish_turn(struct core *core, struct turn *turn, int64_t report, st
 {
     static const struct cause invalid_reply = {CAUSE_INVALID_REPLY};
     g_autoptr(Arena) arena = arena_create();
-    struct record_turn_finished record = delegation_ending(
-        turn,
-        (struct record_turn_finished){end.finish, end.text, end.error, end.cut_short,
-                                      .exit_status = end.exit_status},
-        arena);
+    struct cause cause = {end.cause};
+    struct record_turn_finished record =
+        delegation_ending(turn,
+                          (struct record_turn_finished){
+                              end.finish, end.text, end.error, end.cut_short,
+                              .exit_status = end.exit_status, .cause = end.cause ? &cause : NULL},
+                          arena);
     struct error why;
     /* A function has had its effects, so `cut_short` keeps it from simply being called again. */
     if (record.finish == FINISH_DONE && !record.handoff &&

@@ -5,6 +5,7 @@
 #include "broker/core/flow/advance.h"
 #include "broker/core/flow/forks.h"
 #include "broker/core/flow/interpreter.h"
+#include "broker/core/handlers/batch_rows.h"
 #include "broker/core/handlers/conversations.h"
 #include "broker/core/handlers/run_inputs.h"
 #include "broker/core/handlers/run_workers.h"
@@ -67,6 +68,10 @@ static int check_submission(const struct msg *msg, struct error *err)
         return error_set(err, "the fingerprint is longer than %d bytes", NAME_BYTES_MAX);
     if (submit->caller && strlen(submit->caller) > NAME_BYTES_MAX)
         return error_set(err, "the caller's name is longer than %d bytes", NAME_BYTES_MAX);
+    if ((submit->batch && strlen(submit->batch) > BATCH_LABEL_BYTES_MAX) ||
+        (submit->batch_row && strlen(submit->batch_row) > BATCH_LABEL_BYTES_MAX))
+        return error_set(err, "batch and batch_row may have at most %d bytes",
+                         BATCH_LABEL_BYTES_MAX);
     if (check_metadata(submit->metadata, err) < 0 || pipeline_check(submit->pipeline, err) < 0)
         return -1;
     if (submit->attachments.count && !submit->task && !submit->default_task)
@@ -88,13 +93,15 @@ static bool has_unknown_outcome(const struct run *run)
     return g_hash_table_size(run->approvals.unknown_outcomes) > 0;
 }
 
-/* Only a run whose steps have been changed cannot go on from where it is. A fresh start must not
- * hide a command that may already have run. */
+/* A run goes on from where it is, unless its steps have been changed or it is to be redone. A fresh
+ * start must not hide a command that may already have run. */
 static bool must_start_afresh(const struct run *earlier, const struct msg_submit *submit)
 {
-    return run_can_resume(earlier) &&
-           !pipeline_has_same_flow(earlier->pipeline, submit->pipeline) &&
-           (submit->rerun || !has_unknown_outcome(earlier));
+    bool is_outdated =
+        (submit->redo && batch_row_is_stale(earlier, submit->pipeline)) ||
+        (run_can_resume(earlier) && !pipeline_has_same_flow(earlier->pipeline, submit->pipeline));
+    return is_outdated &&
+           (submit->rerun || !run_can_resume(earlier) || !has_unknown_outcome(earlier));
 }
 
 /* Continues the run that the same row of a named batch had earlier. */
@@ -106,7 +113,7 @@ static void take_up(struct core *core, struct request *request, const struct run
     if (run_can_resume(run)) {
         runs_resume(core, run,
                     (struct record_run_resumed){submit->worker, submit->rerun, &terms->ceilings,
-                                                terms->pipeline});
+                                                terms->pipeline, .clean = submit->batch != NULL});
     } else if (has_new_budget && !run->lifecycle.stopped && !run_is_running(run)) {
         /* A row that waits or sleeps will spend again, so it comes under the batch's new ceiling.
          */
@@ -146,6 +153,8 @@ static struct run *start(struct core *core, const struct request *request,
         .worker = submit->worker,
         .group = g_str_equal(submit->worker, WORKER_FLEET) ? request->peer : NULL,
         .key = submit->key,
+        .batch = submit->batch,
+        .batch_row = submit->batch_row,
         .caller = submit->caller,
         .metadata = submit->metadata,
         .conversation = !task,

@@ -169,6 +169,7 @@ struct turn {
     struct reply_list recalled; /* as in struct msg_assign */
     const char *briefing;       /* or NULL */
     bool began_tool;
+    bool is_discarded; /* it failed, and the next attempt does not inherit its steps */
     int64_t steps, summaries;
     int64_t delegations;
     const char *handed_to; /* the participant that took over when it ended, or NULL */

@@ -105,9 +105,25 @@ static void take_edit(struct run *run, const struct record *record)
     run->account.warned &= is_same_amount(old->warn_nanousd, new->warn_nanousd);
 }
 
-/* Lets an activation try again after a resume, as the pipeline now defines it. */
-static void refresh(struct activation *activation, bool rerun)
+/* A model that sees its invalid replies tends to repeat them. But one that has called a tool must
+ * remember that, or it would call the tool again. */
+static bool may_start_clean(const struct activation *activation)
 {
+    const struct cause *cause = activation->trouble.failure_cause;
+    if (!activation->trouble.failure || !cause || cause->kind != CAUSE_INVALID_REPLY ||
+        activation_has_unknown_outcome(activation))
+        return false;
+    EACH_IN (const struct entry, entry, activation->turn->entries)
+        if (entry->role == ROLE_TOOL)
+            return false;
+    return true;
+}
+
+/* Lets an activation try again after a resume, as the pipeline now defines it. */
+static void refresh(struct activation *activation, const struct record_run_resumed *resumed)
+{
+    if (resumed->clean && may_start_clean(activation))
+        activation->turn->is_discarded = true;
     int64_t every_ms = activation->agent->every_ms;
     activation->agent = pipeline_agent(activation->run->pipeline, activation->agent->name);
     activation->step_agent =
@@ -124,7 +140,7 @@ static void refresh(struct activation *activation, bool rerun)
         return;
     /* A reload may have changed the models. */
     activation->turn->attempts = (struct attempts){0};
-    if (activation_has_unknown_outcome(activation) && rerun)
+    if (activation_has_unknown_outcome(activation) && resumed->rerun)
         activation->turn->progress.open_intent = 0;
 }
 
@@ -146,7 +162,7 @@ static bool apply_run_resumed(const struct change *change)
         run->conversation.last_outcome = (struct outcome_of_turn){0};
     EACH_VALUE (struct activation, activation, run->flow.activations)
         if (activation->lease_kind == LEASE_TURN)
-            refresh(activation, resumed->rerun);
+            refresh(activation, resumed);
     return set_stopped(run, RUN_NONE, PAUSE_NONE, NULL, NULL);
 }
 

@@ -125,7 +125,7 @@ bool apply_turn_started(const struct change *change)
     turn->input = activation->messages.prompt = input;
     turn->first = first_own_turn(turn);
     inherit_context(turn);
-    if (previous && previous->input == input)
+    if (previous && previous->input == input && !previous->is_discarded)
         inherit_steps(turn, previous);
     g_ptr_array_add(run->conversation.turns, turn);
     return true;

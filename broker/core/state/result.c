@@ -232,6 +232,9 @@ struct run_row result_row(const struct run *run, struct arena *arena)
                                 run->lifecycle.held_back && run_status(run) == RUN_SLEEPING,
                             .wakes = run_wakes_ms(run),
                             .undelivered = (int64_t)run_undelivered(run),
+                            .batch = run->submission->batch,
+                            .batch_row = run->submission->batch_row,
+                            .key = run->submission->batch ? run->submission->key : NULL,
                             .seq = run->number,
                             .started = run->started_ms,
                             .updated = run->updated_ms};

@@ -2,6 +2,7 @@
 
 from . import events, shapes
 from .attachments import File
+from .batches import Batch, Eval, Row
 from .blocking import Client, Conversation, Run
 from .client import AsyncClient
 from .codec import Event
@@ -49,12 +50,14 @@ __all__ = [
     "AsyncClient",
     "AsyncConversation",
     "AsyncRun",
+    "Batch",
     "Budget",
     "BudgetExceeded",
     "Client",
     "Closed",
     "Conversation",
     "Delta",
+    "Eval",
     "Event",
     "File",
     "Halted",
@@ -68,6 +71,7 @@ __all__ = [
     "ProtocolError",
     "Refused",
     "Result",
+    "Row",
     "Run",
     "Service",
     "Tool",

@@ -132,6 +132,8 @@ class Client:
     start = _blocking_as(Run, AsyncClient.start)
     run = _blocking(AsyncClient.run)
     converse = _blocking_as(Conversation, AsyncClient.converse)
+    batch = _blocking(AsyncClient.batch)
+    eval = _blocking(AsyncClient.eval)
     get_run = _blocking_as(Run, AsyncClient.get_run)
     get_conversation = _blocking_as(Conversation, AsyncClient.get_conversation)
     runs = _iterating(AsyncClient.runs)

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import os
 import threading
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Sequence
 from typing import Self
 
 from . import messages, shapes
 from .attachments import Attach, upload
+from .batches import Batch, Eval, Row, Table, run_batch, run_eval
 from .codec import Message
 from .conversation import AsyncConversation
 from .errors import Refused, TroupeError
@@ -192,6 +193,103 @@ class AsyncClient:
         await add_inputs(self._link, request, inputs)
         return AsyncConversation(self, await self._submit(request, budget_usd), self._on_fleet)
 
+    async def batch(
+        self,
+        pipeline: Pipeline | StrPath,
+        table: Table,
+        *,
+        id: str | None = None,
+        task: str | None = None,
+        inputs: Inputs | None = None,
+        out: StrPath | None = None,
+        name: str | None = None,
+        limit: int | None = None,
+        jobs: int | None = None,
+        budget_usd: float | None = None,
+        model: str | None = None,
+        workspace: StrPath | None = None,
+        format: str | None = None,
+        decimal: str | None = None,
+        redo: bool = False,
+        keep_done: bool = False,
+        rerun: bool = False,
+        isolated: bool = False,
+        wait: bool = False,
+        on_row: Callable[[Row], object] | None = None,
+    ) -> Batch:
+        """As `troupe batch`. With `on_row`, each row is passed to that and is not kept."""
+        return await run_batch(
+            self._link.uplink,
+            self._waiter,
+            pipeline,
+            table,
+            on_row,
+            id=id,
+            task=task,
+            inputs=inputs,
+            out=out,
+            name=name,
+            limit=limit,
+            jobs=jobs,
+            budget_usd=budget_usd,
+            model=model,
+            workspace=workspace,
+            format=format,
+            decimal=decimal,
+            redo=redo,
+            keep_done=keep_done,
+            rerun=rerun,
+            isolated=isolated,
+            wait=wait,
+        )
+
+    async def eval(
+        self,
+        pipeline: Pipeline | StrPath,
+        cases: Table,
+        *,
+        against: Sequence[Pipeline | StrPath] | Pipeline | StrPath = (),
+        models: Sequence[str] | str = (),
+        judge: Pipeline | StrPath | None = None,
+        repeat: int | None = None,
+        min_pass: float | None = None,
+        id: str | None = None,
+        task: str | None = None,
+        inputs: Inputs | None = None,
+        out: StrPath | None = None,
+        name: str | None = None,
+        limit: int | None = None,
+        jobs: int | None = None,
+        budget_usd: float | None = None,
+        workspace: StrPath | None = None,
+        format: str | None = None,
+        decimal: str | None = None,
+    ) -> Eval:
+        """As `troupe eval`."""
+        others = [against] if isinstance(against, Pipeline | str | os.PathLike) else against
+        return await run_eval(
+            self._link.uplink,
+            self._waiter,
+            pipeline,
+            cases,
+            others,
+            judge,
+            model=[models] if isinstance(models, str) else list(models),
+            repeat=repeat,
+            min_pass=min_pass,
+            id=id,
+            task=task,
+            inputs=inputs,
+            out=out,
+            name=name,
+            limit=limit,
+            jobs=jobs,
+            budget_usd=budget_usd,
+            workspace=workspace,
+            format=format,
+            decimal=decimal,
+        )
+
     async def get_run(self, id: str) -> AsyncRun:
         """By its whole id."""
         definition = await self._link.ask(messages.Recall(run=id), messages.Definition)
@@ -231,15 +329,24 @@ class AsyncClient:
             if not page.more:
                 return sorted(rows, key=lambda row: row.seq)
 
+    async def _find_request(self, id: str) -> shapes.ApprovalRow:
+        found = await self._link.ask(messages.Approvals(prefix=id, all=True), messages.Pending)
+        for row in found.requests:
+            if row.id == id:
+                return row
+        raise Refused(f"there is no request {id!r}; pending() has the ids of the open ones")
+
     async def respond(
         self,
-        request: shapes.ApprovalRow,
+        request: shapes.ApprovalRow | str,
         verdict: shapes.Verdict,
         text: str | None = None,
         *,
         arguments: Fields | None = None,
     ) -> AsyncRun:
         """As `AsyncRun.respond`. Returns the request's run."""
+        if isinstance(request, str):
+            request = await self._find_request(request)
         run = await self.get_run(request.run)
         await run.respond(request, verdict, text, arguments=arguments)
         return run

@@ -23,6 +23,8 @@ class RunStarted(Event, type="run_started"):
     attachments: list[shapes.Attachment] = many()
     inputs: Json = None
     default_task: bool = False
+    batch: str | None = None
+    batch_row: str | None = None
     caller: str | None = None
     metadata: Json = None
 
@@ -367,6 +369,7 @@ class RunResumed(Event, type="run_resumed"):
     ceilings: shapes.Ceilings | None = None
     pipeline: shapes.Pipeline | None = None
     inputs: Json = None
+    clean: bool = False
 
 
 class RunFinished(Event, type="run_finished"):

@@ -42,6 +42,9 @@ class Submit(Message, type="submit"):
     attachments: list[shapes.Attachment] = many()
     inputs: Json = None
     default_task: bool = False
+    batch: str | None = None
+    batch_row: str | None = None
+    redo: bool = False
     caller: str | None = None
     metadata: Json = None
 
@@ -139,6 +142,15 @@ class List(Message, type="list"):
 class Runs(Message, type="runs"):
     runs: list[shapes.RunRow] = always([])
     more: bool = False
+
+
+class Find(Message, type="find"):
+    pipeline: shapes.Pipeline
+    keys: list[str] = many()
+
+
+class Found(Message, type="found"):
+    runs: list[shapes.KeyedRun] = always([])
 
 
 class History(Message, type="history"):

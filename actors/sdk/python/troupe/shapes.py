@@ -64,6 +64,12 @@ CauseKind = Literal[
     "not_conversation",
     "unknown_key",
     "disk_full",
+    "key_refused",
+    "no_credit",
+    "no_model",
+    "unreachable",
+    "bad_request",
+    "call_failed",
     "provider",
 ]
 Period = Literal["day", "month"]
@@ -93,6 +99,13 @@ class OutcomeOfTurn(Shape):
     cause: Cause | None = None
     failed: bool = False
     code: Refusal | None = None
+
+
+class KeyedRun(Shape):
+    run: str | None = None
+    status: RunStatus | None = None
+    cause: Cause | None = None
+    stale: bool = False
 
 
 class Offer(Shape):
@@ -155,6 +168,7 @@ class TurnEnd(Shape):
     error: str | None = None
     cut_short: bool = False
     exit_status: int | None = None
+    cause: CauseKind | None = None
 
 
 class Chore(Shape):
@@ -537,6 +551,9 @@ class RunRow(Shape):
     seq: int
     started: int
     updated: int
+    batch: str | None = None
+    batch_row: str | None = None
+    key: str | None = None
     caller: str | None = None
     metadata: Json = None
 

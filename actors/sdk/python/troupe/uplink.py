@@ -96,7 +96,9 @@ class Uplink:
     def environment(self) -> dict[str, str]:
         """In which the `troupe` program means the same broker."""
         env = {**os.environ, "TROUPE_BROKER": self.broker, TOOLS_VARIABLE: tools_authorization()}
-        return env if self.is_remote else {**env, "TROUPE_HOME": str(self.home)}
+        if self.is_remote:
+            return {**env, "TROUPE_KEY": os.path.abspath(self.key_path)}
+        return {**env, "TROUPE_HOME": str(self.home)}
 
     def check_home(self) -> None:
         """Raises if the state directory has been deleted or moved since it was opened."""

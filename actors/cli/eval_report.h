@@ -1,0 +1,37 @@
+/* eval_report.h - the scores of an eval, for a person or as JSON. */
+#ifndef ACTORS_CLI_EVAL_REPORT_H
+#define ACTORS_CLI_EVAL_REPORT_H
+#include "actors/cli/describe.h"
+
+/* How one case went in one variant, over all of its repeats. */
+struct case_score {
+    size_t passed, total;
+    const char *why; /* for the first repeat that did not pass, or NULL */
+};
+
+struct variant_score {
+    const char *name, *file, *model; /* the model is NULL unless --model gave it */
+    size_t passed, total;
+    size_t errors;   /* of the total: runs that failed, and so gave no answer */
+    size_t unscored; /* not in the total */
+    struct spending spending, judging;
+    int64_t duration_ms;
+    struct case_score *cases;
+};
+
+struct eval_case {
+    const char *id; /* as JSON */
+    const char *label, *task;
+};
+
+struct eval_report {
+    struct variant_score *variants;
+    size_t variant_count;
+    struct eval_case *cases;
+    size_t case_count, repeats;
+    bool has_judge;
+};
+
+void eval_report_print(const struct eval_report *report);
+void eval_report_print_json(const struct eval_report *report);
+#endif
