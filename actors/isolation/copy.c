@@ -82,12 +82,15 @@ static void access_end(struct access_to_copy *access)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CopyAccess, access_end)
 
-/* What a model cannot read whole or cannot change stays out of the repository, and so out of the
- * journal. Of `files`, the rest are the script's input. */
+/* Files with credentials stay out of the repository, and so out of the journal. Of `files`, the
+ * rest are the script's input. The pipeline's protected files are followed like any other: if one
+ * is changed, the patch must be refused, and not applied in part. */
 static int run(const struct access_to_copy *access, const char *script, const char *argument,
                struct texts files, struct bytes *output, struct error *err)
 {
-    g_autoptr(Scan) scan = patch_scan(&access->place, err);
+    struct tool_context place = access->place;
+    place.protected = (struct texts){0};
+    g_autoptr(Scan) scan = patch_scan(&place, err);
     if (!scan)
         return -1;
     size_t start = strlen(scan->workspace) + 1;
@@ -121,7 +124,7 @@ static int restore(struct lease *lease, const struct access_to_copy *access,
     if (lease_download(lease, blob, &patch, access->arena, err) < 0)
         return -1;
     if (!patch_apply(&access->place, "the work so far", patch, access->arena, err))
-        return error_set(err, "the workspace has changed since this work began, and %s", err->text);
+        return error_set(err, "its private copy cannot be made again: %s", err->text);
     return 0;
 }
 

@@ -56,7 +56,10 @@ static int check_paths(const struct scan *scan, struct git_script script, struct
         g_autofree char *absolute = g_canonicalize_filename(*path, scan->workspace);
         g_autofree char *shown = g_utf8_make_valid(*path, -1);
         if (!patch_may_change(scan, absolute))
-            return error_set(err, "%s is protected", shown);
+            return error_set(err,
+                             "%s is protected, as are credentials, the pipeline file and the "
+                             "scripts that its commands name",
+                             shown);
     }
     return 0;
 }

@@ -202,27 +202,46 @@ def test_a_write_that_fails_halfway_is_undone(project):
     assert files_of(project.workspace) == before
 
 
-def test_protected_files_are_in_no_patch_and_no_patch_changes_them(project, tmp_path):
+def test_credentials_are_in_no_patch(project):
     project.write(".env", "TOKEN=made-up-secret\n")
-    project.write("check.sh", "echo checked\n", 0o755)
-    project.write(
-        "edit.sh", "for f in check.sh flow.json .env .env.new app.txt; do echo x >>$f; done"
-    )
-    agents = {"check": {"command": ["sh", "check.sh"]}, "edit": {"command": ["sh", "edit.sh"]}}
-    file = project.pipeline(
-        agents, file="flow.json", steps=[isolated("a", "edit"), {"apply": "a"}, "check"]
-    )
-    before = files_of(project.workspace)
-    run = project.run(file)["id"]
-    assert files_of(project.workspace) == before | {"app.txt": (0o100644, b"old\nx\n")}
+    project.write(".netrc", "password made-up-secret\n")
+    run = attempt(project, "rm .netrc; for f in .env .env.new app.txt; do echo x >>$f; done")["id"]
     assert project("diff", run).out.count("diff --git") == 1
+    before = files_of(project.workspace)
+    project("apply", run)
+    assert files_of(project.workspace) == before | {"app.txt": (0o100644, b"old\nx\n")}
 
-    other = shutil.copytree(project.workspace, tmp_path / "other")
-    (other / "app.txt").write_text("old\n")
-    (other / "check.sh").unlink()
-    (other / "check.sh").symlink_to("app.txt")
-    assert "app.txt is protected" in project("apply", run, "--workspace", other, status=1).err
-    assert (other / "app.txt").read_text() == "old\n"
+
+@pytest.mark.parametrize("target", ["check.sh", "flow.json"])
+def test_no_patch_changes_a_protected_file(project, server, tmp_path, target):
+    project.write("check.sh", "echo checked\n")
+    server.script = [call("shell", command=f"echo x >>{target}"), "Done."]
+    agents = {
+        "model": CODER,
+        "own": sh(f"echo x >>{target}; echo new >app.txt"),
+        "check": {"command": ["sh", "check.sh"]},
+    }
+    steps = [isolated("a", "model"), isolated("b", "own"), {"apply": "b"}, "check"]
+    file = project.pipeline(agents, file="flow.json", steps=steps)
+    before = files_of(project.workspace)
+    result = project.run(file, status=1)
+    assert "Read-only" in server.requests[1].messages[-1].text
+    assert project("diff", result["id"], "a").out == ""
+    assert f"{target} is protected" in result["error"]
+    for folder in (project.workspace, shutil.copytree(project.workspace, tmp_path / "other")):
+        said = project("apply", result["id"], "b", "--workspace", folder, status=1).err
+        assert f"{target} is protected" in said and files_of(folder) == before
+
+
+def test_a_request_is_not_shown_as_a_change_to_the_real_file(project, server):
+    writes = [call("write_file", path="app.txt", content=text) for text in ("a\n", "old\nb\n")]
+    server.script = [*writes, "Done."]
+    result = project.run(project.pipeline({"a": {"preset": "coder"}}), "t", "--isolated", status=4)
+    project("approve", result["pending"][0]["id"])
+    project("resume", result["id"], status=4)
+    shown = project("approvals").out
+    assert "in a private copy" in shown and "+old\n" in shown
+    assert project("diff", result["id"]).out.endswith("-old\n+a\n")
 
 
 def test_a_key_in_a_changed_file_stays_out_of_the_journal(project, server):
@@ -270,7 +289,7 @@ def test_work_cannot_go_on_over_a_conflict_and_its_patch_is_kept(project):
     wait_for(lambda: not holders_of_copies(project), "the copy to go")
     project.pipeline({"fix": sh("echo new >app.txt"), "test": sh("cat app.txt")})
     project.write("app.txt", "mine\n")
-    assert "the workspace has changed" in project("resume", run, "--reload", status=1).err
+    assert "app.txt: patch does not apply" in project("resume", run, "--reload", status=1).err
     assert "+new" in project("diff", run).out
     project.write("app.txt", "old\n")
     assert project("resume", run).out == "new\n" and project.read("app.txt") == "old\n"

@@ -107,6 +107,9 @@ struct approval_row result_approval(const struct approval *approval)
 {
     const struct record_approval_requested *request = approval->request;
     const struct run *run = approval->activation->run;
+    /* A client that had the path would compare a write with the wrong file. */
+    const char *workspace =
+        isolation_of(approval->activation) ? "a private copy" : run->submission->workspace;
     return (struct approval_row){.id = request->id,
                                  .run = run->id,
                                  .kind = request->kind,
@@ -119,7 +122,7 @@ struct approval_row result_approval(const struct approval *approval)
                                  .caution = request->caution,
                                  .choices = request->choices,
                                  .elicitation = request->elicitation,
-                                 .workspace = run->submission->workspace,
+                                 .workspace = workspace,
                                  .time = approval->time,
                                  .seq = approval->seq};
 }
