@@ -42,6 +42,8 @@ struct record_query {
 #define FACT_BUDGET_USER "budget-user/" /* one for each run of an unnamed batch with a budget */
 #define FACT_RECEIPT "receipt/"
 #define FACT_PROVIDER "provider/"
+#define FACT_SCHEDULE "schedule/"                       /* its row */
+#define FACT_SCHEDULE_DEFINITION "schedule-definition/" /* the message that set it */
 #define FACT_KEY "key/"
 #define FACT_IDENTITY "key-of-broker/"
 #define FACT_PENDING "pending/" /* a request for approval, in full, until it is closed */

@@ -14,7 +14,7 @@ cli_handler cli_ps, cli_show, cli_status;
 cli_handler cli_diff, cli_apply;
 cli_handler cli_watch;
 cli_handler cli_approvals, cli_approve, cli_revise, cli_reject, cli_answer;
-cli_handler cli_budget;
+cli_handler cli_budget, cli_schedules;
 cli_handler cli_interrupt, cli_cancel, cli_clear, cli_close, cli_prune, cli_stop;
 cli_handler cli_broker, cli_worker, cli_private_worker, cli_keys;
 cli_handler cli_web, cli_mcp, cli_tokens;

@@ -47,6 +47,8 @@ static const struct cli_command commands[] = {
     {"answer", "REQ TEXT", 2, 2, "", "Answer a question", cli_answer},
     {"budget", "set NAME USD|show [NAME]|reset NAME", 1, 3, "json per warn",
      "Manage shared budgets", cli_budget},
+    {"schedules", "[remove NAME]", 0, 2, "json", "List the schedules of published pipelines",
+     cli_schedules},
     {"interrupt", "ID", 1, 1, "", "Pause a run, or cut a conversation's turn short", cli_interrupt},
     {"resume", "[ID]", 0, 1, "all budget detach json model reload rerun wait",
      "Continue a paused or failed run, or follow a running one", cli_resume},

@@ -97,7 +97,8 @@ void link_set_worker_variables(struct link *link, const struct variables *variab
 static bool can_offer_worker(enum msg_type type)
 {
     return type == MSG_SUBMIT || type == MSG_RESUME || type == MSG_PROMPT || type == MSG_ANSWER ||
-           type == MSG_INTERRUPT || type == MSG_CANCEL || type == MSG_CLOSE;
+           type == MSG_INTERRUPT || type == MSG_CANCEL || type == MSG_CLOSE ||
+           type == MSG_SCHEDULE_SET;
 }
 
 int64_t link_request(struct link *link, struct msg msg)

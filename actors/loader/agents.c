@@ -8,7 +8,6 @@
 #include "actors/loader/targets.h"
 #include "actors/loader/templates.h"
 #include "actors/loader/tool_definitions.h"
-#include "common/base/duration.h"
 #include "common/base/limits.h"
 #include "common/base/money.h"
 #include "common/base/text.h"
@@ -61,15 +60,6 @@ static int read_keep_turns(struct loader *loader, const struct node *node, void 
     struct maybe_int *turns = slot;
     turns->known = true;
     return parse_int(loader, node, 0, TURNS_MAX, &turns->value);
-}
-
-static int read_every(struct loader *loader, const struct node *node, void *slot)
-{
-    int64_t *every_ms = slot;
-    if (node->kind == NODE_SCALAR && duration_parse(node->text, every_ms) && *every_ms >= 1000 &&
-        *every_ms <= (int64_t)WAKEUP_DELAY_S_MAX * 1000)
-        return 0;
-    return loader_fail(loader, node, "every must be from 1s to 30d, written like 90s, 5m or 1h30m");
 }
 
 int read_tags(struct loader *loader, const struct node *node, void *slot)

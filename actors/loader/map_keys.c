@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "actors/loader/nearest.h"
+#include "common/base/duration.h"
 #include "common/base/limits.h"
 #include "common/base/money.h"
 #include "common/base/text.h"
@@ -275,4 +276,13 @@ int read_variables(struct loader *loader, const struct node *node, void *slot)
     }
     *(struct texts *)slot = (struct texts){names, count};
     return 0;
+}
+
+int read_every(struct loader *loader, const struct node *node, void *slot)
+{
+    int64_t *every_ms = slot;
+    if (node->kind == NODE_SCALAR && duration_parse(node->text, every_ms) && *every_ms >= 1000 &&
+        *every_ms <= (int64_t)WAKEUP_DELAY_S_MAX * 1000)
+        return 0;
+    return loader_fail(loader, node, "every must be from 1s to 30d, written like 90s, 5m or 1h30m");
 }

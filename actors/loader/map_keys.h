@@ -44,6 +44,7 @@ key_reader read_node;      /* const struct node *, to be read later */
 key_reader read_text;      /* const char * */
 key_reader read_bool;      /* bool */
 key_reader read_seconds;   /* int64_t, in milliseconds */
+key_reader read_every;     /* int64_t, in milliseconds, from a duration such as 5m */
 key_reader read_usd;       /* struct maybe_int, in nano-dollars */
 key_reader read_variables; /* struct texts: the names of environment variables */
 #endif

@@ -227,7 +227,7 @@ static int read_file(struct loader *loader, const struct pipeline_budget *of_run
     pipeline->name = sections.name;
     pipeline->description = sections.description;
     pipeline->triggers = sections.triggers;
-    return 0;
+    return triggers_check(loader, pipeline);
 }
 
 const struct pipeline *pipeline_file_load(const char *path, const struct pipeline_options *options,

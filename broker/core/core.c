@@ -14,6 +14,7 @@
 #include "broker/core/handlers/receipts.h"
 #include "broker/core/handlers/reports.h"
 #include "broker/core/handlers/runs.h"
+#include "broker/core/handlers/schedules.h"
 #include "broker/core/handlers/submit.h"
 #include "broker/core/handlers/waiters.h"
 #include "broker/core/handlers/workers.h"
@@ -83,6 +84,11 @@ static const struct route {
     [MSG_BUDGET_SET]   = {OPERATORS,  on_budget_set,   CHANGES},
     [MSG_BUDGET_RESET] = {OPERATORS,  on_budget_reset, CHANGES},
     [MSG_PRUNE]        = {OPERATORS,  on_prune,        CHANGES | USES_INDEX},
+
+    [MSG_SCHEDULE_LIST]   = {OBSERVERS, on_schedule_list,   READS},
+    [MSG_SCHEDULE_SERVE]  = {OPERATORS, on_schedule_serve,  READS},
+    [MSG_SCHEDULE_SET]    = {OPERATORS, on_schedule_set,    CHANGES},
+    [MSG_SCHEDULE_REMOVE] = {OPERATORS, on_schedule_remove, CHANGES},
 
     [MSG_STOP]         = {OWNER_ONLY, on_stop,         CHANGES},
     [MSG_KEY_ADD]      = {OWNER_ONLY, on_key_change,   CHANGES, on_key_list},
@@ -234,6 +240,7 @@ void core_tick(struct core *core)
     recovery_tick(core);
     workers_tick(core);
     timers_tick(core);
+    schedules_fire_due(core);
     flow_advance_dirty(core);
     ledger_tick(core);
 }

@@ -12,6 +12,7 @@
 #define PROTOCOL_VERSION 1
 /* Given as a run's worker, this means any fleet worker that can take the run. */
 #define WORKER_FLEET "fleet"
+#define SCHEDULE_SERVED_MS 10000
 
 /* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
 // clang-format off
@@ -30,6 +31,9 @@
     BODY(MSG_APPROVALS, approvals)              BODY(MSG_PENDING, pending)                         \
     BODY(MSG_BUDGET_SET, budget_set)            BODY(MSG_BUDGET_RESET, budget_reset)               \
     BODY(MSG_BUDGET_SHOW, budget_show)          BODY(MSG_BUDGETS, budgets)                         \
+    BODY(MSG_SCHEDULE_SET, schedule_set)        BODY(MSG_SCHEDULE_SERVE, schedule_serve)           \
+    BARE(MSG_SCHEDULE_LIST, schedule_list)      BODY(MSG_SCHEDULE_REMOVE, schedule_remove)         \
+    BODY(MSG_SCHEDULES, schedules)              BODY(MSG_TICK_SKIPPED, tick_skipped)               \
     BODY(MSG_PRUNE, prune)                      BODY(MSG_PRUNED, pruned)                           \
     BODY(MSG_KEY_ADD, key_add)                  BODY(MSG_KEY_REVOKE, key_revoke)                   \
     BARE(MSG_KEY_LIST, key_list)                BODY(MSG_KEYS, keys)                               \

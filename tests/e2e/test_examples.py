@@ -240,6 +240,16 @@ def test_watch_disk(troupe, server, example):
     )
 
 
+def test_nightly_report(troupe, server, example):
+    server.script = ["One fix landed."]
+    git = ["git", "-C", troupe.workspace, "-c", "user.name=T", "-c", "user.email=t@example.com"]
+    for arguments in (["init", "-q"], ["commit", "-qm", "Mend the cart", "--allow-empty"]):
+        subprocess.run([*git, *arguments], env=troupe.env, check=True)
+    troupe("run", example("nightly-report.yaml"))
+    assert "Mend the cart" in server.requests[0].messages[-1].text
+    assert "One fix landed." in troupe.read("reports.md")
+
+
 def test_local_tool(troupe, server):
     server.key = None
     step = {"situation": "", "task": [], "actions": [], "completed": True, "answer": "A Friday."}

@@ -36,15 +36,22 @@ steps:
   - isolated: {name: one, steps: a}
   - apply: {name: one}
 """)
+# These are apart, since a schedule cannot give the file that EVERY_MAP needs.
+TRIGGERS = load("""
+task: Report
+agents: {a: {command: [cat]}}
+triggers: {schedule: {cron: 0 2 * * *, tz: Europe/London, task: Go}, webhook: {secret_env: HOOK}}
+""")
 PLACES = {
     "top": [],
+    "triggers": ["triggers"],
+    "schedule": ["triggers", "schedule"],
+    "webhook": ["triggers", "webhook"],
     "file_input": ["inputs", "notes"],
     "provider": ["providers", "local"],
     "price": ["prices", "local/other"],
     "budget": ["budget"],
     "notify": ["notify"],
-    "triggers": ["triggers"],
-    "webhook": ["triggers", "webhook"],
     "tool": ["tools", "count"],
     "mcp": ["tools", "server", "mcp"],
     "agent": ["agents", "a"],
@@ -101,7 +108,7 @@ def parser_tables():
 
 
 def with_key(name, key, value):
-    document = place = copy.deepcopy(EVERY_MAP)
+    document = place = copy.deepcopy(TRIGGERS if "triggers" in PLACES[name] else EVERY_MAP)
     for part in PLACES[name]:
         place = place[part]
     place[key] = value

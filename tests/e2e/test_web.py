@@ -96,6 +96,7 @@ def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     attempt = web.submit(troupe.pipeline({"a": sh("echo new >file")}, steps=steps))
     web.wait(attempt, "done")
     assert web.request("GET", f"/api/runs/{attempt}/diff").text.endswith("+new\n")
+    assert web.get("/api/schedules") == {"schedules": []}
     assert web.succeeded == set(OPERATIONS) - SERVING
 
 

@@ -17,6 +17,7 @@ endfunction()
 
 troupe_fuzz_target(claude_code claude_code)
 troupe_fuzz_target(credentials sandbox)
+troupe_fuzz_target(cron pipeline)
 troupe_fuzz_target(decoder model)
 troupe_fuzz_target(loop_guard guard)
 troupe_fuzz_target(mcp mcp)

@@ -1,5 +1,6 @@
 /* troupe-sim FIRST [COUNT] [-v] - runs that many seeds. With -v it prints every message and record.
- * troupe-sim --outages - runs a large batch through each kind of trouble at its provider. */
+ * troupe-sim --outages - runs a large batch through each kind of trouble at its provider.
+ * troupe-sim --schedules - runs schedules through the days on which the clocks change. */
 #include "tests/sim/sim.h"
 
 #include <stdio.h>
@@ -94,23 +95,44 @@ static void judge_batch(const struct world *world)
         world_fail(world, "a quarter of the requests were refused");
 }
 
+void world_init(struct world *world, uint32_t seed, bool verbose)
+{
+    *world = (struct world){seed,
+                            verbose,
+                            g_rand_new_with_seed(seed),
+                            arena_create(),
+                            .now_ms = TICK_MS,
+                            .wall_ms = 1800000000000,
+                            .processes = g_ptr_array_new(),
+                            .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                            .copies = g_hash_table_new(g_str_hash, g_str_equal),
+                            .in_flight = g_sequence_new(g_free),
+                            .journal = journal_create()};
+    g_log_set_default_handler(on_log, world);
+    world->broker = broker_create(world);
+    world->judge = judge_create(world);
+}
+
+void world_clear(struct world *world)
+{
+    EACH_IN (struct process, process, world->processes)
+        g_queue_clear(&process->requests);
+    judge_destroy(world->judge);
+    broker_destroy(world->broker);
+    journal_destroy(world->journal);
+    g_sequence_free(world->in_flight);
+    g_hash_table_unref(world->by_name);
+    g_hash_table_unref(world->copies);
+    g_ptr_array_unref(world->processes);
+    arena_destroy(world->arena);
+    g_rand_free(world->random);
+}
+
 /* With an outage, the world has only a batch, and no other fault. */
 static int64_t simulate(uint32_t seed, bool verbose, const struct provider_trouble *outage)
 {
-    struct world world = {seed,
-                          verbose,
-                          g_rand_new_with_seed(seed),
-                          arena_create(),
-                          .now_ms = TICK_MS,
-                          .wall_ms = 1800000000000,
-                          .processes = g_ptr_array_new(),
-                          .by_name = g_hash_table_new(g_str_hash, g_str_equal),
-                          .copies = g_hash_table_new(g_str_hash, g_str_equal),
-                          .in_flight = g_sequence_new(g_free),
-                          .journal = journal_create()};
-    g_log_set_default_handler(on_log, &world);
-    world.broker = broker_create(&world);
-    world.judge = judge_create(&world);
+    struct world world;
+    world_init(&world, seed, verbose);
     if (outage) {
         world.calm = true;
         world.provider = *outage;
@@ -125,17 +147,7 @@ static int64_t simulate(uint32_t seed, bool verbose, const struct provider_troub
         judge_batch(&world);
 
     int64_t records = journal_last_seq(world.journal);
-    EACH_IN (struct process, process, world.processes)
-        g_queue_clear(&process->requests);
-    judge_destroy(world.judge);
-    broker_destroy(world.broker);
-    journal_destroy(world.journal);
-    g_sequence_free(world.in_flight);
-    g_hash_table_unref(world.by_name);
-    g_hash_table_unref(world.copies);
-    g_ptr_array_unref(world.processes);
-    arena_destroy(world.arena);
-    g_rand_free(world.random);
+    world_clear(&world);
     return records;
 }
 
@@ -162,6 +174,10 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && g_str_equal(argv[1], "--outages"))
         return simulate_outages();
+    if (argc == 2 && g_str_equal(argv[1], "--schedules")) {
+        simulate_clock_changes();
+        return EXIT_SUCCESS;
+    }
     bool verbose = argc > 2 && g_str_equal(argv[argc - 1], "-v");
     uint32_t first = argc > 1 ? (uint32_t)strtoul(argv[1], NULL, 10) : 1;
     uint32_t count = argc > 2 + verbose ? (uint32_t)strtoul(argv[2], NULL, 10) : 1;

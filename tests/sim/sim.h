@@ -89,6 +89,8 @@ static inline bool fault(struct world *world, int one_in)
     return !world->calm && pick(world, one_in) < world->turmoil;
 }
 
+void world_init(struct world *world, uint32_t seed, bool verbose);
+void world_clear(struct world *world);
 G_NORETURN void world_fail(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void world_trace(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
 struct id world_new_id(struct world *world);
@@ -146,6 +148,18 @@ struct settlement provider_take_request(struct world *world, const struct model 
 
 /* batch.c */
 void batch_start(struct world *world);
+
+/* schedules.c */
+struct fired_tick {
+    int64_t due_ms, started_ms;
+};
+struct process *schedule_start(struct world *world, const struct timing *timing);
+int schedule_restarts_seen(const struct process *process);
+/* A struct fired_tick for each run in the journal, oldest first. Caller frees. */
+GArray *schedule_fired_ticks(const struct world *world);
+
+/* clock_changes.c: runs schedules through both days on which the clocks change. */
+void simulate_clock_changes(void);
 
 /* client.c */
 void client_start(struct world *world);

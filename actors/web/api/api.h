@@ -3,7 +3,7 @@
 #define ACTORS_WEB_API_API_H
 #include "actors/web/exchange.h"
 
-exchange_handler api_me, api_status, api_metrics;
+exchange_handler api_me, api_status, api_list_schedules, api_metrics;
 exchange_handler api_events;
 exchange_handler api_list_runs, api_show_run, api_diff;
 exchange_handler api_submit, api_fork;

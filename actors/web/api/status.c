@@ -1,4 +1,4 @@
-/* status.c - who is asking, and the broker's workers and actors. */
+/* status.c - who is asking, and the broker's workers, actors and schedules. */
 #include "actors/web/api/api.h"
 
 void api_me(struct exchange *exchange)
@@ -18,4 +18,15 @@ static void on_state(struct exchange *exchange, const struct msg *answer)
 void api_status(struct exchange *exchange)
 {
     exchange_ask(exchange, (struct msg){.type = MSG_STATUS}, MHD_HTTP_BAD_GATEWAY, on_state);
+}
+
+static void on_schedules(struct exchange *exchange, const struct msg *answer)
+{
+    exchange_json(exchange, MHD_HTTP_OK, shape_to_json(msg_schedules_shape(), &answer->schedules));
+}
+
+void api_list_schedules(struct exchange *exchange)
+{
+    exchange_ask(exchange, (struct msg){.type = MSG_SCHEDULE_LIST}, MHD_HTTP_BAD_GATEWAY,
+                 on_schedules);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "actors/web/schedules.h"
 #include "actors/web/server/server.h"
 #include "actors/web/server/stdio_server.h"
 #include "common/host/exit_status.h"
@@ -38,14 +39,15 @@ static void announce(const struct web_address *web_address, const char *token)
     fflush(stdout);
 }
 
-static int serve(struct gateway *gateway, struct web_server *server, int signal_fd,
-                 struct error *err)
+static int serve(struct gateway *gateway, struct web_server *server, struct schedules *schedules,
+                 int signal_fd, struct error *err)
 {
     while (!process_next_signal(signal_fd)) {
         int wait_ms = WAIT_MS_MAX;
         gateway_pump(gateway);
         if (gateway_is_stopped(gateway))
             break;
+        schedules_keep_serving(schedules);
         web_server_pump(server, &wait_ms);
         if (gateway_wait(gateway, signal_fd, web_server_fd(server), wait_ms, err) < 0)
             return -1;
@@ -62,11 +64,12 @@ static int run(struct gateway *gateway, struct error *err)
     int listen_fd = web_address_listen(&gateway->web_address, err);
     if (listen_fd < 0 || gateway_connect(gateway, err) < 0)
         return -1;
-    struct web_server *server = web_server_open(gateway, listen_fd, err);
+    g_autoptr(Schedules) schedules = schedules_publish(gateway, err);
+    struct web_server *server = schedules ? web_server_open(gateway, listen_fd, err) : NULL;
     if (!server)
         return -1;
     announce(&gateway->web_address, token);
-    int status = serve(gateway, server, signal_fd, err);
+    int status = serve(gateway, server, schedules, signal_fd, err);
     web_server_close(server);
     return status;
 }

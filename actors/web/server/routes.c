@@ -27,6 +27,7 @@ static const struct route {
     {"GET", "/api/me", PEER_OBSERVER, api_me, CALLERS},
     {"GET", "/api/openapi.json", PEER_OBSERVER, assets_serve_openapi, CALLERS},
     {"GET", "/api/status", PEER_OBSERVER, api_status},
+    {"GET", "/api/schedules", PEER_OBSERVER, api_list_schedules},
     {"GET", "/api/events", PEER_OBSERVER, api_events, CALLERS},
     {"GET", "/api/runs", PEER_OBSERVER, api_list_runs, CALLERS},
     {"POST", "/api/runs", PEER_OPERATOR, api_submit},

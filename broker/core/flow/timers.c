@@ -19,6 +19,19 @@ static bool collect_due(void *context, const struct run_row *row)
     return true;
 }
 
+static void collect_due_schedules(struct core *core)
+{
+    GHashTableIter at;
+    g_hash_table_iter_init(&at, core->timers.schedules);
+    for (void *name, *value; g_hash_table_iter_next(&at, &name, &value);) {
+        const struct served_schedule *schedule = value;
+        if (schedule->due_ms <= core->now.wall_ms)
+            g_queue_push_tail(&core->timers.due_schedules, g_strdup(name));
+        else
+            core->timers.next_ms = MIN(core->timers.next_ms, schedule->due_ms);
+    }
+}
+
 /* Every run that is due gets its turn before any is looked up again, so one that cannot be loaded
  * holds up no other. */
 void timers_tick(struct core *core)
@@ -29,6 +42,7 @@ void timers_tick(struct core *core)
         core->timers.next_ms = INT64_MAX;
         core->effects.read_runs(core->effects.context, &(struct run_query){SELECT_WAKING},
                                 collect_due, core);
+        collect_due_schedules(core);
     }
     for (int i = 0; i < WAKINGS_MAX && core->timers.due.length; i++) {
         g_autofree char *id = g_queue_pop_head(&core->timers.due);

@@ -4,7 +4,7 @@
 #define BROKER_CORE_FLOW_TIMERS_H
 #include "broker/core/state/context.h"
 
-/* Marks dirty the runs whose next timer is due. */
+/* Marks dirty the runs whose next timer is due, and queues the schedules that are. */
 void timers_tick(struct core *core);
 
 /* Each of these is for an activation that is between turns. */

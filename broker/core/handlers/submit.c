@@ -255,3 +255,14 @@ int on_submit(struct core *core, struct request *request, struct error *err)
     request->run = run;
     return 0;
 }
+
+int submit_rehearse(struct core *core, struct request *request, struct error *err)
+{
+    const struct msg_submit *submit = &request->msg->submit;
+    if (check_submission(request->msg, err) < 0 ||
+        run_workers_check(core, request, submit->worker, err) < 0 ||
+        run_workers_check_variables(request, submit->pipeline, NEED_TO_RUN, err) < 0 ||
+        run_inputs_settle(submit, NULL, &(struct run_inputs){0}, request->arena, err) < 0)
+        return -1;
+    return budgets_check(core, submit->pipeline, &(struct ceilings){0}, &request->cause, err);
+}

@@ -5,4 +5,6 @@
 #include "broker/core/handlers/handler.h"
 
 handler on_submit;
+/* Fails as on_submit would for a new run, but starts nothing. */
+handler submit_rehearse;
 #endif

@@ -4,6 +4,7 @@
 #define BROKER_CORE_STATE_CONTEXT_H
 #include "broker/core/state/run.h"
 #include "broker/effects.h"
+#include "broker/peer.h"
 
 /* The runs that are in memory. See run_cache.h. */
 struct run_cache {
@@ -13,10 +14,19 @@ struct run_cache {
     GQueue resting;      /* those that may be dropped from memory, longest unused first */
 };
 
+/* A schedule that some client serves. Its row in the journal has all that must last. */
+struct served_schedule {
+    int64_t due_ms;
+    struct peer client, worker;
+    int64_t heard_ms; /* from that client, monotonic */
+};
+
 /* The index holds every run's next timer, so that a sleeping run need not be in memory. */
 struct timer_table {
     int64_t next_ms; /* no timer is due before this wall time */
     GQueue due;      /* the ids of runs whose timer is due, and that have not been advanced yet */
+    GHashTable *schedules; /* struct served_schedule, by name */
+    GQueue due_schedules;  /* their names */
 };
 
 struct core {

@@ -140,4 +140,5 @@ class Client:
     events = _iterating(AsyncClient.events)
     pending = _blocking(AsyncClient.pending)
     respond = _blocking_as(Run, AsyncClient.respond)
+    schedules = _blocking(AsyncClient.schedules)
     status = _blocking(AsyncClient.status)

@@ -351,6 +351,10 @@ class AsyncClient:
         await run.respond(request, verdict, text, arguments=arguments)
         return run
 
+    async def schedules(self) -> list[shapes.ScheduleRow]:
+        """The schedules of the pipelines that `troupe serve` publishes, or has published."""
+        return (await self._link.ask(messages.ScheduleList(), messages.Schedules)).schedules
+
     async def status(self) -> messages.State:
         """The broker, its workers and their actors."""
         return await self._link.ask(messages.Status(), messages.State)

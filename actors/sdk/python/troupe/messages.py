@@ -191,6 +191,34 @@ class Budgets(Message, type="budgets"):
     more: bool = False
 
 
+class ScheduleSet(Message, type="schedule_set"):
+    pipeline: shapes.Pipeline
+    workspace: str
+    worker: str
+    fingerprint: str
+
+
+class ScheduleServe(Message, type="schedule_serve"):
+    schedules: list[shapes.ScheduleRef] = always([])
+    worker: str
+
+
+class ScheduleList(Message, type="schedule_list"):
+    pass
+
+
+class ScheduleRemove(Message, type="schedule_remove"):
+    name: str
+
+
+class Schedules(Message, type="schedules"):
+    schedules: list[shapes.ScheduleRow] = always([])
+
+
+class TickSkipped(Message, type="tick_skipped"):
+    schedule: shapes.ScheduleRow
+
+
 class Prune(Message, type="prune"):
     before: int
     from_: int = 0

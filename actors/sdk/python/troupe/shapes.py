@@ -101,6 +101,11 @@ class OutcomeOfTurn(Shape):
     code: Refusal | None = None
 
 
+class ScheduleRef(Shape):
+    name: str
+    fingerprint: str
+
+
 class KeyedRun(Shape):
     run: str | None = None
     status: RunStatus | None = None
@@ -372,8 +377,21 @@ class Webhook(Shape):
     secret_env: str
 
 
+class Timing(Shape):
+    cron: str | None = None
+    tz: str | None = None
+    every_ms: int = 0
+
+
+class Schedule(Shape):
+    timing: Timing
+    task: str | None = None
+    inputs: Json = None
+
+
 class Triggers(Shape):
     webhook: Webhook | None = None
+    schedule: Schedule | None = None
 
 
 class Pipeline(Shape):
@@ -556,6 +574,21 @@ class RunRow(Shape):
     key: str | None = None
     caller: str | None = None
     metadata: Json = None
+
+
+class ScheduleRow(Shape):
+    name: str
+    cron: str | None = always(None)
+    tz: str | None = always(None)
+    every_ms: int = 0
+    served: bool = always(False)
+    next: int
+    last_run: str | None = always(None)
+    last_tick: int = 0
+    skipped: int = always(0)
+    last_skipped: int = 0
+    skip_reason: str | None = None
+    fingerprint: str
 
 
 class WorkerRow(Shape):
