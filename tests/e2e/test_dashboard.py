@@ -346,3 +346,21 @@ def test_an_edit_hides_no_character_and_rounds_no_number(troupe, server, web, vi
     sent = json.loads(troupe.read("calls"), parse_int=str, parse_float=str)
     assert sent == {"n": numbers, "text": f"pasted\u2060{HIDDEN}", "__proto__": "1.50"}
     expect(page.locator(".call pre").first).to_have_text(f"[ {', '.join(numbers)} ]")
+
+
+def test_questions_are_answered_with_a_choice_or_in_writing(troupe, server, web, visit):
+    colour = Call("ask_user", {"question": "Which colour?", "choices": ["red", "<b>blue"]})
+    server.script = [Reply(calls=[colour]), Reply(calls=[Call("ask_user", {"question": "Why?"})])]
+    run = web.submit(troupe.pipeline({"a": {"tools": ["ask_user"]}}))
+    page = visit(f"/runs/{run}")
+    expect(page.locator(".request .quote")).to_have_text("Which colour?")
+    expect(button(page, "Approve")).to_have_count(0)
+    button(page, "<b>blue").click()
+    expect(page.locator(".request .quote")).to_have_text(["Which colour?", "Why?"])
+    server.script = ["Done"]
+    button(page.locator(".request:not(.closed)"), "Write an answer").click()
+    page.get_by_label("Your answer").fill("It is calm")
+    button(page, "Send").click()
+    web.wait(run, "done")
+    answers = [message.text for message in server.requests[2].messages if message.role == "tool"]
+    assert answers == ["<b>blue", "It is calm"]
