@@ -7,6 +7,7 @@
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
+#include "actors/cli/show_story.h"
 #include "actors/cli/table.h"
 #include "actors/cli/timeline.h"
 #include "actors/client/blocking.h"
@@ -131,13 +132,6 @@ static void print_conversation(const struct result *result)
     }
 }
 
-static const char *describe_finish(const struct result_turn *turn, struct arena *arena)
-{
-    if (turn->handoff)
-        return arena_printf(arena, "handed over to %s", turn->handoff);
-    return turn->finish ? finish_names[turn->finish] : "running";
-}
-
 static void print_run(const struct msg_result *page, struct arena *arena)
 {
     const struct result *result = page->result;
@@ -156,24 +150,10 @@ static void print_run(const struct msg_result *page, struct arena *arena)
     print(stdout, BOLD, "\ntask\n");
     print_block(stdout, result->conversation.items[0].text);
     print_attachments(result->conversation.items);
-    g_autoptr(GHashTable) parents = g_hash_table_new(g_str_hash, g_str_equal);
-    EACH (turn, result->turns)
-        if (turn->parent)
-            g_hash_table_add(parents, (char *)turn->parent);
-    EACH (turn, result->turns) {
-        struct spending spending = {0};
-        spending_add_turn(&spending, turn);
-        print(stdout, BOLD, "\n%s", turn->agent);
-        if (turn->parent)
-            print(stdout, DIM, " for %s", turn->parent);
-        print(stdout, DIM, " · %s", describe_finish(turn, arena));
-        /* A sub-pipeline makes no calls of its own: its steps show what it cost. */
-        if (turn->steps || !g_hash_table_contains(parents, turn->agent))
-            print(stdout, DIM, " · %s", describe_spending(&spending, arena));
-        print(stdout, PLAIN, "\n");
-        if (*turn->text)
-            print_block(stdout, turn->text);
-    }
+}
+
+static void print_patches(const struct result *result)
+{
     if (result->patches.count)
         print(stdout, BOLD, "\npatches\n");
     EACH (patch, result->patches)
@@ -196,6 +176,9 @@ int cli_show(const struct options *options, struct arena *arena)
         return EXIT_DONE;
     }
     print_run(page, arena);
+    if (!page->is_conversation && show_story(client, page, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.text);
+    print_patches(page->result);
     if (timeline_print(client, page, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     EACH (request, page->result->pending) {

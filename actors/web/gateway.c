@@ -17,6 +17,7 @@ static void on_record(void *context, const struct record *record)
 {
     struct gateway *gateway = context;
     drafts_note(gateway->drafts, record);
+    stories_note(gateway->stories, record);
     if (needs_rows(gateway))
         rows_note(gateway->rows, record);
     metrics_feed(gateway->metrics, record);
@@ -61,6 +62,7 @@ int gateway_connect(struct gateway *gateway, struct error *err)
     gateway->mcp_calls = g_hash_table_new(g_str_hash, g_str_equal);
     gateway->metrics = metrics_create();
     gateway->drafts = drafts_create();
+    gateway->stories = stories_create();
     gateway->rows = rows_create(gateway->client);
     gateway->feed = feed_open(gateway->client, NULL, answer.state.seq, 0,
                               &(struct feed_handlers){on_record, on_delta, gateway}, err);
@@ -73,6 +75,7 @@ void gateway_clear(struct gateway *gateway)
     feed_close(gateway->feed);
     rows_destroy(gateway->rows);
     drafts_destroy(gateway->drafts);
+    stories_destroy(gateway->stories);
     if (gateway->client)
         private_worker_release(gateway->client->worker, EXIT_POLICY_DRAINING, &unused);
     client_close(gateway->client);

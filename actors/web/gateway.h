@@ -6,6 +6,7 @@
 #include "actors/web/drafts.h"
 #include "actors/web/publications.h"
 #include "actors/web/rows.h"
+#include "actors/web/stories.h"
 #include "actors/web/web_address.h"
 
 struct gateway {
@@ -17,6 +18,7 @@ struct gateway {
     struct feed *feed;
     struct drafts *drafts;
     struct rows *rows;
+    struct stories *stories;
     struct metrics *metrics;
     struct traces *traces;
     unsigned held;          /* exchanges */

@@ -176,7 +176,7 @@ def test_check_show_and_the_terminal_nest_its_steps(troupe, server):
     assert text.index("sub/helper") < text.index("Helped.") < text.index("All done.")
     assert text.count("All done.") == 1
     shown = troupe("show", troupe.only_run()).out
-    assert "sub/helper for sub/a · done" in shown and "\nsub · done\n" in shown
+    assert "sub/helper for sub/a · done" in shown and "\nsub · done · " in shown
     assert "is a pipeline" in troupe("chat", file, "--agent", "sub", status=2).err
     assert shown.index("  turn sub ") < shown.index("    turn sub/a ")
     assert shown.index("    turn sub/a ") < shown.index("      turn sub/helper ")

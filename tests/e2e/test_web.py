@@ -68,7 +68,7 @@ def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     web.post(f"/api/runs/{run}/resume", {"budget_usd": 1}, status=202)
     (request,) = web.wait(run, "waiting")["pending"]
     listed(web, "status=waiting", 1)
-    request |= {"name": "p", "task": "the task"}
+    request |= {"name": "p", "task": "the task", "run_status": "waiting"}
     assert web.get("/api/approvals") == {"approvals": [request], "next": None}
     assert request["url"] == f"{web.url}/approvals/{request['id']}"
     path = f"/api/approvals/{request['id']}"
@@ -97,6 +97,7 @@ def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     web.wait(attempt, "done")
     assert web.request("GET", f"/api/runs/{attempt}/diff").text.endswith("+new\n")
     assert web.get("/api/schedules") == {"schedules": []}
+    assert web.get(f"/api/runs/{other}/story")["nodes"][0]["kind"] == "run"
     assert web.succeeded == set(OPERATIONS) - SERVING
 
 

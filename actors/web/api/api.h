@@ -4,7 +4,7 @@
 #include "actors/web/exchange.h"
 
 exchange_handler api_me, api_status, api_list_schedules, api_metrics;
-exchange_handler api_events;
+exchange_handler api_events, api_story;
 exchange_handler api_list_runs, api_show_run, api_diff;
 exchange_handler api_submit, api_fork;
 exchange_handler api_list_pipelines, api_show_pipeline, api_start_run, api_start_conversation;

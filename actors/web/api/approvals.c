@@ -18,6 +18,7 @@ static json_t *with_context(const struct exchange *exchange, const struct approv
     if (row) {
         json_object_set_new(value, "name", json_string(row->name));
         json_object_set_new(value, "task", json_string(row_unpack(row, exchange->arena).task));
+        json_object_set_new(value, "run_status", json_string(run_status_names[row->status]));
     }
     return value;
 }
@@ -42,7 +43,7 @@ void api_list_approvals(struct exchange *exchange)
 }
 
 struct inquiry {
-    const struct approval_row *request; /* only its head */
+    struct approval_row *request; /* only its head, until its event is found */
     struct msg_answer answer;
     const char *warning; /* why the run has no worker */
     const struct cause *cause;
@@ -79,9 +80,19 @@ static void describe(struct exchange *exchange, const struct approval_row *reque
 
 static void look_for_answer(struct exchange *exchange, int64_t after_seq);
 
+static void restore_subject(struct approval_row *request,
+                            const struct record_approval_requested *event, struct arena *arena)
+{
+    event = COPY(arena, record_approval_requested, event);
+    request->arguments = event->arguments;
+    request->text = event->text;
+    request->calls = event->calls;
+    request->caution = event->caution;
+}
+
 static void on_history(struct exchange *exchange, const struct msg *answer)
 {
-    const struct approval_row *request = ((struct inquiry *)exchange->state)->request;
+    struct approval_row *request = ((struct inquiry *)exchange->state)->request;
     g_autoptr(Arena) arena = arena_create();
     int64_t seq = 0;
     EACH (event, answer->events.events) {
@@ -90,6 +101,8 @@ static void on_history(struct exchange *exchange, const struct msg *answer)
         if (record_unpack(*event, &record, arena, &unused) < 0)
             continue;
         seq = record.seq;
+        if (record.type == RECORD_APPROVAL_REQUESTED && seq == request->seq)
+            restore_subject(request, &record.approval_requested, exchange->arena);
         if (record.type == RECORD_APPROVAL_VOIDED &&
             g_str_equal(record.approval_voided.id, request->id)) {
             seq = 0;
@@ -97,8 +110,10 @@ static void on_history(struct exchange *exchange, const struct msg *answer)
         }
         if (record.type == RECORD_APPROVAL_ANSWERED &&
             g_str_equal(record.approval_answered.id, request->id)) {
-            describe(exchange, request, "answered",
-                     shape_to_json(record_approval_answered_shape(), &record.approval_answered));
+            json_t *given =
+                shape_to_json(record_approval_answered_shape(), &record.approval_answered);
+            json_object_set_new(given, "time", json_integer(record.time));
+            describe(exchange, request, "answered", given);
             return;
         }
     }
@@ -120,7 +135,7 @@ static void look_for_answer(struct exchange *exchange, int64_t after_seq)
 static void on_closed(struct exchange *exchange, const struct msg *answer)
 {
     if (keep_head(exchange, answer))
-        look_for_answer(exchange, answer->pending.requests.items->seq);
+        look_for_answer(exchange, answer->pending.requests.items->seq - 1);
 }
 
 static void on_open(struct exchange *exchange, const struct msg *answer)

@@ -10,7 +10,6 @@
 #define HOUR_MS ((int64_t)3600 * 1000)
 #define PERIODS_USUAL 24
 #define PERIODS_MAX 366
-#define PIPELINES_MAX 10
 
 static void on_page(struct exchange *exchange, const struct msg *answer)
 {
@@ -98,7 +97,7 @@ static json_t *dearest_pipelines(GHashTable *by_name)
 {
     g_autoptr(GList) sums = g_list_sort(g_hash_table_get_values(by_name), dearest_first);
     json_t *list = json_array();
-    for (const GList *at = sums; at && json_array_size(list) < PIPELINES_MAX; at = at->next) {
+    for (const GList *at = sums; at; at = at->next) {
         const struct sum *sum = at->data;
         json_array_append_new(list, sum_json(sum, "name", json_string(sum->name)));
     }

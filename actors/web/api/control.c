@@ -2,6 +2,8 @@
  */
 #include "actors/web/api/api.h"
 
+#include "actors/client/submission.h"
+
 static void on_done(struct exchange *exchange, UNUSED const struct msg *answer)
 {
     api_respond_with_run(exchange, exchange->operand, MHD_HTTP_ACCEPTED);
@@ -58,13 +60,58 @@ void api_close(struct exchange *exchange)
     give_order(exchange, (struct msg){.type = MSG_CLOSE});
 }
 
+struct reloading {
+    struct msg order; /* first, since resume() takes the state for an order */
+    bool is_conversation;
+};
+
+static void reload(struct exchange *exchange, const struct msg *answer)
+{
+    struct reloading *reloading = exchange->state;
+    const struct pipeline *old = answer->definition.pipeline;
+    struct submission_options options = {
+        .file = arena_text(exchange->arena, old->file),
+        .purpose = (reloading->is_conversation ? FOR_CONVERSATION : FOR_PIPELINE) |
+                   (answer->definition.on_fleet ? FOR_FLEET : 0),
+        .agent = old->flow->agent,
+        .rerun = reloading->order.resume.rerun};
+    struct error err;
+    if (!old->file)
+        exchange_fail(exchange, MHD_HTTP_CONFLICT, "this run did not come from a file");
+    else if (!g_file_test(old->file, G_FILE_TEST_IS_REGULAR))
+        exchange_fail(exchange, MHD_HTTP_CONFLICT, "%s is not a file where the gateway runs",
+                      old->file);
+    else if (!(reloading->order.resume.pipeline =
+                   submission_load_pipeline(&options, exchange->arena, &err)))
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+    else
+        resume(exchange, answer);
+}
+
+static void recall_for_reload(struct exchange *exchange, const struct msg *answer)
+{
+    ((struct reloading *)exchange->state)->is_conversation = answer->result.is_conversation;
+    exchange_ask(exchange, (struct msg){.type = MSG_RECALL, .run = exchange->operand},
+                 MHD_HTTP_NOT_FOUND, reload);
+}
+
 void api_resume(struct exchange *exchange)
 {
     int rerun = 0;
+    int reloads = 0;
     json_t *budget = NULL;
-    struct maybe_int max_nanousd = {0};
-    if (exchange_unpack(exchange, "{s?b s?o !}", "rerun", &rerun, "budget_usd", &budget) &&
-        exchange_usd(exchange, "budget_usd", budget, &max_nanousd))
-        give_order(exchange, (struct msg){.type = MSG_RESUME,
-                                          .resume = {.rerun = rerun, .max_nanousd = max_nanousd}});
+    struct msg order = {.type = MSG_RESUME, .run = exchange->operand};
+    if (!exchange_unpack(exchange, "{s?b s?b s?o !}", "rerun", &rerun, "reload", &reloads,
+                         "budget_usd", &budget) ||
+        !exchange_usd(exchange, "budget_usd", budget, &order.resume.max_nanousd))
+        return;
+    order.resume.rerun = rerun;
+    if (!reloads) {
+        give_order(exchange, order);
+        return;
+    }
+    exchange->state =
+        arena_bytes(exchange->arena, &(struct reloading){order}, sizeof(struct reloading));
+    exchange_ask(exchange, (struct msg){.type = MSG_SHOW, .run = order.run, .show.bare = true},
+                 MHD_HTTP_NOT_FOUND, recall_for_reload);
 }

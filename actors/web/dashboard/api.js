@@ -1,9 +1,11 @@
 // The gateway's API. The token travels only in a header: a cookie would go to every other port of
 // this host too, and a query to logs.
 import { parse } from "./json.js";
+import { remedyFor } from "./remedy.js";
 
 const TOKEN_KEY = "troupe.token";
 const RETRY_MS = 1000;
+const REST_MS = 100;
 
 /** Announces "signed-out", "changed" (by this page), and "reach" when `trouble` changes. */
 export const news = new EventTarget();
@@ -17,12 +19,20 @@ export class ApiError extends Error {
   }
 }
 
+// A tab keeps the token that it signed in with, so that the name it shows is the name that is
+// recorded. Signing out ends every tab's session.
+let current = localStorage.getItem(TOKEN_KEY);
+addEventListener("storage", ({ key, newValue }) => {
+  if (key === TOKEN_KEY && !newValue) location.reload();
+});
+
 export function token() {
-  return localStorage.getItem(TOKEN_KEY);
+  return current;
 }
 
 /** @param {string | null} value */
 export function setToken(value) {
+  current = value;
   if (value) localStorage.setItem(TOKEN_KEY, value);
   else localStorage.removeItem(TOKEN_KEY);
 }
@@ -44,16 +54,24 @@ async function request(path, options, headers) {
   const response = await fetch(`/api/${path}`, {
     ...options,
     headers: { Authorization: `Bearer ${token()}`, ...headers },
+  }).catch((error) => {
+    throw options.signal?.aborted ? error : new Error("The gateway does not answer.");
   });
   if (response.ok) return response;
-  const body = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
+  const body = await response.json().catch(() => ({ error: `The gateway cannot be reached (HTTP ${response.status})` }));
   if (response.status === 401) news.dispatchEvent(new Event("signed-out"));
-  throw new ApiError(response.status, body.error);
+  const remedy = remedyFor(body.cause);
+  throw new ApiError(response.status, remedy ? `${body.error}. ${remedy}` : body.error);
 }
 
 /** @param {string} path @param {AbortSignal} [signal] @returns {Promise<any>} */
 export async function get(path, signal) {
   return parse(await (await request(path, { signal })).text());
+}
+
+/** @param {string} path */
+export async function download(path) {
+  return (await request(path, {})).blob();
 }
 
 /**
@@ -87,8 +105,10 @@ export function poll(signal, everyMs, load) {
       if (!signal.aborted)
         setTrouble(error instanceof ApiError ? error.message : "the gateway does not answer");
     }
+    // However often it is asked for, the page gets time to breathe.
+    await new Promise((resolve) => setTimeout(resolve, REST_MS));
     isLoading = false;
-    timer = setTimeout(refresh, isWanted ? 100 : everyMs * (document.hidden ? 5 : 1));
+    timer = setTimeout(refresh, isWanted ? 0 : everyMs * (document.hidden ? 5 : 1));
   }
   news.addEventListener("changed", refresh, { signal });
   document.addEventListener("visibilitychange", refresh, { signal });
@@ -97,21 +117,20 @@ export function poll(signal, everyMs, load) {
 }
 
 /**
- * Gives a run's events from its first, each once, across reconnections. EventSource cannot send
+ * Tells of a run's events after the seq `last`, across reconnections. EventSource cannot send
  * the token, so the stream is read here.
- * @param {string} run @param {AbortSignal} signal
- * @param {(event: RunEvent) => void} onEvent @param {(delta: Delta) => void} onDelta
+ * @param {string} run @param {number} last @param {AbortSignal} signal
+ * @param {() => void} onEvent @param {(delta: Delta) => void} onDelta
  */
-export async function follow(run, signal, onEvent, onDelta) {
-  let last = 0;
+export async function follow(run, last, signal, onEvent, onDelta) {
   /** @param {string} block */
   function take(block) {
     const data = block.split("\n").find((line) => line.startsWith("data: "));
     if (!data) return;
-    const value = parse(data.slice("data: ".length));
+    const value = JSON.parse(data.slice("data: ".length));
     if (block.startsWith("event: delta")) return onDelta(value);
     last = value.seq;
-    onEvent(value);
+    onEvent();
   }
   while (!signal.aborted) {
     try {

@@ -1,7 +1,7 @@
 // The inbox, and the page that a request's link opens.
 import { get, poll } from "./api.js";
 import { el, empty, show } from "./dom.js";
-import { outcomeOf, RequestCard, wish } from "./request.js";
+import { RequestCard, wish } from "./request.js";
 import { getRequest, RequestList } from "./request_list.js";
 
 /** @param {Visit} visit */
@@ -27,28 +27,21 @@ export function inboxPage(visit) {
   return el("div", "stack narrow", el("h1", {}, "Approvals"), list.element, note);
 }
 
-/** @param {Approval} request */
-function drawClosed(request) {
-  const { answer } = request;
-  return el(
-    "div",
-    "card stack",
-    el("h2", {}, outcomeOf(answer)),
-    el("p", "dim", `${wish(request)}.`, !answer && " Its run or its turn ended first."),
-    answer?.text && el("div", "text quote", answer.text),
-    el("p", {}, el("a", { href: `/runs/${request.run}` }, "Follow the run")),
-  );
-}
-
 /** @param {Visit} visit */
-export function approvalPage({ me, id, signal }) {
+export function approvalPage({ me, id, signal, setTitle }) {
   const place = el("div");
+  /** It is kept when the request closes, with whatever was typed in it. @type {RequestCard} */
+  let card;
   poll(signal, 2000, async () => {
-    const request = await getRequest(id, signal);
-    show(place, request?.state ?? "missing", () => {
-      if (!request) return empty("There is no such request", "Its run may have been pruned.");
-      return request.state === "open" ? new RequestCard(request, me).element : drawClosed(request);
-    });
+    const request = await getRequest(encodeURIComponent(id.toLowerCase()), signal);
+    if (!request)
+      return show(place, "missing", () => empty("There is no such request", "Its run may have been pruned."));
+    setTitle(wish(request));
+    show(place, "card", () => (card = new RequestCard(request, me)).element);
+    card.update(request);
+    if (request.state === "open") return;
+    card.close(request.answer);
+    card.showEdit(request);
   });
   return el("div", "stack narrow", el("h1", {}, "Request for approval"), place);
 }

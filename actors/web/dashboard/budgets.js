@@ -1,38 +1,108 @@
 // Shared budgets, and spend over time.
 import { get, may, poll, send } from "./api.js";
-import { attempt, el, empty, fill, form, segment, show, stat, sync } from "./dom.js";
-import { count, money, plural } from "./format.js";
+import { amountInput, attempt, el, empty, fill, form, segment, show, sync } from "./dom.js";
+import { money, plural } from "./format.js";
+import { drawSpend } from "./spend.js";
 
+const PERIODS = { "In all": "", "A day": "day", "A month": "month" };
 const RANGES = {
   "24 hours": "per=hour&count=24",
   "7 days": "per=day&count=7",
   "30 days": "per=day&count=30",
 };
 
-/** @param {Budget} budget */
-function drawEditor(budget) {
-  const controls = el("fieldset");
-  const amount = el("input", {
-    type: "number",
-    min: "0",
-    step: "any",
-    required: true,
-    class: "amount",
-    value: String(budget.max_usd),
-    "aria-label": `The ceiling of ${budget.name}, in dollars`,
-  });
-  const path = `budgets/${encodeURIComponent(budget.name)}`;
-  const save = () =>
+/** Its period and its warning stay as they are. @param {string} name @param {number} max_usd */
+export function raiseBudget(name, max_usd) {
+  return send("PUT", `budgets/${encodeURIComponent(name)}`, { max_usd });
+}
+
+/** A button that turns into a form. @param {Budget | null} budget or none, to create one
+ * @param {() => string[]} taken the names that are in use */
+function drawEditor(budget, taken) {
+  const controls = el("fieldset", "editor");
+  function edit() {
+    const name = el("input", { required: true, value: budget?.name });
+    const max = amountInput({ required: true, value: budget?.max_usd.toString() });
+    const warn = amountInput({ value: budget?.warn_usd?.toString() });
+    // The API can change a period but not take one away.
+    const periods = Object.entries(PERIODS).filter(([, per]) => per || !budget?.per);
+    const per = el("select", {}, ...periods.map(([text, value]) => new Option(text, value)));
+    per.value = budget?.per ?? "";
+    const save = () =>
+      attempt(controls, async () => {
+        if (!budget && taken().includes(name.value))
+          throw new Error(`There is a budget called ${name.value} already.`);
+        await send("PUT", `budgets/${encodeURIComponent(name.value)}`, {
+          max_usd: Number(max.value),
+          warn_usd: warn.value ? Number(warn.value) : undefined,
+          per: per.value || undefined,
+        });
+        close();
+      });
+    const fields = el(
+      "div",
+      "row",
+      !budget && el("label", {}, "Name", name),
+      el("label", {}, "Ceiling, $", max),
+      el("label", {}, "Period", per),
+      el("label", {}, "Warn at, $", warn),
+    );
+    const cancel = el("button", { type: "button", click: close }, "Cancel");
+    const buttons = el("div", "row", el("button", "primary", "Save"), cancel);
+    fill(controls, form({ class: "stack tight" }, save, fields, buttons));
+    (budget ? max : name).select();
+  }
+  const opener = budget
+    ? el("button", { class: "quiet", click: edit }, "Change")
+    : el("button", { click: edit }, "New budget");
+  const close = () => fill(controls, opener);
+  close();
+  return controls;
+}
+
+/** Finds the paused runs of each shared budget. A listing does not say which budget paused a run,
+ * so each run is asked once. */
+class StoppedRuns {
+  /** @type {Map<string, string | undefined>} */
+  #budgets = new Map();
+  /** @type {RunRow[]} */
+  #runs = [];
+
+  /** @param {AbortSignal} signal */
+  async update(signal) {
+    /** @type {RunPage} */
+    const page = await get("runs?status=paused&limit=1000", signal);
+    this.#runs = page.runs.filter((run) => run.reason === "budget");
+    const unknown = this.#runs.filter((run) => !this.#budgets.has(run.id + run.updated));
+    await Promise.all(
+      unknown.slice(0, 100).map(async (run) => {
+        /** @type {Result} */
+        const { cause } = await get(`runs/${run.id}?detail=bare`, signal);
+        this.#budgets.set(run.id + run.updated, cause?.name);
+      }),
+    );
+  }
+
+  /** Oldest first. @param {string} budget */
+  of(budget) {
+    const runs = this.#runs.filter((run) => this.#budgets.get(run.id + run.updated) === budget);
+    return runs.map((run) => run.id).reverse();
+  }
+}
+
+/** @param {string[]} runs @param {Me} me */
+function drawStopped(runs, me) {
+  const link = el("a", { href: "/?status=paused" }, plural(runs.length, "run"));
+  const click = () =>
     attempt(controls, async () => {
-      await send("PUT", path, { max_usd: Number(amount.value) });
-      fill(controls, change);
+      for (const run of runs) await send("POST", `runs/${run}/resume`);
     });
-  const click = () => {
-    fill(controls, form({ class: "row" }, save, amount, el("button", "primary", "Save")));
-    amount.select();
-  };
-  const change = el("button", { class: "quiet", click }, "Change");
-  fill(controls, change);
+  const controls = el(
+    "fieldset",
+    "notice row",
+    el("span", "grow", "It has paused ", link, "."),
+    may(me, "operator") && el("button", { click }, "Resume all"),
+  );
   return controls;
 }
 
@@ -69,80 +139,12 @@ function drawUse(budget) {
   );
 }
 
-/** @param {Spend} spend @param {boolean} byDay */
-function drawChart({ periods }, byDay) {
-  /** @type {Intl.DateTimeFormatOptions} */
-  const style = byDay
-    ? { month: "short", day: "numeric", timeZone: "UTC" }
-    : { hour: "numeric", minute: "2-digit" };
-  const label = (/** @type {number} */ time) => new Date(time).toLocaleString(undefined, style);
-  const most = Math.max(...periods.map((period) => period.cost_usd));
-  const bars = periods.map((period) => {
-    const title = `${label(period.start)}: ${money(period.cost_usd)}, ${plural(period.runs, "run")}`;
-    const bar = el("i", "model");
-    bar.style.height = `${most ? (100 * period.cost_usd) / most : 0}%`;
-    return el("div", { title, role: "img", "aria-label": title }, bar);
-  });
-  const ticks = [0, periods.length >> 1, periods.length - 1].map((i) =>
-    el("span", {}, label(periods[i].start)),
-  );
-  return el(
-    "div",
-    {},
-    el("div", "scale", money(most)),
-    el("div", "chart", ...bars),
-    el("div", "scale", ...ticks),
-  );
-}
-
-/** @param {Spend} spend @param {boolean} byDay */
-function drawSpend(spend, byDay) {
-  /** @param {keyof Sum} field */
-  const total = (field) => spend.periods.reduce((sum, period) => sum + period[field], 0);
-  if (!total("runs")) return empty("No run started in this time", "Try a longer range.");
-  const most = spend.pipelines[0].cost_usd || 1;
-  const rows = spend.pipelines.map((sum) =>
-    el(
-      "tr",
-      {},
-      el(
-        "th",
-        { scope: "row" },
-        el("a", { href: `/?q=${encodeURIComponent(sum.name)}` }, sum.name),
-      ),
-      el(
-        "td",
-        "lane",
-        el("div", "track", sum.cost_usd > 0 && segment("model", 0, sum.cost_usd / most)),
-      ),
-      el("td", "number dim", plural(sum.runs, "run")),
-      el("td", "number", money(sum.cost_usd)),
-    ),
-  );
-  return el(
-    "div",
-    "stack",
-    el(
-      "dl",
-      "stats",
-      stat("Spent", money(total("cost_usd"))),
-      stat("Runs", count(total("runs"))),
-      total("unpriced_runs") > 0 && stat("Of unknown cost", count(total("unpriced_runs"))),
-    ),
-    drawChart(spend, byDay),
-    el("table", "timeline", el("tbody", {}, ...rows)),
-    el(
-      "p",
-      "dim",
-      "A run's whole cost is counted at the time that it started.",
-      byDay && " Days are in UTC.",
-    ),
-  );
-}
-
 /** @param {Visit} visit */
 export function budgetsPage({ me, signal }) {
   const [list, note, spending] = [el("div", "tiles"), el("div"), el("div")];
+  const stopped = new StoppedRuns();
+  /** @type {string[]} */
+  let names = [];
   let range = RANGES["24 hours"];
   const chips = Object.entries(RANGES).map(([name, value]) => {
     const click = () => {
@@ -156,28 +158,34 @@ export function budgetsPage({ me, signal }) {
     el(
       "section",
       "card stack tight",
-      el("div", "row", el("h2", "grow", budget.name), may(me, "operator") && drawEditor(budget)),
+      el("div", "row", el("h2", "grow", budget.name), may(me, "operator") && drawEditor(budget, () => names)),
+      el("div"),
       el("div"),
     );
 
   const refresh = poll(signal, 2000, async () => {
     const asked = range;
-    /** @type {[{budgets: Budget[], next: string | null}, Spend]} */
+    /** @type {[{budgets: Budget[], next: string | null}, Spend, void]} */
     const [{ budgets, next }, spend] = await Promise.all([
       get("budgets", signal),
       get(`spend?${asked}`, signal),
+      stopped.update(signal),
     ]);
+    names = budgets.map((budget) => budget.name);
     // The amounts are drawn apart, so that they can move while a new ceiling is typed.
     sync(
       list,
       budgets,
       (budget) => budget.name,
       drawTile,
-      (budget) => budget.max_usd,
+      (budget) => [budget.max_usd, budget.warn_usd, budget.per],
     );
-    budgets.forEach((budget, i) =>
-      show(list.children[i].children[1], budget, () => drawUse(budget)),
-    );
+    budgets.forEach((budget, i) => {
+      const [, use, paused] = list.children[i].children;
+      const runs = stopped.of(budget.name);
+      show(use, budget, () => drawUse(budget));
+      show(paused, runs.length > 0 && runs, () => drawStopped(runs, me));
+    });
     show(note, (!budgets.length && "none") || next, () =>
       next
         ? el(
@@ -192,9 +200,7 @@ export function budgetsPage({ me, signal }) {
             "card",
             empty(
               "No shared budgets",
-              "Make one with ",
-              el("code", {}, "troupe budget set team 20 --per day"),
-              ", and name it in a pipeline's budget.",
+              "An operator can make one here. Then name it in a pipeline's budget.",
             ),
           ),
     );
@@ -204,7 +210,7 @@ export function budgetsPage({ me, signal }) {
   return el(
     "div",
     "stack",
-    el("h1", {}, "Budgets"),
+    el("div", "row", el("h1", "grow", "Budgets"), may(me, "operator") && drawEditor(null, () => names)),
     list,
     note,
     el("section", "card stack", el("div", "row", el("h2", "grow", "Spend"), ...chips), spending),

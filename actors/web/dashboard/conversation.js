@@ -1,60 +1,30 @@
-// A run's conversation, which grows as its events and its streamed text arrive.
-import { badge, el, fill, visible } from "./dom.js";
-import { duration, moment, VERDICTS } from "./format.js";
-import { parse } from "./json.js";
-import { drawArguments } from "./request.js";
-import { reveal, revealJson } from "./reveal.js";
+// A run's story as a tree. Only what is open is drawn, and only a window of a long list, so the
+// work for each change does not grow with the run.
+import { el, sync, visible } from "./dom.js";
+import { drawEntry } from "./entry.js";
+import { count } from "./format.js";
+import { isPressing } from "./story.js";
 
-const ENTRIES_MAX = 500;
+/** @import {Story} from "./story.js" */
+/**
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {HTMLElement} head
+ * @property {HTMLElement} body its children
+ * @property {number} limit how many of them are shown
+ * @property {StoryNode} [node] as it was drawn
+ * @property {boolean} [isChosen] the reader has opened or closed it
+ */
+
+const WINDOW = 40;
+const WINDOW_STEP = 200;
+// In a group with more parts than this, only the pressing ones and the last round start open.
+const OPEN_PARTS_MAX = 8;
 const encoder = new TextEncoder();
 
-/** @type {Record<string, string>} */
-const SOURCES = { user: "Prompt", wakeup: "Wakeup", every: "Wakeup", job: "A job ended" };
-
-/** One line for each of these. @type {Record<string, (event: RunEvent) => string | false>} */
-const NOTES = {
-  approval_answered: (e) =>
-    `${e.by} ${VERDICTS[e.verdict]} the request of ${e.agent}${e.text ? `: ${e.text}` : ""}`,
-  budget_warning: (e) => e.text,
-  loop_warning: (e) => `${e.agent} was warned of a loop`,
-  correction: (e) => `${e.agent} was corrected: ${e.text}`,
-  context_trimmed: (e) => `The context of ${e.agent} was ${e.call ? "summarised" : "trimmed"}`,
-  results_shortened: (e) =>
-    `Results of ${e.agent} were ${e.max_bytes ? "shortened" : "blanked"} to fit its context`,
-  round_started: (e) => `Round ${e.round}`,
-  route_taken: (e) => `Routed to ${e.label ?? "the default"}`,
-  wakeup_scheduled: (e) => `Wakes at ${moment(e.due)}${e.reason ? `: ${e.reason}` : ""}`,
-  job_started: (e) => `Job ${e.job_id} started: ${e.command}`,
-  job_finished: (e) =>
-    `Job ${e.job_id} ${e.end}${e.exit_status === null ? "" : ` with status ${e.exit_status}`}`,
-  notified: (e) => e.error && `A notification failed: ${e.error}`,
-  actor_died: (e) => `The actor of ${e.agent} died: ${e.cause}`,
-  cleared: () => "The conversation was cleared",
-  run_paused: (e) => `Paused: ${e.error ?? e.reason.replace("_", " ")}`,
-  run_resumed: () => "Resumed",
-  run_finished: (e) => `The run ${e.status === "failed" ? "failed" : `is ${e.status}`}`,
-};
-
-/** Models do not always write valid JSON. @param {string} text */
-function argumentsOf(text) {
-  try {
-    return drawArguments(parse(text, true));
-  } catch {
-    return el("pre", {}, reveal(text));
-  }
-}
-
-/** @param {string} tool @param {string} text its arguments */
-function drawCall(tool, text) {
-  const outcome = el("span", "outcome");
-  const summary = el(
-    "summary",
-    {},
-    el("b", {}, tool),
-    el("code", "dim", revealJson(text.slice(0, 200))),
-    outcome,
-  );
-  return { outcome, element: el("details", "call", summary, argumentsOf(text)) };
+/** @param {StoryNode} group */
+function isList(group) {
+  return Boolean(group.label?.startsWith("for each")) && group.kind === "group";
 }
 
 export class Conversation {
@@ -64,138 +34,121 @@ export class Conversation {
     role: "region",
     "aria-label": "Conversation",
   });
-  /** The open turns. @type {Map<number, {entry: HTMLElement, said: string}>} */
-  #turns = new Map();
-  /** The model calls in flight. @type {Map<number, {element: HTMLElement, bytes: number}>} */
+  /** @type {Map<number, View>} */
+  #views = new Map();
+  /** The text of the model calls in flight. @type {Map<number, {element: HTMLElement, bytes: number}>} */
   #drafts = new Map();
-  /** @type {Map<string, ReturnType<typeof drawCall>>} */
-  #calls = new Map();
-  #entries = el("div", "stack");
-  #dropped = el(
-    "p",
-    { class: "note", hidden: true },
-    "Earlier entries are left out; `troupe show` has them.",
-  );
   #follows = true;
+  #story;
 
-  constructor() {
+  /** @param {Story} story */
+  constructor(story) {
+    this.#story = story;
     const box = this.element;
-    fill(box, this.#dropped, this.#entries);
     let top = 0;
     box.addEventListener("scroll", () => {
       const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 40;
       this.#follows = isAtEnd || (this.#follows && box.scrollTop >= top);
       top = box.scrollTop;
     });
+    box.addEventListener("click", () => (this.#follows = false));
   }
 
-  /** Keeps the end in view, unless the reader has scrolled back. */
+  draw() {
+    const root = this.#drawNode(this.#story.nodes[0], true);
+    if (!root.parentNode) this.element.append(root);
+    this.settle();
+  }
+
+  /** Keeps the end in view, unless the reader has turned to something else. */
   settle() {
     if (this.#follows) this.element.scrollTop = this.element.scrollHeight;
   }
 
-  /** @param {HTMLElement} entry */
-  #append(entry) {
-    this.#entries.append(entry);
-    if (this.#entries.childElementCount <= ENTRIES_MAX) return entry;
-    this.#entries.firstElementChild?.remove();
-    this.#dropped.hidden = false;
-    return entry;
-  }
-
-  /** @param {string} kind @param {string | undefined} who @param {number} time @param {string} [text] */
-  #say(kind, who, time, text) {
-    const clock = el(
-      "time",
-      { class: "dim", title: moment(time) },
-      new Date(time).toLocaleTimeString(),
-    );
-    const head = el("header", {}, el("b", {}, who), clock);
-    return this.#append(el("section", `entry ${kind}`, head, text && el("div", "text", text)));
-  }
-
-  /** @param {RunEvent} event */
-  add(event) {
-    const { type, time } = event;
-    const note = NOTES[type]?.(event);
-    if (note) this.#append(el("p", "note", note));
-    if (type === "run_started" && event.task) this.#say("person", "Task", time, event.task);
-    if (type === "item_started") this.#say("person", "Item", time, event.text);
-    if (type === "pipeline_started") this.#append(el("p", "note", `${event.agent} begins.`));
-    if (type === "isolated_finished") this.#say("person", "Changes", time, event.text);
-    if (type === "turn_kept") this.#say("agent", `${event.agent} (kept)`, time, event.text);
-    if (type === "prompt" && SOURCES[event.source])
-      this.#say("person", SOURCES[event.source], time, event.text);
-    if (type === "turn_started")
-      this.#turns.set(event.run_seq, { entry: this.#say("agent", event.agent, time), said: "" });
-    this.#addToTurn(event);
-  }
-
-  /** @param {RunEvent} event */
-  #addToTurn(event) {
-    const turn = this.#turns.get(event.turn ?? 0);
-    if (!turn) return;
-    const { entry } = turn;
-    /** @param {string} id @param {string} tool @param {string} text */
-    const callFor = (id, tool, text) => {
-      const call = this.#calls.get(`${event.turn} ${id}`) ?? drawCall(tool, text);
-      this.#calls.set(`${event.turn} ${id}`, call);
-      if (!call.element.parentNode) entry.append(call.element);
-      return call;
-    };
-    switch (event.type) {
-      case "call_reserved":
-        return this.#drafts.set(event.run_seq, {
-          element: entry.appendChild(el("div", "text draft")),
-          bytes: 0,
-        });
-      case "model_call": {
-        const draft = this.#drafts.get(event.call);
-        this.#drafts.delete(event.call);
-        turn.said = event.purpose ? "" : (event.reply?.text ?? "");
-        const retry = event.retry_ms ? `; trying again in ${duration(event.retry_ms)}` : "";
-        if (event.error) draft?.element.before(el("p", "notice", event.error, retry));
-        if (turn.said) draft?.element.before(el("div", "text", turn.said));
-        return draft?.element.remove();
-      }
-      case "decision":
-        for (const action of event.actions) callFor(action.id, action.tool, action.arguments);
-        return;
-      case "tool_started": {
-        // A person may have edited the arguments.
-        const earlier = callFor(event.call_id, event.tool, event.arguments);
-        const call = drawCall(event.tool, event.arguments);
-        earlier.element.replaceWith(call.element);
-        this.#calls.set(`${event.turn} ${event.call_id}`, call);
-        return fill(call.outcome, badge("running"));
-      }
-      case "tool_finished": {
-        const call = callFor(event.call_id, event.tool, "{}");
-        this.#calls.delete(`${event.turn} ${event.call_id}`);
-        fill(
-          call.outcome,
-          event.duration_ms && el("span", "dim", duration(event.duration_ms)),
-          badge(event.outcome),
-        );
-        return call.element.append(el("pre", "output", event.output || "No output."));
-      }
-      case "turn_finished":
-        this.#turns.delete(event.turn ?? 0);
-        if (event.text.trim() !== turn.said.trim()) entry.append(el("div", "text", event.text));
-        if (event.finish === "done" && !event.text.trim())
-          entry.append(el("p", "dim", "No output."));
-        if (event.finish !== "done")
-          entry.append(
-            el("p", "notice trouble", event.error ?? `The turn ended early: ${event.finish}`),
-          );
+  /** @param {StoryNode} node */
+  #viewOf({ id, kind }) {
+    const known = this.#views.get(id);
+    if (known) return known;
+    const [head, body] = [el("div"), el("div", "children")];
+    const element = el(kind === "part" ? "details" : "section", `node is-${kind}`, head, body);
+    /** @type {View} */
+    const view = { element, head, body, limit: WINDOW };
+    if (kind === "part") {
+      element.addEventListener("click", ({ target }) => {
+        if (target instanceof Node && view.head.contains(target)) view.isChosen = true;
+      });
+      element.addEventListener("toggle", () => view.isChosen && this.draw());
     }
+    this.#views.set(id, view);
+    return view;
   }
 
-  /** Deltas can overlap or be lost; the call's event has the whole text. @param {Delta} delta */
+  /** @param {number} call */
+  #draftOf(call) {
+    const draft = this.#drafts.get(call) ?? { element: el("div", "text draft"), bytes: 0 };
+    this.#drafts.set(call, draft);
+    return draft;
+  }
+
+  /** @param {View} view @param {StoryNode} node */
+  #drawHead(view, node) {
+    const isStreaming = node.kind === "call" && node.state === "running";
+    if (node.kind === "call" && !isStreaming) this.#drafts.delete(node.number ?? 0);
+    const draft = isStreaming ? this.#draftOf(node.number ?? 0).element : undefined;
+    const head = drawEntry(node, this.#story, draft);
+    if (view.head.hasAttribute("open")) head.setAttribute("open", "");
+    const hadFocus = view.head === document.activeElement;
+    view.head.replaceWith(head);
+    if (hadFocus) head.focus({ preventScroll: true });
+    [view.head, view.node] = [head, node];
+  }
+
+  /** @param {StoryNode} node @param {boolean} startsOpen */
+  #drawNode(node, startsOpen) {
+    const view = this.#viewOf(node);
+    if (node.id && view.node !== node) this.#drawHead(view, node);
+    const { element } = view;
+    if (element instanceof HTMLDetailsElement && !view.isChosen) element.open = startsOpen;
+    if (!(element instanceof HTMLDetailsElement) || element.open) this.#drawChildren(view, node);
+    return element;
+  }
+
+  /** @param {View} view @param {StoryNode} node */
+  #drawChildren(view, node) {
+    const all = this.#story.childrenOf(node);
+    if (!all.length) return;
+    // A list is read from its start, and everything else from its latest entry.
+    const cut = isList(node) ? view.limit : Math.max(all.length - view.limit, 0);
+    const [before, after] = [all.slice(0, cut), all.slice(cut)];
+    const outside = isList(node) ? after : before;
+    const pressing = outside.filter(isPressing).slice(-WINDOW);
+    const hidden = outside.length - pressing.length;
+    const gap = hidden ? [null] : [];
+    const shown = isList(node) ? [...before, ...gap, ...pressing] : [...pressing, ...gap, ...after];
+    for (const child of shown) {
+      const isLatest = !isList(node) && child === all.at(-1);
+      if (child) this.#drawNode(child, all.length <= OPEN_PARTS_MAX || isPressing(child) || isLatest);
+    }
+    const click = () => {
+      view.limit += WINDOW_STEP;
+      this.#follows = false;
+      this.draw();
+    };
+    const label = `Show ${isList(node) ? "more" : "earlier"} (${count(hidden)})`;
+    sync(
+      view.body,
+      shown,
+      (child) => String(child?.id),
+      (child) => (child ? this.#viewOf(child).element : el("button", { class: "more", click }, label)),
+      (child) => (child ? 0 : label),
+    );
+  }
+
+  /** Deltas can overlap or be lost; the story later has the whole text. @param {Delta} delta */
   stream({ call, offset, text }) {
-    const draft = this.#drafts.get(call);
+    const draft = this.#draftOf(call);
     const end = offset + encoder.encode(text).length;
-    if (!draft || end <= draft.bytes) return;
+    if (end <= draft.bytes) return;
     if (offset === 0) draft.element.replaceChildren();
     else if (offset < draft.bytes) return;
     draft.element.append(offset > draft.bytes ? " […] " : "", visible(text));

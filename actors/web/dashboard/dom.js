@@ -87,9 +87,14 @@ export function empty(title, ...advice) {
   return el("div", "empty", el("h2", {}, title), el("p", {}, ...advice));
 }
 
-/** @param {string} status @param {string | null} [reason] */
-export function badge(status, reason) {
-  return el("span", `badge ${status}`, status, reason && ` · ${reason.replace("_", " ")}`);
+/** @param {string} status @param {string | null} [reason] @param {string} [words] for the status */
+export function badge(status, reason, words = status) {
+  return el("span", `badge ${status}`, words, reason && ` · ${reason.replace("_", " ")}`);
+}
+
+/** A field for dollars. @param {Attributes} attributes */
+export function amountInput(attributes) {
+  return el("input", { type: "number", min: "0", step: "any", class: "amount", ...attributes });
 }
 
 /** A part of a bar, from 0 to 1. @param {string} kind @param {number} from @param {number} size */

@@ -53,6 +53,18 @@ export const VERDICTS = {
   answer: "answered",
 };
 
+/** With its date, unless that is today. @param {number} time */
+export function clock(time) {
+  const date = new Date(time);
+  return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : moment(time);
+}
+
+/** A listing has only the first 120 bytes of a task, less any character that they would split.
+ * @param {string} task */
+export function taskStart(task) {
+  return new TextEncoder().encode(task).length > 116 ? `${task}…` : task;
+}
+
 /** @param {string} status */
 export function isAtWork(status) {
   return status === "running" || status === "queued";

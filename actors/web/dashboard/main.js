@@ -3,17 +3,25 @@ import * as api from "./api.js";
 import { approvalPage, inboxPage } from "./approvals.js";
 import { budgetsPage } from "./budgets.js";
 import { el, fill, form } from "./dom.js";
+import { pipelinesPage } from "./pipelines.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
 import { workersPage } from "./workers.js";
 
 const THEME_KEY = "troupe.theme";
-const SECTIONS = { Runs: "/", Approvals: "/approvals", Budgets: "/budgets", Workers: "/workers" };
+const SECTIONS = {
+  Runs: "/",
+  Pipelines: "/pipelines",
+  Approvals: "/approvals",
+  Budgets: "/budgets",
+  Workers: "/workers",
+};
 
 /** @type {[RegExp, keyof typeof SECTIONS, (visit: Visit) => HTMLElement][]} */
 const PAGES = [
-  [/^\/runs\/(\w+)$/, "Runs", runPage],
-  [/^\/approvals\/(\w+)$/, "Approvals", approvalPage],
+  [/^\/runs\/([^/]+)$/, "Runs", runPage],
+  [/^\/pipelines(?:\/([^/]+))?$/, "Pipelines", pipelinesPage],
+  [/^\/approvals\/([^/]+)$/, "Approvals", approvalPage],
   [/^\/approvals$/, "Approvals", inboxPage],
   [/^\/budgets$/, "Budgets", budgetsPage],
   [/^\/workers$/, "Workers", workersPage],
@@ -68,15 +76,25 @@ function askForToken(problem) {
   input.focus();
 }
 
-/** @param {MouseEvent} event @param {() => void} route */
-function followLink(event, route) {
+/** A page is empty until its data comes, so the place is sought as it grows.
+ * @param {HTMLElement} main @param {number} top @param {AbortSignal} signal */
+function returnTo(main, top, signal) {
+  const observer = new ResizeObserver(() => {
+    scrollTo(0, top);
+    if (scrollY >= top - 1) observer.disconnect();
+  });
+  observer.observe(main);
+  const done = AbortSignal.any([signal, AbortSignal.timeout(5000)]);
+  done.addEventListener("abort", () => observer.disconnect());
+}
+
+/** @param {MouseEvent} event @param {(address: string) => void} open */
+function followLink(event, open) {
   const link = event.target instanceof Element && event.target.closest("a");
   if (!link || link.origin !== location.origin || event.ctrlKey || event.metaKey || event.shiftKey)
     return;
   event.preventDefault();
-  history.pushState(null, "", link.href);
-  route();
-  scrollTo(0, 0);
+  open(link.href);
 }
 
 /** @param {Me} me @param {AbortSignal} signal */
@@ -102,21 +120,40 @@ function openDashboard(me, signal) {
   function setTitle() {
     document.title = `${waiting.textContent && `(${waiting.textContent}) `}${section} · troupe`;
   }
+  /** @param {string} address */
+  function open(address) {
+    history.replaceState({ top: scrollY }, "");
+    history.pushState(null, "", address);
+    route();
+    scrollTo(0, 0);
+  }
+  /** @param {string} address */
+  function redirect(address) {
+    history.replaceState(null, "", address);
+    route();
+  }
+  /** @param {string} text */
+  function name(text) {
+    section = text;
+    setTitle();
+  }
   function route() {
     visit.abort();
     visit = new AbortController();
-    const [pattern, name, page] = PAGES.find(([path]) => path.test(location.pathname)) ?? PAGES[0];
-    const id = location.pathname.match(pattern)?.[1] ?? "";
-    section = name;
-    for (const link of links) link.ariaCurrent = link.pathname === SECTIONS[name] ? "page" : null;
-    fill(main, page({ me, id, signal: AbortSignal.any([signal, visit.signal]) }));
+    const path = location.pathname.replace(/(.)\/$/, "$1");
+    const [pattern, title, page] = PAGES.find(([each]) => each.test(path)) ?? PAGES[0];
+    const id = decodeURIComponent(path.match(pattern)?.[1] ?? "");
+    const left = AbortSignal.any([signal, visit.signal]);
+    name(title);
+    for (const link of links) link.ariaCurrent = link.pathname === SECTIONS[title] ? "page" : null;
+    fill(main, page({ me, id, signal: left, open, redirect, setTitle: name }));
     main.focus({ preventScroll: true });
-    setTitle();
+    if (history.state?.top) returnTo(main, history.state.top, left);
   }
   const showReach = () => fill(banner, api.trouble && `Out of date: ${api.trouble}. Trying again.`);
   api.news.addEventListener("reach", showReach, { signal });
   addEventListener("popstate", route, { signal });
-  addEventListener("click", (event) => followLink(event, route), { signal });
+  addEventListener("click", (event) => followLink(event, open), { signal });
   api.poll(signal, 2000, async () => {
     /** @type {ApprovalPage} */
     const page = await api.get("approvals", signal);
@@ -143,6 +180,7 @@ async function start() {
   }
 }
 
+history.scrollRestoration = "manual";
 document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 api.news.addEventListener("signed-out", () =>
   askForToken("That token is unknown, or was revoked."),

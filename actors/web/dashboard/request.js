@@ -1,7 +1,8 @@
 // One request for approval, in full, with the means to answer it.
 import { may, send } from "./api.js";
-import { attempt, el, fill, form, toast } from "./dom.js";
-import { moment, VERDICTS } from "./format.js";
+import { drawChange } from "./diff.js";
+import { attempt, el, fill, form, show, toast } from "./dom.js";
+import { moment, taskStart, VERDICTS } from "./format.js";
 import { isJson, isObject, stringify } from "./json.js";
 import { reveal, revealJson } from "./reveal.js";
 
@@ -19,7 +20,7 @@ function drawValue(value) {
 }
 
 /** @param {unknown} value */
-export function drawArguments(value) {
+function drawArguments(value) {
   if (!isObject(value)) return drawValue(value);
   const fields = Object.entries(value).flatMap(([name, field]) => [
     el("dt", {}, reveal(name)),
@@ -28,8 +29,16 @@ export function drawArguments(value) {
   return fields.length ? el("dl", "arguments", ...fields) : el("p", "dim", "No arguments.");
 }
 
+/** @param {string | null | undefined} tool @param {unknown} value its arguments */
+export function drawCall(tool, value) {
+  const change = drawChange(tool, value);
+  if (!change) return drawArguments(value);
+  const hasRest = Object.keys(change.rest).length > 0;
+  return el("div", "stack tight", change.element, hasRest && drawArguments(change.rest));
+}
+
 /** @param {Approval["answer"]} answer */
-export function outcomeOf(answer) {
+function outcomeOf(answer) {
   return answer ? `This was ${VERDICTS[answer.verdict]} by ${answer.by}` : "This request is void";
 }
 
@@ -62,9 +71,9 @@ function drawSubject(request) {
     return request.text
       ? el("div", "text quote", reveal(request.text))
       : el("p", "dim", "No output.");
-  if (request.kind === "tool") return drawArguments(request.arguments);
+  if (request.kind === "tool") return drawCall(request.tool, request.arguments);
   const calls = (request.calls ?? []).map((call) =>
-    el("li", {}, el("code", {}, reveal(call.tool)), drawArguments(call.arguments)),
+    el("li", {}, el("code", {}, reveal(call.tool)), drawCall(call.tool, call.arguments)),
   );
   return el("ol", "plan", ...calls);
 }
@@ -184,7 +193,7 @@ async function copy(url) {
 
 /** @param {Approval} request */
 function drawOrigin({ name, task, run }) {
-  return [el("a", { href: `/runs/${run}` }, name ?? `Run ${run}`), task && ` · ${task}`];
+  return [el("a", { href: `/runs/${run}` }, name ?? `Run ${run}`), task && ` · ${taskStart(task)}`];
 }
 
 /** Only its reader's own clicks change its size, so that no card below it moves unexpectedly. */
@@ -192,15 +201,23 @@ export class RequestCard {
   element;
   #controls;
   #origin = el("p");
-  #outcome = el("p", { class: "answer", role: "status" });
+  #outcome = el("div", { class: "answer", role: "status" });
+  // Its room is kept, whether or not it says anything.
+  #pause = el("p", "pause warn one-line");
   #isNamed;
+  #isClosed = false;
+  #isAnsweredHere = false;
+  #edit = el("div", "stack tight");
 
   /** @param {Approval} request @param {Me} me */
   constructor(request, me) {
     const link = el("button", { class: "quiet", click: () => copy(request.url) }, "Copy link");
     const where = request.kind === "reply" ? [] : [" · in ", reveal(request.workspace)];
     this.#controls = may(me, "approver")
-      ? drawControls(request, (verdict) => this.close({ verdict, by: me.name }))
+      ? drawControls(request, (verdict) => {
+          this.#isAnsweredHere = true;
+          this.close({ verdict, by: me.name });
+        })
       : el("p", "dim", "An observer's token cannot answer.");
     this.#isNamed = Boolean(request.name);
     this.#origin.className = this.#isNamed ? "" : "one-line";
@@ -217,12 +234,16 @@ export class RequestCard {
       ),
       request.caution && el("p", "notice", request.caution),
       drawSubject(request),
-      el("div", "answering", this.#controls, this.#outcome),
+      this.#edit,
+      el("div", {}, this.#pause, el("div", "answering", this.#controls, this.#outcome)),
     );
+    this.update(request);
   }
 
   /** The gateway may learn the name of a request's run only later. @param {Approval} request */
-  name(request) {
+  update(request) {
+    const isPaused = request.run_status === "paused" && !this.#isClosed;
+    fill(this.#pause, isPaused && "Paused: nothing runs until it is resumed.");
     if (this.#isNamed || !request.name) return;
     this.#isNamed = true;
     fill(this.#origin, ...drawOrigin(request));
@@ -232,6 +253,26 @@ export class RequestCard {
   close(answer) {
     this.element.classList.add("closed");
     this.#controls.inert = true;
-    fill(this.#outcome, el("b", {}, outcomeOf(answer)), answer?.text && `: ${answer.text}`);
+    this.#isClosed = true;
+    const unsent = !this.#isAnsweredHere && this.#controls.querySelector("textarea")?.value;
+    fill(this.#pause);
+    show(this.#outcome, answer ?? "void", () =>
+      el(
+        "div",
+        {},
+        el("b", {}, outcomeOf(answer)),
+        answer?.verdict === "approve" && Boolean(answer.arguments) && ", with edited arguments",
+        answer?.time ? el("span", "dim", ` on ${moment(answer.time)}`) : "",
+        answer?.text && `: ${answer.text}`,
+        unsent && el("p", "dim", "What you had written was not sent:"),
+        unsent && el("pre", "quote", unsent),
+      ),
+    );
+  }
+
+  /** Makes the card taller, so it is only for one that stands alone. @param {Approval} request */
+  showEdit({ tool, answer }) {
+    if (answer?.verdict === "approve" && answer.arguments && !this.#edit.firstChild)
+      fill(this.#edit, el("h2", {}, "As edited and approved"), drawCall(tool, answer.arguments));
   }
 }

@@ -96,7 +96,7 @@ export class RequestList {
     let unlisted = 0;
     for (const request of open.toSorted((a, b) => a.seq - b.seq)) {
       const known = this.#cards.get(request.id);
-      if (known) known.name(request);
+      if (known) known.update(request);
       else if (this.#cards.size - this.#closed.size >= OPEN_MAX) unlisted++;
       else {
         const card = new RequestCard(request, this.#visit.me);

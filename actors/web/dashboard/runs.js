@@ -1,7 +1,7 @@
 // The list of runs. Its filters are in the address, so a view can be bookmarked.
 import { get, poll } from "./api.js";
 import { badge, el, empty, show, sync } from "./dom.js";
-import { ago, count, duration, isGoing, moment, money, plural } from "./format.js";
+import { ago, count, duration, isGoing, moment, money, plural, taskStart } from "./format.js";
 
 const GROUPS = {
   All: "",
@@ -33,10 +33,15 @@ function drawRow(run) {
       "td",
       "what",
       el("div", {}, link, " ", el("code", "dim", run.id.slice(0, 8))),
-      el("div", run.obstacle ? "warn" : "dim", run.obstacle ?? run.task),
+      el("div", run.obstacle ? "warn" : "dim", run.obstacle ?? taskStart(run.task)),
     ),
     el("td", "number wide", count(run.turns)),
-    el("td", "number", money(run.cost_usd)),
+    el(
+      "td",
+      "number",
+      money(run.cost_usd),
+      run.unconfirmed_usd > 0 && el("div", "warn", `+ ${money(run.unconfirmed_usd)} unconfirmed`),
+    ),
     el("td", "number wide", elapsed(run)),
     el("td", { class: "number dim", title: moment(run.started) }, ago(run.started)),
   );

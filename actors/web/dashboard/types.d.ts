@@ -12,6 +12,18 @@ interface Visit {
   me: Me;
   id: string;
   signal: AbortSignal;
+  open(address: string): void;
+  /** The same, in place of this page in the history. */
+  redirect(address: string): void;
+  setTitle(title: string): void;
+}
+
+interface Cause {
+  kind: string;
+  name?: string;
+  status?: string;
+  tags?: string[];
+  periodic?: boolean;
 }
 
 interface RunRow {
@@ -22,6 +34,7 @@ interface RunRow {
   task: string;
   turns: number;
   cost_usd: number | null;
+  unconfirmed_usd: number;
   obstacle?: string;
   started: number;
   updated: number;
@@ -45,6 +58,9 @@ interface Result {
   cost_usd: number | null;
   unconfirmed_usd: number;
   pending: Approval[];
+  cause?: Cause;
+  obstacle_cause?: Cause;
+  max_usd?: number;
 }
 
 interface Approval {
@@ -67,7 +83,8 @@ interface Approval {
   name?: string;
   task?: string;
   state?: "open" | "answered" | "void";
-  answer?: { verdict: string; by: string; text?: string } | null;
+  run_status?: string;
+  answer?: { verdict: string; by: string; text?: string; time?: number; arguments?: unknown } | null;
 }
 
 interface ApprovalPage {
@@ -89,6 +106,7 @@ interface Budget {
 interface Sum {
   runs: number;
   unpriced_runs: number;
+  unconfirmed_usd: number;
   cost_usd: number;
 }
 
@@ -105,6 +123,15 @@ interface WorkerRow {
   busy: number;
   workspace_id?: string;
   draining?: boolean;
+}
+
+interface ProviderRow {
+  provider: string;
+  model: string;
+  state: string;
+  error?: string;
+  not_before?: number;
+  requests_per_minute?: number;
 }
 
 interface Actor {
@@ -128,6 +155,7 @@ interface Step {
 }
 
 interface Pipeline {
+  file?: string;
   flow: Step;
   agents: {
     name: string;
@@ -139,16 +167,62 @@ interface Pipeline {
   }[];
 }
 
-/** The further fields depend on the type. */
-interface RunEvent {
+interface InputSchema {
+  type?: string;
+  enum?: unknown[];
+  default?: unknown;
+  description?: string;
+}
+
+interface Publication {
+  name: string;
+  description: string | null;
+  input_schema: { properties: Record<string, InputSchema>; required: string[] };
+  needs_task: boolean;
+  conversations: boolean;
+}
+
+interface Attachment {
+  name: string;
+  media_type: string;
+  blob: { size: number };
+}
+
+type Markdown = [name: string, attribute: string | number | null, ...(string | Markdown)[]];
+
+interface StoryNode {
+  id: number;
+  parent?: number;
+  kind: string;
+  start: number;
+  end?: number;
+  number?: number;
+  label?: string;
+  state?: string;
+  place?: string;
+  text?: string;
+  markdown?: Markdown;
+  reasoning?: string;
+  error?: string;
+  handoff?: string;
+  fallback?: boolean;
+  retry_ms?: number;
+  preview?: string;
+  arguments?: string;
+  writes?: string;
+  attachments?: Attachment[];
+  cost_nanousd?: number;
+  unconfirmed_nanousd?: number;
+  unpriced_calls?: number;
+  input_tokens?: number;
+  output_tokens?: number;
+}
+
+interface StoryPage {
   seq: number;
-  run_seq: number;
-  time: number;
-  type: string;
-  agent?: string;
-  activation?: string;
-  turn?: number;
-  [field: string]: any;
+  conversation: boolean;
+  nodes: StoryNode[];
+  pipeline?: Pipeline;
 }
 
 interface Delta {

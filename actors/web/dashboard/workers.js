@@ -1,9 +1,31 @@
 // The workers, and the actors on each.
 import { get, poll } from "./api.js";
 import { badge, el, empty, segment, show, sync } from "./dom.js";
-import { plural } from "./format.js";
+import { moment, plural } from "./format.js";
 
-/** @typedef {{worker: WorkerRow, actors: Actor[]}} Host */
+/** @typedef {{workers: WorkerRow[], actors: Actor[]}} Host */
+
+/** @type {Record<string, string>} */
+const TROUBLES = { down: "down", paced: "rate limited", no_credit: "no credit" };
+
+/** @param {ProviderRow} row */
+function drawProvider({ provider, model, state, error, not_before, requests_per_minute }) {
+  const tone = state === "paced" ? "waiting" : "failed";
+  return el(
+    "section",
+    "card stack tight",
+    el("div", "row", el("h2", "grow", `${provider}/${model}`), badge(tone, null, TROUBLES[state])),
+    error && el("p", {}, error),
+    Boolean(not_before) && el("p", "dim", `It is not called before ${moment(not_before ?? 0)}.`),
+    Boolean(requests_per_minute) && el("p", "dim", `Kept to ${requests_per_minute} calls a minute.`),
+  );
+}
+
+/** @param {ProviderRow[]} rows */
+function drawProviders(rows) {
+  if (!rows.length) return el("p", "dim", "No provider is known to be in trouble.");
+  return el("div", "tiles", ...rows.map(drawProvider));
+}
 
 /** @param {Actor} actor */
 function drawActor(actor) {
@@ -21,13 +43,11 @@ function drawActor(actor) {
   );
 }
 
-/** @param {Host} host */
-function drawHost({ worker, actors }) {
-  const busy = actors.filter((actor) => actor.run);
-  const warm = actors.length - busy.length;
+/** @param {WorkerRow} worker */
+function drawWorker(worker) {
   return el(
-    "section",
-    "card stack tight",
+    "div",
+    "stack tight",
     el(
       "div",
       "row",
@@ -37,11 +57,19 @@ function drawHost({ worker, actors }) {
     ),
     el("p", {}, el("b", "big", String(worker.busy)), ` of ${plural(worker.slots, "slot")} busy`),
     el("div", "track meter", worker.busy > 0 && segment("model", 0, worker.busy / worker.slots)),
-    el(
-      "p",
-      "dim",
-      `pid ${worker.pid} · ${plural(warm, "warm actor")} · ${worker.workspace_id ?? "private"}`,
-    ),
+    el("p", "dim", `pid ${worker.pid} · ${worker.workspace_id ?? "private"}`),
+  );
+}
+
+/** An actor names its worker and no more, so workers with one name share a card. @param {Host} host */
+function drawHost({ workers, actors }) {
+  const busy = actors.filter((actor) => actor.run);
+  const whose = workers.length > 1 && `On these ${workers.length} workers together: `;
+  return el(
+    "section",
+    "card stack tight",
+    ...workers.map(drawWorker),
+    el("p", "dim", whose, `${busy.length} at work, ${plural(actors.length - busy.length, "warm actor")}`),
     busy.length > 0 && el("table", "actors", el("tbody", {}, ...busy.map(drawActor))),
   );
 }
@@ -49,17 +77,17 @@ function drawHost({ worker, actors }) {
 /** @param {Visit} visit */
 export function workersPage({ signal }) {
   const [summary, list, note] = [el("span", "dim"), el("div", "tiles"), el("div")];
+  const health = el("div");
   poll(signal, 1000, async () => {
-    /** @type {{broker_pid: number, workers: WorkerRow[], actors: Actor[]}} */
-    const { broker_pid, workers, actors } = await get("status", signal);
-    const hosts = workers
-      .toSorted((a, b) => a.name.localeCompare(b.name))
-      .map((worker) => ({
-        worker,
-        actors: actors.filter((actor) => actor.worker === worker.name),
-      }));
+    /** @type {{broker_pid: number, workers: WorkerRow[], actors: Actor[], providers?: ProviderRow[]}} */
+    const { broker_pid, workers, actors, providers = [] } = await get("status", signal);
+    const hosts = [...new Set(workers.map((worker) => worker.name))].sort().map((name) => ({
+      workers: workers.filter((worker) => worker.name === name),
+      actors: actors.filter((actor) => actor.worker === name),
+    }));
     summary.textContent = `${plural(workers.length, "worker")} · ${plural(actors.length, "actor")} · broker pid ${broker_pid}`;
-    sync(list, hosts, ({ worker }) => `${worker.name} ${worker.pid}`, drawHost);
+    sync(list, hosts, (host) => host.workers[0].name, drawHost);
+    show(health, providers, () => drawProviders(providers));
     show(note, !workers.length, () =>
       el(
         "div",
@@ -73,5 +101,5 @@ export function workersPage({ signal }) {
       ),
     );
   });
-  return el("div", "stack", el("div", "row", el("h1", "grow", "Workers"), summary), list, note);
+  return el("div", "stack", el("div", "row", el("h1", "grow", "Workers"), summary), list, note, el("h1", {}, "Providers"), health);
 }

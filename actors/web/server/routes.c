@@ -47,6 +47,7 @@ static const struct route {
     {"GET", "/api/approvals", PEER_OBSERVER, api_list_approvals},
     {"GET", "/api/approvals/{id}", PEER_OBSERVER, api_show_approval},
     {"POST", "/api/approvals/{id}", PEER_APPROVER, api_answer},
+    {"GET", "/api/runs/{id}/story", PEER_OBSERVER, api_story},
     {"GET", "/api/budgets", PEER_OBSERVER, api_list_budgets},
     {"PUT", "/api/budgets/{name}", PEER_OPERATOR, api_set_budget},
     {"GET", "/api/spend", PEER_OBSERVER, api_spend},
@@ -59,8 +60,9 @@ static const struct route {
 };
 
 /* The dashboard's addresses. They all get the same page, which holds no data. */
-static const char *const pages[] = {"/",        "/runs/{id}", "/approvals", "/approvals/{id}",
-                                    "/budgets", "/workers"};
+static const char *const pages[] = {
+    "/",        "/runs",    "/runs/{name}", "/approvals",       "/approvals/{name}",
+    "/budgets", "/workers", "/pipelines",   "/pipelines/{name}"};
 
 static bool matches(struct exchange *exchange, const char *pattern, const char *path)
 {
@@ -105,8 +107,10 @@ static bool has_token(struct exchange *exchange)
 
 static bool is_dashboard(struct exchange *exchange, const char *path)
 {
+    size_t length = strlen(path);
+    g_autofree char *page = g_strndup(path, length - (length > 1 && path[length - 1] == '/'));
     for (size_t i = 0; i < G_N_ELEMENTS(pages); i++)
-        if (matches(exchange, pages[i], path))
+        if (matches(exchange, pages[i], page))
             path = "/dashboard/index.html";
     exchange->operand = arena_text(exchange->arena, path + (*path == '/'));
     return g_str_has_prefix(path, "/dashboard/") && assets_have(exchange->operand);

@@ -1,0 +1,1 @@
+troupe_library(story USES pipeline PkgConfig::MD4C)

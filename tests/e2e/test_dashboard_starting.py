@@ -1,0 +1,66 @@
+"""Starting a published pipeline from the dashboard, chatting with it, and answering a question."""
+
+# ruff: noqa: F811
+import pytest
+from browser import DESKTOP, PHONE, browser, button, fits, visit  # noqa: F401
+from gateway import Gateway
+from model_server import Call, Reply
+from playwright.sync_api import expect
+from test_attachments import png
+
+INPUTS = {
+    "topic": {"type": "string", "description": "What it is about"},
+    "words": {"type": "integer", "minimum": 50, "default": 300},
+    "tone": {"type": "string", "enum": ["dry", "warm"], "default": "dry"},
+}
+
+
+@pytest.fixture
+def web(troupe):
+    task = "${{ inputs.words }} ${{ inputs.tone }} words on ${{ inputs.topic }}"
+    post = troupe.pipeline(["writer"], name="post", inputs=INPUTS, task=task, file="post.json")
+    desk = troupe.pipeline({"a": {"tools": ["ask_user"]}}, name="desk", file="desk.json")
+    with Gateway(troupe, post, desk, command="serve") as gateway:
+        yield gateway
+
+
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_a_form_starts_a_run(server, visit, viewport):
+    server.script = ["The post."]
+    page = visit("/pipelines", viewport=viewport)
+    page.get_by_role("link", name="post").click()
+    page.get_by_label("topic").fill("tides")
+    page.get_by_label("tone").select_option("warm")
+    page.get_by_label("words").fill("5")
+    page.get_by_label("Files").set_input_files(
+        {"name": "sea.png", "mimeType": "image/png", "buffer": png()}
+    )
+    assert fits(page)
+    button(page, "Start").click()
+    expect(page.locator(".toast")).to_contain_text("words")
+    page.get_by_label("words").fill("80")
+    button(page, "Start").click()
+    expect(page.locator(".conversation .text")).to_have_text(
+        ["80 warm words on tides", "The post."]
+    )
+    expect(page.get_by_role("img", name="sea.png")).to_have_attribute("width", "40")
+
+
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_a_chat_in_which_the_agent_asks_a_question(server, visit, viewport):
+    question = Call("ask_user", {"question": "Which order?", "choices": ["First", "Last"]})
+    server.script = ["Hello.", Reply(calls=[question]), "Refunded."]
+    page = visit("/pipelines/desk", viewport=viewport)
+    button(page, "Chat").click()
+    box = page.get_by_label("Prompt")
+    box.fill("Hi")
+    box.press("Enter")
+    expect(page.locator(".conversation .text")).to_have_text(["Hi", "Hello."])
+    box.fill("A refund")
+    button(page, "Send").click()
+    button(page, "Last").click()
+    expect(page.locator(".conversation .text")).to_have_text(
+        ["Hi", "Hello.", "A refund", "Refunded."]
+    )
+    expect(page.locator(".conversation")).to_contain_text("answered by owner: Last")
+    assert fits(page)

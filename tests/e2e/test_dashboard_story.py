@@ -1,0 +1,190 @@
+"""A run as a tree, in the dashboard and in `troupe show`."""
+
+# ruff: noqa: F811
+import base64
+import json
+import os
+import re
+import signal
+
+from browser import PHONE, bait, browser, button, fits, visit, web  # noqa: F401
+from harness import needs_sandbox, of_type, sh, wait_for
+from model_server import Call, Gate, HttpError, Reply
+from playwright.sync_api import expect
+from test_attachments import png
+from test_isolated import isolated, make_project
+
+
+def says(**value):
+    kinds = {list: "array", bool: "boolean"}
+    properties = {name: {"type": kinds[type(each)]} for name, each in value.items()}
+    schema = {"type": "object", "properties": properties}
+    return sh(f"echo '{json.dumps(value)}'", output_schema=schema)
+
+
+def for_each(steps, jobs):
+    return {"for_each": {"agent": "planner", "field": "hosts", "steps": steps, "jobs": jobs}}
+
+
+def repeat(steps, **keys):
+    until = {"agent": "critic", "field": "ok", "equals": True}
+    return {"repeat": {"steps": steps, "until": until, "max": 2, **keys}}
+
+
+def test_each_reply_stands_under_its_item_and_round(troupe, server, web, visit):
+    hosts = ["db", "web", "mail"]
+    agents = {
+        "planner": says(hosts=hosts),
+        "checker": {"prompt": "Check ${{ item }}"},
+        "critic": says(ok=False),
+    }
+
+    def check(request):
+        return (
+            "Report on "
+            + re.findall(r"Check (\w+)", " ".join(m.text for m in request.messages))[-1]
+        )
+
+    server.script = check
+    steps = ["planner", for_each([repeat(["checker", "critic"], on_max="continue")], 3)]
+    run = web.submit(troupe.pipeline(agents, steps=steps))
+    web.wait(run, "done")
+    page = visit(f"/runs/{run}", viewport=PHONE)
+    items = page.locator(".is-run > * > .is-group > * > .is-part")
+    expect(items.locator("> summary .item")).to_have_text(hosts)
+    for item, host in zip(items.all(), hosts, strict=True):
+        expect(item.locator(".is-part > summary b")).to_have_text(["round 1", "round 2"])
+        expect(item.locator(".is-part .is-call .text")).to_have_text([f"Report on {host}"] * 2)
+        expect(item.locator("> summary .cost")).to_contain_text("$0.0")
+    assert fits(page)
+    shown = re.findall(r"^ *(item \d: \w+|round \d|Report on \w+)", troupe("show", run).out, re.M)
+    assert shown == [
+        line
+        for n, host in enumerate(hosts, 1)
+        for line in [
+            f"item {n}: {host}",
+            "round 1",
+            f"Report on {host}",
+            "round 2",
+            f"Report on {host}",
+        ]
+    ]
+
+
+def test_a_slow_branch_beside_many_items_and_a_spent_repeat_are_in_view(troupe, web, visit):
+    agents = {
+        "planner": says(hosts=list(range(50))),
+        "quick": sh("echo fine"),
+        "slow": sh("until [ -e go ]; do sleep 0.02; done; echo At last"),
+        "critic": says(ok=False),
+        **{f"a-step-with-a-long-name-{n}": sh("echo ok") for n in range(6)},
+    }
+    wide = [name for name in agents if name.startswith("a-")]
+    steps = ["planner", {"parallel": ["slow", for_each(["quick"], 4)]}, *wide, repeat(["critic"])]
+    run = web.submit(troupe.pipeline(agents, steps=steps))
+    page = visit(f"/runs/{run}")
+    button(page, "Show more (10)").click()
+    expect(page.locator(".item")).to_have_text([str(n) for n in range(50)])
+    page.get_by_text("item 50", exact=True).click()
+    expect(page.get_by_text("fine", exact=True).last).to_be_visible()
+    troupe.write("go", "")
+    expect(page.get_by_text("At last")).to_be_visible()
+    expect(page.locator(".group.failed > .caption")).to_contain_text("no rounds left")
+    page.evaluate("scrollTo(0, 0)")
+    expect(page.locator(".group.failed")).to_be_in_viewport(ratio=0.9)
+
+
+def test_markdown_reasoning_images_and_diffs(troupe, server, web, visit, bait):
+    troupe.write("notes.txt", "one\ntwo\nthree\n")
+    edit = {"path": "notes.txt", "old_text": "one\ntwo\nthree", "new_text": "one\n2\u200b\nthree"}
+    text = (
+        f"# Title\n\n**bold** <b>raw</b> ![chart]({bait.url}/a) [bad](javascript:alert(1)) "
+        "[good](https://example.com/)\n\n| a | b |\n|---|---|\n| 1 | 2 |\n"
+    )
+    write = Call("write_file", {"path": "new.txt", "content": "x\n"})
+    server.script = [
+        Reply(calls=[Call("edit_file", edit)], reasoning="I should edit it."),
+        Reply(calls=[write]),
+        text,
+    ]
+    agents = {
+        "a": {"tools": ["edit_file", "write_file"]},
+        "log": sh(r"printf '\033[31mred\033[0m\n'; seq 99"),
+    }
+    attach = [{"name": "a.png", "data": base64.b64encode(png()).decode()}]
+    run = web.submit(troupe.pipeline(agents, api="anthropic"), attach=attach)
+    page = visit(f"/runs/{run}", viewport=PHONE)
+    expect(page.locator(".request .removed")).to_have_text("two⏎")
+    expect(page.locator(".request .added")).to_have_text("2<U+200B>⏎")
+    expect(page.locator(".request .same")).to_have_count(2)
+    button(page, "Approve").click()
+    expect(page.locator(".request").nth(1)).to_contain_text("overwritten")
+    button(page, "Approve").last.click()
+    reply = page.locator(".markdown")
+    expect(reply.locator("h3, strong, td")).to_have_text(["Title", "bold", "1", "2"])
+    expect(reply).to_contain_text("<b>raw</b>")
+    expect(reply.locator("a, img, b")).to_have_text(["good"])
+    expect(page.get_by_role("img", name="a.png")).to_have_attribute("width", "40")
+    expect(page.locator(".changed code")).to_have_text(["notes.txt", "new.txt"])
+    page.get_by_text("Reasoning", exact=True).click()
+    expect(page.get_by_text("I should edit it.")).to_be_visible()
+    page.locator(".call > summary").first.click()
+    expect(page.locator(".call .removed")).to_have_text("two⏎")
+    expect(page.locator(".is-answer pre").first).to_have_text(re.compile(r"^red\s+1\s"))
+    expect(page.get_by_text("80 more lines")).to_be_visible()
+    assert fits(page) and bait.fetched == []
+
+
+def test_an_error_or_a_fenced_answer_is_shown_once(troupe, server, web, visit):
+    server.script = ['Here:\n```json\n{"n": 7}\n```', HttpError(400, "No such thing.")]
+    agents = {"a": {"output_schema": {"type": "object"}}, "b": {}}
+    run = web.submit(troupe.pipeline(agents))
+    web.wait(run, "failed")
+    story = visit(f"/runs/{run}").locator(".conversation")
+    expect(story.get_by_text("No such thing")).to_have_count(1)
+    expect(story.get_by_text(re.compile('"n": ?7'))).to_have_count(1)
+
+
+def test_a_delegate_stands_under_its_call(troupe, server, web, visit):
+    agents = {
+        "lead": {"delegates": ["finder"], "handoffs": ["billing"]},
+        "finder": {},
+        "billing": {},
+    }
+    calls = [Call("finder", {"task": "Who?"}), Call("transfer_to_billing")]
+    server.script = [Reply(calls=calls[:1]), "Ann.", Reply(calls=calls[1:]), "Refunded."]
+    page = visit(f"/runs/{web.submit(troupe.pipeline(agents, steps=['lead']))}")
+    expect(page.locator(".is-turn .is-tool .is-turn .text")).to_have_text("Ann.")
+    expect(page.get_by_text("hands over to billing")).to_be_visible()
+    expect(page.locator(".is-run > * > .is-turn > header b")).to_have_text(["lead", "billing"])
+
+
+def test_states_are_true_and_in_order(troupe, server, web, visit):
+    gate = Gate()
+    server.script = [Reply("A first try", gate=gate, after=2), Reply(calls=[Call("wait")]), "Done."]
+    tools = {"wait": sh("touch began; sleep 600")}
+    run = web.submit(troupe.pipeline({"a": {"tools": ["wait"], "allow": ["wait"]}}, tools=tools))
+    page = visit(f"/runs/{run}")
+    expect(page.locator(".draft")).to_have_text("A")
+    button(page, "Interrupt").click()
+    expect(page.locator(".is-turn > header .badge")).to_have_text("paused")
+    expect(page.locator(".is-turn > header .cost")).to_contain_text("unconfirmed")
+    expect(page.locator(".conversation .notice")).to_have_count(0)
+    button(page, "Resume").click()
+    wait_for(lambda: (troupe.workspace / "began").exists(), "the tool to begin")
+    (worker,) = web.get("/api/status")["workers"]
+    os.kill(worker["pid"], signal.SIGKILL)
+    expect(page.locator(".call .badge")).to_have_text("outcome unknown")
+    assert not of_type(troupe.events(run), "run_finished")
+    text = page.locator(".conversation").inner_text()
+    places = [text.index(part) for part in ["cut off", "Paused: interrupted", "Resumed", "wait"]]
+    assert places == sorted(places)
+
+
+@needs_sandbox
+def test_an_isolated_steps_patch_is_a_diff(troupe, web, visit):
+    make_project(troupe)
+    file = troupe.pipeline({"a": sh("echo new > app.txt")}, steps=[isolated("try", "a")])
+    page = visit(f"/runs/{web.submit(file)}", viewport=PHONE)
+    expect(page.locator(".is-part > summary b")).to_have_text("try")
+    expect(page.locator(".is-part .diff :is(.removed, .added)")).to_have_text(["old⏎", "new⏎"])
