@@ -64,16 +64,19 @@ static void fill(struct row *row, const struct run_row *listed, const GString *p
 {
     const char *caller = listed->caller ? listed->caller : "";
     const char *metadata = listed->metadata ? listed->metadata : "";
-    g_autofree char *joined =
-        g_strjoin("\n", listed->id, listed->name, listed->task, metadata, NULL);
+    const char *batch = listed->batch ? listed->batch : "";
+    g_autofree char *joined = g_strjoin("\n", listed->id, listed->name, listed->task, metadata,
+                                        batch, listed->batch_row, NULL);
     g_autofree char *words = g_utf8_casefold(joined, -1);
     char *block =
         g_realloc((char *)row->name, strlen(listed->name) + strlen(words) + strlen(caller) +
-                                         strlen(metadata) + 4 + packed->len);
+                                         strlen(metadata) + strlen(batch) + 5 + packed->len);
     char *words_at = stpcpy(block, listed->name) + 1;
     char *caller_at = stpcpy(words_at, words) + 1;
     char *metadata_at = stpcpy(caller_at, caller) + 1;
-    char *packed_at = stpcpy(metadata_at, metadata) + 1;
+    char *batch_at = stpcpy(metadata_at, metadata) + 1;
+    char *packed_at = stpcpy(batch_at, batch) + 1;
+    row->batch = batch_at;
     row->caller = caller_at;
     row->metadata = metadata_at;
     row->name = block;

@@ -14,8 +14,8 @@ struct row {
     unsigned sweep; /* the last reading of the list that saw it */
     struct id id;
     const char *name;
-    const char *words;             /* its id, name, task and metadata, case-folded */
-    const char *caller, *metadata; /* each is empty if it has none */
+    const char *words; /* its id, name, task, metadata, batch and row, case-folded */
+    const char *caller, *metadata, *batch; /* each is empty if it has none */
     struct bytes packed;
 };
 

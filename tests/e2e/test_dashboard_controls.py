@@ -159,3 +159,18 @@ def test_a_provider_in_trouble_is_shown(troupe, server, web, visit):
     page.get_by_role("link", name="Workers").click()
     expect(page.locator(".card", has_text="lab/m")).to_contain_text("It is not called before")
     assert fits(page)
+
+
+def test_a_batch_is_found_and_has_a_page(troupe, server, web, visit):
+    server.script = ["Fine.", "Fine too."]
+    troupe.write("rows.jsonl", '{"id": "kiwi", "task": "a"}\n{"id": "plum", "task": "b"}\n')
+    file = troupe.pipeline(["a"])
+    troupe("batch", file, "rows.jsonl", "--name", "orchard")
+    troupe.run(troupe.pipeline({"a": sh("true")}, name="other", file="q.json"))
+    page = visit("/?q=orchard", viewport=PHONE)
+    expect(page.locator(".runs tbody tr")).to_have_count(2)
+    page.get_by_label("Search runs").fill("kiwi")
+    expect(page.locator(".runs tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="orchard").click()
+    expect(page.locator(".stats dd")).to_have_text(["2 of 2 started", "0", re.compile(r"0\.000\d")])
+    assert fits(page)

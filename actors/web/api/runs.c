@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "common/base/money.h"
+
 #define LIMIT_USUAL 50
 #define LIMIT_MAX 1000
 #define QUERY_WORDS_MAX 8
@@ -11,7 +13,7 @@
 struct filter {
     unsigned statuses; /* a bit for each; none for all */
     char **words;
-    const char *name, *caller;
+    const char *name, *caller, *batch;
     char **metadata; /* a key and its value; or NULL */
     int64_t since, before, limit;
 };
@@ -46,6 +48,8 @@ static bool is_found(const struct row *row, const struct filter *filter)
 {
     if (row->started < filter->since || (filter->name && !g_str_equal(row->name, filter->name)))
         return false;
+    if (filter->batch && !g_str_equal(row->batch, filter->batch))
+        return false;
     if (filter->caller && !g_str_equal(row->caller, filter->caller))
         return false;
     for (char **word = filter->words; *word; word++)
@@ -61,12 +65,16 @@ static json_t *search(struct exchange *exchange, const struct filter *filter)
     json_int_t by_status[STATUS_COUNT] = {0};
     json_int_t total = 0;
     int64_t last_seq = 0;
+    int64_t cost_nanousd = 0;
+    bool is_priced = true;
     bool more = false;
     for (guint i = rows->len; i-- > 0;) {
         const struct row *row = rows->pdata[i];
         if (!is_found(row, filter))
             continue;
         by_status[row->status]++;
+        cost_nanousd = money_add(cost_nanousd, row->cost_nanousd);
+        is_priced &= row->is_priced;
         if (filter->statuses && !(filter->statuses & 1U << row->status))
             continue;
         total++;
@@ -79,8 +87,9 @@ static json_t *search(struct exchange *exchange, const struct filter *filter)
     json_t *counts = json_object();
     for (unsigned status = RUN_NONE + 1; status < STATUS_COUNT; status++)
         json_object_set_new(counts, run_status_names[status], json_integer(by_status[status]));
-    return json_pack("{so so sI so sb}", "runs", page, "next",
+    return json_pack("{so so sI so so sb}", "runs", page, "next",
                      more ? json_integer(last_seq) : json_null(), "total", total, "counts", counts,
+                     "cost_usd", is_priced ? json_real(money_to_usd(cost_nanousd)) : json_null(),
                      "complete", rows_are_complete(exchange->gateway->rows));
 }
 
@@ -97,6 +106,7 @@ void api_list_runs(struct exchange *exchange)
                             .caller = is_caller ? exchange->bearer.name
                                                 : exchange_parameter(exchange, "caller"),
                             .name = exchange_parameter(exchange, "name"),
+                            .batch = exchange_parameter(exchange, "batch"),
                             .before = SHAPE_INT_MAX,
                             .limit = LIMIT_USUAL};
     if (read_statuses(exchange, &filter.statuses) &&

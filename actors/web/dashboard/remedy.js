@@ -25,6 +25,12 @@ const REMEDIES = {
   },
   not_conversation: () => "Cancel the run to end it.",
   disk_full: () => "`troupe prune` deletes finished runs to make room.",
+  key_refused: () => "Put the key right where the run's worker starts, and resume the run.",
+  no_credit: () => "Add credit at the provider, and resume the run.",
+  no_model: () => "Name another model in the pipeline's file, and then reload it and resume.",
+  unreachable: () => "Check the provider's address and the network, and resume the run.",
+  bad_request: () => "Correct the agent's settings in the file, and then reload it and resume.",
+  call_failed: () => "Resume the run to try the call again.",
   provider: ({ name }) =>
     name ? `Resume the run once ${name} works again.` : "The run keeps trying by itself.",
 };

@@ -1,6 +1,6 @@
 // The list of runs. Its filters are in the address, so a view can be bookmarked.
 import { get, poll } from "./api.js";
-import { badge, el, empty, show, sync } from "./dom.js";
+import { badge, el, empty, segment, show, stat, sync } from "./dom.js";
 import { ago, count, duration, isGoing, moment, money, plural, taskStart } from "./format.js";
 
 const GROUPS = {
@@ -23,6 +23,30 @@ function elapsed(run) {
 }
 
 /** @param {RunRow} run */
+function drawBatchRow({ batch, batch_row }) {
+  const href = `/?batch=${encodeURIComponent(batch ?? "")}`;
+  return [batch && el("a", { class: "batch", href }, batch), batch_row && ` row ${batch_row}`];
+}
+
+/** A row that has not been submitted yet has no run, and is not counted. @param {RunPage} page */
+function drawProgress({ counts, cost_usd }) {
+  const all = Object.values(counts).reduce((sum, each) => sum + each, 0);
+  const [done, failed] = [counts.done / all, counts.failed / all];
+  return el(
+    "section",
+    "card stack tight",
+    el(
+      "dl",
+      "stats",
+      stat("Done", `${count(counts.done)} of ${count(all)} started`),
+      stat("Failed", count(counts.failed)),
+      stat("Cost", money(cost_usd)),
+    ),
+    el("div", "track meter", done > 0 && segment("model", 0, done), failed > 0 && segment("failed", done, failed)),
+  );
+}
+
+/** @param {RunRow} run */
 function drawRow(run) {
   const link = el("a", { href: `/runs/${run.id}` }, run.name);
   return el(
@@ -32,7 +56,7 @@ function drawRow(run) {
     el(
       "td",
       "what",
-      el("div", {}, link, " ", el("code", "dim", run.id.slice(0, 8))),
+      el("div", {}, link, " ", el("code", "dim", run.id.slice(0, 8)), ...drawBatchRow(run)),
       el("div", run.obstacle ? "warn" : "dim", run.obstacle ?? taskStart(run.task)),
     ),
     el("td", "number wide", count(run.turns)),
@@ -53,7 +77,7 @@ function drawEmpty(page, isFiltered) {
   if (isFiltered)
     return empty(
       "No run matches",
-      "The search covers ids, pipelines' names and the start of each task. ",
+      "The search covers ids, the names of pipelines and batches, rows' ids and the start of each task. ",
       el("a", { href: "/" }, "Show all runs"),
     );
   return empty(
@@ -69,7 +93,7 @@ function drawEmpty(page, isFiltered) {
 function onKey(event, search, rows) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const isTyping = event.target === search || event.target instanceof HTMLSelectElement;
-  const links = [...rows.querySelectorAll("a")];
+  const links = /** @type {HTMLElement[]} */ ([...rows.querySelectorAll("a:not(.batch)")]);
   const at = links.findIndex((link) => link === event.target);
   if (event.target === search && event.key === "ArrowDown") links[0]?.focus();
   else if (!isTyping && event.key === "/") search.focus();
@@ -80,8 +104,11 @@ function onKey(event, search, rows) {
 }
 
 /** @param {Visit} visit */
-export function runsPage({ signal }) {
+export function runsPage({ signal, setTitle }) {
   const filters = new URLSearchParams(location.search);
+  const title = filters.has("batch") ? `Batch ${filters.get("batch")}` : "Runs";
+  const progress = el("div");
+  setTitle(title);
   /** @param {string} name @param {string} value */
   function filter(name, value) {
     filters.delete("before");
@@ -147,6 +174,7 @@ export function runsPage({ signal }) {
       number.textContent = count(counted.reduce((sum, status) => sum + page.counts[status], 0));
       button.ariaPressed = String(statuses === (query.get("status") ?? ""));
     }
+    show(progress, filters.has("batch") && [page.counts, page.cost_usd], () => drawProgress(page));
     const isEmpty = (table.hidden = !page.runs.length);
     sync(
       rows,
@@ -164,7 +192,8 @@ export function runsPage({ signal }) {
   return el(
     "div",
     "stack",
-    el("div", "row", el("h1", "grow", "Runs"), el("div", "row filters", search, age)),
+    el("div", "row", el("h1", "grow", title), el("div", "row filters", search, age)),
+    progress,
     el(
       "div",
       { class: "row chips", role: "group", "aria-label": "Status" },

@@ -36,6 +36,8 @@ interface RunRow {
   cost_usd: number | null;
   unconfirmed_usd: number;
   obstacle?: string;
+  batch?: string;
+  batch_row?: string;
   started: number;
   updated: number;
 }
@@ -45,6 +47,7 @@ interface RunPage {
   next: number | null;
   total: number;
   counts: Record<string, number>;
+  cost_usd: number | null;
   complete: boolean;
 }
 
