@@ -6,6 +6,11 @@
 #include "common/base/each.h"
 #include "common/pipeline/pipeline.h"
 
+static bool goes_on_with_a_prompt(struct remedy_subject subject)
+{
+    return subject.is_conversation && !subject.is_paused;
+}
+
 static const char *raise_shared(const struct cause *cause, struct remedy_subject subject,
                                 struct arena *arena)
 {
@@ -13,7 +18,7 @@ static const char *raise_shared(const struct cause *cause, struct remedy_subject
         return "run the batch again with a larger --budget";
     const char *raise = arena_printf(arena, "raise it with `troupe budget set %s USD`%s",
                                      cause->name, cause->periodic ? " or let it start anew" : "");
-    return subject.is_conversation
+    return goes_on_with_a_prompt(subject)
                ? raise
                : arena_printf(arena, "%s, then `troupe resume %s`", raise, subject.run);
 }
@@ -39,7 +44,7 @@ const char *advice_for(const struct cause *cause, struct remedy_subject subject,
     switch (cause->kind) {
     case CAUSE_RUN_BUDGET:
         return arena_printf(arena, "raise it with `troupe %s --budget USD %s`",
-                            subject.is_conversation ? "send" : "resume", subject.run);
+                            goes_on_with_a_prompt(subject) ? "send" : "resume", subject.run);
     case CAUSE_SHARED_BUDGET:
         return raise_shared(cause, subject, arena);
     case CAUSE_UNKNOWN_BUDGET:

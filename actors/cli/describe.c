@@ -111,10 +111,8 @@ static const char *describe_pause(const struct result *result, struct arena *are
     static const char *const causes[] = {[PAUSE_INTERRUPTED] = "the run was interrupted; ",
                                          [PAUSE_NO_WORKER] = "the run lost its worker; ",
                                          [PAUSE_OUTCOME_UNKNOWN] = ""};
-    if (result->reason == PAUSE_BUDGET)
+    if (result->reason == PAUSE_BUDGET || result->reason == PAUSE_PROVIDER)
         return result->error;
-    if (result->reason == PAUSE_PROVIDER)
-        return arena_printf(arena, "%s; `troupe resume %s` tries again", result->error, result->id);
     if (result->error)
         return arena_printf(arena, "%s%s; if it is safe to repeat, `troupe resume --rerun %s`",
                             causes[result->reason], result->error, result->id);

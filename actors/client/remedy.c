@@ -20,7 +20,8 @@ const char *remedy_append(const char *error, const struct cause *cause,
 static void append_to_result(const struct msg_result *page, struct arena *arena)
 {
     struct result *result = (struct result *)page->result;
-    struct remedy_subject subject = {result->id, page->is_conversation};
+    struct remedy_subject subject = {result->id, page->is_conversation,
+                                     result->status == RUN_PAUSED};
     result->error = remedy_append(result->error, result->cause, subject, arena);
     result->obstacle = remedy_append(result->obstacle, result->obstacle_cause, subject, arena);
     const struct outcome_of_turn *outcomes[] = {page->last, page->prompt};

@@ -8,6 +8,7 @@
 struct remedy_subject {
     const char *run; /* NULL if there is none */
     bool is_conversation;
+    bool is_paused; /* a conversation then takes no prompt until it is resumed */
 };
 
 /* What to do about the cause, as a clause that follows the error; or NULL. */

@@ -5,11 +5,8 @@
 #include "common/base/limits.h"
 #include "common/base/wait_hook.h"
 #include "common/media/media.h"
+#include "common/pipeline/builtin_tools.h"
 #include "common/protocol/types.h"
-
-/* The most output in one tool result. Beyond it the head and the tail are kept, with a note
- * between. */
-#define TOOL_OUTPUT_BYTES_MAX (32 * KIB)
 
 struct server_question;
 

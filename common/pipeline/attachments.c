@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/pipeline/composition.h"
 #include "common/pipeline/pipeline.h"
 
 /* Anthropic's limit is 10 MB once it is base64. */
@@ -87,8 +88,10 @@ int attachments_check_readers(struct attachment_list attachments, const struct p
 {
     if (!attachments.count || attachments_check(attachments, NULL, err) < 0)
         return attachments.count ? -1 : 0;
+    g_autoptr(GHashTable) readers = g_hash_table_new(g_str_hash, g_str_equal);
+    composition_reach_steps(pipeline, pipeline->flow, REACH_RECEIVERS, readers);
     EACH (agent, pipeline->agents)
-        if (!agent->prompt && step_has_agent(pipeline->flow, agent->name) &&
+        if (!agent->prompt && g_hash_table_contains(readers, agent->name) &&
             attachments_check_reader(attachments, agent, err) < 0)
             return -1;
     return 0;

@@ -2,8 +2,12 @@
  * need to know about each. actors/tools/builtin has their code. */
 #ifndef COMMON_PIPELINE_BUILTIN_TOOLS_H
 #define COMMON_PIPELINE_BUILTIN_TOOLS_H
+#include "common/base/limits.h"
 #include "common/protocol/types.h"
 
+/* The most output in one tool result. Beyond it the head and the tail are kept, with a note
+ * between. */
+#define TOOL_OUTPUT_BYTES_MAX (32 * KIB)
 #define SHELL_TIMEOUT_S_DEFAULT 120
 #define SHELL_TIMEOUT_S_MAX 3600
 #define CONTEXT_LINES_MAX 20

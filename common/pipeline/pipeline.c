@@ -140,8 +140,9 @@ bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b)
 {
     EACH (agent, a->agents) {
         const struct agent *other = pipeline_agent(b, agent->name);
-        if (!other || kind_of(agent) != kind_of(other) ||
-            (agent->pipeline && !step_equals(agent->pipeline->flow, other->pipeline->flow)))
+        if (other &&
+            (kind_of(agent) != kind_of(other) ||
+             (agent->pipeline && !step_equals(agent->pipeline->flow, other->pipeline->flow))))
             return false;
     }
     return step_equals(a->flow, b->flow);
@@ -215,6 +216,9 @@ static int check_agent(const struct agent *agent, struct error *err)
                        agent->every_ms
                    ? error_set(err, "'%s' applies a patch, and can do nothing else", agent->name)
                    : 0;
+    if (agent->every_ms > (int64_t)WAKEUP_DELAY_S_MAX * 1000)
+        return error_set(err, "`every` of '%s' is longer than %d s", agent->name,
+                         WAKEUP_DELAY_S_MAX);
     if (agent->claude_code && !agent->command)
         return error_set(err, "'%s' needs the command that runs Claude Code", agent->name);
     if (agent->external ? agent->command != NULL : !agent->model == !agent->command)

@@ -15,7 +15,8 @@ const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *
 const struct model *agent_model(const struct agent *agent, size_t index);
 
 bool pipeline_equals(const struct pipeline *a, const struct pipeline *b);
-/* The same steps, taken by participants of the same names and kinds. */
+/* The same steps, taken by participants of the same names and kinds. Others may be missing in `b`.
+ */
 bool pipeline_has_same_flow(const struct pipeline *a, const struct pipeline *b);
 
 bool pipeline_has_isolated(const struct pipeline *pipeline);

@@ -7,6 +7,13 @@
 /* More than the parts of any message or record have together. */
 #define MAP_FIELDS_MAX 96
 
+/* A sum of numbers from a peer can pass the limit. It is capped, since a record that held it could
+ * never be read again. */
+static void pack_int(msgpack_packer *packer, int64_t number)
+{
+    msgpack_pack_int64(packer, MIN(number, SHAPE_INT_MAX));
+}
+
 static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count);
 
 static void pack_text(msgpack_packer *packer, const char *text)
@@ -27,13 +34,13 @@ static void pack_value(msgpack_packer *packer, const struct field *field, const 
         return;
     }
     case KIND_INT:
-        msgpack_pack_int64(packer, *(const int64_t *)slot);
+        pack_int(packer, *(const int64_t *)slot);
         return;
     case KIND_BOOL:
         (*(const bool *)slot ? msgpack_pack_true : msgpack_pack_false)(packer);
         return;
     case KIND_MAYBE_INT:
-        msgpack_pack_int64(packer, ((const struct maybe_int *)slot)->value);
+        pack_int(packer, ((const struct maybe_int *)slot)->value);
         return;
     case KIND_MAYBE_REAL:
         msgpack_pack_double(packer, ((const struct maybe_real *)slot)->value);

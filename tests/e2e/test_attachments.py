@@ -276,3 +276,18 @@ def test_an_image_for_100_runs_on_a_fleet_is_stored_once_and_goes_with_the_last(
         client("close", last["id"])
         assert client("prune", "--older-than", "0s", "--json").json["runs"] == 1
         assert stored() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [("a.pdf", pdf(), "a PDF may fill"), ("a.txt", "word " * 20_000, "send less")],
+    ids=["pdf", "text"],
+)
+def test_a_budget_too_small_for_the_input_does_not_blame_max_tokens(
+    troupe, server, name, content, advice
+):
+    troupe.write(name, content)
+    file = troupe.pipeline(["reader"])
+    stopped = troupe("run", file, "Read it", "--attach", name, "--budget", 0.2, status=3)
+    assert advice in stopped.err and "max_tokens" not in stopped.err
+    assert server.requests == []

@@ -81,7 +81,7 @@ def test_a_run_pauses_with_its_work_and_goes_on_after_a_top_up(troupe, server):
     for part in (
         "needs $0.01",
         "left of $0.02",
-        "max_tokens (400)",
+        "its input alone needs",
         f"--budget USD {result['id']}",
     ):
         assert part in command.err

@@ -266,6 +266,10 @@ static void begin_call(struct actor *self, const struct msg_proceed *leave)
         return;
     }
     const struct model *model = agent_model(agent, (size_t)leave->fallback);
+    if (!model) {
+        world_fail(world, "%s is granted a call to a model that it does not have", agent->name);
+        return;
+    }
     int64_t max_tokens = leave->max_tokens ? leave->max_tokens : model->max_tokens;
     struct settlement refusal = provider_take_request(world, model);
     if (refusal.fault) {
@@ -439,6 +443,9 @@ static void take_leave(struct actor *self, const struct msg_proceed *leave)
         work(self, RUNNING);
     } else if (self->asked.permit && leave->instead) {
         work(self, RUNNING);
+    } else if (leave->instead &&
+               (!self->decision || self->results >= self->decision->actions.count)) {
+        world_fail(self->process.world, "an actor is given a result for no action");
     } else if (leave->instead) {
         const struct action *action = &self->decision->actions.items[self->results];
         if (g_str_equal(action->tool, "ask_user") && leave->instead->outcome != OUTCOME_DENIED)

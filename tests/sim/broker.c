@@ -29,7 +29,7 @@ static struct record unpack(const struct broker *broker, struct bytes packed, st
     struct record record;
     struct error err;
     if (record_unpack(packed, &record, arena, &err) < 0)
-        world_fail(broker->world, "the journal cannot be read: %s", err.text);
+        world_abort(broker->world, "the journal cannot be read: %s", err.text);
     return record;
 }
 
@@ -45,7 +45,7 @@ static bool replay_aside(void *context, struct bytes packed)
         g_hash_table_insert(broker->replayed, (char *)run->id, run);
     }
     if (run_apply(run, &record, &err) < 0)
-        world_fail(broker->world, "replay fails: %s", err.text);
+        world_abort(broker->world, "replay fails: %s", err.text);
     return true;
 }
 
@@ -220,8 +220,12 @@ void broker_receive(struct broker *broker, const char *peer, struct bytes packed
         on_send(broker, peer, &msg);
         return;
     }
-    if (msg_unpack(packed, &msg, arena, &err) < 0)
+    if (msg_unpack(packed, &msg, arena, &err) < 0) {
         world_fail(broker->world, "a model sent a bad message: %s", err.text);
+        return;
+    }
+    if (broker->world->mistakes && !mistakes_make(broker->world->mistakes, &msg, arena))
+        return;
     world_trace(broker->world, "%s -> %s %" G_GINT64_FORMAT, peer, msg_type_names[msg.type],
                 msg.id);
     core_begin_batch(broker->core, now(broker), false);

@@ -343,6 +343,7 @@ static bool object_to_request(void *judge, UNUSED struct bytes packed)
 {
     world_fail(((struct judge *)judge)->world,
                "a request is still listed, and every run has ended");
+    return false;
 }
 
 void judge_conclude(struct judge *judge)

@@ -1,6 +1,8 @@
 /* troupe-sim FIRST [COUNT] [-v] - runs that many seeds. With -v it prints every message and record.
  * troupe-sim --outages - runs a large batch through each kind of trouble at its provider.
- * troupe-sim --schedules - runs schedules through the days on which the clocks change. */
+ * troupe-sim --schedules - runs schedules through the days on which the clocks change.
+ * troupe-sim --mistakes FIRST [COUNT] [-v] - has peers send wrong pipelines and reports, which must
+ * neither crash the core nor leave a journal that replays to another state. */
 #include "tests/sim/sim.h"
 
 #include <stdio.h>
@@ -10,16 +12,33 @@
 #define CALM_MS_MAX 3600000
 #define HOUR_MS 3600000
 
+static G_NORETURN void exit_with(const struct world *world, const char *text)
+{
+    fflush(stdout);
+    fprintf(stderr, "seed %u fails at %.1f s: %s\nto replay it: %s %u\n", world->seed,
+            (double)world->now_ms / 1000, text,
+            world->mistakes ? "troupe-sim --mistakes" : "scripts/simulate --seed", world->seed);
+    _Exit(EXIT_FAILURE);
+}
+
 void world_fail(const struct world *world, const char *format, ...)
+{
+    if (world->mistakes)
+        return;
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    exit_with(world, text);
+}
+
+void world_abort(const struct world *world, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    fflush(stdout);
-    fprintf(stderr, "seed %u fails at %.1f s: %s\nto replay it: scripts/simulate --seed %u\n",
-            world->seed, (double)world->now_ms / 1000, text, world->seed);
-    _Exit(EXIT_FAILURE);
+    exit_with(world, text);
 }
 
 void world_trace(const struct world *world, const char *format, ...)
@@ -43,7 +62,7 @@ struct id world_new_id(struct world *world)
 static void on_log(UNUSED const char *domain, UNUSED GLogLevelFlags level, const char *message,
                    void *world)
 {
-    world_fail(world, "%s", message);
+    world_abort(world, "%s", message);
 }
 
 /* Only a fleet's workers, their warm actors and the service stay when every run has ended. */
@@ -129,10 +148,12 @@ void world_clear(struct world *world)
 }
 
 /* With an outage, the world has only a batch, and no other fault. */
-static int64_t simulate(uint32_t seed, bool verbose, const struct provider_trouble *outage)
+static int64_t simulate(uint32_t seed, bool verbose, const struct provider_trouble *outage,
+                        bool has_mistakes)
 {
     struct world world;
     world_init(&world, seed, verbose);
+    world.mistakes = has_mistakes ? mistakes_create(&world) : NULL;
     if (outage) {
         world.calm = true;
         world.provider = *outage;
@@ -140,13 +161,14 @@ static int64_t simulate(uint32_t seed, bool verbose, const struct provider_troub
     } else {
         populate(&world);
     }
-    while (world.open_clients || has_stragglers(&world))
+    while (has_mistakes ? world.now_ms < TURMOIL_MS : world.open_clients || has_stragglers(&world))
         step(&world);
     judge_conclude(world.judge);
     if (outage)
         judge_batch(&world);
 
     int64_t records = journal_last_seq(world.journal);
+    mistakes_destroy(world.mistakes);
     world_clear(&world);
     return records;
 }
@@ -165,7 +187,7 @@ static int simulate_outages(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(outages); i++) {
         printf("%s: ", outages[i].name);
-        simulate(1, false, &outages[i].trouble);
+        simulate(1, false, &outages[i].trouble, false);
     }
     return EXIT_SUCCESS;
 }
@@ -178,12 +200,15 @@ int main(int argc, char **argv)
         simulate_clock_changes();
         return EXIT_SUCCESS;
     }
+    bool has_mistakes = argc > 1 && g_str_equal(argv[1], "--mistakes");
+    argc -= has_mistakes;
+    argv += has_mistakes;
     bool verbose = argc > 2 && g_str_equal(argv[argc - 1], "-v");
     uint32_t first = argc > 1 ? (uint32_t)strtoul(argv[1], NULL, 10) : 1;
     uint32_t count = argc > 2 + verbose ? (uint32_t)strtoul(argv[2], NULL, 10) : 1;
     int64_t records = 0;
     for (uint32_t i = 0; i < count; i++)
-        records += simulate(first + i, verbose, NULL);
+        records += simulate(first + i, verbose, NULL, has_mistakes);
     printf("%u seeds from %u pass, with %" G_GINT64_FORMAT " records\n", count, first, records);
     return EXIT_SUCCESS;
 }

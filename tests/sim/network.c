@@ -112,7 +112,7 @@ static void deliver(struct world *world, const struct packet *packet)
     struct msg msg;
     struct error err;
     if (msg_unpack(packed, &msg, arena, &err) < 0)
-        world_fail(world, "the broker sent a bad message: %s", err.text);
+        world_abort(world, "the broker sent a bad message: %s", err.text);
     world_trace(world, "%s <- %s %" G_GINT64_FORMAT, peer->name.text, msg_type_names[msg.type],
                 msg.id);
     if (!msg.id || take_answer(peer, msg.id))

@@ -5,7 +5,7 @@
 
 #define SAME(field)                                                                                \
     if (live->field != replayed->field)                                                            \
-    world_fail(world, "replay gives another state: " #field)
+    world_abort(world, "replay gives another state: " #field)
 
 static int64_t id_of(const struct message *message)
 {
@@ -49,7 +49,7 @@ static void compare_activation(const struct world *world, const struct activatio
         !live->timers.wakeup != !replayed->timers.wakeup ||
         id_of(live->messages.reply) != id_of(replayed->messages.reply) ||
         (live->turn && id_of(live->messages.prompt) != id_of(replayed->messages.prompt)))
-        world_fail(world, "replay gives another state of %s", live->key);
+        world_abort(world, "replay gives another state of %s", live->key);
     if (live->turn)
         compare_turn(world, live->turn, replayed->turn);
 }
@@ -62,6 +62,7 @@ void replay_compare(const struct world *world, const struct core *core, const st
     SAME(lifecycle.stopped);
     SAME(lifecycle.reason);
     SAME(lifecycle.held_back);
+    SAME(lifecycle.holds_back_after_turn);
     SAME(account.held_nanousd);
     SAME(leases.held[LEASE_TURN]);
     SAME(leases.held[LEASE_JOB]);
@@ -79,12 +80,12 @@ void replay_compare(const struct world *world, const struct core *core, const st
         if (other)
             compare_activation(world, activation, other);
         else if (activation->turn)
-            world_fail(world, "replay lacks %s", activation->key);
+            world_abort(world, "replay lacks %s", activation->key);
     }
     /* A run that is not active is not walked when it is loaded, and must read the same all the
      * same. */
     if (entry->scope != RUNS_ACTIVE &&
         (run_status(replayed) != entry->row.status || run_wakes_ms(replayed) != entry->row.wakes))
-        world_fail(world, "replay gives another status: %s, and not %s",
-                   run_status_names[run_status(replayed)], run_status_names[entry->row.status]);
+        world_abort(world, "replay gives another status: %s, and not %s",
+                    run_status_names[run_status(replayed)], run_status_names[entry->row.status]);
 }

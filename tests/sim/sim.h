@@ -71,6 +71,7 @@ struct world {
     struct broker *broker;
     struct journal *journal;
     struct judge *judge;
+    struct mistakes *mistakes; /* NULL unless peers send wrong messages */
 };
 
 static inline int pick(struct world *world, int count)
@@ -91,7 +92,10 @@ static inline bool fault(struct world *world, int one_in)
 
 void world_init(struct world *world, uint32_t seed, bool verbose);
 void world_clear(struct world *world);
-G_NORETURN void world_fail(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* For a promise that is broken. With wrong messages none is expected to hold, so this returns. */
+void world_fail(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* For what the broker must never do, whatever it is sent. */
+G_NORETURN void world_abort(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void world_trace(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
 struct id world_new_id(struct world *world);
 
@@ -166,6 +170,12 @@ void client_start(struct world *world);
 
 /* pipelines.c. A conversation's has one agent. */
 const struct pipeline *pipeline_invent(struct world *world, bool for_conversation);
+
+/* mistakes.c */
+struct mistakes *mistakes_create(struct world *world);
+void mistakes_destroy(struct mistakes *mistakes);
+/* May change a submission, a resume or a report. False if it could then no longer be unpacked. */
+bool mistakes_make(struct mistakes *mistakes, struct msg *msg, struct arena *arena);
 
 /* judge.c */
 struct judge *judge_create(struct world *world);

@@ -7,6 +7,7 @@
 #include "actors/kinds/claude_code/tool_calls.h"
 #include "common/base/clock.h"
 #include "common/base/money.h"
+#include "common/pipeline/attachments.h"
 
 /* How long to wait for a result after an interrupt. Together with the child's time to exit, it must
  * be less than the broker gives a halted actor. */
@@ -247,6 +248,10 @@ static const struct turn_end *run_turn(struct turn *turn, struct maybe_int allow
 {
     struct lease *lease = turn->lease;
     struct error err;
+    /* What a step of a sub-pipeline is sent is not known when the run is submitted. */
+    EACH (entry, lease_transcript(lease))
+        if (attachments_check_reader(entry->attachments, lease->agent, &err) < 0)
+            return lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     if (prepare_child(turn, allowance_nanousd, &err) < 0)
         return lease->mailbox->halted ? NULL
                                       : lease_failure(lease, FINISH_ERROR, "",

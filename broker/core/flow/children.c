@@ -5,9 +5,22 @@
 #include "broker/core/flow/turns.h"
 #include "broker/core/state/scope.h"
 #include "common/base/limits.h"
+#include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/gate.h"
 #include "common/pipeline/inputs.h"
+#include "common/pipeline/kinds.h"
 #include "common/pipeline/prompts.h"
+#include "common/pipeline/shortening.h"
+
+/* A command or a function can give any amount of text, so that is cut as a tool's output is. */
+static const char *result_text(const struct activation *child, struct arena *arena)
+{
+    const char *reply = prompt_for_delegate_reply(child->messages.reply->text);
+    const struct participant_kind *kind = kind_of(child->agent);
+    return kind->is_language_model || kind->has_flow
+               ? reply
+               : shortening_cut_middle(reply, TOOL_OUTPUT_BYTES_MAX, arena);
+}
 
 static enum flow_state advance_delegate(struct walk_context *context,
                                         const struct activation *parent, size_t index)
@@ -27,11 +40,10 @@ static enum flow_state advance_delegate(struct walk_context *context,
     /* An actor counts the results that it has reported, so none may be added behind its back. */
     if (activation_held_lease(parent) || !activation_open_turn(parent))
         return FLOW_DONE;
+    g_autoptr(Arena) arena = arena_create();
     enum outcome outcome = has_failed ? OUTCOME_FAILED : OUTCOME_OK;
     g_autofree char *output = g_strconcat(
-        outcome_opening(outcome),
-        has_failed ? own.trouble.text : prompt_for_delegate_reply(child->messages.reply->text),
-        NULL);
+        outcome_opening(outcome), has_failed ? own.trouble.text : result_text(child, arena), NULL);
     actions_finish_at(context->core, parent->turn->lease, 0, index,
                       &(struct action_result){outcome, output});
     return FLOW_DONE;

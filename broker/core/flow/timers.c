@@ -55,7 +55,7 @@ void timers_tick(struct core *core)
 void timers_set_interval(struct core *core, struct activation *activation)
 {
     const struct activation_timers *timers = &activation->timers;
-    int64_t every_ms = activation->agent->every_ms;
+    int64_t every_ms = activation->step_agent->every_ms;
     if (!every_ms || timers->interval_due_ms || !activation->messages.task)
         return;
     /* Ticks are counted from the first turn, so that they do not drift. The next is the first after

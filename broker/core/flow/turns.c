@@ -88,7 +88,7 @@ static enum flow_state find_actor(struct walk_context *context, struct activatio
         const struct budget_view *spent = budget_views_too_small(&views, 0);
         struct error why;
         if (spent) {
-            struct cause cause = budgets_refuse(core, activation, spent, 0, &why);
+            struct cause cause = budgets_refuse(core, activation, spent, NULL, &why);
             return block(context, activation, PAUSE_BUDGET, why.text, &cause);
         }
     }
@@ -195,7 +195,7 @@ static enum flow_state take_turns(struct walk_context *context, struct activatio
         if (activation_is_out_of_turns(activation) && timers_would_fire(activation)) {
             g_autofree char *cause =
                 g_strdup_printf("it had more to do after %" PRId64 " turns; raise max_turns",
-                                activation->agent->max_turns);
+                                activation_max_turns(activation));
             return fail(context, activation, cause);
         }
     } while (context->may_start && !context->run->lifecycle.held_back &&

@@ -25,9 +25,9 @@ void runs_resume(struct core *core, struct run *run, struct record_run_resumed r
 {
     const struct pipeline *edited = resumed.pipeline;
     g_autoptr(Arena) arena = arena_create();
-    if (edited &&
-        (pipeline_equals(run->pipeline, edited) || !pipeline_has_same_flow(run->pipeline, edited) ||
-         run_inputs_reload(run, edited, &resumed.inputs, arena, &(struct error){0}) < 0))
+    if (edited && (pipeline_equals(run->pipeline, edited) ||
+                   run_check_edit(run, edited, &(struct error){0}) < 0 ||
+                   run_inputs_reload(run, edited, &resumed.inputs, arena, &(struct error){0}) < 0))
         resumed.pipeline = NULL;
     if (run_is_on_fleet(run))
         resumed.worker = WORKER_FLEET;
@@ -53,13 +53,7 @@ int runs_check_not_ended(struct request *request, enum run_status goal, struct e
 
 static int check_edit(const struct run *run, const struct pipeline *edited, struct error *err)
 {
-    if (pipeline_check(edited, err) < 0)
-        return -1;
-    if (!pipeline_has_same_flow(run->pipeline, edited))
-        return error_set(
-            err,
-            "the pipeline's steps have changed, so this run cannot go on with it; start a new one");
-    return 0;
+    return pipeline_check(edited, err) < 0 ? -1 : run_check_edit(run, edited, err);
 }
 
 int on_resume(struct core *core, struct request *request, struct error *err)
@@ -87,7 +81,7 @@ int on_resume(struct core *core, struct request *request, struct error *err)
         return refuse_for(request, REFUSAL_OTHER, (struct cause){CAUSE_RUNNING},
                           error_set(err, "run %s is running", run->id));
     bool needs_resuming = !run->lifecycle.stopped && !run->lifecycle.stopping &&
-                          (has_new_terms || run->lifecycle.held_back);
+                          (has_new_terms || run->lifecycle.holds_back_after_turn);
     bool keeps_worker = !run->lifecycle.stopped && workers_has(core, run->worker);
     bool only_notifies = run_is_closed(run) || (resume->only_offer && run->lifecycle.stopped);
     enum variable_need need = only_notifies ? NEED_TO_NOTIFY : NEED_TO_RUN;

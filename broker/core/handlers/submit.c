@@ -97,9 +97,9 @@ static bool has_unknown_outcome(const struct run *run)
  * start must not hide a command that may already have run. */
 static bool must_start_afresh(const struct run *earlier, const struct msg_submit *submit)
 {
-    bool is_outdated =
-        (submit->redo && batch_row_is_stale(earlier, submit->pipeline)) ||
-        (run_can_resume(earlier) && !pipeline_has_same_flow(earlier->pipeline, submit->pipeline));
+    bool is_outdated = (submit->redo && batch_row_is_stale(earlier, submit->pipeline)) ||
+                       (run_can_resume(earlier) &&
+                        run_check_edit(earlier, submit->pipeline, &(struct error){0}) < 0);
     return is_outdated &&
            (submit->rerun || !run_can_resume(earlier) || !has_unknown_outcome(earlier));
 }

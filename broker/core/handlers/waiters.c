@@ -50,6 +50,12 @@ static int64_t count_turns_before(const struct run *run, int64_t prompt)
     return is_cleared ? run->conversation.turns->len : count;
 }
 
+static bool has_turn_in_flight(const struct run *run)
+{
+    const struct activation *speaker = g_hash_table_lookup(run->flow.activations, "");
+    return run_is_conversation(run) && speaker && speaker->messages.prompt;
+}
+
 static bool has_reached(const struct run *run, const struct msg_show *show)
 {
     if (!is_at_rest(run, show->notified))
@@ -60,6 +66,9 @@ static bool has_reached(const struct run *run, const struct msg_show *show)
     enum run_status status = run_status(run);
     if (status == RUN_WAITING)
         return !show->past_approvals;
+    /* It is a delegate that sleeps, and the turn that it works for is still to end. */
+    if (status == RUN_SLEEPING && has_turn_in_flight(run))
+        return false;
     if (status == RUN_SLEEPING)
         return run->lifecycle.held_back || show->until == UNTIL_TURN ||
                (show->until == UNTIL_NO_WAKEUP && !run_wakes_ms(run));

@@ -131,8 +131,8 @@ static void refuse(struct core *core, struct activation *activation,
                    const struct call_choice *choice)
 {
     struct error why;
-    struct cause cause =
-        budgets_refuse(core, activation, choice->too_small, choice->hold_nanousd.value, &why);
+    struct refused_call call = {choice->model, choice->input_tokens, choice->hold_nanousd.value};
+    struct cause cause = budgets_refuse(core, activation, choice->too_small, &call, &why);
     halt(core, activation,
          (struct record_turn_halted){.finish = FINISH_BUDGET, .error = why.text, .cause = &cause});
 }

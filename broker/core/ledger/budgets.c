@@ -1,6 +1,7 @@
 #include "broker/core/ledger/budgets.h"
 
 #include "broker/core/ledger/ledger_state.h"
+#include "broker/core/state/transcript.h"
 #include "common/base/each.h"
 #include "common/base/money.h"
 #include "common/pipeline/pipeline.h"
@@ -135,13 +136,29 @@ static const char *title_of(const struct budget *shared, struct arena *arena)
     return arena_printf(arena, "the %sbudget %s", periods[shared->fact.per], shared->name);
 }
 
+static const char *how_to_hold_less(const struct activation *activation,
+                                    const struct refused_call *call, int64_t left_nanousd,
+                                    struct arena *arena)
+{
+    struct model input_only = *call->model;
+    input_only.uncapped_reasoning = false;
+    input_only.max_reasoning_tokens = 0;
+    int64_t input_nanousd = pricing_worst_case(&input_only, call->input_tokens, 0).value;
+    if (input_nanousd < left_nanousd)
+        return pricing_how_to_hold_less(call->model, arena);
+    return arena_printf(arena, "its input alone needs %s%s", money_format(input_nanousd).text,
+                        transcript_has_unread_pdf(activation->turn)
+                            ? ", since a PDF may fill the model's context window, though only what "
+                              "it uses is charged; give its text instead"
+                            : "; send less");
+}
+
 struct cause budgets_refuse(struct core *core, const struct activation *activation,
-                            const struct budget_view *view, int64_t needed_nanousd,
+                            const struct budget_view *view, const struct refused_call *call,
                             struct error *why)
 {
     g_autoptr(Arena) arena = arena_create();
     struct run *run = activation->run;
-    const struct model *model = activation->agent->model;
     const char *title = title_of(view->shared, arena);
     struct cause cause = {CAUSE_RUN_BUDGET};
     if (view->shared)
@@ -150,12 +167,13 @@ struct cause budgets_refuse(struct core *core, const struct activation *activati
     if (!view->max_nanousd)
         error_set(why, "budget exceeded: %s is %s, which allows no work", title,
                   money_format(0).text);
-    else if (view->left_nanousd > 0 && model)
+    else if (view->left_nanousd > 0 && call && call->model)
         error_set(why,
                   "budget exceeded: the next call needs %s in its worst case, and %s has %s left "
-                  "of %s; %s",
-                  money_format(needed_nanousd).text, title, money_format(view->left_nanousd).text,
-                  money_format(view->max_nanousd).text, pricing_how_to_hold_less(model, arena));
+                  "of %s; %s, or raise the budget",
+                  money_format(call->hold_nanousd).text, title,
+                  money_format(view->left_nanousd).text, money_format(view->max_nanousd).text,
+                  how_to_hold_less(activation, call, view->left_nanousd, arena));
     else
         error_set(why, "budget exceeded: %s has %s left of %s", title,
                   money_format(MAX(view->left_nanousd, 0)).text,

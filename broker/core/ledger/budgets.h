@@ -26,10 +26,16 @@ struct budget_views budgets_of(struct core *core, const struct run *run);
  * NULL. Nothing fits under one that is spent. */
 const struct budget_view *budget_views_too_small(const struct budget_views *views,
                                                  int64_t needed_nanousd);
-/* Words why the activation cannot go on, and emits `budget_exceeded` the first time. With a
- * needed_nanousd of 0, no call has been sized yet. The cause is valid until the next tick. */
+/* A call that a budget has no room for. */
+struct refused_call {
+    const struct model *model; /* NULL for a participant that makes its own calls */
+    int64_t input_tokens;
+    int64_t hold_nanousd;
+};
+/* Words why the activation cannot go on, and emits `budget_exceeded` the first time. `call` is
+ * NULL if no call has been sized yet. The cause is valid until the next tick. */
 struct cause budgets_refuse(struct core *core, const struct activation *activation,
-                            const struct budget_view *view, int64_t needed_nanousd,
+                            const struct budget_view *view, const struct refused_call *call,
                             struct error *why);
 
 /* Fails if a run could not be held to these ceilings: a budget does not exist, or a price is not

@@ -61,7 +61,7 @@ static struct call_choice size_up(struct core *core, const struct activation *ac
     int64_t input_tokens = fallback ? reservation->fallbacks.items[fallback - 1].input_tokens
                                     : reservation->input_tokens;
     struct call_choice choice = {fallback, model, health_find(core, model),
-                                 output_cap(model, input_tokens, views)};
+                                 output_cap(model, input_tokens, views), input_tokens};
     choice.hold_nanousd = pricing_worst_case(model, input_tokens, choice.max_tokens);
     choice.too_small = budget_views_too_small(views, choice.hold_nanousd.value);
     choice.wait = health_wait(core, choice.health, model->provider);

@@ -9,6 +9,7 @@ struct call_choice {
     const struct model *model; /* NULL for a participant that makes its own calls */
     struct health *health;     /* of that model */
     int64_t max_tokens;
+    int64_t input_tokens; /* at most */
     struct maybe_int hold_nanousd;
     const struct budget_view *too_small; /* a ceiling under which it can never fit, or NULL */
     struct health_wait wait;             /* which includes the call's own wait after a failure */

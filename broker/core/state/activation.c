@@ -39,10 +39,16 @@ int64_t activation_interval_due_ms(const struct activation *activation)
     return activation->run->lifecycle.failure ? 0 : activation->timers.interval_due_ms;
 }
 
+int64_t activation_max_turns(const struct activation *activation)
+{
+    const struct agent *step_agent = activation->step_agent;
+    return (step_agent->every_ms ? step_agent : activation->agent)->max_turns;
+}
+
 bool activation_is_out_of_turns(const struct activation *activation)
 {
-    return activation->agent->max_turns &&
-           activation->unattended_turns >= activation->agent->max_turns;
+    int64_t max_turns = activation_max_turns(activation);
+    return max_turns && activation->unattended_turns >= max_turns;
 }
 
 bool activation_is_speaker(const struct activation *activation)
@@ -52,7 +58,7 @@ bool activation_is_speaker(const struct activation *activation)
 
 bool activation_outlives_failure(const struct activation *activation)
 {
-    return activation_is_speaker(activation) || activation->agent->every_ms;
+    return activation_is_speaker(activation) || activation->step_agent->every_ms;
 }
 
 struct job *activation_job(const struct activation *activation, const char *id)

@@ -279,6 +279,8 @@ bool activation_has_unknown_outcome(const struct activation *activation);
 bool activation_may_wake(const struct activation *activation);
 /* When `every` next starts a turn, or 0. It starts none in a run that must fail. */
 int64_t activation_interval_due_ms(const struct activation *activation);
+/* 0 for no limit. An agent with `every` sets it for those that it hands over to as well. */
+int64_t activation_max_turns(const struct activation *activation);
 /* True if it has taken `max_turns` turns in a row. */
 bool activation_is_out_of_turns(const struct activation *activation);
 /* True if it is the one that a conversation's prompts go to. */

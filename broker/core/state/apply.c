@@ -105,6 +105,13 @@ static void take_edit(struct run *run, const struct record *record)
     run->account.warned &= is_same_amount(old->warn_nanousd, new->warn_nanousd);
 }
 
+/* One that the edit has removed has no work left, and keeps its old definition. */
+static const struct agent *as_edited(const struct run *run, const struct agent *agent)
+{
+    const struct agent *edited = pipeline_agent(run->pipeline, agent->name);
+    return edited ? edited : agent;
+}
+
 /* A model that sees its invalid replies tends to repeat them. But one that has called a tool must
  * remember that, or it would call the tool again. */
 static bool may_start_clean(const struct activation *activation)
@@ -124,14 +131,13 @@ static void refresh(struct activation *activation, const struct record_run_resum
 {
     if (resumed->clean && may_start_clean(activation))
         activation->turn->is_discarded = true;
-    int64_t every_ms = activation->agent->every_ms;
-    activation->agent = pipeline_agent(activation->run->pipeline, activation->agent->name);
-    activation->step_agent =
-        pipeline_agent(activation->run->pipeline, activation->step_agent->name);
+    int64_t every_ms = activation->step_agent->every_ms;
+    activation->agent = as_edited(activation->run, activation->agent);
+    activation->step_agent = as_edited(activation->run, activation->step_agent);
     activation->trouble.failure = NULL;
     activation->trouble.deaths = 0;
     activation->unattended_turns = 0;
-    if (activation->agent->every_ms != every_ms)
+    if (activation->step_agent->every_ms != every_ms)
         activation->timers.interval_due_ms = 0;
     const struct record_turn_halted *halt = activation->trouble.halt;
     if (halt && (halt->finish == FINISH_BUDGET || halt->reason))
@@ -149,7 +155,7 @@ static bool apply_run_resumed(const struct change *change)
     struct run *run = change->run;
     const struct record_run_resumed *resumed = &change->record->run_resumed;
     struct maybe_int ceiling = run_ceiling(run);
-    if (resumed->pipeline && !pipeline_has_same_flow(run->pipeline, resumed->pipeline))
+    if (resumed->pipeline && run_check_edit(run, resumed->pipeline, &(struct error){0}) < 0)
         return false;
     if (resumed->pipeline)
         take_edit(run, change->record);
@@ -157,7 +163,7 @@ static bool apply_run_resumed(const struct change *change)
         run->account.ceilings = *COPY(run->arena, ceilings, resumed->ceilings);
     run->account.exceeded &= is_same_amount(ceiling, run_ceiling(run));
     run->worker = arena_text(run->arena, resumed->worker);
-    run->lifecycle.held_back = false;
+    run->lifecycle.held_back = run->lifecycle.holds_back_after_turn = false;
     if (run->conversation.last_outcome.finish == FINISH_BUDGET)
         run->conversation.last_outcome = (struct outcome_of_turn){0};
     EACH_VALUE (struct activation, activation, run->flow.activations)

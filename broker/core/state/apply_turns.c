@@ -28,18 +28,23 @@ bool apply_prompt(const struct change *change)
     activation->messages.prompt = message;
     activation->trouble.deaths = 0;
     if (prompt->source == PROMPT_USER) {
+        run->lifecycle.held_back = false;
+        run->lifecycle.holds_back_after_turn = prompt->once;
         run->conversation.prompt_outcome = (struct outcome_of_turn){0};
         activation->messages.task =
             activation->messages.head->depth ? activation->messages.task : message;
     }
     if (prompt->source == PROMPT_USER || prompt->source == PROMPT_FEEDBACK) {
         activation->unattended_turns = 0;
-        run->lifecycle.held_back = prompt->once;
         run->conversation.title =
             *run->conversation.title ? run->conversation.title : message->text;
     } else if (prompt->source == PROMPT_WAKEUP) {
         timers->wakeup = NULL;
     } else if (prompt->source == PROMPT_EVERY) {
+        /* The schedule is the step's, so a handoff lasts only until the next beat. */
+        if (activation->agent != activation->step_agent)
+            activation->session_id = NULL;
+        activation->agent = activation->step_agent;
         timers->interval_due_ms = 0;
         timers->interval_fired_ms = change->record->time;
     } else if (job) {
@@ -149,6 +154,7 @@ static void set_outcome(struct activation *activation, struct outcome_of_turn ou
         run->conversation.latest = activation->messages.head;
     if (!activation_is_speaker(activation))
         return;
+    run->lifecycle.held_back = run->lifecycle.holds_back_after_turn;
     outcome.run_seq = run->run_seq + 1;
     outcome.code = outcome.finish == FINISH_BUDGET && !steps ? REFUSAL_BUDGET : REFUSAL_OTHER;
     outcome.failed = outcome.finish == FINISH_ERROR || outcome.code;

@@ -4,6 +4,7 @@
 
 #include "common/base/each.h"
 #include "common/base/json.h"
+#include "common/pipeline/pipeline.h"
 
 static GHashTable *table_by_id(void)
 {
@@ -154,6 +155,28 @@ bool run_is_closed(const struct run *run)
 bool run_has_actors_at_work(const struct run *run)
 {
     return run->leases.held[LEASE_TURN] || run->leases.held[LEASE_JOB];
+}
+
+static bool has_work_left(const struct activation *activation)
+{
+    return activation->lease_kind == LEASE_TURN && !activation->is_closed &&
+           (activation->messages.prompt || activation->needs_review ||
+            activation_may_wake(activation) || activation_is_speaker(activation));
+}
+
+int run_check_edit(const struct run *run, const struct pipeline *edited, struct error *err)
+{
+    if (!pipeline_has_same_flow(run->pipeline, edited))
+        return error_set(
+            err,
+            "the pipeline's steps have changed, so this run cannot go on with it; start a new one");
+    EACH_VALUE (const struct activation, activation, run->flow.activations)
+        if (has_work_left(activation) && !pipeline_agent(edited, activation->agent->name))
+            return error_set(err,
+                             "the pipeline no longer uses '%s', which has not finished in this "
+                             "run; put it back, or start a new run",
+                             activation->agent->name);
+    return 0;
 }
 
 /* 0 stands for never. */

@@ -71,7 +71,10 @@ struct run_lifecycle {
     const struct cause *cause; /* of `error`, or while the run goes on of `failure` */
     const struct record_run_stopping *stopping; /* how it stops once its actors have let go */
     const char *failure;                        /* of a branch, while the others finish */
-    bool held_back;                             /* by `send --once`: no turn starts by itself */
+    /* A prompt with `once` holds the run back when its turn has ended, and no sooner, since that
+     * turn's delegates may need their wakeups and jobs. */
+    bool holds_back_after_turn;
+    bool held_back; /* no turn starts by itself */
 };
 
 struct run_conversation {
@@ -176,6 +179,9 @@ bool run_has_finished(const struct run *run);
 bool run_is_closed(const struct run *run);
 /* True if an actor holds the lease of one of its turns or jobs. */
 bool run_has_actors_at_work(const struct run *run);
+/* Fails unless the run can go on with the edited pipeline. That may leave out a delegate or a
+ * receiver that has no work left. */
+int run_check_edit(const struct run *run, const struct pipeline *edited, struct error *err);
 /* The wall time at which its next timer is due, or 0. */
 int64_t run_wakes_ms(const struct run *run);
 /* How many notifications it has yet to deliver. */

@@ -364,6 +364,17 @@ bool transcript_shorten(const struct turn *turn, const struct shortening *shorte
     return true;
 }
 
+bool transcript_has_unread_pdf(const struct turn *turn)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct entry_list all = view_of(turn, 0, arena);
+    for (size_t i = all.count; i-- > 0 && !all.items[i].usage;)
+        EACH (attachment, all.items[i].attachments)
+            if (attachment->media_type == MEDIA_PDF)
+                return true;
+    return false;
+}
+
 bool transcript_lacks_cut_note(const struct turn *turn)
 {
     return turn->follows_cut_reply && latest_id(turn) == turn->id;

@@ -17,6 +17,8 @@ bool transcript_trim(const struct turn *turn, size_t keep, struct record_context
 bool transcript_shorten(const struct turn *turn, const struct shortening *shortening,
                         struct record_results_shortened *shortened);
 
+/* True if the turn is sent a PDF whose tokens no provider has counted yet. */
+bool transcript_has_unread_pdf(const struct turn *turn);
 /* True if the turn tries again after a reply that was cut off, and has no entry of its own yet. */
 bool transcript_lacks_cut_note(const struct turn *turn);
 #endif
