@@ -123,12 +123,26 @@ static void damaged_messages_are_refused_or_whole(UNUSED void **state)
     assert_in_range(refused, 1, MUTATIONS - 1);
 }
 
+static void a_number_past_the_limit_is_capped_so_that_it_can_be_read(UNUSED void **state)
+{
+    struct usage usage = {.input_tokens = SHAPE_INT_MAX + 1,
+                          .reported_nanousd = known_int(INT64_MAX)};
+    g_autoptr(GString) packed = g_string_new(NULL);
+    g_autoptr(Arena) arena = arena_create();
+    struct error err;
+    shape_pack(packed, &(struct part){usage_shape(), &usage}, 1);
+    assert_int_equal(shape_unpack(bytes_of(packed), usage_shape(), &usage, arena, &err), 0);
+    assert_int_equal(usage.input_tokens, SHAPE_INT_MAX);
+    assert_int_equal(usage.reported_nanousd.value, SHAPE_INT_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_reads_back_as_it_was_written),
         cmocka_unit_test(a_copy_shares_nothing_with_its_source),
         cmocka_unit_test(bad_bytes_are_refused_with_their_cause),
+        cmocka_unit_test(a_number_past_the_limit_is_capped_so_that_it_can_be_read),
         cmocka_unit_test(unknown_fields_are_ignored),
         cmocka_unit_test(damaged_messages_are_refused_or_whole),
     };
