@@ -20,7 +20,11 @@ static const struct input inputs[] = {
     {.name = "body", .schema = "{\"type\":\"string\"}"},
     {.name = "amount", .schema = "{\"type\":\"number\"}"},
 };
-static const struct pipeline pipeline = {.inputs = {inputs, G_N_ELEMENTS(inputs)},
+static const struct agent agent = {.name = "triage", .instructions = "Choose a team."};
+static const struct step flow = {STEP_AGENT, "triage"};
+static const struct pipeline pipeline = {.agents = {&agent, 1},
+                                         .flow = &flow,
+                                         .inputs = {inputs, G_N_ELEMENTS(inputs)},
                                          .task = "${{ inputs.subject }}: ${{ inputs.body }}"};
 
 static void write_tickets(const char *path, size_t count)
@@ -89,7 +93,7 @@ static struct cost measure(const char *folder, size_t count)
     int status;
     struct rusage usage;
     if (wait4(child, &status, 0, &usage) < 0 || status != 0)
-        exit(EXIT_FAILURE);
+        g_error("the child that handled %zu rows has failed", count);
     double us = 1e6 * (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
                 (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
     return (struct cost){us / (double)count, (double)usage.ru_maxrss / 1024};
