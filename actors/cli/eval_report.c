@@ -87,17 +87,22 @@ static void print_variants(const struct eval_report *report, struct arena *arena
 
 static void print_comparisons(const struct eval_report *report, struct arena *arena)
 {
+    const char *gap = "\n";
     for (size_t i = 1; i < report->variant_count; i++) {
-        size_t better = 0, worse = 0;
+        size_t compared = 0, better = 0, worse = 0;
         for (size_t j = 0; j < report->case_count; j++) {
-            int order = compare_scores(&report->variants[i].cases[j], &report->variants->cases[j]);
-            better += order > 0;
-            worse += order < 0;
+            const struct case_score *own = &report->variants[i].cases[j];
+            const struct case_score *first = &report->variants->cases[j];
+            compared += own->total && first->total;
+            better += compare_scores(own, first) > 0;
+            worse += compare_scores(own, first) < 0;
         }
-        print(stdout, PLAIN, "%s%s is better than %s on %zu of %zu cases, and worse on %zu.\n",
-              i == 1 ? "\n" : "", one_line(report->variants[i].name, TASK_COLUMNS, arena),
-              one_line(report->variants->name, TASK_COLUMNS, arena), better, report->case_count,
-              worse);
+        if (!compared)
+            continue;
+        print(stdout, PLAIN, "%s%s is better than %s on %zu of %zu cases, and worse on %zu.\n", gap,
+              one_line(report->variants[i].name, TASK_COLUMNS, arena),
+              one_line(report->variants->name, TASK_COLUMNS, arena), better, compared, worse);
+        gap = "";
     }
 }
 

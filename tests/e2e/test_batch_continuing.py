@@ -197,7 +197,7 @@ def test_tickets_go_from_csv_to_csv_and_survive_a_kill(troupe, server):
     file = troupe.pipeline({"a": {"output_schema": SCHEMA, "max_tokens": 50}})
     task = "${{ inputs.subject }}: ${{ inputs.body }}"
     arguments = ("batch", file, "tickets.csv", "--id", "ticket", "--task", task)
-    arguments += ("--out", "results.csv", "--budget", 5)
+    arguments += ("--out", "results.csv", "--budget", TICKETS / 50)
     troupe.start(*arguments)
     gate.wait_for_arrivals(8, timeout=10 * WAIT_SECONDS)
     troupe.kill_everything()
@@ -219,7 +219,7 @@ def test_tickets_go_from_csv_to_csv_and_survive_a_kill(troupe, server):
     for request in answered:
         i = int(subject(request)[1:])
         assert sent(request) == ([] if i % 10 else [png(i + 1)])
-    assert server.bill < nanousd(5)
+    assert server.bill < nanousd(TICKETS / 50)
 
 
 def test_a_batch_killed_alone_is_finished_by_the_same_command(troupe, server):

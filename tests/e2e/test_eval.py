@@ -152,6 +152,7 @@ def test_a_providers_failure_is_not_the_prompts(troupe, server, two_prompts):
     command = troupe(*two_prompts, "--json", "--jobs", 1, status=1)
     assert scores(command.json) == [(0, 0), (0, 0)] and len(server.requests) == 1
     assert "7 not started" in command.err.splitlines()[-1]
+    assert "better than" not in troupe(*two_prompts, status=1).out
 
 
 def test_one_budget_covers_all_and_the_eval_can_be_continued(troupe, server, two_prompts):
