@@ -1,11 +1,12 @@
 #include "actors/loader/pasted_text.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define LINE_BYTES_MAX 1000
 #define ODD_SPACE "([\\x{A0}\\x{2000}-\\x{200D}\\x{202F}\\x{205F}\\x{2060}\\x{3000}\\x{FEFF}])"
+/* Those of them that no script uses at the edge of a word. */
+#define EDGE_SPACE "[\\x{A0}\\x{200B}\\x{202F}\\x{FEFF}]"
 /* The start of a line, up to where a key or a value begins. */
 #define SYNTAX "^[ -]*(?:\"?[\\w-]+\"?: *)?"
 
@@ -63,4 +64,10 @@ char *pasted_text_flaw(const char *text, size_t *line)
         }
     }
     return NULL;
+}
+
+bool pasted_text_has_odd_edge(const char *word)
+{
+    return !g_str_is_ascii(word) && !strchr(word, ' ') && g_utf8_validate(word, -1, NULL) &&
+           g_regex_match_simple("^" EDGE_SPACE "|" EDGE_SPACE "$", word, 0, 0);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "actors/loader/pasted_text.h"
 #include "actors/loader/tree_builder.h"
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
@@ -42,6 +43,12 @@ static int on_event(const struct source *source, struct builder *builder, const 
     case YAML_SCALAR_EVENT:
         if (check_tag(source, line, event->data.scalar.tag, YAML_STR_TAG) < 0)
             return -1;
+        if (event->data.scalar.plain_implicit &&
+            pasted_text_has_odd_edge((const char *)event->data.scalar.value))
+            return source_fail(
+                source, line,
+                "%s begins or ends with an invisible character; remove it, or quote the word",
+                source_quote(source, (const char *)event->data.scalar.value));
         return builder_scalar(
             builder, line, (struct bytes){event->data.scalar.value, event->data.scalar.length},
             event->data.scalar.plain_implicit, (const char *)event->data.scalar.anchor);

@@ -28,6 +28,8 @@ agents:
         (GOOD.replace("model: ", "model:\u00a0"), 1, "no-break space (U+00A0)"),
         (GOOD.replace("instructions: ", "instructions:\u00a0"), 4, "no-break space (U+00A0)"),
         (GOOD.replace(", ", ",\u00a0"), 5, "no-break space (U+00A0)"),
+        (GOOD.replace("local/m", "local/m\u00a0"), 1, "no-break space (U+00A0)"),
+        ("agents:\n  a:\n    command: [echo,\u00a0hi]\n", 3, "no-break space (U+00A0)"),
         (GOOD.replace("agents", "\u200bagents"), 2, "invisible character (U+200B)"),
         (GOOD.replace("local/m", "\u201clocal/m\u201d"), 1, "curly quotes"),
     ],
