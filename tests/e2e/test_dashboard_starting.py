@@ -4,6 +4,7 @@
 import pytest
 from browser import DESKTOP, PHONE, browser, button, fits, visit  # noqa: F401
 from gateway import Gateway
+from harness import sh
 from model_server import Call, Reply
 from playwright.sync_api import expect
 from test_attachments import png
@@ -64,3 +65,16 @@ def test_a_chat_in_which_the_agent_asks_a_question(server, visit, viewport):
     )
     expect(page.locator(".conversation")).to_contain_text("answered by owner: Last")
     assert fits(page)
+
+
+def test_a_schedule_leads_to_its_last_run(troupe, visit):
+    triggers = {"schedule": {"every": "1s"}}
+    file = troupe.pipeline({"a": sh("true")}, name="job", task="Tick", triggers=triggers)
+    with Gateway(troupe, file, command="serve"):
+        page = visit("/pipelines", viewport=PHONE)
+        expect(page.locator(".schedule")).to_contain_text("every 1.0 s")
+        expect(page.locator(".schedule a")).to_be_visible()
+    expect(page.locator(".schedule .badge")).to_have_text("not served")
+    assert fits(page)
+    page.locator(".schedule a").click()
+    expect(page.locator("h1")).to_have_text("job")

@@ -3,6 +3,7 @@ import { get, may, poll, send } from "./api.js";
 import { attempt, el, empty, fill, form, show } from "./dom.js";
 import { pickedFiles } from "./files.js";
 import { isJson } from "./json.js";
+import { drawSchedules } from "./schedules.js";
 
 /** The control for an input, and its value as JSON, which is "" if none is given.
  * @param {string} name @param {InputSchema} schema @param {boolean} required
@@ -92,11 +93,13 @@ function draw(pipelines, visit) {
 
 /** @param {Visit} visit */
 export function pipelinesPage(visit) {
-  const place = el("div");
+  const [place, timetable] = [el("div"), el("div")];
   if (visit.id) visit.setTitle(visit.id);
-  poll(visit.signal, 10000, async () => {
+  poll(visit.signal, 2000, async () => {
     const { pipelines } = await get("pipelines", visit.signal);
     show(place, pipelines, () => draw(pipelines, visit));
+    const { schedules } = visit.id ? { schedules: [] } : await get("schedules", visit.signal);
+    show(timetable, schedules.length > 0 && schedules, () => drawSchedules(schedules));
   });
-  return el("div", visit.id ? "stack narrow" : "stack", el("h1", {}, visit.id || "Pipelines"), place);
+  return el("div", visit.id ? "stack narrow" : "stack", el("h1", {}, visit.id || "Pipelines"), place, timetable);
 }

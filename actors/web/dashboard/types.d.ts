@@ -185,6 +185,19 @@ interface Publication {
   conversations: boolean;
 }
 
+interface Schedule {
+  name: string;
+  cron: string | null;
+  tz: string | null;
+  every_ms?: number;
+  served: boolean;
+  next: number;
+  last_run: string | null;
+  last_tick?: number;
+  skipped: number;
+  skip_reason?: string;
+}
+
 interface Attachment {
   name: string;
   media_type: string;
