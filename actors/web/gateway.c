@@ -61,6 +61,7 @@ int gateway_connect(struct gateway *gateway, struct error *err)
     gateway->started_ms = clock_wall_ms();
     gateway->mcp_calls = g_hash_table_new(g_str_hash, g_str_equal);
     gateway->metrics = metrics_create();
+    gateway->role = answer.state.role;
     gateway->drafts = drafts_create();
     gateway->stories = stories_create();
     gateway->rows = rows_create(gateway->client);

@@ -17,6 +17,7 @@ struct gateway {
     struct client *client; /* once requests are served, nothing may block on it */
     struct feed *feed;
     struct drafts *drafts;
+    enum peer_role role; /* of its own key, which bounds all of its tokens */
     struct rows *rows;
     struct stories *stories;
     struct metrics *metrics;

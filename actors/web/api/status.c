@@ -4,7 +4,8 @@
 void api_me(struct exchange *exchange)
 {
     const struct bearer *bearer = &exchange->bearer;
-    enum peer_role role = bearer->role == PEER_OWNER ? PEER_OPERATOR : bearer->role;
+    /* Higher values are less trusted. */
+    enum peer_role role = MAX(MAX(bearer->role, exchange->gateway->role), PEER_OPERATOR);
     exchange_json(exchange, MHD_HTTP_OK,
                   json_pack("{ss ss ss}", "name", bearer->name, "role", peer_role_names[role],
                             "version", TROUPE_VERSION));

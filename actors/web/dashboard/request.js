@@ -218,7 +218,7 @@ export class RequestCard {
           this.#isAnsweredHere = true;
           this.close({ verdict, by: me.name });
         })
-      : el("p", "dim", "An observer's token cannot answer.");
+      : el("p", "dim", "An observer cannot answer.");
     this.#isNamed = Boolean(request.name);
     this.#origin.className = this.#isNamed ? "" : "one-line";
     fill(this.#origin, ...drawOrigin(request));

@@ -126,6 +126,7 @@ interface WorkerRow {
   busy: number;
   workspace_id?: string;
   draining?: boolean;
+  silent_ms?: number;
 }
 
 interface ProviderRow {
@@ -143,6 +144,7 @@ interface Actor {
   run: string | null;
   agent: string;
   worker: string | null;
+  worker_pid?: number;
 }
 
 interface Step {

@@ -1,9 +1,9 @@
 // The workers, and the actors on each.
 import { get, poll } from "./api.js";
 import { badge, el, empty, segment, show, sync } from "./dom.js";
-import { moment, plural } from "./format.js";
+import { duration, moment, plural } from "./format.js";
 
-/** @typedef {{workers: WorkerRow[], actors: Actor[]}} Host */
+/** @typedef {{worker: WorkerRow, actors: Actor[]}} Host */
 
 /** @type {Record<string, string>} */
 const TROUBLES = { down: "down", paced: "rate limited", no_credit: "no credit" };
@@ -43,33 +43,28 @@ function drawActor(actor) {
   );
 }
 
-/** @param {WorkerRow} worker */
-function drawWorker(worker) {
+/** @param {Host} host */
+function drawHost({ worker, actors }) {
+  const busy = actors.filter((actor) => actor.run);
+  const warm = actors.length - busy.length;
   return el(
-    "div",
-    "stack tight",
+    "section",
+    "card stack tight",
     el(
       "div",
       "row",
       el("h2", "grow", worker.name),
       ...worker.tags.map((tag) => el("code", "tag", tag)),
       worker.draining && badge("draining"),
+      worker.silent_ms ? badge("failed", null, `silent for ${duration(worker.silent_ms)}`) : null,
     ),
     el("p", {}, el("b", "big", String(worker.busy)), ` of ${plural(worker.slots, "slot")} busy`),
     el("div", "track meter", worker.busy > 0 && segment("model", 0, worker.busy / worker.slots)),
-    el("p", "dim", `pid ${worker.pid} · ${worker.workspace_id ?? "private"}`),
-  );
-}
-
-/** An actor names its worker and no more, so workers with one name share a card. @param {Host} host */
-function drawHost({ workers, actors }) {
-  const busy = actors.filter((actor) => actor.run);
-  const whose = workers.length > 1 && `On these ${workers.length} workers together: `;
-  return el(
-    "section",
-    "card stack tight",
-    ...workers.map(drawWorker),
-    el("p", "dim", whose, `${busy.length} at work, ${plural(actors.length - busy.length, "warm actor")}`),
+    el(
+      "p",
+      "dim",
+      `pid ${worker.pid} · ${plural(warm, "warm actor")} · ${worker.workspace_id ?? "private"}`,
+    ),
     busy.length > 0 && el("table", "actors", el("tbody", {}, ...busy.map(drawActor))),
   );
 }
@@ -81,12 +76,16 @@ export function workersPage({ signal }) {
   poll(signal, 1000, async () => {
     /** @type {{broker_pid: number, workers: WorkerRow[], actors: Actor[], providers?: ProviderRow[]}} */
     const { broker_pid, workers, actors, providers = [] } = await get("status", signal);
-    const hosts = [...new Set(workers.map((worker) => worker.name))].sort().map((name) => ({
-      workers: workers.filter((worker) => worker.name === name),
-      actors: actors.filter((actor) => actor.worker === name),
-    }));
+    const hosts = workers
+      .toSorted((a, b) => a.name.localeCompare(b.name))
+      .map((worker) => ({
+        worker,
+        actors: actors.filter(
+          (actor) => actor.worker === worker.name && actor.worker_pid === worker.pid,
+        ),
+      }));
     summary.textContent = `${plural(workers.length, "worker")} · ${plural(actors.length, "actor")} · broker pid ${broker_pid}`;
-    sync(list, hosts, (host) => host.workers[0].name, drawHost);
+    sync(list, hosts, ({ worker }) => `${worker.name} ${worker.pid}`, drawHost);
     show(health, providers, () => drawProviders(providers));
     show(note, !workers.length, () =>
       el(

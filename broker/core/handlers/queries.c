@@ -100,6 +100,7 @@ int on_approvals(struct core *core, struct request *request, UNUSED struct error
 int on_status(struct core *core, struct request *request, struct error *err)
 {
     request->answer = (struct msg){.type = MSG_STATE, .state.seq = core->seq};
+    request->answer.state.role = request->role;
     request->answer.state.providers = health_describe(core, request->arena);
     scheduler_describe(core, &request->answer.state, request->arena);
     return core->effects.describe_host(core->effects.context, &request->answer.state,

@@ -99,8 +99,13 @@ void scheduler_describe(const struct core *core, struct msg_state *state, struct
     state->workers = (struct worker_row_list){workers, 0};
     state->actors = (struct actor_row_list){actors, 0};
     EACH_VALUE (const struct worker, worker, core->scheduler->workers)
-        if (worker->name)
-            workers[state->workers.count++] = worker_describe(worker);
+        if (worker->name) {
+            struct worker_row *row = &workers[state->workers.count++];
+            int64_t silent_ms = core->now.monotonic_ms - worker->heard_ms;
+            *row = worker_describe(worker);
+            /* A worker sends six heartbeats or more within its timeout. */
+            row->silent_ms = silent_ms > worker->timeout_ms / 4 ? silent_ms : 0;
+        }
     EACH_VALUE (const struct actor, actor, core->scheduler->actors)
         if (actor->pid && (actor->state != ACTOR_LEAVING || *actor->run.text))
             actors[state->actors.count++] =
@@ -108,7 +113,8 @@ void scheduler_describe(const struct core *core, struct msg_state *state, struct
                                    .kind = actor->kind,
                                    .run = *actor->run.text ? actor->run.text : NULL,
                                    .agent = actor->agent_name,
-                                   .worker = actor->worker->name};
+                                   .worker = actor->worker->name,
+                                   .worker_pid = actor->worker->pid};
 }
 
 int64_t scheduler_busy_slots(const struct core *core)

@@ -281,6 +281,7 @@ class State(Message, type="state"):
     providers: list[shapes.ProviderRow] = many()
     workers: list[shapes.WorkerRow] = always([])
     actors: list[shapes.ActorRow] = always([])
+    role: shapes.PeerRole | None = None
 
 
 class Stop(Message, type="stop"):

@@ -599,6 +599,7 @@ class WorkerRow(Shape):
     busy: int = always(0)
     workspace_id: str | None = None
     draining: bool = False
+    silent_ms: int = 0
 
 
 class ProviderRow(Shape):
@@ -622,6 +623,7 @@ class ActorRow(Shape):
     run: str | None = always(None)
     agent: str
     worker: str | None = always(None)
+    worker_pid: int = 0
 
 
 class Blob(Shape):
