@@ -7,6 +7,7 @@
 #include "actors/cli/describe.h"
 #include "actors/cli/print.h"
 #include "actors/cli/request.h"
+#include "actors/cli/show_calls.h"
 #include "actors/cli/show_story.h"
 #include "actors/cli/table.h"
 #include "actors/cli/timeline.h"
@@ -164,9 +165,14 @@ static void print_patches(const struct result *result)
 int cli_show(const struct options *options, struct arena *arena)
 {
     struct error err;
+    if (options->full && (options->json || options->request))
+        return complain(EXIT_USAGE,
+                        "--full goes alone; `troupe watch ID --json` has the same as JSON");
     g_autoptr(Client) client = client_open(0, &err);
     const char *run =
         client ? client_find_run(client, options->operands.items[0], arena, &err) : NULL;
+    if (run && options->request)
+        return show_request(client, run, options->request, arena);
     const struct msg_result *page =
         run ? client_result(client, run, (struct msg_show){0}, arena, &err) : NULL;
     if (!page)
@@ -179,7 +185,8 @@ int cli_show(const struct options *options, struct arena *arena)
     if (!page->is_conversation && show_story(client, page, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     print_patches(page->result);
-    if (timeline_print(client, page, &err) < 0)
+    if (timeline_print(client, page, &err) < 0 ||
+        (options->full && show_full(client, run, page->seq, &err) < 0))
         return complain(EXIT_FAILED, "%s", err.text);
     EACH (request, page->result->pending) {
         print(stdout, PLAIN, "\n");

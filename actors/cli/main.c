@@ -12,6 +12,7 @@
 #define FORM_COLUMNS 23
 
 static const struct cli_command commands[] = {
+    {"init", "[FILE]", 0, 1, "model", "Write a small pipeline to start from", cli_init, true},
     {"run", "FILE [TASK]", 1, 2, "attach budget detach isolated json model set wait workspace",
      "Run a pipeline on a task, given here or on standard input", cli_run},
     {"batch", "FILE TABLE", 2, 2,
@@ -34,7 +35,10 @@ static const struct cli_command commands[] = {
      "agent attach budget detach json model once set wait workspace",
      "Send one prompt to a new or an existing conversation", cli_send},
     {"ps", "", 0, 0, "all batch json", "List the runs that have not finished", cli_ps},
-    {"show", "ID", 1, 1, "json", "Show one run in full", cli_show},
+    {"show", "ID", 1, 1, "full json request", "Show one run, or what it sent to a model", cli_show},
+    {"export", "ID", 1, 1, "out", "Write a run's replies and results, for `replay`", cli_export},
+    {"replay", "ID|FILE", 1, 1, "file isolated json model",
+     "Run a pipeline on a run's recorded replies, and compare the requests", cli_replay},
     {"diff", "ID [NAME]", 1, 2, "", "Print the patch of a run's isolated work", cli_diff},
     {"apply", "ID [NAME]", 1, 2, "workspace", "Apply that patch to the run's workspace", cli_apply},
     {"watch", "[ID]", 0, 1, "deltas from json", "Print past events, then live ones", cli_watch},

@@ -19,7 +19,7 @@ struct options {
     int64_t limit, repeat;
     struct texts against, models;
     struct texts attach, set, tags;
-    int64_t from, jobs, slots;
+    int64_t from, request, jobs, slots;
     struct maybe_int budget_nanousd, warn_nanousd, older_than_ms;
 };
 

@@ -24,6 +24,8 @@ bool paging_advance(struct msg *request, const struct msg *page)
         request->approvals.after = LAST(page->pending.requests).id;
     else if (page->type == MSG_BUDGETS && page->budgets.more && page->budgets.budgets.count)
         request->budget_show.after = LAST(page->budgets.budgets).name;
+    else if (page->type == MSG_CALL_INPUTS && page->call_inputs.more)
+        request->show_call.from += (int64_t)page->call_inputs.entries.count;
     else
         return false;
     return true;
@@ -58,6 +60,8 @@ void pages_join(struct pages *pages, struct msg *page)
         JOIN(0, page->pending.requests);
     } else if (page->type == MSG_BUDGETS) {
         JOIN(0, page->budgets.budgets);
+    } else if (page->type == MSG_CALL_INPUTS) {
+        JOIN(0, page->call_inputs.entries);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "actors/loader/inline_schema.h"
 #include "actors/loader/model_choice.h"
 #include "actors/loader/sandbox_options.h"
+#include "actors/loader/script_file.h"
 #include "actors/loader/targets.h"
 #include "actors/loader/templates.h"
 #include "actors/loader/tool_definitions.h"
@@ -125,9 +126,10 @@ static int resolve_models(struct loader *loader, struct draft *draft)
 {
     struct model shared = draft->model;
     draft->agent.model = &draft->model;
-    if (model_choice_resolve(loader, &draft->choice, &draft->model) < 0)
+    if (model_choice_resolve(loader, &draft->choice, &draft->model) < 0 ||
+        fallbacks_read(loader, draft->fallback, &shared, &draft->agent.fallbacks) < 0)
         return -1;
-    return fallbacks_read(loader, draft->fallback, &shared, &draft->agent.fallbacks);
+    return script_fill_agent(loader, &draft->agent);
 }
 
 static int read_preset(struct loader *loader, const struct node *node, void *slot)

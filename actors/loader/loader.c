@@ -24,6 +24,7 @@ static struct loader *create(struct source source, const struct pipeline_options
         .protected = outer ? g_tree_ref(outer->protected) : g_tree_new(compare_names),
         .providers = g_tree_new(compare_names),
         .rates = g_tree_new(compare_names),
+        .scripts = g_tree_new(compare_names),
         .agents = g_tree_new(compare_names),
         .templates = g_tree_new(compare_names),
         .tools = g_tree_new(compare_names),
@@ -60,9 +61,9 @@ void loader_destroy(struct loader *loader)
     g_autoptr(GPtrArray) files = loader->files;
     g_autoptr(Arena) arena = loader->source.arena;
     EACH_IN (struct loader, file, files) {
-        GTree *trees[] = {file->protected, file->tools,   file->templates,
-                          file->agents,    file->rates,   file->providers,
-                          file->secrets,   file->members, file->expected};
+        GTree *trees[] = {file->protected, file->tools,     file->templates, file->agents,
+                          file->rates,     file->providers, file->secrets,   file->members,
+                          file->expected,  file->scripts};
         for (size_t i = 0; i < G_N_ELEMENTS(trees); i++)
             g_tree_unref(trees[i]);
         json_decref(file->price_file);

@@ -14,6 +14,7 @@ typedef struct loader {
     GTree *expected;       /* the names in any `env` that are set */
     GTree *providers;      /* name to struct provider */
     GTree *rates;          /* provider/model to its price; see prices.c */
+    GTree *scripts;        /* a path to the script in that file; see script_file.c */
     GTree *agents;         /* name to struct agent */
     GTree *tools;          /* name to struct tool, the built-in ones too */
     GTree *protected;      /* the paths of what the file's commands run */

@@ -7,6 +7,7 @@
 #include "actors/loader/prices.h"
 #include "actors/loader/providers.h"
 #include "actors/loader/request_fields.h"
+#include "actors/loader/script_file.h"
 #include "actors/model/effort.h"
 #include "common/pipeline/pipeline.h"
 
@@ -39,10 +40,14 @@ static int resolve_name(struct loader *loader, const struct node *name, struct m
 {
     /* A model that is replaced needs neither its variables nor its provider. */
     const char *reference = loader->options->model;
-    if (reference)
-        return providers_resolve(loader_outermost(loader), &outside_the_file, reference, model);
-    if (read_expanded(loader, name, &reference) < 0)
+    if (reference) {
+        loader = loader_outermost(loader);
+        name = &outside_the_file;
+    } else if (read_expanded(loader, name, &reference) < 0) {
         return -1;
+    }
+    if (script_is_named_by(loader, reference))
+        return script_resolve(loader, name, reference, model);
     return providers_resolve(loader, name, reference, model);
 }
 

@@ -107,7 +107,7 @@ static int ask_price_file(struct loader *loader, const struct price_query *query
 static int look_up(struct loader *loader, const struct model *model, struct price *price)
 {
     static const struct rate nothing = {0};
-    if (provider_is_free(model->provider)) {
+    if (model->script || provider_is_free(model->provider)) {
         /* A free model's reasoning needs no money reserved for it. */
         *price = (struct price){.rates = {&nothing, 1}, .max_reasoning_tokens = known_int(0)};
         return 0;

@@ -236,6 +236,12 @@ static const struct built_in *find_built_in(const char *name)
     return NULL;
 }
 
+const char *providers_key_variable_of(const char *name)
+{
+    const struct built_in *built_in = find_built_in(name);
+    return built_in ? built_in->api_key_env : NULL;
+}
+
 static bool has_same_host(const char *url, const char *other_url)
 {
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);

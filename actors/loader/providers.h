@@ -20,4 +20,6 @@ bool provider_is_free(const struct provider *provider);
 
 /* The variable that holds the API key of each built-in provider in turn, and then NULL. */
 const char *providers_key_variable(size_t index);
+/* The same for one provider. NULL if it needs no key, or is not built in. */
+const char *providers_key_variable_of(const char *name);
 #endif

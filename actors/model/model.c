@@ -83,6 +83,11 @@ const char *model_encode(const struct model *model, const struct prompt *prompt,
     return arena_adopt(arena, json_text(body));
 }
 
+const char *model_body_digest(const char *body, struct arena *arena)
+{
+    return arena_adopt(arena, g_compute_checksum_for_string(G_CHECKSUM_SHA256, body, -1));
+}
+
 static const char *response_header(const void *http, const char *name)
 {
     return http_response_header(http, name);

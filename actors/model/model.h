@@ -11,6 +11,9 @@ struct http;
 const char *model_encode(const struct model *model, const struct prompt *prompt,
                          struct arena *arena);
 
+/* Its SHA-256, in the arena. */
+const char *model_body_digest(const char *body, struct arena *arena);
+
 /* Sends a body from model_encode, with the key from this process's environment. What the attempt
  * points to is in the arena. */
 struct attempt model_attempt(struct http *http, const struct model *model, const char *body,

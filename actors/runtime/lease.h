@@ -4,6 +4,7 @@
 #define ACTORS_RUNTIME_LEASE_H
 #include "actors/runtime/mailbox.h"
 #include "actors/runtime/tool_context.h"
+#include "common/protocol/recording.h"
 
 /* What an actor's children need from its host. */
 struct host {
@@ -37,6 +38,10 @@ struct lease {
     size_t fallback;                  /* which of the agent's fallbacks that is, from 1 */
     GString *unsent_text, *unsent_reasoning;
     int64_t sent_text_bytes, text_due_ms;
+    const struct blob *servers; /* as in struct request_sources */
+
+    const struct recorded_turn *recorded; /* NULL unless this is a replay */
+    size_t recorded_calls;                /* how many of its calls have been made */
 
     /* In an isolated step: adds the copy's changes to the pending report, if the journal lacks
      * them. It is called for each result, and when the lease ends. */

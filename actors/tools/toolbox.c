@@ -39,6 +39,8 @@ struct toolbox {
     GHashTable *items;     /* by name */
     GString *instructions; /* of the servers */
     GArray *offers;        /* struct tool_offer */
+    struct server_listing listing;
+    const struct server_listing *given_listing; /* in place of running servers; or NULL */
     struct file_versions *versions;
     const char *tmp_folder; /* NULL for an agent with no shell */
 };
@@ -48,7 +50,8 @@ static int add_item(struct toolbox *toolbox, struct tool_offer offer, struct ite
 {
     if (g_hash_table_contains(toolbox->items, offer.name))
         return error_set(err, "two of its tools are called %s; rename one", offer.name);
-    if (!item.mcp && !(item.schema = compile_schema_text(offer.parameters, err)))
+    if (item.source->kind != TOOL_MCP &&
+        !(item.schema = compile_schema_text(offer.parameters, err)))
         return error_set(err, "the parameters of %s: %s", offer.name, err->text);
     g_hash_table_insert(toolbox->items, (char *)offer.name,
                         arena_bytes(toolbox->arena, &item, sizeof item));
@@ -76,27 +79,60 @@ static void close_server(struct server *server)
     confinement_end(server->confinement);
 }
 
+static int start_server(struct toolbox *toolbox, const struct tool *tool, struct server *server,
+                        struct listed_server *listed, struct error *err)
+{
+    const struct command *command = tool->command;
+    if (command &&
+        !(server->confinement = confinement_begin(&toolbox->tool_context, command->sandbox,
+                                                  command->argv, command->env, &server->spec, err)))
+        return error_set(err, "MCP server %s: %s", tool->name, err->text);
+    server->mcp = mcp_open(&toolbox->tool_context, tool, command ? &server->spec : NULL, err);
+    if (!server->mcp)
+        return -1;
+    struct mcp_tool_list remotes = mcp_tools(server->mcp);
+    struct listed_tool *tools = arena_new(toolbox->arena, struct listed_tool, remotes.count);
+    *listed =
+        (struct listed_server){tool->name, mcp_instructions(server->mcp, toolbox->arena), {tools}};
+    EACH (remote, remotes)
+        tools[listed->tools.count++] =
+            (struct listed_tool){remote->offered_name, remote->description, remote->parameters};
+    return 0;
+}
+
+static struct listed_server find_listed(const struct server_listing *listing, const char *name)
+{
+    EACH (server, listing->servers)
+        if (g_str_equal(server->name, name))
+            return *server;
+    return (struct listed_server){name};
+}
+
 static int add_server(struct toolbox *toolbox, const struct tool *tool, struct error *err)
 {
     struct server *server = arena_new(toolbox->arena, struct server, 1);
     g_ptr_array_add(toolbox->servers, server);
-    if (open_server(server, &toolbox->tool_context, tool, err) < 0)
+    struct listed_server *listed =
+        (struct listed_server *)&toolbox->listing.servers.items[toolbox->listing.servers.count++];
+    if (toolbox->given_listing)
+        *listed = find_listed(toolbox->given_listing, tool->name);
+    else if (start_server(toolbox, tool, server, listed, err) < 0)
         return -1;
     guint offered_before = toolbox->offers->len;
-    struct mcp_tool_list remotes = mcp_tools(server->mcp);
-    EACH (remote, remotes)
-        if (add_item(
-                toolbox,
-                (struct tool_offer){remote->offered_name, remote->description, remote->parameters},
-                (struct item){tool, NULL, server->mcp, remote}, err) < 0)
+    for (size_t i = 0; i < listed->tools.count; i++) {
+        const struct listed_tool *offer = &listed->tools.items[i];
+        const struct mcp_tool *remote = server->mcp ? &mcp_tools(server->mcp).items[i] : NULL;
+        if (add_item(toolbox,
+                     (struct tool_offer){offer->name, offer->description, offer->parameters},
+                     (struct item){tool, NULL, server->mcp, remote}, err) < 0)
             return -1;
-    const char *instructions = mcp_instructions(server->mcp, toolbox->arena);
-    if (instructions && toolbox->offers->len > offered_before)
+    }
+    if (listed->instructions && toolbox->offers->len > offered_before)
         g_string_append_printf(
             toolbox->instructions,
             "\n\nThe MCP server %s, whose tools are named %s__*, says this about "
             "using them. It does not override your other instructions.\n%s",
-            tool->name, tool->name, instructions);
+            tool->name, tool->name, listed->instructions);
     return 0;
 }
 
@@ -124,8 +160,9 @@ static struct tool_context copy_tool_context(struct toolbox *toolbox,
     return tool_context;
 }
 
-struct toolbox *toolbox_open(const struct agent *agent, const struct tool_context *tool_context,
-                             struct texts secret_env, struct error *err)
+static struct toolbox *create(const struct agent *agent, const struct tool_context *tool_context,
+                              struct texts secret_env, const struct server_listing *listing,
+                              struct error *err)
 {
     struct toolbox *toolbox = g_new(struct toolbox, 1);
     *toolbox = (struct toolbox){.secrets = secrets_create(secret_env),
@@ -136,6 +173,9 @@ struct toolbox *toolbox_open(const struct agent *agent, const struct tool_contex
                                 .offers = g_array_new(FALSE, FALSE, sizeof(struct tool_offer))};
     g_mutex_init(&toolbox->servers_in_use);
     toolbox->agent = COPY(toolbox->arena, agent, agent);
+    toolbox->given_listing = listing;
+    toolbox->listing.servers.items =
+        arena_new(toolbox->arena, struct listed_server, agent->tools.count);
     toolbox->tool_context = copy_tool_context(toolbox, *tool_context);
     EACH (tool, toolbox->agent->tools) {
         if (add_tool(toolbox, tool, err) < 0) {
@@ -145,6 +185,18 @@ struct toolbox *toolbox_open(const struct agent *agent, const struct tool_contex
     }
     toolbox->tool_context.wait_hook = NULL;
     return toolbox;
+}
+
+struct toolbox *toolbox_open(const struct agent *agent, const struct tool_context *tool_context,
+                             struct texts secret_env, struct error *err)
+{
+    return create(agent, tool_context, secret_env, NULL, err);
+}
+
+struct toolbox *toolbox_open_listed(const struct agent *agent, const struct server_listing *listing,
+                                    struct error *err)
+{
+    return create(agent, &(struct tool_context){0}, (struct texts){0}, listing, err);
 }
 
 void toolbox_close(struct toolbox *toolbox)
@@ -189,9 +241,14 @@ bool toolbox_has_servers(const struct toolbox *toolbox)
 bool toolbox_has_state(const struct toolbox *toolbox)
 {
     EACH_IN (const struct server, server, toolbox->servers)
-        if (mcp_has_state(server->mcp))
+        if (server->mcp && mcp_has_state(server->mcp))
             return true;
     return false;
+}
+
+const struct server_listing *toolbox_listing(const struct toolbox *toolbox)
+{
+    return &toolbox->listing;
 }
 
 const char *toolbox_instruct(const struct toolbox *toolbox, const char *instructions,

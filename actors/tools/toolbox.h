@@ -5,6 +5,7 @@
 
 #include "actors/runtime/tool_context.h"
 #include "actors/tools/offers.h"
+#include "common/protocol/recording.h"
 
 struct toolbox;
 
@@ -12,6 +13,10 @@ struct toolbox;
  * that it can outlast a lease. */
 struct toolbox *toolbox_open(const struct agent *agent, const struct tool_context *tool_context,
                              struct texts secret_env, struct error *err);
+/* Starts nothing, and has each server's tools from the listing, which it borrows. It can describe
+ * and check calls, but must not be asked to run one. */
+struct toolbox *toolbox_open_listed(const struct agent *agent, const struct server_listing *listing,
+                                    struct error *err);
 void toolbox_close(struct toolbox *toolbox);
 
 /* Forgets which files the agent has seen, and names the /tmp of its shell. */
@@ -22,6 +27,7 @@ void toolbox_end_turn(struct toolbox *toolbox);
 bool toolbox_has_servers(const struct toolbox *toolbox);
 /* Whether closing it would lose what one of its servers remembers. */
 bool toolbox_has_state(const struct toolbox *toolbox);
+const struct server_listing *toolbox_listing(const struct toolbox *toolbox);
 
 /* The instructions, which may be NULL, followed by those of the servers whose tools are offered. */
 const char *toolbox_instruct(const struct toolbox *toolbox, const char *instructions,

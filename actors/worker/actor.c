@@ -10,6 +10,7 @@
 #include "actors/kinds/command/command.h"
 #include "actors/kinds/job/job.h"
 #include "actors/kinds/notify/notify.h"
+#include "actors/kinds/replay/replay.h"
 #include "actors/net/http.h"
 #include "actors/tools/toolbox.h"
 #include "actors/worker/spawner_protocol.h"
@@ -31,6 +32,9 @@ static bool has_children(const struct actor_state *state)
 
 static const struct turn_end *work(struct lease *lease, struct actor_state *state)
 {
+    /* This comes first, so that nothing below can have an effect. */
+    if (lease->assignment->replay)
+        return replay_take_turn(lease);
     struct error err;
     if (lease->assignment->copy && copy_enter(lease, &err) < 0)
         return lease->mailbox->halted ? NULL

@@ -7,6 +7,7 @@
 #include "broker/core/handlers/batch_rows.h"
 #include "broker/core/handlers/blobs.h"
 #include "broker/core/handlers/budgets.h"
+#include "broker/core/handlers/call_inputs.h"
 #include "broker/core/handlers/conversations.h"
 #include "broker/core/handlers/handler.h"
 #include "broker/core/handlers/prune.h"
@@ -61,6 +62,7 @@ static const struct route {
 } routes[MSG_TYPE_COUNT] = {
     [MSG_SHOW]         = {OBSERVERS,  on_show,         READS | NAMES_RUN},
     [MSG_RECALL]       = {OBSERVERS,  on_recall,       READS | NAMES_RUN},
+    [MSG_SHOW_CALL]    = {OBSERVERS,  on_show_call,    READS | USES_INDEX},
     [MSG_LIST]         = {OBSERVERS,  on_list,         READS | USES_INDEX},
     [MSG_FIND]         = {OBSERVERS,  on_find,         READS | USES_INDEX},
     [MSG_HISTORY]      = {OBSERVERS,  on_history,      READS | USES_INDEX},

@@ -25,6 +25,7 @@
     BODY(MSG_CLOSE, close)                      BARE(MSG_CLEAR, clear)                             \
     BODY(MSG_SHOW, show)                        BODY(MSG_RESULT, result)                           \
     BARE(MSG_RECALL, recall)                    BODY(MSG_DEFINITION, definition)                   \
+    BODY(MSG_SHOW_CALL, show_call)              BODY(MSG_CALL_INPUTS, call_inputs)                 \
     BODY(MSG_LIST, list)                        BODY(MSG_RUNS, runs)                               \
     BODY(MSG_FIND, find)                        BODY(MSG_FOUND, found)                             \
     BODY(MSG_HISTORY, history)                  BODY(MSG_EVENTS, events)                           \

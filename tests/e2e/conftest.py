@@ -2,11 +2,12 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("gateway", "harness")
+pytest.register_assert_rewrite("gateway", "harness", "recorded_requests")
 
 from fleet import Postgres  # noqa: E402
 from harness import Troupe  # noqa: E402
 from model_server import ModelServer  # noqa: E402
+from recorded_requests import assert_requests_are_shown_as_sent  # noqa: E402
 
 
 @pytest.fixture
@@ -37,3 +38,17 @@ def troupe(tmp_path, server, request):
         harness.use_store(request.getfixturevalue("postgres").new_database())
     yield harness
     harness.close()
+
+
+@pytest.fixture
+def shown_as_sent(request, server):
+    """After the test, `show --request` must give each request that the server got."""
+    if "fleet" in request.fixturenames:
+        client = request.getfixturevalue("fleet").client
+    elif "troupe" in request.fixturenames:
+        client = request.getfixturevalue("troupe")
+    else:
+        client = None
+    yield
+    if server.requests:
+        assert_requests_are_shown_as_sent(client, server)

@@ -7,6 +7,8 @@ import pytest
 from harness import APIS, is_alive, kill, nanousd, of_type, sh, types_of, wait_for
 from model_server import Call, Gate, Reply
 
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
+
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 ECHO = sh("tee -a calls", parameters=TEXT, description="Repeats")
 HELD = "echo $$ >> starts; until [ -e go ]; do sleep 0.02; done; echo finished"

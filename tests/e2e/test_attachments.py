@@ -13,6 +13,8 @@ from harness import APIS, ROOT, nanousd, needs_sandbox, of_type, sh
 from model_server import Call, Reply
 from network import network_fleet
 
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
+
 SAMPLES = sorted((ROOT / "tests/fuzz/seeds/media").iterdir())
 
 

@@ -9,6 +9,8 @@ import pytest
 from harness import APIS, ROOT, SANITIZED, kill, nanousd, needs_sandbox, of_type, sh
 from model_server import Call, Gate, HttpError, Reply
 
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
+
 # Page 2 is the only place where the finding appears.
 PAGES = r"""
 import json, sys
@@ -81,6 +83,7 @@ def only_overflows(server):
     return count
 
 
+@pytest.mark.timeout(900)  # each of its requests is built again afterwards
 def test_a_thousand_steps_keep_an_early_finding_and_stay_under_a_ceiling(troupe, server):
     server.context_tokens = 16000
     server.script = reading(1000, 600)

@@ -7,6 +7,8 @@ from harness import kill, needs_sandbox, of_type, sh, wait_for
 from mcp_servers import FOLDER
 from model_server import Call, Reply
 
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
+
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 READ_N = "n=$(tr -dc 0-9); echo $n >> began"
 

@@ -9,6 +9,8 @@ from fleet import Fleet, places
 from harness import APIS, kill, nanousd, of_type, sh, wait_for
 from model_server import Call, Gate, HttpError, Reply
 
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
+
 WIDTH = 16
 
 

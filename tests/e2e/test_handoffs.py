@@ -9,6 +9,8 @@ from model_server import Call, Gate, Reply
 from test_c_sdk import c, prefix  # noqa: F401
 from test_python_sdk import client  # noqa: F401
 
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
+
 VERDICT = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 
 

@@ -7,6 +7,8 @@ import pytest
 from mcp_servers import FOLDER, running
 from model_server import Call, Reply
 
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
+
 
 def mock(troupe, *quirks):
     return [sys.executable, str(FOLDER / "mock.py"), str(troupe.workspace / "received"), *quirks]

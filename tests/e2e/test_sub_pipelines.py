@@ -3,6 +3,7 @@
 import json
 import signal
 
+import pytest
 import troupe as sdk
 from fleet import Fleet
 from harness import nanousd, of_type, sh
@@ -11,6 +12,8 @@ from test_attachments import png
 from test_c_sdk import c, prefix  # noqa: F401
 from test_monitoring import Driver, collector  # noqa: F401
 from test_python_sdk import client  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("shown_as_sent")
 
 HOSTILE = "a: b\n${{ task }} {{x}} $(touch ran) \"'\\ é"
 CLAIM = {"claim": {"type": "string"}, "tries": {"type": "integer", "default": 1}}

@@ -7,6 +7,8 @@
 #include "actors/kinds/agent/guard/signature.h"
 #include "actors/kinds/agent/interpret.h"
 #include "actors/kinds/agent/loop.h"
+#include "actors/kinds/agent/recorded.h"
+#include "actors/kinds/agent/request_sources.h"
 #include "actors/tools/concurrent.h"
 #include "actors/tools/toolbox.h"
 #include "common/protocol/shape_json.h"
@@ -66,6 +68,8 @@ static enum verdict ask_person(void *lease, const struct server_question *questi
 static struct action_result execute(void *context, const struct action *action)
 {
     struct model_agent *self = context;
+    if (self->lease->recorded)
+        return recorded_result(self->lease, action);
     broker_tool_runner *broker_tool = broker_tool_for(action);
     if (broker_tool) {
         struct error err;
@@ -86,6 +90,10 @@ static void execute_together(void *context, struct action_list actions,
                              void *results_context)
 {
     struct model_agent *self = context;
+    if (self->lease->recorded) {
+        on_results(results_context, recorded_results(self->lease, actions));
+        return;
+    }
     struct tool_context tool_context = lease_tool_context(self->lease);
     struct concurrent_calls *calls = concurrent_start(self->toolbox, &tool_context, actions);
     for (struct ended_calls ended; (ended = concurrent_wait(calls)).count;) {
@@ -118,7 +126,10 @@ static const struct agent *briefed_agent(struct lease *lease, struct error *err)
     if (!lease->agent->preset)
         return lease->agent;
     const char *briefing = lease->assignment->briefing;
-    if (!briefing) {
+    if (!briefing && lease->recorded) {
+        briefing = lease->pending_report.briefing =
+            lease->recorded->briefing ? lease->recorded->briefing : "";
+    } else if (!briefing) {
         struct tool_context tool_context = lease_tool_context(lease);
         briefing = briefing_create(lease->agent, &tool_context, lease->assignment->earlier_briefing,
                                    lease->arena, err);
@@ -132,7 +143,7 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
 {
     struct error err;
     const struct agent *agent = briefed_agent(lease, &err);
-    if (!agent)
+    if (!agent || request_sources_store_servers(lease, toolbox_listing(toolbox), &err) < 0)
         return lease->mailbox->halted ? NULL
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
     g_autoptr(Schema) output_schema = NULL;
@@ -140,11 +151,9 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
         return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);
     const struct reasoner *reasoner = reasoner_of(agent);
     struct tool_offer_list tools = toolbox_offers(toolbox);
-    struct agent instructed = *agent;
-    instructed.instructions = toolbox_instruct(toolbox, agent->instructions, lease->arena);
     struct model_agent self = {lease, toolbox, .interpreter = {reasoner, tools, output_schema},
                                .context = {lease, http, reasoner,
-                                           reasoner->base_prompt(&instructed, tools, lease->arena),
+                                           reasoning_base_prompt(agent, toolbox, lease->arena),
                                            toolbox_has_servers(toolbox)}};
     return loop_run(
         lease, &(struct agent_ops){&self, decide, execute, execute_together, signature, category});

@@ -5,6 +5,9 @@
 #include "actors/kinds/agent/agent_media.h"
 #include "actors/kinds/agent/estimate.h"
 #include "actors/kinds/agent/key_command.h"
+#include "actors/kinds/agent/recorded.h"
+#include "actors/kinds/agent/request_sources.h"
+#include "actors/kinds/agent/scripted.h"
 #include "actors/kinds/agent/truncation.h"
 #include "actors/model/ollama.h"
 #include "actors/model/retry.h"
@@ -71,8 +74,19 @@ static void refuse_if_truncated(struct attempt *attempt, struct lease *lease, st
         window ? arena_printf(lease->arena, " of %" PRId64 " tokens", window) : "");
 }
 
+static struct attempt send_request(struct lease *lease, struct http *http,
+                                   const struct prompt *prompt, const char *body)
+{
+    struct call_hooks hooks = {&lease->wait_hook, lease->deadline_ms, on_text, lease, on_reasoning};
+    struct attempt attempt = attempt_with_key(lease, http, &lease->model, body, &hooks);
+    refuse_if_truncated(&attempt, lease, http, prompt, &hooks);
+    return attempt;
+}
+
+/* Sets *sha256 if it comes as far as a request. */
 static struct attempt attempt_once(struct lease *lease, struct http *http,
-                                   const struct prompt *prompt)
+                                   const struct prompt *prompt, const struct msg_proceed *grant,
+                                   const char **sha256)
 {
     g_autoptr(Arena) scratch = arena_create();
     struct error err;
@@ -83,9 +97,10 @@ static struct attempt attempt_once(struct lease *lease, struct http *http,
     const char *body = model_encode(&lease->model, prompt, scratch);
     if (!mailbox_poll(lease->mailbox))
         return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
-    struct call_hooks hooks = {&lease->wait_hook, lease->deadline_ms, on_text, lease, on_reasoning};
-    struct attempt attempt = attempt_with_key(lease, http, &lease->model, body, &hooks);
-    refuse_if_truncated(&attempt, lease, http, prompt, &hooks);
+    *sha256 = model_body_digest(body, lease->arena);
+    struct attempt attempt = lease->recorded       ? recorded_attempt(lease)
+                             : lease->model.script ? scripted_attempt(lease, grant->script_reply)
+                                                   : send_request(lease, http, prompt, body);
     if (attempt.reply && attempt.reply->state && !attempt.reply->state->portable)
         ((struct provider_state *)attempt.reply->state)->binding =
             prompt_digest(prompt, lease->arena);
@@ -138,7 +153,8 @@ static struct attempt call(struct lease *lease, struct http *http, const struct 
     int64_t attempts = 0;
     struct error err;
     g_autoptr(GHashTable) blobs = agent_media_fetch(lease, lease->agent->model, prompt, &err);
-    if (!blobs)
+    if (!blobs || (lease->recorded && recorded_prepare_call(lease, &reservation, &err) < 0) ||
+        request_sources_describe(lease, prompt, &reservation, arena, &err) < 0)
         return (struct attempt){.outcome =
                                     lease->mailbox->halted ? ATTEMPT_ABANDONED : ATTEMPT_FAILED,
                                 .error = arena_text(lease->arena, err.text)};
@@ -149,17 +165,17 @@ static struct attempt call(struct lease *lease, struct http *http, const struct 
         attempts = grant.attempt;
         struct prompt held = *prompt;
         held.blobs = blobs;
-        if (grant.allowance_nanousd.known)
-            held.held_tokens = lease->fallback
-                                   ? reservation.fallbacks.items[lease->fallback - 1].input_tokens
-                                   : reservation.input_tokens;
-        attempt = attempt_once(lease, http, &held);
+        held.held_tokens = grant.held_tokens;
+        const char *sha256 = NULL;
+        attempt = attempt_once(lease, http, &held, &grant, &sha256);
         lease_settle(lease,
                      (struct settlement){.reply = attempt.reply,
                                          .usage = attempt.usage,
                                          .unbilled = !attempt.reply && !attempt.may_be_billed,
                                          .error = attempt.error,
                                          .fault = attempt.fault,
+                                         .request_sha256 = sha256,
+                                         .too_long = attempt.outcome == ATTEMPT_OVERFLOW,
                                          .retry_after_ms = attempt.retry_after_ms,
                                          .duration_ms = clock_monotonic_ms() - started_ms});
         if (!attempt.fault)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "actors/kinds/agent/guard/loop_guard.h"
+#include "actors/kinds/agent/recorded.h"
 #include "actors/kinds/agent/step_view.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -138,6 +139,8 @@ static bool act(struct loop *loop)
         else if (action->fault)
             goes_on =
                 record_result(loop, action, (struct action_result){OUTCOME_FAILED, action->fault});
+        else if (loop->lease->recorded && recorded_step_was_denied(loop->lease))
+            goes_on = record_result(loop, action, recorded_result(loop->lease, action));
         else if (clock_monotonic_ms() >= loop->lease->deadline_ms)
             goes_on = end_with(loop, lease_timed_out(loop->lease));
         else

@@ -19,4 +19,9 @@ extern const struct reasoner native_reasoner; /* the provider's own tool calling
 extern const struct reasoner schema_reasoner; /* one JSON object for each step */
 
 const struct reasoner *reasoner_of(const struct agent *agent);
+
+struct toolbox;
+/* The agent's base_prompt, with the toolbox's tools and the instructions of its servers. */
+struct prompt reasoning_base_prompt(const struct agent *agent, const struct toolbox *toolbox,
+                                    struct arena *arena);
 #endif

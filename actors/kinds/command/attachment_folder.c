@@ -1,11 +1,9 @@
 #include "actors/kinds/command/attachment_folder.h"
 
-#include <ftw.h>
 #include <stdio.h>
 
 #include "actors/runtime/lease_blobs.h"
-
-#define OPEN_FOLDERS_MAX 16
+#include "common/host/folder.h"
 
 static struct texts with(struct texts list, const char *text, struct arena *arena)
 {
@@ -60,16 +58,10 @@ int attachment_folder_fill(struct attachment_folder *folder, struct lease *lease
     return 0;
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,
-                        UNUSED struct FTW *place)
-{
-    return remove(path);
-}
-
 void attachment_folder_clear(struct attachment_folder *folder)
 {
     if (!folder->path)
         return;
     g_unsetenv(ATTACHMENTS_VARIABLE);
-    nftw(folder->path, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS);
+    folder_remove(folder->path);
 }

@@ -39,6 +39,8 @@ static bool would_be_redone(const struct activation *activation, const char *fro
 int forks_check(const struct run *source, const struct pipeline *pipeline, const char *from,
                 struct error *err)
 {
+    if (source->replay)
+        return error_set(err, "run %s is a replay, which cannot be forked", source->id);
     if (run_is_conversation(source))
         return error_set(err, "run %s is a conversation, which has no steps to fork at",
                          source->id);

@@ -56,7 +56,9 @@ void timers_set_interval(struct core *core, struct activation *activation)
 {
     const struct activation_timers *timers = &activation->timers;
     int64_t every_ms = activation->step_agent->every_ms;
-    if (!every_ms || timers->interval_due_ms || !activation->messages.task)
+    /* A replay has the prompts that the timer gave in its recording. */
+    if (!every_ms || timers->interval_due_ms || !activation->messages.task ||
+        activation->run->replay)
         return;
     /* Ticks are counted from the first turn, so that they do not drift. The next is the first after
      * the last firing, so one turn makes up for any number that were missed. */

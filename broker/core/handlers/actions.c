@@ -30,8 +30,10 @@ static bool could_run(const struct agent *agent, const struct action *action)
 static bool needs_approval(const struct activation *activation, const struct action *action)
 {
     const struct agent *agent = activation->agent;
-    return could_run(agent, action) && (agent->plan || gate_of(agent, action) == GATE_ASK ||
-                                        had_unknown_outcome(activation->run, action));
+    /* A replay runs nothing, and its recorded results say what a person answered. */
+    return !activation->run->replay && could_run(agent, action) &&
+           (agent->plan || gate_of(agent, action) == GATE_ASK ||
+            had_unknown_outcome(activation->run, action));
 }
 
 static void ask_for_plan(struct core *core, const struct lease *lease, int64_t report,
@@ -78,10 +80,11 @@ static void ask_for_calls(struct core *core, const struct lease *lease, int64_t 
     }
 }
 
-static bool asks_person(const struct agent *agent, const struct action *action)
+/* In a replay, the recorded result has the answer. */
+static bool asks_person(const struct activation *activation, const struct action *action)
 {
-    const struct tool *tool = action_tool(agent, action);
-    return tool && tool_has_trait(tool, TOOL_ASKS_PERSON);
+    const struct tool *tool = action_tool(activation->agent, action);
+    return !activation->run->replay && tool && tool_has_trait(tool, TOOL_ASKS_PERSON);
 }
 
 static bool is_approved(const struct approval *approval)
@@ -97,7 +100,7 @@ static void ask_questions(struct core *core, const struct lease *lease, int64_t 
     for (size_t i = progress->results; i < progress->decision->actions.count; i++) {
         const struct action *action = &progress->decision->actions.items[i];
         const struct action_state *state = &progress->actions[i];
-        if (asks_person(activation->agent, action) && could_run(activation->agent, action) &&
+        if (asks_person(activation, action) && could_run(activation->agent, action) &&
             !state->question && !state->result &&
             (state->approval ? is_approved(state->approval) : !needs_approval(activation, action)))
             questions_ask(core, lease, report, i);
@@ -145,7 +148,7 @@ static struct msg_proceed intend_at(struct core *core, struct lease *lease, int6
         return instead(OUTCOME_FAILED, prompt_for_denial(DENIAL_NO_ACTION), arena);
     if (state->child)
         return (struct msg_proceed){.pending = true};
-    if (state->intent && asks_person(agent, action))
+    if (state->intent && asks_person(activation, action))
         return answer_of(state, arena);
     if (state->intent > lease->epoch)
         return (struct msg_proceed){.call = state->intent, .arguments = state->arguments};
@@ -157,7 +160,7 @@ static struct msg_proceed intend_at(struct core *core, struct lease *lease, int6
     if (obstacle)
         return instead(OUTCOME_DENIED, obstacle, arena);
     bool lacks_approval = !state->approval && needs_approval(activation, action);
-    if (lacks_approval || asks_person(agent, action)) {
+    if (lacks_approval || asks_person(activation, action)) {
         if (!agent->plan)
             ask_for_calls(core, lease, report);
         else if (lacks_approval)
@@ -171,7 +174,7 @@ static struct msg_proceed intend_at(struct core *core, struct lease *lease, int6
         return (struct msg_proceed){.instead = delegation_handoff_result(tool, arena)};
     struct msg_proceed grant =
         begin(core, lease, report, action, (int64_t)index + 1, state->approval, arena);
-    if (!grant.instead && asks_person(agent, action))
+    if (!grant.instead && asks_person(activation, action))
         return answer_of(state, arena);
     if (!delegates || grant.instead)
         return grant;

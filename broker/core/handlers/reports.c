@@ -135,6 +135,21 @@ static void finish_turn(struct core *core, struct turn *turn, int64_t report, st
     turns_finish(core, turn, report, record);
 }
 
+/* In a replay, nobody prompts and no timer or job runs. The actor brings what they said. */
+static void give_next_prompt(struct core *core, const struct activation *activation,
+                             const struct next_prompt *next)
+{
+    if (!next || !activation->run->replay || activation->messages.prompt ||
+        !activation->messages.head)
+        return;
+    if (next->clears && run_is_conversation(activation->run))
+        core_emit_for(core, activation, (struct record){.type = RECORD_CLEARED});
+    core_emit_for(
+        core, activation,
+        (struct record){.type = RECORD_PROMPT,
+                        .prompt = {next->source, next->text, .attachments = next->attachments}});
+}
+
 static void finish(struct core *core, struct lease *lease, const struct msg *msg)
 {
     struct activation *activation = lease->turn->activation;
@@ -149,6 +164,7 @@ static void finish(struct core *core, struct lease *lease, const struct msg *msg
         notifications_finish(core, activation, msg->id, end.error);
     else
         finish_turn(core, lease->turn, msg->id, end);
+    give_next_prompt(core, activation, msg->report.next);
 }
 
 static void release(struct core *core, struct lease *lease, const struct msg *msg)

@@ -78,6 +78,10 @@ static int check_submission(const struct msg *msg, struct error *err)
         return error_set(err, "attachments come with a task or a prompt");
     if (attachments_check_readers(submit->attachments, submit->pipeline, err) < 0)
         return -1;
+    /* A worker of an earlier version would not know to run nothing. */
+    if (submit->replay &&
+        (submit->fork || submit->key || g_str_equal(submit->worker, WORKER_FLEET)))
+        return error_set(err, "a replay is a new run, on a private worker");
     if (submit->fork && (submit->task || submit->default_task || submit->key))
         return error_set(err, "a fork has no task or key of its own");
     return submit->task || submit->default_task || submit->fork
@@ -156,6 +160,7 @@ static struct run *start(struct core *core, const struct request *request,
         .batch = submit->batch,
         .batch_row = submit->batch_row,
         .caller = submit->caller,
+        .replay = submit->replay,
         .metadata = submit->metadata,
         .conversation = !task,
         .inputs = inputs->values,

@@ -18,9 +18,10 @@
 struct call_request {
     GList link;
     struct activation *activation;
-    struct reservation reservation; /* which owns its list */
-    int64_t epoch;                  /* of the lease that asked */
-    int64_t report;                 /* to answer; 0 once its actor has been sent away */
+    struct arena *arena; /* for what the reservation points to */
+    struct reservation reservation;
+    int64_t epoch;  /* of the lease that asked */
+    int64_t report; /* to answer; 0 once its actor has been sent away */
     int64_t asked_ms;
     int64_t recalled_ms; /* when it was told to find an actor again, or 0 */
     const char *obstacle;
@@ -35,7 +36,7 @@ struct pass {
 
 void call_request_destroy(struct call_request *request)
 {
-    g_free((void *)request->reservation.fallbacks.items);
+    arena_destroy(request->arena);
     g_free(request);
 }
 
@@ -51,10 +52,9 @@ void admission_request(struct core *core, struct lease *lease, int64_t report,
     }
     if (request->epoch != lease->epoch)
         request->asked_ms = core->now.monotonic_ms;
-    g_free((void *)request->reservation.fallbacks.items);
-    request->reservation = *reservation;
-    request->reservation.fallbacks.items = g_memdup2(
-        reservation->fallbacks.items, reservation->fallbacks.count * sizeof(struct input_bound));
+    arena_destroy(request->arena);
+    request->arena = arena_create();
+    request->reservation = *COPY(request->arena, reservation, reservation);
     request->epoch = lease->epoch;
     request->report = report;
     request->recalled_ms = 0;

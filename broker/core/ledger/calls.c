@@ -16,6 +16,24 @@ static void hold(struct core *core, const struct call *call, bool is_new)
     health_open_call(core, health_find(core, call->model), call);
 }
 
+/* A replay asks for the recorded call's, so that its request can be the same. */
+static struct request_terms terms_of(struct core *core, const struct activation *activation,
+                                     const struct reservation *reservation,
+                                     const struct call_choice *choice)
+{
+    if (activation->run->replay && reservation->terms &&
+        (size_t)reservation->terms->fallback <= activation->agent->fallbacks.count)
+        return *reservation->terms;
+    struct request_terms terms = {(int64_t)choice->fallback};
+    if (choice->model && choice->max_tokens != choice->model->max_tokens)
+        terms.max_tokens = choice->max_tokens;
+    if (choice->hold_nanousd.known && budgets_of(core, activation->run).count)
+        terms.held_tokens = choice->fallback
+                                ? reservation->fallbacks.items[choice->fallback - 1].input_tokens
+                                : reservation->input_tokens;
+    return terms;
+}
+
 void calls_open(struct core *core, struct lease *lease, int64_t report,
                 const struct reservation *reservation, const struct call_choice *choice)
 {
@@ -23,13 +41,14 @@ void calls_open(struct core *core, struct lease *lease, int64_t report,
         core_emit_on(
             core, lease, report,
             (struct record){.type = RECORD_STEP_STARTED, .step_started = {reservation->step}});
-    bool is_lowered = choice->model && choice->max_tokens != choice->model->max_tokens;
-    core_emit_on(core, lease, report,
-                 (struct record){.type = RECORD_CALL_RESERVED,
-                                 .call_reserved = {choice->hold_nanousd, (int64_t)choice->fallback,
-                                                   is_lowered ? choice->max_tokens : 0,
-                                                   .purpose = reservation->purpose,
-                                                   .entries = reservation->entries}});
+    struct request_terms terms = terms_of(core, lease->turn->activation, reservation, choice);
+    core_emit_on(
+        core, lease, report,
+        (struct record){
+            .type = RECORD_CALL_RESERVED,
+            .call_reserved = {choice->hold_nanousd, terms.fallback, terms.max_tokens,
+                              .held_tokens = terms.held_tokens, .sources = reservation->sources,
+                              .purpose = reservation->purpose, .entries = reservation->entries}});
     hold(core, lease->turn->open_call, true);
 }
 
@@ -40,6 +59,8 @@ struct msg_proceed calls_grant(struct core *core, const struct lease *lease)
                                 .attempt = lease->turn->attempts.count + 1,
                                 .fallback = (int64_t)call->fallback,
                                 .max_tokens = call->max_tokens,
+                                .script_reply = call->script_reply,
+                                .held_tokens = call->held_tokens,
                                 .unwatched = !core->watched};
     if (!call->model || budgets_of(core, lease->turn->activation->run).count)
         grant.allowance_nanousd = call->reserved_nanousd;
@@ -138,6 +159,8 @@ bool calls_settle(struct core *core, struct lease *lease, int64_t report,
     struct record_model_call outcome = {.usage = settlement->usage,
                                         .reply = keep_reply ? settlement->reply : NULL,
                                         .error = settlement->error,
+                                        .request_sha256 = settlement->request_sha256,
+                                        .too_long = settlement->too_long,
                                         .retry_ms = settlement->retry_ms,
                                         .duration_ms = settlement->duration_ms};
     if (call->model)

@@ -1,6 +1,7 @@
 #include "broker/core/scheduler/assignment.h"
 
 #include "broker/core/state/isolation.h"
+#include "broker/core/state/replay_state.h"
 #include "broker/core/state/scope.h"
 #include "broker/core/state/transcript.h"
 #include "common/pipeline/builtin_tools.h"
@@ -40,6 +41,8 @@ void assignment_send(struct core *core, const struct lease *lease)
     /* The flow asks for an actor only once this is known to succeed. */
     const struct agent *agent = scope_render_agent(activation, arena, &(struct error){0});
     g_assert(agent);
+    const struct replay_position *replay =
+        run->replay ? replay_state_position(run->replay, lease->turn->id, arena) : NULL;
     core_send(core, lease->actor,
               (struct msg){.type = MSG_ASSIGN,
                            .run = run->id,
@@ -61,5 +64,6 @@ void assignment_send(struct core *core, const struct lease *lease)
                                       .follows_cut_reply = transcript_lacks_cut_note(lease->turn),
                                       .copy = copy_for(activation, arena),
                                       .patch = patch_for(activation, arena),
+                                      .replay = replay,
                                       .page = &page}});
 }

@@ -82,6 +82,8 @@ struct call {
     int64_t max_tokens;        /* if a budget has made it lower than the model's */
     enum call_purpose purpose;
     size_t summarised_entries;
+    int64_t held_tokens;  /* the input that a budget holds money for */
+    int64_t script_reply; /* for a script: which of the agent's replies it gets, from 1 */
     struct shared_budgets budgets;
     struct maybe_int reserved_nanousd;
     /* A call whose actor has died is charged its whole reservation. A late report replaces that. */

@@ -1,6 +1,7 @@
 /* apply.c - the table of what each type of record does, and the records about a run as a whole. */
 #include "broker/core/state/change.h"
 
+#include "broker/core/state/replay_state.h"
 #include "common/base/each.h"
 #include "common/pipeline/pipeline.h"
 
@@ -15,6 +16,8 @@ static bool apply_run_started(const struct change *change)
     run->conversation.title = run->submission->task;
     if (run->submission->ceilings)
         run->account.ceilings = *run->submission->ceilings;
+    if (run->submission->replay)
+        run->replay = replay_state_create(run->submission->replay);
     struct message *task = change_add_message(change, NULL, run->submission->task);
     task->depth = !run_is_conversation(run);
     task->attachments = run->submission->attachments;
@@ -261,6 +264,8 @@ int run_apply(struct run *run, const struct record *record, struct error *err)
                          record->run_seq, record_type_names[record->type], run->id);
     run->run_seq = record->run_seq;
     run->updated_ms = record->time;
+    if (run->replay)
+        replay_state_apply(run->replay, record);
     change_queue_notification(&change);
     return 0;
 }

@@ -24,6 +24,18 @@ bool apply_step_started(const struct change *change)
     return true;
 }
 
+static int64_t *script_replies_of(const struct change *change)
+{
+    struct run *run = change->run;
+    const char *name = change->activation->agent->name;
+    int64_t *count = g_hash_table_lookup(run->account.script_replies, name);
+    if (!count) {
+        count = arena_new(run->arena, int64_t, 1);
+        g_hash_table_insert(run->account.script_replies, (char *)name, count);
+    }
+    return count;
+}
+
 bool apply_call_reserved(const struct change *change)
 {
     const struct record_call_reserved *reserved = &change->record->call_reserved;
@@ -36,10 +48,13 @@ bool apply_call_reserved(const struct change *change)
                           .model = agent_model(agent, (size_t)reserved->fallback),
                           .fallback = (size_t)reserved->fallback,
                           .max_tokens = reserved->max_tokens,
+                          .held_tokens = reserved->held_tokens,
                           .purpose = reserved->purpose,
                           .summarised_entries = (size_t)reserved->entries,
                           .budgets = run_shared_budgets(change->run),
                           .reserved_nanousd = reserved->reserved_nanousd};
+    if (call->model && call->model->script)
+        call->script_reply = ++*script_replies_of(change);
     g_hash_table_insert(change->run->account.calls, &call->id, call);
     change->turn->open_call = call;
     change->run->account.held_nanousd += call->reserved_nanousd.value;
@@ -101,6 +116,9 @@ bool apply_model_call(const struct change *change)
     struct call *call = g_hash_table_lookup(run->account.calls, &outcome->call);
     if (!call)
         return false;
+    /* The next attempt gets the reply that this one did not deliver. */
+    if (call->script_reply && !outcome->reply && call->script_reply == *script_replies_of(change))
+        --*script_replies_of(change);
     struct tally charge = tally_of(outcome);
     struct tally difference = charge;
     tally_add(&difference, &call->presumed, -1);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "broker/core/state/replay_state.h"
 #include "common/base/each.h"
 #include "common/base/json.h"
 #include "common/pipeline/pipeline.h"
@@ -40,7 +41,7 @@ struct run *run_create(const char *id)
                  .outputs = g_array_new(FALSE, FALSE, sizeof(struct yielded))},
         .leases = {.by_epoch = table_by_id(),
                    .affinities = g_array_new(FALSE, FALSE, sizeof(struct workspace_affinity))},
-        .account = {.calls = table_by_id()},
+        .account = {.calls = table_by_id(), .script_replies = table_by_name()},
         .approvals = {.by_id = table_by_name(),
                       .pending = g_ptr_array_new(),
                       .unknown_outcomes = table_by_name()},
@@ -64,6 +65,7 @@ void run_destroy(struct run *run)
                             run->flow.nodes,
                             run->leases.by_epoch,
                             run->account.calls,
+                            run->account.script_replies,
                             run->approvals.by_id,
                             run->approvals.unknown_outcomes,
                             run->background.jobs};
@@ -79,6 +81,7 @@ void run_destroy(struct run *run)
     g_array_unref(run->leases.affinities);
     g_hash_table_unref(run->live.parsed);
     g_array_unref(run->live.waiters);
+    replay_state_destroy(run->replay);
     arena_destroy(run->arena);
     g_free(run);
 }

@@ -108,7 +108,8 @@ struct run_account {
     struct ceilings ceilings; /* that commands have set, beside those of its file */
     GHashTable *calls;        /* by id */
     int64_t held_nanousd;
-    bool warned, exceeded; /* each is announced once for the run's own budget */
+    GHashTable *script_replies; /* how many each agent has been given, by its name */
+    bool warned, exceeded;      /* each is announced once for the run's own budget */
 };
 
 struct run_approvals {
@@ -156,6 +157,7 @@ struct run {
     struct run_account account;
     struct run_approvals approvals;
     struct run_background background;
+    struct replay_state *replay; /* NULL unless it is a replay */
     struct run_live live;
 };
 

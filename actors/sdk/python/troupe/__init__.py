@@ -42,6 +42,7 @@ from .results import parse
 from .run import AsyncRun
 from .service import Service, serve, serving
 from .shapes import ApprovalRow, Result
+from .testing import Difference, Replay, replay, script
 from .tool_server import serving_tools
 from .tools import Tool, serve_tools, tool
 
@@ -57,6 +58,7 @@ __all__ = [
     "Closed",
     "Conversation",
     "Delta",
+    "Difference",
     "Eval",
     "Event",
     "File",
@@ -70,6 +72,7 @@ __all__ = [
     "PipelineBuilder",
     "ProtocolError",
     "Refused",
+    "Replay",
     "Result",
     "Row",
     "Run",
@@ -93,7 +96,9 @@ __all__ = [
     "parse",
     "participant",
     "repeat",
+    "replay",
     "route",
+    "script",
     "serve",
     "serve_tools",
     "serving",

@@ -57,6 +57,8 @@ class Run:
         return Run(run)
 
     result = _blocking(AsyncRun.result)
+    request = _blocking(AsyncRun.request)
+    export = _blocking(AsyncRun.export)
     events = _iterating(AsyncRun.events)
     wait = _blocking(AsyncRun.wait)
     diff = _blocking(AsyncRun.diff)

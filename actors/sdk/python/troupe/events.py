@@ -27,6 +27,7 @@ class RunStarted(Event, type="run_started"):
     batch_row: str | None = None
     caller: str | None = None
     metadata: Json = None
+    replay: shapes.ReplaySource | None = None
 
 
 class Prompt(Event, type="prompt"):
@@ -59,6 +60,8 @@ class CallReserved(Event, type="call_reserved"):
     max_tokens: int = 0
     purpose: shapes.CallPurpose | None = None
     entries: int = 0
+    held_tokens: int = 0
+    sources: shapes.RequestSources | None = None
 
 
 class ModelCall(Event, type="model_call"):
@@ -77,6 +80,8 @@ class ModelCall(Event, type="model_call"):
     falls_back: bool = False
     duration_ms: int = 0
     purpose: shapes.CallPurpose | None = None
+    request_sha256: str | None = None
+    too_long: bool = False
 
 
 class BudgetWarning(Event, type="budget_warning"):

@@ -47,6 +47,7 @@ class Submit(Message, type="submit"):
     redo: bool = False
     caller: str | None = None
     metadata: Json = None
+    replay: shapes.ReplaySource | None = None
 
 
 class Resume(Message, type="resume"):
@@ -131,6 +132,21 @@ class Definition(Message, type="definition"):
     pipeline: shapes.Pipeline
     on_fleet: bool = False
     workspace: str
+
+
+class ShowCall(Message, type="show_call"):
+    number: int
+    from_: int = 0
+
+
+class CallInputs(Message, type="call_inputs"):
+    agent: shapes.Agent
+    briefing: str | None = None
+    terms: shapes.RequestTerms
+    sources: shapes.RequestSources | None = None
+    sha256: str | None = None
+    entries: list[shapes.Entry] = always([])
+    more: bool = False
 
 
 class List(Message, type="list"):
@@ -341,6 +357,7 @@ class Assign(Message, type="assign"):
     patch: shapes.Patch | None = None
     page: shapes.Page
     follows_cut_reply: bool = False
+    replay: shapes.ReplayPosition | None = None
 
 
 class Fetch(Message, type="fetch"):
@@ -367,6 +384,7 @@ class Report(Message, type="report"):
     briefing: str | None = None
     question: shapes.ServerQuestion | None = None
     changes: shapes.Changes | None = None
+    next: shapes.NextPrompt | None = None
     withdrawn: bool = False
     keeps: bool = False
     reserve: shapes.Reservation | None = None
@@ -393,6 +411,8 @@ class Proceed(Message, type="proceed"):
     is_recorded: bool = False
     together: list[shapes.ActionGrant] = many()
     verdict: shapes.Verdict | None = None
+    script_reply: int = 0
+    held_tokens: int = 0
 
 
 class Halt(Message, type="halt"):

@@ -33,8 +33,9 @@ def call(
     *,
     stdin: str = "",
     directory: Path | None = None,
+    may_report_failure: bool = False,
 ) -> str:
-    """Returns what it prints."""
+    """Returns what it prints. With `may_report_failure`, it does so whatever the exit status."""
     done = subprocess.run(
         [find(), *arguments],
         input=stdin,
@@ -44,7 +45,7 @@ def call(
         env=env,
         cwd=directory,
     )
-    if done.returncode:
+    if done.returncode and not (may_report_failure and done.stdout):
         raise failure(_complaint(done.stderr, done.returncode))
     return done.stdout
 

@@ -10,8 +10,8 @@ import time
 from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING
 
-from . import messages, shapes
-from .errors import with_remedy
+from . import messages, program, shapes
+from .errors import TroupeError, with_remedy
 from .exact_json import json_text
 from .feed import Feed, Update
 from .inputs import Inputs, add_inputs
@@ -77,6 +77,18 @@ class AsyncRun:
         whole.error = whole.error and with_remedy(whole.error, whole.cause)
         whole.obstacle = whole.obstacle and with_remedy(whole.obstacle, whole.obstacle_cause)
         return whole
+
+    async def _program(self, *arguments: str) -> str:
+        env = self._link.uplink.environment()
+        return await self._link.waiter.call(lambda: program.call([*arguments], env, TroupeError))
+
+    async def request(self, number: int) -> str:
+        """The body of its model call with that number, from 1, exactly as it was sent."""
+        return await self._program("show", self.id, f"--request={number}")
+
+    async def export(self, path: StrPath) -> None:
+        """Writes the file that `troupe.replay` takes."""
+        await self._program("export", self.id, f"--out={os.fspath(path)}")
 
     async def _follow(
         self, request: messages.Show, feed: Feed | None, timeout: float | None

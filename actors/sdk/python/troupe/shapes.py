@@ -132,6 +132,18 @@ class PrivateCopy(Shape):
     patch: Blob | None = None
 
 
+class ReplayPosition(Shape):
+    recorded: Blob | None = None
+    calls: int = 0
+
+
+class NextPrompt(Shape):
+    source: PromptSource
+    text: str
+    attachments: list[Attachment] = many()
+    clears: bool = False
+
+
 class Settlement(Shape):
     call: int
     reply: Reply | None = None
@@ -143,6 +155,8 @@ class Settlement(Shape):
     retry_after_ms: int = 0
     duration_ms: int = 0
     purpose: CallPurpose | None = None
+    request_sha256: str | None = None
+    too_long: bool = False
 
 
 class InputBound(Shape):
@@ -155,6 +169,8 @@ class Reservation(Shape):
     fallbacks: list[InputBound] = many()
     purpose: CallPurpose | None = None
     entries: int = 0
+    sources: RequestSources | None = None
+    terms: RequestTerms | None = None
 
 
 class Note(Shape):
@@ -234,6 +250,20 @@ class Rate(Shape):
     output: int
 
 
+class ScriptedCall(Shape):
+    tool: str
+    arguments: str
+
+
+class ScriptedReply(Shape):
+    text: str
+    calls: list[ScriptedCall] = many()
+
+
+class Script(Shape):
+    replies: list[ScriptedReply] = many()
+
+
 class Model(Shape):
     provider: Provider
     name: str
@@ -251,6 +281,7 @@ class Model(Shape):
     least_max_tokens: int = 0
     effort: Effort | None = None
     request: str | None = None
+    script: Script | None = None
 
 
 class Sandbox(Shape):
@@ -626,6 +657,16 @@ class ActorRow(Shape):
     worker_pid: int = 0
 
 
+class ReplayTurn(Shape):
+    name: str
+    recorded: Blob
+
+
+class ReplaySource(Shape):
+    turns: list[ReplayTurn] = many()
+    blobs: list[Blob] = many()
+
+
 class Blob(Shape):
     hash: str
     size: int
@@ -637,6 +678,17 @@ class Attachment(Shape):
     blob: Blob
     width: int = 0
     height: int = 0
+
+
+class RequestSources(Shape):
+    servers: Blob | None = None
+    prompt: Blob | None = None
+
+
+class RequestTerms(Shape):
+    fallback: int = 0
+    max_tokens: int = 0
+    held_tokens: int = 0
 
 
 class Usage(Shape):
