@@ -99,6 +99,15 @@ static int guess_format(struct table *table, struct header_hints hints, struct e
                      table->name, layout->header.line);
 }
 
+/* An email address, a link, a date, an id such as T-1001, or a sentence. A question can be a
+ * survey's heading, so it does not count. */
+static bool looks_like_value(const char *cell)
+{
+    return g_regex_match_simple("\\w@\\w+\\.|://|^\\d{1,4}[-/.]\\d{1,2}[-/.]\\d{1,4}|"
+                                "^[A-Za-z]*[-#]\\d{3,}$|\\S \\S+ \\S*\\w{4}[.!]$",
+                                cell, G_REGEX_RAW, 0);
+}
+
 static int check_header(const struct table *table, struct error *err)
 {
     const struct csv_layout *layout = &table->csv.layout;
@@ -111,9 +120,13 @@ static int check_header(const struct table *table, struct error *err)
         return 0;
     const char *first = table->csv.headings->len ? table->csv.headings->pdata[0] : "";
     g_autofree char *number = number_with_mark(first, '.');
-    if (number)
+    bool has_value = number != NULL;
+    for (guint i = 0; i < table->csv.headings->len && layout->width > 1; i++)
+        has_value |=
+            table->csv.headings->pdata[i] && looks_like_value(table->csv.headings->pdata[i]);
+    if (has_value)
         return error_set(err, "this looks like a row, and not a header; add a first line that "
-                              "names the columns");
+                              "names the columns, or if it is one, use a column in --task or --id");
     if (layout->width == 1)
         return error_set(err, "this may be a header or a task; name the column \"task\" or use it "
                               "in --task, or add --format lines for a file with no header");
