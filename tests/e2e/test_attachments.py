@@ -112,6 +112,7 @@ def test_read_file_returns_them(troupe, server, api, reasoning):
         ]
     file = troupe.pipeline({"a": {"tools": ["read_file"], "reasoning": reasoning}}, api=api)
     results = of_type(troupe.events(troupe.run(file)["id"]), "tool_finished")
+    results.sort(key=lambda result: result["action"])
     assert sent(server.requests[1]) == [png(), pdf()]
     assert (names(results[0]), names(results[2])) == (["a.png"], ["b.pdf"])
     assert "cut.png is a damaged PNG file" in results[1]["output"]
