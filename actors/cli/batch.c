@@ -65,26 +65,26 @@ static int run_and_report(struct batch_plan *plan, struct batch_name name, struc
     return is_written ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int run_batch(struct batch_plan *plan, struct table_writer *out, struct arena *arena)
+static int run_batch(struct batch_plan *plan, struct earlier_rows *earlier,
+                     struct table_writer *out, struct arena *arena)
 {
     const struct options *options = plan->options;
     struct batch_name name = batch_name_choose(options, options->out, arena);
     struct error err;
     g_autoptr(Client) client = plan->client = batch_runner_connect(options, &err);
-    g_auto(EarlierRows) earlier = {0};
-    plan->earlier = &earlier;
+
     plan->scope = batch_name_scope(name, &plan->submit, arena);
     plan->submit.batch = name.shown;
     plan->submit.redo = options->redo;
-    if (!client || (!name.is_new && earlier_rows_find(&earlier, client, &plan->submit, plan->scope,
+    if (!client || (!name.is_new && earlier_rows_find(earlier, client, &plan->submit, plan->scope,
                                                       plan->rows, plan->count, &err) < 0))
         return complain(EXIT_FAILED, "%s", err.text);
-    if (earlier.stale && !options->redo && !options->keep_done)
+    if (earlier->stale && !options->redo && !options->keep_done)
         return complain(EXIT_USAGE,
                         "%zu of %zu rows of the batch \"%s\" have answers from other instructions "
                         "or another model; add --redo to run those again, or --keep-done to keep "
                         "them",
-                        earlier.stale, plan->count, name.shown);
+                        earlier->stale, plan->count, name.shown);
     if (batch_name_set_budget(name, options, client, &plan->submit, arena, &err) < 0 ||
         !(plan->submit.worker = client_worker(client, &err)))
         return complain(EXIT_FAILED, "%s", err.text);
@@ -112,5 +112,7 @@ int cli_batch(const struct options *options, struct arena *arena)
         return complain(EXIT_USAGE, "%s", err.text);
     batch_input_print_left_out(rows);
     plan.count = MIN(batch_rows_count(rows), options->limit ? (size_t)options->limit : SIZE_MAX);
-    return run_batch(&plan, input.out, arena);
+    g_auto(EarlierRows) earlier = {0};
+    plan.earlier = &earlier;
+    return run_batch(&plan, &earlier, input.out, arena);
 }

@@ -65,7 +65,7 @@ void batch_tally_add(struct batch_tally *tally, const char *row, const struct ms
 {
     const struct result *result = page->result;
     const struct cause *cause = result->cause;
-    enum exit_status status = exit_status_of(page);
+    int status = exit_status_of(page);
     tally->finished++;
     tally->done += result->status == RUN_DONE;
     tally->cancelled += result->status == RUN_CANCELLED;

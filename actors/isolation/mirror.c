@@ -46,10 +46,11 @@ static int find_repository(const char *workspace, struct texts *folders, struct 
                            struct error *err)
 {
     struct bytes output;
-    if (git_script_run(&(struct git_script){locate, workspace}, &output, arena, err) < 0)
-        return error_set(err,
-                         "isolated work needs a git repository, and %s is not part of one (%s)",
-                         workspace, err->text);
+    if (git_script_run(&(struct git_script){locate, workspace}, &output, arena, err) < 0) {
+        error_set(err, "isolated work needs a git repository, and %s is not part of one (%s)",
+                  workspace, err->text);
+        return -1;
+    }
     *folders = git_split_output(output, arena);
     return 0;
 }

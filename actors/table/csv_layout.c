@@ -172,7 +172,9 @@ static char read_declared_delimiter(struct cursor *cursor)
     cursor->line++;
     bool declares = g_regex_match_simple("^\"?sep=([\\t!#-/:-@\\\\^|~])\"?(\\1|[ ,])*$", line->str,
                                          G_REGEX_CASELESS | G_REGEX_RAW, 0);
-    return declares ? strchr(line->str, '=')[1] : NO_DELIMITER;
+    if (!declares)
+        return NO_DELIMITER;
+    return strchr(line->str, '=')[1];
 }
 
 struct csv_layout csv_layout_find(struct cursor *cursor, struct header_hints hints, char preferred)

@@ -67,7 +67,7 @@ void api_submit(struct exchange *exchange)
     /* Of the body, so that a retry is the same run even if the file has been edited since. */
     start.fingerprint = start_fingerprint(exchange);
     struct error err;
-    struct msg_submit submit;
+    struct msg_submit submit = {0};
     if (!file == !pipeline)
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "give either `file` or `pipeline`");
     else if ((file ? prepare(file, options, &submit, exchange->arena, &err)
