@@ -43,9 +43,23 @@ static struct run *current_run(void)
     return fixture_run(FORK) ? fixture_run(FORK) : fixture_run(SOURCE);
 }
 
+static struct step with_counts(struct step step)
+{
+    if (!step.steps.items)
+        return step;
+    while (step.steps.items[step.steps.count].kind)
+        step.steps.count++;
+    struct step *children = arena_new(row_arena, struct step, step.steps.count);
+    for (size_t i = 0; i < step.steps.count; i++)
+        children[i] = with_counts(step.steps.items[i]);
+    step.steps.items = children;
+    return step;
+}
+
 static const struct pipeline *pipeline_of(const struct move *move)
 {
-    struct pipeline pipeline = {"test", NULL, {agents, G_N_ELEMENTS(agents)}, move->data};
+    struct step flow = with_counts(*(const struct step *)move->data);
+    struct pipeline pipeline = {"test", NULL, {agents, G_N_ELEMENTS(agents)}, &flow};
     return COPY(row_arena, pipeline, &pipeline);
 }
 
@@ -273,7 +287,9 @@ static void check_status(const struct move *move)
 }
 
 // clang-format off
-#define STEPS(...)               .steps = CONSTANT_LIST(const struct step, __VA_ARGS__)
+/* These lists are counted when they are used. CONSTANT_LIST repeats its arguments, which for nested
+ * steps makes clang-tidy take many minutes. */
+#define STEPS(...)               .steps.items = (const struct step[]){__VA_ARGS__, {0}}
 #define TURN(name)               {STEP_AGENT, #name}
 #define OUTPUT(name)             {STEP_AGENT, #name, .yields = OUTPUT_FINAL}
 #define INTERMEDIATE(name)       {STEP_AGENT, #name, .yields = OUTPUT_INTERMEDIATE}

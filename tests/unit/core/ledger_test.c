@@ -31,9 +31,9 @@ struct terms {
 static void start(void)
 {
     core->ledger = ledger_create();
-    for (char letter = 'a'; letter <= 'c'; letter++)
-        if (fixture_run(letter))
-            calls_adopt(core, fixture_run(letter));
+    for (const char *letter = "abc"; *letter; letter++)
+        if (fixture_run(*letter))
+            calls_adopt(core, fixture_run(*letter));
 }
 
 static void stop(void)
@@ -91,6 +91,7 @@ static struct lease *lease_for(const char *name)
     else if (!activation_held_lease(activation))
         core_emit_on(core, activation->turn->lease, 0,
                      (struct record){.type = RECORD_TURN_RESUMED, .turn_resumed = {name}});
+    g_assert(activation->turn);
     return activation->turn->lease;
 }
 
