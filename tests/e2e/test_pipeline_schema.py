@@ -12,6 +12,8 @@ from ruamel.yaml import YAML
 SCHEMA = json.loads((ROOT / "scripts/packaging/pipeline.schema.json").read_text())
 MAPS = {"top": SCHEMA} | {k: v for k, v in SCHEMA["definitions"].items() if "properties" in v}
 PARSER = ROOT / "actors/loader"
+# The replies of a scripted model, which are no pipeline.
+SCRIPT_FILE = "replies.yaml"
 # Editors read YAML 1.2, where `off` is a string.
 load = YAML(typ="safe", pure=True).load
 
@@ -97,7 +99,7 @@ def is_taken(troupe):
 
 def parser_tables():
     tables = {}
-    for path in PARSER.glob("*.c"):
+    for path in set(PARSER.glob("*.c")) - {PARSER / "script_file.c"}:
         source = path.read_text().replace("\\\n", " ")
         for macro, rows in re.findall(r"#define (\w+_KEYS) (.*)", source):
             source = source.replace(f"{macro},", f"{rows},")
@@ -167,7 +169,7 @@ def test_they_agree_on_the_keys_of_each_kind_of_participant(is_taken, kind):
 
 
 def test_both_take_every_example(verdicts):
-    paths = list((ROOT / "examples").rglob("*.yaml"))
+    paths = [path for path in (ROOT / "examples").rglob("*.yaml") if path.name != SCRIPT_FILE]
     assert paths
     for path in paths:
         assert verdicts(path.read_text(), path) == (None, None), path
@@ -178,6 +180,7 @@ def test_both_take_every_pipeline_in_the_manual(troupe, verdicts):
         (page.name, block)
         for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
         for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+        if not block.startswith(f"# {SCRIPT_FILE}\n")
     ]
     assert blocks
     for page, block in blocks:

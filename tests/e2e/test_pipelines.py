@@ -90,7 +90,10 @@ def test_a_bad_turn_fails_the_run_and_keeps_the_work(troupe, server, api, reply,
 
     server.script = ["Better", "Best"]
     assert troupe("resume", result["id"]).out == "Best\n"
-    assert server.requests[2].messages == server.requests[1].messages
+    (first,), (again,) = server.requests[1].messages, server.requests[2].messages
+    assert again.text.startswith(first.text)
+    added = again.text.removeprefix(first.text)
+    assert "Your last reply was cut off" in added if finish == "length" else added == ""
 
 
 def test_each_participant_has_its_own_process(troupe):

@@ -63,11 +63,13 @@ void copies_begin_lease(struct process *actor, const char *run, const struct msg
         world_fail(world, "%s is not given the last patch of a step", assignment->agent->name);
     if (!copy != !wanted)
         world_fail(world, "%s works in the wrong workspace", assignment->agent->name);
-    if (copy && !copy->run)
+    if (!copy || !wanted)
+        return;
+    if (!copy->run)
         *copy = (struct copy){arena_text(world->arena, run), content_of(world, wanted->patch),
                               wanted->version};
-    if (copy && (!g_str_equal(copy->run, run) ||
-                 !g_str_has_prefix(copy->content, content_of(world, wanted->patch))))
+    if (!g_str_equal(copy->run, run) ||
+        !g_str_has_prefix(copy->content, content_of(world, wanted->patch)))
         world_fail(world, "%s works in a copy that is out of date, or another's",
                    assignment->agent->name);
 }
