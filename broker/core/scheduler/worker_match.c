@@ -142,7 +142,7 @@ static bool follow_copy(const struct core *core, const struct activation *activa
     if (!isolation)
         return false;
     if (!run_is_on_fleet(activation->run)) {
-        bool waits = isolation->actors && !g_str_equal(isolation->busy_worker.text, need->worker);
+        bool waits = isolation->actors && g_strcmp0(isolation->busy_worker.text, need->worker) != 0;
         *chosen = waits ? NULL : *chosen;
         return waits;
     }
