@@ -56,10 +56,10 @@ static json_t *describe(const struct story_node *node)
     if (node->is_fallback)
         json_object_set_new(value, "fallback", json_true());
     if (node->attachments.count) {
-        json_t *files = json_array();
+        json_t *list = json_array();
         EACH (attachment, node->attachments)
-            json_array_append_new(files, shape_to_json(attachment_shape(), attachment));
-        json_object_set_new(value, "attachments", files);
+            json_array_append_new(list, shape_to_json(attachment_shape(), attachment));
+        json_object_set_new(value, "attachments", list);
     }
     if (node->arguments) {
         put_arguments(value, node);

@@ -197,6 +197,8 @@ static struct story_node *enter(struct story *story, struct story_node *parent,
 
 static const struct step *flow_of(const struct story *story, const struct story_node *turn)
 {
+    if (!story->pipeline)
+        return NULL;
     EACH (agent, story->pipeline->agents)
         if (turn->kind == STORY_TURN && agent->pipeline && g_str_equal(agent->name, turn->label))
             return agent->pipeline->flow;
