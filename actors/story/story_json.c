@@ -34,42 +34,42 @@ static void put_arguments(json_t *value, const struct story_node *node)
 
 static json_t *describe(const struct story_node *node)
 {
-    json_t *value = json_object();
-    json_object_set_new(value, "id", json_integer(node->id));
-    put_number(value, "parent", node->parent ? node->parent->id : 0);
-    put_text(value, "kind", story_kind_names[node->kind]);
-    put_number(value, "number", node->number);
-    put_number(value, "start", node->start_ms);
-    put_number(value, "end", node->end_ms);
-    put_text(value, "label", node->label);
-    put_text(value, "state", story_state(node));
-    put_text(value, "place", node->place);
-    put_text(value, "handoff", node->handoff);
-    put_text(value, "error", node->error);
-    put_text(value, "reasoning", node->reasoning);
-    put_number(value, "retry_ms", node->retry_ms);
-    put_number(value, "cost_nanousd", node->cost.nanousd);
-    put_number(value, "unconfirmed_nanousd", node->cost.unconfirmed_nanousd);
-    put_number(value, "unpriced_calls", node->cost.unpriced_calls);
-    put_number(value, "input_tokens", node->cost.input_tokens);
-    put_number(value, "output_tokens", node->cost.output_tokens);
+    json_t *object = json_object();
+    json_object_set_new(object, "id", json_integer(node->id));
+    put_number(object, "parent", node->parent ? node->parent->id : 0);
+    put_text(object, "kind", story_kind_names[node->kind]);
+    put_number(object, "number", node->number);
+    put_number(object, "start", node->start_ms);
+    put_number(object, "end", node->end_ms);
+    put_text(object, "label", node->label);
+    put_text(object, "state", story_state(node));
+    put_text(object, "place", node->place);
+    put_text(object, "handoff", node->handoff);
+    put_text(object, "error", node->error);
+    put_text(object, "reasoning", node->reasoning);
+    put_number(object, "retry_ms", node->retry_ms);
+    put_number(object, "cost_nanousd", node->cost.nanousd);
+    put_number(object, "unconfirmed_nanousd", node->cost.unconfirmed_nanousd);
+    put_number(object, "unpriced_calls", node->cost.unpriced_calls);
+    put_number(object, "input_tokens", node->cost.input_tokens);
+    put_number(object, "output_tokens", node->cost.output_tokens);
     if (node->is_fallback)
-        json_object_set_new(value, "fallback", json_true());
+        json_object_set_new(object, "fallback", json_true());
     if (node->attachments.count) {
-        json_t *list = json_array();
+        json_t *files = json_array();
         EACH (attachment, node->attachments)
-            json_array_append_new(list, shape_to_json(attachment_shape(), attachment));
-        json_object_set_new(value, "attachments", list);
+            json_array_append_new(files, shape_to_json(attachment_shape(), attachment));
+        json_object_set_new(object, "attachments", files);
     }
     if (node->arguments) {
-        put_arguments(value, node);
+        put_arguments(object, node);
     } else if (node->kind != STORY_TURN && node->text) {
-        put_text(value, "text", node->text);
+        put_text(object, "text", node->text);
         /* Only a model writes Markdown. A command's output is shown as it is. */
         if (node->kind == STORY_CALL || node->kind == STORY_SUMMARY)
-            json_object_set_new(value, "markdown", markdown_tree(node->text));
+            json_object_set_new(object, "markdown", markdown_tree(node->text));
     }
-    return value;
+    return object;
 }
 
 json_t *story_node_to_json(const struct story_node *node)
