@@ -189,3 +189,15 @@ def test_a_function_can_take_over(client, troupe, server):  # noqa: F811
     server.script = [transfer("billing")]
     with sdk.serving(refunds):
         assert client.run(troupe.pipeline(agents), "A refund").output == "Refunded."
+
+
+def test_a_giver_with_a_prompt_is_sent_it_again_in_the_next_round(troupe, server):
+    agents = desk(desk={"prompt": "Sort out ${{ task }}"})
+    until = {"agent": "desk", "field": "ok", "equals": True}
+    agents["desk"]["output_schema"] = agents["billing"]["output_schema"] = VERDICT
+    agents["tech"]["output_schema"] = VERDICT
+    steps = [{"repeat": {"steps": ["desk"], "until": until, "max": 2}}]
+    server.script = [transfer("billing"), '{"ok": false}', '{"ok": true}']
+    troupe.run(troupe.pipeline(agents, steps=steps), "order 7")
+    assert speakers(server) == ["desk", "billing", "desk"]
+    assert "".join(m.text for m in server.requests[2].messages).count("Sort out order 7") == 2

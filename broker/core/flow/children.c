@@ -91,7 +91,7 @@ static const char *task_of(const struct activation *activation, json_t *inputs, 
     /* A call that has inputs in place of a task has its arguments as its text. */
     bool has_only_inputs = prompt->arguments && g_str_equal(prompt->text, prompt->arguments);
     if (activation->agent->prompt)
-        return scope_render_prompt(activation, arena, err);
+        return scope_render_prompt(activation, activation->agent->prompt, arena, err);
     return template || has_only_inputs ? inputs_task(template, inputs, arena, err) : prompt->text;
 }
 

@@ -63,20 +63,20 @@ const struct agent *scope_render_agent(const struct activation *activation, stru
     return template_render_agent(activation->agent, &scope, arena, err);
 }
 
-const char *scope_render_prompt(const struct activation *activation, struct arena *arena,
-                                struct error *err)
+const char *scope_render_prompt(const struct activation *activation, const char *prompt,
+                                struct arena *arena, struct error *err)
 {
     struct template_scope scope = scope_of(activation);
-    return template_render(activation->agent->prompt, &scope, arena, err);
+    return template_render(prompt, &scope, arena, err);
 }
 
 struct attachment_list scope_prompt_attachments(const struct activation *activation,
-                                                struct arena *arena)
+                                                const char *prompt, struct arena *arena)
 {
     const struct message *root = activation->messages.input->root;
     struct input_files files = {parsed(activation->run, root->inputs), root->attachments,
                                 activation->run->conversation.task->attachments};
-    return inputs_attachments(activation->agent->prompt, &files, arena);
+    return inputs_attachments(prompt, &files, arena);
 }
 
 int scope_check(const struct activation *activation, struct error *err)
@@ -85,7 +85,8 @@ int scope_check(const struct activation *activation, struct error *err)
         return 0;
     g_autoptr(Arena) arena = arena_create();
     bool renders = scope_render_agent(activation, arena, err) &&
-                   (!activation->agent->prompt || scope_render_prompt(activation, arena, err));
+                   (!activation->agent->prompt ||
+                    scope_render_prompt(activation, activation->agent->prompt, arena, err));
     return renders ? 0 : -1;
 }
 

@@ -11,18 +11,18 @@ const struct message *conversation_reply_of(const struct message *last, const ch
 /* It borrows from the run. */
 struct template_scope scope_of(const struct activation *activation);
 
-/* The participant as its actor is sent it, and its `prompt`. Both are in the arena, and NULL if a
- * template cannot be filled in. */
+/* The participant as its actor is sent it, and a `prompt` in its scope. Both are in the arena, and
+ * NULL if a template cannot be filled in. */
 const struct agent *scope_render_agent(const struct activation *activation, struct arena *arena,
                                        struct error *err);
-const char *scope_render_prompt(const struct activation *activation, struct arena *arena,
-                                struct error *err);
+const char *scope_render_prompt(const struct activation *activation, const char *prompt,
+                                struct arena *arena, struct error *err);
 /* Fails if either of those would. */
 int scope_check(const struct activation *activation, struct error *err);
 
-/* Those that go with its `prompt`. The list is in the arena. */
+/* Those that go with a `prompt`. The list is in the arena. */
 struct attachment_list scope_prompt_attachments(const struct activation *activation,
-                                                struct arena *arena);
+                                                const char *prompt, struct arena *arena);
 
 /* Describes an item that has begun. In the run's arena. */
 const struct item *scope_add_item(struct run *run, const struct message *parent,

@@ -143,15 +143,18 @@ static bool is_prompted_after(const struct view *view, const struct message *mes
 
 static void add_prompt(struct view *view, const struct message *message, const struct turn *turn)
 {
+    /* Not the agent of that turn's activation, which may have handed over since. */
+    const struct agent *reader = view->turn->activation->agent;
     /* Only an earlier turn's can fail, after an edit of the pipeline. */
-    const char *text = scope_render_prompt(turn->activation, view->arena, &(struct error){0});
-    if (!text || (text_is_blank(text) && kind_of(turn->activation->agent)->is_language_model))
+    const char *text =
+        scope_render_prompt(turn->activation, reader->prompt, view->arena, &(struct error){0});
+    if (!text || (text_is_blank(text) && kind_of(reader)->is_language_model))
         text = prompt_for_silence();
-    add(view,
-        (struct entry){.id = message->id,
-                       .role = ROLE_USER,
-                       .text = text,
-                       .attachments = scope_prompt_attachments(turn->activation, view->arena)});
+    add(view, (struct entry){.id = message->id,
+                             .role = ROLE_USER,
+                             .text = text,
+                             .attachments = scope_prompt_attachments(turn->activation,
+                                                                     reader->prompt, view->arena)});
 }
 
 /* A participant sees its own turns step by step, and of the others only what they said. */
