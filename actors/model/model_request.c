@@ -19,8 +19,8 @@ struct builder {
     size_t count;
     /* The text of the last message. The next entry is merged into it if it has the same role. */
     GString *pending;
-    GHashTable *ids; /* of the calls so far: how often each has been asked for */
-    const char *origin;
+    GHashTable *ids;    /* of the calls so far: how often each has been asked for */
+    const char *origin; /* NULL until a reply has state to compare with it */
 };
 
 const char *request_origin(const struct model *model, struct arena *arena)
@@ -209,6 +209,8 @@ static struct tool_call_list add_reply(struct builder *builder, const struct rep
     }
     /* State describes one whole reply, so it does not survive a merge. */
     const struct provider_state *state = reply->state;
+    if (state && !builder->origin)
+        builder->origin = request_origin(builder->request->model, builder->arena);
     bool keeps_state = last_role(builder) != ROLE_ASSISTANT && state &&
                        (signatures_hold || state->portable) &&
                        g_str_equal(state->origin, builder->origin);
@@ -250,8 +252,7 @@ static struct request_message_list arrange(const struct request *request,
                               .arena = arena,
                               .messages = arena_new(arena, struct request_message, count_max),
                               .pending = pending,
-                              .ids = ids,
-                              .origin = request_origin(request->model, arena)};
+                              .ids = ids};
     bool *used = arena_new(arena, bool, entries.count);
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];

@@ -90,8 +90,9 @@ static struct attempt attempt_once(struct lease *lease, struct http *http,
 {
     g_autoptr(Arena) scratch = arena_create();
     struct error err;
-    EACH (entry, prompt->entries) /* a fallback may take less than the first model */
-        if (attachments_check(entry->attachments, &lease->model, &err) < 0)
+    /* agent_media_fetch has checked them for the first model, but a fallback may take less. */
+    EACH (entry, prompt->entries)
+        if (lease->fallback && attachments_check(entry->attachments, &lease->model, &err) < 0)
             return (struct attempt){.outcome = ATTEMPT_FAILED,
                                     .error = arena_text(lease->arena, err.text)};
     const char *body = model_encode(&lease->model, prompt, scratch);
