@@ -73,7 +73,8 @@ def test_branches_see_the_same_and_join_in_declared_order(troupe, server, api):
     gate.open()
     result = command.finish().json
     assert speakers(result) == ["b", "c", "a", "a"] and result["output"] == "summary"
-    assert sorted(len(request.messages) for request in server.requests[:2]) == [1, 1]
+    first = {who(request): request for request in server.requests[:3]}
+    assert first["a"].messages == first["b"].messages and len(first["a"].messages) == 1
     last = "".join(message.text for message in server.requests[3].messages)
     assert last.index("quick") < last.index("after b") < last.index("slow")
 
@@ -264,14 +265,14 @@ def test_no_items_and_a_failing_item(troupe, server):
 
 
 def test_no_item_begins_while_a_failed_one_has_a_branch_at_work(troupe, server):
-    slow, second = Gate(), Gate()
+    failure, slow, second = Gate(), Gate(), Gate()
 
     def script(request):
         if who(request) == "planner":
             return json.dumps({"items": [f"item {n}" for n in range(12)]})
         if not request.messages[-1].text.endswith("item 0"):
             return Reply("fine", gate=second)
-        return HttpError(400) if who(request) == "a" else Reply("slow", gate=slow)
+        return HttpError(400, gate=failure) if who(request) == "a" else Reply("slow", gate=slow)
 
     def finishes():
         return [turn["finish"] for turn in troupe.show(run)["turns"]]
@@ -281,6 +282,7 @@ def test_no_item_begins_while_a_failed_one_has_a_branch_at_work(troupe, server):
     command = troupe.start("run", file, "x")
     run = troupe.only_run()
     server.wait_for_requests(5)
+    failure.open()
     wait_for(lambda: "error" in finishes())
     second.open()
     wait_for(lambda: finishes().count("done") >= 3)
@@ -441,16 +443,20 @@ def test_a_fork_that_cannot_keep_the_work_is_refused(troupe, server):
 def test_a_fork_begins_no_item_behind_a_failed_one(troupe, server):
     server.script = by_agent(planner={"items": list(range(12))})
     run = troupe.run(flow(troupe, ["planner", for_each(["a"], jobs=2)]))["id"]
-    gate = Gate()
+    failure, gate = Gate(), Gate()
     server.script = lambda request: (
-        HttpError(400) if request.messages[-1].text.endswith("0") else Reply("fine", gate=gate)
+        HttpError(400, gate=failure)
+        if request.messages[-1].text.endswith("0")
+        else Reply("fine", gate=gate)
     )
     command = troupe.start("fork", run, "--from", "a")
     fork = wait_for(lambda: [r["id"] for r in troupe("ps", "--json").json])[0]
+    server.wait_for_requests(13 + 2)
+    failure.open()
     wait_for(lambda: "error" in [turn["finish"] for turn in troupe.show(fork)["turns"]])
     gate.open()
     command.finish(1)
-    assert len(server.requests) <= 13 + 2
+    assert len(server.requests) == 13 + 2
 
 
 def test_a_fork_does_not_redo_unfinished_work_beside_it(troupe):
