@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define DATA "data: "
 
@@ -130,11 +129,9 @@ int main(int argc, char **argv)
     json_decref(run_all(multi, url, strtoul(argv[4], NULL, 10), jobs));
 
     gint64 start_us = g_get_monotonic_time();
-    clock_t start_cpu = clock();
     json_t *runs = run_all(multi, url, strtoul(argv[2], NULL, 10), jobs);
-    json_t *report =
-        json_pack("{sfsfso}", "seconds", (double)(g_get_monotonic_time() - start_us) / 1e6,
-                  "cpu_seconds", (double)(clock() - start_cpu) / CLOCKS_PER_SEC, "runs", runs);
+    json_t *report = json_pack("{sfso}", "seconds",
+                               (double)(g_get_monotonic_time() - start_us) / 1e6, "runs", runs);
     int status = json_dumpf(report, stdout, 0);
     json_decref(report);
     curl_multi_cleanup(multi);

@@ -2,10 +2,13 @@
 
 import argparse
 import statistics
+import sys
+import time
 from pathlib import Path
 
 import compare
 import scale
+from contenders import ALL_PEERS
 
 SCALE_PARTS = {
     "open-calls": scale.open_calls,
@@ -13,7 +16,13 @@ SCALE_PARTS = {
     "conversations": scale.conversations,
     "https": scale.https,
 }
-PARTS = ["peers", *SCALE_PARTS]
+PEERS_OF_PART = {
+    "peers": list(ALL_PEERS),
+    "peers-long": ["eino"],
+    "peers-latency": list(ALL_PEERS),
+    "peers-memory": list(ALL_PEERS),
+}
+PARTS = [*PEERS_OF_PART, *SCALE_PARTS]
 CHART_WIDTH, LABEL_WIDTH, LONGEST_BAR, ROW_HEIGHT = 680, 210, 400, 28
 
 
@@ -26,9 +35,15 @@ def summary(values):
     return figure(statistics.median(values)) + (f" ({low} to {high})" if low != high else "")
 
 
-def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(row), "|")
+def print_table(title, table):
+    """The table is by row and then by column. A cell is text, or samples."""
+    columns = list(dict.fromkeys(column for row in table.values() for column in row))
+    print("|", " | ".join([title, *columns]), "|")
+    print("|---" * (1 + len(columns)) + "|")
+    for name, row in table.items():
+        cells = (row.get(column, "") for column in columns)
+        texts = (cell if isinstance(cell, str) else summary(cell) for cell in cells)
+        print("|", " | ".join([name, *texts]), "|")
     print(flush=True)
 
 
@@ -51,32 +66,57 @@ def chart(rates):
     return "\n".join([*lines, "</svg>\n"])
 
 
-def report_peers(repeats, chart_path):
-    samples = compare.measure(repeats)
-    measures = list(samples[compare.OURS.name])
-    rows = [[name, *(summary(own[key]) for key in measures)] for name, own in samples.items()]
-    print_table(["", *measures], rows)
-    ratios = compare.ratios(samples)
-    print_table(["From the medians", ""], [[name, figure(value)] for name, value in ratios.items()])
-    if chart_path:
-        rates = {name: statistics.median(own[compare.RATE]) for name, own in samples.items()}
-        chart_path.write_text(chart(rates))
+def peer_keys(part, options):
+    return [key for key in PEERS_OF_PART.get(part, []) if key in options.peers]
+
+
+def report(part, options):
+    peers, repeats = [ALL_PEERS[key] for key in peer_keys(part, options)], options.repeats
+    if part == "peers":
+        table = compare.throughput(peers, repeats)
+        print_table(f"{compare.RUNS:,} runs", table)
+        if options.chart:
+            rates = {name: statistics.median(row[compare.RATE]) for name, row in table.items()}
+            options.chart.write_text(chart(rates))
+    elif part == "peers-long":
+        table = compare.throughput(peers, repeats, compare.LONG_RUNS)
+        print_table(f"{compare.LONG_RUNS:,} runs", table)
+    elif part == "peers-latency":
+        print_table("", compare.latency(peers, repeats))
+    elif part == "peers-memory":
+        print_table("", compare.memory(peers))
+    else:
+        samples = SCALE_PARTS[part](repeats)
+        print_table("Measure", {name: {"Figure": values} for name, values in samples.items()})
+
+
+def read_options():
+    """scripts/bench describes them."""
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--peers", type=lambda text: text.split(","), default=list(ALL_PEERS))
+    parser.add_argument("--chart", type=Path)
+    parser.add_argument("--install", action="store_true")
+    parser.add_argument("--list-peers", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("parts", nargs="*", metavar="PART", default=PARTS)
+    options = parser.parse_args()
+    for what, chosen, known in ("parts", options.parts, PARTS), ("peers", options.peers, ALL_PEERS):
+        if set(chosen) - set(known):
+            parser.error(f"the {what} are {', '.join(known)}")
+    if options.repeats < 1:
+        parser.error("--repeats is at least 1")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="scripts/bench")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--chart", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    options = parser.parse_args()
-    if set(options.parts) - set(PARTS) or options.repeats < 1:
-        parser.error(f"the parts are {', '.join(PARTS)}, and --repeats is at least 1")
-    for part in options.parts or PARTS:
-        if part == "peers":
-            report_peers(options.repeats, options.chart)
-        else:
-            samples = SCALE_PARTS[part](options.repeats)
-            print_table([part, ""], [[name, summary(values)] for name, values in samples.items()])
+    options = read_options()
+    if options.list_peers:
+        print(*{key for part in options.parts for key in peer_keys(part, options)})
+    elif not options.install:
+        for part in options.parts:
+            started = time.monotonic()
+            report(part, options)
+            print(f"bench: {part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,207 +1,129 @@
-"""troupe, its peers and a bare loop, in turn on one server. scripts/bench installs the peers."""
+"""troupe, its peers and a bare loop, in turn on one server. Each part returns a table."""
 
-import json
-import os
 import statistics
-import subprocess
 import time
 from collections import defaultdict
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
 
+from contenders import OURS, Contender, Peer
 from rig import (
     AGENTS,
-    BUILD,
-    REPLY,
-    TROUPE,
     UNTIL_RELEASED_MS,
-    batch_command,
+    Server,
     bench_server,
-    check_results,
-    processes_of,
-    pss_mib,
+    children_cpu_seconds,
+    children_pss_mib,
+    memory_samples,
     scratch,
-    timed_batch,
     wait_until,
-    write_batch,
 )
 
-RUNS, JOBS = 1000, 64
+RUNS, LONG_RUNS, JOBS = 1000, 10000, 64
 SERIAL_RUNS = 100
 OPEN_CALLS = 1000
-COLD_RUNS_A_REPEAT = 4
-PEERS = Path(__file__).parent / "peers"
-PYTHON = BUILD / "bench/venv/bin/python"
-TELEMETRY_OFF = {
-    "LANGSMITH_TRACING": "false",
-    "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
-    "OPENAI_AGENTS_DISABLE_TRACING": "1",
-}
-RATE = "Turns a second"
-OVERALL_RATE = "The same, from start to exit"
+SECONDS_A_THOUSAND_RUNS = 30
+LATENCY_SECONDS = 8
+RATE = "Turns a second, from start to exit"
+WARM_RATE = "The same, once warm"
 CPU = "CPU a turn, ms"
-COLD = "Cold run, ms"
-LATENCY = "One at a time, ms a turn"
-MEMORY = f"MiB with {OPEN_CALLS:,} calls open"
+PEAK = "Peak MiB"
+
+Figures = dict[str, float]
+Samples = dict[str, list[float]]
+Table = dict[str, dict[str, list[float] | str]]
 
 
-@dataclass
-class Pace:
-    """The times are seconds for a turn."""
-
-    runs: int
-    overall: float
-    warm: float
-    cpu: float
-
-
-@dataclass
-class Program:
-    """One that follows peers/workload.py."""
-
-    name: str
-    command: list[str | Path]
-    arguments: tuple[str, ...] = ()
-
-    def start(self, directory, port, runs, jobs, warm_up_runs=0):
-        numbers = map(str, [runs, jobs, warm_up_runs])
-        return subprocess.Popen(
-            [*self.command, f"http://127.0.0.1:{port}/v1", *numbers, *self.arguments],
-            cwd=directory,
-            env={"PATH": os.defpath, "HOME": str(directory), **TELEMETRY_OFF},
-            stdout=subprocess.PIPE,
-        )
-
-    def finish(self, process, runs):
-        output = process.communicate()[0]
-        assert process.returncode == 0, f"{self.name} failed"
-        report = json.loads(output)
-        assert report["runs"] == [[REPLY] * len(AGENTS)] * runs, f"{self.name} is wrong"
-        return report["seconds"], report["cpu_seconds"]
-
-    def batch(self, directory, port, runs, jobs):
-        warm_up_runs, started = runs // 10, time.perf_counter()
-        seconds, cpu = self.finish(self.start(directory, port, runs, jobs, warm_up_runs), runs)
-        overall = (time.perf_counter() - started) / ((runs + warm_up_runs) * len(AGENTS))
-        turns = runs * len(AGENTS)
-        return Pace(runs + warm_up_runs, overall, seconds / turns, cpu / turns)
-
-    def cold_seconds(self, directory, port):
-        started = time.perf_counter()
-        self.finish(self.start(directory, port, 1, 1), 1)
-        return time.perf_counter() - started
-
-    def pids(self, process):
-        return [process.pid]
-
-
-class Troupe:
-    name = "troupe"
-
-    def batch(self, directory, port, runs, jobs):
-        """A batch starts its own actors, so it has no time without its start."""
-        seconds, cpu = (s / (runs * len(AGENTS)) for s in timed_batch(directory, port, runs, jobs))
-        return Pace(runs, seconds, seconds, cpu)
-
-    def start(self, directory, port, runs, jobs):
-        self.env = write_batch(directory, port, runs)
-        command = batch_command(jobs)
-        return subprocess.Popen(command, cwd=directory, env=self.env, stdout=subprocess.PIPE)
-
-    def finish(self, process, runs):
-        check_results(process.communicate()[0], runs)
-        wait_until(lambda: not processes_of(self.env), "troupe's processes to end")
-
-    def cold_seconds(self, directory, port):
-        env = write_batch(directory, port, 1)
-        started = time.perf_counter()
-        command = [TROUPE, "run", "p.json", "Write about topic 0.", "--json"]
-        output = subprocess.check_output(command, cwd=directory, env=env)
-        seconds = time.perf_counter() - started
-        check_results(json.dumps(json.loads(output)).encode(), 1)
-        wait_until(lambda: not processes_of(env), "troupe's processes to end")
-        return seconds
-
-    def pids(self, process):
-        return [process.pid, *processes_of(self.env)]
-
-
-OURS = Troupe()
-BARE = Program("Bare libcurl loop", [BUILD / "tests/bench/bare-loop"])
-DURABLE_PEER = Program("LangGraph with SQLite", [PYTHON, PEERS / "on_langgraph.py"], ("state.db",))
-ALL_PEERS = [
-    Program(
-        "OpenAI Agents (JS)",
-        [BUILD / "bench/node/bin/node", BUILD / "bench/js/on_openai_agents.mjs"],
-    ),
-    Program("Microsoft Agent Framework", [PYTHON, PEERS / "on_agent_framework.py"]),
-    Program("LangGraph", [PYTHON, PEERS / "on_langgraph.py"]),
-    DURABLE_PEER,
-]
-CONTENDERS = [OURS, *ALL_PEERS, BARE]
-
-
-def checked_pace(contender, server, runs, jobs):
-    before = server.calls_by_turn()
+def pace(contender: Contender, server: Server, runs: int, jobs: int) -> Figures:
+    warm_up_runs, turns = runs // 10, runs * len(AGENTS)
+    calls_before, cpu_before = server.calls_by_turn(), children_cpu_seconds()
     with scratch() as directory:
-        pace = contender.batch(directory, server.port, runs, jobs)
-    made = [now - then for now, then in zip(server.calls_by_turn(), before, strict=True)]
-    wanted = [pace.runs * (turn < len(AGENTS)) for turn in range(len(made))]
+        started = time.perf_counter()
+        with contender.batch(directory, server.port, runs, jobs, warm_up_runs) as finish:
+            warm_seconds = finish()
+            rate = turns / (time.perf_counter() - started)
+    cpu_seconds = children_cpu_seconds() - cpu_before
+    made = [now - then for now, then in zip(server.calls_by_turn(), calls_before, strict=True)]
+    wanted = [runs * (turn < len(AGENTS)) for turn in range(len(made))]
     assert made == wanted, f"{contender.name} did not send each conversation whole: {made}"
-    return pace
+    warm_rate = (runs - warm_up_runs) * len(AGENTS) / warm_seconds if warm_seconds else rate
+    return {RATE: rate, WARM_RATE: warm_rate, CPU: 1000 * cpu_seconds / turns}
 
 
-def take_times(contender, server, samples):
-    pace = checked_pace(contender, server, RUNS, JOBS)
-    samples[RATE].append(1 / pace.warm)
-    samples[OVERALL_RATE].append(1 / pace.overall)
-    samples[CPU].append(1000 * pace.cpu)
-    samples[LATENCY].append(1000 * checked_pace(contender, server, SERIAL_RUNS, 1).warm)
-    for _ in range(COLD_RUNS_A_REPEAT):
-        with scratch() as directory:
-            samples[COLD].append(1000 * contender.cold_seconds(directory, server.port))
-
-
-def memory_mib(contender):
-    with (
-        bench_server(UNTIL_RELEASED_MS) as server,
-        scratch() as directory,
-        contender.start(directory, server.port, OPEN_CALLS, OPEN_CALLS) as process,
-    ):
-        try:
-            wait_until(lambda: server.open_calls() == OPEN_CALLS, f"{contender.name}'s calls")
-            return pss_mib(contender.pids(process))
-        finally:
-            server.release()
-            contender.finish(process, OPEN_CALLS)
-
-
-def measure(repeats):
-    """Samples, by contender and measure. Each repeat takes all in turn, as a machine drifts."""
-    samples = {contender.name: defaultdict(list) for contender in CONTENDERS}
-    with bench_server() as server:
-        for _ in range(repeats):
-            for contender in CONTENDERS:
-                take_times(contender, server, samples[contender.name])
-    for contender in CONTENDERS:
-        samples[contender.name][MEMORY].append(memory_mib(contender))
+def in_turn(
+    contenders: list[Contender],
+    repeats: int,
+    seconds_each: float,
+    measure: Callable[[Contender], Figures],
+) -> dict[str, Samples]:
+    """Each repeat takes all in turn, as a machine drifts. A slow one sits out the later repeats,
+    once another would take it past `seconds_each`."""
+    samples = {contender.name: defaultdict(list) for contender in contenders}
+    spent = dict.fromkeys(samples, 0.0)
+    for repeat in range(repeats):
+        for contender in contenders:
+            if spent[contender.name] * (repeat + 1) > seconds_each * repeat:
+                continue
+            started = time.monotonic()
+            for name, value in measure(contender).items():
+                samples[contender.name][name].append(value)
+            spent[contender.name] += time.monotonic() - started
     return samples
 
 
-def ratios(samples):
-    def median(contender, measure):
-        return statistics.median(samples[contender.name][measure])
+def throughput(peers: list[Peer], repeats: int, runs: int = RUNS) -> Table:
+    contenders, measured = [OURS, *peers], set()
 
-    def lead(measure, peers):
-        return median(OURS, measure) / max(median(peer, measure) for peer in peers)
+    def measure(contender: Contender) -> Figures:
+        if contender.name in measured:
+            return pace(contender, server, runs, JOBS)
+        measured.add(contender.name)
+        with memory_samples(besides=server.process.pid) as memory:
+            return {**pace(contender, server, runs, JOBS), PEAK: max(memory)}
 
-    fastest_cold = min(median(peer, COLD) for peer in ALL_PEERS)
-    return {
-        "Turns a second, over the fastest peer's": lead(RATE, ALL_PEERS),
-        "The same, from start to exit": lead(OVERALL_RATE, ALL_PEERS),
-        "Turns a second, over LangGraph's with SQLite": lead(RATE, [DURABLE_PEER]),
-        "That too, from start to exit": lead(OVERALL_RATE, [DURABLE_PEER]),
-        "The fastest peer's cold run, over troupe's": fastest_cold / median(OURS, COLD),
-        "One at a time, ms a turn above the bare loop": median(OURS, LATENCY)
-        - median(BARE, LATENCY),
+    with bench_server() as server:
+        samples = in_turn(contenders, 1 + repeats, SECONDS_A_THOUSAND_RUNS * runs / 1000, measure)
+    # Reading memory slows a short run, so the first round's times count only for want of others.
+    times = {
+        name: {column: values[1:] or values for column, values in own.items()}
+        for name, own in samples.items()
     }
+    our_rate = statistics.median(times[OURS.name][RATE])
+    return {
+        contender.name: {
+            "Survives a crash": "yes" if contender.is_durable else "no",
+            **times[contender.name],
+            "troupe's speed over it": [our_rate / statistics.median(times[contender.name][RATE])],
+            "Samples": [len(times[contender.name][RATE])],
+        }
+        for contender in contenders
+    }
+
+
+def latency(peers: list[Peer], repeats: int) -> Table:
+    def measure(contender: Contender) -> Figures:
+        serial_rate = pace(contender, server, SERIAL_RUNS, 1)[WARM_RATE]
+        with scratch() as directory:
+            cold_ms = 1000 * contender.cold_seconds(directory, server.port)
+        return {"One at a time, ms a turn": 1000 / serial_rate, "Cold run, ms": cold_ms}
+
+    with bench_server() as server:
+        return in_turn([OURS, *peers], repeats, LATENCY_SECONDS, measure)
+
+
+def open_calls_mib(contender: Contender) -> float:
+    with (
+        bench_server(UNTIL_RELEASED_MS) as server,
+        scratch() as directory,
+        contender.batch(directory, server.port, OPEN_CALLS, OPEN_CALLS) as finish,
+    ):
+        try:
+            wait_until(lambda: server.open_calls() == OPEN_CALLS, f"{contender.name}'s calls")
+            return children_pss_mib(besides=server.process.pid)
+        finally:
+            server.release()
+            finish()
+
+
+def memory(peers: list[Peer]) -> Table:
+    column = f"MiB with {OPEN_CALLS:,} calls open"
+    return {contender.name: {column: [open_calls_mib(contender)]} for contender in [OURS, *peers]}

@@ -6,6 +6,7 @@ import os
 import resource
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -34,6 +35,41 @@ def pss_mib(pids: Iterable[int]) -> float:
     """Shared pages are divided among their users. Only root can read it of a process with keys."""
     texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
     return sum(int(text.partition("\nPss:")[2].split()[0]) for text in texts) / 1024
+
+
+def descendants(pid: int) -> list[int]:
+    found = []
+    for path in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            found += map(int, path.read_text().split())
+    return found + [later for child in found for later in descendants(child)]
+
+
+def children_pss_mib(besides: int) -> float:
+    """Of every process that this one started, directly or not, and that has not ended."""
+    total = 0.0
+    for pid in set(descendants(os.getpid())) - {besides}:
+        with contextlib.suppress(OSError, IndexError):
+            total += pss_mib([pid])
+    return total
+
+
+@contextlib.contextmanager
+def memory_samples(besides: int) -> Iterator[list[float]]:
+    """Samples children_pss_mib, less often as time goes on, so that a long run is not slowed."""
+    samples, done, started = [], threading.Event(), time.monotonic()
+
+    def sample() -> None:
+        while not done.wait(0.01 + (time.monotonic() - started) / 20):
+            samples.append(children_pss_mib(besides))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        sampler.join()
 
 
 def processes_of(env: dict[str, str]) -> dict[int, str]:

@@ -1,13 +1,12 @@
-// Three agents of OpenAI's Agents SDK, chained in code. workload.py has the usage.
+// Three agents of OpenAI's Agents SDK, chained in code.
 import { Agent, OpenAIProvider, Runner, user } from "@openai/agents";
+import { measure, roles, url } from "./workload.mjs";
 
-const [url, ...numbers] = process.argv.slice(2);
-const [runCount, jobs, warmUpRuns] = numbers.map(Number);
 const runner = new Runner({
   modelProvider: new OpenAIProvider({ baseURL: url, apiKey: "made-up", useResponses: false }),
   tracingDisabled: true,
 });
-const agents = ["writer", "reviewer", "editor"].map(
+const agents = roles.map(
   (name) => new Agent({ name, instructions: `You are the ${name}.`, model: "bench" }),
 );
 
@@ -23,22 +22,4 @@ async function run(task) {
   return replies;
 }
 
-async function runAll(count) {
-  const runs = [];
-  let next = 0;
-  async function slot() {
-    while (next < count) {
-      const number = next++;
-      runs[number] = await run(`Write about topic ${number}.`);
-    }
-  }
-  await Promise.all(Array.from({ length: jobs }, slot));
-  return runs;
-}
-
-await runAll(warmUpRuns);
-const [start, startCpu] = [performance.now(), process.cpuUsage()];
-const runs = await runAll(runCount);
-const cpu = process.cpuUsage(startCpu);
-const seconds = (performance.now() - start) / 1e3;
-console.log(JSON.stringify({ seconds, cpu_seconds: (cpu.user + cpu.system) / 1e6, runs }));
+await measure(run);

@@ -1,6 +1,6 @@
 """Usage of every peer: PROGRAM URL RUNS JOBS WARM_UP_RUNS
 
-It prints {"seconds", "cpu_seconds", "runs"}, where each run is the list of its replies. The times
+It prints {"seconds", "runs"}, where each run is the list of its replies. The seconds
 leave out its start and its warm-up.
 """
 
@@ -26,7 +26,6 @@ async def run_all(run, count):
 
 async def measure(run):
     await run_all(run, WARM_UP_RUNS)
-    start, start_cpu = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
     runs = await run_all(run, RUNS)
-    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - start_cpu
-    print(json.dumps({"seconds": seconds, "cpu_seconds": cpu_seconds, "runs": runs}))
+    print(json.dumps({"seconds": time.perf_counter() - start, "runs": runs}))
