@@ -113,6 +113,7 @@ bool lease_begin(struct lease *lease, struct mailbox *mailbox, const struct host
                        .arena = arena,
                        .assignment = assignment,
                        .agent = assignment->agent,
+                       .first_call = assignment->first_call,
                        .workspace = arena_adopt(
                            arena, g_canonicalize_filename(assignment->workspace,
                                                           host->workspace ? host->workspace : "/")),
@@ -158,6 +159,7 @@ static bool report(struct lease *lease, struct msg_proceed *grant)
         lease->mailbox, (struct msg){.type = MSG_REPORT, .report = lease->pending_report},
         lease->arena);
     lease->pending_report = (struct msg_report){0};
+    lease->first_call = NULL;
     *grant = answer.proceed;
     return answer.type == MSG_PROCEED;
 }
@@ -202,7 +204,8 @@ void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
     lease->pending_report.keeps = lease->mailbox->keeps = keeps;
     lease->pending_report.finish = end;
     lease->pending_report.release = !end;
-    lease_flush(lease);
+    send_streamed(lease, lease->unsent_reasoning->len, lease->unsent_text->len);
+    mailbox_end_lease(lease->mailbox, lease->pending_report);
     if (lease->lasting_arena) {
         arena_merge(lease->lasting_arena, lease->arena);
         lease->arena = g_steal_pointer(&lease->lasting_arena);
@@ -213,6 +216,20 @@ void lease_end(struct lease *lease, const struct turn_end *end, bool keeps)
     secrets_destroy(lease->secrets);
 }
 
+/* Takes the call that came with the assignment, if that is enough for this one. */
+static bool take_first_call(struct lease *lease, const struct reservation *reservation,
+                            struct msg_proceed *grant)
+{
+    const struct msg_proceed *first = g_steal_pointer(&lease->first_call);
+    if (!first || reservation->purpose ||
+        (first->held_tokens && reservation->input_tokens > first->held_tokens))
+        return false;
+    *grant = *first;
+    /* Somebody may have begun to watch since. */
+    grant->unwatched &= !lease->mailbox->nudged;
+    return true;
+}
+
 bool lease_reserve(struct lease *lease, const struct reservation *reservation,
                    struct msg_proceed *grant)
 {
@@ -221,8 +238,11 @@ bool lease_reserve(struct lease *lease, const struct reservation *reservation,
         g_string_truncate(lease->unsent_text, 0);
         g_string_truncate(lease->unsent_reasoning, 0);
     }
-    lease->pending_report.reserve = reservation;
-    bool granted = report(lease, grant);
+    bool granted = take_first_call(lease, reservation, grant);
+    if (!granted) {
+        lease->pending_report.reserve = reservation;
+        granted = report(lease, grant);
+    }
     /* Time spent waiting for a budget or a rate limit does not count against the turn's timeout. */
     lease->deadline_ms += clock_monotonic_ms() - asked_ms;
     lease->call = grant->call;

@@ -31,11 +31,12 @@ struct lease {
     int64_t deadline_ms;
     struct wait_hook wait_hook; /* gives up when the broker wants the lease back */
 
-    struct msg_report pending_report; /* what has happened since the last report */
-    int64_t call;                     /* the id of the latest model call that the broker granted */
-    enum call_purpose purpose;        /* of that call */
-    struct model model;               /* of that call, with its output cap */
-    size_t fallback;                  /* which of the agent's fallbacks that is, from 1 */
+    struct msg_report pending_report;     /* what has happened since the last report */
+    const struct msg_proceed *first_call; /* came with the assignment, and is not used yet */
+    int64_t call;              /* the id of the latest model call that the broker granted */
+    enum call_purpose purpose; /* of that call */
+    struct model model;        /* of that call, with its output cap */
+    size_t fallback;           /* which of the agent's fallbacks that is, from 1 */
     GString *unsent_text, *unsent_reasoning;
     int64_t sent_text_bytes, text_due_ms;
     const struct blob *servers; /* as in struct request_sources */

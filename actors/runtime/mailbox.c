@@ -80,15 +80,28 @@ static bool receive(struct mailbox *mailbox, struct msg *msg, int64_t until_ms, 
     return true;
 }
 
+/* A broker that was replaced may still send an old assignment, whose call must not be made again.
+ */
+static bool is_new_assignment(const struct mailbox *mailbox, const struct msg *msg)
+{
+    return msg->type == MSG_ASSIGN && msg->run && !is_of_this_lease(mailbox, msg) &&
+           (!msg->assign.first_call || msg->assign.seq > mailbox->assigned_seq);
+}
+
 bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct arena *arena)
 {
-    while (!mailbox->dismissed) {
+    while (!mailbox->dismissed || mailbox->last_report) {
         /* If a hello or a dismissal was lost, the broker does not know that this actor is there. */
-        if (!receive(mailbox, msg, clock_monotonic_ms() + HELLO_MS, arena))
+        if (!receive(mailbox, msg, clock_monotonic_ms() + HELLO_MS, arena)) {
             say_hello(mailbox);
-        else if (msg->type == MSG_ASSIGN && msg->run && !is_of_this_lease(mailbox, msg)) {
+            continue;
+        }
+        if (msg->id == mailbox->last_report && msg->type != MSG_BROKEN)
+            mailbox->last_report = 0;
+        if (!mailbox->last_report && !mailbox->dismissed && is_new_assignment(mailbox, msg)) {
             *mailbox =
-                (struct mailbox){mailbox->link, mailbox->external_actor, .lease = msg->lease};
+                (struct mailbox){mailbox->link, mailbox->external_actor, .lease = msg->lease,
+                                 .assigned_seq = MAX(mailbox->assigned_seq, msg->assign.seq)};
             g_strlcpy(mailbox->run.text, msg->run, sizeof mailbox->run.text);
             return true;
         }
@@ -96,11 +109,28 @@ bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct a
     return false;
 }
 
-struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena)
+static int64_t send_request(struct mailbox *mailbox, struct msg request)
 {
     request.run = mailbox->run.text;
     request.lease = mailbox->lease;
-    int64_t id = link_request(mailbox->link, request);
+    return link_request(mailbox->link, request);
+}
+
+void mailbox_end_lease(struct mailbox *mailbox, struct msg_report report)
+{
+    report.takes_assign = !mailbox->external_actor;
+    struct msg request = {.type = MSG_REPORT, .report = report};
+    if (report.takes_assign) {
+        mailbox->last_report = send_request(mailbox, request);
+        return;
+    }
+    g_autoptr(Arena) arena = arena_create();
+    mailbox_ask(mailbox, request, arena);
+}
+
+struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena)
+{
+    int64_t id = send_request(mailbox, request);
     struct msg answer;
     /* After `broken`, the link sends the request again to the next broker, so go on waiting. */
     while (receive(mailbox, &answer, INT64_MAX, arena))

@@ -19,10 +19,12 @@ struct mailbox {
     /* With `lease`, identifies the current lease, or else the last one. */
     struct id run;
     int64_t lease;
-    bool keeps;     /* it keeps child processes for the participant's next lease */
-    bool halted;    /* the broker wants that lease back */
-    bool nudged;    /* what it last asked may now get another answer */
-    bool unwatched; /* nobody would read its streamed text */
+    int64_t assigned_seq; /* the highest of any assignment */
+    int64_t last_report;  /* the id of the report that ended it, until that is answered */
+    bool keeps;           /* it keeps child processes for the participant's next lease */
+    bool halted;          /* the broker wants that lease back */
+    bool nudged;          /* what it last asked may now get another answer */
+    bool unwatched;       /* nobody would read its streamed text */
     bool dismissed;
 };
 
@@ -32,6 +34,10 @@ bool mailbox_await_assignment(struct mailbox *mailbox, struct msg *msg, struct a
 /* Sends a request under the current lease, and waits as long as it takes for the answer. If an
  * external actor stops waiting, the answer is `halt`. */
 struct msg mailbox_ask(struct mailbox *mailbox, struct msg request, struct arena *arena);
+
+/* Sends the report that ends the lease. mailbox_await_assignment waits for its answer, which may be
+ * the next assignment. An external actor may stop after any lease, so it waits here. */
+void mailbox_end_lease(struct mailbox *mailbox, struct msg_report report);
 
 /* Sends a message under the current lease, once and with no answer. */
 void mailbox_tell(struct mailbox *mailbox, struct msg msg);

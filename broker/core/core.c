@@ -1,6 +1,7 @@
 #include "broker/core/core.h"
 
 #include "broker/core/flow/advance.h"
+#include "broker/core/flow/assign.h"
 #include "broker/core/flow/recovery.h"
 #include "broker/core/flow/timers.h"
 #include "broker/core/handlers/approvals.h"
@@ -22,7 +23,6 @@
 #include "broker/core/ledger/admission.h"
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ledger.h"
-#include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/scheduler.h"
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/run_cache.h"
@@ -259,7 +259,7 @@ void core_flush(struct core *core)
         admission_serve(core);
         flow_advance_dirty(core);
     }
-    leases_flush(core);
+    flow_assign_turns(core);
     budgets_flush(core);
     EACH_VALUE (struct run, run, core->runs.touched) {
         struct worker *worker = run->live.changed ? workers_find(core, run->worker) : NULL;

@@ -15,7 +15,7 @@ enum activity { IDLE, ASKING, CALLING, RUNNING, WAITING_FOR_PERMIT };
 struct actor {
     struct process process;
     struct id run;
-    int64_t lease;
+    int64_t lease, assigned_seq;
     struct msg_assign assignment;
     enum activity activity;
     int64_t until_ms, heartbeat_ms;
@@ -79,6 +79,7 @@ static void end_lease(struct actor *self, const struct turn_end *end)
     self->news.finish = end;
     self->news.release = !end;
     self->news.keeps = self->keeps;
+    self->news.takes_assign = !is_service(self);
     ask(self, self->news);
 }
 
@@ -216,12 +217,16 @@ static void check_templates(struct world *world, const struct msg_assign *assign
         world_fail(world, "%s is sent %s prompt", agent->name, has_prompt ? "another's" : "no");
 }
 
+static void begin_call(struct actor *self, const struct msg_proceed *leave);
+
 static void begin_lease(struct actor *self, const struct msg *msg)
 {
     struct world *world = self->process.world;
-    *self = (struct actor){self->process, .lease = msg->lease,
+    *self = (struct actor){self->process,
+                           .lease = msg->lease,
                            .assignment = *COPY(world->arena, msg_assign, &msg->assign),
                            .key = g_str_hash(msg->run) + g_str_hash(msg->assign.agent->name),
+                           .assigned_seq = MAX(self->assigned_seq, msg->assign.seq),
                            .heartbeat_ms = self->heartbeat_ms};
     g_strlcpy(self->run.text, msg->run, sizeof self->run.text);
     check_templates(world, &self->assignment);
@@ -248,7 +253,13 @@ static void begin_lease(struct actor *self, const struct msg *msg)
     }
     if (last && last->agent && !g_str_equal(last->agent, self->assignment.agent->name))
         judge_see_reply_passed_on(world->judge, last->agent, last->text);
-    go_on(self, reply);
+    /* Now and then it has no use for the call that it was given, and asks for another. */
+    if (!msg->assign.first_call || chance(world, 10)) {
+        go_on(self, reply);
+        return;
+    }
+    self->asked.reserve = KEEP(self, reservation, 1, INPUT_TOKENS);
+    begin_call(self, msg->assign.first_call);
 }
 
 static void begin_call(struct actor *self, const struct msg_proceed *leave)
@@ -282,7 +293,8 @@ static void begin_call(struct actor *self, const struct msg_proceed *leave)
                                  .output_tokens = 1 + pick(world, (int)max_tokens)};
     /* Only calls that cost all of their hold can show that a hold was forgotten. */
     if (chance(world, 2))
-        self->usage = (struct usage){INPUT_TOKENS, .output_tokens = max_tokens};
+        self->usage =
+            (struct usage){MAX(leave->held_tokens, INPUT_TOKENS), .output_tokens = max_tokens};
     g_autofree char *key = g_strdup_printf("%u", self->key);
     judge_see_call(world->judge, self->run.text, agent, key,
                    pricing_cost(model, &self->usage).value);
@@ -485,7 +497,9 @@ static void receive(struct process *process, const struct msg *msg)
     self->halted |= self->dismissed || (msg->type == MSG_HALT && (msg->id || is_this_lease));
     if (msg->type == MSG_NUDGE && self->activity == WAITING_FOR_PERMIT)
         self->until_ms = 0;
-    if (msg->type == MSG_ASSIGN && self->activity == IDLE && !self->dismissed && !is_this_lease)
+    bool is_new_assignment = msg->type == MSG_ASSIGN && !is_this_lease &&
+                             (!msg->assign.first_call || msg->assign.seq > self->assigned_seq);
+    if (is_new_assignment && (self->activity == IDLE || msg->id) && !self->dismissed)
         begin_lease(self, msg);
     else if (msg->type == MSG_UPLOADED)
         send_report(self);

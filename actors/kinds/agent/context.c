@@ -5,14 +5,13 @@
 #include "actors/kinds/agent/estimate.h"
 #include "actors/kinds/agent/summary.h"
 #include "actors/kinds/agent/trim.h"
+#include "common/pipeline/prompt_size.h"
 
 /* A trim leaves this share of the transcript, so that the provider's cache serves many steps before
  * the next trim. */
 #define TRIM_SHARE 0.5
 /* With less room than this part of the window, an agent would compact at nearly every step. */
 #define ROOM_DIVISOR 8
-/* Compaction starts this part of the limit early, since a prompt's size is only estimated. */
-#define MARGIN_DIVISOR 10
 #define QUOTED_BYTES_MIN 2000
 #define SUMMARY_BYTES_MAX 12000
 
@@ -35,16 +34,10 @@ static struct prompt prompt_of(const struct context *context, struct arena *aren
     return prompt;
 }
 
-/* The size in tokens at which room is made, or 0 if none is known. The window is that of the model
- * called last, which may be a fallback. Many servers want the output cap to fit in it too. */
+/* The window is that of the model called last, which may be a fallback. */
 static int64_t limit_tokens(const struct lease *lease)
 {
-    int64_t setting = lease->agent->context_tokens;
-    if (lease->agent->context == CONTEXT_MODE_TRIM)
-        return setting;
-    int64_t window = lease->model.context_window;
-    int64_t most = setting ? setting : window - MIN(lease->model.max_tokens, window / 2);
-    return most - most / MARGIN_DIVISOR;
+    return prompt_limit_tokens(lease->agent, &lease->model);
 }
 
 static int64_t last_counted_tokens(struct entry_list entries)

@@ -1,5 +1,4 @@
-/* estimate.h - the size of a prompt in tokens, with no tokenizer. Where an entry holds a
- * provider's own count, only what came after it is estimated. */
+/* estimate.h - the size of a whole prompt in tokens, by the rules of prompt_size.h. */
 #ifndef ACTORS_KINDS_AGENT_ESTIMATE_H
 #define ACTORS_KINDS_AGENT_ESTIMATE_H
 #include "actors/model/model.h"
@@ -16,7 +15,6 @@ int64_t estimate_tokens_at_most(const struct prompt *prompt, size_t fallback);
 /* A best guess, for deciding whether a prompt fits the context window. */
 int64_t estimate_tokens_likely(const struct prompt *prompt);
 
-int64_t estimate_entry_bytes(const struct entry *entry);
 /* In bytes, with reasoning, and with each attachment as the text that would take as many tokens. */
 int64_t estimate_entry_size(const struct entry *entry);
 int64_t estimate_prompt_size(const struct prompt *prompt);

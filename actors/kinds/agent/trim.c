@@ -1,6 +1,6 @@
 #include "actors/kinds/agent/trim.h"
 
-#include "actors/kinds/agent/estimate.h"
+#include "common/pipeline/prompt_size.h"
 
 bool trim_starts_step(const struct entry *entry)
 {
@@ -20,7 +20,7 @@ size_t trim_cut_point(struct entry_list entries, double share)
 {
     int64_t total = 0;
     EACH (entry, entries)
-        total += estimate_entry_bytes(entry);
+        total += prompt_entry_bytes(entry);
     size_t cut = 0;
     int64_t dropped = 0;
     for (size_t i = 0; i < entries.count; i++) {
@@ -31,7 +31,7 @@ size_t trim_cut_point(struct entry_list entries, double share)
                 break;
         }
         if (!entry->pinned)
-            dropped += estimate_entry_bytes(entry);
+            dropped += prompt_entry_bytes(entry);
     }
     return cut;
 }

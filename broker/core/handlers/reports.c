@@ -16,6 +16,7 @@
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/workers.h"
+#include "broker/core/state/call_grant.h"
 #include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "broker/core/state/transcript.h"
@@ -222,6 +223,8 @@ static void record_report(struct core *core, struct lease *lease, const struct m
                                   ? g_hash_table_lookup(lease->turn->activation->run->account.calls,
                                                         &report->settle->call)
                                   : NULL;
+    if (lease_has_first_call(lease) && call != lease->turn->open_call)
+        calls_give_back_first(core, lease, msg->id);
     size_t summarised = call ? call->summarised_entries : 0;
     bool replied =
         report->settle && calls_settle(core, lease, msg->id, report->settle, may_deliver(lease));
@@ -291,6 +294,8 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
         activation->live.actor->has_children = report->keeps;
     if (report->finish && may_deliver(lease)) {
         finish(core, lease, msg);
+        if (report->takes_assign && actor_pool_defer_answer(core, lease->actor, msg->id))
+            answer.type = MSG_NONE;
     } else if (report->release && lease->held) {
         release(core, lease, msg);
     } else if (!lease_may_begin_work(lease)) {

@@ -34,6 +34,12 @@ struct pass {
     GHashTable *claimed; /* the budgets, limits and models that an earlier request waits for */
 };
 
+static struct pass begin_pass(struct core *core)
+{
+    g_hash_table_remove_all(core->ledger->claimed);
+    return (struct pass){core, core->ledger->claimed};
+}
+
 void call_request_destroy(struct call_request *request)
 {
     arena_destroy(request->arena);
@@ -256,15 +262,19 @@ static bool has_lost_patience(struct core *core, struct call_request *request,
     return left_ms <= 0 || choice->wait.asked_ms > left_ms;
 }
 
+static struct budget_views current_budgets(struct core *core, struct run *run)
+{
+    /* Its batch may have been given a budget since the run began. */
+    if (!run->account.ceilings.batch)
+        budgets_join_batch(core, run, budgets_first_set(core, run->submission->batch_budgets));
+    return budgets_of(core, run);
+}
+
 static void consider(struct pass *pass, struct call_request *request)
 {
     struct core *core = pass->core;
     struct activation *activation = request->activation;
-    struct run *run = activation->run;
-    /* Its batch may have been given a budget since the run began. */
-    if (!run->account.ceilings.batch)
-        budgets_join_batch(core, run, budgets_first_set(core, run->submission->batch_budgets));
-    struct budget_views views = budgets_of(core, run);
+    struct budget_views views = current_budgets(core, activation->run);
     struct call_choice choice =
         call_choose(core, activation, &request->reservation, &views, pass->claimed);
     if (choice.too_small) {
@@ -288,6 +298,20 @@ static void consider(struct pass *pass, struct call_request *request)
         admission_send_actor_away(core, activation);
 }
 
+void admission_grant_if_free(struct core *core, struct lease *lease,
+                             const struct reservation *reservation)
+{
+    struct activation *activation = lease->turn->activation;
+    if (core->ledger->requests.length)
+        return;
+    struct pass pass = begin_pass(core);
+    struct budget_views views = current_budgets(core, activation->run);
+    struct call_choice choice = call_choose(core, activation, reservation, &views, pass.claimed);
+    if (!choice.too_small && !choice.wait.is_down && !health_lacks_credit(core, choice.health) &&
+        !find_obstacle(&pass, &choice, &views))
+        calls_open(core, lease, 0, reservation, &choice);
+}
+
 int64_t admission_due_ms(const struct core *core)
 {
     return core->ledger->due_ms;
@@ -295,8 +319,7 @@ int64_t admission_due_ms(const struct core *core)
 
 void admission_serve(struct core *core)
 {
-    g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
-    struct pass pass = {core, claimed};
+    struct pass pass = begin_pass(core);
     core->ledger->due_ms = INT64_MAX;
     for (GList *link = core->ledger->requests.head, *next; link; link = next) {
         next = link->next;

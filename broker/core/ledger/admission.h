@@ -9,6 +9,10 @@
  * is `halt`: the turn gives up its actor and its slot, but keeps its position in the queue. */
 void admission_request(struct core *core, struct lease *lease, int64_t report,
                        const struct reservation *reservation);
+/* Opens a call to the agent's own model for a lease whose actor has not asked yet, but only if no
+ * request is waiting and this one would not have to. */
+void admission_grant_if_free(struct core *core, struct lease *lease,
+                             const struct reservation *reservation);
 /* Answers `halt` to an actor that waits for a grant. Its request keeps its position. */
 void admission_send_actor_away(struct core *core, struct activation *activation);
 /* Takes the activation's request out of the queue, if it has one there. */

@@ -4,6 +4,7 @@
 #include "broker/core/ledger/ledger_state.h"
 #include "broker/core/ledger/rate_limits.h"
 #include "broker/core/ledger/retries.h"
+#include "broker/core/state/call_grant.h"
 #include "common/base/each.h"
 #include "common/pipeline/pricing.h"
 
@@ -55,13 +56,7 @@ void calls_open(struct core *core, struct lease *lease, int64_t report,
 struct msg_proceed calls_grant(struct core *core, const struct lease *lease)
 {
     const struct call *call = lease->turn->open_call;
-    struct msg_proceed grant = {.call = call->id,
-                                .attempt = lease->turn->attempts.count + 1,
-                                .fallback = (int64_t)call->fallback,
-                                .max_tokens = call->max_tokens,
-                                .script_reply = call->script_reply,
-                                .held_tokens = call->held_tokens,
-                                .unwatched = !core->watched};
+    struct msg_proceed grant = lease_call_grant(core, lease);
     if (!call->model || budgets_of(core, lease->turn->activation->run).count)
         grant.allowance_nanousd = call->reserved_nanousd;
     return grant;
@@ -174,4 +169,10 @@ void calls_give_up(struct core *core, struct lease *lease, const char *cause)
     const struct call *call = lease->turn->open_call;
     if (call && call->lease == lease)
         charge(core, call, 0, NULL, (struct record_model_call){.lost = true, .error = cause});
+}
+
+void calls_give_back_first(struct core *core, struct lease *lease, int64_t report)
+{
+    charge(core, lease->turn->open_call, report, &(struct settlement){.unbilled = true},
+           (struct record_model_call){.error = "it was reserved, but not made"});
 }

@@ -18,4 +18,6 @@ bool calls_settle(struct core *core, struct lease *lease, int64_t report,
 /* Charges the lease's open call, if it has one, its whole hold as unconfirmed. For when no actor is
  * left to say what it used. */
 void calls_give_up(struct core *core, struct lease *lease, const char *cause);
+/* For the call that came with the assignment, if the actor has had no use for it. */
+void calls_give_back_first(struct core *core, struct lease *lease, int64_t report);
 #endif

@@ -14,6 +14,7 @@ struct ledger *ledger_create(void)
                         .rate_limits = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
                         .health = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
                                                         (GDestroyNotify)health_destroy),
+                        .claimed = g_hash_table_new(NULL, NULL),
                         .due_ms = INT64_MAX};
     return ledger;
 }
@@ -25,6 +26,7 @@ void ledger_destroy(struct ledger *ledger)
     g_hash_table_unref(ledger->budgets);
     g_hash_table_unref(ledger->rate_limits);
     g_hash_table_unref(ledger->health);
+    g_hash_table_unref(ledger->claimed);
     g_free(ledger);
 }
 

@@ -8,6 +8,7 @@ struct ledger {
     GHashTable *rate_limits; /* by provider */
     GHashTable *health;      /* by provider and model */
     GQueue requests;         /* struct call_request, oldest first */
+    GHashTable *claimed;     /* scratch space for one pass through them */
     int64_t due_ms;          /* the monotonic time at which one of those may next be granted */
 };
 

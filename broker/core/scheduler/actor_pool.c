@@ -1,14 +1,15 @@
 #include "broker/core/scheduler/actor_pool.h"
 
 #include "broker/core/scheduler/assignment.h"
+#include "broker/core/state/call_grant.h"
 #include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/pipeline/kinds.h"
 
-/* An order that has shown no effect is sent again this often. */
 /* How much longer than other warm actors one keeps its copy, for a run that only waits. */
 #define WAITING_COPY_MS 840000
+/* An order that has shown no effect is sent again this often. */
 #define REMIND_MS 1000
 /* An actor enforces its own time limit. This long after, it is taken to be stuck. */
 #define OVERRUN_MS 10000
@@ -153,6 +154,8 @@ void actor_set_state(struct core *core, struct actor *actor, enum actor_state st
         g_hash_table_remove(core->scheduler->parked, actor->parking_key);
         g_clear_pointer(&actor->parking_key, g_free);
     }
+    if (g_steal_pointer(&actor->new_lease_link.data))
+        g_queue_unlink(&core->scheduler->new_leases, &actor->new_lease_link);
     worker->starting -= actor->state == ACTOR_STARTING;
     worker->starting += state == ACTOR_STARTING;
     actor->state = state;
@@ -162,12 +165,51 @@ void actor_set_state(struct core *core, struct actor *actor, enum actor_state st
                          (state == ACTOR_LEASED ? actor->activation->agent->timeout_ms : 0);
 }
 
+bool actor_pool_defer_answer(struct core *core, const char *id, int64_t report)
+{
+    struct actor *actor = actor_pool_find(core, id);
+    if (!actor || actor->state != ACTOR_WARM)
+        return false;
+    actor->unanswered_report = report;
+    return true;
+}
+
+static void send_deferred_answer(struct core *core, struct actor *actor)
+{
+    if (actor->unanswered_report)
+        core_send(core, actor->id.text,
+                  (struct msg){.type = MSG_PROCEED, .id = actor->unanswered_report});
+    actor->unanswered_report = 0;
+}
+
+void actor_send_assignment(struct core *core, struct actor *actor, struct msg_assign assignment)
+{
+    const struct lease *lease = activation_held_lease(actor->activation);
+    struct msg_proceed first_call;
+    if (lease_has_first_call(lease)) {
+        first_call = lease_call_grant(core, lease);
+        assignment.first_call = &first_call;
+    }
+    assignment.seq = core->seq;
+    core_send(core, actor->id.text,
+              (struct msg){.type = MSG_ASSIGN,
+                           .id = actor->unanswered_report,
+                           .run = actor->activation->run->id,
+                           .lease = lease->epoch,
+                           .assign = assignment});
+    actor->unanswered_report = 0;
+    actor->ordered_ms = core->now.monotonic_ms;
+}
+
 void actor_send_order(struct core *core, struct actor *actor)
 {
     const char *worker = actor->worker->id.text;
     struct id id = peer_id(actor->id.text);
     const struct lease *lease = actor->activation ? activation_held_lease(actor->activation) : NULL;
+    if (actor->new_lease_link.data)
+        return;
     actor->ordered_ms = core->now.monotonic_ms;
+    send_deferred_answer(core, actor);
     if (actor->state == ACTOR_STARTING)
         core_send(core, worker,
                   (struct msg){.type = MSG_SPAWN,
@@ -178,8 +220,10 @@ void actor_send_order(struct core *core, struct actor *actor)
         core_send(core, actor->id.text, (struct msg){.type = MSG_DISMISS});
     if (!lease || actor->state == ACTOR_KILLING)
         return;
-    if (!lease->last_report)
-        assignment_send(core, lease);
+    if (!lease->last_report) {
+        g_autoptr(Arena) arena = arena_create();
+        actor_send_assignment(core, actor, assignment_of(lease, arena));
+    }
     if (actor->state == ACTOR_HALTING)
         core_send(core, actor->id.text,
                   (struct msg){
@@ -302,14 +346,26 @@ static bool is_overdue(const struct core *core, const struct actor *actor)
     return !actor->waiting_since_ms && core->now.monotonic_ms >= actor->deadline_ms + extra_ms;
 }
 
+/* An actor that was given its first call is silent for as long as that takes. If its assignment was
+ * lost, it says hello. */
+static bool needs_reminder(const struct core *core, const struct actor *actor)
+{
+    const struct lease *lease =
+        actor->state == ACTOR_LEASED ? activation_held_lease(actor->activation) : NULL;
+    return core->now.monotonic_ms - actor->ordered_ms >= REMIND_MS &&
+           !(lease && lease_has_first_call(lease));
+}
+
 void actor_pool_tick(struct core *core, GPtrArray *stuck)
 {
     EACH_VALUE (struct actor, actor, core->scheduler->actors) {
+        if (actor->state == ACTOR_WARM)
+            send_deferred_answer(core, actor);
         if (actor->state == ACTOR_WARM && *actor->copy.text) {
             if (!should_keep_copy(core, actor))
                 actor_dismiss(core, actor);
         } else if (!is_overdue(core, actor)) {
-            if (core->now.monotonic_ms - actor->ordered_ms >= REMIND_MS)
+            if (needs_reminder(core, actor))
                 actor_send_order(core, actor);
         } else if (actor->state == ACTOR_WARM) {
             actor_dismiss(core, actor);

@@ -35,9 +35,11 @@ struct actor {
     char *parking_key;
     struct run *delayed_run; /* that is not at rest until this actor has exited */
     GList warm_link, pool_link;
-    int64_t ordered_ms;       /* when its last order was sent */
-    int64_t deadline_ms;      /* for leaving its state */
-    int64_t waiting_since_ms; /* for a person, with its lease held; or 0 */
+    GList new_lease_link;      /* has data while its lease is new, and its assignment unsent */
+    int64_t unanswered_report; /* that ended its last lease, and that its next order answers */
+    int64_t ordered_ms;        /* when its last order was sent */
+    int64_t deadline_ms;       /* for leaving its state */
+    int64_t waiting_since_ms;  /* for a person, with its lease held; or 0 */
     const char *kill_reason;
 };
 
@@ -80,6 +82,11 @@ void actor_set_counted(struct actor *actor, bool counts);
 void actor_set_state(struct core *core, struct actor *actor, enum actor_state state);
 /* Sends the order that its state calls for. Every order is safe to repeat. */
 void actor_send_order(struct core *core, struct actor *actor);
+/* The order for an actor that holds a lease and has not reported yet. */
+void actor_send_assignment(struct core *core, struct actor *actor, struct msg_assign assignment);
+/* If the actor is warm, holds back the answer to the report that made it so, and returns true. A
+ * warm actor is often given its next turn at once, and that message can then be the answer. */
+bool actor_pool_defer_answer(struct core *core, const char *id, int64_t report);
 /* Tells an actor that has no lease to exit. It is killed if its worker reports no exit in time. */
 void actor_dismiss(struct core *core, struct actor *actor);
 

@@ -32,38 +32,33 @@ static const struct patch *patch_for(const struct activation *activation, struct
     return chosen ? COPY(arena, patch, &patch) : NULL;
 }
 
-void assignment_send(struct core *core, const struct lease *lease)
+struct msg_assign assignment_of(const struct lease *lease, struct arena *arena)
 {
     const struct activation *activation = lease->turn->activation;
     const struct run *run = activation->run;
-    g_autoptr(Arena) arena = arena_create();
-    struct msg_page page = transcript_page(lease->turn, (struct msg_fetch){0}, arena);
+    struct msg_page *page = arena_new(arena, struct msg_page, 1);
+    *page = transcript_page(lease->turn, (struct msg_fetch){0}, arena);
     /* The flow asks for an actor only once this is known to succeed. */
     const struct agent *agent = scope_render_agent(activation, arena, &(struct error){0});
     g_assert(agent);
     const struct replay_position *replay =
         run->replay ? replay_state_position(run->replay, lease->turn->id, arena) : NULL;
-    core_send(core, lease->actor,
-              (struct msg){.type = MSG_ASSIGN,
-                           .run = run->id,
-                           .lease = lease->epoch,
-                           .assign = {.lease_kind = activation->lease_kind,
-                                      .turn = lease->turn->id,
-                                      .agent = agent,
-                                      .workspace = run->submission->workspace,
-                                      .protected = run->pipeline->protected,
-                                      .secret_env = run->pipeline->secret_env,
-                                      .lasting = may_take_more_turns(activation),
-                                      .session_id = activation->session_id,
-                                      .briefing = lease->turn->briefing,
-                                      .earlier_briefing =
-                                          lease->turn->briefing ? NULL : activation->briefing,
-                                      .events = {&activation->notification.event,
-                                                 activation->notification.event.size > 0},
-                                      .recalled = lease->turn->recalled,
-                                      .follows_cut_reply = transcript_lacks_cut_note(lease->turn),
-                                      .copy = copy_for(activation, arena),
-                                      .patch = patch_for(activation, arena),
-                                      .replay = replay,
-                                      .page = &page}});
+    return (struct msg_assign){
+        .lease_kind = activation->lease_kind,
+        .turn = lease->turn->id,
+        .agent = agent,
+        .workspace = run->submission->workspace,
+        .protected = run->pipeline->protected,
+        .secret_env = run->pipeline->secret_env,
+        .lasting = may_take_more_turns(activation),
+        .session_id = activation->session_id,
+        .briefing = lease->turn->briefing,
+        .earlier_briefing = lease->turn->briefing ? NULL : activation->briefing,
+        .events = {&activation->notification.event, activation->notification.event.size > 0},
+        .recalled = lease->turn->recalled,
+        .follows_cut_reply = transcript_lacks_cut_note(lease->turn),
+        .copy = copy_for(activation, arena),
+        .patch = patch_for(activation, arena),
+        .replay = replay,
+        .page = page};
 }

@@ -3,5 +3,6 @@
 #define BROKER_CORE_SCHEDULER_ASSIGNMENT_H
 #include "broker/core/state/context.h"
 
-void assignment_send(struct core *core, const struct lease *lease);
+/* What it points to lasts as long as the arena, and no longer than the batch. */
+struct msg_assign assignment_of(const struct lease *lease, struct arena *arena);
 #endif

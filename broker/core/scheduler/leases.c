@@ -29,7 +29,8 @@ static void give_lease(struct core *core, struct actor *actor)
         core_emit_for(core, activation, record);
     }
     actor_set_state(core, actor, ACTOR_LEASED);
-    actor_send_order(core, actor);
+    actor->new_lease_link.data = actor;
+    g_queue_push_tail_link(&core->scheduler->new_leases, &actor->new_lease_link);
 }
 
 /* An actor that is parked for the activation but cannot take it here is dismissed. */
@@ -68,6 +69,12 @@ static bool place(struct core *core, struct worker *worker, struct activation *a
 void leases_flush(struct core *core)
 {
     ready_queues_serve(core, place);
+}
+
+struct actor *leases_next_new(struct core *core)
+{
+    GList *link = g_queue_pop_head_link(&core->scheduler->new_leases);
+    return link ? g_steal_pointer(&link->data) : NULL;
 }
 
 void leases_request(struct core *core, struct activation *activation, bool is_urgent)

@@ -8,6 +8,9 @@
 void leases_request(struct core *core, struct activation *activation, bool is_urgent);
 /* Gives out the free slots. This is where a turn starts. */
 void leases_flush(struct core *core);
+/* Takes an actor that has been given a lease in this batch, or NULL. The caller must send it its
+ * assignment. */
+struct actor *leases_next_new(struct core *core);
 /* For an activation that holds no lease: frees its actor, or takes it out of its ready queue. */
 void leases_vacate(struct core *core, struct activation *activation);
 /* Tells the actor that holds the activation's lease to let go. */

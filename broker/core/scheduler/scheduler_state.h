@@ -9,5 +9,6 @@ struct scheduler {
     GHashTable *parked;           /* actors, by the run and activation that they are kept for */
     GHashTable *queues;           /* struct ready_queue, by what its activations need of a worker */
     GQueue round_robin;           /* the same queues, in the order that they are served */
+    GQueue new_leases;            /* actors whose assignment is still to be sent */
 };
 #endif

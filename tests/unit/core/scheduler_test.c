@@ -63,6 +63,8 @@ static void stop(void)
 static void flush(void)
 {
     leases_flush(core);
+    for (struct actor *actor; (actor = leases_next_new(core));)
+        actor_send_order(core, actor);
     EACH_VALUE (const struct actor, actor, core->scheduler->actors)
         if (actor->activation)
             g_hash_table_insert(last_actors, arena_text(row_arena, actor->activation->key),

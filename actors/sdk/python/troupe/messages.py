@@ -358,6 +358,8 @@ class Assign(Message, type="assign"):
     page: shapes.Page
     follows_cut_reply: bool = False
     replay: shapes.ReplayPosition | None = None
+    first_call: shapes.Proceed | None = None
+    seq: int = 0
 
 
 class Fetch(Message, type="fetch"):
@@ -387,6 +389,7 @@ class Report(Message, type="report"):
     next: shapes.NextPrompt | None = None
     withdrawn: bool = False
     keeps: bool = False
+    takes_assign: bool = False
     reserve: shapes.Reservation | None = None
     intent: bool = False
     action: int = 0

@@ -144,6 +144,29 @@ class NextPrompt(Shape):
     clears: bool = False
 
 
+class ActionGrant(Shape):
+    action: int
+    arguments: str
+
+
+class Proceed(Shape):
+    call: int = 0
+    attempt: int = 0
+    fallback: int = 0
+    max_tokens: int = 0
+    gave_up: bool = False
+    allowance_nanousd: int | None = None
+    unwatched: bool = False
+    pending: bool = False
+    arguments: str | None = None
+    instead: ActionResult | None = None
+    is_recorded: bool = False
+    together: list[ActionGrant] = many()
+    verdict: Verdict | None = None
+    script_reply: int = 0
+    held_tokens: int = 0
+
+
 class Settlement(Shape):
     call: int
     reply: Reply | None = None
@@ -215,11 +238,6 @@ class ServerQuestion(Shape):
     text: str
     choices: list[str] = many()
     elicitation: Elicitation
-
-
-class ActionGrant(Shape):
-    action: int
-    arguments: str
 
 
 class HeaderEnv(Shape):
