@@ -251,7 +251,8 @@ static int finish_task(const struct row_maker *maker, struct draft *draft, struc
                             : row->task;
     if (!start || !(row->whole_task = attached_after(row->attached, start, row->arena, err)))
         return -1;
-    row->task = row->default_task ? arena_text(row->arena, row->attached->text) : row->whole_task;
+    row->task =
+        row->default_task ? attached_after(row->attached, NULL, row->arena, err) : row->whole_task;
     if (strlen(row->whole_task) > TEXT_BYTES_MAX ||
         (row->inputs && strlen(row->inputs) > TEXT_BYTES_MAX))
         return error_set(err, "the task is larger than the limit of %zu MiB; split it",

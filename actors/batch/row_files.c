@@ -107,7 +107,7 @@ static int read_all(const char *folder, json_t *attach, json_t *paths, struct ro
 
 static size_t size_of(const struct row_files *files)
 {
-    size_t bytes = files->attached.text ? strlen(files->attached.text) : 0;
+    size_t bytes = files->attached.text_bytes;
     EACH (file, files->attached.files)
         bytes += file->content.size;
     const char *name;

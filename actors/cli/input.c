@@ -98,7 +98,7 @@ int input_run_task(const struct options *options, struct attached *attached,
     bool skips_stdin = may_default && (pipeline->task || is_terminal(stdin));
     const char *typed = skips_stdin ? "" : read_task(options, arena, err);
     submit->default_task = typed && may_default && text_is_blank(typed);
-    if (submit->default_task && !attached->text)
+    if (submit->default_task && !attached->text_bytes)
         return 0;
     return (submit->task = with_text_files(typed, attached, arena, err)) ? 0 : -1;
 }

@@ -18,7 +18,8 @@ int cli_upload(const struct options *options, struct arena *arena)
     EACH (file, attached.files)
         json_array_append_new(references, shape_to_json(attachment_shape(), &file->attachment));
     g_autoptr(json_t) answer =
-        json_pack("{ss? so}", "text", attached.text, "attachments", references);
+        json_pack("{ss? so}", "text", attached_after(&attached, NULL, arena, &err), "attachments",
+                  references);
     g_autofree char *line = json_to_line(answer);
     print(stdout, PLAIN, "%s", line);
     return EXIT_DONE;

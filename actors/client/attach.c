@@ -8,18 +8,20 @@
 #include "common/base/text.h"
 
 #define READ_BYTES (64 * KIB)
+#define SEPARATOR "\n\n"
 
-static int check_text_size(const char *text, const char *name, struct error *err)
+/* They are joined only at the end, so that many files take no more memory than their text. */
+struct text_file {
+    const char *text;
+    const struct text_file *previous;
+};
+
+static int check_text_size(size_t bytes, const char *name, struct error *err)
 {
-    if (strlen(text) <= TEXT_BYTES_MAX)
+    if (bytes <= TEXT_BYTES_MAX)
         return 0;
     return error_set(err, "with %s the task is larger than the limit of %zu MiB; attach less", name,
                      TEXT_BYTES_MAX / MIB);
-}
-
-static const char *join(const char *first, const char *second, struct arena *arena)
-{
-    return first && *first ? arena_printf(arena, "%s\n\n%s", first, second) : second;
 }
 
 static const char *text_of(const char *name, struct bytes content, struct arena *arena,
@@ -42,11 +44,14 @@ static int attach_text(struct attached *attached, const char *name, struct bytes
     if (!text)
         return -1;
     g_autofree char *shown = text_line_for_terminal(name);
-    attached->text = join(attached->text,
-                          arena_printf(arena, "<file name=\"%s\">\n%s%s</file>", shown, text,
-                                       g_str_has_suffix(text, "\n") ? "" : "\n"),
-                          arena);
-    return check_text_size(attached->text, name, err);
+    struct text_file *file = arena_new(arena, struct text_file, 1);
+    *file = (struct text_file){arena_printf(arena, "%s<file name=\"%s\">\n%s%s</file>",
+                                            attached->last_text ? SEPARATOR : "", shown, text,
+                                            g_str_has_suffix(text, "\n") ? "" : "\n"),
+                               attached->last_text};
+    attached->last_text = file;
+    attached->text_bytes += strlen(file->text);
+    return check_text_size(attached->text_bytes, name, err);
 }
 
 /* Such a file with text in it is a failed download, which the model should not be paid to read. */
@@ -144,10 +149,21 @@ const char *attach_input(struct attached *attached, const char *input, const cha
 const char *attached_after(const struct attached *attached, const char *text, struct arena *arena,
                            struct error *err)
 {
-    if (!attached->text)
+    if (!attached->text_bytes)
         return text;
-    text = join(text, attached->text, arena);
-    return check_text_size(text, "its files", err) < 0 ? NULL : text;
+    size_t start = text && *text ? strlen(text) + strlen(SEPARATOR) : 0;
+    size_t end = start + attached->text_bytes;
+    if (check_text_size(end, "its files", err) < 0)
+        return NULL;
+    char *whole = arena_new(arena, char, end + 1);
+    if (start)
+        g_snprintf(whole, start + 1, "%s" SEPARATOR, text);
+    for (const struct text_file *file = attached->last_text; file; file = file->previous) {
+        size_t size = strlen(file->text);
+        end -= size;
+        memcpy(whole + end, file->text, size);
+    }
+    return whole;
 }
 
 struct attachment_list attached_references(const struct attached *attached, struct arena *arena)

@@ -6,8 +6,9 @@
 
 /* What has been attached to one task or prompt. Start from {0}. It points into the arena. */
 struct attached {
-    struct media_file_list files; /* images and PDFs */
-    const char *text;             /* the text files, each between <file> tags; or NULL */
+    struct media_file_list files;      /* images and PDFs */
+    const struct text_file *last_text; /* of the text files; or NULL */
+    size_t text_bytes;                 /* of all of those, as attached_after writes them */
 };
 
 /* Each checks a file, and adds it as what its content shows it to be. The path "-" is standard
@@ -22,7 +23,8 @@ int attach_content(struct attached *attached, const char *name, struct bytes con
 const char *attach_input(struct attached *attached, const char *input, const char *path,
                          struct arena *arena, struct error *err);
 
-/* The task or prompt, followed by the text files. NULL if that is too large. */
+/* The task or prompt, followed by the text files, each between <file> tags. NULL if that is too
+ * large. */
 const char *attached_after(const struct attached *attached, const char *text, struct arena *arena,
                            struct error *err);
 /* The `attachments` of a submit or a prompt, which the broker takes once they are uploaded. */

@@ -170,7 +170,7 @@ struct troupe_run *troupe_run_start_with_files(const struct troupe_pipeline *pip
                                     .default_task = !task};
     if (attach_paths(&attached, list, arena, &cause) == 0 &&
         ((submission.task = attached_after(&attached, task, arena, &cause)) ||
-         (!task && !attached.text)))
+         (!task && !attached.text_bytes)))
         return sdk_run_submit(submission, &attached, options, err);
     failure_set(err, TROUPE_ERROR_INVALID, "%s", cause.text);
     return NULL;
