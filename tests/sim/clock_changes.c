@@ -61,7 +61,7 @@ static int simulate(const struct scenario *scenario, uint32_t seed)
     g_autoptr(GDateTime) start = g_date_time_new_from_iso8601(scenario->start, NULL);
     int64_t start_ms = g_date_time_to_unix(start) * 1000;
     struct world world;
-    world_init(&world, seed, false);
+    world_init(&world, seed, "troupe-sim --schedules", false);
     world.wall_ms = start_ms;
     struct process *server = schedule_start(&world, &scenario->timing);
     while (world.wall_ms < start_ms + 72 * HOUR_MS) {

@@ -15,9 +15,8 @@
 static G_NORETURN void exit_with(const struct world *world, const char *text)
 {
     fflush(stdout);
-    fprintf(stderr, "seed %u fails at %.1f s: %s\nto replay it: %s %u\n", world->seed,
-            (double)world->now_ms / 1000, text,
-            world->mistakes ? "troupe-sim --mistakes" : "scripts/simulate --seed", world->seed);
+    fprintf(stderr, "seed %u fails at %.1f s: %s\nto replay it: %s\n", world->seed,
+            (double)world->now_ms / 1000, text, world->replay);
     _Exit(EXIT_FAILURE);
 }
 
@@ -114,9 +113,10 @@ static void judge_batch(const struct world *world)
         world_fail(world, "a quarter of the requests were refused");
 }
 
-void world_init(struct world *world, uint32_t seed, bool verbose)
+void world_init(struct world *world, uint32_t seed, const char *replay, bool verbose)
 {
     *world = (struct world){seed,
+                            replay,
                             verbose,
                             g_rand_new_with_seed(seed),
                             arena_create(),
@@ -152,7 +152,9 @@ static int64_t simulate(uint32_t seed, bool verbose, const struct provider_troub
                         bool has_mistakes)
 {
     struct world world;
-    world_init(&world, seed, verbose);
+    g_autofree char *replay = g_strdup_printf(
+        "%s %u", has_mistakes ? "troupe-sim --mistakes" : "scripts/simulate --seed", seed);
+    world_init(&world, seed, outage ? "troupe-sim --outages" : replay, verbose);
     world.mistakes = has_mistakes ? mistakes_create(&world) : NULL;
     if (outage) {
         world.calm = true;

@@ -52,6 +52,7 @@ struct provider_trouble {
 
 struct world {
     uint32_t seed;
+    const char *replay; /* the command that runs this world again */
     bool verbose;
     GRand *random;
     struct arena *arena;
@@ -90,7 +91,7 @@ static inline bool fault(struct world *world, int one_in)
     return !world->calm && pick(world, one_in) < world->turmoil;
 }
 
-void world_init(struct world *world, uint32_t seed, bool verbose);
+void world_init(struct world *world, uint32_t seed, const char *replay, bool verbose);
 void world_clear(struct world *world);
 /* For a promise that is broken. With wrong messages none is expected to hold, so this returns. */
 void world_fail(const struct world *world, const char *format, ...) G_GNUC_PRINTF(2, 3);
