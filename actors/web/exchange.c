@@ -14,7 +14,6 @@
 #define BROKER_TIMEOUT_MS 15000
 #define BROKER_SHORT_TIMEOUT_MS 2000
 #define REQUESTS_IN_FLIGHT_MAX 1024
-#define HELD_MAX 256
 #define NO_DEADLINE INT64_MAX
 
 static const char *const security_headers[][2] = {
@@ -43,6 +42,15 @@ static void stop_asking(struct exchange *exchange)
     exchange->deadline_ms = 0;
 }
 
+/* Callers are counted apart. Otherwise their requests that wait for approval could leave no room
+ * for the dashboard in which someone would give it. */
+static unsigned *held_count(const struct exchange *exchange)
+{
+    struct gateway *gateway = exchange->gateway;
+    return exchange->bearer.role == PEER_CALLER ? &gateway->held_by_callers
+                                                : &gateway->held_by_others;
+}
+
 void exchange_destroy(struct exchange *exchange)
 {
     if (exchange->end)
@@ -50,7 +58,7 @@ void exchange_destroy(struct exchange *exchange)
     stop_asking(exchange);
     if (exchange->reader.feed)
         feed_remove_reader(&exchange->reader);
-    exchange->gateway->held -= exchange->is_held;
+    *held_count(exchange) -= exchange->is_held;
     event_stream_destroy(exchange->stream);
     g_ptr_array_unref(exchange->headers);
     if (exchange->response)
@@ -210,12 +218,12 @@ bool exchange_usd(struct exchange *exchange, const char *name, const json_t *usd
 
 bool exchange_hold(struct exchange *exchange)
 {
-    if (exchange->gateway->held == HELD_MAX) {
+    if (*held_count(exchange) == HELD_MAX) {
         exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "%d streams and waiting requests are open already", HELD_MAX);
         return false;
     }
-    exchange->gateway->held++;
+    ++*held_count(exchange);
     return exchange->is_held = true;
 }
 
@@ -254,7 +262,7 @@ static unsigned status_of_refusal(const struct exchange *exchange,
     if (refused->cause && refused->cause->kind == CAUSE_MISSING_VARIABLE)
         return exchange->status_if_refused;
     if (refused->code == REFUSAL_INVALID)
-        return MHD_HTTP_BAD_REQUEST;
+        return MHD_HTTP_UNPROCESSABLE_CONTENT;
     return refused->code == REFUSAL_CONFLICT ? MHD_HTTP_CONFLICT : exchange->status_if_refused;
 }
 

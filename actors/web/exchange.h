@@ -13,6 +13,8 @@
 #define BODY_BYTES_MAX                                                                             \
     (2 * TEXT_BYTES_MAX + PIPELINE_FILE_BYTES_MAX + ATTACHMENTS_BYTES_MAX / 2 * 3)
 #define RESULT_BYTES_MAX (64 * MIB)
+/* The held exchanges that callers may have, and again those that everyone else may. */
+#define HELD_MAX 256
 
 struct exchange;
 typedef void exchange_handler(struct exchange *exchange);
@@ -103,6 +105,8 @@ void exchange_respond(struct exchange *exchange, unsigned status, const char *ty
                       struct MHD_Response *response);
 void exchange_json(struct exchange *exchange, unsigned status, json_t *value);
 void exchange_text(struct exchange *exchange, unsigned status, const char *type, char *text);
+/* 400 is only for a request that breaks its schema in openapi.json. One that fits the schema, and
+ * has a value that cannot be used, gets 422. */
 void exchange_fail(struct exchange *exchange, unsigned status, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 

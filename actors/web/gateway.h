@@ -22,9 +22,9 @@ struct gateway {
     struct stories *stories;
     struct metrics *metrics;
     struct traces *traces;
-    unsigned held;          /* exchanges */
-    GQueue openai_requests; /* the latest, for openai_retries.c */
-    GHashTable *mcp_calls;  /* the exchanges of those that can be cancelled, by their keys */
+    unsigned held_by_callers, held_by_others; /* exchanges */
+    GQueue openai_requests;                   /* the latest, for openai_retries.c */
+    GHashTable *mcp_calls; /* the exchanges of those that can be cancelled, by their keys */
 };
 
 /* Waits for the broker's first answer. Clear the gateway even after a failure. */

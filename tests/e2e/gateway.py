@@ -43,7 +43,9 @@ def route_of(method, path):
 def check_exchange(operation, query, body, response):
     described = resolved(operation["responses"][str(response.status)])
     media = response.headers.get_content_type()
-    check_schema(response.json or "", described["content"][media]["schema"])
+    schema = described["content"][media]["schema"]
+    if media != "text/event-stream":
+        check_schema(response.json or "", schema)
     if response.status < 300:
         names = {resolved(parameter)["name"] for parameter in operation.get("parameters", [])}
         assert set(re.findall(r"(\w+)=", query)) <= names

@@ -21,11 +21,11 @@ def item(name, content):
 def test_http(troupe, server):
     body = {"file": str(troupe.pipeline(["a"])), "task": "Look"}
     with Gateway(troupe) as web:
-        for bad, cause in [
-            (item("cut.png", png()[:-1]), "cut.png is a damaged PNG"),
-            ({"name": "a.png", "data": "data:image/png;base64,AA=="}, "a.png is not base64"),
+        for bad, status, cause in [
+            (item("cut.png", png()[:-1]), 422, "cut.png is a damaged PNG"),
+            ({"name": "a.png", "data": "data:image/png;base64,AA=="}, 400, "a.png is not base64"),
         ]:
-            assert cause in web.post("/api/runs", {**body, "attach": [bad]}, status=400)["error"]
+            assert cause in web.post("/api/runs", {**body, "attach": [bad]}, status=status)["error"]
         attach = [item("a.png", LARGE), item("n.txt", b"Notes"), item("b.pdf", pdf())]
         run = web.post("/api/runs", {**body, "attach": attach}, status=201)["id"]
         assert names(web.wait(run, "done")["conversation"][0]) == ["a.png", "b.pdf"]

@@ -115,7 +115,7 @@ def test_a_warning_level_given_above_its_ceiling_is_refused(troupe):
     troupe("budget", "set", "team", "5", "--warn", "4")
     assert "never be reached" in troupe("budget", "set", "team", "1", "--warn", "2", status=2).err
     with Gateway(troupe) as web:
-        web.request("PUT", "/api/budgets/team", {"max_usd": 1, "warn_usd": 2}, status=400)
+        web.request("PUT", "/api/budgets/team", {"max_usd": 1, "warn_usd": 2}, status=422)
     assert (budget(troupe)["max_usd"], budget(troupe)["warn_usd"]) == (5, 4)
 
 

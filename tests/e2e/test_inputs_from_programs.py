@@ -30,10 +30,10 @@ def test_over_http(troupe):
             ({"n": "1"}, '"n" is not valid'),
             ({"n": 1, "m": 2}, 'no input "m"'),
         ]:
-            refusal = web.post("/api/runs", {"pipeline": PIPELINE, "inputs": inputs}, status=400)
+            refusal = web.post("/api/runs", {"pipeline": PIPELINE, "inputs": inputs}, status=422)
             assert complaint in refusal["error"]
         bare = {"pipeline": {"agents": {"a": sh("cat")}}}
-        assert "no task" in web.post("/api/runs", bare, status=400)["error"]
+        assert "no task" in web.post("/api/runs", bare, status=422)["error"]
 
 
 def test_a_pipeline_in_a_request_cannot_read_the_gateways_files(troupe):
@@ -44,7 +44,7 @@ def test_a_pipeline_in_a_request_cannot_read_the_gateways_files(troupe):
             {"output_schema": {"$ref": "private.json"}},
         ]:
             body = {"task": "x", "pipeline": {"model": "local/m", "agents": {"a": agent}}}
-            assert "cannot read a file" in web.post("/api/runs", body, status=400)["error"]
+            assert "cannot read a file" in web.post("/api/runs", body, status=422)["error"]
 
 
 def test_from_python(client, troupe, server):  # noqa: F811

@@ -101,7 +101,7 @@ def test_over_http(troupe, server):
         run = gateway.submit(asker(troupe))
         [question] = gateway.wait(run, "waiting")["pending"]
         target = f"/api/approvals/{question['id']}"
-        gateway.post(target, {"verdict": "approve"}, status=400)
+        gateway.post(target, {"verdict": "approve"}, status=422)
         gateway.post(target, {"verdict": "answer", "text": "blue"})
         gateway.wait(run, "done")
         assert gateway.get(target)["answer"]["text"] == "blue"

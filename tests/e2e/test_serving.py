@@ -6,6 +6,7 @@ import runpy
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from gateway import OPENAPI, SERVING, check_schema, serve
@@ -115,9 +116,11 @@ def test_bad_requests_start_nothing(troupe, server):
             (good | {"metadata": {"n": 1}}, "strings"),
             (good | {"metadata": {"n": "x" * 3000}}, "2048"),
             (good | {"attach": [{"name": "a.png", "data": "aGk="}]}, "a.png"),
-            *((good | {name: 1}, name) for name in ("budget_usd", "file", "workspace", "model")),
         ]:
-            assert words in web.post("/api/pipelines/post/runs", body, status=400, **app)["error"]
+            assert words in web.post("/api/pipelines/post/runs", body, status=422, **app)["error"]
+        for name in ("budget_usd", "file", "workspace", "model"):
+            refusal = web.post("/api/pipelines/post/runs", good | {name: 1}, status=400, **app)
+            assert name in refusal["error"]
         web.post("/api/pipelines/post.json/runs", good, status=404, **app)
         huge = {"Content-Length": str(106 << 20)}
         web.post("/api/pipelines/post/runs", b"", headers=huge, status=413, **app)
@@ -127,6 +130,20 @@ def test_bad_requests_start_nothing(troupe, server):
         body = {"inputs": {"notes": private}}
         web.post("/api/pipelines/notes/runs?wait=true", body, status=201, **app)
         assert server.requests[0].messages[-1].text == f"notes: {private}"
+
+
+def test_many_small_files_take_little_memory(troupe):
+    data = base64.b64encode(b"x" * 200).decode()
+    files = [{"name": f"{n}.txt", "data": data} for n in range(3000)]
+    with serve(troupe, troupe.pipeline({"count": sh("grep -c '<file name'")})) as web:
+
+        def peak_kib():
+            status = Path(f"/proc/{web.process.pid}/status").read_text()
+            return int(status.partition("VmHWM:")[2].split()[0])
+
+        before = peak_kib()
+        result = web.post("/api/pipelines/p/runs?wait=true", {"attach": files}, status=201)
+        assert result["output"] == "3000\n" and peak_kib() - before < 200 << 10
 
 
 def test_a_caller_can_neither_approve_nor_pass_a_budget(troupe, server):
@@ -163,7 +180,7 @@ def test_a_conversation_over_http(troupe, server):
         assert [m.text for m in server.requests[1].messages[-3:]] == ["Hello", "Reply 1.", "More"]
         assert say("Hello", "1")["prompt"] == first and len(server.requests) == 2
         assert say("Other", "1", 409)["code"] == "conflict"
-        say(" ", "3", 400)
+        say(" ", "3", 422)
 
         web.post(f"/api/runs/{run}/clear", status=202, **app)
         gate = Gate()
@@ -188,7 +205,7 @@ def test_an_operator_forks_a_run(troupe, server):
         fork = web.post(f"/api/runs/{run}/fork?wait=true", {"from": "editor"}, status=201)
         assert fork["output"] == "Reply 3." and fork["id"] != run
         assert (
-            "nobody" in web.post(f"/api/runs/{run}/fork", {"from": "nobody"}, status=400)["error"]
+            "nobody" in web.post(f"/api/runs/{run}/fork", {"from": "nobody"}, status=422)["error"]
         )
 
 
@@ -201,7 +218,7 @@ def test_waiting_requests_end_with_their_client_their_token_or_the_gateway(troup
         head = f"GET {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n"
 
         def is_full():
-            stream = web.stream(status=None)
+            stream = web.stream(f"run={run}", status=None, token=token)
             stream.connection.close()
             return stream.response.status == 503
 
@@ -212,6 +229,8 @@ def test_waiting_requests_end_with_their_client_their_token_or_the_gateway(troup
         wait_for(is_full)
         web.post("/api/pipelines/p/runs?wait=true", {"task": "t"}, status=503, token=token)
         assert len(all_runs(troupe)) == 1
+        # Callers cannot crowd out the dashboard.
+        assert web.stream(f"run={run}").until("run_started")
         for waiter in sockets[1:]:
             waiter.close()
         wait_for(lambda: not is_full())

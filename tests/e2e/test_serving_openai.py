@@ -156,7 +156,7 @@ def test_failures_are_typed_and_not_retried(troupe, server):
             ({"messages": [{"role": "user", "content": link}]}, 400, "data: URL"),
             ({"tools": [tool]}, 400, "own tools"),
             ({"n": 2}, 400, "only be 1"),
-            ({"stream": True, "extra_body": {"inputs": {"x": 1}}}, 400, "input"),
+            ({"stream": True, "extra_body": {"inputs": {"x": 1}}}, 422, "input"),
             ({"extra_headers": {"Authorization": "Bearer no"}}, 401, "invalid_api_key"),
             ({"model": "poor"}, 402, "budget_exceeded"),
             ({"model": "broken"}, 502, "run_failed"),

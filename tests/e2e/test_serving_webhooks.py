@@ -60,7 +60,7 @@ def test_a_standard_webhook_fills_the_inputs(troupe):
     file = troupe.pipeline({"echo": sh("cat")}, triggers=HOOK, inputs=inputs, task=task)
     body, wrong = b'{"ticket": 17, "unused": true}', b'{"ticket": "x"}'
     with serve(troupe, file, env={"HOOK": STANDARD_SECRET}) as web:
-        assert "ticket" in deliver(web, wrong, as_standard(wrong, "m0"), 400)["error"]
+        assert "ticket" in deliver(web, wrong, as_standard(wrong, "m0"), 422)["error"]
         first = deliver(web, body, as_standard(body, "m1", age=60))
         assert web.wait(first["id"], "done")["output"] == "Sort ticket 17"
         assert deliver(web, body, as_standard(body, "m1")) == first
@@ -85,7 +85,7 @@ def test_bad_deliveries_start_nothing(troupe):
         web.post("/hooks/p", b"a", status=403)
         for name in ("plain", "nothing"):
             deliver(web, b"a", as_github(b"a"), 404, name)
-        for body, status in [(b"", 400), (b"\xff", 400), (b"a\0b", 400), (b"a" * (5 << 20), 413)]:
+        for body, status in [(b"", 422), (b"\xff", 422), (b"a\0b", 422), (b"a" * (5 << 20), 413)]:
             deliver(web, body, as_github(body), status)
         chunked = web.connect()
         chunked.request("POST", "/hooks/p", iter([b"a" * (1 << 20)] * 5))

@@ -111,7 +111,7 @@ def test_each_route_takes_a_token_of_its_role(web):
         path = template.format(id=NO_SUCH_ID, name="team")
         status = web.request(method, path, token=caller, status=None).status
         is_open = "x-callers" in operation and path != "/api/events"
-        assert status in ((200, 400, 404) if is_open else (403,)), (method, path)
+        assert status in ((200, 400, 404, 422) if is_open else (403,)), (method, path)
         for token in [None, OWNER[:-1], tokens["operator"] + "0", forged, "owner.", "../locks.0"]:
             response = web.request(method, path, token=token, status=401)
             assert response.headers["WWW-Authenticate"] == "Bearer"
@@ -119,7 +119,7 @@ def test_each_route_takes_a_token_of_its_role(web):
         for role, token in tokens.items():
             status = web.request(method, path, token=token, status=None).status
             is_allowed = ROLES.index(role) >= ROLES.index(operation["x-role"])
-            assert status in ((200, 400, 404) if is_allowed else (403,)), (method, path, role)
+            assert status in ((200, 400, 404, 422) if is_allowed else (403,)), (method, path, role)
 
 
 def test_tokens_are_stored_hashed_and_can_be_revoked(troupe):
@@ -219,21 +219,27 @@ def test_bad_requests(troupe, web):
     file = str(troupe.pipeline(["a"]))
     os.mkfifo(troupe.workspace / "pipe")
     keyless = {"model": "anthropic/claude-sonnet-4-5", "agents": {"a": {}}}
-    for body, words in [
+    malformed = [
         (b"{", "JSON object"),
         (b"[]", "JSON object"),
         (b'{"task": "\xff"}', "JSON object"),
-        ({"file": file}, "task"),
-        ({"file": file, "task": " "}, "empty"),
         ({"file": file, "task": "t", "budgte": 1}, "budgte"),
         ({"file": file, "task": "t", "budget_usd": -1}, "dollars"),
-        ({"file": file, "task": "t", "id": "1"}, "16 hexadecimal"),
         ({"task": "t"}, "either"),
+    ]
+    unusable = [
+        ({"file": file}, "task"),
+        ({"file": file, "task": " "}, "empty"),
+        ({"file": file, "task": "t", "id": "1"}, "16 hexadecimal"),
         ({"file": "pipe", "task": "t"}, "not a file"),
         ({"pipeline": {"agnets": {}}, "task": "t"}, "pipeline:1: "),
         ({"pipeline": keyless, "task": "t"}, "ANTHROPIC_API_KEY is not set"),
-    ]:
-        assert words in web.post("/api/runs", body, status=400)["error"]
+    ]
+    for status, cases in [(400, malformed), (422, unusable)]:
+        for body, words in cases:
+            assert words in web.post("/api/runs", body, status=status)["error"]
+    web.request("PUT", "/api/budgets/team%00mate", {"max_usd": 1}, status=422)
+    assert web.get("/api/budgets")["budgets"] == []
     web.post("/api/runs", b"", headers={"Content-Length": str(106 << 20)}, status=413)
     for query in ("runs?limit=0", "runs?status=%ff", "spend?count=367", "events?after=-1"):
         web.get(f"/api/{query}", status=400)
@@ -278,9 +284,10 @@ def test_a_colleague_answers_under_their_tokens_name(troupe, server, web):
     tools = {"echo": sh("tee calls", parameters=TEXT)}
     result = troupe.run(troupe.pipeline({"a": {"tools": ["echo"]}}, tools=tools), status=4)
     path, token = f"/api/approvals/{result['pending'][0]['id']}", web.token("lead", "approver")
-    for bad in ({"verdict": "yes"}, {"verdict": "revise"}, {"verdict": "approve", "by": "x"}):
+    for bad in ({"verdict": "yes"}, {"verdict": "approve", "by": "x"}):
         web.post(path, bad, token=token, status=400)
-    web.post(path, {"verdict": "approve", "arguments": {"text": 1}}, token=token, status=400)
+    for bad in ({"verdict": "revise"}, {"verdict": "approve", "arguments": {"text": 1}}):
+        web.post(path, bad, token=token, status=422)
     web.post(path, {"verdict": "approve", "arguments": {"text": "uno"}}, token=token)
     assert "approved by lead" in web.post(path, {"verdict": "reject"}, status=409)["error"]
     web.wait(result["id"], "done")

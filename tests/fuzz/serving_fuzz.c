@@ -9,17 +9,19 @@
 static void check_completion(struct bytes input, struct arena *arena)
 {
     g_autoptr(json_t) body = json_read_bytes(input.data, input.size, 0, NULL);
+    g_autoptr(json_t) attach = json_array();
     struct openai_request request;
     struct error err;
     if (!json_is_object(body))
         return;
-    if (openai_request_read(body, &request, arena, &err) < 0) {
+    if (openai_request_read(body, attach, &request, arena, &err) < 0) {
         REQUIRE(is_text(err.text) && *err.text);
         return;
     }
     REQUIRE(is_text(request.model));
     REQUIRE(!request.task || (is_text(request.task) && *request.task));
-    REQUIRE(!request.attached.text || is_text(request.attached.text));
+    for (size_t i = 0; i < json_array_size(attach); i++)
+        REQUIRE(is_text(json_string_value(json_object_get(json_array_get(attach, i), "name"))));
 }
 
 /* The fuzzer does not know the secret, so nothing that it writes may pass. */

@@ -7,6 +7,7 @@
 #include "actors/web/adapters/openai_retries.h"
 #include "actors/web/adapters/run_output.h"
 #include "actors/web/api/start.h"
+#include "actors/web/api/uploads.h"
 #include "actors/web/event_stream.h"
 #include "common/base/clock.h"
 #include "common/pipeline/pipeline.h"
@@ -254,19 +255,22 @@ void openai_complete(struct exchange *exchange)
     struct completion *completion = arena_new(exchange->arena, struct completion, 1);
     const struct openai_request *request = &completion->request;
     struct error err;
-    if (openai_request_read(exchange->input, &completion->request, exchange->arena, &err) < 0) {
+    g_autoptr(json_t) attach = json_array();
+    if (openai_request_read(exchange->input, attach, &completion->request, exchange->arena, &err) <
+        0) {
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
         return;
     }
     const struct publication *publication = start_find(exchange, request->model);
-    if (!publication || !exchange_hold(exchange))
+    struct attached attached = {0};
+    if (!publication || !uploads_read(exchange, attach, &attached) || !exchange_hold(exchange))
         return;
     g_autoptr(json_t) metadata = request->metadata ? json_copy(request->metadata) : json_object();
     struct start start = {publication,
                           .task = request->task,
                           .inputs = request->inputs,
                           .metadata = metadata,
-                          .attached = request->attached,
+                          .attached = attached,
                           .run = start_id_from_header(exchange, exchange->path),
                           .fingerprint = start_fingerprint(exchange)};
     if (!start.run &&

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "actors/web/api/uploads.h"
-
 #define BASE64_MARK ";base64,"
 
 /* Clients send null for what they leave unset. */
@@ -19,28 +17,27 @@ static const char *member_text(const json_t *object, const char *name)
 }
 
 /* Any other URL is refused, so that a caller cannot make this host fetch it or read it. */
-static int attach_data_url(struct attached *attached, const char *name, const char *url,
-                           struct arena *arena, struct error *err)
+static int attach_data_url(json_t *attach, const char *name, const char *url, struct error *err)
 {
     const char *mark = url && g_str_has_prefix(url, "data:") ? strstr(url, BASE64_MARK) : NULL;
-    if (!mark)
+    if (!mark || strchr(url, ',') < mark)
         return error_set(err, "give each image or file as a data: URL, in base64");
-    return uploads_decode(attached, name, mark + strlen(BASE64_MARK), arena, err);
+    json_array_append_new(attach,
+                          json_pack("{ss ss}", "name", name, "data", mark + strlen(BASE64_MARK)));
+    return 0;
 }
 
-static int read_part(const json_t *part, GString *text, struct attached *attached,
-                     struct arena *arena, struct error *err)
+static int read_part(const json_t *part, GString *text, json_t *attach, struct error *err)
 {
     const char *type = member_text(part, "type");
     const json_t *value = type ? member(part, type) : NULL;
-    if (g_strcmp0(type, "image_url") == 0)
-        return attach_data_url(attached,
-                               arena_printf(arena, "image-%zu", attached->files.count + 1),
-                               member_text(value, "url"), arena, err);
+    if (g_strcmp0(type, "image_url") == 0) {
+        g_autofree char *name = g_strdup_printf("image-%zu", json_array_size(attach) + 1);
+        return attach_data_url(attach, name, member_text(value, "url"), err);
+    }
     if (g_strcmp0(type, "file") == 0) {
         const char *name = member_text(value, "filename");
-        return attach_data_url(attached, name ? name : "file", member_text(value, "file_data"),
-                               arena, err);
+        return attach_data_url(attach, name ? name : "file", member_text(value, "file_data"), err);
     }
     if (g_strcmp0(type, "text") != 0 || !json_is_string(value))
         return error_set(err, "each part of a message has the type text, image_url or file");
@@ -48,21 +45,20 @@ static int read_part(const json_t *part, GString *text, struct attached *attache
     return 0;
 }
 
-static int read_content(const json_t *content, GString *text, struct attached *attached,
-                        struct arena *arena, struct error *err)
+static int read_content(const json_t *content, GString *text, json_t *attach, struct error *err)
 {
     if (json_is_string(content))
         g_string_append(text, json_string_value(content));
     else if (!json_is_array(content))
         return error_set(err, "a message's `content` is a string or a list of parts");
     for (size_t i = 0; i < json_array_size(content); i++)
-        if (read_part(json_array_get(content, i), text, attached, arena, err) < 0)
+        if (read_part(json_array_get(content, i), text, attach, err) < 0)
             return -1;
     return 0;
 }
 
 /* One message is the task as it stands. Several are written out with their roles. */
-static int read_messages(const json_t *messages, struct openai_request *request,
+static int read_messages(const json_t *messages, json_t *attach, struct openai_request *request,
                          struct arena *arena, struct error *err)
 {
     static const char *const roles[] = {"system", "developer", "user", "assistant", NULL};
@@ -77,7 +73,7 @@ static int read_messages(const json_t *messages, struct openai_request *request,
         g_autoptr(GString) text = g_string_new(NULL);
         if (!role || !g_strv_contains(roles, role))
             return error_set(err, "a message's `role` is system, developer, user or assistant");
-        if (read_content(member(message, "content"), text, &request->attached, arena, err) < 0)
+        if (read_content(member(message, "content"), text, attach, err) < 0)
             return -1;
         if (count > 1)
             g_string_append_printf(task, "\n\n<message role=\"%s\">\n%s\n</message>", role,
@@ -89,12 +85,17 @@ static int read_messages(const json_t *messages, struct openai_request *request,
     return 0;
 }
 
+static bool is_empty_list(const json_t *value)
+{
+    return !value || (json_is_array(value) && !json_array_size(value));
+}
+
 /* Ignoring one of these would give the client a reply of another kind than it asked for. */
 static int refuse_unsupported(const json_t *body, struct error *err)
 {
     const json_t *choices = member(body, "n");
     const json_t *format = member(body, "response_format");
-    if (json_array_size(member(body, "tools")) || json_array_size(member(body, "functions")))
+    if (!is_empty_list(member(body, "tools")) || !is_empty_list(member(body, "functions")))
         return error_set(err, "a pipeline has its own tools, and cannot call the client's; leave "
                               "`tools` out");
     if (choices && json_number_value(choices) != 1)
@@ -105,8 +106,8 @@ static int refuse_unsupported(const json_t *body, struct error *err)
     return 0;
 }
 
-int openai_request_read(json_t *body, struct openai_request *request, struct arena *arena,
-                        struct error *err)
+int openai_request_read(json_t *body, json_t *attach, struct openai_request *request,
+                        struct arena *arena, struct error *err)
 {
     const json_t *stream = member(body, "stream");
     *request = (struct openai_request){
@@ -123,5 +124,5 @@ int openai_request_read(json_t *body, struct openai_request *request, struct are
         return error_set(err, "`metadata` must be an object");
     if (refuse_unsupported(body, err) < 0)
         return -1;
-    return read_messages(member(body, "messages"), request, arena, err);
+    return read_messages(member(body, "messages"), attach, request, arena, err);
 }

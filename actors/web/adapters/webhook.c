@@ -54,7 +54,7 @@ static void start_for(struct exchange *exchange, const struct publication *publi
     const struct pipeline *pipeline = publication->pipeline;
     const char *text = text_of_body(exchange);
     if (!text) {
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "the body is not UTF-8 text");
+        exchange_fail(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "the body is not UTF-8 text");
         return;
     }
     g_autoptr(json_t) inputs = pick_inputs(pipeline, text);

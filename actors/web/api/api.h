@@ -25,6 +25,8 @@ void api_respond_with_run(struct exchange *exchange, const char *run, unsigned s
 exchange_callback api_on_submitted;
 /* The same with 202, and with what came of that prompt. It waits only for the prompt's turn. */
 void api_respond_with_prompt(struct exchange *exchange, const char *run, int64_t prompt);
+/* Responds with a blob of the run that the path names. NULL stands for an empty one. */
+void api_respond_with_blob(struct exchange *exchange, const struct blob *blob, const char *type);
 
 /* A request for approval, with its `url`. Caller owns it. */
 json_t *api_approval_json(const struct exchange *exchange, const struct approval_row *request);

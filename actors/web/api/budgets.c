@@ -60,7 +60,7 @@ void api_set_budget(struct exchange *exchange)
     terms.max_nanousd = max_nanousd.value;
     terms.per = per ? index + 1 : PERIOD_NONE;
     exchange_ask(exchange, (struct msg){.type = MSG_BUDGET_SET, .budget_set = {&terms}},
-                 MHD_HTTP_BAD_REQUEST, on_set);
+                 MHD_HTTP_UNPROCESSABLE_CONTENT, on_set);
 }
 
 struct sum {

@@ -83,7 +83,7 @@ static void reload(struct exchange *exchange, const struct msg *answer)
                       old->file);
     else if (!(reloading->order.resume.pipeline =
                    submission_load_pipeline(&options, exchange->arena, &err)))
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+        exchange_fail(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", err.text);
     else
         resume(exchange, answer);
 }

@@ -1,45 +1,7 @@
 /* diff.c - the patch of a run's isolated work. */
 #include "actors/web/api/api.h"
 
-#include <string.h>
-
 #include "actors/client/patch_choice.h"
-
-struct download {
-    struct blob blob;
-    char *data;
-    size_t size; /* so far */
-};
-
-static exchange_callback on_chunk;
-
-static void go_on(struct exchange *exchange)
-{
-    const struct download *download = exchange->state;
-    if ((int64_t)download->size < download->blob.size)
-        exchange_ask(exchange,
-                     (struct msg){.type = MSG_DOWNLOAD,
-                                  .run = exchange->operand,
-                                  .download = {download->blob.hash, (int64_t)download->size}},
-                     MHD_HTTP_NOT_FOUND, on_chunk);
-    else
-        exchange_respond(
-            exchange, MHD_HTTP_OK, "text/x-diff",
-            MHD_create_response_from_buffer(download->size, download->data, MHD_RESPMEM_MUST_COPY));
-}
-
-static void on_chunk(struct exchange *exchange, const struct msg *answer)
-{
-    struct download *download = exchange->state;
-    struct bytes chunk = answer->chunk.data;
-    if (!chunk.size || chunk.size > (size_t)download->blob.size - download->size) {
-        exchange_fail(exchange, MHD_HTTP_INTERNAL_SERVER_ERROR, "the stored patch is damaged");
-        return;
-    }
-    memcpy(download->data + download->size, chunk.data, chunk.size);
-    download->size += chunk.size;
-    go_on(exchange);
-}
 
 static void on_result(struct exchange *exchange, const struct msg *answer)
 {
@@ -47,15 +9,10 @@ static void on_result(struct exchange *exchange, const struct msg *answer)
     const struct patch *patch =
         patch_choose(answer->result.result, exchange_parameter(exchange, "name"),
                      &(const char *){NULL}, exchange->arena, &err);
-    if (!patch) {
+    if (patch)
+        api_respond_with_blob(exchange, patch->blob, "text/x-diff");
+    else
         exchange_fail(exchange, MHD_HTTP_NOT_FOUND, "%s", err.text);
-        return;
-    }
-    struct download *download = exchange->state = arena_new(exchange->arena, struct download, 1);
-    if (patch->blob)
-        download->blob = *COPY(exchange->arena, blob, patch->blob);
-    download->data = arena_new(exchange->arena, char, (size_t)download->blob.size + 1);
-    go_on(exchange);
 }
 
 void api_diff(struct exchange *exchange)

@@ -42,7 +42,7 @@ void api_prompt(struct exchange *exchange)
         return;
     struct error err;
     if (!(prompting->text = attached_after(&prompting->attached, text, exchange->arena, &err)))
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+        exchange_fail(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", err.text);
     else
         exchange_ask(exchange, (struct msg){.type = MSG_RECALL, .run = exchange->operand},
                      MHD_HTTP_NOT_FOUND, send_prompt);

@@ -40,15 +40,18 @@ void start_submit(struct exchange *exchange, const struct start *start, struct m
     struct arena *arena = exchange->arena;
     struct error err;
     submit.task = attached_after(&start->attached, start->task, arena, &err);
-    if (start->attached.text && !submit.task) {
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+    if (start->attached.text_bytes && !submit.task) {
+        exchange_fail(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", err.text);
         return;
     }
     if (!(submit.worker = gateway_worker(exchange->gateway, submit.worker != NULL, &err))) {
         exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
         return;
     }
-    submit.default_task = !start->task && !start->is_conversation && !submit.fork;
+    /* As on the command line, text files can be the whole task of a pipeline that makes none. */
+    bool makes_task = submit.pipeline->task || submit.pipeline->inputs.count;
+    submit.default_task =
+        !start->task && !start->is_conversation && !submit.fork && (makes_task || !submit.task);
     submit.inputs = written(exchange, start->inputs, 0);
     submit.metadata = written(exchange, start->metadata, JSON_SORT_KEYS);
     submit.attachments = attached_references(&start->attached, arena);
@@ -57,7 +60,7 @@ void start_submit(struct exchange *exchange, const struct start *start, struct m
     const char *run = start->run ? start->run : arena_text(arena, id_random().text);
     uploads_then_ask(exchange, start->attached.files,
                      (struct msg){.type = MSG_SUBMIT, .run = run, .submit = submit},
-                     MHD_HTTP_BAD_REQUEST, callback);
+                     MHD_HTTP_UNPROCESSABLE_CONTENT, callback);
 }
 
 void start_run(struct exchange *exchange, const struct start *start, exchange_callback *callback)

@@ -2,47 +2,12 @@
  * events that are new. */
 #include "actors/web/api/api.h"
 
-#include <string.h>
-
 #include "actors/story/story_json.h"
 
 struct reading {
     int64_t after, node, file; /* the last two are -1 if they were not asked for */
     int64_t asked_after;
-    const struct blob *blob;
-    char *bytes;
-    int64_t received;
 };
-
-static void download(struct exchange *exchange);
-
-static void on_chunk(struct exchange *exchange, const struct msg *answer)
-{
-    struct reading *reading = exchange->state;
-    struct bytes data = answer->chunk.data;
-    if (!data.size || (int64_t)data.size > reading->blob->size - reading->received) {
-        exchange_fail(exchange, MHD_HTTP_BAD_GATEWAY, "the stored file does not have its size");
-        return;
-    }
-    memcpy(reading->bytes + reading->received, data.data, data.size);
-    reading->received += (int64_t)data.size;
-    download(exchange);
-}
-
-static void download(struct exchange *exchange)
-{
-    struct reading *reading = exchange->state;
-    if (reading->received < reading->blob->size)
-        exchange_ask(exchange,
-                     (struct msg){.type = MSG_DOWNLOAD,
-                                  .run = exchange->operand,
-                                  .download = {reading->blob->hash, reading->received}},
-                     MHD_HTTP_NOT_FOUND, on_chunk);
-    else
-        exchange_respond(exchange, MHD_HTTP_OK, "application/octet-stream",
-                         MHD_create_response_from_buffer((size_t)reading->received, reading->bytes,
-                                                         MHD_RESPMEM_MUST_COPY));
-}
 
 static void respond(struct exchange *exchange, const struct story *story)
 {
@@ -59,9 +24,8 @@ static void respond(struct exchange *exchange, const struct story *story)
     } else if (reading->file < 0) {
         exchange_json(exchange, MHD_HTTP_OK, story_node_to_json(node));
     } else {
-        reading->blob = COPY(exchange->arena, blob, node->attachments.items[reading->file].blob);
-        reading->bytes = arena_alloc(exchange->arena, (size_t)reading->blob->size + 1, 1);
-        download(exchange);
+        api_respond_with_blob(exchange, node->attachments.items[reading->file].blob,
+                              "application/octet-stream");
     }
 }
 

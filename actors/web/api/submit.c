@@ -72,7 +72,7 @@ void api_submit(struct exchange *exchange)
         exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "give either `file` or `pipeline`");
     else if ((file ? prepare(file, options, &submit, exchange->arena, &err)
                    : prepare_inline(pipeline, options, &submit, exchange->arena, &err)) < 0)
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+        exchange_fail(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", err.text);
     else
         start_submit(exchange, &start, submit, api_on_submitted);
 }

@@ -6,34 +6,38 @@
 
 #define BASE64_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+/=\r\n"
 
-int uploads_decode(struct attached *attached, const char *name, const char *data,
-                   struct arena *arena, struct error *err)
-{
-    if (data[strspn(data, BASE64_CHARACTERS)])
-        return error_set(err, "the `data` of %s is not base64", name);
-    struct bytes content = {"", 0};
-    if (*data)
-        content.data = arena_adopt(arena, g_base64_decode(data, &content.size));
-    return attach_content(attached, name, content, arena, err);
-}
-
-static int read_one(json_t *item, struct attached *attached, struct arena *arena, struct error *err)
+static bool read_one(struct exchange *exchange, json_t *item, struct attached *attached)
 {
     const char *name, *data;
-    if (json_unpack(item, "{ss ss !}", "name", &name, "data", &data) < 0)
-        return error_set(err, "each item of `attach` has a `name`, and its `data` in base64");
-    return uploads_decode(attached, name, data, arena, err);
+    if (json_unpack(item, "{ss ss !}", "name", &name, "data", &data) < 0) {
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST,
+                      "each item of `attach` has a `name`, and its `data` in base64");
+        return false;
+    }
+    if (data[strspn(data, BASE64_CHARACTERS)]) {
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "the `data` of %s is not base64", name);
+        return false;
+    }
+    struct bytes content = {"", 0};
+    if (*data)
+        content.data = arena_adopt(exchange->arena, g_base64_decode(data, &content.size));
+    struct error err;
+    if (attach_content(attached, name, content, exchange->arena, &err) == 0)
+        return true;
+    exchange_fail(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", err.text);
+    return false;
 }
 
 bool uploads_read(struct exchange *exchange, json_t *attach, struct attached *attached)
 {
-    struct error err;
-    int status = attach && !json_is_array(attach) ? error_set(&err, "`attach` must be a list") : 0;
-    for (size_t i = 0; status == 0 && i < json_array_size(attach); i++)
-        status = read_one(json_array_get(attach, i), attached, exchange->arena, &err);
-    if (status < 0)
-        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "%s", err.text);
-    return status == 0;
+    if (attach && !json_is_array(attach)) {
+        exchange_fail(exchange, MHD_HTTP_BAD_REQUEST, "`attach` must be a list");
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(attach); i++)
+        if (!read_one(exchange, json_array_get(attach, i), attached))
+            return false;
+    return true;
 }
 
 struct uploads {
@@ -61,7 +65,7 @@ static void go_on(struct exchange *exchange, const struct msg *answer)
     struct msg request = {.type = MSG_UPLOAD, .upload = {file->attachment.blob}};
     if (answer)
         request.upload = blob_next_upload(file->attachment.blob, file->content, &answer->uploaded);
-    exchange_ask(exchange, request, MHD_HTTP_BAD_REQUEST, go_on);
+    exchange_ask(exchange, request, MHD_HTTP_UNPROCESSABLE_CONTENT, go_on);
 }
 
 void uploads_then_ask(struct exchange *exchange, struct media_file_list files, struct msg request,

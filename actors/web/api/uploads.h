@@ -4,10 +4,7 @@
 #include "actors/client/attach.h"
 #include "actors/web/exchange.h"
 
-/* Attaches a file that is given in base64. */
-int uploads_decode(struct attached *attached, const char *name, const char *data,
-                   struct arena *arena, struct error *err);
-/* `attach` is a list of {name, data}, or NULL. False if it has responded with 400. */
+/* `attach` is a list of {name, data}, or NULL. False if it has responded. */
 bool uploads_read(struct exchange *exchange, json_t *attach, struct attached *attached);
 /* Uploads the files, and then is exchange_ask. */
 void uploads_then_ask(struct exchange *exchange, struct media_file_list files, struct msg request,

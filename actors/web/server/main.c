@@ -64,6 +64,9 @@ static int run(struct gateway *gateway, struct error *err)
     int listen_fd = web_address_listen(&gateway->web_address, err);
     if (listen_fd < 0 || gateway_connect(gateway, err) < 0)
         return -1;
+    if (gateway->publications.count && gateway->role > PEER_OPERATOR)
+        return error_set(err, "serving pipelines takes an operator's key, and this is an %s's",
+                         peer_role_names[gateway->role]);
     g_autoptr(Schedules) schedules = schedules_publish(gateway, err);
     struct web_server *server = schedules ? web_server_open(gateway, listen_fd, err) : NULL;
     if (!server)

@@ -133,8 +133,8 @@ static const struct route *find_route(struct exchange *exchange, const char *met
             "there is no such path; /api/openapi.json lists them, and an id has 16 digits");
         return NULL;
     }
+    exchange_add_header(exchange, MHD_HTTP_HEADER_ALLOW, arena_text(exchange->arena, allowed->str));
     exchange_fail(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s", allowed->str);
-    MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_ALLOW, allowed->str);
     return NULL;
 }
 
@@ -150,6 +150,12 @@ static const struct route *first_with_path(struct exchange *exchange, const char
 static bool has_role(struct exchange *exchange, const struct route *route)
 {
     enum peer_role role = exchange->bearer.role;
+    if (exchange->gateway->role > route->role) {
+        exchange_fail(exchange, MHD_HTTP_FORBIDDEN,
+                      "this takes an %s, and the gateway's own key is an %s's",
+                      peer_role_names[route->role], peer_role_names[exchange->gateway->role]);
+        return false;
+    }
     if (role <= route->role || (role == PEER_CALLER && route->also == CALLERS))
         return true;
     exchange_fail(exchange, MHD_HTTP_FORBIDDEN, "this takes an %s's token%s, and %s is %s %s",

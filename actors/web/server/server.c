@@ -6,8 +6,8 @@
 #include "common/base/clock.h"
 #include "common/base/each.h"
 
-/* Further connections wait in the kernel's queue. */
-#define CONNECTIONS_MAX 512
+/* A third of them are always left for short requests. Further ones wait in the kernel's queue. */
+#define CONNECTIONS_MAX (3 * HELD_MAX)
 /* For a connection that neither sends nor reads. */
 #define IDLE_TIMEOUT_S 60
 #define TICK_MS 1000
@@ -82,16 +82,22 @@ static void on_completed(void *context, UNUSED struct MHD_Connection *connection
         exchange_destroy(g_steal_pointer(slot));
 }
 
+/* Decoded, a NUL would end the text there, and so name another budget or pipeline. */
+static size_t unescape(UNUSED void *context, UNUSED struct MHD_Connection *connection, char *text)
+{
+    return strstr(text, "%00") ? strlen(text) : MHD_http_unescape(text);
+}
+
 struct web_server *web_server_open(struct gateway *gateway, int listen_fd, struct error *err)
 {
     struct web_server *server = g_new(struct web_server, 1);
     *server = (struct web_server){gateway, .exchanges = g_hash_table_new(NULL, NULL)};
     /* Without MHD_USE_ERROR_LOG, so that no part of a request reaches a log. */
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
-                         server, MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_CONNECTION_LIMIT,
-                         CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
-                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, server, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
+        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
+        server, MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_END);
     if (server->daemon)
         return server;
     error_set_errno(err, "cannot start the HTTP server");
