@@ -13,6 +13,6 @@ struct poll_item {
 #define POLL_ITEMS_MAX 8
 
 /* Sleeps until an item is readable, a signal is handled or wait_ms has passed, and sets `ready` in
- * every item. */
+ * every item. A ready socket must be read, though it may turn out to have no message. */
 void poll_wait(struct poll_item *items, size_t count, int wait_ms);
 #endif

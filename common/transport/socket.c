@@ -40,6 +40,8 @@ struct socket {
     char **endpoints;
     zsock_t *refusals; /* gets a message each time that a server refuses the key */
     bool was_refused;
+    bool is_drained; /* it had no message when last used, so the next will show on its descriptor */
+    int fd;
     zmq_msg_t frames[2];
 };
 
@@ -138,6 +140,7 @@ static struct socket *create(enum socket_kind kind, const char *const *endpoints
         return NULL;
     struct socket *socket = g_new(struct socket, 1);
     *socket = (struct socket){kind, zsock, zsock_resolve(zsock), g_strdupv((char **)endpoints)};
+    socket->fd = zsock_fd(zsock);
     zmq_msg_init(&socket->frames[0]);
     zmq_msg_init(&socket->frames[1]);
     set_options(socket, name);
@@ -176,6 +179,7 @@ void socket_close(struct socket *socket)
 
 void socket_reconnect(struct socket *socket)
 {
+    socket->is_drained = false;
     for (char **endpoint = socket->endpoints; *endpoint; endpoint++)
         zmq_disconnect(socket->handle, *endpoint);
     struct error unused; /* the same endpoints were accepted before */
@@ -193,6 +197,7 @@ bool socket_was_refused(struct socket *socket)
 
 void socket_subscribe(struct socket *socket, const char *topic_prefix)
 {
+    socket->is_drained = false;
     zsock_set_subscribe(socket->zsock, topic_prefix);
 }
 
@@ -200,6 +205,7 @@ bool socket_send(struct socket *socket, const char *head, struct bytes body)
 {
     /* The receiver would drop the connection, and a connecting one would never make another. */
     g_assert(body.size <= MESSAGE_BYTES_MAX);
+    socket->is_drained = false;
     if (head && zmq_send(socket->handle, head, strlen(head), ZMQ_DONTWAIT | ZMQ_SNDMORE) < 0)
         return false;
     return zmq_send(socket->handle, body.data, body.size, ZMQ_DONTWAIT) >= 0;
@@ -217,7 +223,9 @@ bool socket_read(struct socket *socket, struct frames *frames)
         zmq_msg_t *frame;
         do {
             frame = &socket->frames[MIN(count, 1)];
-            if (zmq_msg_recv(frame, socket->handle, ZMQ_DONTWAIT) < 0)
+            bool has_failed = zmq_msg_recv(frame, socket->handle, ZMQ_DONTWAIT) < 0;
+            socket->is_drained = has_failed && errno == EAGAIN;
+            if (has_failed)
                 return false;
             count++;
         } while (zmq_msg_more(frame));
@@ -233,10 +241,17 @@ bool socket_read(struct socket *socket, struct frames *frames)
 
 int socket_fd(const struct socket *socket)
 {
-    return zsock_fd(socket->zsock);
+    return socket->fd;
 }
 
-void *socket_handle(const struct socket *socket)
+bool socket_has_input(struct socket *socket)
 {
+    socket->is_drained = socket->is_drained || !(zsock_events(socket->handle) & ZMQ_POLLIN);
+    return !socket->is_drained;
+}
+
+void *socket_handle(struct socket *socket)
+{
+    socket->is_drained = false;
     return socket->handle;
 }

@@ -49,9 +49,11 @@ struct frames {
 /* False if nothing is waiting. A message with the wrong number of frames is skipped. */
 bool socket_read(struct socket *socket, struct frames *frames);
 
+/* If false, its descriptor becomes readable when a message comes. */
+bool socket_has_input(struct socket *socket);
 /* For another event loop. It signals only changes, so read until nothing is waiting before each
  * sleep. */
 int socket_fd(const struct socket *socket);
 /* The libzmq socket, for the other files in this folder. */
-void *socket_handle(const struct socket *socket);
+void *socket_handle(struct socket *socket);
 #endif
