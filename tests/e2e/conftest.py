@@ -1,11 +1,12 @@
 import os
+import time
 
 import pytest
 
 pytest.register_assert_rewrite("gateway", "harness", "recorded_requests")
 
 from fleet import Postgres  # noqa: E402
-from harness import Troupe  # noqa: E402
+from harness import WAIT_SECONDS, Troupe  # noqa: E402
 from model_server import ModelServer  # noqa: E402
 from recorded_requests import assert_requests_are_shown_as_sent  # noqa: E402
 
@@ -16,6 +17,14 @@ def server():
     with ModelServer() as model_server:
         yield model_server
         assert model_server.refusals == []
+
+
+@pytest.fixture
+def same_day():
+    """For a test that must not run across midnight UTC, where periods and catalogue days change."""
+    until_midnight = -time.time() % 86400
+    if until_midnight < WAIT_SECONDS:
+        time.sleep(until_midnight + 0.1)
 
 
 @pytest.fixture(scope="session")

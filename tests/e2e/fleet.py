@@ -1,7 +1,6 @@
 """A fleet on loopback: brokers, workers and clients, each with a state directory of its own."""
 
 import contextlib
-import itertools
 import os
 import shutil
 import socket
@@ -10,19 +9,28 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Troupe, wait_for
+from harness import TIMEOUT_S, Troupe, wait_for
 
-PORT_TRIES = itertools.count()
-QUICK = {"TROUPE_BROKER_TIMEOUT_S": "4", "TROUPE_WORKER_TIMEOUT_S": "6"}
+# Held until this process ends.
+PORT_CLAIMS = contextlib.ExitStack()
+# For tests of these timeouts. Shorter ones would also pass while a busy machine is merely slow.
+QUICK = {"TROUPE_BROKER_TIMEOUT_S": str(TIMEOUT_S), "TROUPE_WORKER_TIMEOUT_S": str(TIMEOUT_S + 1)}
+PAST_QUICK_S = TIMEOUT_S + 1.5
 
 
 def free_ports():
-    """The first of two in a row. They are below the range that connections take theirs from."""
-    for _ in range(1000):
-        port = 10000 + (os.getpid() * 64 + 2 * next(PORT_TRIES)) % 20000
-        with contextlib.suppress(OSError), socket.socket() as first, socket.socket() as second:
-            first.bind(("127.0.0.1", port))
-            second.bind(("127.0.0.1", port + 1))
+    """The first of two in a row. They are below the range that connections take theirs from.
+
+    A port is unbound until its broker starts, and again whenever that is killed. So each pair is
+    claimed from other test processes by holding an abstract socket that is named after it.
+    """
+    for port in range(10000, 30000, 2):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as claim:
+            claim.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0troupe-test-port-{port}")
+            with socket.socket() as first, socket.socket() as second:
+                first.bind(("127.0.0.1", port))
+                second.bind(("127.0.0.1", port + 1))
+            PORT_CLAIMS.push(claim.pop_all())
             return port
     raise AssertionError("no ports are free")
 

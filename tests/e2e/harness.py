@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 import pty
@@ -19,6 +20,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TROUPE_BUILD", ROOT / "build"))
 PROGRAM = BUILD / "bin" / "troupe"
 WAIT_SECONDS = 60
+# The shortest timeout to give troupe when something must be done before it passes, such as starting
+# a program. No gate can hold a real clock, so this leaves a busy machine room to stall.
+TIMEOUT_S = 5
 SANITIZED = b"__asan_init" in PROGRAM.read_bytes()
 APIS = ["openai-chat", "openai-responses", "anthropic"]
 
@@ -222,8 +226,29 @@ class Troupe:
         return row["id"]
 
     def busy_actor(self):
-        (actor,) = wait_for(lambda: [a for a in self.status()["actors"] if a["run"]], "an actor")
-        return actor["pid"]
+        def the_only_one():
+            pids = [actor["pid"] for actor in self.status()["actors"] if actor["run"]]
+            return len(pids) == 1 and pids[0]
+
+        return wait_for(the_only_one, "one busy actor")
+
+    def wait_for_event(self, kind, *run, count=1):
+        """Waits until the journal has that many, in one run or in all of them."""
+        watcher = self.start("watch", *run, "--json", "--from", 1)
+        found = (line for line in watcher.stdout if json.loads(line)["type"] == kind)
+        assert next(itertools.islice(found, count - 1, None), None), f"no {kind} came"
+        watcher.kill()
+
+    def wait_until_no_worker(self):
+        """A command that leaves its run waiting may return before its worker has gone. Until then,
+        an answer continues the run on that worker, with that command's variables."""
+        wait_for(lambda: not self.status()["workers"], "every worker to leave")
+
+    def start_broker(self, *arguments, env=None):
+        """Unlike a broker that a command starts, this one stays when it has no client."""
+        broker = self.start("broker", *arguments, env=env)
+        wait_for((self.home / "broker.sock").exists, "the broker")
+        return broker
 
     def processes(self):
         """Our broker, workers, spawners and actors, which all name the state directory."""

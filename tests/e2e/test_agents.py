@@ -4,7 +4,7 @@ import itertools
 import json
 
 import pytest
-from harness import APIS, is_alive, kill, nanousd, of_type, sh, types_of, wait_for
+from harness import APIS, TIMEOUT_S, is_alive, kill, nanousd, of_type, sh, types_of, wait_for
 from model_server import Call, Gate, Reply
 
 pytestmark = pytest.mark.usefixtures("shown_as_sent")
@@ -113,7 +113,7 @@ def test_large_output_keeps_its_head_and_tail(troupe, server):
 
 
 def test_a_timeout_ends_the_tool_and_its_children(troupe, server):
-    slow = sh("setsid sleep 600 & echo $! > child; wait", timeout_s=0.5)
+    slow = sh("setsid sleep 600 & echo $! > child; wait", timeout_s=TIMEOUT_S)
     server.script = [Reply(calls=[Call("slow")]), "Done"]
     troupe.run(with_tools(troupe, {"slow": slow}))
     assert "timed out" in results(server.requests[1])[0]

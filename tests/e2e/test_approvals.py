@@ -196,6 +196,7 @@ def test_wrong_answers_leave_the_request_open(troupe, server):
 def test_an_answer_without_the_key_is_kept(troupe, server):
     server.script = [echoes("one"), "Done"]
     (request,) = troupe.run(gated(troupe), status=4)["pending"]
+    troupe.wait_until_no_worker()
     assert (
         "LAB_KEY is not set"
         in troupe("approve", request["id"], env={"LAB_KEY": None}, status=1).err
@@ -212,7 +213,7 @@ def test_a_detached_run_keeps_its_keys_and_no_actor(troupe, server):
     kill(troupe.status()["broker_pid"])
     troupe("approve", request["id"], env={"LAB_KEY": None})
     assert troupe.events(run)[-1]["status"] == "done"
-    wait_for(lambda: not troupe.status()["workers"], "the worker to leave")
+    troupe.wait_until_no_worker()
 
 
 def test_a_paused_run_stays_paused_when_answered(troupe, server):
@@ -233,7 +234,7 @@ def test_an_mcp_server_keeps_its_state_through_the_wait(troupe, server):
     troupe("approve", request["id"])
     follow(troupe, request["run"])
     (pid,) = troupe.read("pids").split()
-    assert not is_alive(pid)
+    wait_for(lambda: not is_alive(pid), "the server to end with its run")
 
 
 def test_a_batch_prints_waiting_rows_and_takes_them_up_again(troupe, server):
@@ -388,6 +389,7 @@ def test_an_approved_tool_does_not_run_without_its_variables(troupe, server):
     server.script = [Reply(calls=[Call("deploy")]), "Done"]
     file = gated(troupe, {"deploy": sh("echo $TARGET > target", env=["TARGET"])})
     (request,) = troupe.run(file, status=4, env={"TARGET": "staging"})["pending"]
+    troupe.wait_until_no_worker()
     assert "TARGET is not set" in troupe("approve", request["id"], status=1).err
     troupe("resume", request["run"], env={"TARGET": "staging"})
     assert troupe.read("target") == "staging\n"

@@ -101,11 +101,13 @@ def test_a_repeat_does_not_hide_an_unknown_outcome(troupe, steps, ending):
     file = troupe.pipeline({"a": sh(f"echo ran >> log; {ending}", timeout_s=0.5)})
     arguments = ("batch", file, troupe.write("t.txt", "x\n"), "--name", "n")
     troupe(*arguments, status=1)
+    effects = troupe.read("log")
     troupe.pipeline({"a" if steps == "the same" else "b": sh("echo ran >> log; echo ok")})
     command = troupe(*arguments, status=1)
-    assert (command.lines[0]["reason"], troupe.read("log")) == ("outcome_unknown", "ran\n")
+    assert (command.lines[0]["reason"], troupe.read("log")) == ("outcome_unknown", effects)
     assert "1 only with --rerun" in command.err
     assert troupe(*arguments, "--rerun").lines[0]["output"] == "ok\n"
+    assert troupe.read("log") == effects + "ran\n"
 
 
 def test_a_name_does_not_reach_across_files_or_workspaces(troupe):

@@ -81,7 +81,15 @@ def test_failures_of_single_rows_do_not_stop_it_whatever_they_say(troupe, server
 
 
 def test_a_spent_budget_stops_it_and_every_outcome_is_named(troupe, server):
-    server.script = lambda r: HttpError(400) if task_of(r) == "t1" else "word " * 70
+    second_row_was_sent = Gate()
+
+    def script(request):
+        if task_of(request) != "t1":
+            return Reply("word " * 70, gate=second_row_was_sent)
+        second_row_was_sent.open()
+        return HttpError(400)
+
+    server.script = script
     file = troupe.pipeline({"a": {"max_tokens": 100}})
     arguments = ("batch", file, tasks(troupe, 100), "--out", "r.csv", "--jobs", 2)
     stopped = troupe(*arguments, "--budget", 0.02, status=1)

@@ -117,8 +117,7 @@ def test_a_kill_at_any_write_of_the_sqlite_migration_loses_nothing(troupe):
     journal, log = troupe.home / "journal.db", troupe.home / "journal.db-wal"
     journal.write_bytes(released("sqlite.db.gz"))
     before = contents(journal)
-    troupe.start("broker")
-    wait_for(lambda: (troupe.home / "broker.sock").exists(), "the broker")
+    troupe.start_broker()
     troupe.kill_everything()
     written = log.read_bytes()
     after = contents(journal)

@@ -117,10 +117,14 @@ def test_a_job_beside_a_spent_budget_finishes_and_then_the_run_pauses(troupe, se
 
 
 def test_a_wakeup_beside_a_failure_fires_and_resume_redoes_only_the_failure(troupe, server):
-    server.script = [wake(1), "Later", "Awake"]
-    troupe.write("fail", "")
+    gate = Gate()
+    server.script = [wake(1), Reply("Later", gate=gate), "Awake"]
     file = beside_bad(troupe, agents={"bad": sh("cat mended")})
-    result = troupe.run(file, status=1)
+    command = troupe.start("run", file, "x", "--json")
+    troupe.wait_for_event("run_failing")
+    gate.wait_for_arrivals()
+    gate.open()
+    result = command.finish(1).json
     assert result["status"] == "failed" and result["turns"][-1]["text"] == "Awake"
     troupe.write("mended", "yes")
     troupe("resume", result["id"])

@@ -6,7 +6,7 @@ import sqlite3
 
 import msgpack
 import pytest
-from harness import APIS, kill, nanousd, of_type, sh, types_of, wait_for
+from harness import APIS, kill, nanousd, of_type, sh, types_of
 from model_server import Call, Gate, HttpError, Reply
 
 # A call reserves about $0.0070 and, with a reply this long, costs about $0.0051.
@@ -25,6 +25,11 @@ def budget(troupe, name="team"):
 
 def rows(troupe, count):
     return troupe.write("rows.txt", "".join(f"row {n}\n" for n in range(count)))
+
+
+def wait_until_in_line(troupe, run):
+    """The first sign that its call was asked for and held back is that it gives its actor up."""
+    troupe.wait_for_event("lease_ended", run)
 
 
 def crowd(troupe):
@@ -52,8 +57,10 @@ def test_the_ceiling_holds_through_retries_cancellations_and_a_killed_broker(tro
     gate = Gate()
 
     def script(request):
-        if 60 <= request.number < 90:
-            return Reply(LONG, gate=gate, after=5)
+        # Faults come only after the held calls. Three in a row would let just one call through at
+        # a time, and the first to be held would keep the others from ever arriving.
+        if request.number < 90:
+            return Reply(LONG, gate=gate if request.number >= 60 else None, after=5)
         faults = [HttpError(500), Reply(LONG, fault="drop", after=9), Reply(LONG, usage=False)]
         return dice.choice(faults) if dice.random() < 0.2 else LONG
 
@@ -133,25 +140,20 @@ def test_a_call_waits_for_holds_in_order_and_one_that_can_never_fit_blocks_nobod
     runs = [start("holder", 600)]
     gate.wait_for_arrivals(1)
     runs.append(start("large", 1100))
-    # Once it has given its actor up, it is known to be in line.
-    wait_for(
-        lambda: (
-            troupe.show(runs[1])["turns"]
-            and not [a for a in troupe.status()["actors"] if a["run"] == runs[1]]
-        )
-    )
+    wait_until_in_line(troupe, runs[1])
     runs.append(start("little", 300))
+    wait_until_in_line(troupe, runs[2])
     troupe("resume", start("vast", 5000), status=3)
     assert len(server.requests) == 1
     gate.open()
     for run in runs:
         troupe("resume", run)
-    assert [request.messages[0].text for request in server.requests] == [
-        "holder",
-        "large",
-        "little",
-    ]
-    assert of_type(troupe.events(runs[1]), "lease_ended")[0]["in_line"]
+    holder, large, little = map(troupe.events, runs)
+    assert len(server.requests) == 3 and of_type(large, "lease_ended")[0]["in_line"]
+    (freed,) = of_type(holder, "model_call")
+    (first,), (second,) = of_type(large, "call_reserved"), of_type(little, "call_reserved")
+    # Its place is kept for a second while it finds an actor. Each clock rounds to a millisecond.
+    assert first["seq"] < second["seq"] or second["time"] - freed["time"] >= 1000 - 2
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -176,6 +178,7 @@ def test_no_hold_outlasts_its_processes(troupe, server):
     assert held > 0 and (state["held_usd"], state["unconfirmed_usd"]) == (0, held)
 
 
+@pytest.mark.usefixtures("same_day")
 def test_set_keeps_what_was_spent_and_reset_does_not(troupe, server):
     troupe("budget", "set", "équipe", "1", "--per", "month")
     troupe.run(small(troupe, budget={"shared": "équipe"}))
@@ -196,6 +199,7 @@ def test_set_keeps_what_was_spent_and_reset_does_not(troupe, server):
     "per, days, starts_anew",
     [("day", 1, True), ("month", 32, True), ("day", -3, False), (None, 99, False)],
 )
+@pytest.mark.usefixtures("same_day")
 def test_a_period_starts_anew(troupe, per, days, starts_anew):
     troupe("budget", "set", "team", "1", *(["--per", per] if per else []))
     troupe.run(small(troupe, budget={"shared": "team"}))
@@ -244,16 +248,19 @@ def test_max_concurrent_holds_over_commands_and_a_restart(troupe, server):
     gate = Gate()
     server.script = lambda request: Reply("ok", gate=gate)
     file = small(troupe, provider={"max_concurrent": 3})
-    batches = [troupe.start("batch", file, rows(troupe, 8)) for _ in range(2)]
+    tasks = rows(troupe, 8)
+    batches = [troupe.start("batch", file, tasks) for _ in range(2)]
     gate.wait_for_arrivals(3)
-    wait_for(lambda: len(troupe.status()["actors"]) == 16)
+    troupe.wait_for_event("turn_started", count=16)
     kill(troupe.status()["broker_pid"])
-    wait_for(lambda: sum(worker["busy"] for worker in troupe.status()["workers"]) == 16)
+    late = troupe("run", file, "x", "--detach").out.strip()
+    wait_until_in_line(troupe, late)
     assert len(server.requests) == 3
     gate.open()
     for batch in batches:
         batch.finish()
-    assert len(server.requests) == 16
+    troupe("resume", late)
+    assert (len(server.requests), server.peak_concurrency) == (17, 3)
 
 
 def test_requests_are_spaced_over_runs_and_restarts(troupe):
@@ -272,9 +279,13 @@ def test_requests_are_spaced_over_runs_and_restarts(troupe):
 
 
 def test_time_in_line_is_not_the_turns(troupe, server):
+    """The wait is longer than the timeout, but too short for the turn to get a new actor, whose
+    time would start afresh."""
     server.script = [Reply(calls=[Call("list_files")]), "Done"]
-    agents = {"a": {"tools": ["list_files"], "timeout_s": 1.5}}
-    troupe.run(troupe.pipeline(agents, provider={"requests_per_minute": 30}))
+    agents = {"a": {"tools": ["list_files"], "timeout_s": 4}}
+    result = troupe.run(troupe.pipeline(agents, provider={"requests_per_minute": 13}))
+    first, second = of_type(troupe.events(result["id"]), "call_reserved")
+    assert second["time"] - first["time"] > 4500 and result["output"] == "Done"
 
 
 def test_one_retry_after_slows_every_run(troupe, server):

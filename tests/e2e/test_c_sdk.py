@@ -11,7 +11,7 @@ import sys
 import time
 
 import pytest
-from fleet import QUICK, Fleet
+from fleet import PAST_QUICK_S, QUICK, Fleet
 from harness import BUILD, ROOT, Command, is_alive, kill, nanousd, of_type, types_of, wait_for
 from model_server import Call, Gate, HttpError, Reply
 from network import network_fleet
@@ -179,10 +179,7 @@ def test_nested_steps(c):
     c.do("parallel", "add left", "branch", "add right after", "end", "end", "build", "start go")
     result = c("wait")
     assert texts(result)[1:4] == ["other", "x", "y"]
-    assert [output["text"] for output in result["outputs"]] in (
-        ["left", "after"],
-        ["after", "left"],
-    )
+    assert [output["text"] for output in result["outputs"]] == ["left", "after"]
 
 
 def test_the_builder_reports_mistakes(c):
@@ -517,13 +514,12 @@ def test_serving_a_fleet(tmp_path, server, puppet, prefix):
     fleet = Fleet(tmp_path, server, env=QUICK)
     try:
         host = fleet.peer("service", "worker")
-        brief = {"TROUPE_BROKER_TIMEOUT_S": "2", "TROUPE_WORKER_TIMEOUT_S": "3"}
-        service = puppet(host, LAB_KEY=server.key, **brief)
+        service = puppet(host, LAB_KEY=server.key)
         c = Driver(fleet.client, prefix)
         c.do(("load", own(fleet.client)), "start x", "subscribe")
         wait_for(lambda: acts(host))
         # Time is what is tested: it must be heard from while it blocks for longer than its timeout.
-        past_timeout = time.monotonic() + 3.5
+        past_timeout = time.monotonic() + PAST_QUICK_S
         wait_for(lambda: time.monotonic() > past_timeout)
         host.write("go", "")
         assert c("wait")["output"] == "First" and not of_type(c.events, "turn_resumed")

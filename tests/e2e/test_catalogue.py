@@ -236,6 +236,7 @@ def test_check_warns_once_of_a_model_that_has_ended(troupe, pipeline_on):
     assert troupe("check", pipeline_on("anthropic/claude-sonnet-5-5")).err == ""
 
 
+@pytest.mark.usefixtures("same_day")
 def test_check_warns_sixty_days_before_the_last(troupe, pipeline_on):
     today = datetime.datetime.now(datetime.UTC).date()
     by_day = {entry["last_day"]: entry["model"] for entry in troupe("models", "--json").json}

@@ -5,7 +5,17 @@ import signal
 
 import pytest
 from claude_code import SCRIPTED
-from harness import is_alive, kill, nanousd, needs_sandbox, of_type, sh, types_of, wait_for
+from harness import (
+    TIMEOUT_S,
+    is_alive,
+    kill,
+    nanousd,
+    needs_sandbox,
+    of_type,
+    sh,
+    types_of,
+    wait_for,
+)
 
 CALL = nanousd(0.0045)
 COMMAND = ["/usr/bin/python3", str(SCRIPTED)]
@@ -193,7 +203,7 @@ def test_a_withdrawn_request_is_void(troupe):
 
 
 def test_waiting_for_a_person_is_not_the_turns_time(troupe):
-    file = alone(troupe, timeout_s=2)
+    file = alone(troupe, timeout_s=TIMEOUT_S)
     command = troupe.start("run", file, steps(["ask", TOUCH]), "--wait")
     request = pending(troupe)
     # A run with the same limit, begun later, is the clock.
@@ -366,7 +376,7 @@ def test_a_failure_is_not_a_reply(troupe, step, cause):
     ],
 )
 def test_a_turn_that_is_cut_short_is_not_repeated_unasked(troupe, step, cause):
-    file = alone(troupe, timeout_s=1 if step == ["wait"] else 60)
+    file = alone(troupe, timeout_s=TIMEOUT_S if step == ["wait"] else 60)
     result = troupe.run(file, steps(step), status=1)
     assert cause in result["error"]
     again = troupe("resume", result["id"], "--json", status=None).json

@@ -4,7 +4,7 @@ import stat
 import subprocess
 
 import pytest
-from harness import PROGRAM, sh, wait_for
+from harness import PROGRAM, sh
 from model_server import Gate, Reply
 
 CAT = {"a": {"command": ["cat"]}}
@@ -94,8 +94,7 @@ def test_a_state_directory_may_have_a_long_path(troupe):
 
 
 def test_a_broker_in_the_foreground_is_the_only_one(troupe):
-    broker = troupe.start("broker")
-    wait_for((troupe.home / "broker.sock").exists)
+    broker = troupe.start_broker()
     assert troupe.status()["broker_pid"] == broker.pid
     assert "already runs" in troupe("broker", status=1).err
     troupe("stop")

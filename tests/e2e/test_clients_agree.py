@@ -193,6 +193,7 @@ def waiting_to_write(troupe, server):
 
 def a_worker_without_the_key_runs_nothing(troupe, server, connect):
     run, request = waiting_to_write(troupe, server)
+    troupe.wait_until_no_worker()
     del troupe.env["LAB_KEY"]
     client = connect()
     client.approve(run, request)

@@ -72,10 +72,8 @@ def test_a_result_that_came_early_outlasts_its_actor(troupe, server):
     calls_then_results(server, numbered(3))
     script = until("[ $n != 0 ]")
     running = troupe.start("run", pipeline(troupe, script, parallel=True), "Go")
-    watching = troupe.start("watch", troupe.only_run(), "--json")
-    finished = 0
-    while finished < 2:
-        finished += '"tool_finished"' in watching.stdout.readline()
+    troupe.wait_for_event("tool_finished", count=2)
+    wait_for(lambda: began(troupe) == [0, 1, 2], "the slow call to begin")
     kill(troupe.busy_actor())
     unknown, *others = running.finish().out.strip().split(" | ")
     assert "outcome is unknown" in unknown and others == ["1", "2"]

@@ -269,19 +269,16 @@ def test_ctrl_d_during_a_turn_leaves_after_it_and_ctrl_space_does_not(troupe, se
     assert "takes the conversation up again" in terminal.finish().text
 
 
-def test_a_wakeup_in_chat_keeps_the_line_being_typed(troupe, server):
-    wake = Call("schedule_wakeup", {"delay_secs": 2, "prompt": "Ring"})
-    server.script = [Reply(calls=[wake]), "Later", "Ding", "Fine"]
-    terminal = troupe.terminal("chat", troupe.pipeline({"a": {"tools": ["schedule_wakeup"]}}))
-    for shown, typed in [
-        ("> ", "remind me\n"),
-        ("Later", ""),
-        ("> ", "half"),
-        ("Ding", ""),
-        ("> half", " done\n"),
-        ("Fine", ""),
-        ("> ", "/close\n"),
-    ]:
+def test_a_turn_that_starts_by_itself_in_chat_keeps_the_line_being_typed(troupe, server):
+    job = Call("run_background", {"command": "until [ -e go ]; do sleep 0.02; done"})
+    server.script = [Reply(calls=[job]), "Later", "Ding", "Fine"]
+    agent = {"tools": ["run_background"], "allow": ["*"], "sandbox": "off"}
+    terminal = troupe.terminal("chat", troupe.pipeline({"a": agent}))
+    for shown, typed in [("> ", "remind me\n"), ("Later", ""), ("> ", "half"), ("half", "")]:
+        terminal.expect(shown)
+        terminal.type(typed)
+    troupe.write("go", "")
+    for shown, typed in [("Ding", ""), ("> half", " done\n"), ("Fine", ""), ("> ", "/close\n")]:
         terminal.expect(shown)
         terminal.type(typed)
     terminal.finish()

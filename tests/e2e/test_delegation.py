@@ -158,7 +158,7 @@ def test_a_gated_call_of_a_delegate_waits_with_no_process_and_says_whose_it_is(t
     result = troupe.run(pair(troupe, agent("helper", tools=["send"]), tools=tools), status=4)
     (request,) = result["pending"]
     assert (request["agent"], request["parent"], request["tool"]) == ("helper", "lead", "send")
-    assert troupe.status()["actors"] == []
+    wait_for(lambda: troupe.status()["actors"] == [], "every actor to go")
     troupe("approve", request["id"])
     wait_for(lambda: troupe.show(result["id"])["output"] == "Sent")
     assert troupe.read("sent") == "once\n"

@@ -21,8 +21,7 @@ def context():
 
 @pytest.fixture
 def peer(troupe, context):
-    troupe.start("watch")  # keeps the broker up
-    troupe.status()
+    troupe.start_broker()
     socket = context.socket(zmq.DEALER)
     socket.routing_id = secrets.token_hex(8).encode()
     socket.connect(f"ipc://{troupe.home}/broker.sock")
@@ -35,6 +34,7 @@ def ask(peer, **fields):
 
 
 def test_a_plain_subscriber_follows_a_run(troupe, server, context):
+    troupe.start_broker()
     subscriber = context.socket(zmq.SUB)
     subscriber.subscribe("")
     subscriber.connect(troupe.status()["events"])

@@ -166,6 +166,8 @@ def test_a_broker_with_no_descriptors_left_turns_clients_away_and_serves_on(trou
     command = start_under(troupe, ["prlimit", "--nofile=64"], "run", troupe.pipeline(["a"]), "x")
     gate.wait_for_arrivals()
     broker = troupe.status()["broker_pid"]
+    # This keeps the broker up for the latecomer, once the run and the crowd have gone.
+    assert troupe.start("watch", "--json").stdout.readline()
     with contextlib.ExitStack() as crowd:
         for name in ("broker.sock", "events.sock") * 50:
             crowd.enter_context(socket.socket(socket.AF_UNIX)).connect(str(troupe.home / name))

@@ -125,7 +125,9 @@ def test_branches_have_their_own_approvals_and_share_the_budget(troupe, server):
     for request in result["pending"]:
         troupe("reject" if request["kind"] == "tool" else "approve", request["id"])
     assert speakers(troupe("resume", result["id"], "--json").json) == list("abc")
-    assert server.peak_concurrency == 1
+    events = types_of(troupe.events(result["id"]))
+    calls = [kind for kind in events if kind in ("call_reserved", "model_call")]
+    assert calls == ["call_reserved", "model_call"] * 4
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -245,7 +247,11 @@ def test_for_each_gives_each_item_alone_and_joins_in_order(troupe, server, api):
     server.script = by_agent(planner={"items": ["é", {"n": 2}, ""]})
     result = troupe.run(flow(troupe, ["planner", for_each(["a"], jobs=2), "a"], api=api))
     assert [m["text"] for m in result["conversation"] if not m["agent"]][1:] == ["é", '{"n":2}', ""]
-    assert speakers(result) == ["planner", *[None, "a"] * 3, "a"] and server.peak_concurrency <= 2
+    assert speakers(result) == ["planner", *[None, "a"] * 3, "a"]
+    # The third item starts only once the planner and one of the first two have finished.
+    events = types_of(troupe.events(result["id"]))
+    order = [kind for kind in events if kind in ("item_started", "turn_finished")]
+    assert order[:4] == ["turn_finished", "item_started", "item_started", "turn_finished"]
     assert all(request.raw.count(b"this item") == 1 for request in server.requests[1:4])
 
 

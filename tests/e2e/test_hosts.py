@@ -87,9 +87,9 @@ def test_a_long_partition_leaves_one_result_for_each_turn(make_fleet, actors):
     far, batch, gate = mid_call(fleet, QUICK)
     lost_holds = team(fleet)["held"]
     fleet.worker("near")
-    fleet.network.cut("far")
     if actors == "alive":
         far.worker.send_signal(signal.SIGSTOP)
+    fleet.network.cut("far")
     results = batch.finish().lines
     assert replies(results) == list(range(5, 13)) and fleet.worker_names() == ["near"]
     assert team(fleet)["unconfirmed"] == lost_holds

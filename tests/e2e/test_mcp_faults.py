@@ -5,20 +5,19 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from harness import BUILD, is_alive, wait_for
+from harness import BUILD, TIMEOUT_S, is_alive, wait_for
 from mcp_servers import FOLDER, running
 
 KEY = "made-up-key-for-mcp"
 EFFECTS = "The call may have had effects."
 NOT_RUN = "The call was not run."
 # Seconds. A test that expects a timeout uses the short one, which the handshake must also fit.
-SHORT, LONG = 3, 60
+SHORT, LONG = TIMEOUT_S, 60
 
 on_both_transports = pytest.mark.parametrize("transport", ["stdio", "http"])
 
@@ -95,10 +94,9 @@ def connect(tmp_path):
     ],
 )
 def test_either_handshake_is_found_without_a_long_wait(connect, quirks, starts):
-    began = time.monotonic()
-    client = connect(*quirks.split())
+    # A client that waited for its timeout would outlast the test's own.
+    client = connect(*quirks.split(), timeout=3600, turn=3600)
     assert client.call("echo", text="héllo\n") == ("succeeded", "héllo\n")
-    assert time.monotonic() - began < LONG / 4
     assert len(client.received("start")) == starts
     [call] = client.received("tools/call")
     assert ("_meta" in call["params"]) == ("new" in quirks)
@@ -113,7 +111,10 @@ def test_either_handshake_is_found_without_a_long_wait(connect, quirks, starts):
             ["sh", "-c", r'printf "bad\n\033[2Jkey $MCP_TEST_KEY" >&2; exit 2'],
             ["exited with status 2", "by hand", "key [redacted MCP_TEST_KEY]"],
         ),
-        (["sh", "-c", "echo Usage; sleep 600"], ["its timeout is 3 s", "raise its", "Usage"]),
+        (
+            ["sh", "-c", "echo Usage; sleep 600"],
+            [f"its timeout is {SHORT} s", "raise its", "Usage"],
+        ),
         (["sh", "-c", "yes >&2"], ["did not answer in time"]),
         (["yes"], ["did not answer in time"]),
         (["yes", '{"id": 1, "method": "ping"}'], ["did not answer in time"]),
@@ -121,9 +122,9 @@ def test_either_handshake_is_found_without_a_long_wait(connect, quirks, starts):
     ],
 )
 def test_a_server_that_never_starts_gives_one_timely_line(connect, server, parts):
-    began = time.monotonic()
-    error = connect(server=server, timeout=SHORT).error
-    assert time.monotonic() - began < LONG / 4
+    # A server that only floods has nothing to do in time, and wastes a core until it is stopped.
+    timeout = 1 if parts == ["did not answer in time"] else SHORT
+    error = connect(server=server, timeout=timeout, turn=3600).error
     assert error.startswith("the MCP server s ")
     assert error.isprintable()
     assert [part for part in parts if part not in error] == []
@@ -200,7 +201,7 @@ def test_a_slow_call_is_cancelled_and_its_late_reply_ignored(connect):
     client = connect(timeout=SHORT)
     assert client.call("late") == (
         "unknown",
-        f"The MCP server s did not answer in time (its timeout is 3 s). {EFFECTS}",
+        f"The MCP server s did not answer in time (its timeout is {SHORT} s). {EFFECTS}",
     )
     assert client.call("echo", text="fresh") == ("succeeded", "fresh")
     [cancelled] = client.received("notifications/cancelled")

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from fleet import QUICK
 from gateway import Gateway
 from harness import (
     BUILD,
@@ -377,15 +378,14 @@ def test_a_long_timeline_keeps_its_slowest_turn_and_all_its_money(troupe, server
 
 
 def test_a_lost_call_that_is_reported_late_counts_once(troupe, server, collector):
-    troupe.env |= {"TROUPE_BROKER_TIMEOUT_S": "1", "TROUPE_WORKER_TIMEOUT_S": "2"}
     gate = Gate()
     server.script = [Reply("Late", gate=gate)]
-    run = troupe("run", troupe.pipeline(["a"]), "x", "--detach").out.strip()
+    run = troupe("run", troupe.pipeline(["a"]), "x", "--detach", env=QUICK).out.strip()
     gate.wait_for_arrivals()
     troupe.start("watch")  # keeps the broker up
     worker = troupe.status()["workers"][0]["pid"]
-    os.kill(worker, signal.SIGSTOP)
     busy = Driver(troupe).finish()
+    os.kill(worker, signal.SIGSTOP)
     wait_for(lambda: troupe.show(run)["reason"] == "no_worker")
     unconfirmed = troupe.show(run)["unconfirmed_usd"]
     assert Driver(troupe).finish().total("unconfirmed_usd") == unconfirmed > 0

@@ -8,11 +8,11 @@ import sys
 import time
 from pathlib import Path
 
-from harness import ROOT, is_alive, of_type, sh, wait_for
+from fleet import QUICK
+from harness import ROOT, TIMEOUT_S, is_alive, of_type, sh, wait_for
 from model_server import Gate, Reply
 
-SHORT_TIMEOUTS = {"TROUPE_BROKER_TIMEOUT_S": "3", "TROUPE_WORKER_TIMEOUT_S": "4"}
-TIMEOUT_S = 5
+TURN_TIMEOUT_S = TIMEOUT_S + 3
 HELD = "echo $$ >> starts; until [ -e go ]; do sleep 0.05; done; echo Finished"
 SERVICE = """
 import os, time, troupe
@@ -45,26 +45,28 @@ def send_all(pids, signal_number):
 
 
 def test_everything_carries_on_after_a_pause_longer_than_every_timeout(troupe, server):
-    troupe.env |= SHORT_TIMEOUTS
+    troupe.env |= QUICK
     gate = Gate()
     server.script = [Reply("Answered", gate=gate)]
     kinds = {"model": {}, "tool": sh(HELD), "python": {"external": "held"}}
-    agents = {name: {**kind, "timeout_s": TIMEOUT_S} for name, kind in kinds.items()}
+    agents = {name: {**kind, "timeout_s": TURN_TIMEOUT_S} for name, kind in kinds.items()}
     file = troupe.pipeline(agents, steps=[{"parallel": list(agents)}])
-    command = troupe.start("run", file, "x", "--json")
-    gate.wait_for_arrivals()
     environment = {**troupe.env, "PYTHONPATH": str(ROOT / "actors/sdk/python")}
     service = subprocess.Popen(
         [sys.executable, "-c", SERVICE], cwd=troupe.workspace, env=environment
     )
     troupe.started.append(service)
+    # Python is slow to start, so it does that before any turn's time begins.
+    wait_for(lambda: troupe.status()["workers"], "the service to join")
+    command = troupe.start("run", file, "x", "--json")
+    gate.wait_for_arrivals()
     wait_for(lambda: troupe.read("starts") and troupe.read("called"))
 
-    pids = [*family(command.pid), service.pid]
-    send_all(pids, signal.SIGSTOP)
-    time.sleep(TIMEOUT_S + 0.5)
-    # The broker resumes first, and so looks for its worker before that can speak.
     (broker,) = [pid for pid, name in troupe.processes().items() if name == "troupe-broker"]
+    pids = [broker, *family(command.pid), service.pid]
+    send_all(pids, signal.SIGSTOP)
+    time.sleep(TURN_TIMEOUT_S + 0.5)
+    # The broker resumes first, and so looks for its worker before that can speak.
     send_all([broker], signal.SIGCONT)
     assert len(troupe.status()["workers"]) == 2
     send_all(pids, signal.SIGCONT)

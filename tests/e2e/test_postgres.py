@@ -64,8 +64,7 @@ def test_no_statement_reads_a_whole_table(troupe, server, postgres, statistics):
     """The broker prepares its statements while the tables are empty, and they then fill."""
     url = postgres.new_database()
     postgres.sql(url, EXPLAIN.format(postgres.sql(url, "SELECT current_database()")))
-    troupe.start("broker", "--store", url)
-    wait_for((troupe.home / "broker.sock").exists, "the broker")
+    troupe.start_broker("--store", url)
     server.script = [sleep(3600), "Later"]
     run = troupe("run", troupe.pipeline(SLEEPER), "x", "--detach").out.strip()
     wait_for(lambda: troupe.show(run)["status"] == "sleeping", "it to sleep")

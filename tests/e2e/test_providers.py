@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-from harness import APIS, nanousd, of_type
+from harness import APIS, TIMEOUT_S, nanousd, of_type
 from model_server import HttpError, ModelServer, Reply
 
 
@@ -12,7 +12,8 @@ from model_server import HttpError, ModelServer, Reply
 @pytest.mark.parametrize("fault", ["drop", "end", "error", "stall", "pings"])
 def test_a_broken_stream_is_retried_and_charged_in_full(troupe, server, api, fault):
     server.script = [Reply("Lost words", fault=fault, after=4), "Whole reply"]
-    result = troupe.run(troupe.pipeline(["a"], api=api, provider={"idle_timeout_s": 1}))
+    provider = {"idle_timeout_s": TIMEOUT_S} if fault in ("stall", "pings") else {}
+    result = troupe.run(troupe.pipeline(["a"], api=api, provider=provider))
     assert result["output"] == "Whole reply"
     assert nanousd(result["cost_usd"]) == server.requests[1].cost
     (first, _) = of_type(troupe.events(result["id"]), "call_reserved")

@@ -50,6 +50,7 @@ def call_once(tool, arguments):
 
 
 def zmq_sockets():
+    gc.collect()  # or those that earlier tests dropped could go between two counts
     return sum(type(each) is zmq.Socket and not each.closed for each in gc.get_objects())
 
 
@@ -210,10 +211,10 @@ def test_an_async_participant_takes_many_turns_at_once_on_the_callers_loop(host)
                 await asyncio.sleep(0)
             return turn.text.upper()
 
-        pipeline = served()
+        pipeline, threads = served(), threading.active_count()
         async with sdk.serving(shout, concurrency=40):
             results = await asyncio.gather(*(client.run(pipeline, f"t{n}") for n in range(40)))
-            assert threading.active_count() < 15
+            assert threading.active_count() - threads < 10
         assert len((await client.status()).workers) == 1
         return results
 

@@ -13,12 +13,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
 import msgpack
 import pytest
 import troupe as sdk
-from fleet import QUICK, Fleet, places
+from fleet import PAST_QUICK_S, QUICK, Fleet, places
 from harness import (
     ROOT,
     WAIT_SECONDS,
@@ -89,6 +90,12 @@ def python(host, *arguments, env=None):
     )
     host.started.append(command)
     return command
+
+
+def catches(pid, signal_number):
+    """A service gives up its handler for SIGTERM as it runs it, so that a second one kills it."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"SigCgt:\s*(\w+)", status)[1], 16) >> (signal_number - 1) & 1
 
 
 def lab(server, **participants):
@@ -505,15 +512,15 @@ def test_a_function_holds_a_conversation(client):
 
 
 def test_one_lease_at_a_time_and_heartbeats_meanwhile(client, troupe):
-    timeouts = {"TROUPE_BROKER_TIMEOUT_S": "1", "TROUPE_WORKER_TIMEOUT_S": "2"}
-    service = python(troupe, "-c", SERVICE, env=timeouts)
+    service = python(troupe, "-c", SERVICE, env=QUICK)
     held = client.start(served(), "hold")
     wait_for(lambda: troupe.read("calls"))
     queued = client.start(served(), "next")
     with pytest.raises(TimeoutError):
-        held.wait(timeout=3.5)
+        held.wait(timeout=PAST_QUICK_S)
     assert queued.result().status == "queued"
     service.send_signal(signal.SIGTERM)
+    wait_for(lambda: not catches(service.pid, signal.SIGTERM), "the service to take the signal")
     troupe.write("go", "")
     assert held.wait().output == "HOLD" and service.finish()
     assert (queued.result().status, troupe.read("calls")) == ("queued", "hold\n")

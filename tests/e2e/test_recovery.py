@@ -5,6 +5,7 @@ import signal
 import sqlite3
 
 import pytest
+from fleet import PAST_QUICK_S, QUICK
 from harness import is_alive, kill, nanousd, of_type, sh, wait_for
 from model_server import Gate, Reply
 
@@ -134,10 +135,9 @@ def test_resuming_a_running_or_finished_run_only_reports_it(troupe, server, midw
 
 
 def test_a_silent_workers_late_reply_is_kept(troupe, server):
-    troupe.env |= {"TROUPE_BROKER_TIMEOUT_S": "1", "TROUPE_WORKER_TIMEOUT_S": "2"}
     gate = Gate()
     server.script = [Reply("Late", gate=gate), "Last"]
-    run = troupe("run", troupe.pipeline(["a", "b"]), "x", "--detach").out.strip()
+    run = troupe("run", troupe.pipeline(["a", "b"]), "x", "--detach", env=QUICK).out.strip()
     gate.wait_for_arrivals()
     watcher = troupe.start("watch")  # keeps the broker up
     worker = troupe.status()["workers"][0]["pid"]
@@ -154,7 +154,7 @@ def test_a_silent_workers_late_reply_is_kept(troupe, server):
 
 
 def test_a_worker_that_loses_the_broker_kills_its_actors(troupe, server):
-    troupe.env |= {"TROUPE_BROKER_TIMEOUT_S": "2", "TROUPE_WORKER_TIMEOUT_S": "100"}
+    troupe.env |= QUICK | {"TROUPE_WORKER_TIMEOUT_S": "100"}
     server.script = [Reply("x", fault="stall"), "Again"]
     command = troupe.start("run", troupe.pipeline(["a"]), "x")
     server.wait_for_requests(1)
@@ -212,10 +212,9 @@ def test_a_second_ctrl_c_leaves_even_if_the_broker_is_stuck(troupe, midway):
 
 
 def test_a_brokers_short_timeout_does_not_bind_another_commands_worker(troupe, server):
-    hasty = {"TROUPE_BROKER_TIMEOUT_S": "1", "TROUPE_WORKER_TIMEOUT_S": "2"}
-    troupe.start("broker", env=hasty)
-    wait_for((troupe.home / "broker.sock").exists)
-    assert troupe("run", troupe.pipeline({"a": sh("sleep 2.5; echo slow")}), "x").out == "slow\n"
+    troupe.start_broker(env=QUICK)
+    file = troupe.pipeline({"a": sh(f"sleep {PAST_QUICK_S}; echo slow")})
+    assert troupe("run", file, "x").out == "slow\n"
 
 
 def test_an_idempotent_command_is_run_again(troupe):
@@ -253,7 +252,10 @@ def test_twenty_commands_at_once_share_one_broker(troupe, server):
     file = troupe.pipeline(["a"])
     commands = [troupe.start("run", file, f"task {i}") for i in range(20)]
     gate.wait_for_arrivals(20)
-    assert list(troupe.processes().values()).count("troupe-broker") == 1
+    wait_for(
+        lambda: list(troupe.processes().values()).count("troupe-broker") == 1,
+        "the brokers that lost the lock to exit",
+    )
     assert len(troupe.status()["workers"]) == 20
     gate.open()
     assert [command.finish().out for command in commands] == [f"task {i}\n" for i in range(20)]

@@ -1,5 +1,6 @@
 """The sandbox as a run sets it up. tests/unit/tools has the finer points."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -30,12 +31,14 @@ def test_a_models_command_reaches_only_the_workspace(troupe, server, tmp_path):
     connect = (
         "/usr/bin/python3 -c \"import socket as s; s.socket({}).connect({!r}); print('in' * 2)\""
     )
+    # Other test runs on this machine must not have the same command line.
+    orphan = f"sleep 987654.{os.getpid()}"
     inside, *attempts, to_server, to_broker = shell(
         troupe,
         "cat inside.txt && echo made > made.txt",
         "env; cat /proc/*/environ",
         f"cat ../outside.txt sub/.env; ls {troupe.home}; cat {troupe.home}/journal.db",
-        "setsid sleep 987654 >/dev/null 2>&1 &",
+        f"setsid {orphan} >/dev/null 2>&1 &",
         connect.format("", ("127.0.0.1", server.port)),
         connect.format("s.AF_UNIX", f"{troupe.home}/broker.sock"),
     )
@@ -43,7 +46,7 @@ def test_a_models_command_reaches_only_the_workspace(troupe, server, tmp_path):
     for secret in ("LAB_KEY", server.key, "outside-secret", "env-secret", "broker.sock", "SQLite"):
         assert secret not in "".join(attempts)
     assert "ConnectionRefusedError" in to_server and "FileNotFoundError" in to_broker
-    assert not is_running("^sleep 987654")
+    assert not is_running(f"^{orphan}$")
 
 
 @needs_sandbox

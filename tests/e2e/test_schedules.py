@@ -63,6 +63,8 @@ def test_ticks_start_runs_with_the_schedules_inputs_until_it_is_stopped(troupe, 
         assert "being served" in troupe("schedules", "remove", "job", status=1).err
     assert troupe.read("runs").startswith("On tides\n")
     wait_for(lambda: "not served" in troupe("schedules").out)
+    # A tick would be skipped if the last run were still at work when serving begins again.
+    troupe.wait_until_no_worker()
     stopped = row(troupe)
     become(monkeypatch, troupe)
     # This client keeps the broker up.

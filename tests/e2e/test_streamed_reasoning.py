@@ -30,9 +30,12 @@ def test_a_subscriber_gets_it_in_a_field_of_its_own_without_keys(troupe, server)
     gate.wait_for_arrivals()
     watcher = troupe.start("watch", troupe.only_run(), "--json", "--deltas")
     deltas = (e for e in map(json.loads, watcher.stdout) if e["type"] == "delta")
-    thought, text = next(deltas), next(deltas)
+    # The reasoning comes in as many pieces as the actor happened to read it in.
+    thoughts = []
+    while not (text := next(deltas))["text"]:
+        thoughts.append(text)
     gate.open()
     command.finish()
-    assert thought["reasoning"].startswith("I saw ") and server.key not in thought["reasoning"]
-    assert (thought["text"], thought["offset"]) == ("", 0)
+    assert "".join(thought["reasoning"] for thought in thoughts) == "I saw [redacted LAB_KEY]."
+    assert thoughts[0]["offset"] == 0
     assert (text["text"], text["offset"], text.get("reasoning")) == ("The", 0, None)

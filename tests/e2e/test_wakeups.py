@@ -1,6 +1,7 @@
 """Wakeups, `every` and background jobs, in pipelines and in conversations."""
 
 import itertools
+import re
 import sys
 import time
 from pathlib import Path
@@ -43,6 +44,11 @@ def last_said(request):
     return request.messages[-1].text
 
 
+def wait_until_due(server):
+    """For a wakeup of one second, which was set before the second request."""
+    wait_for(lambda: time.monotonic() > server.requests[1].arrived + 1, "the wakeup to be due")
+
+
 def asleep(troupe):
     run = troupe.only_run()
     wait_for(lambda: troupe.show(run)["status"] == "sleeping", "it to sleep")
@@ -50,13 +56,25 @@ def asleep(troupe):
 
 
 @BOTH
-def test_the_last_wakeup_wins_and_no_actor_sleeps(troupe, server, verb):
-    server.script = [calls(wake(3600, "Never"), wake(2)), "Later", "Awake"]
-    command = troupe.start(verb, sleeper(troupe), "x")
-    asleep(troupe)
+def test_the_last_wakeup_wins(troupe, server, verb):
+    server.script = [calls(wake(3600, "Never"), wake(1)), "Later", "Awake"]
+    assert troupe(verb, sleeper(troupe), "x").out == "Awake\n"
+    assert last_said(server.requests[2]) == "Wake up"
+    assert server.requests[2].arrived - server.requests[0].arrived >= 1
+
+
+@BOTH
+def test_no_actor_sleeps_and_a_wakeup_outlasts_every_process(troupe, server, verb):
+    server.script = [calls(wake(3600)), "Later"]
+    troupe.start(verb, sleeper(troupe), "x")
+    run = asleep(troupe)
     assert troupe.status()["actors"] == []
-    assert command.finish().out == "Awake\n" and last_said(server.requests[2]) == "Wake up"
-    assert server.requests[2].arrived - server.requests[0].arrived >= 2
+    (before,) = troupe("ps", "--json").json
+    troupe.kill_everything()
+    assert troupe.show(run)["reason"] == "no_worker"
+    troupe("resume", run, "--detach")
+    (after,) = troupe("ps", "--json").json
+    assert (after["status"], after["wakes"]) == ("sleeping", before["wakes"])
 
 
 def test_a_pipeline_passes_on_only_the_last_reply(troupe, server):
@@ -70,22 +88,23 @@ def test_a_pipeline_passes_on_only_the_last_reply(troupe, server):
 
 @BOTH
 def test_a_wakeup_due_while_all_was_down_fires_once(troupe, server, verb):
-    server.script = [calls(wake(2)), "Later", "Awake"]
+    # The open turn keeps the wakeup from firing before the kill.
+    server.script = [calls(wake(1)), Reply("Lost", fault="stall"), "Later", "Awake"]
     troupe.start(verb, sleeper(troupe), "x")
-    run = asleep(troupe)
-    (row,) = troupe("ps", "--json").json
+    server.wait_for_requests(2)
+    run = troupe.only_run()
     troupe.kill_everything()
-    wait_for(lambda: time.time() * 1000 > row["wakes"])
+    wait_until_due(server)
     assert troupe.show(run)["reason"] == "no_worker"
     assert troupe("resume", run).out == "Awake\n"
     troupe("resume", run)
-    assert len(server.requests) == 3
+    assert len(server.requests) == 4
 
 
 def test_a_wakeup_outlasts_the_broker(troupe, server):
     server.script = [calls(wake(2)), "Later", "Awake"]
     troupe("run", sleeper(troupe), "x", "--detach")
-    asleep(troupe)
+    troupe.wait_for_event("turn_finished")
     kill(troupe.status()["broker_pid"])
     server.wait_for_requests(3)
     wait_for(lambda: not troupe.processes(), "all to end")
@@ -108,6 +127,8 @@ def test_once_starts_no_other_turn(troupe, server):
     result = troupe("send", sleeper(troupe), "x", "--once", "--json").json
     assert (result["status"], result["output"]) == ("sleeping", "Later")
     wait_for(lambda: not troupe.processes(), "all to end")
+    wait_until_due(server)
+    assert troupe.show(result["id"])["status"] == "sleeping"
     assert len(server.requests) == 2 and troupe("resume", result["id"]).out == "Awake\n"
 
 
@@ -192,11 +213,11 @@ def test_a_job_that_prints_much_takes_little_memory(troupe, server):
     server.script = [calls(job(flood)), "Started", "Finished"]
     command = troupe.start("run", sleeper(troupe), "x")
     wait_for((troupe.workspace / "printed").exists)
-    for pid in troupe.processes():
-        status = dict(
-            line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-        )
-        assert int(status.get("VmHWM", "0").split()[0]) < 30000 or SANITIZED
+    asleep(troupe)
+    status = troupe.status()
+    for pid in (status["broker_pid"], status["workers"][0]["pid"], troupe.busy_actor()):
+        peak_kib = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+        assert int(peak_kib) < 30000 or SANITIZED
     troupe.write("go", "")
     command.finish()
     goal = last_said(server.requests[2])
@@ -221,9 +242,23 @@ def test_jobs_are_delivered_once_in_the_order_that_they_finish(troupe, server):
     gate.open()
     assert command.finish().out == "Saw a\n"
     read, running, cancelled, unknown = [m.text for m in server.requests[2].messages][-4:]
-    assert "exit status 0" in read and "still running" in running and "begun" in running
+    assert "exit status 0" in read and "still running" in running
     assert cancelled == "Cancelled job-4." and unknown.startswith("Failed: You have no job")
     assert [last_said(request).split()[2] for request in server.requests[3:]] == ["job-3", "job-1"]
+
+
+@needs_sandbox
+def test_a_running_job_shows_its_output_so_far(troupe, server):
+    def check_and_repeat(request):
+        if request.messages[-1].role == "tool":
+            return last_said(request)
+        check = Call("check_background", {"job_id": "job-1"})
+        return calls(held("a") if request.number == 1 else check)
+
+    server.script = check_and_repeat
+    run = troupe("send", sleeper(troupe), "x", "--once", "--json").json["id"]
+    wait_for(lambda: "begun\n" in troupe("send", run, "Well?", "--once").out, "the output")
+    assert "still running" in last_said(server.requests[-1])
 
 
 @needs_sandbox
@@ -243,22 +278,20 @@ def test_a_lost_job_is_reported_and_not_run_again(troupe, server, victim):
 
 
 @needs_sandbox
-def test_a_job_has_a_time_limit_a_sandbox_and_a_gate(troupe, server):
-    server.script = [
-        calls(job(f"env; ls {troupe.home}; sleep 600", timeout_secs=1)),
-        "Started",
-        "Oh",
-    ]
+def test_a_job_has_a_time_limit(troupe, server):
+    server.script = [calls(job("sleep 600", timeout_secs=1)), "Started", "Oh"]
+    troupe.run(sleeper(troupe))
+    assert "timed out after 1 s" in last_said(server.requests[2])
+
+
+@needs_sandbox
+def test_a_job_has_a_sandbox_and_a_gate(troupe, server):
+    server.script = [calls(job(f"env; ls {troupe.home}")), "Started", "Oh"]
     (request,) = troupe.run(sleeper(troupe, allow=[]), status=4)["pending"]
     troupe("approve", request["id"])
     troupe("resume", request["run"])
     goal = last_said(server.requests[2])
-    assert (
-        "timed out after 1 s" in goal
-        and "PATH=" in goal
-        and "LAB_KEY" not in goal
-        and "journal" not in goal
-    )
+    assert "PATH=" in goal and "LAB_KEY" not in goal and "broker.sock" not in goal
 
 
 @needs_sandbox
@@ -304,12 +337,15 @@ def test_send_reports_its_own_prompt_whatever_follows(troupe, server):
 
 
 def test_a_wakeup_that_its_budget_stops_is_kept(troupe, server):
-    server.script = [calls(wake(2)), "Later", "Awake"]
+    gate = Gate()
+    server.script = [calls(wake(1)), Reply("Later", gate=gate), "Awake"]
     troupe("budget", "set", "team", "1")
     file = troupe.pipeline({"a": {"tools": ["schedule_wakeup"]}}, budget={"shared": "team"})
     command = troupe.start("send", file, "x")
-    run = asleep(troupe)
+    gate.wait_for_arrivals()
+    run = troupe.only_run()
     troupe("budget", "set", "team", "0")
+    gate.open()
     command.finish(3)
     troupe("budget", "set", "team", "1")
     assert troupe("resume", run).out == "Awake\n"

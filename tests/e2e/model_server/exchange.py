@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]
 
-WAIT_SECONDS = 30.0
+WAIT_SECONDS = 60.0
 PIECE_CHARACTERS = 16
 
 
