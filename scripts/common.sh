@@ -111,7 +111,8 @@ configure() {
     shift
     need_packages gcc libc6-dev cmake ninja-build pkg-config ca-certificates libzmq3-dev \
         libczmq-dev libmsgpack-dev libglib2.0-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev \
-        libpq-dev zlib1g-dev libcsv-dev libedit-dev libmicrohttpd-dev libmd4c-dev bubblewrap diffutils git ripgrep tzdata
+        libpq-dev zlib1g-dev libcsv-dev libedit-dev libmicrohttpd-dev libmd4c-dev nettle-dev \
+        bubblewrap diffutils git ripgrep tzdata
     cmake -S "$ROOT" -B "$build" -G Ninja --log-level=WARNING "$@" >&2
 }
 

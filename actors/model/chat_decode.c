@@ -3,6 +3,8 @@
  * The state is {"message": fields to add to the message, "calls": each call's extra_content}. */
 #include "actors/model/dialect.h"
 
+#include "actors/model/plain_chunk.h"
+
 static void read_content(struct draft *draft, const json_t *message)
 {
     draft_add_text(draft, member_text(message, "content"));
@@ -19,12 +21,18 @@ static void read_content(struct draft *draft, const json_t *message)
 }
 
 /* Servers differ in its name, and some send it under two. */
+static void add_reasoning(struct draft *draft, const char *returnable, const char *other)
+{
+    if (*returnable)
+        draft_append(draft, draft->reasoning, returnable);
+    draft_show_reasoning(draft, *returnable ? returnable : other);
+}
+
 static void read_reasoning(struct draft *draft, const json_t *message)
 {
-    const char *returnable = member_text(message, "reasoning_content");
-    draft_append(draft, draft->reasoning, returnable);
-    const char *text = *returnable ? returnable : member_text(message, "reasoning");
-    draft_show_reasoning(draft, *text ? text : member_text(message, "reasoning_text"));
+    const char *other = member_text(message, "reasoning");
+    add_reasoning(draft, member_text(message, "reasoning_content"),
+                  *other ? other : member_text(message, "reasoning_text"));
 }
 
 /* The call that a fragment extends, or NULL if it starts one. Gemini gives no index, and at times
@@ -106,9 +114,14 @@ static bool has_content(json_t *delta)
     return false;
 }
 
+static bool is_error(const json_t *chunk)
+{
+    return member(chunk, "error") || member_is(chunk, "object", "error");
+}
+
 static void read_ending(struct draft *draft, json_t *chunk, json_t *choice)
 {
-    if (member(chunk, "error") || member_is(chunk, "object", "error"))
+    if (is_error(chunk))
         draft_fail(draft, chunk);
     if (member(choice, "error"))
         draft_fail(draft, choice);
@@ -132,6 +145,35 @@ bool chat_read_event(struct draft *draft, json_t *event)
     return has_content(delta);
 }
 
+/* The parser is spared the envelope, except in an error, which may be quoted whole. */
+static json_t *parse_chunk(char *chunk, size_t size, const GString *envelope)
+{
+    size_t skipped = envelope->len - 1;
+    chunk[skipped] = '{';
+    json_t *value = loose_parse(chunk + skipped, size - skipped);
+    if (!is_error(value))
+        return value;
+    json_decref(value);
+    chunk[skipped] = envelope->str[skipped];
+    return loose_parse(chunk, size);
+}
+
+enum event_reading chat_read_chunk(struct draft *draft, char *chunk, size_t size, GString *envelope)
+{
+    struct plain_chunk plain;
+    if (!plain_chunk_read(chunk, size, envelope, &plain)) {
+        json_auto_t *value = parse_chunk(chunk, size, envelope);
+        return !value                          ? EVENT_GARBLED
+               : chat_read_event(draft, value) ? EVENT_CONTENT
+                                               : EVENT_FILLER;
+    }
+    add_reasoning(draft, plain.reasoning_content, plain.reasoning);
+    draft_add_text(draft, plain.content);
+    draft_stop(draft, plain.finish_reason);
+    return *plain.content || *plain.reasoning_content || *plain.reasoning ? EVENT_CONTENT
+                                                                          : EVENT_FILLER;
+}
+
 bool chat_read_whole(struct draft *draft, json_t *body)
 {
     json_t *choice = json_array_get(member(body, "choices"), 0);
@@ -144,6 +186,8 @@ bool chat_read_whole(struct draft *draft, json_t *body)
 
 json_t *chat_state(const struct draft *draft)
 {
+    if (!draft->pieces->len && !draft->reasoning->len && !json_object_size(draft->fields))
+        return NULL;
     json_auto_t *message = json_copy(draft->fields);
     json_auto_t *details = json_array();
     json_auto_t *extras = json_array();

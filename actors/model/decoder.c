@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "actors/model/call_failure.h"
-#include "actors/model/chat_shortcuts.h"
 #include "actors/model/dialect.h"
 #include "actors/model/usage.h"
 #include "actors/net/sse.h"
@@ -26,7 +25,7 @@ struct decoder {
 
     enum framing framing;
     struct sse *sse;
-    struct chunk_template chunk_template;
+    GString *envelope; /* of the last chat chunk */
     GString *body;
     bool has_progressed; /* in the current feed */
     bool is_garbled;     /* an event could not be read, so part of the reply is missing */
@@ -42,6 +41,16 @@ static json_t *parse_report(const char *bytes, size_t size)
     return json_string(text);
 }
 
+static enum event_reading read_object(struct decoder *decoder, char *data, size_t size)
+{
+    if (decoder->model->provider->api == API_OPENAI_CHAT)
+        return chat_read_chunk(decoder->draft, data, size, decoder->envelope);
+    json_auto_t *value = loose_parse(data, size);
+    if (!value)
+        return EVENT_GARBLED;
+    return decoder->dialect->read_event(decoder->draft, value) ? EVENT_CONTENT : EVENT_FILLER;
+}
+
 static void on_event(void *context, const struct sse_event *event)
 {
     struct decoder *decoder = context;
@@ -51,33 +60,21 @@ static void on_event(void *context, const struct sse_event *event)
         return;
     char *data = event->data + strspn(event->data, BLANKS);
     const char *end = event->data + event->size;
-    if (g_str_equal(event->name, "error") || g_str_has_prefix(data, "[{")) {
+    if (strcmp(event->name, "error") == 0 || (data[0] == '[' && data[1] == '{')) {
         json_auto_t *report = parse_report(data, (size_t)(end - data));
         draft_fail(draft, report);
     }
-    if (is_chat && g_str_has_prefix(data, "[DONE]")) {
+    if (is_chat && *data == '[' && g_str_has_prefix(data, "[DONE]")) {
         draft->ended = true;
         draft_stop(draft, "stop"); /* the only ending that Snowflake gives */
         draft->usage_is_final |= !draft->error;
     }
     if (*data != '{')
         return;
-    if (is_chat)
-        data = chat_skip_envelope(data);
-    size_t size = (size_t)(end - data);
-    const char *text = chunk_template_match(&decoder->chunk_template, data, size);
-    if (text) {
-        draft_add_text(draft, text);
-        decoder->has_progressed = true;
-        return;
-    }
-    json_auto_t *value = loose_parse(data, size);
-    if (is_chat)
-        chunk_template_learn(&decoder->chunk_template, data, size, value);
-    if (value)
-        decoder->has_progressed |= decoder->dialect->read_event(draft, value);
-    else /* once the model has stopped, only its count can be lost */
-        decoder->is_garbled = draft->ending == ENDING_NONE;
+    enum event_reading reading = read_object(decoder, data, (size_t)(end - data));
+    decoder->has_progressed |= reading == EVENT_CONTENT;
+    /* Once the model has stopped, only its count can be lost. */
+    decoder->is_garbled = reading == EVENT_GARBLED && draft->ending == ENDING_NONE;
 }
 
 struct decoder *decoder_create(const struct model *model, const struct call_hooks *hooks)
@@ -87,7 +84,7 @@ struct decoder *decoder_create(const struct model *model, const struct call_hook
                                 .dialect = dialect_of(model->provider->api),
                                 .draft = draft_create(model, hooks),
                                 .sse = sse_create(EVENT_BYTES_MAX, on_event, decoder),
-                                .chunk_template = {g_string_new(NULL)},
+                                .envelope = g_string_new(NULL),
                                 .body = g_string_new(NULL)};
     return decoder;
 }
@@ -98,7 +95,7 @@ void decoder_destroy(struct decoder *decoder)
         return;
     draft_destroy(decoder->draft);
     sse_destroy(decoder->sse);
-    g_string_free(decoder->chunk_template.rest, TRUE);
+    g_string_free(decoder->envelope, TRUE);
     g_string_free(decoder->body, TRUE);
     g_free(decoder);
 }

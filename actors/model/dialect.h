@@ -17,8 +17,14 @@ struct dialect {
 
 const struct dialect *dialect_of(enum api api);
 
+enum event_reading { EVENT_GARBLED, EVENT_FILLER, EVENT_CONTENT };
+
 json_t *chat_encode(const struct request *request);
 bool chat_read_event(struct draft *draft, json_t *event);
+/* Does what parsing the chunk and chat_read_event would, but quicker. The chunk is changed. It and
+ * `envelope` are as for plain_chunk_read. */
+enum event_reading chat_read_chunk(struct draft *draft, char *chunk, size_t size,
+                                   GString *envelope);
 bool chat_read_whole(struct draft *draft, json_t *body);
 json_t *chat_state(const struct draft *draft);
 

@@ -109,7 +109,10 @@ void draft_keep(struct draft *draft, json_t *fields, const char *key, json_t *va
 {
     if (!value || json_equal(json_object_get(fields, key), value))
         return;
-    if (make_room(draft, strlen(key) + json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY)))
+    size_t bytes = json_is_number(value)
+                       ? G_ASCII_DTOSTR_BUF_SIZE
+                       : json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
+    if (make_room(draft, strlen(key) + bytes))
         json_object_set(fields, key, value);
 }
 
@@ -166,7 +169,7 @@ bool piece_is_call(const struct piece *piece)
 
 void draft_stop(struct draft *draft, const char *reason)
 {
-    enum ending ending = ending_of_reason(reason);
+    enum ending ending = *reason ? ending_of_reason(reason) : ENDING_NONE;
     if (ending <= draft->ending)
         return;
     draft->ending = ending;

@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/json.h"
 #include "common/base/money.h"
+#include "common/base/sha256.h"
 
 /* A stream spends a few hundred bytes on each token, so the largest reply comes near this. */
 #define RESPONSE_BYTES_MAX (1024 * MIB)
@@ -85,7 +86,7 @@ const char *model_encode(const struct model *model, const struct prompt *prompt,
 
 const char *model_body_digest(const char *body, struct arena *arena)
 {
-    return arena_adopt(arena, g_compute_checksum_for_string(G_CHECKSUM_SHA256, body, -1));
+    return arena_text(arena, sha256_of_text(body).text);
 }
 
 static const char *response_header(const void *http, const char *name)

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "actors/model/strict.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 #include "common/schema/modernise.h"
 
 #define ORIGIN_HASH_DIGITS 16
-#define SHA256_BYTES 32
 #define OPENAI_CHAT_ID_LENGTH_MAX 40
 #define RESPONSES_ID_LENGTH_MAX 64
 #define NAME_CHARACTERS LETTERS_AND_DIGITS "_-"
@@ -27,9 +27,9 @@ const char *request_origin(const struct model *model, struct arena *arena)
 {
     const struct provider *provider = model->provider;
     /* Hashed, because a URL can hold a password. */
-    g_autofree char *url = g_compute_checksum_for_string(G_CHECKSUM_SHA256, provider->base_url, -1);
+    struct sha256_text url = sha256_of_text(provider->base_url);
     return arena_printf(arena, "%s/%s %s %.*s", provider->name, model->name,
-                        api_names[provider->api], ORIGIN_HASH_DIGITS, url);
+                        api_names[provider->api], ORIGIN_HASH_DIGITS, url.text);
 }
 
 /* The index of the first entry whose signed reasoning can still be sent. A signature is stale once
@@ -67,11 +67,11 @@ static bool id_is_well_formed(const struct request *request, const char *id)
 static const char *derive_id(const char *seed, struct arena *arena)
 {
     static const char alphabet[] = LETTERS_AND_DIGITS;
-    guint8 digest[SHA256_BYTES];
-    gsize size = sizeof digest;
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(checksum, (const guchar *)seed, -1);
-    g_checksum_get_digest(checksum, digest, &size);
+    uint8_t digest[SHORT_CALL_ID_LENGTH];
+    struct sha256_ctx context;
+    sha256_init(&context);
+    sha256_update(&context, strlen(seed), (const uint8_t *)seed);
+    sha256_digest(&context, sizeof digest, digest);
     char *id = arena_new(arena, char, SHORT_CALL_ID_LENGTH + 1);
     for (size_t i = 0; i < SHORT_CALL_ID_LENGTH; i++)
         id[i] = alphabet[digest[i] % (sizeof alphabet - 1)];

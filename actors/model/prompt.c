@@ -2,23 +2,26 @@
 
 #include <string.h>
 
+#include "common/base/sha256.h"
+
 #define DIGEST_DIGITS 16
 
-static void hash_text(GChecksum *checksum, const char *text)
+static void hash_text(struct sha256_ctx *context, const char *text)
 {
     text = text ? text : "";
-    g_checksum_update(checksum, (const guchar *)text, (gssize)strlen(text) + 1);
+    sha256_update(context, strlen(text) + 1, (const uint8_t *)text);
 }
 
 const char *prompt_digest(const struct prompt *prompt, struct arena *arena)
 {
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    hash_text(checksum, prompt->instructions);
-    hash_text(checksum, prompt->reply_schema);
+    struct sha256_ctx context;
+    sha256_init(&context);
+    hash_text(&context, prompt->instructions);
+    hash_text(&context, prompt->reply_schema);
     EACH (tool, prompt->tools) {
-        hash_text(checksum, tool->name);
-        hash_text(checksum, tool->description);
-        hash_text(checksum, tool->parameters);
+        hash_text(&context, tool->name);
+        hash_text(&context, tool->description);
+        hash_text(&context, tool->parameters);
     }
-    return arena_bytes(arena, g_checksum_get_string(checksum), DIGEST_DIGITS);
+    return arena_bytes(arena, sha256_so_far(&context).text, DIGEST_DIGITS);
 }

@@ -59,10 +59,26 @@ static const struct vendor *vendor_named(const char *name)
     return NULL;
 }
 
-static const struct vendor *vendor_at(const char *host, int port, const char *model_name)
+/* In lower case. Caller frees. */
+static char *host_of(const struct provider *provider, int *port)
+{
+    g_autofree char *host = NULL;
+    g_uri_split_network(provider->base_url, G_URI_FLAGS_NONE, NULL, &host, port, NULL);
+    return g_ascii_strdown(host ? host : "", -1);
+}
+
+static bool is_bedrock(const struct provider *provider)
+{
+    g_autofree char *host = host_of(provider, NULL);
+    return g_str_has_prefix(host, "bedrock-");
+}
+
+static const struct vendor *vendor_by_address(const struct model *model)
 {
     static const char *const azure[] = {".openai.azure.com", ".services.ai.azure.com",
                                         ".cognitiveservices.azure.com"};
+    int port = 0;
+    g_autofree char *host = host_of(model->provider, &port);
     bool is_openai = g_str_equal(host, "api.openai.com");
     for (size_t i = 0; i < G_N_ELEMENTS(azure); i++)
         is_openai |= g_str_has_suffix(host, azure[i]);
@@ -72,7 +88,7 @@ static const struct vendor *vendor_at(const char *host, int port, const char *mo
         return vendor_named("openrouter");
     if (g_str_equal(host, "api.deepseek.com"))
         return vendor_named("deepseek");
-    if (g_str_has_suffix(host, ".googleapis.com") && strcasestr(model_name, "gemini"))
+    if (g_str_has_suffix(host, ".googleapis.com") && strcasestr(model->name, "gemini"))
         return vendor_named("gemini");
     return port == OLLAMA_PORT ? vendor_named("ollama") : NULL;
 }
@@ -80,16 +96,12 @@ static const struct vendor *vendor_at(const char *host, int port, const char *mo
 struct quirks vendor_quirks(const struct model *model)
 {
     const struct provider *provider = model->provider;
-    g_autofree char *spelled = NULL;
-    int port = 0;
-    g_uri_split_network(provider->base_url, G_URI_FLAGS_NONE, NULL, &spelled, &port, NULL);
-    g_autofree char *host = g_ascii_strdown(spelled ? spelled : "", -1);
     const struct vendor *vendor = vendor_named(provider->name);
     /* Azure's dated form keeps this query behind a gateway with any host name. */
     if (!vendor && strstr(provider->base_url, "?api-version="))
         vendor = vendor_named("openai");
     if (!vendor)
-        vendor = vendor_at(host, port, model->name);
+        vendor = vendor_by_address(model);
     struct quirks quirks = vendor ? vendor->quirks : (struct quirks){0};
 
     /* These follow the model, whoever serves it. */
@@ -101,7 +113,6 @@ struct quirks vendor_quirks(const struct model *model)
     quirks.no_encrypted_reasoning = has_any(model->name, gpt_without_reasoning);
     quirks.cache_marks = vendor == vendor_named("openrouter") && strstr(model->name, "claude");
     quirks.splits_nullable_enums = provider->api == API_ANTHROPIC || strstr(model->name, "claude");
-    bool is_bedrock = g_str_has_prefix(host, "bedrock-");
-    quirks.old_anthropic_version = is_bedrock && claude && claude < CLAUDE(4, 7);
+    quirks.old_anthropic_version = claude && claude < CLAUDE(4, 7) && is_bedrock(provider);
     return quirks;
 }

@@ -30,6 +30,8 @@ struct http {
     CURLM *multi;
     CURL *easy;
     GArray *sockets; /* of int: those that curl has open */
+    char *url;       /* the last that was valid, which `easy` is set up for; or NULL */
+    CURLU *parsed_url;
     char curl_error[CURL_ERROR_SIZE];
     struct transfer transfer;
 };
@@ -181,6 +183,8 @@ void http_destroy(struct http *http)
         return;
     curl_easy_cleanup(http->easy);
     curl_multi_cleanup(http->multi);
+    curl_url_cleanup(http->parsed_url);
+    g_free(http->url);
     g_array_unref(http->sockets);
     g_free(http);
 }
@@ -207,11 +211,18 @@ bool http_is_header_value(const char *value)
     return true;
 }
 
+static bool is_token(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if (!g_ascii_isalnum(*at) && !strchr("-!#$%&'*+.^_`|~", *at))
+            return false;
+    return *name;
+}
+
 static int check_headers(struct http_header_list headers, struct error *err)
 {
-    static const char token[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~";
     EACH (header, headers) {
-        if (!*header->name || header->name[strspn(header->name, token)])
+        if (!is_token(header->name))
             return error_set(err, "a header's name has a character that HTTP does not allow");
         if (!http_is_header_value(header->value))
             return error_set(err, "the header %s has a control character", header->name);
@@ -307,18 +318,31 @@ static void set_method(CURL *easy, const struct http_request *request)
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
 }
 
-static bool parse_url(CURLU *url, const char *text)
+/* False if it is not valid. An actor mostly calls one address, so that is parsed once. */
+static bool set_url(struct http *http, const char *text)
 {
+    if (g_strcmp0(http->url, text) == 0)
+        return true;
+    g_autoptr(CURLU) url = curl_url();
     const char *scheme = g_uri_peek_scheme(text);
-    return scheme && (g_str_equal(scheme, "http") || g_str_equal(scheme, "https")) &&
-           curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK;
+    if (!scheme || !(g_str_equal(scheme, "http") || g_str_equal(scheme, "https")) ||
+        curl_url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK)
+        return false;
+    /* curl reads the parsed URL only while it has none as text, and keeps that of the last. */
+    curl_easy_setopt(http->easy, CURLOPT_URL, NULL);
+    curl_easy_setopt(http->easy, CURLOPT_CURLU, url);
+    curl_easy_setopt(http->easy, CURLOPT_PROXY, is_loopback(url) ? "" : NULL);
+    curl_url_cleanup(http->parsed_url);
+    http->parsed_url = g_steal_pointer(&url);
+    g_free(http->url);
+    http->url = g_strdup(text);
+    return true;
 }
 
 struct http_result http_send(struct http *http, const struct http_request *request,
                              struct error *err)
 {
-    g_autoptr(CURLU) url = curl_url();
-    if (!parse_url(url, request->url)) {
+    if (!set_url(http, request->url)) {
         error_set(err, "the address is not a valid http or https URL");
         return (struct http_result){.outcome = HTTP_INVALID};
     }
@@ -326,8 +350,6 @@ struct http_result http_send(struct http *http, const struct http_request *reque
         return (struct http_result){.outcome = HTTP_INVALID};
 
     struct curl_slist *headers = header_lines(request->headers);
-    curl_easy_setopt(http->easy, CURLOPT_URL, request->url);
-    curl_easy_setopt(http->easy, CURLOPT_PROXY, is_loopback(url) ? "" : NULL);
     curl_easy_setopt(http->easy, CURLOPT_HTTPHEADER, headers);
     set_method(http->easy, request);
     expose_closed_connections(http);

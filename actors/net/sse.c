@@ -6,7 +6,8 @@ struct sse {
     size_t event_bytes_max;
     sse_handler *on_event;
     void *context;
-    GString *line, *name, *id, *data;
+    GString *line; /* the start of one that a read has cut */
+    GString *name, *id, *data;
     char *last_id; /* as of the last whole event */
     bool has_id;
     int64_t retry_ms;
@@ -57,47 +58,72 @@ static void end_event(struct sse *sse)
     g_string_truncate(sse->data, 0);
 }
 
-static void take_field(struct sse *sse, char *line, const char *end)
+static bool is_named(const char *name, size_t length, const char *wanted)
 {
-    char *colon = memchr(line, ':', (size_t)(end - line));
-    const char *value = colon ? colon + 1 + (colon[1] == ' ') : end;
-    if (colon)
-        *colon = '\0';
+    return length == strlen(wanted) && memcmp(name, wanted, length) == 0;
+}
+
+static void take_retry(struct sse *sse, const char *value, size_t size)
+{
+    g_autofree char *text = g_strndup(value, size);
+    if (*text && !text[strspn(text, G_CSET_DIGITS)])
+        sse->retry_ms = (int64_t)MIN(g_ascii_strtoull(text, NULL, 10), G_MAXINT32);
+}
+
+static void take_field(struct sse *sse, const char *line, const char *end)
+{
+    const char *colon = memchr(line, ':', (size_t)(end - line));
+    size_t length = (size_t)((colon ? colon : end) - line);
+    const char *value = colon ? colon + 1 + (colon + 1 < end && colon[1] == ' ') : end;
     /* Not in the standard, but llama.cpp and servers built on it report a failure so. */
-    bool is_error = g_str_equal(line, "error");
+    bool is_error = is_named(line, length, "error");
     if (is_error)
         g_string_assign(sse->name, "error");
-    if (is_error || g_str_equal(line, "data")) {
+    if (is_error || is_named(line, length, "data")) {
         if (sse->has_data)
             g_string_append_c(sse->data, '\n');
         g_string_append_len(sse->data, value, end - value);
         sse->has_data = true;
-    } else if (g_str_equal(line, "event")) {
-        g_string_assign(sse->name, value);
-    } else if (g_str_equal(line, "id")) {
-        g_string_assign(sse->id, value);
+    } else if (is_named(line, length, "event")) {
+        g_string_append_len(g_string_truncate(sse->name, 0), value, end - value);
+    } else if (is_named(line, length, "id")) {
+        g_string_append_len(g_string_truncate(sse->id, 0), value, end - value);
         sse->has_id = true;
-    } else if (g_str_equal(line, "retry") && *value && !value[strspn(value, G_CSET_DIGITS)]) {
-        sse->retry_ms = (int64_t)MIN(g_ascii_strtoull(value, NULL, 10), G_MAXINT32);
+    } else if (is_named(line, length, "retry")) {
+        take_retry(sse, value, (size_t)(end - value));
     }
 }
 
-static void end_line(struct sse *sse)
+static void take_line(struct sse *sse, const char *line, size_t size)
 {
     static const char mark[] = "\xEF\xBB\xBF";
-    if (!sse->started && g_str_has_prefix(sse->line->str, mark))
-        g_string_erase(sse->line, 0, sizeof mark - 1);
+    const char *end = line + size;
+    if (!sse->started && size >= strlen(mark) && memcmp(line, mark, strlen(mark)) == 0)
+        line += strlen(mark);
     sse->started = true;
-    if (sse->line->len)
-        take_field(sse, sse->line->str, sse->line->str + sse->line->len);
+    if (line < end)
+        take_field(sse, line, end);
     else
         end_event(sse);
+}
+
+static void take_held_line(struct sse *sse)
+{
+    take_line(sse, sse->line->str, sse->line->len);
     g_string_truncate(sse->line, 0);
+}
+
+/* `end` if there is none. */
+static const char *find(const char *from, const char *end, char wanted)
+{
+    const char *found = memchr(from, wanted, (size_t)(end - from));
+    return found ? found : end;
 }
 
 bool sse_feed(struct sse *sse, const char *bytes, size_t size)
 {
     const char *end = bytes + size;
+    const char *lf = NULL, *cr = NULL; /* the next of each */
     while (bytes < end && !sse->overflowed) {
         bool completes_crlf = sse->after_cr && *bytes == '\n';
         sse->after_cr = false;
@@ -105,15 +131,21 @@ bool sse_feed(struct sse *sse, const char *bytes, size_t size)
             bytes++;
             continue;
         }
-        const char *stop = bytes;
-        while (stop < end && *stop != '\n' && *stop != '\r')
-            stop++;
-        g_string_append_len(sse->line, bytes, stop - bytes);
-        sse->overflowed = sse->line->len + sse->data->len > sse->event_bytes_max;
+        lf = lf && lf >= bytes ? lf : find(bytes, end, '\n');
+        cr = cr && cr >= bytes ? cr : find(bytes, end, '\r');
+        const char *stop = MIN(lf, cr);
+        size_t length = (size_t)(stop - bytes);
+        sse->overflowed = sse->line->len + length + sse->data->len > sse->event_bytes_max;
+        bool is_held = stop == end || sse->line->len;
+        if (is_held)
+            g_string_append_len(sse->line, bytes, (gssize)length);
         if (stop == end || sse->overflowed)
             break;
         sse->after_cr = *stop == '\r';
-        end_line(sse);
+        if (is_held)
+            take_held_line(sse);
+        else
+            take_line(sse, bytes, length);
         bytes = stop + 1;
     }
     return !sse->overflowed;
@@ -125,7 +157,7 @@ void sse_finish(struct sse *sse)
         return;
     /* What remains may have been cut, so a resumed stream must send it again. */
     g_autofree char *last_id = g_strdup(sse->last_id);
-    end_line(sse);
+    take_held_line(sse);
     end_event(sse);
     g_free(sse->last_id);
     sse->last_id = g_steal_pointer(&last_id);

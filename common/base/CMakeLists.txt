@@ -1,1 +1,1 @@
-troupe_library(base USES PkgConfig::GLIB PkgConfig::JANSSON)
+troupe_library(base USES PkgConfig::GLIB PkgConfig::JANSSON PkgConfig::NETTLE)

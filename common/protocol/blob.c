@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "common/base/sha256.h"
+
 struct blob blob_of(struct bytes content, struct arena *arena)
 {
-    char *hash = g_compute_checksum_for_data(G_CHECKSUM_SHA256, content.data, content.size);
-    return (struct blob){arena_adopt(arena, hash), (int64_t)content.size};
+    return (struct blob){arena_text(arena, sha256_of(content.data, content.size).text),
+                         (int64_t)content.size};
 }
 
 bool blob_hash_is_valid(const char *hash)

@@ -6,6 +6,7 @@
 #include "actors/kinds/agent/recorded.h"
 #include "actors/kinds/agent/step_view.h"
 #include "common/base/clock.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 #include "common/pipeline/gate.h"
 
@@ -17,7 +18,7 @@
 struct loop {
     struct lease *lease;
     const struct agent_ops *ops;
-    struct loop_guard *guard;
+    struct loop_guard *guard; /* NULL until there is a step to watch: it is large */
     const struct turn_end *end;
 };
 
@@ -162,6 +163,8 @@ static enum loop_verdict observe(struct loop *loop, const struct step_view *step
             seen[i].category = arena_adopt(arena, ops->action_category(ops->self, action));
         seen[i].output = step->results.items[i].text;
     }
+    if (!loop->guard)
+        loop->guard = loop_guard_create();
     return loop_guard_observe(loop->guard, seen, step->results.count);
 }
 
@@ -254,8 +257,8 @@ static void record_decision(struct loop *loop, struct decide_result *decided, in
     for (size_t i = 0; i < decision->actions.count; i++) {
         struct action *action = (struct action *)&decision->actions.items[i];
         g_autofree char *signature = loop->ops->action_signature(loop->ops->self, action);
-        g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, signature, -1);
-        action->digest = arena_bytes(loop->lease->arena, digest, DIGEST_DIGITS);
+        action->digest =
+            arena_bytes(loop->lease->arena, sha256_of_text(signature).text, DIGEST_DIGITS);
     }
     lease_add_decision(loop->lease, decided->reply, decided->usage, decision);
 }
@@ -290,7 +293,7 @@ static void explain_cut_reply(struct lease *lease)
 
 const struct turn_end *loop_run(struct lease *lease, const struct agent_ops *ops)
 {
-    struct loop loop = {lease, ops, loop_guard_create()};
+    struct loop loop = {lease, ops};
     lease_begin_steps(lease);
     observe_earlier_steps(&loop);
     if (lease->assignment->follows_cut_reply)

@@ -1,6 +1,7 @@
 #include "broker/core/handlers/blobs.h"
 
 #include "broker/core/state/run_cache.h"
+#include "common/base/sha256.h"
 #include "common/protocol/blob.h"
 
 /* How long a blob that no run refers to yet is safe from a prune. */
@@ -57,18 +58,19 @@ static int find_lease(struct core *core, struct request *request, const struct l
 
 static bool add_to_checksum(void *checksum, struct bytes chunk)
 {
-    g_checksum_update(checksum, chunk.data, (gssize)chunk.size);
+    sha256_update(checksum, chunk.size, chunk.data);
     return true;
 }
 
 /* Otherwise one sender could choose what another's runs read under that hash. */
 static bool matches_its_hash(struct core *core, const struct blob *blob)
 {
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    struct sha256_ctx checksum;
+    sha256_init(&checksum);
     for (int64_t offset = 0; offset < blob->size; offset += (int64_t)BLOB_CHUNK_BYTES)
         core->effects.read_chunk(core->effects.context, blob->hash, offset, add_to_checksum,
-                                 checksum);
-    return g_str_equal(g_checksum_get_string(checksum), blob->hash);
+                                 &checksum);
+    return g_str_equal(sha256_so_far(&checksum).text, blob->hash);
 }
 
 static int check_upload(const struct msg_upload *upload, struct blob_state state, struct error *err)

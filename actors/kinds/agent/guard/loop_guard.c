@@ -5,6 +5,7 @@
 
 #include "actors/kinds/agent/guard/output.h"
 #include "actors/kinds/agent/guard/signature.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 
 #define CYCLE_STEPS_MAX 32
@@ -65,9 +66,9 @@ void loop_guard_destroy(struct loop_guard *guard)
 
 static digest digest_of(const char *text)
 {
-    g_autofree char *hex = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    hex[2 * sizeof(digest)] = '\0';
-    return g_ascii_strtoull(hex, NULL, 16);
+    struct sha256_text hex = sha256_of_text(text);
+    hex.text[2 * sizeof(digest)] = '\0';
+    return g_ascii_strtoull(hex.text, NULL, 16);
 }
 
 /* Stores the call. Returns whether the same call had a different result the last time. */
