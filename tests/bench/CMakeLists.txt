@@ -15,3 +15,6 @@ target_compile_definitions(tool-cost PRIVATE GUARDIAN="$<TARGET_FILE:troupe-guar
 
 add_executable(table-cost table_cost.c)
 target_link_libraries(table-cost PRIVATE batch)
+
+add_executable(feature-client features/client.c)
+target_link_libraries(feature-client PRIVATE libtroupe PkgConfig::JANSSON)

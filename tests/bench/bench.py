@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import compare
 import scale
 from contenders import ALL_PEERS
+from tables import figure, print_table
 
 SCALE_PARTS = {
     "open-calls": scale.open_calls,
@@ -22,29 +24,10 @@ PEERS_OF_PART = {
     "peers-latency": list(ALL_PEERS),
     "peers-memory": list(ALL_PEERS),
 }
-PARTS = [*PEERS_OF_PART, *SCALE_PARTS]
+# These are programs of their own, which print their tables.
+PROGRAM_PARTS = {"features": ["-m", "features"]}
+PARTS = [*PEERS_OF_PART, *PROGRAM_PARTS, *SCALE_PARTS]
 CHART_WIDTH, LABEL_WIDTH, LONGEST_BAR, ROW_HEIGHT = 680, 210, 400, 28
-
-
-def figure(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def summary(values):
-    low, high = figure(min(values)), figure(max(values))
-    return figure(statistics.median(values)) + (f" ({low} to {high})" if low != high else "")
-
-
-def print_table(title, table):
-    """The table is by row and then by column. A cell is text, or samples."""
-    columns = list(dict.fromkeys(column for row in table.values() for column in row))
-    print("|", " | ".join([title, *columns]), "|")
-    print("|---" * (1 + len(columns)) + "|")
-    for name, row in table.items():
-        cells = (row.get(column, "") for column in columns)
-        texts = (cell if isinstance(cell, str) else summary(cell) for cell in cells)
-        print("|", " | ".join([name, *texts]), "|")
-    print(flush=True)
 
 
 def chart(rates):
@@ -85,6 +68,9 @@ def report(part, options):
         print_table("", compare.latency(peers, repeats))
     elif part == "peers-memory":
         print_table("", compare.memory(peers))
+    elif part in PROGRAM_PARTS:
+        command = [sys.executable, "-B", *PROGRAM_PARTS[part]]
+        subprocess.run(command, cwd=Path(__file__).parent, check=True)
     else:
         samples = SCALE_PARTS[part](repeats)
         print_table("Measure", {name: {"Figure": values} for name, values in samples.items()})

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +17,8 @@ from rig import (
     batch_command,
     check_results,
     foreground_broker,
+    free_ports,
+    is_listening,
     processes_of,
     wait_until,
     write_batch,
@@ -58,17 +59,6 @@ Finish = Callable[[], float | None]
 
 def peer_environment(directory: Path) -> dict[str, str]:
     return {"PATH": os.defpath, "HOME": str(directory), **PEER_SETTINGS}
-
-
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextlib.contextmanager
