@@ -44,6 +44,7 @@ static void on_obstacle(void *context, const struct msg *answer)
         complain(0, "waiting: %s", obstacle);
         watch->printed_hash = g_str_hash(obstacle);
     }
+    watch->has_no_worker = answer->type == MSG_RESULT && !answer->result.worker;
     watch->is_asking = false;
 }
 
@@ -116,6 +117,11 @@ static const struct msg_result *await_stop(struct following *following, int64_t 
     ask_for_result(following, after);
     while (!following->result.is_ready) {
         obstacle_ask(&following->obstacle, follow->client, follow->run);
+        /* A waiting run gains no record when its worker leaves, so nothing else ends this wait. */
+        if (follow->patience == PATIENCE_WITH_WORKER && following->obstacle.has_no_worker) {
+            following->obstacle.has_no_worker = false;
+            ask_for_result(following, 0);
+        }
         struct poll_item watches[] = {{.fd = follow->interrupt_fd},
                                       {.fd = following->question ? question_terminal() : -1}};
         if (client_poll(follow->client, follow->feed, watches, G_N_ELEMENTS(watches),

@@ -30,6 +30,7 @@ struct obstacle_watch {
     bool is_asking;
     int64_t due_ms;
     unsigned printed_hash; /* of the last reason that was printed */
+    bool has_no_worker;    /* as of the latest answer */
 };
 
 /* Call it on each pass of the loop. The watch is the context of a request to the client. */

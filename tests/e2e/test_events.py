@@ -84,6 +84,15 @@ def test_watch_has_no_gap_or_repeat_across_a_brokers_death(troupe, server):
     assert types_of(troupe("watch", first, "--json", "--from", 999).lines) == []
 
 
+def test_watch_ends_when_a_waiting_runs_worker_leaves(troupe):
+    run = troupe("run", troupe.pipeline(["a"], approve=True), "x", "--detach").out.strip()
+    watcher = troupe.start("watch", run, "--json")
+    assert any("approval_requested" in line for line in watcher.stdout)
+    kill(troupe.status()["workers"][0]["pid"])
+    watcher.finish()
+    assert troupe.show(run)["status"] == "waiting"
+
+
 def test_a_repeated_submission_makes_one_run(troupe, peer):
     pipeline = troupe("check", troupe.pipeline(["a"]), "--json").json["pipeline"]
     fields = {"run": "a" * 16, "task": "x", "workspace": "/", "worker": "b" * 16}
