@@ -24,6 +24,9 @@ void core_recover(struct core *core);
 /* `watched` says whether events have a subscriber. Without one, actors keep their streamed text to
  * themselves. */
 void core_begin_batch(struct core *core, struct moment now, bool watched);
+/* Like msg_unpack, but the message may borrow from the core until this is next called. */
+int core_unpack(struct core *core, struct bytes bytes, struct msg *msg, struct arena *arena,
+                struct error *err);
 /* `peer` is as peer.h says, and `role` is that of its key. */
 void core_receive(struct core *core, const char *peer, enum peer_role role, const struct msg *msg);
 /* Acts on deadlines. Call it a few times a second. */

@@ -292,7 +292,7 @@ static void receive(struct server *server, const struct incoming *incoming)
         outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
         return;
     }
-    if (msg_unpack(incoming->body, &msg, arena, &err) == 0)
+    if (core_unpack(server->core, incoming->body, &msg, arena, &err) == 0)
         (server->settings.out_of_space ? dispatch_out_of_space : dispatch)(server, incoming, &msg);
     else
         outbox_send(server->outbox, peer,

@@ -1,6 +1,7 @@
 /* backend.h - what each kind of journal provides. store.h has the contracts. */
 #ifndef BROKER_STORE_BACKEND_H
 #define BROKER_STORE_BACKEND_H
+#include "broker/store/record_row.h"
 #include "broker/store/store.h"
 
 /* The start of each back end's own struct. */
@@ -10,11 +11,16 @@ struct store {
     bool broken; /* something has failed, for the reason in `failure` */
     struct error failure;
     enum store_fault fault;
+
+    /* Only store.c uses these. */
+    struct record_row row; /* the records that the back end has not been given yet */
+    struct blob_cache *blobs;
 };
 
 struct backend {
     void (*close)(struct store *store);
-    void (*append)(struct store *store, int64_t seq, int64_t run_number, struct bytes record);
+    /* A back end keeps rows of records, each under the seq of its last. See record_row.h. */
+    void (*append)(struct store *store, int64_t seq, int64_t run_number, struct bytes row);
     void (*index)(struct store *store, const struct run_entry *entry, struct bytes row);
     void (*put)(struct store *store, const char *name, int64_t run_number, struct bytes body);
     void (*delete_run)(struct store *store, int64_t run_number);
@@ -40,6 +46,7 @@ struct backend {
 typedef struct store *store_opener(const char *location, enum store_fault *fault,
                                    struct error *err);
 store_opener sqlite_open;
+struct store *sqlite_open_full(const char *path, struct error *err);
 store_opener postgres_open; /* in a module that is loaded when it is needed */
 
 /* Fails for a format that this version cannot read. */

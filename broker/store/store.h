@@ -30,6 +30,7 @@ void store_close(struct store *store);
 /* Of the journal as it was opened. */
 int64_t store_last_seq(const struct store *store);
 
+/* Each seq must be higher than the one before. */
 void store_append(struct store *store, int64_t seq, int64_t run_number, struct bytes record);
 void store_index(struct store *store, const struct run_entry *entry);
 /* An empty body deletes the fact. Unless run_number is 0, it is deleted with that run. */

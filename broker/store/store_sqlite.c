@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "broker/store/spare_space.h"
+#include "broker/store/wal_buffer.h"
 
 /* Someone may be looking at the file with the sqlite3 shell. */
 #define BUSY_TIMEOUT_MS 5000
@@ -38,7 +39,10 @@ static const char *const migrations[STORE_FORMAT] = {
     "CREATE INDEX blobs_to_check ON blobs (check_at) WHERE check_at IS NOT NULL;"
     "CREATE TABLE chunks (hash TEXT, start INTEGER, body BLOB NOT NULL, PRIMARY KEY (hash, start));"
     "CREATE TABLE blob_uses (hash TEXT, run INTEGER, PRIMARY KEY (hash, run)) WITHOUT ROWID;"
-    "CREATE INDEX blob_uses_by_run ON blob_uses (run);",
+    "CREATE INDEX blob_uses_by_run ON blob_uses (run);"
+    /* A run is in one of the indexes by scope at most, so that fewer pages change with it. */
+    "DROP INDEX runs_unfinished;"
+    "CREATE INDEX runs_resting ON runs (number) WHERE scope = 1;",
 };
 G_STATIC_ASSERT(RUNS_ACTIVE == 0 && RUNS_UNFINISHED == 1 && RUNS_ALL == 2);
 
@@ -101,7 +105,7 @@ static const char *const sql[STATEMENT_COUNT] = {
     [PUT_BLOB] = "REPLACE INTO blobs VALUES (?1, ?2, ?3, ?4)",
     [PUT_CHUNK] = "REPLACE INTO chunks VALUES (?1, ?2, ?3)",
     [USE_BLOB] = "INSERT OR IGNORE INTO blob_uses VALUES (?1, ?2)",
-    [KEEP_BLOB] = "UPDATE blobs SET check_at = NULL WHERE hash = ?1",
+    [KEEP_BLOB] = "UPDATE blobs SET check_at = NULL WHERE hash = ?1 AND check_at IS NOT NULL",
     [SWEEP_CHUNKS] =
         "DELETE FROM chunks WHERE hash IN (SELECT hash FROM blobs WHERE " IS_UNUSED ")",
     [SWEEP_BLOBS] = "DELETE FROM blobs WHERE " IS_UNUSED,
@@ -115,8 +119,10 @@ static const char *const sql[STATEMENT_COUNT] = {
     [RECORDS_BY_KEY] = "SELECT body FROM records WHERE seq > ?1"
                        " AND run = (SELECT max(number) FROM runs WHERE key = ?2) ORDER BY seq",
     [ALL_RUNS] = "SELECT row FROM runs WHERE number < ?1 ORDER BY number DESC",
-    [UNFINISHED_RUNS] = "SELECT row FROM runs INDEXED BY runs_unfinished"
-                        " WHERE number < ?1 AND scope < 2 ORDER BY number DESC",
+    [UNFINISHED_RUNS] = "SELECT row, number FROM runs INDEXED BY runs_active"
+                        " WHERE number < ?1 AND scope = 0 UNION ALL"
+                        " SELECT row, number FROM runs INDEXED BY runs_resting"
+                        " WHERE number < ?1 AND scope = 1 ORDER BY number DESC",
     [ACTIVE_RUNS] = "SELECT row FROM runs INDEXED BY runs_active"
                     " WHERE number < ?1 AND scope = 0 ORDER BY number DESC",
     [RUNS_BY_PREFIX] = "SELECT row FROM runs WHERE +number < ?1 AND scope <= ?2"
@@ -209,11 +215,13 @@ static int migrate(struct sqlite_store *store, int64_t format)
 static int set_up(struct sqlite_store *store, struct error *err)
 {
     int64_t format = 0;
+    /* Counting its memory would cost SQLite a lock for each allocation. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     if (check_path_length(store->path, err) < 0)
         return -1;
     if (sqlite3_open_v2(store->path, &store->db,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK)
+                        wal_buffer_vfs()) != SQLITE_OK)
         return fail(store, err);
     sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
     /* With the file to itself, SQLite needs no second file for shared memory. Nor is there room to
@@ -547,7 +555,7 @@ struct store *sqlite_open(const char *location, enum store_fault *fault, struct 
     return open_file(location, false, fault, err);
 }
 
-struct store *store_open_full(const char *path, struct error *err)
+struct store *sqlite_open_full(const char *path, struct error *err)
 {
     return open_file(path, true, &(enum store_fault){0}, err);
 }

@@ -54,11 +54,18 @@ struct msg_digest msg_digest(const struct msg *msg, const char *salt)
 
 int msg_unpack(struct bytes bytes, struct msg *msg, struct arena *arena, struct error *err)
 {
+    return msg_unpack_sharing(bytes, NULL, msg, arena, err);
+}
+
+int msg_unpack_sharing(struct bytes bytes, const struct sharing *sharing, struct msg *msg,
+                       struct arena *arena, struct error *err)
+{
     *msg = (struct msg){0};
     struct preamble preamble;
     g_autoptr(Unpacked) map = unpacked_create(bytes, err);
     if (!map || unpacked_read(map, preamble_shape(), &preamble, arena, err) < 0)
         return error_set(err, "bad message: %s", err->text);
+    unpacked_share(map, sharing);
     if (preamble.v != PROTOCOL_VERSION)
         error_set(err, "it is of protocol version %" G_GINT64_FORMAT ", not %d", preamble.v,
                   PROTOCOL_VERSION);

@@ -90,4 +90,6 @@ struct msg_digest msg_digest(const struct msg *msg, const char *salt);
 
 /* What msg points to is put in the arena. On failure, msg->id is set if it could be read. */
 int msg_unpack(struct bytes bytes, struct msg *msg, struct arena *arena, struct error *err);
+int msg_unpack_sharing(struct bytes bytes, const struct sharing *sharing, struct msg *msg,
+                       struct arena *arena, struct error *err);
 #endif

@@ -37,7 +37,15 @@ void record_pack(GString *out, const struct record *record)
 
 int record_unpack(struct bytes bytes, struct record *record, struct arena *arena, struct error *err)
 {
+    return record_unpack_sharing(bytes, NULL, record, arena, err);
+}
+
+int record_unpack_sharing(struct bytes bytes, const struct sharing *sharing, struct record *record,
+                          struct arena *arena, struct error *err)
+{
     g_autoptr(Unpacked) map = unpacked_create(bytes, err);
+    if (map)
+        unpacked_share(map, sharing);
     if (!map || unpacked_read(map, record_shape(), record, arena, err) < 0 ||
         unpacked_read(map, body_shapes[record->type](), &record->run_started, arena, err) < 0)
         return error_set(err, "bad record: %s", err->text);

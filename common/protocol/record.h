@@ -106,4 +106,6 @@ void record_pack(GString *out, const struct record *record);
 /* What the record points to is put in the arena. */
 int record_unpack(struct bytes bytes, struct record *record, struct arena *arena,
                   struct error *err);
+int record_unpack_sharing(struct bytes bytes, const struct sharing *sharing, struct record *record,
+                          struct arena *arena, struct error *err);
 #endif

@@ -104,6 +104,16 @@ struct unpacked *unpacked_create(struct bytes bytes, struct error *err);
 void unpacked_destroy(struct unpacked *unpacked);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unpacked, unpacked_destroy)
 
+/* Lets a reader that meets the same large struct again and again unpack it only once. */
+struct sharing {
+    const struct shape *shape;
+    /* The struct that these bytes hold, or NULL to have them read into the arena as usual. */
+    const void *(*find)(void *context, struct bytes packed);
+    void *context;
+};
+/* For the reads that follow. `sharing` may be NULL. */
+void unpacked_share(struct unpacked *unpacked, const struct sharing *sharing);
+
 /* Fills the struct at value, ignoring unknown fields. What it points to is put in the arena. */
 int unpacked_read(const struct unpacked *unpacked, const struct shape *shape, void *value,
                   struct arena *arena, struct error *err);

@@ -90,9 +90,16 @@ static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t 
         pack_field(packer, sent[i].field, sent[i].slot);
 }
 
-static int append(void *out, const char *bytes, size_t size)
+/* Most pieces are a few bytes, for which g_string_append_len costs several times the copy. */
+static int append(void *context, const char *bytes, size_t size)
 {
-    g_string_append_len(out, bytes, (gssize)size);
+    GString *out = context;
+    if (size && out->len + size < out->allocated_len) {
+        memcpy(out->str + out->len, bytes, size);
+        out->str[out->len += size] = '\0';
+    } else {
+        g_string_append_len(out, bytes, (gssize)size);
+    }
     return 0;
 }
 

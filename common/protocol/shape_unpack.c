@@ -6,67 +6,16 @@
 #include <string.h>
 
 #include "common/base/limits.h"
+#include "common/protocol/packed.h"
 
-/* A value takes a byte on the wire and far more once parsed, so their number has its own limit. */
-#define VALUES_MAX 1000000
 #define ZONE_CHUNK_BYTES 1024
 
 struct unpacked {
     msgpack_zone zone;
     msgpack_object root;
+    const char *end; /* of its bytes */
+    const struct sharing *sharing;
 };
-
-/* How a msgpack value goes on after its first byte. */
-struct layout {
-    unsigned count_bytes; /* the width of the count that follows, if one does */
-    uint64_t count;       /* otherwise the count itself */
-    unsigned values_each; /* 1 for an array, 2 for a map, 0 when the count is of bytes */
-};
-
-static bool layout_of(uint8_t first, struct layout *layout)
-{
-    *layout = (struct layout){0};
-    if (first >= 0x80 && first <= 0x9f) /* fixmap, fixarray */
-        *layout = (struct layout){.count = first & 0x0f, .values_each = first < 0x90 ? 2 : 1};
-    else if (first >= 0xa0 && first <= 0xbf) /* fixstr */
-        layout->count = first & 0x1f;
-    else if (first >= 0xc4 && first <= 0xc6) /* bin */
-        layout->count_bytes = 1U << (first - 0xc4);
-    else if (first >= 0xca && first <= 0xcb) /* float */
-        layout->count = 4U << (first - 0xca);
-    else if (first >= 0xcc && first <= 0xd3) /* uint, int */
-        layout->count = 1U << (first & 3);
-    else if (first >= 0xd9 && first <= 0xdb) /* str */
-        layout->count_bytes = 1U << (first - 0xd9);
-    else if (first >= 0xdc && first <= 0xdf) /* array, map */
-        *layout =
-            (struct layout){.count_bytes = 2U << (first & 1), .values_each = first < 0xde ? 1 : 2};
-    else if (first >= 0xc1 && first <= 0xd8) /* extension types have no place here */
-        return first == 0xc2 || first == 0xc3;
-    return true;
-}
-
-/* msgpack-c allocates for the count that a header claims, so the claims are checked first. */
-static bool holds_one_value(const uint8_t *at, size_t size)
-{
-    const uint8_t *end = at + size;
-    uint64_t awaited = 1;
-    for (uint64_t seen = 0; awaited > 0; awaited--, seen++) {
-        struct layout layout;
-        if (awaited > (size_t)(end - at) || seen + awaited > VALUES_MAX ||
-            !layout_of(*at++, &layout) || layout.count_bytes > (size_t)(end - at))
-            return false;
-        for (unsigned i = 0; i < layout.count_bytes; i++)
-            layout.count = layout.count << 8 | *at++;
-        if (layout.values_each)
-            awaited += layout.count * layout.values_each;
-        else if (layout.count <= (size_t)(end - at))
-            at += layout.count;
-        else
-            return false;
-    }
-    return at == end;
-}
 
 struct unpacked *unpacked_create(struct bytes bytes, struct error *err)
 {
@@ -74,11 +23,13 @@ struct unpacked *unpacked_create(struct bytes bytes, struct error *err)
         error_set(err, "larger than %zu MiB", MESSAGE_BYTES_MAX / MIB);
         return NULL;
     }
-    if (!bytes.size || !holds_one_value(bytes.data, bytes.size)) {
+    /* msgpack-c allocates for the count that a header claims, so the claims are checked first. */
+    if (!bytes.size || packed_value_size(bytes) != bytes.size) {
         error_set(err, "not one whole msgpack value");
         return NULL;
     }
     struct unpacked *unpacked = g_new0(struct unpacked, 1);
+    unpacked->end = (const char *)bytes.data + bytes.size;
     if (!msgpack_zone_init(&unpacked->zone, ZONE_CHUNK_BYTES))
         g_error("out of memory");
     if (msgpack_unpack(bytes.data, bytes.size, NULL, &unpacked->zone, &unpacked->root) !=
@@ -98,7 +49,13 @@ void unpacked_destroy(struct unpacked *unpacked)
     g_free(unpacked);
 }
 
+void unpacked_share(struct unpacked *unpacked, const struct sharing *sharing)
+{
+    unpacked->sharing = sharing;
+}
+
 struct reading {
+    const struct unpacked *unpacked;
     struct arena *arena;
     struct error *err;
 };
@@ -206,16 +163,31 @@ static int read_list(struct reading *reading, const msgpack_object *array,
 }
 
 /* A shape has many more fields than a message sets, so most keys are ruled out by one byte. */
-static const msgpack_object *find(const msgpack_object_map *map, const char *name)
+static const msgpack_object_kv *find(const msgpack_object_map *map, const char *name)
 {
     for (uint32_t i = 0; i < map->size; i++) {
         const msgpack_object_kv *at = &map->ptr[i];
         if (at->key.type == MSGPACK_OBJECT_STR && at->key.via.str.size &&
             *at->key.via.str.ptr == *name && is_text(&at->key, name, strlen(name)) &&
             at->val.type != MSGPACK_OBJECT_NIL)
-            return &at->val;
+            return at;
     }
     return NULL;
+}
+
+/* False if the field is to be read in the usual way. */
+static bool read_shared(const struct unpacked *unpacked, const msgpack_object_kv *pair,
+                        const struct field *field, const void **slot)
+{
+    const struct sharing *sharing = unpacked->sharing;
+    if (!sharing || field->kind != KIND_STRUCT || field->is_list ||
+        field->shape() != sharing->shape)
+        return false;
+    /* A key points into the packed bytes, where its value follows it. */
+    const char *start = pair->key.via.str.ptr + pair->key.via.str.size;
+    size_t size = packed_value_size((struct bytes){start, (size_t)(unpacked->end - start)});
+    *slot = sharing->find(sharing->context, (struct bytes){start, size});
+    return *slot != NULL;
 }
 
 static int read_struct(struct reading *reading, const msgpack_object *map,
@@ -225,12 +197,14 @@ static int read_struct(struct reading *reading, const msgpack_object *map,
         return error_set(reading->err, "must be a map");
     memset(value, 0, shape->size);
     for (const struct field *field = shape->fields; field->name; field++) {
-        const msgpack_object *object = find(&map->via.map, field->name);
+        const msgpack_object_kv *pair = find(&map->via.map, field->name);
         void *slot = (char *)value + field->offset;
-        if (!object && field->presence == REQUIRED)
+        if (!pair && field->presence == REQUIRED)
             return error_set(reading->err, "%s: is missing", field->name);
-        if (object && (field->is_list ? read_list(reading, object, field, slot)
-                                      : read_value(reading, object, field, slot)) < 0)
+        if (!pair || read_shared(reading->unpacked, pair, field, slot))
+            continue;
+        if ((field->is_list ? read_list(reading, &pair->val, field, slot)
+                            : read_value(reading, &pair->val, field, slot)) < 0)
             return error_set(reading->err, "%s: %s", field->name, reading->err->text);
     }
     return 0;
@@ -239,5 +213,5 @@ static int read_struct(struct reading *reading, const msgpack_object *map,
 int unpacked_read(const struct unpacked *unpacked, const struct shape *shape, void *value,
                   struct arena *arena, struct error *err)
 {
-    return read_struct(&(struct reading){arena, err}, &unpacked->root, shape, value);
+    return read_struct(&(struct reading){unpacked, arena, err}, &unpacked->root, shape, value);
 }

@@ -41,7 +41,7 @@ static bool replay_aside(void *context, struct bytes packed)
     struct run *run = g_hash_table_lookup(broker->replayed, record.run);
     struct error err;
     if (!run) {
-        run = run_create(record.run);
+        run = run_create(record.run, NULL);
         g_hash_table_insert(broker->replayed, (char *)run->id, run);
     }
     if (run_apply(run, &record, &err) < 0)
@@ -68,6 +68,15 @@ static void on_index(void *context, const struct run_entry *entry)
     replay_compare(broker->world, broker->core,
                    g_hash_table_lookup(broker->replayed, entry->row.id), entry);
     journal_index(broker->world->journal, entry);
+}
+
+/* A run that keeps running is not indexed again, so it is compared after each batch. */
+static bool compare_active(void *context, const struct run_row *row)
+{
+    struct broker *broker = context;
+    replay_compare(broker->world, broker->core, g_hash_table_lookup(broker->replayed, row->id),
+                   &(struct run_entry){*row, .scope = RUNS_ACTIVE});
+    return true;
 }
 
 static void on_put(void *context, const char *name, UNUSED int64_t run_number, struct bytes fact)
@@ -220,7 +229,9 @@ void broker_receive(struct broker *broker, const char *peer, struct bytes packed
         on_send(broker, peer, &msg);
         return;
     }
-    if (msg_unpack(packed, &msg, arena, &err) < 0) {
+    /* A mistake changes the message in place, so then no part of it may be shared. */
+    if ((broker->world->mistakes ? msg_unpack(packed, &msg, arena, &err)
+                                 : core_unpack(broker->core, packed, &msg, arena, &err)) < 0) {
         world_fail(broker->world, "a model sent a bad message: %s", err.text);
         return;
     }
@@ -244,6 +255,9 @@ void broker_tick(struct broker *broker)
     core_flush(broker->core);
     bool has_written = broker->has_written;
     broker->has_written = false;
+    if (has_written)
+        journal_read_runs(world->journal, &(struct run_query){.scope = RUNS_ACTIVE}, compare_active,
+                          broker);
     if (has_written && fault(world, 300)) {
         crash(broker, true);
         return;

@@ -58,6 +58,8 @@ void replay_compare(const struct world *world, const struct core *core, const st
                     const struct run_entry *entry)
 {
     const struct run *live = g_hash_table_lookup(core->runs.by_id, entry->row.id);
+    if (!live || run_status(live) != entry->row.status || run_wakes_ms(live) != entry->row.wakes)
+        world_abort(world, "the index is out of date for %s", entry->row.id);
     SAME(run_seq);
     SAME(lifecycle.stopped);
     SAME(lifecycle.reason);

@@ -29,7 +29,7 @@ int on_find(struct core *core, struct request *request, struct error *err)
     const struct msg_find *find = &request->msg->find;
     if (find->keys.count > FIND_KEYS_MAX)
         return error_set(err, "find takes at most %d keys", FIND_KEYS_MAX);
-    if (pipeline_check(find->pipeline, err) < 0)
+    if (pipeline_cache_check(core->runs.pipelines, find->pipeline, err) < 0)
         return -1;
     struct keyed_run *found = arena_new(request->arena, struct keyed_run, find->keys.count);
     for (size_t i = 0; i < find->keys.count; i++) {

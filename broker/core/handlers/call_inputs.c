@@ -70,7 +70,7 @@ int on_show_call(struct core *core, struct request *request, struct error *err)
     const char *id = request->msg->run;
     if (!id)
         return error_set(err, "the request names no run");
-    struct search search = {&request->msg->show_call, run_create(id), .arena = request->arena,
+    struct search search = {&request->msg->show_call, run_create(id, NULL), .arena = request->arena,
                             .err = err};
     core->effects.read_records(core->effects.context, &(struct record_query){.run = id}, on_record,
                                &search);

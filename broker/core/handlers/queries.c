@@ -3,6 +3,7 @@
 #include "broker/core/flow/advance.h"
 #include "broker/core/ledger/provider_health.h"
 #include "broker/core/scheduler/scheduler.h"
+#include "broker/core/state/run_cache.h"
 
 #define PAGE_ITEMS_MAX 1024
 
@@ -39,6 +40,7 @@ int on_list(struct core *core, struct request *request, UNUSED struct error *err
     struct page page = {request->arena, rows};
     core->effects.read_runs(core->effects.context, &query, add_row, &page);
     for (struct run_row *row = rows; row < rows + page.count; row++) {
+        run_cache_refresh_row(core, row, request->arena);
         struct obstacle obstacle =
             flow_obstacle(core, g_hash_table_lookup(core->runs.by_id, row->id), request->arena);
         row->obstacle = obstacle.text;

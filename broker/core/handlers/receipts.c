@@ -3,18 +3,27 @@
 #include <stdlib.h>
 
 #define RECEIPT_LIFETIME_MS ((int64_t)30 * 86400000)
-/* One new receipt in 16 looks at this many others, so old ones go faster than new ones come. */
-#define SWEEP_RECEIPTS 100
+/* One new receipt in 16 deletes the old ones that it finds before it has seen this many recent
+ * ones. So old ones go faster than new ones come, once they are half of all. */
+#define SWEEP_RECENT 16
+#define SWEEP_EXPIRED_MAX 100
 
 struct receipt receipt_for(const char *peer, const struct msg *request)
 {
-    return request->id ? (struct receipt){msg_digest(request, peer)} : (struct receipt){0};
+    struct receipt receipt = {0};
+    if (!request->id)
+        return receipt;
+    receipt.digest = msg_digest(request, peer);
+    char *end = g_stpcpy(receipt.name, peer_id(peer).text);
+    end = g_stpcpy(end, id_from_bits((uint64_t)request->id).text);
+    g_stpcpy(end, receipt.digest.text);
+    return receipt;
 }
 
 /* The slash ends the name, as in every fact's. */
 static char *fact_name(const struct receipt *receipt)
 {
-    return g_strconcat(FACT_RECEIPT, receipt->name.text, "/", NULL);
+    return g_strconcat(FACT_RECEIPT, receipt->name, "/", NULL);
 }
 
 struct lookup {
@@ -40,7 +49,7 @@ bool receipt_find(struct core *core, const struct receipt *receipt, struct msg *
 {
     g_autofree char *name = fact_name(receipt);
     struct lookup lookup = {answer, arena, false};
-    if (*receipt->name.text)
+    if (*receipt->name)
         core->effects.read_facts(core->effects.context, &(struct fact_query){name}, read_answer,
                                  &lookup);
     return lookup.found;
@@ -49,8 +58,8 @@ bool receipt_find(struct core *core, const struct receipt *receipt, struct msg *
 struct sweep {
     struct arena *arena;
     int64_t before_ms;
-    size_t seen, expired_count;
-    const char *expired[SWEEP_RECEIPTS];
+    size_t recent_count, expired_count;
+    const char *expired[SWEEP_EXPIRED_MAX];
 };
 
 static bool collect_expired(void *context, struct bytes packed)
@@ -61,11 +70,13 @@ static bool collect_expired(void *context, struct bytes packed)
     if (shape_unpack(packed, receipt_fact_shape(), &fact, sweep->arena, &unused) == 0 &&
         fact.time < sweep->before_ms)
         sweep->expired[sweep->expired_count++] = fact.name;
-    return ++sweep->seen < SWEEP_RECEIPTS;
+    else
+        sweep->recent_count++;
+    return sweep->recent_count < SWEEP_RECENT && sweep->expired_count < SWEEP_EXPIRED_MAX;
 }
 
-/* Names are digests, so any part of one gives a random place to start from. That needs no cursor,
- * which a broker that lives for a second could not keep. */
+/* Names start with random ids, so any part of a digest gives a random place to start from. That
+ * needs no cursor, which a broker that lives for a second could not keep. */
 static void delete_some_expired(struct core *core, const char *start)
 {
     g_autoptr(Arena) arena = arena_create();
@@ -78,11 +89,11 @@ static void delete_some_expired(struct core *core, const char *start)
 
 void receipt_store(struct core *core, const struct receipt *receipt, const struct msg *answer)
 {
-    const char *name = receipt->name.text;
+    const char *name = receipt->name;
     if (!*name)
         return;
-    if (*name == '0')
-        delete_some_expired(core, name + 1);
+    if (*receipt->digest.text == '0')
+        delete_some_expired(core, receipt->digest.text + 1);
     struct receipt_fact fact = {name, core->now.wall_ms};
     struct part parts[MSG_PART_COUNT + 1] = {[MSG_PART_COUNT] = {receipt_fact_shape(), &fact}};
     msg_parts(answer, parts);
@@ -94,6 +105,6 @@ void receipt_store(struct core *core, const struct receipt *receipt, const struc
 
 int64_t receipt_origin(const struct receipt *receipt)
 {
-    uint64_t bits = g_ascii_strtoull(peer_id(receipt->name.text).text, NULL, 16);
+    uint64_t bits = g_ascii_strtoull(peer_id(receipt->digest.text).text, NULL, 16);
     return (int64_t)(bits % SHAPE_INT_MAX);
 }

@@ -7,10 +7,12 @@
 #define BROKER_CORE_HANDLERS_RECEIPTS_H
 #include "broker/core/state/context.h"
 
-/* A digest of the sender, the request's id and its body. It is empty for a request with no id,
- * which cannot be told from a new one and so has no receipt. */
+/* The name is the sender's id, the request's id, and a digest of the sender and the request. So one
+ * client's receipts are stored side by side, and a commit changes few pages for them. The name is
+ * empty for a request with no id, which cannot be told from a new one and so has no receipt. */
 struct receipt {
-    struct msg_digest name;
+    char name[2 * ID_LENGTH + sizeof(struct msg_digest)];
+    struct msg_digest digest;
 };
 
 struct receipt receipt_for(const char *peer, const struct msg *request);

@@ -51,7 +51,7 @@ static int check_workspace(const struct msg_submit *submit, struct error *err)
     return 0;
 }
 
-static int check_submission(const struct msg *msg, struct error *err)
+static int check_submission(struct core *core, const struct msg *msg, struct error *err)
 {
     const struct msg_submit *submit = &msg->submit;
     if (!id_is_valid(msg->run))
@@ -72,7 +72,8 @@ static int check_submission(const struct msg *msg, struct error *err)
         (submit->batch_row && strlen(submit->batch_row) > BATCH_LABEL_BYTES_MAX))
         return error_set(err, "batch and batch_row may have at most %d bytes",
                          BATCH_LABEL_BYTES_MAX);
-    if (check_metadata(submit->metadata, err) < 0 || pipeline_check(submit->pipeline, err) < 0)
+    if (check_metadata(submit->metadata, err) < 0 ||
+        pipeline_cache_check(core->runs.pipelines, submit->pipeline, err) < 0)
         return -1;
     if (submit->attachments.count && !submit->task && !submit->default_task)
         return error_set(err, "attachments come with a task or a prompt");
@@ -132,13 +133,14 @@ static void take_up(struct core *core, struct request *request, const struct run
 }
 
 /* The worker is left out, since a client that submits again after its own restart has a new one. */
-static const char *fingerprint_of(const struct msg_submit *submit, struct arena *arena)
+static const char *fingerprint_of(struct core *core, const struct msg_submit *submit,
+                                  struct arena *arena)
 {
     if (submit->fingerprint)
         return submit->fingerprint;
     struct msg body = {.type = MSG_SUBMIT, .submit = *submit};
     body.submit.worker = g_str_equal(submit->worker, WORKER_FLEET) ? WORKER_FLEET : "";
-    return arena_text(arena, msg_digest(&body, "").text);
+    return arena_text(arena, pipeline_cache_digest(core->runs.pipelines, &body, "").text);
 }
 
 /* `source` is the run that it is forked from, or NULL. */
@@ -170,7 +172,7 @@ static struct run *start(struct core *core, const struct request *request,
         .batch_budgets = submit->batch_budgets,
         .pipeline = terms->pipeline,
         .attachments = source ? source->submission->attachments : submit->attachments,
-        .fingerprint = fingerprint_of(submit, arena)};
+        .fingerprint = fingerprint_of(core, submit, arena)};
     workers_expect(core, submit->worker);
     struct run *run = run_cache_start(core, request->msg->run, &started);
     budgets_note_user(core, run);
@@ -180,12 +182,13 @@ static struct run *start(struct core *core, const struct request *request,
 }
 
 /* A run from a journal of format 1 has no fingerprint, so its task and name stand for one. */
-static bool was_started_by(const struct run *run, const struct msg_submit *submit)
+static bool was_started_by(struct core *core, const struct run *run,
+                           const struct msg_submit *submit)
 {
     g_autoptr(Arena) arena = arena_create();
     const struct record_run_started *started = run->submission;
     if (started->fingerprint)
-        return g_str_equal(started->fingerprint, fingerprint_of(submit, arena));
+        return g_str_equal(started->fingerprint, fingerprint_of(core, submit, arena));
     return g_str_equal(started->name, submit->pipeline->name) &&
            (submit->fork ? g_strcmp0(started->forked_from, submit->fork->run) == 0
                          : g_str_equal(started->task, submit->task ? submit->task : ""));
@@ -248,10 +251,10 @@ static struct run *start_or_take_up(struct core *core, struct request *request, 
 int on_submit(struct core *core, struct request *request, struct error *err)
 {
     struct run *run;
-    if (check_submission(request->msg, err) < 0 ||
+    if (check_submission(core, request->msg, err) < 0 ||
         run_cache_find(core, request->msg->run, NULL, &run, err) < 0)
         return -1;
-    if (run && !was_started_by(run, &request->msg->submit)) {
+    if (run && !was_started_by(core, run, &request->msg->submit)) {
         request->code = REFUSAL_CONFLICT;
         return error_set(err, "run %s was started by a different request; use a new id", run->id);
     }
@@ -264,7 +267,7 @@ int on_submit(struct core *core, struct request *request, struct error *err)
 int submit_rehearse(struct core *core, struct request *request, struct error *err)
 {
     const struct msg_submit *submit = &request->msg->submit;
-    if (check_submission(request->msg, err) < 0 ||
+    if (check_submission(core, request->msg, err) < 0 ||
         run_workers_check(core, request, submit->worker, err) < 0 ||
         run_workers_check_variables(request, submit->pipeline, NEED_TO_RUN, err) < 0 ||
         run_inputs_settle(submit, NULL, &(struct run_inputs){0}, request->arena, err) < 0)

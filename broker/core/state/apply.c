@@ -5,10 +5,21 @@
 #include "common/base/each.h"
 #include "common/pipeline/pipeline.h"
 
+static const struct record_run_started *keep_submission(struct run *run,
+                                                        struct record_run_started started)
+{
+    const struct pipeline *pipeline = started.pipeline;
+    run->live.shared_pipeline = pipeline_cache_hold(run->live.pipelines, pipeline);
+    started.pipeline = NULL;
+    struct record_run_started *kept = COPY(run->arena, record_run_started, &started);
+    kept->pipeline = run->live.shared_pipeline ? pipeline : COPY(run->arena, pipeline, pipeline);
+    return kept;
+}
+
 static bool apply_run_started(const struct change *change)
 {
     struct run *run = change->run;
-    run->submission = COPY(run->arena, record_run_started, &change->record->run_started);
+    run->submission = keep_submission(run, change->record->run_started);
     run->pipeline = run->submission->pipeline;
     run->number = change->record->seq;
     run->started_ms = change->record->time;

@@ -18,7 +18,8 @@ struct core *core_context_create(const struct core_settings *settings,
                           .now = now,
                           .seq = settings->last_seq,
                           .random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed)),
-                          .runs = {table_by_id((GDestroyNotify)run_destroy), table_by_id(NULL)}};
+                          .runs = {table_by_id((GDestroyNotify)run_destroy), table_by_id(NULL),
+                                   table_by_id(NULL), pipeline_cache_create()}};
     core->timers.schedules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return core;
 }
@@ -26,7 +27,9 @@ struct core *core_context_create(const struct core_settings *settings,
 void core_context_destroy(struct core *core)
 {
     g_hash_table_unref(core->runs.touched);
+    g_hash_table_unref(core->runs.unindexed);
     g_hash_table_unref(core->runs.by_id);
+    pipeline_cache_destroy(core->runs.pipelines);
     g_queue_clear_full(&core->timers.due, g_free);
     g_queue_clear_full(&core->timers.due_schedules, g_free);
     g_hash_table_unref(core->timers.schedules);

@@ -9,9 +9,11 @@
 /* The runs that are in memory. See run_cache.h. */
 struct run_cache {
     GHashTable *by_id;
-    GHashTable *touched; /* by id: those that the next flush must look at */
-    GQueue dirty;        /* those that the flow must advance */
-    GQueue resting;      /* those that may be dropped from memory, longest unused first */
+    GHashTable *touched;   /* by id: those that the next flush must look at */
+    GHashTable *unindexed; /* by key: those that have started since the last flush */
+    struct pipeline_cache *pipelines;
+    GQueue dirty;   /* those that the flow must advance */
+    GQueue resting; /* those that may be dropped from memory, longest unused first */
 };
 
 /* A schedule that some client serves. Its row in the journal has all that must last. */

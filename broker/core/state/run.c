@@ -27,7 +27,7 @@ static void release_json(void *value)
     json_decref(value);
 }
 
-struct run *run_create(const char *id)
+struct run *run_create(const char *id, struct pipeline_cache *pipelines)
 {
     struct run *run = g_new(struct run, 1);
     *run = (struct run){
@@ -48,7 +48,8 @@ struct run *run_create(const char *id)
         .background = {.activations = g_ptr_array_new(),
                        .jobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, job_clear),
                        .unannounced = g_ptr_array_new()},
-        .live = {.parsed = g_hash_table_new_full(NULL, NULL, NULL, release_json),
+        .live = {.pipelines = pipelines,
+                 .parsed = g_hash_table_new_full(NULL, NULL, NULL, release_json),
                  .waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter))}};
     run->id = arena_text(run->arena, id);
     return run;
@@ -82,6 +83,7 @@ void run_destroy(struct run *run)
     g_hash_table_unref(run->live.parsed);
     g_array_unref(run->live.waiters);
     replay_state_destroy(run->replay);
+    shared_pipeline_release(run->live.shared_pipeline);
     arena_destroy(run->arena);
     g_free(run);
 }

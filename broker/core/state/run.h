@@ -5,6 +5,7 @@
 #ifndef BROKER_CORE_STATE_RUN_H
 #define BROKER_CORE_STATE_RUN_H
 #include "broker/core/state/activation.h"
+#include "broker/core/state/pipeline_cache.h"
 #include "broker/peer.h"
 
 /* What a finished step passes on: the conversation after it, and the activations whose replies
@@ -134,7 +135,13 @@ struct run_live {
     size_t leaving_actors; /* that are still ending children which they kept for it */
     GHashTable *parsed; /* the JSON values that templates have used, by the address of their text */
     GArray *waiters;    /* struct waiter */
-    bool changed;       /* since the index was written */
+    bool changed;       /* since the last flush */
+    struct pipeline_cache *pipelines;        /* or NULL */
+    struct shared_pipeline *shared_pipeline; /* the submission's, unless the run has its own copy */
+    struct {
+        bool is_running; /* and active */
+        int64_t wakes_ms;
+    } indexed;            /* what its row says */
     GList dirty, resting; /* its links in those queues; `data` is NULL while it is not in one */
     int64_t used_ms;
 };
@@ -161,7 +168,8 @@ struct run {
     struct run_live live;
 };
 
-struct run *run_create(const char *id);
+/* `pipelines` may be NULL. */
+struct run *run_create(const char *id, struct pipeline_cache *pipelines);
 void run_destroy(struct run *run);
 
 /* Fails only on a record that cannot follow those before it. */

@@ -38,6 +38,7 @@ struct run *run_cache_take_dirty(struct core *core)
 }
 
 struct replay {
+    struct pipeline_cache *pipelines;
     struct run *run;
     struct error *err;
     bool failed;
@@ -48,9 +49,10 @@ static bool replay_record(void *context, struct bytes packed)
     struct replay *replay = context;
     g_autoptr(Arena) arena = arena_create();
     struct record record;
-    replay->failed = record_unpack(packed, &record, arena, replay->err) < 0;
+    struct sharing sharing = pipeline_cache_sharing(replay->pipelines);
+    replay->failed = record_unpack_sharing(packed, &sharing, &record, arena, replay->err) < 0;
     if (!replay->failed && !replay->run)
-        replay->run = run_create(record.run);
+        replay->run = run_create(record.run, replay->pipelines);
     replay->failed = replay->failed || run_apply(replay->run, &record, replay->err) < 0;
     return !replay->failed;
 }
@@ -58,8 +60,9 @@ static bool replay_record(void *context, struct bytes packed)
 int run_cache_find(struct core *core, const char *id, const char *key, struct run **run,
                    struct error *err)
 {
-    struct replay replay = {.err = err};
-    *run = id ? g_hash_table_lookup(core->runs.by_id, id) : NULL;
+    struct replay replay = {core->runs.pipelines, .err = err};
+    *run = id ? g_hash_table_lookup(core->runs.by_id, id)
+              : g_hash_table_lookup(core->runs.unindexed, key);
     if (!*run)
         core->effects.read_records(core->effects.context, &(struct record_query){id, key},
                                    replay_record, &replay);
@@ -124,6 +127,15 @@ static bool is_active(const struct run *run)
 
 void run_cache_write_index(struct core *core, struct run *run, bool has_worker)
 {
+    bool is_running = is_active(run) && run_status(run) == RUN_RUNNING;
+    int64_t wakes_ms = run_wakes_ms(run);
+    run->live.changed = false;
+    if (wakes_ms)
+        core->timers.next_ms = MIN(core->timers.next_ms, wakes_ms);
+    if (is_running && run->live.indexed.is_running && wakes_ms == run->live.indexed.wakes_ms)
+        return;
+    run->live.indexed.is_running = is_running;
+    run->live.indexed.wakes_ms = wakes_ms;
     g_autoptr(Arena) arena = arena_create();
     struct run_entry entry = {result_row(run, arena), run->submission->key, RUNS_ALL};
     enum run_status status = entry.row.status;
@@ -135,21 +147,29 @@ void run_cache_write_index(struct core *core, struct run *run, bool has_worker)
     if (has_worker &&
         (status == RUN_WAITING || (status == RUN_SLEEPING && !run->lifecycle.held_back)))
         entry.row.worker = run->worker;
-    if (entry.row.wakes)
-        core->timers.next_ms = MIN(core->timers.next_ms, entry.row.wakes);
     core->effects.index(core->effects.context, &entry);
-    run->live.changed = false;
+}
+
+void run_cache_refresh_row(struct core *core, struct run_row *row, struct arena *arena)
+{
+    const struct run *run = row->status == RUN_RUNNING ? run_cache_load(core, row->id) : NULL;
+    if (!run)
+        return;
+    struct run_row current = result_row(run, arena);
+    /* A broker that is out of space has not taken the run up, and so cannot tell that it works. */
+    current.status = RUN_RUNNING;
+    *row = current;
 }
 
 struct run *run_cache_start(struct core *core, const char *id,
                             const struct record_run_started *submission)
 {
-    struct run *run = run_create(id);
+    struct run *run = run_create(id, core->runs.pipelines);
     g_hash_table_insert(core->runs.by_id, (char *)run->id, run);
     core_emit(core, run, (struct record){.type = RECORD_RUN_STARTED, .run_started = *submission});
     /* The next message may look for this key before the flush has indexed it. */
     if (submission->key)
-        run_cache_write_index(core, run, false);
+        g_hash_table_replace(core->runs.unindexed, (char *)run->submission->key, run);
     run_mark_dirty(core, run);
     return run;
 }
@@ -167,6 +187,7 @@ static void forget_unused(struct core *core)
 
 void run_cache_release(struct core *core)
 {
+    g_hash_table_remove_all(core->runs.unindexed);
     EACH_VALUE (struct run, run, core->runs.touched) {
         if (is_active(run))
             continue;

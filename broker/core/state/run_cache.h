@@ -27,8 +27,11 @@ struct run *run_cache_take_dirty(struct core *core);
 /* Has the next flush update the run's row in the index, and look at its waiters. */
 void run_mark_changed(struct core *core, struct run *run);
 
-/* `has_worker` says whether the scheduler knows the run's private worker. */
+/* `has_worker` says whether the scheduler knows the run's private worker. While a run keeps
+ * running, its row is not written again for the sake of its turns and cost. */
 void run_cache_write_index(struct core *core, struct run *run, bool has_worker);
+/* Brings those up to date in a row from the index, which then borrows from the run. */
+void run_cache_refresh_row(struct core *core, struct run_row *row, struct arena *arena);
 /* Ends a flush: drops from memory the runs that are no longer needed there. */
 void run_cache_release(struct core *core);
 #endif

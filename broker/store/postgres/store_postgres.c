@@ -121,7 +121,8 @@ static const char *const sql[STATEMENT_COUNT] = {
         " SET size = excluded.size, stored = excluded.stored, check_at = excluded.check_at",
     [PUT_CHUNK] = "INSERT INTO troupe.chunks VALUES ($2, $3, $1)"
                   " ON CONFLICT (hash, start) DO UPDATE SET body = excluded.body",
-    [USE_BLOB] = "WITH kept AS (UPDATE troupe.blobs SET check_at = NULL WHERE hash = $1)"
+    [USE_BLOB] = "WITH kept AS (UPDATE troupe.blobs SET check_at = NULL"
+                 "     WHERE hash = $1 AND check_at IS NOT NULL)"
                  " INSERT INTO troupe.blob_uses VALUES ($1, $2) ON CONFLICT DO NOTHING",
     [SWEEP_BLOBS] = "WITH gone AS (DELETE FROM troupe.blobs b WHERE check_at <= $1 AND"
                     "     (SELECT run FROM troupe.blob_uses WHERE hash = b.hash LIMIT 1) IS NULL "

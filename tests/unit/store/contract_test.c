@@ -9,6 +9,8 @@
 
 #include "broker/store/store.h"
 #include "common/host/process.h"
+#include "common/protocol/blob.h"
+#include "common/protocol/record.h"
 
 /* More than a page of PostgreSQL's reads, and more than it leaves unanswered while writing. */
 #define MANY 5000
@@ -208,10 +210,19 @@ static void uncommitted_writes_are_lost(UNUSED void **state)
     assert_int_equal(store_last_seq(store), 0);
 }
 
+static void a_seq_is_used_once(UNUSED void **state)
+{
+    commit();
+    reopen();
+    store_append(store, 7, 5, text("the same seq again"));
+    store_append(store, 8, 5, text("in the same row"));
+    assert_int_equal(store_commit(store, &(struct error){0}), -1);
+}
+
 static void a_failed_write_fails_its_whole_commit_and_later_ones(UNUSED void **state)
 {
     struct error err;
-    store_append(store, 1, 1, text("the same seq again"));
+    index_run("aa", 6, RUNS_ALL, NULL, NULL, 0);
     assert_int_equal(store_commit(store, &err), -1);
     assert_false(store_is_full(store));
     store_append(store, 8, 1, text("later"));
@@ -297,6 +308,101 @@ static void an_upload_keeps_a_blob_until_its_time(UNUSED void **state)
     assert_string_equal(describe_blob("again", 5), "none 0/0");
 }
 
+static void append_record(GPtrArray *appended, int64_t run_number, struct record record)
+{
+    GString *packed = g_string_new(NULL);
+    record.seq = 100 + appended->len;
+    record.run = "r";
+    record_pack(packed, &record);
+    store_append(store, record.seq, run_number, bytes_of(packed));
+    g_ptr_array_add(appended, g_string_free_to_bytes(packed));
+}
+
+static struct record starting(const struct pipeline *pipeline)
+{
+    return (struct record){.type = RECORD_RUN_STARTED,
+                           .run_started = {"p", "pipeline", "/", "w", .pipeline = pipeline}};
+}
+
+struct comparison {
+    const GPtrArray *appended;
+    guint next;
+};
+
+static bool is_as_appended(void *context, struct bytes packed)
+{
+    struct comparison *comparison = context;
+    assert_true(comparison->next < comparison->appended->len);
+    size_t size;
+    const void *expected = g_bytes_get_data(comparison->appended->pdata[comparison->next++], &size);
+    assert_int_equal(packed.size, size);
+    assert_true(memcmp(packed.data, expected, size) == 0);
+    return true;
+}
+
+static void check_records_from(const GPtrArray *appended, guint first)
+{
+    struct comparison comparison = {appended, first};
+    store_read_records(store, &(struct record_query){.after_seq = 99 + first}, is_as_appended,
+                       &comparison);
+    assert_int_equal(comparison.next, appended->len);
+}
+
+/* There are more pipelines than the store keeps in memory, and one takes two chunks. */
+static void records_that_share_texts_and_pipelines_come_back_as_they_were(UNUSED void **state)
+{
+    static const size_t sizes[] = {0, 8, 31, 32, 33, 33, 255, 256, 256, 3000, 70000, 1100000};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(Arena) arena = arena_create();
+    g_autoptr(GPtrArray) appended = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    const char *texts[G_N_ELEMENTS(sizes)];
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
+        texts[i] = arena_adopt(arena, g_strnfill(sizes[i], (char)('a' + i)));
+    for (int64_t run_number = 100; appended->len < 400;) {
+        const char *first = texts[g_rand_int_range(random, 0, G_N_ELEMENTS(texts))];
+        const char *second = texts[g_rand_int_range(random, 0, G_N_ELEMENTS(texts) - 1)];
+        int choice = g_rand_int_range(random, 0, 80);
+        if (choice == 0)
+            commit();
+        else if (choice == 1)
+            run_number++;
+        else if (choice < 16)
+            append_record(appended, run_number, starting(&(struct pipeline){first}));
+        else
+            append_record(appended, run_number,
+                          (struct record){.type = RECORD_TURN_FINISHED,
+                                          .turn_finished = {FINISH_DONE, first, second}});
+    }
+    check_records_from(appended, 0);
+    commit();
+    reopen();
+    check_records_from(appended, 0);
+    for (guint first = appended->len - 20; first <= appended->len; first++)
+        check_records_from(appended, first);
+}
+
+static void a_pipeline_goes_with_its_last_run_and_can_come_again(UNUSED void **state)
+{
+    g_autoptr(Arena) arena = arena_create();
+    g_autoptr(GPtrArray) appended = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    struct pipeline pipeline = {arena_adopt(arena, g_strnfill(200, 'p'))};
+    g_autoptr(GString) packed = g_string_new(NULL);
+    shape_pack(packed, &(struct part){pipeline_shape(), &pipeline}, 1);
+    const char *hash = blob_of(bytes_of(packed), arena).hash;
+    append_record(appended, 100, starting(&pipeline));
+    append_record(appended, 101, starting(&pipeline));
+    store_delete_run(store, 100);
+    store_sweep_blobs(store, 1);
+    check_records_from(appended, 1);
+    store_delete_run(store, 101);
+    store_sweep_blobs(store, 1);
+    assert_string_equal(describe_blob(hash, 101), "none 0/0");
+    append_record(appended, 102, starting(&pipeline));
+    commit();
+    reopen();
+    check_records_from(appended, 2);
+}
+
 struct counting {
     int64_t count, stop_at;
 };
@@ -350,6 +456,10 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(committed_writes_last, write_sample),
         cmocka_unit_test_setup(uncommitted_writes_are_lost, write_sample),
         cmocka_unit_test_setup(a_failed_write_fails_its_whole_commit_and_later_ones, write_sample),
+        cmocka_unit_test_setup(a_seq_is_used_once, write_sample),
+        cmocka_unit_test_setup(records_that_share_texts_and_pipelines_come_back_as_they_were,
+                               write_sample),
+        cmocka_unit_test_setup(a_pipeline_goes_with_its_last_run_and_can_come_again, write_sample),
         cmocka_unit_test_setup(deleting_the_latest_run_does_not_lower_the_seq, write_sample),
         cmocka_unit_test_setup(long_reads_are_whole_and_can_be_stopped, write_sample),
         cmocka_unit_test_setup(blobs_are_part_of_the_transaction, write_sample),
