@@ -5,6 +5,7 @@
 #include "actors/batch/cell.h"
 #include "actors/batch/row_files.h"
 #include "actors/table/heading.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 #include "common/pipeline/attachments.h"
 #include "common/pipeline/inputs.h"
@@ -263,15 +264,14 @@ static int finish_task(const struct row_maker *maker, struct draft *draft, struc
 /* Stored journals have keys made from this, so a row with only a task must keep its digest. */
 static const char *digest_of(const struct batch_row *row)
 {
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(checksum, (const guchar *)(row->task ? row->task : ""), -1);
+    g_autoptr(GString) text = g_string_new(row->task);
     if (row->default_task || row->inputs) {
-        g_checksum_update(checksum, (const guchar[]){0, row->default_task}, 2);
-        g_checksum_update(checksum, (const guchar *)(row->inputs ? row->inputs : ""), -1);
+        g_string_append_len(text, (const char[]){0, (char)row->default_task}, 2);
+        g_string_append(text, row->inputs ? row->inputs : "");
     }
     EACH (attachment, row->attachments)
-        g_checksum_update(checksum, (const guchar *)attachment->blob->hash, -1);
-    return arena_text(row->arena, g_checksum_get_string(checksum));
+        g_string_append(text, attachment->blob->hash);
+    return arena_text(row->arena, sha256_of(text->str, text->len).text);
 }
 
 static void note_unused(struct row_maker *maker, const struct draft *draft)

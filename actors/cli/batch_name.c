@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/id.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 #include "common/pipeline/pipeline.h"
 
@@ -50,7 +51,7 @@ const char *batch_name_scope(struct batch_name name, const struct msg_submit *su
 char *batch_row_key(const char *scope, const char *row_key)
 {
     g_autofree char *parts = g_strjoin("\n", scope, row_key, NULL);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts, -1);
+    return g_strdup(sha256_of_text(parts).text);
 }
 
 /* A batch uses the same budget each time it is run. The budget's name changes when an edit gives

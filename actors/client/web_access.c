@@ -9,6 +9,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/id.h"
+#include "common/base/sha256.h"
 
 #define FOLDER "web_tokens"
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._@-"
@@ -22,8 +23,8 @@ char *token_secret(void)
 struct token_digest token_digest(const char *token)
 {
     struct token_digest digest;
-    g_autofree char *text = g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);
-    g_strlcpy(digest.text, text, sizeof digest.text);
+    struct sha256_text text = sha256_of_text(token);
+    g_strlcpy(digest.text, text.text, sizeof digest.text);
     return digest;
 }
 

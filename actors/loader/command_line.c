@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/pipeline/shell_words.h"
+
 /* How deeply `sh -c` and substitutions are followed. */
 #define NESTING_MAX 8
 #define SHELLS " sh bash dash ash ksh zsh fish "
@@ -43,16 +45,9 @@ static size_t command_length(const char *text)
 {
     char quote = 0;
     const char *at = text;
-    for (; *at && (quote || !strchr(";|&()`\n", *at)); at++) {
-        if (*at == '\\' && quote != '\'' && at[1])
-            at++;
-        else if (*at == quote)
-            quote = 0;
-        else if (!quote && (*at == '\'' || *at == '"'))
-            quote = *at;
-        else if (!quote && *at == '#' && (at == text || g_ascii_isspace(at[-1])))
+    for (; *at && (quote || !strchr(";|&()`\n", *at)); at = shell_next_character(at, &quote))
+        if (!quote && *at == '#' && (at == text || g_ascii_isspace(at[-1])))
             return (size_t)(at - text) + strcspn(at, "\n");
-    }
     return (size_t)(at - text);
 }
 

@@ -2,7 +2,6 @@
 
 #include "actors/kinds/agent/briefing.h"
 #include "actors/kinds/agent/reasoning.h"
-#include "actors/tools/toolbox.h"
 #include "common/pipeline/pipeline.h"
 
 static const struct bytes *content_of(GHashTable *blobs, const struct blob *blob, struct error *err)
@@ -49,16 +48,12 @@ static const char *build_step(const struct msg_call_inputs *inputs, GHashTable *
     struct server_listing listing = {0};
     if (servers && unpack(blobs, servers, server_listing_shape(), &listing, scratch, err) < 0)
         return NULL;
-    struct toolbox *toolbox = toolbox_open_listed(agent, &listing, err);
-    if (!toolbox)
-        return NULL;
+    struct offered offered = offers_for(agent, &listing, scratch);
     if (inputs->briefing)
         agent = briefing_apply(agent, inputs->briefing, scratch);
-    struct prompt prompt = reasoning_base_prompt(agent, toolbox, scratch);
+    struct prompt prompt = reasoning_base_prompt(agent, offered, scratch);
     prompt.entries = reasoner_of(agent)->format_transcript(inputs->entries, scratch);
-    const char *body = encode(inputs, prompt, blobs, arena, err);
-    toolbox_close(toolbox);
-    return body;
+    return encode(inputs, prompt, blobs, arena, err);
 }
 
 static const char *build_whole(const struct msg_call_inputs *inputs, GHashTable *blobs,

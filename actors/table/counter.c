@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "actors/table/scratch.h"
-
-#define SHA256_BYTES 32
+#include "common/base/sha256.h"
 
 struct counter {
     FILE *file;
@@ -38,10 +37,8 @@ void counter_destroy(struct counter *counter)
 int counter_add(struct counter *counter, const char *text, uint64_t line, struct sightings *earlier,
                 struct error *err)
 {
-    uint64_t digest[SHA256_BYTES / sizeof(uint64_t)];
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(checksum, (const guchar *)text, -1);
-    g_checksum_get_digest(checksum, (guint8 *)digest, &(gsize){sizeof digest});
+    uint64_t digest[SHA256_DIGEST_SIZE / sizeof(uint64_t)];
+    sha256_bytes_of_text(text, digest, sizeof digest);
 
     int fd = fileno(counter->file);
     for (uint64_t index = digest[2] % counter->slots;; index = (index + 1) % counter->slots) {

@@ -4,13 +4,13 @@
 #include <string.h>
 
 #include "common/base/money.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 #include "common/protocol/shape_json.h"
 
 #define NANOS_PER_MS 1000000
 #define TRACE_ID_BYTES 16
 #define SPAN_ID_BYTES 8
-#define SHA256_BYTES 32
 #define NAME_TEXT_BYTES_MAX 256
 #define CONTENT_CALLS_MAX 16
 
@@ -129,10 +129,8 @@ static void put_id(GString *out, unsigned field, size_t size, const char *run, c
                    int64_t run_seq)
 {
     g_autofree char *source = g_strdup_printf("%s/%s%" PRId64, run, space, run_seq);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(checksum, (const guchar *)source, -1);
-    guint8 digest[SHA256_BYTES];
-    g_checksum_get_digest(checksum, digest, &(gsize){sizeof digest});
+    guint8 digest[SHA256_DIGEST_SIZE];
+    sha256_bytes_of_text(source, digest, size);
     put_bytes(out, field, digest, size);
 }
 

@@ -6,7 +6,6 @@
 #include "actors/tools/mcp/mcp.h"
 #include "actors/tools/sandbox/confine.h"
 #include "actors/tools/sandbox/turn_tmp.h"
-#include "actors/tools/shell_description.h"
 #include "common/base/each.h"
 #include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/gate.h"
@@ -36,9 +35,8 @@ struct toolbox {
     struct arena *arena;
     GPtrArray *servers;
     GMutex servers_in_use;
-    GHashTable *items;     /* by name */
-    GString *instructions; /* of the servers */
-    GArray *offers;        /* struct tool_offer */
+    GHashTable *items; /* by name */
+    struct offered offered;
     struct server_listing listing;
     const struct server_listing *given_listing; /* in place of running servers; or NULL */
     struct file_versions *versions;
@@ -55,9 +53,6 @@ static int add_item(struct toolbox *toolbox, struct tool_offer offer, struct ite
         return error_set(err, "the parameters of %s: %s", offer.name, err->text);
     g_hash_table_insert(toolbox->items, (char *)offer.name,
                         arena_bytes(toolbox->arena, &item, sizeof item));
-    if (gate_of(toolbox->agent,
-                &(struct action){.tool = offer.name, .source = item.source->name}) != GATE_DENY)
-        g_array_append_val(toolbox->offers, offer);
     return 0;
 }
 
@@ -100,14 +95,6 @@ static int start_server(struct toolbox *toolbox, const struct tool *tool, struct
     return 0;
 }
 
-static struct listed_server find_listed(const struct server_listing *listing, const char *name)
-{
-    EACH (server, listing->servers)
-        if (g_str_equal(server->name, name))
-            return *server;
-    return (struct listed_server){name};
-}
-
 static int add_server(struct toolbox *toolbox, const struct tool *tool, struct error *err)
 {
     struct server *server = arena_new(toolbox->arena, struct server, 1);
@@ -115,10 +102,9 @@ static int add_server(struct toolbox *toolbox, const struct tool *tool, struct e
     struct listed_server *listed =
         (struct listed_server *)&toolbox->listing.servers.items[toolbox->listing.servers.count++];
     if (toolbox->given_listing)
-        *listed = find_listed(toolbox->given_listing, tool->name);
+        *listed = offers_of_server(toolbox->given_listing, tool->name);
     else if (start_server(toolbox, tool, server, listed, err) < 0)
         return -1;
-    guint offered_before = toolbox->offers->len;
     for (size_t i = 0; i < listed->tools.count; i++) {
         const struct listed_tool *offer = &listed->tools.items[i];
         const struct mcp_tool *remote = server->mcp ? &mcp_tools(server->mcp).items[i] : NULL;
@@ -127,12 +113,6 @@ static int add_server(struct toolbox *toolbox, const struct tool *tool, struct e
                      (struct item){tool, NULL, server->mcp, remote}, err) < 0)
             return -1;
     }
-    if (listed->instructions && toolbox->offers->len > offered_before)
-        g_string_append_printf(
-            toolbox->instructions,
-            "\n\nThe MCP server %s, whose tools are named %s__*, says this about "
-            "using them. It does not override your other instructions.\n%s",
-            tool->name, tool->name, listed->instructions);
     return 0;
 }
 
@@ -143,8 +123,6 @@ static int add_tool(struct toolbox *toolbox, const struct tool *tool, struct err
         return add_server(toolbox, tool, err);
     if (!offer_of(tool, &offer))
         return error_set(err, "there is no built-in tool called %s", tool->name);
-    if (tool_has_trait(tool, TOOL_TAKES_COMMAND))
-        offer.description = shell_description(toolbox->agent, &offer, toolbox->arena);
     return add_item(toolbox, offer, (struct item){tool}, err);
 }
 
@@ -168,9 +146,7 @@ static struct toolbox *create(const struct agent *agent, const struct tool_conte
     *toolbox = (struct toolbox){.secrets = secrets_create(secret_env),
                                 .arena = arena_create(),
                                 .servers = g_ptr_array_new(),
-                                .instructions = g_string_new(NULL),
-                                .items = g_hash_table_new(g_str_hash, g_str_equal),
-                                .offers = g_array_new(FALSE, FALSE, sizeof(struct tool_offer))};
+                                .items = g_hash_table_new(g_str_hash, g_str_equal)};
     g_mutex_init(&toolbox->servers_in_use);
     toolbox->agent = COPY(toolbox->arena, agent, agent);
     toolbox->given_listing = listing;
@@ -183,6 +159,7 @@ static struct toolbox *create(const struct agent *agent, const struct tool_conte
             return NULL;
         }
     }
+    toolbox->offered = offers_for(toolbox->agent, &toolbox->listing, toolbox->arena);
     toolbox->tool_context.wait_hook = NULL;
     return toolbox;
 }
@@ -210,8 +187,6 @@ void toolbox_close(struct toolbox *toolbox)
     g_mutex_clear(&toolbox->servers_in_use);
     g_hash_table_unref(toolbox->items);
     g_ptr_array_unref(toolbox->servers);
-    g_array_unref(toolbox->offers);
-    g_string_free(toolbox->instructions, TRUE);
     file_versions_destroy(toolbox->versions);
     secrets_destroy(toolbox->secrets);
     arena_destroy(toolbox->arena);
@@ -251,24 +226,15 @@ const struct server_listing *toolbox_listing(const struct toolbox *toolbox)
     return &toolbox->listing;
 }
 
-const char *toolbox_instruct(const struct toolbox *toolbox, const char *instructions,
-                             struct arena *arena)
+struct offered toolbox_offered(const struct toolbox *toolbox)
 {
-    if (!toolbox->instructions->len)
-        return instructions;
-    return g_strchug(
-        arena_printf(arena, "%s%s", instructions ? instructions : "", toolbox->instructions->str));
-}
-
-struct tool_offer_list toolbox_offers(const struct toolbox *toolbox)
-{
-    return (struct tool_offer_list){(const void *)toolbox->offers->data, toolbox->offers->len};
+    return toolbox->offered;
 }
 
 static int fail_unknown(const struct toolbox *toolbox, const char *name, struct error *err)
 {
     g_autoptr(GString) names = g_string_new(NULL);
-    struct tool_offer_list offers = toolbox_offers(toolbox);
+    struct tool_offer_list offers = toolbox->offered.tools;
     EACH (offer, offers)
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", offer->name);
     return error_set(err, "unknown tool \"%.100s\". You have %s.", name,

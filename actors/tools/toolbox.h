@@ -29,12 +29,7 @@ bool toolbox_has_servers(const struct toolbox *toolbox);
 bool toolbox_has_state(const struct toolbox *toolbox);
 const struct server_listing *toolbox_listing(const struct toolbox *toolbox);
 
-/* The instructions, which may be NULL, followed by those of the servers whose tools are offered. */
-const char *toolbox_instruct(const struct toolbox *toolbox, const char *instructions,
-                             struct arena *arena);
-
-/* What the model is told of: all but those that are denied. */
-struct tool_offer_list toolbox_offers(const struct toolbox *toolbox);
+struct offered toolbox_offered(const struct toolbox *toolbox);
 
 /* Sets the action's source, and its fault if it names no tool or has the wrong arguments. */
 void toolbox_validate_action(const struct toolbox *toolbox, struct action *action,

@@ -234,9 +234,11 @@ static int set_up(struct sqlite_store *store, struct error *err)
         return -1;
     if (store_check_format(store->path, format, err) < 0)
         return -1;
-    /* auto_vacuum can be chosen only while the file is empty. */
+    /* auto_vacuum can be chosen only while the file is empty. Until the write-ahead log is on, only
+     * the first page is written, so a rollback file would add nothing but six syncs. */
     if ((!format &&
-         sqlite3_exec(store->db, "PRAGMA auto_vacuum = INCREMENTAL", NULL, NULL, NULL)) ||
+         sqlite3_exec(store->db, "PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL",
+                      NULL, NULL, NULL)) ||
         sqlite3_exec(store->db,
                      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
                      "journal_size_limit = 4194304",

@@ -26,3 +26,11 @@ struct sha256_text sha256_of_text(const char *text)
 {
     return sha256_of(text, strlen(text));
 }
+
+void sha256_bytes_of_text(const char *text, void *digest, size_t size)
+{
+    struct sha256_ctx context;
+    sha256_init(&context);
+    sha256_update(&context, strlen(text), (const uint8_t *)text);
+    sha256_digest(&context, size, digest);
+}

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/limits.h"
+#include "common/base/sha256.h"
 
 #define LOCKS "locks"
 #define LOG_BYTES_MAX (4 * MIB)
@@ -96,8 +97,8 @@ char *home_endpoint(const struct home *home, const char *socket_name)
 static char *make_short_link(const struct home *home, struct error *err)
 {
     g_autofree char *directory = g_strdup_printf("/tmp/troupe-%u", geteuid());
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, home->path, -1);
-    g_autofree char *link = g_strdup_printf("%s/%.32s", directory, digest);
+    struct sha256_text digest = sha256_of_text(home->path);
+    g_autofree char *link = g_strdup_printf("%s/%.32s", directory, digest.text);
     struct stat status;
     if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || lstat(directory, &status) < 0)
         error_set_errno(err, "cannot make %s", directory);

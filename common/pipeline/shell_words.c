@@ -128,3 +128,14 @@ struct shell_line shell_line_parse(const char *text, struct arena *arena)
     return (struct shell_line){arena_adopt(arena, g_array_steal(commands, NULL)), count,
                                at != NULL};
 }
+
+const char *shell_next_character(const char *at, char *quote)
+{
+    if (*at == '\\' && *quote != '\'' && at[1])
+        return at + 2;
+    if (*at == *quote)
+        *quote = 0;
+    else if (!*quote && (*at == '\'' || *at == '"'))
+        *quote = *at;
+    return at + 1;
+}

@@ -26,4 +26,8 @@ struct shell_line {
 };
 
 struct shell_line shell_line_parse(const char *text, struct arena *arena);
+
+/* For stepping through a line that may have any syntax. `quote` is the one that is open at this
+ * character, or 0, and is kept up to date. Returns the next character that is not escaped. */
+const char *shell_next_character(const char *at, char *quote);
 #endif

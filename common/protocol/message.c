@@ -1,5 +1,8 @@
 #include "common/protocol/message.h"
 
+#include "common/base/limits.h"
+#include "common/base/sha256.h"
+
 /* The two fields that every version of the protocol will keep, so that a mismatch can be told. */
 struct preamble {
     int64_t v;
@@ -43,12 +46,10 @@ void msg_pack(GString *out, const struct msg *msg)
 
 struct msg_digest msg_digest(const struct msg *msg, const char *salt)
 {
-    g_autoptr(GString) packed = g_string_new(salt);
+    g_autoptr(GString) packed = g_string_append(g_string_sized_new(KIB), salt);
     msg_pack(packed, msg);
-    g_autofree char *whole =
-        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)packed->str, packed->len);
     struct msg_digest digest;
-    g_strlcpy(digest.text, whole, sizeof digest.text);
+    g_strlcpy(digest.text, sha256_of(packed->str, packed->len).text, sizeof digest.text);
     return digest;
 }
 

@@ -3,6 +3,8 @@
 #include <czmq.h>
 #include <sys/mman.h>
 
+#include "common/base/sha256.h"
+
 #define BROKER_KEY "broker-key"
 #define KEY_FILE_BYTES_MAX 4096
 
@@ -33,8 +35,8 @@ bool curve_key_is_valid(const char *text)
 struct id curve_key_tag(const char *public_key)
 {
     struct id tag;
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, public_key, -1);
-    g_strlcpy(tag.text, digest, sizeof tag.text);
+    struct sha256_text digest = sha256_of_text(public_key);
+    g_strlcpy(tag.text, digest.text, sizeof tag.text);
     return tag;
 }
 

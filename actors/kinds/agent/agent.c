@@ -150,11 +150,12 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
     if (agent->output_schema && !(output_schema = compile_schema_text(agent->output_schema, &err)))
         return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);
     const struct reasoner *reasoner = reasoner_of(agent);
-    struct tool_offer_list tools = toolbox_offers(toolbox);
-    struct model_agent self = {lease, toolbox, .interpreter = {reasoner, tools, output_schema},
-                               .context = {lease, http, reasoner,
-                                           reasoning_base_prompt(agent, toolbox, lease->arena),
-                                           toolbox_has_servers(toolbox)}};
+    struct tool_offer_list tools = toolbox_offered(toolbox).tools;
+    struct model_agent self = {
+        lease, toolbox, .interpreter = {reasoner, tools, output_schema},
+        .context = {lease, http, reasoner,
+                    reasoning_base_prompt(agent, toolbox_offered(toolbox), lease->arena),
+                    toolbox_has_servers(toolbox)}};
     return loop_run(
         lease, &(struct agent_ops){&self, decide, execute, execute_together, signature, category});
 }

@@ -1,18 +1,18 @@
 #include "actors/kinds/agent/reasoning.h"
 
-#include "actors/tools/toolbox.h"
-
 const struct reasoner *reasoner_of(const struct agent *agent)
 {
     return agent->reasoning == REASONING_SCHEMA ? &schema_reasoner : &native_reasoner;
 }
 
-struct prompt reasoning_base_prompt(const struct agent *agent, const struct toolbox *toolbox,
+struct prompt reasoning_base_prompt(const struct agent *agent, struct offered offered,
                                     struct arena *arena)
 {
     struct agent instructed = *agent;
-    instructed.instructions = toolbox_instruct(toolbox, agent->instructions, arena);
-    return reasoner_of(agent)->base_prompt(&instructed, toolbox_offers(toolbox), arena);
+    if (offered.instructions)
+        instructed.instructions = g_strchug(arena_printf(
+            arena, "%s%s", agent->instructions ? agent->instructions : "", offered.instructions));
+    return reasoner_of(agent)->base_prompt(&instructed, offered.tools, arena);
 }
 
 static struct prompt base_prompt(const struct agent *agent, struct tool_offer_list tools,

@@ -1,7 +1,7 @@
 /* reasoning.h - the two ways in which a model can state its decisions. No I/O. */
 #ifndef ACTORS_KINDS_AGENT_REASONING_H
 #define ACTORS_KINDS_AGENT_REASONING_H
-#include "actors/model/model.h"
+#include "actors/tools/offers.h"
 
 /* What these return is in the arena, or borrowed from their arguments. */
 struct reasoner {
@@ -20,8 +20,7 @@ extern const struct reasoner schema_reasoner; /* one JSON object for each step *
 
 const struct reasoner *reasoner_of(const struct agent *agent);
 
-struct toolbox;
-/* The agent's base_prompt, with the toolbox's tools and the instructions of its servers. */
-struct prompt reasoning_base_prompt(const struct agent *agent, const struct toolbox *toolbox,
+/* The agent's base_prompt, with what its tools add. */
+struct prompt reasoning_base_prompt(const struct agent *agent, struct offered offered,
                                     struct arena *arena);
 #endif

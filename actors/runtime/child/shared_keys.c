@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "common/base/clock.h"
+#include "common/base/sha256.h"
 
 /* Beyond this many, the one that was used longest ago gives way. */
 #define KEYS_MAX 64
@@ -92,10 +93,10 @@ static struct slot *take_slot(const char *digest)
 struct shared_key *shared_key_lock(const char *name, const struct wait_hook *wait_hook,
                                    int64_t deadline_ms)
 {
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
+    struct sha256_text digest = sha256_of_text(name);
     for (;;) {
         lock_table();
-        struct slot *slot = take_slot(digest);
+        struct slot *slot = take_slot(digest.text);
         if (slot)
             slot->used_ms = clock_monotonic_ms();
         pthread_mutex_unlock(&table->lock);

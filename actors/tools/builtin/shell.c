@@ -8,6 +8,7 @@
 #include "actors/tools/sandbox/resource_limits.h"
 #include "actors/tools/sandbox/turn_tmp.h"
 #include "common/base/clock.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 
 /* Of one command. Beyond it the middle is lost. */
@@ -31,8 +32,8 @@ static const char *save_output(const char *folder, const struct sandbox *sandbox
         turn_tmp_bytes(folder) > resource_limits_of(sandbox).tmp_bytes / 2 - (int64_t)strlen(text))
         return NULL;
     /* Named for its content, so that the same output gives the same result. */
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    const char *name = arena_printf(arena, "output-%.10s.txt", digest);
+    struct sha256_text digest = sha256_of_text(text);
+    const char *name = arena_printf(arena, "output-%.10s.txt", digest.text);
     const char *path = path_join(folder, name, arena);
     /* This replaces a link of that name, and does not follow it. */
     if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "actors/tools/mcp/parameters.h"
+#include "common/base/sha256.h"
 
 #define OFFERED_NAME_BYTES_MAX 64
 #define DIGEST_DIGITS 8
@@ -83,7 +84,7 @@ static const char *choose_name(const char *full_name, json_t *claims, struct are
     char *name;
     do {
         g_autofree char *seed = digest;
-        digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, seed, -1);
+        digest = g_strdup(sha256_of_text(seed).text);
         name = arena_printf(arena, "%.*s_%.*s", OFFERED_NAME_BYTES_MAX - DIGEST_DIGITS - 1, safe,
                             DIGEST_DIGITS, digest);
     } while (member(claims, name));

@@ -8,6 +8,7 @@
 #include "actors/tools/sandbox/folder_walk.h"
 #include "actors/tools/sandbox/path.h"
 #include "common/base/clock.h"
+#include "common/base/sha256.h"
 
 #define MEASURE_MS_MAX 30000
 #define BLOCK_BYTES 512
@@ -17,8 +18,8 @@ const char *turn_tmp_path(const char *state_directory, const char *run, int64_t 
                           struct arena *arena)
 {
     /* A client may choose a run's id. */
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, run, -1);
-    return arena_printf(arena, "%s/tmp/%.24s-%jd", state_directory, digest, (intmax_t)turn);
+    struct sha256_text digest = sha256_of_text(run);
+    return arena_printf(arena, "%s/tmp/%.24s-%jd", state_directory, digest.text, (intmax_t)turn);
 }
 
 void turn_tmp_remove(const char *folder)

@@ -9,6 +9,7 @@
 #include "common/base/each.h"
 #include "common/base/json.h"
 #include "common/base/limits.h"
+#include "common/base/sha256.h"
 #include "common/pipeline/timing.h"
 
 /* All of them are listed in one message. */
@@ -62,8 +63,8 @@ static struct msg submission_for(const struct msg_schedule_set *definition, cons
     const struct pipeline *pipeline = definition->pipeline;
     const struct schedule *schedule = pipeline->triggers->schedule;
     const char *key = arena_printf(arena, "%s/%" G_GINT64_FORMAT, pipeline->name, due_ms);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
-    const char *id = arena_bytes(arena, digest, ID_LENGTH);
+    struct sha256_text digest = sha256_of_text(key);
+    const char *id = arena_bytes(arena, digest.text, ID_LENGTH);
     g_autoptr(GDateTime) due = g_date_time_new_from_unix_utc(due_ms / 1000);
     g_autofree char *tick = g_date_time_format_iso8601(due);
     g_autoptr(json_t) metadata = json_pack("{ss ss}", "schedule", pipeline->name, "tick", tick);

@@ -1,6 +1,7 @@
 #include "broker/core/ledger/provider_health.h"
 
 #include "broker/core/ledger/ledger_state.h"
+#include "broker/core/ledger/provider_facts.h"
 #include "broker/core/ledger/retries.h"
 #include "common/base/each.h"
 
@@ -44,26 +45,18 @@ struct health {
     struct provider_fact fact; /* a Retry-After is stored, so that it outlasts the broker */
 };
 
-/* Caller frees. */
-static char *fact_name(const struct health *health)
-{
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, health->key, -1);
-}
-
 struct health *health_find(struct core *core, const struct model *model)
 {
     const struct provider *provider = model->provider;
-    g_autofree char *key = g_strjoin(" ", provider->base_url, model->name,
-                                     provider->api_key_env ? provider->api_key_env : "", NULL);
+    g_autofree char *key =
+        g_strconcat(provider->base_url, " ", model->name, " ", provider->api_key_env, NULL);
     struct health *health = g_hash_table_lookup(core->ledger->health, key);
     if (health)
         return health;
     health = g_new(struct health, 1);
     *health = (struct health){g_steal_pointer(&key), g_strdup(provider->name),
                               g_strdup(model->name), .used_ms = core->now.monotonic_ms};
-    g_autoptr(Arena) arena = arena_create();
-    g_autofree char *name = fact_name(health);
-    core_get_fact(core, FACT_PROVIDER, name, provider_fact_shape(), &health->fact, arena);
+    health->fact = provider_fact_load(core, health->key);
     g_hash_table_insert(core->ledger->health, health->key, health);
     return health;
 }
@@ -161,8 +154,7 @@ static void note_retry_after(struct core *core, struct health *health, int64_t w
         return;
     health->fact = (struct provider_fact){.last_call = core->now.wall_ms,
                                           .not_before = core->now.wall_ms + wait_ms};
-    g_autofree char *name = fact_name(health);
-    core_put_fact(core, FACT_PROVIDER, name, NULL, provider_fact_shape(), &health->fact);
+    provider_fact_store(core, health->key, &health->fact);
 }
 
 static void note_failure(struct core *core, struct health *health, bool was_probe,

@@ -1,6 +1,9 @@
 #include "broker/core/ledger/rate_limits.h"
 
+#include <string.h>
+
 #include "broker/core/ledger/ledger_state.h"
+#include "broker/core/ledger/provider_facts.h"
 
 #define MINUTE_MS ((int64_t)60000)
 
@@ -10,32 +13,18 @@ struct rate_limit {
     char name[];
 };
 
-static char *fact_name(const struct rate_limit *limit)
-{
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, limit->name, -1);
-}
-
 struct rate_limit *rate_limits_find(struct core *core, const struct provider *provider)
 {
-    g_autoptr(GString) name = g_string_new(provider->base_url);
-    g_string_append(g_string_append_c(name, ' '),
-                    provider->api_key_env ? provider->api_key_env : "");
-    struct rate_limit *limit = g_hash_table_lookup(core->ledger->rate_limits, name->str);
+    g_autofree char *name = g_strconcat(provider->base_url, " ", provider->api_key_env, NULL);
+    struct rate_limit *limit = g_hash_table_lookup(core->ledger->rate_limits, name);
     if (limit)
         return limit;
-    limit = g_malloc0(sizeof *limit + name->len + 1);
-    g_strlcpy(limit->name, name->str, name->len + 1);
-    g_autoptr(Arena) arena = arena_create();
-    g_autofree char *stored = fact_name(limit);
-    core_get_fact(core, FACT_PROVIDER, stored, provider_fact_shape(), &limit->fact, arena);
+    size_t size = strlen(name) + 1;
+    limit = g_malloc0(sizeof *limit + size);
+    g_strlcpy(limit->name, name, size);
+    limit->fact = provider_fact_load(core, name);
     g_hash_table_insert(core->ledger->rate_limits, limit->name, limit);
     return limit;
-}
-
-static void store(struct core *core, const struct rate_limit *limit)
-{
-    g_autofree char *name = fact_name(limit);
-    core_put_fact(core, FACT_PROVIDER, name, NULL, provider_fact_shape(), &limit->fact);
 }
 
 int64_t rate_limit_wait_ms(const struct core *core, struct rate_limit *limit,
@@ -61,7 +50,7 @@ void rate_limits_open_call(struct core *core, const struct provider *provider, b
     if (is_new)
         limit->fact.last_call = core->now.wall_ms;
     if (is_new && provider->requests_per_minute)
-        store(core, limit);
+        provider_fact_store(core, limit->name, &limit->fact);
 }
 
 void rate_limits_close_call(struct core *core, const struct provider *provider)
@@ -74,7 +63,7 @@ bool rate_limits_note_answer(struct core *core, const struct provider *provider,
     struct rate_limit *limit = rate_limits_find(core, provider);
     if (has_answered && !limit->fact.reached) {
         limit->fact.reached = true;
-        store(core, limit);
+        provider_fact_store(core, limit->name, &limit->fact);
     }
     return limit->fact.reached;
 }

@@ -5,6 +5,7 @@
 #include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
+#include "common/base/limits.h"
 #include "common/pipeline/kinds.h"
 
 /* How much longer than other warm actors one keeps its copy, for a run that only waits. */
@@ -39,13 +40,14 @@ static struct id copy_for(const struct activation *activation, const struct work
     return isolation_copy_name(activation->run, isolation_of(activation), worker->id.text);
 }
 
-static char *identity_for(const struct activation *activation, const struct worker *worker)
+static struct sha256_text identity_for(const struct activation *activation,
+                                       const struct worker *worker)
 {
     const struct record_run_started *submission = activation->run->submission;
-    g_autoptr(GString) packed = g_string_new(submission->workspace);
+    g_autoptr(GString) packed = g_string_append(g_string_sized_new(KIB), submission->workspace);
     g_string_append(packed, copy_for(activation, worker).text);
     shape_pack(packed, &(struct part){agent_shape(), activation->agent}, 1);
-    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)packed->str, packed->len);
+    return sha256_of(packed->str, packed->len);
 }
 
 struct actor *actor_pool_find(const struct core *core, const char *id)
@@ -91,7 +93,6 @@ void actor_pool_remove(struct core *core, struct actor *actor)
 
 void actor_destroy(struct actor *actor)
 {
-    g_free(actor->identity);
     g_free(actor->agent_name);
     g_free(actor->parking_key);
     g_free(actor);
@@ -138,15 +139,16 @@ void actor_unoccupy(struct actor *actor)
 void actor_set_state(struct core *core, struct actor *actor, enum actor_state state)
 {
     struct worker *worker = actor->worker;
-    GQueue *pool = g_hash_table_lookup(worker->pools, actor->identity);
+    GQueue *pool = g_hash_table_lookup(worker->pools, actor->identity.text);
     if (actor->state == ACTOR_WARM) {
         g_queue_unlink(&worker->warm, &actor->warm_link);
         g_queue_unlink(pool, &actor->pool_link);
         if (!pool->length)
-            g_hash_table_remove(worker->pools, actor->identity);
+            g_hash_table_remove(worker->pools, actor->identity.text);
     } else if (state == ACTOR_WARM) {
         if (!pool)
-            g_hash_table_insert(worker->pools, g_strdup(actor->identity), pool = g_new0(GQueue, 1));
+            g_hash_table_insert(worker->pools, g_strdup(actor->identity.text),
+                                pool = g_new0(GQueue, 1));
         g_queue_push_tail_link(&worker->warm, &actor->warm_link);
         g_queue_push_tail_link(pool, &actor->pool_link);
     }
@@ -281,11 +283,11 @@ bool actor_pool_has_parked(const struct core *core, const struct worker *worker)
 struct actor *actor_pool_idle_for(const struct core *core, const struct worker *worker,
                                   const struct activation *activation)
 {
-    g_autofree char *identity = identity_for(activation, worker);
+    struct sha256_text identity = identity_for(activation, worker);
     struct actor *parked = actor_pool_parked_for(core, activation);
-    if (parked && parked->worker == worker && g_str_equal(parked->identity, identity))
+    if (parked && parked->worker == worker && g_str_equal(parked->identity.text, identity.text))
         return parked;
-    GQueue *pool = activation->job ? NULL : g_hash_table_lookup(worker->pools, identity);
+    GQueue *pool = activation->job ? NULL : g_hash_table_lookup(worker->pools, identity.text);
     /* The most recently used, so that the spare ones reach their timeout. */
     return pool ? g_queue_peek_tail(pool) : NULL;
 }

@@ -6,6 +6,7 @@
 #ifndef BROKER_CORE_SCHEDULER_ACTOR_POOL_H
 #define BROKER_CORE_SCHEDULER_ACTOR_POOL_H
 #include "broker/core/scheduler/workers.h"
+#include "common/base/sha256.h"
 
 enum actor_state {
     ACTOR_STARTING, /* its worker has been asked to start it */
@@ -22,7 +23,7 @@ struct actor {
     struct worker *worker;
     enum actor_state state;
     int64_t pid;
-    char *identity;              /* a digest of the participant and the workspace that it serves */
+    struct sha256_text identity; /* a digest of the participant and the workspace that it serves */
     struct id copy, copy_run;    /* the private copy that it was started in, and whose; or empty */
     struct isolation *isolation; /* the step of that copy, while it has an activation */
     char *agent_name;

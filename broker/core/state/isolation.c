@@ -5,6 +5,7 @@
 
 #include "broker/core/state/change.h"
 #include "common/base/each.h"
+#include "common/base/sha256.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
 
@@ -66,8 +67,8 @@ struct id isolation_copy_name(const struct run *run, const struct isolation *iso
     g_autofree char *text =
         g_strdup_printf("%s %s %" PRId64, run->id, isolation->node,
                         isolation->moves + (g_strcmp0(isolation->worker, worker) != 0));
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    g_strlcpy(name.text, digest, sizeof name.text);
+    struct sha256_text digest = sha256_of_text(text);
+    g_strlcpy(name.text, digest.text, sizeof name.text);
     return name;
 }
 

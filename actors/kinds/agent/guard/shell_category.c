@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/each.h"
+#include "common/pipeline/shell_words.h"
 
 /* One program with its arguments. */
 struct stage {
@@ -26,16 +27,10 @@ static size_t word_length(const char *text)
 {
     char quote = 0;
     const char *at = text;
-    for (; *at; at++) {
+    for (; *at; at = shell_next_character(at, &quote)) {
         bool is_redirection = *at == '&' && (at[1] == '>' || (at > text && at[-1] == '>'));
         if (!quote && strchr(" \t\n;|&", *at) && !is_redirection)
             break;
-        if (*at == '\\' && quote != '\'' && at[1])
-            at++;
-        else if (*at == quote)
-            quote = 0;
-        else if (!quote && (*at == '\'' || *at == '"'))
-            quote = *at;
     }
     return (size_t)(at - text);
 }
