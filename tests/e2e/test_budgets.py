@@ -1,6 +1,7 @@
 """Ceilings and provider limits, judged by the server's own bill and log."""
 
 import itertools
+import json
 import random
 import sqlite3
 
@@ -48,8 +49,9 @@ def test_parallel_runs_use_a_shared_budget_to_the_nano_dollar(troupe, server):
     assert nanousd(state["spent_usd"]) == server.bill
     assert state["unconfirmed_usd"] == state["held_usd"] == 0
     assert {result["reason"] for result in results} == {"budget"}
-    exceeded = [troupe.events(result["id"]) for result in results]
-    assert sum(len(of_type(events, "budget_exceeded")) for events in exceeded) == 1
+    last = troupe.status()["seq"]
+    journal = map(json.loads, itertools.islice(troupe.start("watch", "--json").stdout, last))
+    assert types_of(journal).count("budget_exceeded") == 1
 
 
 def test_the_ceiling_holds_through_retries_cancellations_and_a_killed_broker(troupe, server):

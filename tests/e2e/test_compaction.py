@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import APIS, ROOT, SANITIZED, kill, nanousd, needs_sandbox, of_type, sh
 from model_server import Call, Gate, HttpError, Reply
+from recorded_requests import assert_replays
 
 pytestmark = pytest.mark.usefixtures("shown_as_sent")
 
@@ -83,7 +84,6 @@ def only_overflows(server):
     return count
 
 
-@pytest.mark.timeout(900)  # each of its requests is built again afterwards
 def test_a_thousand_steps_keep_an_early_finding_and_stay_under_a_ceiling(troupe, server):
     server.context_tokens = 16000
     server.script = reading(1000, 600)
@@ -97,6 +97,13 @@ def test_a_thousand_steps_keep_an_early_finding_and_stay_under_a_ceiling(troupe,
     assert 0 < len(summaries(server)) == result["turns"][0]["summaries"] < 50
     sent = [request.usage for request in server.requests]
     assert sum(usage.cache_read for usage in sent) > 0.85 * sum(usage.input for usage in sent)
+
+    # Showing a request reads the run up to it, so showing each would take the square of its length.
+    # One replay builds them all again.
+    assert assert_replays(troupe, result["id"])["requests"] == len(server.requests)
+    for request in server.requests[::-100]:
+        assert troupe("show", result["id"], "--request", request.number).out.encode() == request.raw
+    server.requests.clear()
 
 
 @pytest.mark.parametrize("api", APIS)

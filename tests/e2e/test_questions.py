@@ -8,7 +8,7 @@ import time
 import pytest
 import troupe as sdk
 from gateway import Gateway
-from harness import kill, of_type, sh, wait_for
+from harness import TIMEOUT_S, kill, of_type, sh, wait_for
 from mcp_servers import FOLDER, running
 from model_server import Call, Reply
 from test_approvals import follow, pending, results
@@ -139,7 +139,7 @@ def test_the_official_sdks_elicitation(troupe, server, way):
     with contextlib.ExitStack() as stack:
         if "http" in way:
             url = stack.enter_context(running([*ASKING_SERVER, *way.split()]))
-            file = with_server(troupe, mcp={"url": url}, timeout_s=3)
+            file = with_server(troupe, mcp={"url": url}, timeout_s=TIMEOUT_S)
         else:
             # A server that never sees the first request is taken for an old one.
             skip = ["sh", "-c", 'read first; exec "$@"', "sh"] if "old" in way else []
@@ -150,7 +150,8 @@ def test_the_official_sdks_elicitation(troupe, server, way):
         assert "JSON object" in troupe("answer", party["id"], "Ann", status=1).err
         assert "guests" in troupe("answer", party["id"], '{"name": "Ann"}', status=1).err
         if "http" in way:
-            wait_for(lambda: time.time() > party["time"] / 1000 + 3.2, "the timeout to pass")
+            overdue = party["time"] / 1000 + TIMEOUT_S + 0.2
+            wait_for(lambda: time.time() > overdue, "the timeout to pass")
         troupe("answer", party["id"], '{"name": "Ann", "guests": 2}')
         seat = question_about(troupe, "Where?")
         assert seat["choices"] == ["inside", "outside"]
