@@ -10,8 +10,9 @@ static json_t *text_block(const char *text)
 
 static json_t *tool_use(const struct tool_call *call, UNUSED json_t *kept)
 {
+    json_t *input = loose_parse_object(call->arguments);
     return json_pack("{ss ss ss so}", "type", "tool_use", "id", call->id, "name", call->name,
-                     "input", loose_parse_object(call->arguments));
+                     "input", input ? input : json_object());
 }
 
 static json_t *assistant_text(const struct request_message *reply)
@@ -38,27 +39,24 @@ static json_t *user_blocks(const struct request *request, const struct request_m
 }
 
 /* Results, and the user's text after them, share one message. */
-static json_t *messages(const struct request *request)
+void anthropic_add_message(json_t *list, const struct request *request,
+                           const struct request_message *message)
 {
-    json_t *list = json_array();
-    json_t *merged = NULL;
-    EACH (message, request->messages) {
-        const char *role = message->role == ROLE_ASSISTANT ? "assistant" : "user";
-        if (!member_is(merged, "role", role)) {
-            merged = json_pack("{ss s[]}", "role", role, "content");
-            json_array_append_new(list, merged);
-        }
-        if (message->role == ROLE_ASSISTANT) {
-            request_add_reply(member(merged, "content"), message, &encoders);
-        } else {
-            json_auto_t *blocks = user_blocks(request, message);
-            json_array_extend(member(merged, "content"), blocks);
-        }
+    const char *role = message->role == ROLE_ASSISTANT ? "assistant" : "user";
+    json_t *merged = json_array_get(list, json_array_size(list) - 1);
+    if (!member_is(merged, "role", role)) {
+        merged = json_pack("{ss s[]}", "role", role, "content");
+        json_array_append_new(list, merged);
     }
-    return list;
+    if (message->role == ROLE_ASSISTANT) {
+        request_add_reply(member(merged, "content"), message, &encoders);
+    } else {
+        json_auto_t *blocks = user_blocks(request, message);
+        json_array_extend(member(merged, "content"), blocks);
+    }
 }
 
-json_t *anthropic_encode(const struct request *request)
+json_t *anthropic_frame(const struct request *request)
 {
     json_t *body = request_body(request, "max_tokens");
     if (request->schema)
@@ -74,6 +72,6 @@ json_t *anthropic_encode(const struct request *request)
         json_object_set_new(
             body, "system",
             json_pack("[o]", request_mark_for_cache(text_block(request->instructions))));
-    json_object_set_new(body, "messages", messages(request));
+    json_object_set_new(body, "messages", json_array());
     return body;
 }

@@ -19,7 +19,7 @@ static json_t *tool_calls(const struct request *request, struct tool_call_list c
     for (size_t i = 0; i < calls.count; i++) {
         const struct tool_call *call = &calls.items[i];
         json_t *item = json_pack("{ss ss s{ss ss}}", "id", call->id, "type", "function", "function",
-                                 "name", call->name, "arguments", call->arguments);
+                                 "name", call->name, "arguments", request_arguments(call));
         json_t *extra = json_array_get(extras, i);
         if (json_is_object(extra))
             json_object_set(item, "extra_content", extra);
@@ -41,20 +41,11 @@ static json_t *assistant_message(const struct request *request, const struct req
                             tool_calls(request, reply->calls, member(state, "calls")));
     }
     json_object_update(message, member(state, "message"));
+    /* A server that wants reasoning_content wants it with every call, even one that had none. */
+    if (request->quirks.wants_reasoning && member(message, "tool_calls") &&
+        !member(message, "reasoning_content"))
+        json_object_set_new(message, "reasoning_content", json_string(""));
     return message;
-}
-
-/* A server that wants reasoning_content wants it with every call, even one that came with none. */
-static void fill_in_reasoning(const struct request *request, json_t *list)
-{
-    bool is_wanted = request->quirks.wants_reasoning;
-    size_t i;
-    json_t *message;
-    json_array_foreach (list, i, message)
-        is_wanted |= member(message, "reasoning_content") != NULL;
-    json_array_foreach (list, i, message)
-        if (is_wanted && member(message, "tool_calls") && !member(message, "reasoning_content"))
-            json_object_set_new(message, "reasoning_content", json_string(""));
 }
 
 static json_t *user_content(const struct request *request, const struct request_message *message)
@@ -67,22 +58,15 @@ static json_t *user_content(const struct request *request, const struct request_
     return parts;
 }
 
-static json_t *messages(const struct request *request)
+void chat_add_message(json_t *list, const struct request *request,
+                      const struct request_message *message)
 {
-    json_t *list = json_array();
-    if (request->instructions)
-        json_array_append_new(list, json_pack("{ss so}", "role", "system", "content",
-                                              content(request, request->instructions, true)));
-    EACH (message, request->messages) {
-        if (message->role == ROLE_ASSISTANT)
-            json_array_append_new(list, assistant_message(request, message));
-        else
-            json_array_append_new(list, json_pack("{ss ss* so}", "role", role_names[message->role],
-                                                  "tool_call_id", message->call_id, "content",
-                                                  user_content(request, message)));
-    }
-    fill_in_reasoning(request, list);
-    return list;
+    if (message->role == ROLE_ASSISTANT)
+        json_array_append_new(list, assistant_message(request, message));
+    else
+        json_array_append_new(list, json_pack("{ss ss* so}", "role", role_names[message->role],
+                                              "tool_call_id", message->call_id, "content",
+                                              user_content(request, message)));
 }
 
 static json_t *response_format(const struct request *request)
@@ -95,7 +79,7 @@ static json_t *response_format(const struct request *request)
                      form == SCHEMA_IN_OBJECT ? request->schema : NULL);
 }
 
-json_t *chat_encode(const struct request *request)
+json_t *chat_frame(const struct request *request)
 {
     const struct quirks *quirks = &request->quirks;
     json_t *body = request_body(request, quirks->max_completion_tokens ? "max_completion_tokens"
@@ -110,6 +94,10 @@ json_t *chat_encode(const struct request *request)
                                                request_tool(tool, "parameters")));
     if (request->tools.count)
         json_object_set(body, "tools", tools);
-    json_object_set_new(body, "messages", messages(request));
+    json_t *messages = json_array();
+    if (request->instructions)
+        json_array_append_new(messages, json_pack("{ss so}", "role", "system", "content",
+                                                  content(request, request->instructions, true)));
+    json_object_set_new(body, "messages", messages);
     return body;
 }

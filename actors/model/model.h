@@ -7,7 +7,7 @@
 
 struct http;
 
-/* The request's body, in the arena. No I/O. */
+/* The body of a single request, in the arena. For one after another, see encoder.h. */
 const char *model_encode(const struct model *model, const struct prompt *prompt,
                          struct arena *arena);
 

@@ -17,7 +17,7 @@ struct builder {
     struct arena *arena;
     struct request_message *messages;
     size_t count;
-    /* The text of the last message. The next entry is merged into it if it has the same role. */
+    /* The text of the last message, unless that is just one entry's, which it then borrows. */
     GString *pending;
     GHashTable *ids;    /* of the calls so far: how often each has been asked for */
     const char *origin; /* NULL until a reply has state to compare with it */
@@ -125,7 +125,7 @@ static void close_message(struct builder *builder)
     struct request_message *last = &builder->messages[builder->count - 1];
     if (builder->pending->len)
         last->text = arena_text(builder->arena, builder->pending->str);
-    else if (last->role != ROLE_ASSISTANT)
+    else if (!last->text && last->role != ROLE_ASSISTANT)
         last->text = "(empty)";
     g_string_truncate(builder->pending, 0);
 }
@@ -138,14 +138,22 @@ static struct request_message *append_message(struct builder *builder, enum role
         close_message(builder);
         builder->messages[builder->count++].role = role;
     }
-    if (!text_is_blank(text)) {
-        if (builder->pending->len)
-            g_string_append(builder->pending, "\n\n");
-        if (author)
-            g_string_append_printf(builder->pending, "[%s]:\n", author);
-        g_string_append(builder->pending, text);
+    struct request_message *message = &builder->messages[builder->count - 1];
+    GString *pending = builder->pending;
+    if (text_is_blank(text))
+        return message;
+    if (!author && !message->text && !pending->len) {
+        message->text = text;
+        return message;
     }
-    return &builder->messages[builder->count - 1];
+    if (message->text)
+        g_string_assign(pending, g_steal_pointer(&message->text));
+    if (pending->len)
+        g_string_append(pending, "\n\n");
+    if (author)
+        g_string_append(g_string_append(g_string_append_c(pending, '['), author), "]:\n");
+    g_string_append(pending, text);
+    return message;
 }
 
 /* Adds the result of call `id`, which is among the entries between `from` and the assistant's next
@@ -201,11 +209,9 @@ static struct tool_call_list add_reply(struct builder *builder, const struct rep
     struct tool_call *calls = arena_new(builder->arena, struct tool_call, count);
     for (size_t i = 0; i < count; i++) {
         const struct tool_call *call = &reply->calls.items[i];
-        /* Servers parse past arguments, and refuse the request if they cannot. */
-        json_auto_t *arguments = loose_parse_object(call->arguments);
         calls[i] = (struct tool_call){.id = wire_id(builder, call->id),
                                       .name = wire_name(call->name, builder->arena),
-                                      .arguments = arguments ? call->arguments : "{}"};
+                                      .arguments = call->arguments};
     }
     /* State describes one whole reply, so it does not survive a merge. */
     const struct provider_state *state = reply->state;
@@ -297,6 +303,19 @@ static void ask_for_schema(struct request *request, const char *text, struct are
         before ? before : "", before ? "\n\n" : "", text);
 }
 
+/* A chat server that has given reasoning_content wants it back. */
+static bool has_reasoning_content(struct request_message_list messages)
+{
+    EACH (message, messages) {
+        if (!message->state || !strstr(message->state, "\"reasoning_content\""))
+            continue;
+        json_auto_t *state = loose_parse_object(message->state);
+        if (member(member(state, "message"), "reasoning_content"))
+            return true;
+    }
+    return false;
+}
+
 struct request request_prepare(const struct model *model, const struct prompt *prompt,
                                struct arena *arena)
 {
@@ -308,6 +327,7 @@ struct request request_prepare(const struct model *model, const struct prompt *p
         .blobs = prompt->blobs,
     };
     request.messages = arrange(&request, prompt, arena);
+    request.quirks.wants_reasoning |= has_reasoning_content(request.messages);
     if (prompt->reply_schema)
         ask_for_schema(&request, prompt->reply_schema, arena);
     return request;
@@ -317,6 +337,59 @@ void request_clear(struct request *request)
 {
     json_decref(request->schema);
     request->schema = NULL;
+}
+
+struct description {
+    void (*write)(void *context, const void *bytes, size_t size);
+    void *context;
+};
+
+/* NULL is a byte that starts no UTF-8. */
+static void describe_text(const struct description *to, const char *text)
+{
+    to->write(to->context, text ? text : "\xFF", text ? strlen(text) + 1 : 1);
+}
+
+static void describe_message(const struct description *to, const struct request_message *message)
+{
+    size_t numbers[] = {message->role,       message->phase,       message->is_error,
+                        message->cache_mark, message->calls.count, message->attachments.count};
+    to->write(to->context, numbers, sizeof numbers);
+    describe_text(to, message->text);
+    describe_text(to, message->state);
+    describe_text(to, message->call_id);
+    EACH (call, message->calls) {
+        describe_text(to, call->id);
+        describe_text(to, call->name);
+        describe_text(to, call->arguments);
+    }
+    EACH (attachment, message->attachments) {
+        describe_text(to, attachment->name);
+        describe_text(to, media_type_names[attachment->media_type]);
+        describe_text(to, attachment->blob->hash);
+    }
+}
+
+void request_describe(const struct request *request, size_t first, size_t end,
+                      void (*write)(void *context, const void *bytes, size_t size), void *context)
+{
+    struct description to = {write, context};
+    const struct provider *provider = request->model->provider;
+    if (first == 0) { /* what decides the quirks */
+        describe_text(&to, api_names[provider->api]);
+        describe_text(&to, provider->name);
+        describe_text(&to, provider->base_url);
+        describe_text(&to, request->model->name);
+        write(context, &request->quirks.wants_reasoning, sizeof(bool));
+    }
+    for (size_t i = first; i < end; i++)
+        describe_message(&to, &request->messages.items[i]);
+}
+
+const char *request_arguments(const struct tool_call *call)
+{
+    json_auto_t *arguments = loose_parse_object(call->arguments);
+    return arguments ? call->arguments : "{}";
 }
 
 json_t *request_tool(const struct tool_offer *tool, const char *schema_key)

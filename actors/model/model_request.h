@@ -11,11 +11,12 @@
 #define LETTERS_AND_DIGITS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
 
 /* Two user or two assistant messages are never neighbours, and an assistant's calls are followed
- * at once by one result for each. Every call has an id of its own and a well-formed name. */
+ * at once by one result for each. Every call has an id of its own and a well-formed name.
+ * A new field must be added to request_describe. */
 struct request_message {
     enum role role;
     const char *text;            /* never blank, but NULL for an assistant who only calls tools */
-    struct tool_call_list calls; /* assistant: their arguments are JSON objects */
+    struct tool_call_list calls; /* assistant: see request_arguments */
     const char *state;           /* assistant: what this same model asked to have back, or NULL */
     enum phase phase;            /* assistant */
     const char *call_id;         /* tool */
@@ -34,12 +35,23 @@ struct request {
     json_t *schema; /* for the provider to enforce, or NULL */
     bool schema_is_strict;
     GHashTable *blobs; /* the prompt's */
+    /* For the Responses API: the id of each item so far, with the index of its message. */
+    GHashTable *item_ids;
 };
 
 /* Borrows the model and the prompt. */
 struct request request_prepare(const struct model *model, const struct prompt *prompt,
                                struct arena *arena);
 void request_clear(struct request *request);
+
+/* Writes out all that the JSON of the messages from `first` to before `end` is made from, so that
+ * equal bytes mean equal JSON. The pieces for neighbouring ranges add up to those for the whole. */
+void request_describe(const struct request *request, size_t first, size_t end,
+                      void (*write)(void *context, const void *bytes, size_t size), void *context);
+
+/* The call's arguments if they are a JSON object, and otherwise an empty one. Servers parse past
+ * arguments, and refuse the request if they cannot. */
+const char *request_arguments(const struct tool_call *call);
 
 /* Identifies the model that a provider_state is for. */
 const char *request_origin(const struct model *model, struct arena *arena);

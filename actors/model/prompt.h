@@ -19,7 +19,8 @@ struct prompt {
     struct tool_offer_list tools;
     const char *reply_schema; /* a JSON Schema that the reply's text must follow, or NULL */
     int64_t held_tokens;      /* the input that a budget holds money for; 0 if there is no budget */
-    GHashTable *blobs; /* for encoding: the base64 of each attachment in the entries, by its hash */
+    GHashTable
+        *blobs; /* the base64 of each attachment, by its hash; may be NULL if there is none */
 };
 
 /* A digest of everything in the prompt except its entries, for provider_state.binding. */

@@ -7,7 +7,7 @@
 static json_t *function_call(const struct tool_call *call, json_t *kept)
 {
     json_t *item = json_pack("{ss ss ss ss}", "type", "function_call", "call_id", call->id, "name",
-                             call->name, "arguments", call->arguments);
+                             call->name, "arguments", request_arguments(call));
     json_object_update_missing(item, kept);
     return item;
 }
@@ -21,39 +21,34 @@ static json_t *assistant_text(const struct request_message *reply)
 static const struct item_encoders encoders = {"function_call", assistant_text, function_call};
 
 /* Some servers number the items of each reply from the start, and a repeated id is refused. */
-static void drop_repeated_ids(json_t *input)
+static void drop_repeated_id(json_t *item, const struct request *request, size_t message_index)
 {
-    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
-    size_t i;
-    json_t *item;
-    json_array_foreach (input, i, item) {
-        const char *id = member_text(item, "id");
-        if (g_hash_table_contains(ids, id))
-            json_object_del(item, "id");
-        else if (*id)
-            g_hash_table_add(ids, (char *)id);
-    }
+    const char *id = member_text(item, "id");
+    if (g_hash_table_contains(request->item_ids, id))
+        json_object_del(item, "id");
+    else if (*id)
+        g_hash_table_insert(request->item_ids, g_strdup(id), GSIZE_TO_POINTER(message_index));
 }
 
-static json_t *input_items(const struct request *request)
+void responses_add_message(json_t *list, const struct request *request,
+                           const struct request_message *message)
 {
-    json_t *input = json_array();
-    EACH (message, request->messages) {
-        if (message->role == ROLE_ASSISTANT)
-            request_add_reply(input, message, &encoders);
-        else if (message->role == ROLE_TOOL)
-            json_array_append_new(input, json_pack("{ss ss so}", "type", "function_call_output",
-                                                   "call_id", message->call_id, "output",
-                                                   media_parts_or_text(request, message)));
-        else
-            json_array_append_new(input, json_pack("{ss so}", "role", "user", "content",
-                                                   media_parts_or_text(request, message)));
-    }
-    drop_repeated_ids(input);
-    return input;
+    size_t first = json_array_size(list);
+    if (message->role == ROLE_ASSISTANT)
+        request_add_reply(list, message, &encoders);
+    else if (message->role == ROLE_TOOL)
+        json_array_append_new(list, json_pack("{ss ss so}", "type", "function_call_output",
+                                              "call_id", message->call_id, "output",
+                                              media_parts_or_text(request, message)));
+    else
+        json_array_append_new(list, json_pack("{ss so}", "role", "user", "content",
+                                              media_parts_or_text(request, message)));
+    for (size_t i = first; i < json_array_size(list); i++)
+        drop_repeated_id(json_array_get(list, i), request,
+                         (size_t)(message - request->messages.items));
 }
 
-json_t *responses_encode(const struct request *request)
+json_t *responses_frame(const struct request *request)
 {
     json_t *body = request_body(request, "max_output_tokens");
     json_object_set_new(body, "store", json_false());
@@ -74,6 +69,6 @@ json_t *responses_encode(const struct request *request)
         json_object_set(body, "tools", tools);
     if (request->instructions)
         json_object_set_new(body, "instructions", json_string(request->instructions));
-    json_object_set_new(body, "input", input_items(request));
+    json_object_set_new(body, "input", json_array());
     return body;
 }

@@ -292,22 +292,35 @@ static int compare_keys(const void *a, const void *b)
 
 static void write_value(const struct writer *writer, const json_t *value);
 
-static void write_object(const struct writer *writer, json_t *object)
+static void write_member(const struct writer *writer, void *member, bool is_first)
+{
+    const char *key = json_object_iter_key(member);
+    if (!is_first)
+        write_mark(writer, ',');
+    write_string(writer->out, key, strlen(key));
+    write_mark(writer, ':');
+    write_value(writer, json_object_iter_value(member));
+}
+
+static void write_sorted_members(const struct writer *writer, json_t *object)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_sized_new((guint)json_object_size(object));
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
         g_ptr_array_add(members, at);
-    if (writer->flags & JSON_SORT_KEYS)
-        g_ptr_array_sort(members, compare_keys);
+    g_ptr_array_sort(members, compare_keys);
+    for (guint i = 0; i < members->len; i++)
+        write_member(writer, members->pdata[i], i == 0);
+}
+
+static void write_object(const struct writer *writer, json_t *object)
+{
+    void *first = json_object_iter(object);
     g_string_append_c(writer->out, '{');
-    for (guint i = 0; i < members->len; i++) {
-        const char *key = json_object_iter_key(members->pdata[i]);
-        if (i)
-            write_mark(writer, ',');
-        write_string(writer->out, key, strlen(key));
-        write_mark(writer, ':');
-        write_value(writer, json_object_iter_value(members->pdata[i]));
-    }
+    if (writer->flags & JSON_SORT_KEYS)
+        write_sorted_members(writer, object);
+    else
+        for (void *at = first; at; at = json_object_iter_next(object, at))
+            write_member(writer, at, at == first);
     g_string_append_c(writer->out, '}');
 }
 
@@ -337,11 +350,16 @@ static void write_value(const struct writer *writer, const json_t *value)
     }
 }
 
+void json_append(GString *out, const json_t *value, size_t flags)
+{
+    write_value(&(struct writer){out, flags}, value);
+}
+
 char *json_write(const json_t *value, size_t flags)
 {
-    struct writer writer = {g_string_new(NULL), flags};
-    write_value(&writer, value);
-    return g_string_free(writer.out, FALSE);
+    GString *out = g_string_new(NULL);
+    json_append(out, value, flags);
+    return g_string_free(out, FALSE);
 }
 
 char *json_identity(const json_t *value)

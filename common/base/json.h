@@ -21,6 +21,9 @@ json_t *json_read_bytes(const char *bytes, size_t size, size_t flags, json_error
  * written as it was read, or else with the fewest digits that identify it. Free it with g_free. */
 char *json_write(const json_t *value, size_t flags);
 
+/* The same, at the end of `out`. */
+void json_append(GString *out, const json_t *value, size_t flags);
+
 /* A copy that shares no array or object with the original. */
 json_t *json_clone(json_t *value);
 

@@ -150,14 +150,17 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
     if (agent->output_schema && !(output_schema = compile_schema_text(agent->output_schema, &err)))
         return lease_failure(lease, FINISH_ERROR, "", "output_schema: %s", err.text);
     const struct reasoner *reasoner = reasoner_of(agent);
+    struct call_cache cache = {0};
     struct tool_offer_list tools = toolbox_offered(toolbox).tools;
     struct model_agent self = {
         lease, toolbox, .interpreter = {reasoner, tools, output_schema},
         .context = {lease, http, reasoner,
                     reasoning_base_prompt(agent, toolbox_offered(toolbox), lease->arena),
-                    toolbox_has_servers(toolbox)}};
-    return loop_run(
+                    toolbox_has_servers(toolbox), &cache}};
+    const struct turn_end *end = loop_run(
         lease, &(struct agent_ops){&self, decide, execute, execute_together, signature, category});
+    call_cache_clear(&cache);
+    return end;
 }
 
 const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,

@@ -4,30 +4,38 @@
 
 #include "actors/runtime/lease_blobs.h"
 
-static int fetch(struct lease *lease, const struct blob *blob, GHashTable *blobs, struct error *err)
+static int fetch(struct lease *lease, const struct blob *blob, GHashTable *earlier,
+                 GHashTable *blobs, struct error *err)
 {
+    void *hash, *base64;
     if (g_hash_table_contains(blobs, blob->hash))
         return 0;
-    g_autoptr(Arena) arena = arena_create();
-    struct bytes content;
-    if (lease_download(lease, blob, &content, arena, err) < 0)
-        return -1;
-    g_hash_table_insert(blobs, (char *)blob->hash, g_base64_encode(content.data, content.size));
+    if (!earlier || !g_hash_table_steal_extended(earlier, blob->hash, &hash, &base64)) {
+        g_autoptr(Arena) arena = arena_create();
+        struct bytes content;
+        if (lease_download(lease, blob, &content, arena, err) < 0)
+            return -1;
+        hash = g_strdup(blob->hash);
+        base64 = g_base64_encode(content.data, content.size);
+    }
+    g_hash_table_insert(blobs, hash, base64);
     return 0;
 }
 
-GHashTable *agent_media_fetch(struct lease *lease, const struct model *model,
-                              const struct prompt *prompt, struct error *err)
+int agent_media_fetch(struct lease *lease, const struct model *model, const struct prompt *prompt,
+                      GHashTable **blobs, struct error *err)
 {
-    g_autoptr(GHashTable) blobs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(GHashTable) earlier = g_steal_pointer(blobs);
     EACH (entry, prompt->entries) {
         if (attachments_check(entry->attachments, model, err) < 0)
-            return NULL;
+            return -1;
+        if (entry->attachments.count && !*blobs)
+            *blobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
         EACH (attachment, entry->attachments)
-            if (fetch(lease, attachment->blob, blobs, err) < 0)
-                return NULL;
+            if (fetch(lease, attachment->blob, earlier, *blobs, err) < 0)
+                return -1;
     }
-    return g_steal_pointer(&blobs);
+    return 0;
 }
 
 int64_t agent_media_tokens_at_most(const struct model *model, size_t fallback,

@@ -4,10 +4,11 @@
 #include "actors/model/prompt.h"
 #include "actors/runtime/lease.h"
 
-/* The prompt's `blobs`, which the caller unrefs. NULL if the model cannot take one of the
- * attachments, or if the lease is taken back. */
-GHashTable *agent_media_fetch(struct lease *lease, const struct model *model,
-                              const struct prompt *prompt, struct error *err);
+/* Makes *blobs the prompt's `blobs`. It is NULL or those of an earlier prompt, and only what that
+ * lacks is downloaded. Fails if the model cannot take one of the attachments, or if the lease is
+ * taken back. The caller unrefs the table either way. */
+int agent_media_fetch(struct lease *lease, const struct model *model, const struct prompt *prompt,
+                      GHashTable **blobs, struct error *err);
 
 /* `text_tokens` with the most that the attachments can add, of those that this model has not
  * counted yet. `fallback` is its place in the agent's list. */

@@ -84,24 +84,24 @@ static struct attempt send_request(struct lease *lease, struct http *http,
 }
 
 /* Sets *sha256 if it comes as far as a request. */
-static struct attempt attempt_once(struct lease *lease, struct http *http,
+static struct attempt attempt_once(struct lease *lease, struct http *http, struct encoder *encoder,
                                    const struct prompt *prompt, const struct msg_proceed *grant,
                                    const char **sha256)
 {
-    g_autoptr(Arena) scratch = arena_create();
     struct error err;
     /* agent_media_fetch has checked them for the first model, but a fallback may take less. */
     EACH (entry, prompt->entries)
         if (lease->fallback && attachments_check(entry->attachments, &lease->model, &err) < 0)
             return (struct attempt){.outcome = ATTEMPT_FAILED,
                                     .error = arena_text(lease->arena, err.text)};
-    const char *body = model_encode(&lease->model, prompt, scratch);
+    struct encoded_request request = encoder_encode(encoder, &lease->model, prompt);
     if (!mailbox_poll(lease->mailbox))
         return (struct attempt){.outcome = ATTEMPT_ABANDONED, .error = "it was interrupted"};
-    *sha256 = model_body_digest(body, lease->arena);
-    struct attempt attempt = lease->recorded       ? recorded_attempt(lease)
-                             : lease->model.script ? scripted_attempt(lease, grant->script_reply)
-                                                   : send_request(lease, http, prompt, body);
+    *sha256 = arena_text(lease->arena, request.sha256.text);
+    struct attempt attempt = lease->recorded ? recorded_attempt(lease)
+                             : lease->model.script
+                                 ? scripted_attempt(lease, grant->script_reply)
+                                 : send_request(lease, http, prompt, request.body);
     if (attempt.reply && attempt.reply->state && !attempt.reply->state->portable)
         ((struct provider_state *)attempt.reply->state)->binding =
             prompt_digest(prompt, lease->arena);
@@ -145,16 +145,18 @@ static struct attempt give_up(struct lease *lease, struct attempt last, int64_t 
 }
 
 /* `reservation` lacks only its bounds. */
-static struct attempt call(struct lease *lease, struct http *http, const struct prompt *prompt,
-                           struct reservation reservation)
+static struct attempt call(struct lease *lease, struct http *http, struct call_cache *cache,
+                           const struct prompt *prompt, struct reservation reservation)
 {
     g_autoptr(Arena) arena = arena_create();
     set_bounds(&reservation, lease->agent, prompt, arena);
     struct attempt attempt = {0};
     int64_t attempts = 0;
     struct error err;
-    g_autoptr(GHashTable) blobs = agent_media_fetch(lease, lease->agent->model, prompt, &err);
-    if (!blobs || (lease->recorded && recorded_prepare_call(lease, &reservation, &err) < 0) ||
+    if (!cache->encoder)
+        cache->encoder = encoder_create();
+    if (agent_media_fetch(lease, lease->agent->model, prompt, &cache->blobs, &err) < 0 ||
+        (lease->recorded && recorded_prepare_call(lease, &reservation, &err) < 0) ||
         request_sources_describe(lease, prompt, &reservation, arena, &err) < 0)
         return (struct attempt){.outcome =
                                     lease->mailbox->halted ? ATTEMPT_ABANDONED : ATTEMPT_FAILED,
@@ -165,10 +167,10 @@ static struct attempt call(struct lease *lease, struct http *http, const struct 
         int64_t started_ms = clock_monotonic_ms();
         attempts = grant.attempt;
         struct prompt held = *prompt;
-        held.blobs = blobs;
+        held.blobs = cache->blobs;
         held.held_tokens = grant.held_tokens;
         const char *sha256 = NULL;
-        attempt = attempt_once(lease, http, &held, &grant, &sha256);
+        attempt = attempt_once(lease, http, cache->encoder, &held, &grant, &sha256);
         lease_settle(lease,
                      (struct settlement){.reply = attempt.reply,
                                          .usage = attempt.usage,
@@ -185,16 +187,26 @@ static struct attempt call(struct lease *lease, struct http *http, const struct 
     return (struct attempt){.outcome = ATTEMPT_ABANDONED};
 }
 
-struct attempt call_model(struct lease *lease, struct http *http, const struct prompt *prompt,
-                          int64_t step)
+void call_cache_clear(struct call_cache *cache)
 {
-    return call(lease, http, prompt, (struct reservation){.step = step});
+    g_clear_pointer(&cache->encoder, encoder_destroy);
+    g_clear_pointer(&cache->blobs, g_hash_table_unref);
+}
+
+struct attempt call_model(struct lease *lease, struct http *http, struct call_cache *cache,
+                          const struct prompt *prompt, int64_t step)
+{
+    return call(lease, http, cache, prompt, (struct reservation){.step = step});
 }
 
 struct attempt call_for_summary(struct lease *lease, struct http *http, const struct prompt *prompt,
                                 int64_t step, size_t entries)
 {
-    return call(lease, http, prompt,
-                (struct reservation){
-                    .step = step, .purpose = PURPOSE_SUMMARY, .entries = (int64_t)entries});
+    struct call_cache cache = {0};
+    struct attempt attempt =
+        call(lease, http, &cache, prompt,
+             (struct reservation){
+                 .step = step, .purpose = PURPOSE_SUMMARY, .entries = (int64_t)entries});
+    call_cache_clear(&cache);
+    return attempt;
 }

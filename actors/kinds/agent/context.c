@@ -1,6 +1,5 @@
 #include "actors/kinds/agent/context.h"
 
-#include "actors/kinds/agent/call.h"
 #include "actors/kinds/agent/compaction.h"
 #include "actors/kinds/agent/estimate.h"
 #include "actors/kinds/agent/summary.h"
@@ -203,7 +202,7 @@ struct attempt context_call_model(const struct context *context, int64_t step)
                                     .error = arena_text(lease->arena, err.text)};
         g_autoptr(Arena) arena = arena_create();
         struct prompt prompt = prompt_of(context, arena);
-        struct attempt attempt = call_model(lease, context->http, &prompt, step);
+        struct attempt attempt = call_model(lease, context->http, context->cache, &prompt, step);
         if (attempt.outcome != ATTEMPT_OVERFLOW)
             return attempt;
         g_free(refusal);

@@ -2,6 +2,7 @@
  * the lease's transcript. The broker journals and applies each change. */
 #ifndef ACTORS_KINDS_AGENT_CONTEXT_H
 #define ACTORS_KINDS_AGENT_CONTEXT_H
+#include "actors/kinds/agent/call.h"
 #include "actors/kinds/agent/reasoning.h"
 #include "actors/runtime/lease.h"
 
@@ -11,6 +12,7 @@ struct context {
     const struct reasoner *reasoner;
     struct prompt base_prompt; /* with no entries */
     bool tools_may_differ;     /* from those of an earlier lease, as an MCP server's can */
+    struct call_cache *cache;  /* for context_call_model */
 };
 
 enum context_fit {

@@ -148,5 +148,6 @@ const struct turn_end *sdk_take_turn(struct lease *lease, const struct troupe_ag
     const struct turn_end *end =
         loop_run(lease, &(struct agent_ops){&turn, decide, execute, NULL, signature, category});
     heartbeat_thread_destroy(turn.heartbeat_thread);
+    call_cache_clear(&turn.call_cache);
     return unwrap_answer(lease, end);
 }

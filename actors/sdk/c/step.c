@@ -176,7 +176,8 @@ static void restore_sigpipe(const sigset_t *usual)
 static struct attempt call_without_sigpipe(struct troupe_step *step, const struct prompt *prompt)
 {
     sigset_t usual = block_sigpipe();
-    struct attempt attempt = call_model(step->turn->lease, step->turn->http, prompt, step->number);
+    struct attempt attempt = call_model(step->turn->lease, step->turn->http,
+                                        &step->turn->call_cache, prompt, step->number);
     restore_sigpipe(&usual);
     return attempt;
 }

@@ -13,6 +13,7 @@ struct own_turn {
     struct heartbeat_thread *heartbeat_thread;
     struct reply_list
         recalled; /* recorded replies to an earlier actor of this step, not yet reused */
+    struct call_cache call_cache;
 };
 
 struct troupe_step {
