@@ -55,12 +55,17 @@ static int enter_span(MD_SPANTYPE type, void *detail, void *context)
                                   : type == MD_SPAN_IMG ? &((MD_SPAN_IMG_DETAIL *)detail)->src
                                                         : NULL;
     return open_element(context, type < G_N_ELEMENTS(names) ? names[type] : "span",
-                        address ? json_stringn(address->text, address->size) : NULL);
+                        address ? json_stringn(address->size ? address->text : "", address->size)
+                                : NULL);
 }
 
-static int leave_block(G_GNUC_UNUSED MD_BLOCKTYPE type, G_GNUC_UNUSED void *detail, void *context)
+/* With some nested links, md4c leaves more spans than it has entered. */
+static int leave_block(MD_BLOCKTYPE type, G_GNUC_UNUSED void *detail, void *context)
 {
-    ((struct builder *)context)->depth--;
+    struct builder *builder = context;
+    if (type == MD_BLOCK_DOC ? builder->depth != 1 : builder->depth < 2)
+        return -1;
+    builder->depth--;
     return 0;
 }
 
@@ -69,8 +74,30 @@ static int leave_span(G_GNUC_UNUSED MD_SPANTYPE type, G_GNUC_UNUSED void *detail
     return leave_block(MD_BLOCK_P, NULL, context);
 }
 
-static int on_text(G_GNUC_UNUSED MD_TEXTTYPE type, const MD_CHAR *text, MD_SIZE size, void *context)
+/* md4c leaves entities to its caller. A rare one gives 0, and is shown as it was written. */
+static gunichar character_of(const char *entity)
 {
+    static const struct {
+        const char *name;
+        gunichar character;
+    } common[] = {{"&amp;", '&'},  {"&lt;", '<'},    {"&gt;", '>'},
+                  {"&quot;", '"'}, {"&apos;", '\''}, {"&nbsp;", 0xa0}};
+    for (size_t i = 0; i < G_N_ELEMENTS(common); i++)
+        if (g_str_has_prefix(entity, common[i].name))
+            return common[i].character;
+    if (entity[1] != '#')
+        return 0;
+    bool is_hex = g_ascii_tolower(entity[2]) == 'x';
+    gunichar character = (gunichar)g_ascii_strtoull(entity + 2 + is_hex, NULL, is_hex ? 16 : 10);
+    return g_unichar_validate(character) ? character : 0;
+}
+
+static int on_text(MD_TEXTTYPE type, const MD_CHAR *text, MD_SIZE size, void *context)
+{
+    gunichar character = type == MD_TEXT_ENTITY ? character_of(text) : 0;
+    char encoded[6];
+    if (character)
+        return add_text(context, encoded, (size_t)g_unichar_to_utf8(character, encoded));
     return add_text(context, text, size);
 }
 
