@@ -14,7 +14,6 @@
 #include "actors/client/blocking.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/pipeline/attachments.h"
 #include "common/pipeline/pipeline.h"
 
 #define NAME_COLUMNS 24
@@ -115,24 +114,6 @@ int cli_ps(const struct options *options, struct arena *arena)
     return EXIT_DONE;
 }
 
-static void print_attachments(const struct result_message *message)
-{
-    g_autoptr(Arena) arena = arena_create();
-    EACH (attachment, message->attachments) {
-        g_autofree char *line = text_line_for_terminal(attachment_describe(attachment, arena));
-        print(stdout, DIM, "attached: %s\n", line);
-    }
-}
-
-static void print_conversation(const struct result *result)
-{
-    EACH (message, result->conversation) {
-        print(stdout, BOLD, "\n%s\n", message->agent ? message->agent : "prompt");
-        print_block(stdout, *message->text ? message->text : "(no reply)");
-        print_attachments(message);
-    }
-}
-
 static void print_run(const struct msg_result *page, struct arena *arena)
 {
     const struct result *result = page->result;
@@ -144,13 +125,6 @@ static void print_run(const struct msg_result *page, struct arena *arena)
     const char *trouble = describe_trouble(page, arena);
     if (trouble)
         print(stdout, RED, "%s\n", trouble);
-    if (page->is_conversation) {
-        print_conversation(result);
-        return;
-    }
-    print(stdout, BOLD, "\ntask\n");
-    print_block(stdout, result->conversation.items[0].text);
-    print_attachments(result->conversation.items);
 }
 
 static void print_patches(const struct result *result)
@@ -174,7 +148,8 @@ int cli_show(const struct options *options, struct arena *arena)
     if (run && options->request)
         return show_request(client, run, options->request, arena);
     const struct msg_result *page =
-        run ? client_result(client, run, (struct msg_show){0}, arena, &err) : NULL;
+        run ? client_result(client, run, (struct msg_show){.brief = !options->json}, arena, &err)
+            : NULL;
     if (!page)
         return complain(EXIT_FAILED, "%s", err.text);
     if (options->json) {
@@ -182,7 +157,7 @@ int cli_show(const struct options *options, struct arena *arena)
         return EXIT_DONE;
     }
     print_run(page, arena);
-    if (!page->is_conversation && show_story(client, page, &err) < 0)
+    if (show_story(client, page, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.text);
     print_patches(page->result);
     if (timeline_print(client, page, &err) < 0 ||

@@ -5,6 +5,8 @@
 #include "actors/client/blocking.h"
 #include "actors/story/story.h"
 #include "common/base/each.h"
+#include "common/base/text.h"
+#include "common/pipeline/attachments.h"
 
 #define INDENT_COLUMNS 2
 #define ITEM_COLUMNS 60
@@ -48,6 +50,33 @@ static void print_indented(const char *text, int indent)
             print(stdout, PLAIN, "%*s%s\n", **line ? indent : 0, "", *line);
 }
 
+static void print_prompt(const struct story_node *node, int indent, struct arena *arena)
+{
+    g_autofree char *label = g_ascii_strdown(node->label, -1);
+    print(stdout, BOLD, "\n%*s%s\n", indent, "", label);
+    if (node->text)
+        print_indented(node->text, indent);
+    EACH (attachment, node->attachments) {
+        g_autofree char *line = text_line_for_terminal(attachment_describe(attachment, arena));
+        print(stdout, DIM, "%*sattached: %s\n", indent, "", line);
+    }
+}
+
+/* What happened between turns, and what a person answered. The steps of a turn are left to --full.
+ */
+static bool is_remark(const struct story_node *node)
+{
+    return node->text && (node->kind == STORY_APPROVAL ||
+                          (node->kind == STORY_NOTE && node->parent->kind != STORY_TURN));
+}
+
+static void print_remark(const struct story_node *node, int indent)
+{
+    g_autofree char *line = text_line_for_terminal(node->text);
+    print(stdout, DIM, "%s%*s[%s%s%s]\n", node->kind == STORY_NOTE ? "\n" : "", indent, "",
+          node->label ? node->label : "", node->label ? ": " : "", line);
+}
+
 static void print_node(const struct story_node *node, int indent, struct arena *arena)
 {
     bool has_heading =
@@ -56,6 +85,10 @@ static void print_node(const struct story_node *node, int indent, struct arena *
         print_heading(node, indent, arena);
     if (node->kind == STORY_TURN && node->text)
         print_indented(node->text, indent);
+    else if (node->kind == STORY_PROMPT)
+        print_prompt(node, indent, arena);
+    else if (is_remark(node))
+        print_remark(node, indent);
     if (node->children)
         EACH_IN (const struct story_node, child, node->children)
             print_node(child, indent + (has_heading ? INDENT_COLUMNS : 0), arena);
