@@ -40,6 +40,8 @@ struct record_query {
 /* A fact is a struct under a name. Their names begin with one of these. */
 #define FACT_BUDGET "budget/"
 #define FACT_BUDGET_USER "budget-user/" /* one for each run of an unnamed batch with a budget */
+#define FACT_SPEND "spend/"
+#define FACT_SCORES "scores/"
 #define FACT_RECEIPT "receipt/"
 #define FACT_PROVIDER "provider/"
 #define FACT_SCHEDULE "schedule/"                       /* its row */

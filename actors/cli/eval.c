@@ -140,13 +140,26 @@ static int connect_all(struct eval *eval, struct variants variants, struct error
     return 0;
 }
 
+/* The broker keeps the scores for the dashboard. The eval does not depend on that. */
+static void store_scores(struct eval *eval)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct scores scores = eval_report_scores(&eval->report, arena);
+    struct msg request = {.type = MSG_SCORES_SET, .run = eval->latest_run, .scores_set = {&scores}};
+    struct error err;
+    if (request.run && client_ask(eval->client, request, &(struct msg){0}, arena, &err) < 0)
+        complain(EXIT_DONE, "the dashboard will not have these scores: %s", err.text);
+}
+
 /* The variants take turns, so that an eval that stops early has tried each about as often. */
 static bool run_passes(struct eval *eval, struct variants variants)
 {
     for (size_t repeat = 1; repeat <= eval->report.repeats; repeat++)
-        EACH (variant, variants)
+        EACH (variant, variants) {
             if (!eval_pass_run(eval, variant, repeat))
                 return false;
+            store_scores(eval);
+        }
     return true;
 }
 

@@ -145,6 +145,8 @@ static void add_to_score(struct pass *pass, size_t index)
     const struct trial *trial = &pass->trials[index];
     struct variant_score *variant = pass->variant->score;
     struct case_score *score = &variant->cases[index];
+    if (trial->result && (!score->run || (trial->why && !score->why)))
+        pass->eval->latest_run = score->run = arena_text(pass->eval->arena, trial->result->id);
     if (!score->why)
         score->why = arena_text(pass->eval->arena, trial->why);
     if (!trial->score)

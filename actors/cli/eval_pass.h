@@ -24,6 +24,7 @@ struct eval {
     struct msg_submit judge; /* it has no pipeline without --judge */
     struct batch_tally *tally;
     struct eval_report report;
+    const char *latest_run; /* NULL until a case has had one */
 };
 
 /* Adds to the variant's score, the tally and --out. `repeat` counts from 1. False if the eval

@@ -5,12 +5,17 @@
 #include "actors/cli/print.h"
 #include "actors/cli/table.h"
 #include "common/base/money.h"
+#include "common/base/text.h"
+#include "common/pipeline/pipeline.h"
 
 /* The normal quantile for a two-sided 95% interval. */
 #define Z_95 1.959964
 #define CASES_SHOWN_MAX 30
 #define TASK_COLUMNS 70
 #define REASON_COLUMNS 160
+/* These keep the scores that the broker stores under a megabyte. */
+#define OUTCOMES_STORED_MAX 1000
+#define REASON_STORED_BYTES 400
 
 struct interval {
     double low, high;
@@ -85,23 +90,35 @@ static void print_variants(const struct eval_report *report, struct arena *arena
     table_print(cells, 7);
 }
 
+struct comparison {
+    size_t compared, better, worse;
+};
+
+static struct comparison compare_with_first(const struct eval_report *report,
+                                            const struct variant_score *variant)
+{
+    struct comparison counts = {0};
+    for (size_t i = 0; i < report->case_count; i++) {
+        const struct case_score *own = &variant->cases[i];
+        const struct case_score *first = &report->variants->cases[i];
+        counts.compared += own->total && first->total;
+        counts.better += compare_scores(own, first) > 0;
+        counts.worse += compare_scores(own, first) < 0;
+    }
+    return counts;
+}
+
 static void print_comparisons(const struct eval_report *report, struct arena *arena)
 {
     const char *gap = "\n";
     for (size_t i = 1; i < report->variant_count; i++) {
-        size_t compared = 0, better = 0, worse = 0;
-        for (size_t j = 0; j < report->case_count; j++) {
-            const struct case_score *own = &report->variants[i].cases[j];
-            const struct case_score *first = &report->variants->cases[j];
-            compared += own->total && first->total;
-            better += compare_scores(own, first) > 0;
-            worse += compare_scores(own, first) < 0;
-        }
-        if (!compared)
+        struct comparison counts = compare_with_first(report, &report->variants[i]);
+        if (!counts.compared)
             continue;
         print(stdout, PLAIN, "%s%s is better than %s on %zu of %zu cases, and worse on %zu.\n", gap,
               one_line(report->variants[i].name, TASK_COLUMNS, arena),
-              one_line(report->variants->name, TASK_COLUMNS, arena), better, compared, worse);
+              one_line(report->variants->name, TASK_COLUMNS, arena), counts.better, counts.compared,
+              counts.worse);
         gap = "";
     }
 }
@@ -191,4 +208,76 @@ void eval_report_print_json(const struct eval_report *report)
         json_array_append_new(cases, case_to_json(report, i));
     print_json(json_pack("{sosIso}", "variants", variants, "repeat", (json_int_t)report->repeats,
                          "cases", cases));
+}
+
+static struct variant_scores scores_of_variant(const struct eval_report *report,
+                                               const struct variant_score *variant)
+{
+    struct interval interval = interval_of(report, variant);
+    struct comparison counts = compare_with_first(report, variant);
+    return (struct variant_scores){.name = variant->name,
+                                   .passed = (int64_t)variant->passed,
+                                   .total = (int64_t)variant->total,
+                                   .errors = (int64_t)variant->errors,
+                                   .unscored = (int64_t)variant->unscored,
+                                   .interval_low = known_real(interval.low),
+                                   .interval_high = known_real(interval.high),
+                                   .cost_usd = cost_of(&variant->spending),
+                                   .judge_cost_usd = cost_of(&variant->judging),
+                                   .duration_ms = variant->duration_ms,
+                                   .better = (int64_t)counts.better,
+                                   .worse = (int64_t)counts.worse};
+}
+
+static struct case_scores scores_of_case(const struct eval_report *report, size_t index,
+                                         struct arena *arena)
+{
+    struct case_outcome *outcomes = arena_new(arena, struct case_outcome, report->variant_count);
+    for (size_t i = 0; i < report->variant_count; i++) {
+        const struct case_score *score = &report->variants[i].cases[index];
+        outcomes[i] =
+            (struct case_outcome){(int64_t)score->passed, (int64_t)score->total, .run = score->run};
+        if (score->why)
+            outcomes[i].reason =
+                arena_bytes(arena, score->why, text_fit(score->why, REASON_STORED_BYTES));
+    }
+    const char *label = report->cases[index].label;
+    return (struct case_scores){arena_bytes(arena, label, text_fit(label, BATCH_LABEL_BYTES_MAX)),
+                                report->cases[index].task,
+                                differs(report, index),
+                                {outcomes, report->variant_count}};
+}
+
+static bool misses_anywhere(const struct eval_report *report, size_t index)
+{
+    for (size_t i = 0; i < report->variant_count; i++)
+        if (report->variants[i].cases[index].why)
+            return true;
+    return false;
+}
+
+struct scores eval_report_scores(const struct eval_report *report, struct arena *arena)
+{
+    size_t room = OUTCOMES_STORED_MAX / MAX(report->variant_count, 1);
+    struct variant_scores *variants =
+        arena_new(arena, struct variant_scores, report->variant_count);
+    struct case_scores *cases = arena_new(arena, struct case_scores, room);
+    struct scores scores = {{variants, report->variant_count},
+                            {cases},
+                            .case_count = (int64_t)report->case_count,
+                            .repeats = (int64_t)report->repeats,
+                            .has_judge = report->has_judge};
+    for (size_t i = 0; i < report->variant_count; i++)
+        variants[i] = scores_of_variant(report, &report->variants[i]);
+    for (int wants_differing = 1; wants_differing >= 0; wants_differing--) {
+        for (size_t i = 0; i < report->case_count; i++) {
+            if (!misses_anywhere(report, i) || differs(report, i) != wants_differing)
+                continue;
+            if (scores.cases.count < room)
+                cases[scores.cases.count++] = scores_of_case(report, i, arena);
+            else
+                scores.cases_left_out++;
+        }
+    }
+    return scores;
 }

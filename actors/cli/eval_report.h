@@ -1,4 +1,4 @@
-/* eval_report.h - the scores of an eval, for a person or as JSON. */
+/* eval_report.h - the scores of an eval, for a person, as JSON or for the dashboard. */
 #ifndef ACTORS_CLI_EVAL_REPORT_H
 #define ACTORS_CLI_EVAL_REPORT_H
 #include "actors/cli/describe.h"
@@ -7,6 +7,7 @@
 struct case_score {
     size_t passed, total;
     const char *why; /* for the first repeat that did not pass, or NULL */
+    const char *run; /* of that repeat, or else of the first; NULL if it was not started */
 };
 
 struct variant_score {
@@ -34,4 +35,6 @@ struct eval_report {
 
 void eval_report_print(const struct eval_report *report);
 void eval_report_print_json(const struct eval_report *report);
+/* What the dashboard shows. It is in the arena, and borrows from the report. */
+struct scores eval_report_scores(const struct eval_report *report, struct arena *arena);
 #endif

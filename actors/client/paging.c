@@ -24,6 +24,9 @@ bool paging_advance(struct msg *request, const struct msg *page)
         request->approvals.after = LAST(page->pending.requests).id;
     else if (page->type == MSG_BUDGETS && page->budgets.more && page->budgets.budgets.count)
         request->budget_show.after = LAST(page->budgets.budgets).name;
+    else if (page->type == MSG_SPEND && page->spend.more && page->spend.rows.count)
+        request->spend_show =
+            (struct msg_spend_show){LAST(page->spend.rows).start, LAST(page->spend.rows).name};
     else if (page->type == MSG_CALL_INPUTS && page->call_inputs.more)
         request->show_call.from += (int64_t)page->call_inputs.entries.count;
     else
@@ -60,6 +63,8 @@ void pages_join(struct pages *pages, struct msg *page)
         JOIN(0, page->pending.requests);
     } else if (page->type == MSG_BUDGETS) {
         JOIN(0, page->budgets.budgets);
+    } else if (page->type == MSG_SPEND) {
+        JOIN(0, page->spend.rows);
     } else if (page->type == MSG_CALL_INPUTS) {
         JOIN(0, page->call_inputs.entries);
     }

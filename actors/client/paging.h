@@ -5,8 +5,8 @@
 #include "common/protocol/message.h"
 #include "common/protocol/record.h"
 
-/* Changes a show, show_call, list, approvals or budget_show request to ask for the page after this
- * one. The request may then point into the page. False if there is no further page. */
+/* Changes a show, show_call, list, approvals, budget_show or spend_show request to ask for the page
+ * after this one. The request may then point into the page. False if there is no further page. */
 bool paging_advance(struct msg *request, const struct msg *page);
 
 #define PAGED_LISTS_MAX 4

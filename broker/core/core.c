@@ -10,6 +10,7 @@
 #include "broker/core/handlers/budgets.h"
 #include "broker/core/handlers/call_inputs.h"
 #include "broker/core/handlers/conversations.h"
+#include "broker/core/handlers/evals.h"
 #include "broker/core/handlers/handler.h"
 #include "broker/core/handlers/prune.h"
 #include "broker/core/handlers/queries.h"
@@ -23,6 +24,7 @@
 #include "broker/core/ledger/admission.h"
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ledger.h"
+#include "broker/core/ledger/spend.h"
 #include "broker/core/scheduler/scheduler.h"
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/run_cache.h"
@@ -69,6 +71,8 @@ static const struct route {
     [MSG_APPROVALS]    = {OBSERVERS,  on_approvals,    READS | USES_INDEX},
     [MSG_STATUS]       = {OBSERVERS,  on_status,       READS},
     [MSG_BUDGET_SHOW]  = {OBSERVERS,  on_budget_show},
+    [MSG_SPEND_SHOW]   = {OBSERVERS,  on_spend_show,   READS | USES_INDEX},
+    [MSG_SCORES_SHOW]  = {OBSERVERS,  on_scores_show,  READS},
     [MSG_PING]         = {OBSERVERS | WORKERS, on_ping, READS | FREQUENT},
 
     [MSG_UPLOAD]       = {OPERATORS | WORKERS, on_upload,   BRINGS_BLOB},
@@ -85,6 +89,7 @@ static const struct route {
     [MSG_CLOSE]        = {OPERATORS,  on_close,        CHANGES | NAMES_RUN},
     [MSG_BUDGET_SET]   = {OPERATORS,  on_budget_set,   CHANGES},
     [MSG_BUDGET_RESET] = {OPERATORS,  on_budget_reset, CHANGES},
+    [MSG_SCORES_SET]   = {OPERATORS,  on_scores_set,   CHANGES | NAMES_RUN},
     [MSG_PRUNE]        = {OPERATORS,  on_prune,        CHANGES | USES_INDEX},
 
     [MSG_SCHEDULE_LIST]   = {OBSERVERS, on_schedule_list,   READS},
@@ -139,6 +144,7 @@ void core_destroy(struct core *core)
 
 void core_recover(struct core *core)
 {
+    spend_count_earlier_runs(core);
     recovery_start(core);
     flow_advance_dirty(core);
 }
@@ -261,6 +267,7 @@ void core_flush(struct core *core)
     }
     flow_assign_turns(core);
     budgets_flush(core);
+    spend_flush(core);
     EACH_VALUE (struct run, run, core->runs.touched) {
         struct worker *worker = run->live.changed ? workers_find(core, run->worker) : NULL;
         if (worker)

@@ -11,6 +11,12 @@ bool money_from_usd(double usd, int64_t *nanousd)
     return true;
 }
 
+int64_t money_from_usd_capped(double usd)
+{
+    int64_t nanousd;
+    return money_from_usd(usd, &nanousd) ? nanousd : NANOUSD_MAX;
+}
+
 double money_to_usd(int64_t nanousd)
 {
     return (double)nanousd / NANOUSD_PER_USD;

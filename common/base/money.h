@@ -10,6 +10,8 @@
 
 /* False unless usd is from 0 to NANOUSD_MAX. */
 bool money_from_usd(double usd, int64_t *nanousd);
+/* For a sum that was an amount before: one that is out of range gives NANOUSD_MAX. */
+int64_t money_from_usd_capped(double usd);
 double money_to_usd(int64_t nanousd);
 
 /* Saturates at INT64_MAX instead of overflowing. */

@@ -13,6 +13,8 @@
 /* Given as a run's worker, this means any fleet worker that can take the run. */
 #define WORKER_FLEET "fleet"
 #define SCHEDULE_SERVED_MS 10000
+/* For how long the broker keeps its sums of what was spent. */
+#define SPEND_DAYS_MAX 366
 
 /* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
 // clang-format off
@@ -32,6 +34,9 @@
     BODY(MSG_APPROVALS, approvals)              BODY(MSG_PENDING, pending)                         \
     BODY(MSG_BUDGET_SET, budget_set)            BODY(MSG_BUDGET_RESET, budget_reset)               \
     BODY(MSG_BUDGET_SHOW, budget_show)          BODY(MSG_BUDGETS, budgets)                         \
+    BODY(MSG_SPEND_SHOW, spend_show)            BODY(MSG_SPEND, spend)                             \
+    BODY(MSG_SCORES_SET, scores_set)            BODY(MSG_SCORES_SHOW, scores_show)                 \
+    BODY(MSG_SCORED, scored)                                                                       \
     BODY(MSG_SCHEDULE_SET, schedule_set)        BODY(MSG_SCHEDULE_SERVE, schedule_serve)           \
     BARE(MSG_SCHEDULE_LIST, schedule_list)      BODY(MSG_SCHEDULE_REMOVE, schedule_remove)         \
     BODY(MSG_SCHEDULES, schedules)              BODY(MSG_TICK_SKIPPED, tick_skipped)               \

@@ -258,6 +258,8 @@ READING = {
     "status": {},
     "approvals": {},
     "budget_show": {},
+    "spend_show": {},
+    "scores_show": {"batch": "b"},
     "download": {**RUN, "hash": "0"},
 }
 ANSWERING = {"answer": {**RUN, "request": "r", "verdict": "approve"}}
@@ -269,6 +271,7 @@ OPERATING = {
     "prompt": {**RUN, "text": "x", "worker": "fleet"},
     "budget_set": {"terms": {"name": "b", "max_nanousd": 1}},
     "budget_reset": {"name": "b"},
+    "scores_set": {**RUN, "scores": {}},
     "prune": {"before": 0},
     "upload": {"blob": {"hash": "0", "size": 1}},
 }

@@ -24,6 +24,7 @@ struct judge {
     GHashTable *runs;
     GHashTable *notes; /* all else, under names such as "reply KEY" */
     struct account shared;
+    int64_t charged_nanousd; /* by all runs */
     int narrow_calls;
 };
 
@@ -84,6 +85,7 @@ static void see_model_call(struct judge *judge, struct known_run *run, const str
     run->open_calls -= !earlier;
     run->has_unknown_cost |= !call->cost_nanousd.known && !call->unconfirmed_nanousd;
     run->account.charged_nanousd += change;
+    judge->charged_nanousd += change;
     judge->shared.charged_nanousd += run->shares ? change : 0;
     note(judge, name, number(judge, charge));
     if (call->reply)
@@ -220,8 +222,23 @@ static bool check_ledger(void *context, struct bytes packed)
     return false;
 }
 
+static bool add_spend(void *total, struct bytes packed)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct spend_row row = {0};
+    struct error unused;
+    shape_unpack(packed, spend_row_shape(), &row, arena, &unused);
+    *(int64_t *)total += row.cost_nanousd + row.unconfirmed_nanousd;
+    return true;
+}
+
 void judge_see_commit(struct judge *judge)
 {
+    int64_t spent_nanousd = 0;
+    journal_read_facts(judge->world->journal, &(struct fact_query){FACT_SPEND}, add_spend,
+                       &spent_nanousd);
+    if (spent_nanousd != judge->charged_nanousd)
+        world_fail(judge->world, "the spend by hour is not the sum of the calls");
     journal_read_facts(judge->world->journal, &(struct fact_query){FACT_BUDGET}, check_ledger,
                        judge);
 }

@@ -1,6 +1,7 @@
 #include "broker/core/handlers/budgets.h"
 
 #include "broker/core/ledger/budgets.h"
+#include "broker/core/ledger/spend.h"
 #include "common/pipeline/pipeline.h"
 
 #define PAGE_BUDGETS_MAX 1024
@@ -57,5 +58,12 @@ int on_budget_show(struct core *core, struct request *request, struct error *err
             return -1;
     request->answer = (struct msg){.type = MSG_BUDGETS,
                                    .budgets = {{rows, names->len}, names->len == PAGE_BUDGETS_MAX}};
+    return 0;
+}
+
+int on_spend_show(struct core *core, struct request *request, UNUSED struct error *err)
+{
+    request->answer = (struct msg){
+        .type = MSG_SPEND, .spend = spend_read(core, &request->msg->spend_show, request->arena)};
     return 0;
 }

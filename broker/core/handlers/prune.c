@@ -2,6 +2,7 @@
 
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ledger.h"
+#include "broker/core/ledger/spend.h"
 #include "common/base/each.h"
 #include "common/pipeline/pipeline.h"
 
@@ -91,6 +92,7 @@ int on_prune(struct core *core, struct request *request, UNUSED struct error *er
     effects->sweep_blobs(effects->context, core->now.wall_ms);
     if (!more)
         prune_batch_budgets(core);
+    more |= spend_delete_expired(core);
     int64_t bytes = effects->shrink(effects->context);
     request->answer =
         (struct msg){.type = MSG_PRUNED,

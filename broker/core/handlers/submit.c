@@ -12,6 +12,7 @@
 #include "broker/core/handlers/runs.h"
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ceilings.h"
+#include "broker/core/ledger/spend.h"
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
@@ -176,6 +177,7 @@ static struct run *start(struct core *core, const struct request *request,
     workers_expect(core, submit->worker);
     struct run *run = run_cache_start(core, request->msg->run, &started);
     budgets_note_user(core, run);
+    spend_count_run(core, run);
     if (source)
         interpreter_begin_fork(core, run, source, submit->fork->from);
     return run;

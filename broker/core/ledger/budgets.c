@@ -310,6 +310,12 @@ void budgets_set(struct core *core, const struct budget_terms *terms, const char
     struct budget_fact *fact = &budget->fact;
     fact->exceeded &= terms->max_nanousd == fact->max_nanousd;
     fact->max_nanousd = terms->max_nanousd;
+    if (terms->remove_warning) {
+        fact->warned = false;
+        fact->warn_nanousd = (struct maybe_int){0};
+    }
+    if (terms->remove_period)
+        fact->per = PERIOD_NONE;
     if (terms->warn_nanousd.known) {
         fact->warned &= terms->warn_nanousd.value == fact->warn_nanousd.value;
         fact->warn_nanousd = terms->warn_nanousd;

@@ -4,6 +4,7 @@
 #include "broker/core/ledger/ledger_state.h"
 #include "broker/core/ledger/rate_limits.h"
 #include "broker/core/ledger/retries.h"
+#include "broker/core/ledger/spend.h"
 #include "broker/core/state/call_grant.h"
 #include "common/base/each.h"
 #include "common/pipeline/pricing.h"
@@ -87,10 +88,12 @@ static void charge(struct core *core, const struct call *open, int64_t report,
         outcome.cost_nanousd = known_int(0);
     if (!outcome.cost_nanousd.known)
         outcome.unconfirmed_nanousd = call.reserved_nanousd.value;
+    const struct tally before = call.lease->turn->activation->run->account.tally;
     budgets_roll_periods(core, &call);
     core_emit_on(core, call.lease, report,
                  (struct record){.type = RECORD_MODEL_CALL, .model_call = outcome});
     budgets_charge(core, &call, &outcome);
+    spend_charge(core, &call, &before);
     if (model && !call.presumed_seq) {
         rate_limits_close_call(core, model->provider);
         health_close_call(core, health_find(core, model), open, settlement);

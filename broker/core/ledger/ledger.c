@@ -5,6 +5,7 @@
 #include "broker/core/ledger/ledger_state.h"
 #include "broker/core/ledger/provider_health.h"
 #include "broker/core/ledger/rate_limits.h"
+#include "broker/core/ledger/spend.h"
 
 struct ledger *ledger_create(void)
 {
@@ -15,6 +16,7 @@ struct ledger *ledger_create(void)
                         .health = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
                                                         (GDestroyNotify)health_destroy),
                         .claimed = g_hash_table_new(NULL, NULL),
+                        .spend = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                         .due_ms = INT64_MAX};
     return ledger;
 }
@@ -27,11 +29,13 @@ void ledger_destroy(struct ledger *ledger)
     g_hash_table_unref(ledger->rate_limits);
     g_hash_table_unref(ledger->health);
     g_hash_table_unref(ledger->claimed);
+    g_hash_table_unref(ledger->spend);
     g_free(ledger);
 }
 
 void ledger_tick(struct core *core)
 {
+    spend_forget_unused(core);
     /* Waiting requests point into these tables. */
     if (core->ledger->requests.length)
         return;

@@ -7,6 +7,7 @@ struct ledger {
     GHashTable *budgets;     /* the shared ones that are in use, by name */
     GHashTable *rate_limits; /* by provider */
     GHashTable *health;      /* by provider and model */
+    GHashTable *spend;       /* the sums that were added to lately, by their facts' names */
     GQueue requests;         /* struct call_request, oldest first */
     GHashTable *claimed;     /* scratch space for one pass through them */
     int64_t due_ms;          /* the monotonic time at which one of those may next be granted */

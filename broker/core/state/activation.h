@@ -89,6 +89,7 @@ struct call {
     /* A call whose actor has died is charged its whole reservation. A late report replaces that. */
     struct tally presumed;
     int64_t presumed_seq; /* of the record that made that charge; 0 while the call is open */
+    int64_t presumed_ms;  /* its time */
 };
 
 /* The failed attempts at a turn's next model call. */

@@ -129,6 +129,7 @@ bool apply_model_call(const struct change *change)
     if (outcome->lost) {
         call->presumed = charge;
         call->presumed_seq = change->record->seq;
+        call->presumed_ms = change->record->time;
     } else {
         g_hash_table_remove(run->account.calls, &call->id);
         count_attempt(&change->turn->attempts, call, change->record);

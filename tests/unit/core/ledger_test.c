@@ -10,6 +10,7 @@
 #include "broker/core/ledger/calls.h"
 #include "broker/core/ledger/ceilings.h"
 #include "broker/core/ledger/ledger.h"
+#include "broker/core/ledger/spend.h"
 #include "common/base/money.h"
 
 #define CENT ((int64_t)NANOUSD_PER_USD / 100)
@@ -195,6 +196,22 @@ static void check_shared(const struct move *move)
     expect_cents(row.spent_usd.value, row.unconfirmed_usd.value, row.held_usd.value, move->text);
 }
 
+static void check_spend(const struct move *move)
+{
+    int64_t start_ms = (core->now.wall_ms / HOUR_MS - move->number) * HOUR_MS;
+    struct msg_spend spend = spend_read(core, &(struct msg_spend_show){start_ms}, row_arena);
+    struct spend_row row = {0};
+    if (spend.rows.count && spend.rows.items->start == start_ms)
+        row = *spend.rows.items;
+    expect_cents(money_to_usd(row.cost_nanousd), money_to_usd(row.unconfirmed_nanousd), 0,
+                 move->text);
+}
+
+static void play_expire_spend(UNUSED const struct move *move)
+{
+    spend_delete_expired(core);
+}
+
 static void check_allowance(const struct move *move)
 {
     const struct msg *grant = fixture_last_sent(move->who, MSG_PROCEED);
@@ -284,6 +301,8 @@ static void check_reloaded(const struct move *move)
 #define AMOUNTS(spent, unconfirmed, held) #spent " spent, " #unconfirmed " unconfirmed, " #held " held"
 #define ACCOUNT(letter, ...)   {check_account, letter, AMOUNTS(__VA_ARGS__)}
 #define SHARED(name, ...)      {check_shared, name, AMOUNTS(__VA_ARGS__)}
+#define HOURS_AGO(hours, spent, unconfirmed) {check_spend, .text = AMOUNTS(spent, unconfirmed, 0), .number = (hours)}
+#define PRUNED                 {play_expire_spend}
 #define ALLOWANCE(name, cents) {check_allowance, name, .number = (cents)}
 /* After the run "a": the ceiling and the shared budget that a request with these terms gets. */
 #define INHERITS(cents, shared, ...) {check_inherited, "b", shared, cents, TERMS(__VA_ARGS__)}
@@ -318,6 +337,15 @@ static const struct row charges[] = {
      {TEAM_HAS(100), RUN("a", ON_TEAM), SPENDS("a1", 20), ASKS("a2", 30), ASKS("a3", 40),
       LOSES_ACTOR("a3"), RESTART, SHARED(TEAM, 20, 40, 30), USED("a2", 5), SHARED(TEAM, 25, 40, 0),
       ACCOUNT("a", 25, 40, 0)}},
+    {"spend counts in the hour in which each call ended, and outlasts a restart",
+     {RUN("a", IN_FILE(100)), SPENDS("a1", 20), ASKS("a1", 30), WAIT(HOUR_MS), USED("a1", 30),
+      RESTART, SPENDS("a1", 10), HOURS_AGO(1, 20, 0), HOURS_AGO(0, 40, 0)}},
+    {"late usage corrects the spend of the hour that had the unconfirmed charge",
+     {RUN("a", IN_FILE(100)), ASKS("a1", 60), LOSES_ACTOR("a1"), HOURS_AGO(0, 0, 60), WAIT(HOUR_MS),
+      RESTART, USED("a1", 25), HOURS_AGO(1, 25, 0), HOURS_AGO(0, 0, 0)}},
+    {"spend is pruned only when it is more than a year old",
+     {RUN("a", IN_FILE(100)), SPENDS("a1", 20), WAIT(366 * DAY_MS), PRUNED,
+      HOURS_AGO(366 * 24, 20, 0), WAIT(DAY_MS), PRUNED, HOURS_AGO(367 * 24, 0, 0)}},
     {"a run is warned once, when its spending reaches the level",
      {RUN("a", .budget.warn_nanousd = CENTS(30)), SPENDS("a1", 29), RECORDED(0, "budget_warning"),
       ASKS("a1", 10), USED("a1", 1), SPENDS("a1", 20), RECORDED(1, "budget_warning")}},

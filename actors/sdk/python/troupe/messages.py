@@ -207,6 +207,28 @@ class Budgets(Message, type="budgets"):
     more: bool = False
 
 
+class SpendShow(Message, type="spend_show"):
+    since: int = 0
+    after: str | None = None
+
+
+class Spend(Message, type="spend"):
+    rows: list[shapes.SpendRow] = always([])
+    more: bool = False
+
+
+class ScoresSet(Message, type="scores_set"):
+    scores: shapes.Scores
+
+
+class ScoresShow(Message, type="scores_show"):
+    batch: str
+
+
+class Scored(Message, type="scored"):
+    scores: shapes.Scores | None = None
+
+
 class ScheduleSet(Message, type="schedule_set"):
     pipeline: shapes.Pipeline
     workspace: str

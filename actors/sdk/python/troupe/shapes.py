@@ -106,6 +106,53 @@ class ScheduleRef(Shape):
     fingerprint: str
 
 
+class SpendRow(Shape):
+    start: int
+    name: str
+    runs: int = always(0)
+    unpriced_runs: int = always(0)
+    cost_nanousd: int = always(0)
+    unconfirmed_nanousd: int = always(0)
+
+
+class VariantScores(Shape):
+    name: str
+    passed: int = always(0)
+    total: int = always(0)
+    errors: int = always(0)
+    unscored: int = always(0)
+    interval_low: float | None = always(None)
+    interval_high: float | None = always(None)
+    cost_usd: float | None = always(None)
+    judge_cost_usd: float | None = always(None)
+    duration_ms: int = always(0)
+    better: int = always(0)
+    worse: int = always(0)
+
+
+class CaseOutcome(Shape):
+    passed: int = always(0)
+    total: int = always(0)
+    reason: str | None = None
+    run: str | None = None
+
+
+class CaseScores(Shape):
+    label: str
+    task: str
+    differs: bool = always(False)
+    variants: list[CaseOutcome] = always([])
+
+
+class Scores(Shape):
+    variants: list[VariantScores] = always([])
+    cases: list[CaseScores] = always([])
+    cases_left_out: int = always(0)
+    case_count: int = always(0)
+    repeats: int = always(0)
+    has_judge: bool = always(False)
+
+
 class KeyedRun(Shape):
     run: str | None = None
     status: RunStatus | None = None
@@ -488,6 +535,8 @@ class BudgetTerms(Shape):
     max_nanousd: int
     warn_nanousd: int | None = None
     per: Period | None = None
+    remove_warning: bool = False
+    remove_period: bool = False
 
 
 class BudgetRow(Shape):
