@@ -39,6 +39,7 @@ struct story_node {
     struct story_node *parent;
     GPtrArray *children; /* in reading order, or NULL */
     int64_t number;      /* of a part, from 1; for a call or a turn, its id in the events */
+    int64_t request;     /* of a call or a summary: which of the run's model calls, from 1 */
     int64_t start_ms, end_ms;
     const char *label, *state, *text;
     const char *place;     /* of a group, part or turn, in the notation of an activation */
@@ -65,6 +66,7 @@ typedef struct story {
     GHashTable *by_key;
     GPtrArray *open_turns;
     struct story_node *latest_turn;
+    int64_t requests;
     bool is_stopping;
 } Story;
 

@@ -39,6 +39,7 @@ static json_t *describe(const struct story_node *node)
     put_number(object, "parent", node->parent ? node->parent->id : 0);
     put_text(object, "kind", story_kind_names[node->kind]);
     put_number(object, "number", node->number);
+    put_number(object, "request", node->request);
     put_number(object, "start", node->start_ms);
     put_number(object, "end", node->end_ms);
     put_text(object, "label", node->label);

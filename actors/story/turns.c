@@ -64,6 +64,7 @@ static void begin_call(struct story *story, struct story_node *turn, const struc
     enum story_kind kind = record->call_reserved.purpose ? STORY_SUMMARY : STORY_CALL;
     struct story_node *call = tree_add(story, turn, kind, NULL, NULL);
     call->number = record->run_seq;
+    call->request = ++story->requests;
     call->is_fallback = record->call_reserved.fallback > 0;
     call->state = "running";
     tree_name(story, call, "call %" PRId64, record->run_seq);

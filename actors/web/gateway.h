@@ -4,6 +4,7 @@
 #include "actors/client/web_access.h"
 #include "actors/telemetry/run_metrics.h"
 #include "actors/web/drafts.h"
+#include "actors/web/guesses.h"
 #include "actors/web/publications.h"
 #include "actors/web/rows.h"
 #include "actors/web/stories.h"
@@ -14,6 +15,7 @@ struct gateway {
     struct publications publications;
     int64_t started_ms;
     struct token_digest owner;
+    struct guesses guesses;
     struct client *client; /* once requests are served, nothing may block on it */
     struct feed *feed;
     struct drafts *drafts;

@@ -53,12 +53,6 @@ void rows_destroy(struct rows *rows)
     g_free(rows);
 }
 
-static int64_t nanousd_of(struct maybe_real usd)
-{
-    int64_t nanousd = 0;
-    return !usd.known || money_from_usd(usd.value, &nanousd) ? nanousd : NANOUSD_MAX;
-}
-
 /* The texts and the packed row share one block, which starts with the name. */
 static void fill(struct row *row, const struct run_row *listed, const GString *packed)
 {
@@ -85,8 +79,7 @@ static void fill(struct row *row, const struct run_row *listed, const GString *p
     row->started = listed->started;
     row->status = listed->status;
     row->is_priced = listed->cost_usd.known;
-    row->cost_nanousd = nanousd_of(listed->cost_usd);
-    row->unconfirmed_nanousd = nanousd_of(listed->unconfirmed_usd);
+    row->cost_nanousd = money_from_usd_capped(listed->cost_usd.value);
 }
 
 static struct row *add(struct rows *rows, const struct run_row *listed)

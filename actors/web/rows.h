@@ -8,7 +8,7 @@
 /* What filters and sums need, at hand; the rest stays packed. */
 struct row {
     int64_t seq, started;
-    int64_t cost_nanousd, unconfirmed_nanousd;
+    int64_t cost_nanousd;
     enum run_status status;
     bool is_priced;
     unsigned sweep; /* the last reading of the list that saw it */

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 expect.set_options(timeout=WAIT_SECONDS * 1000 / 2)
 PHONE = {"width": 375, "height": 740}
 DESKTOP = {"width": 1280, "height": 900}
+at_both_widths = pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,8 @@ def web(troupe):
 
 @pytest.fixture
 def visit(browser, web):
-    """Opens a page as a new user would, and checks that no script fails or breaks the policy."""
+    """Opens a page as a new user would. Afterwards it checks that no script failed or broke the
+    policy, and that whatever the page was left showing fits both a desktop and a phone."""
     contexts, problems = [], []
 
     def open_page(path, token=OWNER, **options):
@@ -46,6 +48,10 @@ def visit(browser, web):
 
     yield open_page
     for context in contexts:
+        for viewport in (DESKTOP, PHONE):
+            context.pages[0].set_viewport_size(viewport)
+            if not fits(context.pages[0]):
+                problems.append(f"{context.pages[0].url} is wider than {viewport}")
         context.close()
     assert problems == []
 

@@ -54,7 +54,7 @@ def document(troupe):
     ids = {"getDiff": troupe.run(troupe.pipeline({"a": sh("echo new >file")}, steps=steps))["id"]}
     plain = troupe.pipeline(["sorter"], file="plain.json")
     gated = troupe.pipeline(["sorter"], approve=True)
-    ids["forkRun"] = troupe.run(plain)["id"]
+    ids["forkRun"] = ids["getRequest"] = troupe.run(plain)["id"]
     for name in ("cancelRun", "interruptRun", "resumeRun"):
         ids[name] = troupe.run(gated, status=4)["id"]
     troupe("interrupt", ids["resumeRun"])

@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from browser import PHONE, bait, browser, button, fits, visit, web  # noqa: F401
+from browser import PHONE, at_both_widths, bait, browser, button, fits, visit, web  # noqa: F401
 from harness import of_type, sh
 from model_server import Call, Gate, Reply
 from playwright.sync_api import expect
@@ -137,7 +137,8 @@ def test_a_step_shows_the_state_of_those_that_work_for_it(troupe, server, web, v
     expect(page.locator(".step.done")).to_contain_text("$0.0")
 
 
-def test_a_nested_flow_has_its_active_steps_lit(troupe, web, visit):
+@at_both_widths
+def test_a_nested_flow_has_its_active_steps_lit(troupe, web, visit, viewport):
     def says(value, **fields):
         properties = {name: {"type": kind} for name, kind in fields.items()}
         return sh(
@@ -168,7 +169,7 @@ def test_a_nested_flow_has_its_active_steps_lit(troupe, web, visit):
         "default": ["unused"],
     }
     run = web.submit(troupe.pipeline(agents, steps=["planner", {"route": route}]))
-    page = visit(f"/runs/{run}", viewport=PHONE)
+    page = visit(f"/runs/{run}", viewport=viewport)
     expect(page.locator(".step.running b")).to_have_text(["left", "right"])
     expect(page.locator(".step.done b")).to_have_text(["planner", "quick"])
     expect(page.locator(".case")).to_have_text(["code", "otherwise"])
@@ -284,11 +285,12 @@ def test_an_edit_hides_no_character_and_rounds_no_number(troupe, server, web, vi
     expect(page.locator(".call pre").first).to_have_text(f"[ {', '.join(numbers)} ]")
 
 
-def test_questions_are_answered_with_a_choice_or_in_writing(troupe, server, web, visit):
+@at_both_widths
+def test_questions_are_answered_with_a_choice_or_in_writing(troupe, server, web, visit, viewport):
     colour = Call("ask_user", {"question": "Which colour?", "choices": ["red", "<b>blue"]})
     server.script = [Reply(calls=[colour]), Reply(calls=[Call("ask_user", {"question": "Why?"})])]
     run = web.submit(troupe.pipeline({"a": {"tools": ["ask_user"]}}))
-    page = visit(f"/runs/{run}")
+    page = visit(f"/runs/{run}", viewport=viewport)
     expect(page.locator(".request .quote")).to_have_text("Which colour?")
     expect(button(page, "Approve")).to_have_count(0)
     button(page, "<b>blue").click()

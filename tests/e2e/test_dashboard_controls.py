@@ -3,8 +3,7 @@
 # ruff: noqa: F811
 import re
 
-import pytest
-from browser import DESKTOP, PHONE, browser, button, fits, visit, web  # noqa: F401
+from browser import PHONE, at_both_widths, browser, button, fits, visit, web  # noqa: F401
 from harness import ROOT, of_type, sh
 from model_server import Call, HttpError, Reply
 from playwright.sync_api import expect
@@ -28,10 +27,11 @@ def test_every_cause_has_a_remedy(visit):
     assert kinds and visit("/").evaluate(script, kinds) == []
 
 
-def test_a_failed_run_goes_on_with_its_edited_file(troupe, server, web, visit):
+@at_both_widths
+def test_a_failed_run_goes_on_with_its_edited_file(troupe, server, web, visit, viewport):
     server.script = [Reply("Cut", stop="length"), "Whole."]
     run = web.submit(troupe.pipeline({"a": {"max_tokens": 5}}))
-    page = visit(f"/runs/{run}", viewport=PHONE)
+    page = visit(f"/runs/{run}", viewport=viewport)
     web.wait(run, "failed")
     troupe.write("p.json", "{")
     button(page, "Reload the file and resume").click()
@@ -42,7 +42,7 @@ def test_a_failed_run_goes_on_with_its_edited_file(troupe, server, web, visit):
     assert [request.max_tokens for request in server.requests] == [5, 500]
 
 
-@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@at_both_widths
 def test_a_budget_is_made_and_its_runs_are_resumed_together(troupe, web, visit, viewport):
     page = visit("/budgets", viewport=viewport)
     button(page, "New budget").click()
@@ -65,12 +65,20 @@ def test_a_budget_is_made_and_its_runs_are_resumed_together(troupe, web, visit, 
     button(page, "Resume all").click()
     for run in runs:
         web.wait(run, "done")
+    button(page, "Change").click()
+    page.get_by_label("Period").select_option("In all")
+    page.get_by_label("Warn at").clear()
+    button(page, "Save").click()
+    expect(page.locator(".tiles")).not_to_contain_text("warns at")
+    budget = troupe("budget", "show", "team", "--json").json
+    assert (budget["per"], budget["warn_usd"]) == (None, None) and budget["spent_usd"] > 0
 
 
-def test_the_ceiling_that_stopped_a_run_is_the_one_offered(troupe, web, visit):
+@at_both_widths
+def test_the_ceiling_that_stopped_a_run_is_the_one_offered(troupe, web, visit, viewport):
     troupe("budget", "set", "team", "0", "--per", "day")
     run = web.submit(troupe.pipeline(["a"], budget={"shared": "team"}), budget_usd=2)
-    page = visit(f"/runs/{run}")
+    page = visit(f"/runs/{run}", viewport=viewport)
     expect(page.locator(".remedy")).to_contain_text("Raise the ceiling of team")
     page.get_by_label("New ceiling of team").fill("9")
     button(page, "Resume").click()
@@ -93,9 +101,10 @@ def test_a_tab_answers_under_the_name_that_it_shows(troupe, server, web, visit):
     expect(first.get_by_label("Token")).to_be_visible()
 
 
-def test_an_answered_request_keeps_all_that_it_said(troupe, server, web, visit):
+@at_both_widths
+def test_an_answered_request_keeps_all_that_it_said(troupe, server, web, visit, viewport):
     run, request = ask_to_echo(troupe, server, web, "long " * 50)
-    page = visit(f"/approvals/{request}/", viewport=PHONE)
+    page = visit(f"/approvals/{request}/", viewport=viewport)
     expect(page.locator(".request header")).to_contain_text("…")
     web.post(f"/api/runs/{run}/interrupt", status=202)
     expect(page.get_by_text("nothing runs until it is resumed")).to_be_visible()
@@ -150,9 +159,10 @@ def test_interrupting_names_the_jobs_that_it_kills(troupe, server, web, visit):
     assert asked == ["This kills 1 job:\nsleep 600"]
 
 
-def test_a_provider_in_trouble_is_shown(troupe, server, web, visit):
+@at_both_widths
+def test_a_provider_in_trouble_is_shown(troupe, server, web, visit, viewport):
     server.script = [HttpError(429, "Slow down.", headers={"Retry-After": "120"})]
-    page = visit(f"/runs/{web.submit(troupe.pipeline(['a']))}", viewport=PHONE)
+    page = visit(f"/runs/{web.submit(troupe.pipeline(['a']))}", viewport=viewport)
     expect(page.locator(".conversation .notice")).to_contain_text(
         re.compile("Slow down.* Waits [12] min")
     )
@@ -161,13 +171,14 @@ def test_a_provider_in_trouble_is_shown(troupe, server, web, visit):
     assert fits(page)
 
 
-def test_a_batch_is_found_and_has_a_page(troupe, server, web, visit):
+@at_both_widths
+def test_a_batch_is_found_and_has_a_page(troupe, server, web, visit, viewport):
     server.script = ["Fine.", "Fine too."]
     troupe.write("rows.jsonl", '{"id": "kiwi", "task": "a"}\n{"id": "plum", "task": "b"}\n')
     file = troupe.pipeline(["a"])
     troupe("batch", file, "rows.jsonl", "--name", "orchard")
     troupe.run(troupe.pipeline({"a": sh("true")}, name="other", file="q.json"))
-    page = visit("/?q=orchard", viewport=PHONE)
+    page = visit("/?q=orchard", viewport=viewport)
     expect(page.locator(".runs tbody tr")).to_have_count(2)
     page.get_by_label("Search runs").fill("kiwi")
     expect(page.locator(".runs tbody tr")).to_have_count(1)

@@ -2,7 +2,7 @@
 
 # ruff: noqa: F811
 import pytest
-from browser import DESKTOP, PHONE, browser, button, fits, visit  # noqa: F401
+from browser import at_both_widths, browser, button, fits, visit  # noqa: F401
 from gateway import Gateway
 from harness import sh
 from model_server import Call, Reply
@@ -25,7 +25,7 @@ def web(troupe):
         yield gateway
 
 
-@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@at_both_widths
 def test_a_form_starts_a_run(server, visit, viewport):
     server.script = ["The post."]
     page = visit("/pipelines", viewport=viewport)
@@ -47,7 +47,7 @@ def test_a_form_starts_a_run(server, visit, viewport):
     expect(page.get_by_role("img", name="sea.png")).to_have_attribute("width", "40")
 
 
-@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@at_both_widths
 def test_a_chat_in_which_the_agent_asks_a_question(server, visit, viewport):
     question = Call("ask_user", {"question": "Which order?", "choices": ["First", "Last"]})
     server.script = ["Hello.", Reply(calls=[question]), "Refunded."]
@@ -67,11 +67,12 @@ def test_a_chat_in_which_the_agent_asks_a_question(server, visit, viewport):
     assert fits(page)
 
 
-def test_a_schedule_leads_to_its_last_run(troupe, visit):
+@at_both_widths
+def test_a_schedule_leads_to_its_last_run(troupe, visit, viewport):
     triggers = {"schedule": {"every": "1s"}}
     file = troupe.pipeline({"a": sh("true")}, name="job", task="Tick", triggers=triggers)
     with Gateway(troupe, file, command="serve"):
-        page = visit("/pipelines", viewport=PHONE)
+        page = visit("/pipelines", viewport=viewport)
         expect(page.locator(".schedule")).to_contain_text("every 1.0 s")
         expect(page.locator(".schedule a")).to_be_visible()
     expect(page.locator(".schedule .badge")).to_have_text("not served")

@@ -7,8 +7,8 @@ import os
 import re
 import signal
 
-from browser import PHONE, bait, browser, button, fits, visit, web  # noqa: F401
-from harness import needs_sandbox, of_type, sh, wait_for
+from browser import at_both_widths, bait, browser, button, fits, visit, web  # noqa: F401
+from harness import ROOT, needs_sandbox, of_type, sh, wait_for
 from model_server import Call, Gate, HttpError, Reply
 from playwright.sync_api import expect
 from test_attachments import png
@@ -31,7 +31,8 @@ def repeat(steps, **keys):
     return {"repeat": {"steps": steps, "until": until, "max": 2, **keys}}
 
 
-def test_each_reply_stands_under_its_item_and_round(troupe, server, web, visit):
+@at_both_widths
+def test_each_reply_stands_under_its_item_and_round(troupe, server, web, visit, viewport):
     hosts = ["db", "web", "mail"]
     agents = {
         "planner": says(hosts=hosts),
@@ -49,7 +50,7 @@ def test_each_reply_stands_under_its_item_and_round(troupe, server, web, visit):
     steps = ["planner", for_each([repeat(["checker", "critic"], on_max="continue")], 3)]
     run = web.submit(troupe.pipeline(agents, steps=steps))
     web.wait(run, "done")
-    page = visit(f"/runs/{run}", viewport=PHONE)
+    page = visit(f"/runs/{run}", viewport=viewport)
     items = page.locator(".is-run > * > .is-group > * > .is-part")
     expect(items.locator("> summary .item")).to_have_text(hosts)
     for item, host in zip(items.all(), hosts, strict=True):
@@ -94,12 +95,14 @@ def test_a_slow_branch_beside_many_items_and_a_spent_repeat_are_in_view(troupe, 
     expect(page.locator(".group.failed")).to_be_in_viewport(ratio=0.9)
 
 
-def test_markdown_reasoning_images_and_diffs(troupe, server, web, visit, bait):
+@at_both_widths
+def test_markdown_reasoning_images_and_diffs(troupe, server, web, visit, bait, viewport):
     troupe.write("notes.txt", "one\ntwo\nthree\n")
     edit = {"path": "notes.txt", "old_text": "one\ntwo\nthree", "new_text": "one\n2\u200b\nthree"}
     text = (
-        f"# Title\n\n**bold** <b>raw</b> ![chart]({bait.url}/a) [bad](javascript:alert(1)) "
-        "[good](https://example.com/)\n\n| a | b |\n|---|---|\n| 1 | 2 |\n"
+        f"# Title\n\n**bold** &lt;&#x41;&gt; <b>raw</b> ![chart]({bait.url}/a) "
+        "[bad](javascript:alert(1)) [good](https://example.com/)\n\n"
+        "| a | b |\n|---|---|\n| 1 | 2 |\n"
     )
     write = Call("write_file", {"path": "new.txt", "content": "x\n"})
     server.script = [
@@ -113,7 +116,7 @@ def test_markdown_reasoning_images_and_diffs(troupe, server, web, visit, bait):
     }
     attach = [{"name": "a.png", "data": base64.b64encode(png()).decode()}]
     run = web.submit(troupe.pipeline(agents, api="anthropic"), attach=attach)
-    page = visit(f"/runs/{run}", viewport=PHONE)
+    page = visit(f"/runs/{run}", viewport=viewport)
     expect(page.locator(".request .removed")).to_have_text("two⏎")
     expect(page.locator(".request .added")).to_have_text("2<U+200B>⏎")
     expect(page.locator(".request .same")).to_have_count(2)
@@ -122,7 +125,7 @@ def test_markdown_reasoning_images_and_diffs(troupe, server, web, visit, bait):
     button(page, "Approve").last.click()
     reply = page.locator(".markdown")
     expect(reply.locator("h3, strong, td")).to_have_text(["Title", "bold", "1", "2"])
-    expect(reply).to_contain_text("<b>raw</b>")
+    expect(reply).to_contain_text("<A> <b>raw</b>")
     expect(reply.locator("a, img, b")).to_have_text(["good"])
     expect(page.get_by_role("img", name="a.png")).to_have_attribute("width", "40")
     expect(page.locator(".changed code")).to_have_text(["notes.txt", "new.txt"])
@@ -145,7 +148,8 @@ def test_an_error_or_a_fenced_answer_is_shown_once(troupe, server, web, visit):
     expect(story.get_by_text(re.compile('"n": ?7'))).to_have_count(1)
 
 
-def test_a_delegate_stands_under_its_call(troupe, server, web, visit):
+@at_both_widths
+def test_a_delegate_stands_under_its_call(troupe, server, web, visit, viewport):
     agents = {
         "lead": {"delegates": ["finder"], "handoffs": ["billing"]},
         "finder": {},
@@ -153,7 +157,7 @@ def test_a_delegate_stands_under_its_call(troupe, server, web, visit):
     }
     calls = [Call("finder", {"task": "Who?"}), Call("transfer_to_billing")]
     server.script = [Reply(calls=calls[:1]), "Ann.", Reply(calls=calls[1:]), "Refunded."]
-    page = visit(f"/runs/{web.submit(troupe.pipeline(agents, steps=['lead']))}")
+    page = visit(f"/runs/{web.submit(troupe.pipeline(agents, steps=['lead']))}", viewport=viewport)
     expect(page.locator(".is-turn .is-tool .is-turn .text")).to_have_text("Ann.")
     expect(page.get_by_text("hands over to billing")).to_be_visible()
     expect(page.locator(".is-run > * > .is-turn > header b")).to_have_text(["lead", "billing"])
@@ -182,9 +186,47 @@ def test_states_are_true_and_in_order(troupe, server, web, visit):
 
 
 @needs_sandbox
-def test_an_isolated_steps_patch_is_a_diff(troupe, web, visit):
+@at_both_widths
+def test_an_isolated_steps_patch_is_a_diff(troupe, web, visit, viewport):
     make_project(troupe)
     file = troupe.pipeline({"a": sh("echo new > app.txt")}, steps=[isolated("try", "a")])
-    page = visit(f"/runs/{web.submit(file)}", viewport=PHONE)
+    page = visit(f"/runs/{web.submit(file)}", viewport=viewport)
     expect(page.locator(".is-part > summary b")).to_have_text("try")
     expect(page.locator(".is-part .diff :is(.removed, .added)")).to_have_text(["old⏎", "new⏎"])
+
+
+def test_markdown_that_the_parser_gets_wrong_is_plain_text(troupe, server, web):
+    text = (ROOT / "tests/fuzz/seeds/markdown/unbalanced-spans").read_text(errors="replace")
+    server.script = [text]
+    run = troupe.run(troupe.pipeline(["a"]))["id"]
+    (call,) = (n for n in web.get(f"/api/runs/{run}/story")["nodes"] if n["kind"] == "call")
+    assert call["text"] == text and "markdown" not in call
+
+
+def test_show_prints_a_conversation_from_the_same_tree(troupe, server):
+    agents = {"lead": {"delegates": ["finder"]}, "finder": {}}
+    file = troupe.pipeline(agents, steps=["lead"])
+    server.script = [
+        "Hello.",
+        Reply(calls=[Call("finder", {"task": "Who?"})]),
+        "Ann.",
+        "It is Ann.",
+    ]
+    troupe.write("a.png", png())
+    troupe("chat", file, stdin="Hi\n")
+    run = troupe.only_run()
+    troupe("send", run, "Who is it?", "--attach", "a.png")
+    story = troupe("show", run).out.partition("\ntimeline")[0]
+    assert [line.partition(" · ")[0] for line in story.splitlines()[1:] if line] == [
+        "prompt",
+        "Hi",
+        "lead",
+        "Hello.",
+        "prompt",
+        "Who is it?",
+        f"attached: a.png (image/png, 40x30, {len(png())} bytes)",
+        "lead",
+        "It is Ann.",
+        "  finder for lead",
+        "  Ann.",
+    ]

@@ -98,6 +98,8 @@ def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     assert web.request("GET", f"/api/runs/{attempt}/diff").text.endswith("+new\n")
     assert web.get("/api/schedules") == {"schedules": []}
     assert web.get(f"/api/runs/{other}/story")["nodes"][0]["kind"] == "run"
+    assert json.loads(web.get(f"/api/runs/{other}/request")["body"])["model"] == "m"
+    assert web.get("/api/scores?batch=none") == {"scores": None}
     assert web.succeeded == set(OPERATIONS) - SERVING
 
 

@@ -1,1 +1,1 @@
-troupe_library(web_api USES web)
+troupe_library(web_api USES recording web)

@@ -4,7 +4,7 @@
 #include "actors/web/exchange.h"
 
 exchange_handler api_me, api_status, api_list_schedules, api_metrics;
-exchange_handler api_events, api_story;
+exchange_handler api_events, api_story, api_request, api_scores;
 exchange_handler api_list_runs, api_show_run, api_diff;
 exchange_handler api_submit, api_fork;
 exchange_handler api_list_pipelines, api_show_pipeline, api_start_run, api_start_conversation;
@@ -25,6 +25,10 @@ void api_respond_with_run(struct exchange *exchange, const char *run, unsigned s
 exchange_callback api_on_submitted;
 /* The same with 202, and with what came of that prompt. It waits only for the prompt's turn. */
 void api_respond_with_prompt(struct exchange *exchange, const char *run, int64_t prompt);
+/* Fetches a blob of the run that the path names, into the exchange's arena. */
+typedef void download_callback(struct exchange *exchange, const struct blob *blob,
+                               struct bytes content);
+void api_download(struct exchange *exchange, const struct blob *blob, download_callback *callback);
 /* Responds with a blob of the run that the path names. NULL stands for an empty one. */
 void api_respond_with_blob(struct exchange *exchange, const struct blob *blob, const char *type);
 

@@ -23,10 +23,9 @@ function drawEditor(budget, taken) {
   function edit() {
     const name = el("input", { required: true, value: budget?.name });
     const max = amountInput({ required: true, value: budget?.max_usd.toString() });
-    const warn = amountInput({ value: budget?.warn_usd?.toString() });
-    // The API can change a period but not take one away.
-    const periods = Object.entries(PERIODS).filter(([, per]) => per || !budget?.per);
-    const per = el("select", {}, ...periods.map(([text, value]) => new Option(text, value)));
+    const warn = amountInput({ placeholder: "Never", value: budget?.warn_usd?.toString() });
+    const periods = Object.entries(PERIODS).map(([text, value]) => new Option(text, value));
+    const per = el("select", {}, ...periods);
     per.value = budget?.per ?? "";
     const save = () =>
       attempt(controls, async () => {
@@ -34,8 +33,8 @@ function drawEditor(budget, taken) {
           throw new Error(`There is a budget called ${name.value} already.`);
         await send("PUT", `budgets/${encodeURIComponent(name.value)}`, {
           max_usd: Number(max.value),
-          warn_usd: warn.value ? Number(warn.value) : undefined,
-          per: per.value || undefined,
+          warn_usd: warn.value ? Number(warn.value) : null,
+          per: per.value || null,
         });
         close();
       });

@@ -97,6 +97,7 @@ export class Conversation {
     const draft = isStreaming ? this.#draftOf(node.number ?? 0).element : undefined;
     const head = drawEntry(node, this.#story, draft);
     if (view.head.hasAttribute("open")) head.setAttribute("open", "");
+    if (view.head.querySelector(".sent[open]")) head.querySelector(".sent")?.setAttribute("open", "");
     const hadFocus = view.head === document.activeElement;
     view.head.replaceWith(head);
     if (hadFocus) head.focus({ preventScroll: true });

@@ -82,6 +82,26 @@ export function show(parent, look, draw) {
   sync(parent, look ? [look] : [], () => "", draw);
 }
 
+/**
+ * A fold whose content is fetched when it is first opened, and again if that has failed.
+ * @param {string} className @param {HTMLElement} summary @param {() => Promise<Child[]>} load
+ */
+export function lazyFold(className, summary, load) {
+  const body = el("div", "stack tight");
+  let isLoaded = false;
+  async function toggle() {
+    if (!details.open || isLoaded) return;
+    try {
+      fill(body, ...(await load()));
+      isLoaded = true;
+    } catch (error) {
+      fill(body, el("p", "notice trouble", /** @type {Error} */ (error).message));
+    }
+  }
+  const details = el("details", { class: className, toggle }, summary, body);
+  return details;
+}
+
 /** @param {string} title @param {Child[]} advice */
 export function empty(title, ...advice) {
   return el("div", "empty", el("h2", {}, title), el("p", {}, ...advice));

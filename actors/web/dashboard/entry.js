@@ -1,13 +1,14 @@
 // How each kind of node in a story is drawn, without its children.
 import { get } from "./api.js";
 import { drawPatch } from "./diff.js";
-import { badge, el, fill } from "./dom.js";
+import { badge, el, lazyFold } from "./dom.js";
 import { drawFiles } from "./files.js";
 import { clock, duration, moment, plural } from "./format.js";
 import { parse } from "./json.js";
 import { drawText } from "./markdown.js";
 import { drawCall } from "./request.js";
 import { reveal, revealJson } from "./reveal.js";
+import { drawSentRequest } from "./sent_request.js";
 import { costOf } from "./story.js";
 
 /** @import {Story} from "./story.js" */
@@ -51,22 +52,15 @@ function drawArguments({ kind, label, arguments: text = "" }) {
 
 /** The rest of it is fetched when it is opened. @param {StoryNode} node @param {Story} story */
 function drawTool(node, story) {
-  const body = el("div", "stack tight");
-  async function toggle() {
-    if (!details.open || body.firstChild) return;
-    try {
-      /** @type {StoryNode} */
-      const whole = await get(story.pathTo(node));
-      fill(
-        body,
-        drawArguments(whole),
-        whole.error && el("p", "notice", whole.error),
-        whole.text && drawOutput(whole.text, "output"),
-        drawFiles(whole.attachments, story.pathTo(node)),
-      );
-    } catch (error) {
-      fill(body, el("p", "notice trouble", /** @type {Error} */ (error).message));
-    }
+  async function load() {
+    /** @type {StoryNode} */
+    const whole = await get(story.pathTo(node));
+    return [
+      drawArguments(whole),
+      whole.error && el("p", "notice", whole.error),
+      whole.text && drawOutput(whole.text, "output"),
+      drawFiles(whole.attachments, story.pathTo(node)),
+    ];
   }
   const took = node.end && node.end > node.start && duration(node.end - node.start);
   const summary = el(
@@ -76,24 +70,23 @@ function drawTool(node, story) {
     el("code", "dim", revealJson(node.writes ?? node.preview ?? "")),
     el("span", "outcome", el("span", "dim", costOf([node]) || took || ""), drawState(node.state)),
   );
-  const details = el("details", { class: "call", toggle }, summary, body);
-  return details;
+  return lazyFold("call", summary, load);
 }
 
-/** @param {StoryNode} node @param {HTMLElement | undefined} draft */
-function drawModelCall(node, draft) {
+/** @param {StoryNode} node @param {Story} story @param {HTMLElement | undefined} draft */
+function drawModelCall(node, story, draft) {
   const retry = node.retry_ms && ` Waits ${duration(node.retry_ms)}, and tries again.`;
-  const cost = costOf([node]);
   const isCut = node.state === "interrupted" || node.state === "unknown";
   return el(
     "div",
     "stack tight",
     node.fallback && el("p", "note", `Falls back to ${node.label ?? "another model"}`),
+    drawSentRequest(story.run, node),
     node.reasoning && folded("Reasoning", el("div", "thought", node.reasoning)),
-    node.error && el("p", "notice", `${node.label}: ${node.error}`, retry || "", cost && ` (${cost})`),
-    isCut && el("p", "note", "The model call was cut off", cost && ` · ${cost}`),
+    node.error && el("p", "notice", node.error, retry || ""),
+    isCut && el("p", "note", "The model call was cut off"),
     node.kind === "summary" && node.text
-      ? folded(`Summary of the earlier context${cost && ` · ${cost}`}`, drawText(node))
+      ? folded("Summary of the earlier context", drawText(node))
       : (draft ?? drawText(node)),
   );
 }
@@ -137,7 +130,7 @@ export function drawEntry(node, story, draft) {
       );
     case "call":
     case "summary":
-      return drawModelCall(node, draft);
+      return drawModelCall(node, story, draft);
     case "answer":
       return node.text ? drawOutput(node.text, "text") : el("p", "dim", "No output.");
     case "tool":

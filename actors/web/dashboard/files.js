@@ -17,10 +17,10 @@ function drawImage(file, path) {
   return canvas;
 }
 
-/** @param {Attachment} file @param {string} path */
-async function save(file, path) {
-  const href = URL.createObjectURL(await download(path));
-  el("a", { href, download: file.name }).click();
+/** @param {string} name @param {Blob} content */
+export function saveFile(name, content) {
+  const href = URL.createObjectURL(content);
+  el("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
@@ -28,7 +28,11 @@ async function save(file, path) {
 export function drawFiles(files, path) {
   const figures = files?.map((file, i) => {
     const address = `${path}&file=${i}`;
-    const click = () => save(file, address).catch((error) => toast(error.message, true));
+    const click = () =>
+      download(address).then(
+        (content) => saveFile(file.name, content),
+        (error) => toast(error.message, true),
+      );
     const label = `${file.name} · ${count(Math.ceil(file.blob.size / 1024))} KB`;
     return el(
       "figure",

@@ -2,6 +2,7 @@
 import { get, poll } from "./api.js";
 import { badge, el, empty, segment, show, stat, sync } from "./dom.js";
 import { ago, count, duration, isGoing, moment, money, plural, taskStart } from "./format.js";
+import { scoresPanel } from "./scores.js";
 
 const GROUPS = {
   All: "",
@@ -194,6 +195,7 @@ export function runsPage({ signal, setTitle }) {
     "stack",
     el("div", "row", el("h1", "grow", title), el("div", "row filters", search, age)),
     progress,
+    filters.has("batch") && scoresPanel(filters.get("batch") ?? "", signal),
     el(
       "div",
       { class: "row chips", role: "group", "aria-label": "Status" },

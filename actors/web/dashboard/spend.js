@@ -2,6 +2,11 @@
 import { el, empty, segment, stat } from "./dom.js";
 import { count, money, plural } from "./format.js";
 
+/** @param {Sum} sum */
+function charged(sum) {
+  return sum.cost_usd + sum.unconfirmed_usd;
+}
+
 /** @param {Spend} spend @param {boolean} byDay */
 function drawChart({ periods }, byDay) {
   /** @type {Intl.DateTimeFormatOptions} */
@@ -9,12 +14,18 @@ function drawChart({ periods }, byDay) {
     ? { month: "short", day: "numeric", timeZone: "UTC" }
     : { hour: "numeric", minute: "2-digit" };
   const label = (/** @type {number} */ time) => new Date(time).toLocaleString(undefined, style);
-  const most = Math.max(...periods.map((period) => period.cost_usd));
+  const most = Math.max(...periods.map(charged));
   const bars = periods.map((period) => {
-    const title = `${label(period.start)}: ${money(period.cost_usd)}, ${plural(period.runs, "run")}`;
-    const bar = el("i", "model");
-    bar.style.height = `${most ? (100 * period.cost_usd) / most : 0}%`;
-    return el("div", { title, role: "img", "aria-label": title }, bar);
+    const doubt = period.unconfirmed_usd ? ` + ${money(period.unconfirmed_usd)} unconfirmed` : "";
+    const title = `${label(period.start)}: ${money(period.cost_usd)}${doubt}`;
+    /** @param {string} kind @param {number} usd */
+    function part(kind, usd) {
+      const bar = el("i", kind);
+      bar.style.height = `${(100 * usd) / most}%`;
+      return usd > 0 && bar;
+    }
+    const parts = [part("person", period.unconfirmed_usd), part("model", period.cost_usd)];
+    return el("div", { title, role: "img", "aria-label": title }, ...parts);
   });
   const ticks = [0, periods.length >> 1, periods.length - 1].map((i) =>
     el("span", {}, label(periods[i].start)),
@@ -32,7 +43,7 @@ function drawChart({ periods }, byDay) {
 export function drawSpend(spend, byDay) {
   /** @param {keyof Sum} field */
   const total = (field) => spend.periods.reduce((sum, period) => sum + period[field], 0);
-  if (!total("runs")) return empty("No run started in this time", "Try a longer range.");
+  if (!spend.pipelines.length) return empty("Nothing ran in this time", "Try a longer range.");
   const most = spend.pipelines[0].cost_usd || 1;
   const rows = spend.pipelines.map((sum) =>
     el(
@@ -48,12 +59,12 @@ export function drawSpend(spend, byDay) {
         "lane",
         el("div", "track", sum.cost_usd > 0 && segment("model", 0, sum.cost_usd / most)),
       ),
-      el("td", "number dim", plural(sum.runs, "run")),
+      el("td", "number dim", sum.runs > 0 && plural(sum.runs, "run")),
       el(
         "td",
         "number",
         money(sum.cost_usd),
-        sum.unconfirmed_usd > 0 && el("span", "warn", ` + ${money(sum.unconfirmed_usd)} unconfirmed`),
+        sum.unconfirmed_usd > 0 && el("div", "warn", `+ ${money(sum.unconfirmed_usd)} unconfirmed`),
       ),
     ),
   );
@@ -65,7 +76,7 @@ export function drawSpend(spend, byDay) {
       "stats",
       stat("Spent", money(total("cost_usd"))),
       total("unconfirmed_usd") > 0 && stat("Unconfirmed, at most", money(total("unconfirmed_usd"))),
-      stat("Runs", count(total("runs"))),
+      stat("Runs started", count(total("runs"))),
       total("unpriced_runs") > 0 && stat("Of unknown cost", count(total("unpriced_runs"))),
     ),
     drawChart(spend, byDay),
@@ -73,7 +84,7 @@ export function drawSpend(spend, byDay) {
     el(
       "p",
       "dim",
-      "A run's whole cost is counted at the time that it started, until it is pruned.",
+      "Each model call counts at the time that it ended, even after its run is pruned.",
       byDay && " Days are in UTC.",
     ),
   );

@@ -35,6 +35,7 @@ export class Story {
 
   /** @param {string} run */
   constructor(run) {
+    this.run = run;
     this.#path = `runs/${run}/story`;
   }
 

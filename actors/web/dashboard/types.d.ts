@@ -215,6 +215,7 @@ interface StoryNode {
   start: number;
   end?: number;
   number?: number;
+  request?: number;
   label?: string;
   state?: string;
   place?: string;
@@ -247,4 +248,35 @@ interface Delta {
   call: number;
   offset: number;
   text: string;
+}
+
+interface VariantScores {
+  name: string;
+  passed: number;
+  total: number;
+  errors: number;
+  unscored: number;
+  interval_low: number;
+  interval_high: number;
+  cost_usd: number | null;
+  judge_cost_usd: number | null;
+  duration_ms: number;
+  better: number;
+  worse: number;
+}
+
+interface CaseOutcome {
+  passed: number;
+  total: number;
+  reason?: string;
+  run?: string;
+}
+
+interface Scores {
+  variants: VariantScores[];
+  cases: { label: string; task: string; differs: boolean; variants: CaseOutcome[] }[];
+  cases_left_out: number;
+  case_count: number;
+  repeats: number;
+  has_judge: boolean;
 }

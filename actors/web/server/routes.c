@@ -5,6 +5,7 @@
 #include "actors/web/adapters/adapters.h"
 #include "actors/web/api/api.h"
 #include "actors/web/server/assets.h"
+#include "common/base/clock.h"
 
 #define SCHEME "Bearer "
 #define RUN_PATHS "/api/runs/"
@@ -48,6 +49,8 @@ static const struct route {
     {"GET", "/api/approvals/{id}", PEER_OBSERVER, api_show_approval},
     {"POST", "/api/approvals/{id}", PEER_APPROVER, api_answer},
     {"GET", "/api/runs/{id}/story", PEER_OBSERVER, api_story},
+    {"GET", "/api/runs/{id}/request", PEER_OBSERVER, api_request},
+    {"GET", "/api/scores", PEER_OBSERVER, api_scores},
     {"GET", "/api/budgets", PEER_OBSERVER, api_list_budgets},
     {"PUT", "/api/budgets/{name}", PEER_OPERATOR, api_set_budget},
     {"GET", "/api/spend", PEER_OBSERVER, api_spend},
@@ -92,16 +95,39 @@ static bool is_same_origin(struct exchange *exchange)
     return !exchange->status;
 }
 
+static void check_token(struct exchange *exchange, const char *token)
+{
+    struct gateway *gateway = exchange->gateway;
+    const struct sockaddr *from =
+        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr;
+    int64_t now_ms = clock_monotonic_ms();
+    bool may_guess = guesses_are_allowed(&gateway->guesses, from, now_ms);
+    if ((may_guess || strlen(token) >= UNGUESSABLE_TOKEN_BYTES) &&
+        tokens_identify(gateway->client->home, &gateway->owner, token, &exchange->bearer))
+        return;
+    struct token_digest digest = token_digest(token);
+    bool is_new = !guesses_include(&gateway->guesses, &digest);
+    if (is_new && !may_guess) {
+        exchange_add_header(exchange, MHD_HTTP_HEADER_RETRY_AFTER, G_STRINGIFY(GUESS_INTERVAL_S));
+        exchange_fail(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
+                      "too many wrong tokens have come from this address; try again in %d s",
+                      GUESS_INTERVAL_S);
+        return;
+    }
+    if (is_new)
+        guesses_add(&gateway->guesses, from, &digest, now_ms);
+    exchange_fail(exchange, MHD_HTTP_UNAUTHORIZED, "that token is unknown, or was revoked");
+}
+
 static bool has_token(struct exchange *exchange)
 {
-    const struct gateway *gateway = exchange->gateway;
     const char *given = exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION);
     if (!given || g_ascii_strncasecmp(given, SCHEME, strlen(SCHEME)) != 0)
         exchange_fail(exchange, MHD_HTTP_UNAUTHORIZED,
                       "send a token, as `Authorization: " SCHEME "TOKEN`");
-    else if (!tokens_identify(gateway->client->home, &gateway->owner, given + strlen(SCHEME),
-                              &exchange->bearer))
-        exchange_fail(exchange, MHD_HTTP_UNAUTHORIZED, "that token is unknown, or was revoked");
+    else
+        check_token(exchange, given + strlen(SCHEME));
     return !exchange->status;
 }
 
