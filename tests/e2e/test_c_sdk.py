@@ -18,7 +18,7 @@ from network import network_fleet
 
 EXAMPLES = sorted((ROOT / "examples/c").glob("*.c"))
 FAILED, INVALID, BUDGET_EXCEEDED, TURN_IN_FLIGHT, CLOSED = range(1, 6)
-APPROVE, REVISE, REJECT = range(1, 4)
+APPROVE, REVISE, REJECT, ANSWER = range(1, 5)
 
 
 def output_of(*command, **env):
@@ -137,6 +137,19 @@ def test_the_library_in_the_build_tree_finds_the_programs_there(troupe, prefix):
     with open(f"/proc/{command.pid}/maps") as maps:
         assert str(library.resolve()) in maps.read()
     assert '"output":"x"' in command.finish(stdin="wait\n").out
+
+
+def test_a_question_is_answered_and_the_last_turn_is_not_a_delegates(c, troupe, server):
+    question, task = Call("ask_user", {"question": "When?"}), Call("b", {"task": "Look"})
+    server.script = [Reply(calls=[question]), Reply(calls=[task]), HttpError(400), "Done"]
+    file = troupe.pipeline({"a": {"tools": ["ask_user"], "delegates": ["b"]}, "b": {}})
+    c.do(("load", file), "start topic")
+    (request,) = c("wait")["pending"]
+    for wrong in ([APPROVE], [ANSWER], [ANSWER, " "], [ANSWER + 1, "In May"]):
+        assert c("respond", request["id"], *wrong)[0] == INVALID
+    c.do(("respond", request["id"], ANSWER, "In May"))
+    assert [turn["finish"] for turn in c("wait")["turns"]] == ["done", "error"]
+    assert server.requests[1].messages[-1].text == "In May" and c("describe")[3] == "done"
 
 
 def test_a_built_pipeline_with_events_responses_and_a_fork(c, troupe, server):

@@ -102,8 +102,11 @@ const char *troupe_result_session_id(const struct troupe_result *result)
 
 const struct troupe_turn *troupe_result_last(const struct troupe_result *result)
 {
-    size_t count = result->plain->turns.count;
-    return count ? &result->turns[count - 1] : NULL;
+    /* A delegate's turn is listed after the turn that it served. */
+    for (size_t i = result->plain->turns.count; i-- > 0;)
+        if (!result->plain->turns.items[i].parent)
+            return &result->turns[i];
+    return NULL;
 }
 
 double troupe_result_cost_usd(const struct troupe_result *result)

@@ -200,7 +200,8 @@ class AsyncConversation(AsyncRun):
         return (await self.result()).turns
 
     async def last(self) -> shapes.ResultTurn | None:
-        return next(reversed(await self.history()), None)
+        """Never a delegate's turn, which the history lists after the turn that it served."""
+        return next((turn for turn in reversed(await self.history()) if not turn.parent), None)
 
     async def turns(self) -> int:
         return len(await self.history())
