@@ -16,7 +16,7 @@ import pydantic
 import pytest
 import troupe as sdk
 import zmq
-from harness import ROOT, WAIT_SECONDS, kill, sh, wait_for
+from harness import ROOT, SANITIZED, WAIT_SECONDS, kill, sh, wait_for
 from model_server import Call, Gate, Reply
 from test_python_sdk import EXAMPLES, become, lab, python, served
 from troupe import events, subscriptions
@@ -73,7 +73,7 @@ def test_the_blocking_classes_have_every_async_method():
 
 
 def test_conversations_that_await_approval_hold_no_thread(host, server):
-    count = 100
+    count = 100 if SANITIZED else 1000
     server.script = call_once("note", {})
     note = sh("echo noted", description="Notes")
     pipeline = lab(server, a=sdk.agent(tools=["note"])).tools(note=note).build()

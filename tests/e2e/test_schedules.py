@@ -6,11 +6,13 @@ import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import msgpack
 import pytest
 import troupe as sdk
+import zmq
 from fleet import QUICK, Fleet
 from gateway import Gateway
-from harness import kill, sh, wait_for
+from harness import WAIT_SECONDS, kill, sh, wait_for
 from test_fleet import start_standby
 from test_python_sdk import become
 
@@ -86,6 +88,14 @@ def test_a_tick_is_skipped_visibly_while_the_last_run_waits(troupe):
         wait_for(lambda: "was still waiting" in troupe("schedules").out, "a skipped tick")
         [first] = runs(troupe)
         assert row(troupe)["skipped"] >= 1 and first["id"] in row(troupe)["skip_reason"]
+        with zmq.Context() as context, context.socket(zmq.SUB) as subscriber:
+            subscriber.rcvtimeo = WAIT_SECONDS * 1000
+            subscriber.subscribe("system.tick_skipped")
+            subscriber.connect(troupe.status()["events"])
+            told = msgpack.unpackb(subscriber.recv_multipart()[1])["schedule"]
+        assert (told["name"], told["last_run"], told["served"]) == ("job", first["id"], True)
+        assert told["skipped"] >= 2 and told["last_tick"] < told["last_skipped"] < told["next"]
+        assert first["id"] in told["skip_reason"]
         troupe("approve", troupe.show(first["id"])["pending"][0]["id"])
         wait_for(lambda: len(runs(troupe)) == 2, "the next run")
 
