@@ -104,20 +104,10 @@ static void send_chunk(struct exchange *exchange, json_t *delta, const char *fin
     event_stream_send(exchange->stream, chunk);
 }
 
-static const char *finish_reason_of(const struct result *result)
-{
-    enum finish finish = FINISH_DONE;
-    EACH (turn, result->turns)
-        if (g_strcmp0(turn->text, result->output) == 0)
-            finish = turn->finish;
-    return finish == FINISH_LENGTH ? "length" : "stop";
-}
-
 static void respond_whole(struct exchange *exchange, const struct result *result, const char *text)
 {
-    json_t *choice =
-        json_pack("{si s{ss ss sn} sn ss}", "index", 0, "message", "role", "assistant", "content",
-                  text, "refusal", "logprobs", "finish_reason", finish_reason_of(result));
+    json_t *choice = json_pack("{si s{ss ss sn} sn ss}", "index", 0, "message", "role", "assistant",
+                               "content", text, "refusal", "logprobs", "finish_reason", "stop");
     exchange_json(exchange, MHD_HTTP_OK, envelope(exchange->state, choice, usage_of(result)));
 }
 
@@ -133,7 +123,7 @@ static void finish_stream(struct exchange *exchange, const struct result *result
     }
     if (text[completion->sent])
         send_chunk(exchange, json_pack("{ss}", "content", text + completion->sent), NULL);
-    send_chunk(exchange, json_object(), finish_reason_of(result));
+    send_chunk(exchange, json_object(), "stop");
     if (completion->request.wants_usage) {
         g_autoptr(json_t) chunk = envelope(completion, NULL, usage_of(result));
         event_stream_send(exchange->stream, chunk);

@@ -32,7 +32,7 @@ static void on_resumed(struct exchange *exchange, UNUSED const struct msg *answe
     run_output_await(exchange);
 }
 
-/* A run loses its worker when the gateway is killed. The client's retry is what takes it up. */
+/* The gateway's worker can die under a request that waits. */
 static void resume(struct exchange *exchange, struct awaited *awaited)
 {
     struct error err;

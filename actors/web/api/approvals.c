@@ -4,6 +4,8 @@
 json_t *api_approval_json(const struct exchange *exchange, const struct approval_row *request)
 {
     json_t *value = shape_to_json(approval_row_shape(), request);
+    if (exchange->bearer.role == PEER_CALLER)
+        json_object_set_new(value, "workspace", json_string(""));
     json_object_set_new(
         value, "url",
         json_sprintf("%s/approvals/%s", exchange->gateway->web_address.url, request->id));

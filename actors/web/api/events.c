@@ -17,7 +17,7 @@ static void on_record(void *context, const struct record *record)
     struct part parts[RECORD_PART_COUNT];
     record_parts(record, parts);
     g_autoptr(json_t) event = parts_to_json(parts, RECORD_PART_COUNT);
-    /* Instructions, commands and providers' addresses are the publisher's own. */
+    /* Instructions, commands and paths are the publisher's own. */
     if (exchange->bearer.role == PEER_CALLER) {
         json_object_del(event, "pipeline");
         json_object_del(event, "workspace");

@@ -6,6 +6,7 @@
 #include "actors/web/schedules.h"
 #include "actors/web/server/server.h"
 #include "actors/web/server/stdio_server.h"
+#include "actors/web/startup.h"
 #include "common/host/exit_status.h"
 #include "common/host/process.h"
 
@@ -59,14 +60,16 @@ static int run(struct gateway *gateway, struct error *err)
 {
     g_autofree char *token = take_owner_token(gateway);
     int signal_fd = process_catch_signals((const int[]){SIGINT, SIGTERM, SIGHUP, 0});
-    if (!gateway->web_address.host)
-        return gateway_connect(gateway, err) < 0 ? -1 : stdio_server_run(gateway, signal_fd, err);
-    int listen_fd = web_address_listen(&gateway->web_address, err);
-    if (listen_fd < 0 || gateway_connect(gateway, err) < 0)
+    bool listens = gateway->web_address.host != NULL;
+    int listen_fd = listens ? web_address_listen(&gateway->web_address, err) : -1;
+    if ((listens && listen_fd < 0) || gateway_connect(gateway, err) < 0 ||
+        startup_check(gateway, err) < 0)
         return -1;
-    if (gateway->publications.count && gateway->role > PEER_OPERATOR)
-        return error_set(err, "serving pipelines takes an operator's key, and this is an %s's",
-                         peer_role_names[gateway->role]);
+    if (!listens)
+        return stdio_server_run(gateway, signal_fd, err);
+    /* First, so that a missed tick does not start a run beside the last one. */
+    if (startup_resume_runs(gateway, err) < 0)
+        return -1;
     g_autoptr(Schedules) schedules = schedules_publish(gateway, err);
     struct web_server *server = schedules ? web_server_open(gateway, listen_fd, err) : NULL;
     if (!server)
