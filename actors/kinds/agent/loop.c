@@ -19,6 +19,7 @@ struct loop {
     struct lease *lease;
     const struct agent_ops *ops;
     struct loop_guard *guard; /* NULL until there is a step to watch: it is large */
+    bool has_put_off_guard;
     const struct turn_end *end;
 };
 
@@ -151,10 +152,10 @@ static bool act(struct loop *loop)
     }
 }
 
-static enum loop_verdict observe(struct loop *loop, const struct step_view *step)
+static const struct observation *observations_of(const struct loop *loop,
+                                                 const struct step_view *step, struct arena *arena)
 {
     const struct agent_ops *ops = loop->ops;
-    g_autoptr(Arena) arena = arena_create();
     struct observation *seen = arena_new(arena, struct observation, step->results.count);
     for (size_t i = 0; i < step->results.count; i++) {
         const struct action *action = &step->decided->decision->actions.items[i];
@@ -163,23 +164,60 @@ static enum loop_verdict observe(struct loop *loop, const struct step_view *step
             seen[i].category = arena_adopt(arena, ops->action_category(ops->self, action));
         seen[i].output = step->results.items[i].text;
     }
-    if (!loop->guard)
-        loop->guard = loop_guard_create();
-    return loop_guard_observe(loop->guard, seen, step->results.count);
+    return seen;
 }
 
-/* When an actor takes over a turn, this replays the earlier steps into the loop guard. review will
- * give it the latest one. Blanked results all look alike, and are no sign of a loop. */
-static void observe_earlier_steps(struct loop *loop)
+static enum loop_verdict observe(struct loop *loop, const struct step_view *step)
+{
+    g_autoptr(Arena) arena = arena_create();
+    return loop_guard_observe(loop->guard, observations_of(loop, step, arena), step->results.count);
+}
+
+/* The turn's steps for the loop guard, up to and with the latest. Blanked results all look alike,
+ * and are no sign of a loop. */
+static GArray *steps_so_far(const struct loop *loop, const struct step_view *latest)
 {
     struct entry_list entries = lease_transcript(loop->lease);
-    const struct entry *latest = step_latest(entries).decided;
+    GArray *steps = g_array_new(FALSE, FALSE, sizeof(struct step_view));
     for (size_t i = 0; i < entries.count; i++) {
         struct step_view step = step_at(entries, i);
-        if (is_of_this_turn(loop, &step) && step.decided != latest &&
+        if (is_of_this_turn(loop, &step) && step.decided != latest->decided &&
             !step.decided->decision->fault && !step_is_shortened(&step))
-            observe(loop, &step);
+            g_array_append_val(steps, step);
     }
+    return g_array_append_vals(steps, latest, 1);
+}
+
+static bool last_may_repeat(const struct loop *loop, const GArray *steps)
+{
+    g_autoptr(Arena) arena = arena_create();
+    struct loop_guard *guard = loop_guard_create();
+    bool may_repeat = false;
+    for (guint i = steps->len - MIN(steps->len, LOOP_CYCLE_STEPS_MAX + 1); i < steps->len; i++) {
+        const struct step_view *step = &g_array_index(steps, struct step_view, i);
+        may_repeat =
+            loop_guard_skim(guard, observations_of(loop, step, arena), step->results.count);
+    }
+    loop_guard_destroy(guard);
+    return may_repeat;
+}
+
+/* An actor that takes over a turn must first give its guard the earlier steps. That is put off for
+ * one step if it can be: an agent that waits at each step, for delegates or for a person, is taken
+ * over at each step, and would read its whole turn again every time. */
+static enum loop_verdict look_for_loop(struct loop *loop, const struct step_view *latest)
+{
+    if (!loop->guard) {
+        g_autoptr(GArray) steps = steps_so_far(loop, latest);
+        if (steps->len > 1 && !loop->has_put_off_guard && !last_may_repeat(loop, steps)) {
+            loop->has_put_off_guard = true;
+            return LOOP_FINE;
+        }
+        loop->guard = loop_guard_create();
+        for (guint i = 0; i + 1 < steps->len; i++)
+            observe(loop, &g_array_index(steps, struct step_view, i));
+    }
+    return observe(loop, latest);
 }
 
 static const struct turn_end *with_cause(struct lease *lease, enum cause_kind cause,
@@ -225,7 +263,7 @@ static bool review(struct loop *loop)
     if ((loop->end = ending_of(lease, &step)))
         return false;
     const struct decision *decision = step.decided->decision;
-    enum loop_verdict verdict = decision->fault ? LOOP_FINE : observe(loop, &step);
+    enum loop_verdict verdict = decision->fault ? LOOP_FINE : look_for_loop(loop, &step);
     if (verdict == LOOP_STOP)
         return end_with(loop, lease_failure(lease, FINISH_LOOP, "", "it was stopped in a loop: %s",
                                             loop_guard_explain(loop->guard)));
@@ -295,7 +333,6 @@ const struct turn_end *loop_run(struct lease *lease, const struct agent_ops *ops
 {
     struct loop loop = {lease, ops};
     lease_begin_steps(lease);
-    observe_earlier_steps(&loop);
     if (lease->assignment->follows_cut_reply)
         explain_cut_reply(lease);
     while (act(&loop) && review(&loop) && decide(&loop))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/regex.h"
+
 /* Longer settings are removed unread, which bounds the time that a pattern can take. */
 #define SETTING_BYTES_MAX 8192
 
@@ -41,10 +43,7 @@ static const char *const patterns[PATTERN_COUNT] = {
 static const GRegex *compiled(enum pattern which)
 {
     static GRegex *regexes[PATTERN_COUNT];
-    if (g_once_init_enter(&regexes[which]))
-        g_once_init_leave(&regexes[which],
-                          g_regex_new(patterns[which], G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL));
-    return regexes[which];
+    return regex_once(&regexes[which], patterns[which], G_REGEX_RAW | G_REGEX_CASELESS);
 }
 
 /* If the pattern is too slow for this text, all of the text goes. */

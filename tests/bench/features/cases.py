@@ -12,10 +12,8 @@ from dataclasses import dataclass, field, replace
 from .model import Call, Reply
 
 KB = 1000
-ASCII_WORDS = (
-    "the of invoice parser and when retry a ledger to customer is 42 timeout, fails.".split()
-)
-WORDS = [*ASCII_WORDS * 3, '"quoted"', "C:\\temp", "naïve", "請求書", "🙂", "<b>", "end.\n", "a\tb"]
+ASCII_WORDS = ["the", "of", "invoice", "parser", "and", "retry", "a", "ledger", "42", "fails."]
+WORDS = [*ASCII_WORDS * 4, '"quoted"', "C:\\temp", "naïve", "請求書", "🙂", "<b>", "end.\n", "a\tb"]
 RECORD_SCHEMA = {
     "type": "object",
     "required": ["sku", "price", "note", "tags"],
@@ -35,7 +33,7 @@ Job = dict[str, object]
 
 @dataclass
 class Case:
-    """`job` is for interfaces.py. An agent's model has the agent's name, and takes its `replies`."""
+    """`job` is for interfaces.py. `replies` has those of each agent, in order."""
 
     pipeline: dict[str, object]
     replies: dict[str, list[Reply]]

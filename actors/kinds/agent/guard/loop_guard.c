@@ -8,7 +8,6 @@
 #include "common/base/sha256.h"
 #include "common/base/text.h"
 
-#define CYCLE_STEPS_MAX 32
 #define STEPS_QUOTED_MAX 3
 #define CALLS_REMEMBERED 256
 #define WORDS_REMEMBERED 100000
@@ -33,9 +32,9 @@ struct call {
 };
 
 struct loop_guard {
-    struct step_summary steps[CYCLE_STEPS_MAX + 1]; /* the newest first */
+    struct step_summary steps[LOOP_CYCLE_STEPS_MAX + 1]; /* the newest first */
     /* How many steps in a row have matched the one a cycle earlier, by the cycle's length. */
-    size_t matches[MEASURE_COUNT][CYCLE_STEPS_MAX + 1];
+    size_t matches[MEASURE_COUNT][LOOP_CYCLE_STEPS_MAX + 1];
     struct call calls[CALLS_REMEMBERED]; /* a ring */
     size_t next_call;
     GHashTable *words; /* hashes of the words that each category of call has returned */
@@ -113,11 +112,32 @@ static void set_label(struct step_summary *step, const char *signature)
                signature[length] ? "..." : "");
 }
 
+/* Makes it the newest step, with its marks. */
+static struct step_summary *add_step(struct loop_guard *guard, const struct observation *actions,
+                                     size_t count)
+{
+    struct step_summary *step = guard->steps;
+    memmove(step + 1, step, LOOP_CYCLE_STEPS_MAX * sizeof *step);
+    *step = (struct step_summary){.marks[BY_SIGNATURE] = 1};
+    for (const struct observation *action = actions; count--; action++) {
+        digest signature = digest_of(action->signature);
+        step->marks[BY_SIGNATURE] += signature;
+        step->marks[BY_CATEGORY] += action->category ? digest_of(action->category) : signature;
+        step->marks[BY_OUTPUT] += digest_of(action->output);
+    }
+    return step;
+}
+
+static bool is_like_earlier(const struct loop_guard *guard, enum measure measure, size_t steps_back)
+{
+    digest mark = guard->steps[0].marks[measure];
+    return mark && mark == guard->steps[steps_back].marks[measure];
+}
+
 /* Returns whether the step made progress: it waited, or a result has changed. */
 static bool read_step(struct loop_guard *guard, const struct observation *actions, size_t count,
                       struct step_summary *step)
 {
-    *step = (struct step_summary){.marks[BY_SIGNATURE] = 1};
     bool has_changed = false;
     bool is_substantial = true;
     for (const struct observation *action = actions; count--; action++) {
@@ -126,9 +146,6 @@ static bool read_step(struct loop_guard *guard, const struct observation *action
         has_changed |= remember(guard, call) || signature_waits(action->signature);
         step->has_new_words |= action->category && has_new_words(guard, action->category, untimed);
         is_substantial &= output_is_substantial(action->output);
-        step->marks[BY_SIGNATURE] += call.signature;
-        step->marks[BY_CATEGORY] += action->category ? digest_of(action->category) : call.signature;
-        step->marks[BY_OUTPUT] += digest_of(action->output);
         if (action == actions)
             set_label(step, action->signature);
     }
@@ -142,12 +159,10 @@ static struct loop count_repeats(struct loop_guard *guard, bool has_changed)
 {
     struct loop worst = {0};
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        digest mark = guard->steps[0].marks[measure];
-        for (size_t length = 1; length <= CYCLE_STEPS_MAX; length++) {
+        for (size_t length = 1; length <= LOOP_CYCLE_STEPS_MAX; length++) {
             size_t *matches = &guard->matches[measure][length];
-            bool is_repeat = !has_changed && mark &&
-                             !(measure == BY_CATEGORY && guard->steps[0].has_new_words) &&
-                             mark == guard->steps[length].marks[measure];
+            bool is_repeat = !has_changed && is_like_earlier(guard, measure, length) &&
+                             !(measure == BY_CATEGORY && guard->steps[0].has_new_words);
             *matches = is_repeat ? *matches + 1 : 0;
             size_t repeats = *matches / length + 1;
             if (repeats > worst.repeats)
@@ -183,13 +198,23 @@ static char *explain(const struct loop_guard *guard, struct loop loop)
 enum loop_verdict loop_guard_observe(struct loop_guard *guard, const struct observation *actions,
                                      size_t count)
 {
-    memmove(&guard->steps[1], &guard->steps[0], CYCLE_STEPS_MAX * sizeof(struct step_summary));
-    struct loop loop = count_repeats(guard, read_step(guard, actions, count, &guard->steps[0]));
+    struct step_summary *step = add_step(guard, actions, count);
+    struct loop loop = count_repeats(guard, read_step(guard, actions, count, step));
     g_clear_pointer(&guard->explanation, g_free);
     if (loop.repeats < LOOP_WARN_REPEATS)
         return LOOP_FINE;
     guard->explanation = explain(guard, loop);
     return loop.repeats < LOOP_STOP_REPEATS ? LOOP_WARN : LOOP_STOP;
+}
+
+bool loop_guard_skim(struct loop_guard *guard, const struct observation *actions, size_t count)
+{
+    add_step(guard, actions, count);
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        for (size_t steps_back = 1; steps_back <= LOOP_CYCLE_STEPS_MAX; steps_back++)
+            if (is_like_earlier(guard, measure, steps_back))
+                return true;
+    return false;
 }
 
 const char *loop_guard_explain(const struct loop_guard *guard)

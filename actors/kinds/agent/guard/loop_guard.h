@@ -6,8 +6,10 @@
  * starts every count again. */
 #ifndef ACTORS_KINDS_AGENT_GUARD_LOOP_GUARD_H
 #define ACTORS_KINDS_AGENT_GUARD_LOOP_GUARD_H
+#include <stdbool.h>
 #include <stddef.h>
 
+#define LOOP_CYCLE_STEPS_MAX 32
 #define LOOP_WARN_REPEATS 3
 #define LOOP_STOP_REPEATS 6
 
@@ -28,6 +30,10 @@ void loop_guard_destroy(struct loop_guard *guard);
 /* One step, after its actions ran. Steps with no actions repeat each other. */
 enum loop_verdict loop_guard_observe(struct loop_guard *guard, const struct observation *actions,
                                      size_t count);
+
+/* A far cheaper look at a step, for a guard that is given its steps in no other way. False if the
+ * step is like none of the LOOP_CYCLE_STEPS_MAX before it, so that it cannot be part of a loop. */
+bool loop_guard_skim(struct loop_guard *guard, const struct observation *actions, size_t count);
 
 /* What repeated and how often, for the model; empty after LOOP_FINE. Lasts until the next step. */
 const char *loop_guard_explain(const struct loop_guard *guard);

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/base/regex.h"
+
 /* Shorter output is a count or a word, which unrelated calls often share. */
 #define SUBSTANCE_BYTES_MIN 16
 #define ACKNOWLEDGEMENT_BYTES_MAX 300
@@ -37,49 +39,75 @@
 /* The file that holds a long output is named for its content, timings included. */
 #define SAVED_OUTPUT "/output-\\K[0-9a-f]++(?=\\.txt)"
 
-static char *without(const char *pattern, const char *text)
+enum pattern {
+    IS_ROUTINE,
+    IS_SILENCE,
+    HAS_TROUBLE,
+    HAS_ACKNOWLEDGEMENT,
+    MAY_HAVE_TIMINGS,
+    NOISE,
+    NO_FINDINGS,
+    TIMINGS,
+    PATTERN_COUNT
+};
+
+/* clang-format off */
+static const char *const patterns[PATTERN_COUNT] = {
+    [IS_ROUTINE] = ROUTINE,
+    [IS_SILENCE] = "^(?:Failed: )?(?:\\W*+(?:" SILENCE "|none|nothing|not found))*+\\W*+$",
+    [HAS_TROUBLE] = TROUBLE,
+    [HAS_ACKNOWLEDGEMENT] = ACKNOWLEDGEMENT,
+    /* Every match of TIMINGS has one of these, which are many times quicker to look for. */
+    [MAY_HAVE_TIMINGS] = "\\d ?[mn]?s|_ms|/output-",
+    /* The step loop opens a result with "Failed: " for any status but 0, even after silence. */
+    [NOISE] = "(?m)\\AFailed: |" HIDDEN_FILE,
+    /* A search that finds nothing often goes on to say where it looked. */
+    [NO_FINDINGS] = "(?m)^\\W*(?:no matches\\b.*|" SILENCE ")(?:\\W*(?:" SILENCE "))?\\W*$|"
+                    "\\b0 (?:failed|failures?|errors?)\\b",
+    [TIMINGS] = "(?m)^.*?\\b(?:" STILL_GOING ")\\b.*+(*SKIP)(*FAIL)|"
+                NAMED_TIMING "|" TIMING "|" SAVED_OUTPUT,
+};
+/* clang-format on */
+
+static const GRegex *compiled(enum pattern which)
 {
-    g_autoptr(GRegex) regex =
-        g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-    char *rest = g_regex_replace_literal(regex, text, -1, 0, "", 0, NULL);
+    static GRegex *regexes[PATTERN_COUNT];
+    return regex_once(&regexes[which], patterns[which], G_REGEX_CASELESS | G_REGEX_RAW);
+}
+
+static char *without(enum pattern which, const char *text)
+{
+    char *rest = g_regex_replace_literal(compiled(which), text, -1, 0, "", 0, NULL);
     return rest ? rest : g_strdup(text);
 }
 
-static bool says(const char *pattern, const char *text)
+static bool says(enum pattern which, const char *text)
 {
-    return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return g_regex_match(compiled(which), text, 0, NULL);
 }
 
 bool output_is_substantial(const char *output)
 {
-    if (says(ROUTINE, output))
+    if (says(IS_ROUTINE, output))
         return false;
-    /* The step loop opens a result with "Failed: " for any status but 0, even after silence. */
-    g_autofree char *said = without("\\AFailed: |" HIDDEN_FILE, output);
+    g_autofree char *said = without(NOISE, output);
     if (strlen(said) > ACKNOWLEDGEMENT_BYTES_MAX)
         return true;
-    /* A search that finds nothing often goes on to say where it looked. */
-    g_autofree char *rest =
-        without("^\\W*(?:no matches\\b.*|" SILENCE ")(?:\\W*(?:" SILENCE "))?\\W*$|"
-                "\\b0 (?:failed|failures?|errors?)\\b",
-                said);
+    g_autofree char *rest = without(NO_FINDINGS, said);
     if (!*g_strstrip(rest))
         return false;
-    if (g_str_has_prefix(output, "Failed: ") || says(TROUBLE, rest))
+    if (g_str_has_prefix(output, "Failed: ") || says(HAS_TROUBLE, rest))
         return true;
-    return strlen(rest) >= SUBSTANCE_BYTES_MIN && !says(ACKNOWLEDGEMENT, rest);
+    return strlen(rest) >= SUBSTANCE_BYTES_MIN && !says(HAS_ACKNOWLEDGEMENT, rest);
 }
 
 bool output_is_silence(const char *output)
 {
     return g_str_has_prefix(output, "[No matches.]") ||
-           (strlen(output) <= ACKNOWLEDGEMENT_BYTES_MAX &&
-            says("^(?:Failed: )?(?:\\W*+(?:" SILENCE "|none|nothing|not found))*+\\W*+$", output));
+           (strlen(output) <= ACKNOWLEDGEMENT_BYTES_MAX && says(IS_SILENCE, output));
 }
 
 char *output_without_timings(const char *output)
 {
-    return without("^.*?\\b(?:" STILL_GOING ")\\b.*+(*SKIP)(*FAIL)|" NAMED_TIMING "|" TIMING
-                   "|" SAVED_OUTPUT,
-                   output);
+    return says(MAY_HAVE_TIMINGS, output) ? without(TIMINGS, output) : g_strdup(output);
 }

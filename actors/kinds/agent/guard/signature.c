@@ -7,6 +7,7 @@
 
 #include "actors/kinds/agent/guard/shell_category.h"
 #include "common/base/json.h"
+#include "common/base/regex.h"
 #include "common/pipeline/builtin_tools.h"
 
 static json_t *parse(const char *arguments_text)
@@ -79,8 +80,9 @@ bool signature_waits(const char *signature)
     static const char pattern[] =
         "^(?:\\S*_)?(?:sleep|wait)(?:_\\w+)? |"
         "^shell .*?(?:\"command\":\"|[;&|(]|\\\\n|\\b(?:do|then|else) ) *+sleep +[0.]*+[1-9]";
+    static GRegex *regex;
     return (strstr(signature, "sleep") || strstr(signature, "wait")) &&
-           g_regex_match_simple(pattern, signature, G_REGEX_RAW, 0);
+           g_regex_match(regex_once(&regex, pattern, G_REGEX_RAW), signature, 0, NULL);
 }
 
 bool category_is_search(const char *category)
