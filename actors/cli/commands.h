@@ -7,7 +7,7 @@ typedef int cli_handler(const struct options *options, struct arena *arena);
 
 cli_handler cli_run, cli_fork, cli_resume, cli_send, cli_chat;
 cli_handler cli_batch, cli_eval;
-cli_handler cli_upload;
+cli_handler cli_load, cli_upload;
 cli_handler cli_check, cli_models;
 cli_handler cli_doctor, cli_init;
 cli_handler cli_export, cli_replay;

@@ -63,6 +63,7 @@ static const struct cli_command commands[] = {
     {"close", "ID", 1, 1, "", "End a conversation", cli_close},
     {"prune", "", 0, 0, "json older-than", "Delete old finished runs, and give the space back",
      cli_prune},
+    {"load", "", 0, 0, "", "For an SDK: load each pipeline that standard input asks for", cli_load},
     {"upload", "FILE...", 1, 100, "", "For an SDK: check and store files to attach", cli_upload},
     {"web", "", 0, 0, "listen public-url", "Serve the dashboard, the HTTP API and /metrics",
      cli_web},

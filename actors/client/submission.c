@@ -17,7 +17,7 @@ const struct pipeline *submission_load_pipeline(const struct submission_options 
         &(struct pipeline_options){options->model, environ, clock_wall_ms(),
                                    options->purpose & FOR_FLEET || uplink_is_to_fleet(),
                                    options->purpose & FOR_CONVERSATION, options->agent,
-                                   .is_from_network = options->is_from_network},
+                                   options->text, options->is_from_network},
         arena, err);
     if (pipeline && (pipeline_check(pipeline, err) < 0 ||
                      (options->budget_nanousd.known && pipeline_check_prices(pipeline, err) < 0))) {

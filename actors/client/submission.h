@@ -17,6 +17,7 @@ struct submission_options {
     bool rerun;
     bool isolated;        /* the whole flow works in a private copy */
     bool is_from_network; /* as in struct pipeline_options */
+    const char *text;     /* likewise */
 };
 
 /* The pipeline, in the arena. NULL on failure. */

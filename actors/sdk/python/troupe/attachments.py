@@ -35,17 +35,12 @@ async def upload(link: Link, text: str, attach: Attach) -> tuple[str, list[shape
     return "\n\n".join(filter(None, [text, stored["text"]])), references
 
 
-async def download(
-    link: Link, order: messages.Assign, attachment: shapes.Attachment
-) -> File | None:
+async def download(link: Link, run: str | None, blob: shapes.Blob, lease: int = 0) -> bytes | None:
     """None if the broker has taken the lease back."""
     data = bytearray()
-    while len(data) < attachment.blob.size:
-        request = messages.Download(
-            run=order.run, lease=order.lease, hash=attachment.blob.hash, offset=len(data)
-        )
-        answer = await link.answer_to(request)
-        if isinstance(answer, messages.Halt):
+    while len(data) < blob.size:
+        request = messages.Download(run=run, lease=lease, hash=blob.hash, offset=len(data))
+        if isinstance(answer := await link.answer_to(request), messages.Halt):
             return None
         data += expect(messages.Chunk, answer).data
-    return File(attachment.name, attachment.media_type, bytes(data))
+    return bytes(data)

@@ -6,16 +6,15 @@ import os
 import signal
 import subprocess
 import tempfile
-import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import IO, Annotated, Any, TypeAlias
+from typing import IO, Any, TypeAlias, TypedDict
 
 from . import codec, program, shapes
 from .errors import InvalidPipeline, InvalidRequest, TroupeError
 from .exact_json import json_text, json_value
-from .pipeline import STDIN, Pipeline, source_of
+from .loader import STDIN
+from .pipeline import Pipeline, source_of
 from .pydantic_models import Fields, as_dict
 from .uplink import StrPath, Uplink, new_id
 from .waiting import Waiter
@@ -23,6 +22,45 @@ from .waiting import Waiter
 # A file, or the rows themselves. A row that is a string is a task.
 Table: TypeAlias = "StrPath | Iterable[Fields | str]"
 EXIT_USAGE = 2
+
+
+class TableOptions(TypedDict, total=False):
+    """The options that `troupe batch` and `troupe eval` share."""
+
+    id: str | None
+    task: str | None
+    inputs: Fields | None
+    out: StrPath | None
+    name: str | None
+    limit: int | None
+    jobs: int | None
+    budget_usd: float | None
+    workspace: StrPath | None
+    format: str | None
+    decimal: str | None
+
+
+class BatchOptions(TableOptions, total=False):
+    model: str | None
+    redo: bool
+    keep_done: bool
+    rerun: bool
+    isolated: bool
+    wait: bool
+
+
+class EvalOptions(TableOptions, total=False):
+    against: Sequence[Pipeline | StrPath] | Pipeline | StrPath
+    models: Sequence[str] | str
+    judge: Pipeline | StrPath | None
+    repeat: int | None
+    min_pass: float | None
+
+
+def _with_defaults(known: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    if unknown := given.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return {name: given.get(name) for name in known.__annotations__}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,29 +113,6 @@ class Eval:
     messages: list[str]
 
 
-def _as_on_wire(hint: Any, value: Any) -> Any:
-    """The program prints a JSON field as its value, where a message has its text."""
-    origin = typing.get_origin(hint)
-    if origin is Annotated and value is not None:
-        return json_text(value)
-    if origin is list and isinstance(value, list):
-        return [_as_on_wire(typing.get_args(hint)[0], item) for item in value]
-    if isinstance(value, dict):
-        slots = codec.slots_of(hint)
-        return {name: _as_on_wire(slots[name].hint, value[name]) for name in value.keys() & slots}
-    return float(value) if isinstance(value, float) else value
-
-
-def _read(cls: type[codec.S], printed: Mapping[str, Any]) -> codec.S:
-    return codec.read(cls, _as_on_wire(cls, printed))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
 def _flags(options: Mapping[str, object]) -> Iterator[str]:
     for keyword, value in options.items():
         flag = "--" + keyword.replace("_", "-")
@@ -109,29 +124,21 @@ def _flags(options: Mapping[str, object]) -> Iterator[str]:
             yield f"{flag}={value}"
 
 
-def _temporary_file() -> IO[str]:
-    return tempfile.TemporaryFile("w+", encoding="utf-8")
-
-
-class Command:
+class Command(contextlib.ExitStack):
     """One call of the program, with the temporary files that stand for Python's values."""
 
     def __init__(self, uplink: Uplink, waiter: Waiter) -> None:
-        self._files: list[IO[str]] = []
+        super().__init__()
         self._uplink, self._waiter = uplink, waiter
         self._names: dict[str, str] = {}  # what messages should call each temporary file
         self._passed: list[int] = []
         self._stdin: IO[str] | None = None
-        self._directory: Path | None = None
+        self._directory: str | None = None
         self.ok = False
         self.messages: list[str] = []
 
-    def close(self) -> None:
-        for file in self._files:
-            file.close()
-
     def _file_of(self, lines: Iterable[str]) -> IO[str]:
-        self._files.append(file := _temporary_file())
+        file = self.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))  # noqa: SIM115
         file.writelines(f"{line}\n" for line in lines)
         file.seek(0)
         return file
@@ -159,8 +166,7 @@ class Command:
         if isinstance(table, Mapping):
             raise TypeError("the table is one dict; pass a list with a dict for each row")
         rows = ({"task": row} if isinstance(row, str) else as_dict(row) for row in table)
-        lines = (json_text({key: _plain(cell) for key, cell in row.items()}) for row in rows)
-        return ["--format=json", "--", self._pass(self._file_of(lines), "rows")]
+        return ["--format=json", "--", self._pass(self._file_of(map(json_text, rows)), "rows")]
 
     def _keep_messages(self, errors: str) -> None:
         for path, name in self._names.items():
@@ -199,16 +205,13 @@ class Command:
         options: dict[str, Any],
         on_line: Callable[[Any], object],
     ) -> None:
-        inputs = {
-            name: _plain(value) for name, value in as_dict(options.pop("inputs") or {}).items()
-        }
         options["set"] = [
-            f"{n}={v if isinstance(v, str) else json_text(v)}" for n, v in inputs.items()
+            f"{name}={os.fspath(v) if isinstance(v, str | os.PathLike) else json_text(v)}"
+            for name, v in as_dict(options.pop("inputs") or {}).items()
         ]
         options["out"] = options["out"] and os.path.abspath(options["out"])
         options["budget"] = options.pop("budget_usd")
-        place = os.fspath(options["workspace"] or ".")
-        options["workspace"] = place if self._uplink.broker else os.path.abspath(place)
+        options["workspace"] = self._uplink.workspace(options["workspace"])
         *table_flags, path = self._table(table)
         errors = self._file_of([])
         process = subprocess.Popen(
@@ -229,6 +232,10 @@ class Command:
             raise InvalidRequest("\n".join(self.messages))
 
 
+def _listed(some: Any) -> list[Any]:
+    return [some] if isinstance(some, Pipeline | str | os.PathLike) else list(some or ())
+
+
 def _made_up_name() -> str:
     """In the form that the program gives a batch with no name."""
     return f"unnamed-{new_id()}"
@@ -240,8 +247,9 @@ async def run_batch(
     pipeline: Pipeline | StrPath,
     table: Table,
     on_row: Callable[[Row], object] | None,
-    **options: Any,
+    given: BatchOptions,
 ) -> Batch:
+    options = _with_defaults(BatchOptions, given)
     rows: list[Row] = []
     if not (options["name"] or options["out"] or options["redo"] or options["keep_done"]):
         options["name"] = _made_up_name()
@@ -249,9 +257,11 @@ async def run_batch(
     take: Callable[[Row], object] = on_row or rows.append
 
     def on_line(line: dict[str, Any]) -> object:
-        return take(Row(line["input_id"], line["input"], _read(shapes.Result, line)))
+        return take(
+            Row(line["input_id"], line["input"], codec.read(shapes.Result, line, printed=True))
+        )
 
-    with contextlib.closing(Command(uplink, waiter)) as command:
+    with Command(uplink, waiter) as command:
         await command.run("batch", command.pipeline(pipeline), table, options, on_line)
     return Batch(options["name"], rows, command.ok, command.messages)
 
@@ -261,19 +271,19 @@ async def run_eval(
     waiter: Waiter,
     pipeline: Pipeline | StrPath,
     cases: Table,
-    against: Sequence[Pipeline | StrPath],
-    judge: Pipeline | StrPath | None,
-    **options: Any,
+    given: EvalOptions,
 ) -> Eval:
+    options = _with_defaults(EvalOptions, given)
     reports: list[dict[str, Any]] = []
     options["name"] = options["name"] or _made_up_name()
-    with contextlib.closing(Command(uplink, waiter)) as command:
+    with Command(uplink, waiter) as command:
         first = command.pipeline(pipeline)
-        options["against"] = [command.pipeline(other) for other in against]
-        options["judge"] = judge and command.pipeline(judge)
+        options["model"] = _listed(options.pop("models"))
+        options["against"] = [command.pipeline(other) for other in _listed(options["against"])]
+        options["judge"] = options["judge"] and command.pipeline(options["judge"])
         await command.run("eval", first, cases, options, reports.append)
     if not reports:
         raise TroupeError("\n".join(command.messages))
-    variants = [_read(Variant, variant) for variant in reports[0]["variants"]]
-    scored = [_read(Case, case) for case in reports[0]["cases"]]
+    variants = [codec.read(Variant, variant, printed=True) for variant in reports[0]["variants"]]
+    scored = [codec.read(Case, case, printed=True) for case in reports[0]["cases"]]
     return Eval(options["name"], variants, scored, command.ok, command.messages)

@@ -10,7 +10,7 @@ from .conversation import AsyncConversation, Budget
 from .feed import Update
 from .run import AsyncRun
 from .uplink import StrPath
-from .waiting import BlockingWaiter, Waiter, finish, iterate
+from .waiting import finish, iterate
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -113,9 +113,6 @@ class Conversation(Run):
 
 class _ClientThatBlocks(AsyncClient):
     _may_block = True
-
-    def _make_waiter(self) -> Waiter:
-        return BlockingWaiter()
 
 
 class Client:

@@ -2,30 +2,38 @@
 
 import asyncio
 import contextlib
-import os
 import threading
-from collections.abc import AsyncGenerator, Callable, Sequence
-from typing import Self
+from collections.abc import AsyncGenerator, Callable
+from typing import Self, TypedDict, Unpack
 
 from . import messages, shapes
 from .attachments import Attach, upload
-from .batches import Batch, Eval, Row, Table, run_batch, run_eval
+from .batches import Batch, BatchOptions, Eval, EvalOptions, Row, Table, run_batch, run_eval
 from .codec import Message
 from .conversation import AsyncConversation
 from .errors import Refused, TroupeError
 from .feed import Feed, Update
 from .inputs import Inputs, add_inputs
 from .link import Link, LinkThread
+from .loader import Loaded, Loader, accepted
 from .pipeline import Pipeline, source_of
-from .program import Parting, PrivateWorker
+from .program import PrivateWorker
 from .pydantic_models import Fields
 from .run import AsyncRun, OnEvent, to_nanousd
 from .uplink import StrPath, Uplink, new_id
-from .waiting import LoopWaiter, Waiter
+from .waiting import BlockingWaiter, LoopWaiter, Waiter
 
-# Pipelines are loaded by running `troupe`, on this many threads at most.
-PROGRAMS_AT_ONCE = 4
+# Besides the loader's, calls of the `troupe` program run on this many threads at most.
+PROGRAMS_AT_ONCE = 3
 INTERRUPT_PATIENCE_S = 5.0
+
+
+class StartOptions(TypedDict, total=False):
+    inputs: Inputs | None
+    attach: Attach
+    budget_usd: float | None
+    model: str | None
+    workspace: StrPath | None
 
 
 class AsyncClient:
@@ -39,16 +47,14 @@ class AsyncClient:
 
     def __init__(self, broker: str | None = None, key: StrPath | None = None) -> None:
         uplink, thread = Uplink(broker, key), LinkThread()
-        self._waiter = self._make_waiter()
+        self._waiter: Waiter = BlockingWaiter() if self._may_block else LoopWaiter(PROGRAMS_AT_ONCE)
         self._link = Link(uplink, self._waiter, thread)
         self._on_fleet = bool(uplink.broker)
         self._worker: PrivateWorker | None = None
         self._worker_lock = threading.Lock()
         self._is_closed = False
         thread.start(start_broker=self._may_block)
-
-    def _make_waiter(self) -> Waiter:
-        return LoopWaiter(PROGRAMS_AT_ONCE)
+        self._loader = Loader(uplink.environment)
 
     async def __aenter__(self) -> Self:
         try:
@@ -66,16 +72,17 @@ class AsyncClient:
         if self._is_closed or self._link.is_inherited():
             return
         self._is_closed = True
+        self._loader.close()
         try:
-            await self._waiter.call(lambda: self._end_worker("detached" if detach else "now"))
+            await self._waiter.call(lambda: self._end_worker(detach))
         finally:
             await self._link.close()
             self._waiter.close()
 
-    def _end_worker(self, how: Parting) -> None:
+    def _end_worker(self, detach: bool) -> None:
         with self._worker_lock:
             if self._worker:
-                self._worker.part(how)
+                self._worker.end(detach)
             self._worker = None
 
     def _start_worker(self) -> str:
@@ -83,7 +90,7 @@ class AsyncClient:
             if self._is_closed:
                 raise TroupeError("the client is closed")
             if self._worker and not self._worker.is_alive():
-                self._worker.part("now")
+                self._worker.end()
                 self._worker = None
             env = {**self._link.uplink.environment(), "TROUPE_BROKER": ""}
             self._worker = self._worker or PrivateWorker(env)
@@ -109,20 +116,24 @@ class AsyncClient:
         await self._order(request)
         return request.run
 
+    async def _load(self, pipeline: Pipeline | StrPath, **options: object) -> Loaded:
+        self._link.check()
+        answer = self._loader.load(source_of(pipeline).request(**options))
+        await self._waiter.until_done(answer)
+        return accepted(answer.result())
+
     async def _prepare(
         self,
         pipeline: Pipeline | StrPath,
         workspace: StrPath | None,
         options: dict[str, str | None],
     ) -> messages.Submit:
-        place = os.fspath(workspace or ".")
-        options["workspace"] = place if self._on_fleet else os.path.abspath(place)
-        flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-        self._link.check()
-        source, env = source_of(pipeline), self._link.uplink.environment()
-        definition, place = await self._waiter.call(lambda: source.check(env, *flags))
+        place = self._link.uplink.workspace(workspace)
+        loaded = await self._load(pipeline, workspace=place, fleet=self._on_fleet, **options)
         worker = await self._worker_for(self._on_fleet)
-        return messages.Submit(pipeline=definition, workspace=place, worker=worker)
+        return messages.Submit(
+            pipeline=loaded["pipeline"], workspace=loaded["workspace"], worker=worker
+        )
 
     async def start(
         self,
@@ -148,26 +159,14 @@ class AsyncClient:
         pipeline: Pipeline | StrPath,
         task: str | None = None,
         *,
-        inputs: Inputs | None = None,
-        attach: Attach = (),
         on_event: OnEvent | None = None,
-        budget_usd: float | None = None,
-        model: str | None = None,
-        workspace: StrPath | None = None,
+        **options: Unpack[StartOptions],
     ) -> shapes.Result:
         """Starts it, and waits until it stops or waits for a person.
 
         Ctrl-C pauses it, and so does cancelling the call.
         """
-        run = await self.start(
-            pipeline,
-            task,
-            inputs=inputs,
-            attach=attach,
-            budget_usd=budget_usd,
-            model=model,
-            workspace=workspace,
-        )
+        run = await self.start(pipeline, task, **options)
         try:
             return await run.wait(on_event=on_event)
         except (KeyboardInterrupt, asyncio.CancelledError):
@@ -198,97 +197,17 @@ class AsyncClient:
         pipeline: Pipeline | StrPath,
         table: Table,
         *,
-        id: str | None = None,
-        task: str | None = None,
-        inputs: Inputs | None = None,
-        out: StrPath | None = None,
-        name: str | None = None,
-        limit: int | None = None,
-        jobs: int | None = None,
-        budget_usd: float | None = None,
-        model: str | None = None,
-        workspace: StrPath | None = None,
-        format: str | None = None,
-        decimal: str | None = None,
-        redo: bool = False,
-        keep_done: bool = False,
-        rerun: bool = False,
-        isolated: bool = False,
-        wait: bool = False,
         on_row: Callable[[Row], object] | None = None,
+        **options: Unpack[BatchOptions],
     ) -> Batch:
         """As `troupe batch`. With `on_row`, each row is passed to that and is not kept."""
-        return await run_batch(
-            self._link.uplink,
-            self._waiter,
-            pipeline,
-            table,
-            on_row,
-            id=id,
-            task=task,
-            inputs=inputs,
-            out=out,
-            name=name,
-            limit=limit,
-            jobs=jobs,
-            budget_usd=budget_usd,
-            model=model,
-            workspace=workspace,
-            format=format,
-            decimal=decimal,
-            redo=redo,
-            keep_done=keep_done,
-            rerun=rerun,
-            isolated=isolated,
-            wait=wait,
-        )
+        return await run_batch(self._link.uplink, self._waiter, pipeline, table, on_row, options)
 
     async def eval(
-        self,
-        pipeline: Pipeline | StrPath,
-        cases: Table,
-        *,
-        against: Sequence[Pipeline | StrPath] | Pipeline | StrPath = (),
-        models: Sequence[str] | str = (),
-        judge: Pipeline | StrPath | None = None,
-        repeat: int | None = None,
-        min_pass: float | None = None,
-        id: str | None = None,
-        task: str | None = None,
-        inputs: Inputs | None = None,
-        out: StrPath | None = None,
-        name: str | None = None,
-        limit: int | None = None,
-        jobs: int | None = None,
-        budget_usd: float | None = None,
-        workspace: StrPath | None = None,
-        format: str | None = None,
-        decimal: str | None = None,
+        self, pipeline: Pipeline | StrPath, cases: Table, **options: Unpack[EvalOptions]
     ) -> Eval:
         """As `troupe eval`."""
-        others = [against] if isinstance(against, Pipeline | str | os.PathLike) else against
-        return await run_eval(
-            self._link.uplink,
-            self._waiter,
-            pipeline,
-            cases,
-            others,
-            judge,
-            model=[models] if isinstance(models, str) else list(models),
-            repeat=repeat,
-            min_pass=min_pass,
-            id=id,
-            task=task,
-            inputs=inputs,
-            out=out,
-            name=name,
-            limit=limit,
-            jobs=jobs,
-            budget_usd=budget_usd,
-            workspace=workspace,
-            format=format,
-            decimal=decimal,
-        )
+        return await run_eval(self._link.uplink, self._waiter, pipeline, cases, options)
 
     async def get_run(self, id: str) -> AsyncRun:
         """By its whole id."""

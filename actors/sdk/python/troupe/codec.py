@@ -1,10 +1,11 @@
 """Typed values to msgpack and back. A class's annotations are its table."""
 
 import dataclasses
+import functools
 import types
 import typing
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, cast, dataclass_transform
 
 import msgpack
 
@@ -85,80 +86,89 @@ S = TypeVar("S", bound=Shape)
 
 class Slot(NamedTuple):
     attribute: str
-    hint: Any  # with no `| None`
-    is_required: bool
+    hint: Any  # with no `| None`, and for a list that of its items
+    is_list: bool
     is_always_sent: bool
     empty: object
 
 
-_SLOTS: dict[type, dict[str, Slot]] = {}
-
-
-def slots_of(cls: Any) -> dict[str, Slot]:
+@functools.cache
+def _slots_of(cls: Any) -> dict[str, Slot]:
     """By their names on the wire."""
-    if cls in _SLOTS:
-        return _SLOTS[cls]
     hints = typing.get_type_hints(cls, include_extras=True)
     slots = {}
     for field in dataclasses.fields(cls):
         hint = hints[field.name]
-        if typing.get_origin(hint) in (types.UnionType, typing.Union):
+        is_list = typing.get_origin(hint) is list
+        if is_list or typing.get_origin(hint) in (types.UnionType, typing.Union):
             hint = typing.get_args(hint)[0]
+        # A newer broker may have more words for a choice.
+        hint = str if typing.get_origin(hint) is Literal else Json if hint == Json else hint
         empty = field.default if field.default_factory is dataclasses.MISSING else []
-        is_required = empty is dataclasses.MISSING
-        is_always_sent = is_required or "always" in field.metadata or field.name == "type"
-        slots[field.name.rstrip("_")] = Slot(field.name, hint, is_required, is_always_sent, empty)
-    return _SLOTS.setdefault(cls, slots)
+        is_always_sent = (
+            empty is dataclasses.MISSING or "always" in field.metadata or field.name == "type"
+        )
+        slots[field.name.rstrip("_")] = Slot(field.name, hint, is_list, is_always_sent, empty)
+    return slots
 
 
-def _read_value(hint: Any, value: Any, name: str) -> Any:
-    origin = typing.get_origin(hint)
-    if origin is list and isinstance(value, list):
-        return [_read_value(typing.get_args(hint)[0], item, name) for item in value]
-    if origin is Annotated and isinstance(value, str):
+def _read_value(hint: Any, value: Any, name: str, printed: bool) -> Any:
+    if hint is Json and (printed or isinstance(value, str)):
         try:
-            return json_value(value)
+            return value if printed else json_value(value)
         except ValueError:
             return value
-    # A newer broker may have more words for a choice.
-    if type(value) is (str if origin is Literal else hint):
+    if type(value) is hint:
         return value
-    if hint is float and type(value) is int:
+    if hint is float and (type(value) is int or isinstance(value, float)):
         return float(value)
-    if origin is None and issubclass(hint, Shape) and isinstance(value, dict):
-        return read(hint, value)
+    if isinstance(value, dict) and isinstance(hint, type) and issubclass(hint, Shape):
+        return read(hint, value, printed=printed)
     raise ProtocolError(f"the field {name} cannot be {value!r:.60}")
 
 
-def read(cls: type[S], fields: Mapping[str, Any]) -> S:
-    slots = slots_of(cls)
-    values = {}
-    for name, slot in slots.items():
-        if fields.get(name) is not None:
-            values[slot.attribute] = _read_value(slot.hint, fields[name], name)
-        elif slot.is_required:
-            raise ProtocolError(f"{cls.__name__} lacks the field {name}")
-    shape = cls(**values)
+def read(cls: type[S], fields: Mapping[str, Any], *, printed: bool = False) -> S:
+    """In what the program has `printed`, a JSON field is a value and not its text."""
+    slots = _slots_of(cast(Any, cls))
+    values, unknown = {}, {}
+    for name, value in fields.items():
+        if (slot := slots.get(name)) is None:
+            unknown[name] = value
+        elif value is None:
+            continue
+        elif not slot.is_list:
+            is_exact = type(value) is slot.hint
+            values[slot.attribute] = (
+                value if is_exact else _read_value(slot.hint, value, name, printed)
+            )
+        elif isinstance(value, list):
+            values[slot.attribute] = [_read_value(slot.hint, item, name, printed) for item in value]
+        else:
+            raise ProtocolError(f"the field {name} cannot be {value!r:.60}")
+    try:
+        shape = cls(**values)
+    except TypeError as error:
+        raise ProtocolError(f"{cls.__name__} lacks a field: {error}") from None
     # A pipeline from a newer troupe must reach the broker whole.
-    if unknown := {name: value for name, value in fields.items() if name not in slots}:
+    if unknown and not printed:
         vars(shape)["_unknown"] = unknown
     return shape
 
 
-def _write_value(value: object) -> object:
-    if isinstance(value, list):
-        return [_write_value(item) for item in value]
-    return write(value) if isinstance(value, Shape) else value
-
-
-def write(shape: Shape) -> dict[str, object]:
-    fields: dict[str, object] = {}
-    for name, slot in slots_of(shape.__class__).items():
-        value = getattr(shape, slot.attribute)
-        if slot.is_always_sent or value != slot.empty:
-            is_json = slot.hint == Json and value is not None
-            fields[name] = json_text(value) if is_json else _write_value(value)
-    return {**fields, **vars(shape).get("_unknown", {})}
+def write(shape: Shape) -> dict[str, Any]:
+    values = vars(shape)
+    fields = {}
+    slots = _slots_of(cast(Any, type(shape)))
+    for name, (attribute, hint, is_list, is_always_sent, empty) in slots.items():
+        value = values[attribute]
+        if not is_always_sent and value == empty:
+            continue
+        if hint is Json and value is not None:
+            value = json_text(value)
+        elif is_list and issubclass(hint, Shape):
+            value = [write(item) for item in value]
+        fields[name] = write(value) if isinstance(value, Shape) else value
+    return {**fields, **values["_unknown"]} if "_unknown" in values else fields
 
 
 def _pack(fields: Mapping[str, object]) -> bytes:

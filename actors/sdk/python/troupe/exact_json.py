@@ -1,10 +1,14 @@
 """JSON in which every number keeps its digits."""
 
+import dataclasses
+import enum
 import json
+import os
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, Self
 
-from .pydantic_models import dump, is_model
+from .pydantic_models import dump, is_model, is_model_class, schema_of
 
 
 class LongFloat(float):
@@ -46,6 +50,23 @@ def _key_text(key: object) -> str:
     return json.dumps({key: 0}, ensure_ascii=False)[1 : -len(": 0}")]
 
 
+def plain(value: Any) -> object:
+    """What stands for an object that JSON has no type for."""
+    if is_model_class(value):
+        return schema_of(value)
+    if is_model(value):
+        return dump(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"JSON cannot hold {value!r}")
+
+
 def json_text(value: object) -> str:
     """Compact. A `Decimal` is written as a number."""
     if isinstance(value, LongFloat) or (isinstance(value, Decimal) and value.is_finite()):
@@ -54,6 +75,6 @@ def json_text(value: object) -> str:
         return "{" + ",".join(f"{_key_text(k)}:{json_text(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(json_text, value)) + "]"
-    if is_model(value):
-        return json_text(dump(value))
-    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    if value is None or isinstance(value, str | int | float):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return json_text(plain(value))

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import enum
 import functools
 import inspect
 import threading
@@ -60,16 +59,6 @@ def participant(name: str) -> Callable[[Callable[[Turn], R]], Participant[R]]:
     return lambda function: Participant(name, function)
 
 
-def _plain(value: object) -> object:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return _plain(dataclasses.asdict(value))
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.value if isinstance(value, enum.Enum) else value
-
-
 async def _awaited(pending: Awaitable[object]) -> object:
     return await pending
 
@@ -84,7 +73,7 @@ def text_of(returned: object, loop: asyncio.AbstractEventLoop | None = None) -> 
             returned = asyncio.run(pending)
     if returned is None:
         return ""
-    return returned if isinstance(returned, str) else json_text(_plain(returned))
+    return returned if isinstance(returned, str) else json_text(returned)
 
 
 async def reply_on_loop(function: Participant[object], turn: Turn, waiter: Waiter) -> str:

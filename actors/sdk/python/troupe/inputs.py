@@ -2,11 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import cast
 
 from . import messages
 from .attachments import upload
 from .errors import InvalidRequest
 from .link import Link
+from .loader import Loaded
 from .pydantic_models import Fields, as_dict
 
 Inputs = Fields
@@ -30,12 +32,9 @@ async def _file_value(
 
 async def add_inputs(link: Link, request: messages.Submit, inputs: Inputs | None) -> None:
     """A path stands for the file if its input is a file, and otherwise for its own name."""
-    files = {declared.name for declared in request.pipeline.inputs if declared.is_file}
     values = as_dict(inputs or {})
-    for name, value in values.items():
-        if isinstance(value, os.PathLike):
-            is_file = name in files
-            values[name] = (
-                await _file_value(link, request, name, value) if is_file else os.fspath(value)
-            )
+    for declared in cast(Loaded, request.pipeline).get("inputs", ()):
+        name = declared["name"]
+        if declared.get("is_file") and isinstance(path := values.get(name), os.PathLike):
+            values[name] = await _file_value(link, request, name, path)
     request.inputs = values or None

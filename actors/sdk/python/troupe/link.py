@@ -187,16 +187,18 @@ class Link:
             if request := self._requests.pop(message.id, None):
                 request.is_wanted = False
 
-    async def answer_to(self, message: Message) -> Message:
+    async def answer_to(self, message: Message, timeout: float | None = None) -> Message:
         try:
             answer = self.request(message)
-            await self.waiter.until_done(answer)
-            return answer.result()
+            await self.waiter.until_done(
+                answer, None if timeout is None else min(timeout, threading.TIMEOUT_MAX)
+            )
+            return answer.result(0)
         finally:
             self.forget(message)
 
-    async def ask(self, message: Message, kind: type[M]) -> M:
-        return expect(kind, await self.answer_to(message))
+    async def ask(self, message: Message, kind: type[M], timeout: float | None = None) -> M:
+        return expect(kind, await self.answer_to(message, timeout))
 
     def subscribe(self, inbox: Inbox) -> None:
         self._subscriptions.add(inbox)

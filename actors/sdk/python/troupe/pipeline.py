@@ -1,24 +1,22 @@
-"""Pipelines, from a file or built in code. Either way `troupe check` is what reads them."""
+"""Pipelines, from a file or built in code. Either way the `troupe` program is what reads them."""
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
-from . import codec, program, shapes
+from . import codec, shapes
 from .errors import InvalidPipeline
-from .pydantic_models import dump, is_model, is_model_class, schema_of
+from .exact_json import plain
+from .loader import STDIN, LoadProcess, Source, accepted
 from .uplink import StrPath
 
 # A participant's name, one of the nested steps below, or several of them in order.
 Step: TypeAlias = "str | Mapping[str, object] | Sequence[Step]"
 Scalar = str | int | float | bool | None
-STDIN = "/dev/stdin"
 
 
 def _given(**keys: object) -> dict[str, object]:
@@ -104,36 +102,14 @@ def apply(
     return {"apply": _given(name=name, agent=agent, field=field, tags=tags)}
 
 
-@dataclasses.dataclass(frozen=True)
-class Source:
-    """A file; or with `text`, a document whose paths start from `directory`."""
-
-    file: str
-    text: str = ""
-    directory: Path | None = None
-
-    def check(self, env: Mapping[str, str], *options: str) -> tuple[shapes.Pipeline, str]:
-        """The pipeline as it is submitted, and its workspace if the options ask for that."""
-        arguments = ["check", "--json", *options, "--", self.file]
-        try:
-            printed = program.call(
-                arguments, env, InvalidPipeline, stdin=self.text, directory=self.directory
-            )
-        except InvalidPipeline as error:
-            raise InvalidPipeline(re.sub(rf"^{STDIN}(:\d+)?: ", "", str(error))) from None
-        checked = json.loads(printed)
-        definition = codec.read(shapes.Pipeline, checked["pipeline"])
-        if self.text:
-            definition.file = None
-        return definition, checked.get("workspace", "")
-
-
 class Pipeline:
     """One that has been validated. `definition` has every default filled in."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.definition, _ = source.check(os.environ)
+        with contextlib.closing(LoadProcess(os.environ)) as process:
+            loaded = process.load(source.request(fleet=bool(os.environ.get("TROUPE_BROKER"))))
+        self.definition = codec.read(shapes.Pipeline, accepted(loaded)["pipeline"])
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -142,18 +118,6 @@ class Pipeline:
 
 def source_of(pipeline: Pipeline | StrPath) -> Source:
     return pipeline.source if isinstance(pipeline, Pipeline) else Source(os.path.abspath(pipeline))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if is_model_class(value):
-        return schema_of(value)
-    if is_model(value):
-        return dump(value)
-    raise TypeError(f"a pipeline cannot hold {value!r}")
 
 
 class PipelineBuilder:
@@ -229,8 +193,8 @@ class PipelineBuilder:
 
     def to_json(self) -> str:
         """The text of a pipeline file."""
-        return json.dumps(self._document, ensure_ascii=False, indent=2, default=_plain)
+        return json.dumps(self._document, ensure_ascii=False, indent=2, default=plain)
 
     def build(self) -> Pipeline:
         """Raises InvalidPipeline. Relative paths start from the current directory."""
-        return Pipeline(Source(STDIN, self.to_json(), Path.cwd()))
+        return Pipeline(Source(STDIN, self.to_json(), os.getcwd()))

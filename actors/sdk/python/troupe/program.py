@@ -5,12 +5,9 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
 
 from .codec import Variables
 from .errors import NotInstalled, TroupeError
-
-Parting = Literal["now", "draining", "detached"]
 
 
 def find() -> Path:
@@ -32,7 +29,7 @@ def call(
     failure: type[TroupeError],
     *,
     stdin: str = "",
-    directory: Path | None = None,
+    directory: str | None = None,
     may_report_failure: bool = False,
 ) -> str:
     """Returns what it prints. With `may_report_failure`, it does so whatever the exit status."""
@@ -50,6 +47,20 @@ def call(
     return done.stdout
 
 
+def start(arguments: list[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """In its own session, so that Ctrl-C is for this process to handle."""
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        [find(), *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+    )
+
+
+def failure_of(process: subprocess.Popen[bytes]) -> TroupeError:
+    """For one that has ended before its time."""
+    _, errors = process.communicate()
+    return TroupeError(_complaint(errors.decode(errors="replace"), process.returncode))
+
+
 class PrivateWorker:
     """It has this process's keys, takes only the runs that name it, and dies with the process."""
 
@@ -58,26 +69,15 @@ class PrivateWorker:
         self.variables = Variables(
             set=[name for name in names if env[name]], empty=[n for n in names if not env[n]]
         )
-        # In its own session, so that Ctrl-C is for this process to handle.
-        self._process = subprocess.Popen(
-            [find(), "worker", "--private"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            env=env,
-            start_new_session=True,
-        )
+        self._process = start(["worker", "--private"], env)
         assert self._process.stdout
-        self.id: str = self._process.stdout.readline().strip()
+        self.id: str = self._process.stdout.readline().decode().strip()
         if not self.id:
-            _, errors = self._process.communicate()
-            raise TroupeError(_complaint(errors, self._process.returncode))
+            raise failure_of(self._process)
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def part(self, how: Parting) -> None:
+    def end(self, detach: bool = False) -> None:
         with contextlib.suppress(BrokenPipeError):
-            self._process.communicate(f"{how}\n")
+            self._process.communicate(b"detached\n" if detach else b"now\n")

@@ -11,12 +11,14 @@ from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING
 
 from . import messages, program, shapes
+from .attachments import download
+from .codec import write
 from .errors import TroupeError, with_remedy
 from .exact_json import json_text
 from .feed import Feed, Update
 from .inputs import Inputs, add_inputs
 from .link import expect
-from .pipeline import Pipeline, source_of
+from .pipeline import Pipeline
 from .pydantic_models import Fields, as_dict
 from .uplink import StrPath
 
@@ -59,7 +61,9 @@ class AsyncRun:
 
     async def result(self) -> shapes.Result:
         """As it stands now."""
-        page = await self._link.ask(messages.Show(run=self.id), messages.Result)
+        return await self._whole(await self._link.ask(messages.Show(run=self.id), messages.Result))
+
+    async def _whole(self, page: messages.Result) -> shapes.Result:
         whole = page.result
         while page.more:
             request = messages.Show(
@@ -91,7 +95,7 @@ class AsyncRun:
         await self._program("export", self.id, f"--out={os.fspath(path)}")
 
     async def _follow(
-        self, request: messages.Show, feed: Feed | None, timeout: float | None
+        self, request: messages.Show, feed: Feed, timeout: float | None
     ) -> AsyncGenerator[Update, None]:
         """Until the run has reached what the request asks for."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
@@ -99,22 +103,17 @@ class AsyncRun:
         try:
             while True:
                 answer = self._link.request(request)
-                if feed:
-                    answer.add_done_callback(lambda _: feed.wake())
+                answer.add_done_callback(lambda _: feed.wake())
                 while not answer.done():
                     if (left := deadline - time.monotonic()) <= 0:
                         raise TimeoutError(f"run {self.id} is still going after {timeout} s")
-                    if feed:
-                        async for update in feed.pump(left):
-                            yield update
-                    else:
-                        await self._link.waiter.until_done(answer, min(left, 3600))
+                    async for update in feed.pump(left):
+                        yield update
                 page = expect(messages.Result, answer.result())
-                if feed:
-                    async for update in feed.pump(0):
-                        yield update
-                    async for update in feed.catch_up():
-                        yield update
+                async for update in feed.pump(0):
+                    yield update
+                async for update in feed.catch_up():
+                    yield update
                 # Whoever took those events may have answered a request, and set it going again.
                 if (await self._glance()).run_seq == page.run_seq:
                     return
@@ -155,20 +154,19 @@ class AsyncRun:
         After a TimeoutError the run goes on.
         """
         if on_event:
-            updates = self.events(deltas=True, stay=stay, timeout=timeout)
-        else:
-            until = messages.Show(until="no_work", past_approvals=stay)
-            updates = self._follow(until, None, timeout)
-        await self._deliver(updates, on_event)
-        return await self.result()
+            await self._deliver(self.events(deltas=True, stay=stay, timeout=timeout), on_event)
+            return await self.result()
+        request = messages.Show(
+            run=self.id, wait=True, notified=True, until="no_work", past_approvals=stay
+        )
+        try:
+            return await self._whole(await self._link.ask(request, messages.Result, timeout))
+        except TimeoutError:
+            raise TimeoutError(f"run {self.id} is still going after {timeout} s") from None
 
     async def diff(self, patch: shapes.Patch) -> bytes:
         """The content of one of the result's `patches`, as `git apply` takes it."""
-        data = bytearray()
-        while patch.blob and len(data) < patch.blob.size:
-            request = messages.Download(run=self.id, hash=patch.blob.hash, offset=len(data))
-            data += (await self._link.ask(request, messages.Chunk)).data
-        return bytes(data)
+        return (patch.blob and await download(self._link, self.id, patch.blob)) or b""
 
     async def pending(self) -> list[shapes.ApprovalRow]:
         return (await self.result()).pending
@@ -220,14 +218,11 @@ class AsyncRun:
     ) -> AsyncRun:
         """A new run that keeps the turns before that participant's, and does the rest anew."""
         recalled = await self._link.ask(messages.Recall(run=self.id), messages.Definition)
-        definition = recalled.pipeline
+        loaded = write(recalled)
         if pipeline is not None:
-            env = self._link.uplink.environment()
-            env["TROUPE_BROKER"] = "local" if self._on_fleet else ""
-            source = source_of(pipeline)
-            definition, _ = await self._link.waiter.call(lambda: source.check(env))
+            loaded = await self._client._load(pipeline, fleet=self._on_fleet)
         request = messages.Submit(
-            pipeline=definition,
+            pipeline=loaded["pipeline"],
             fork=shapes.Fork(run=self.id, from_=from_agent),
             workspace=recalled.workspace,
             worker=await self._worker(),

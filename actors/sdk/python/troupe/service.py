@@ -7,7 +7,7 @@ import socket
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from . import shapes
 from .errors import TroupeError
@@ -21,6 +21,14 @@ from .waiting import BlockingWaiter, LoopWaiter, Waiter, finish
 CONCURRENCY_MAX = 128
 CONCURRENCY_ON_A_LOOP = 16
 JOIN_CHECK_S = 0.05
+
+
+class ServiceOptions(TypedDict, total=False):
+    broker: str | None
+    key: StrPath | None
+    name: str | None
+    tags: Sequence[str]
+    concurrency: int | None
 
 
 class Service:
@@ -115,18 +123,9 @@ class Service:
             raise
 
 
-def serve(
-    *participants: Participant[object],
-    broker: str | None = None,
-    key: StrPath | None = None,
-    name: str | None = None,
-    tags: Sequence[str] = (),
-    concurrency: int | None = None,
-) -> None:
+def serve(*participants: Participant[object], **options: Unpack[ServiceOptions]) -> None:
     """Serves until `troupe stop`, or SIGTERM, which lets the turns in hand finish."""
-    service = Service(
-        *participants, broker=broker, key=key, name=name, tags=tags, concurrency=concurrency
-    )
+    service = Service(*participants, **options)
     if threading.current_thread() is not threading.main_thread():
         return service.serve()
 
@@ -176,20 +175,9 @@ class Serving:
         await asyncio.gather(self._task, return_exceptions=True)
 
 
-def serving(
-    *participants: Participant[object],
-    broker: str | None = None,
-    key: StrPath | None = None,
-    name: str | None = None,
-    tags: Sequence[str] = (),
-    concurrency: int | None = None,
-) -> Serving:
+def serving(*participants: Participant[object], **options: Unpack[ServiceOptions]) -> Serving:
     """Serves during a block, which begins once the broker knows of it.
 
     `with` serves on another thread, and `async with` on the running event loop.
     """
-    return Serving(
-        Service(
-            *participants, broker=broker, key=key, name=name, tags=tags, concurrency=concurrency
-        )
-    )
+    return Serving(Service(*participants, **options))

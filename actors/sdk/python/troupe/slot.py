@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
 from . import clock, messages, shapes
-from .attachments import download
+from .attachments import File, download
 from .codec import Message
 from .errors import Refused, TroupeError
 from .functions import ENDS_THE_PROGRAM, Halted, Participant, Turn, describe, reply_on_loop, text_of
@@ -168,17 +168,15 @@ class Slot(Listener):
             for entry in entries
             if entry.text is not None
         ]
-        files = [
-            await download(self._link, order, each)
-            for entry in entries
-            for each in entry.attachments
-        ]
-        if not all(files):
-            return None
+        files = []
+        for each in (each for entry in entries for each in entry.attachments):
+            if (data := await download(self._link, order.run, each.blob, order.lease)) is None:
+                return None
+            files.append(File(each.name, each.media_type, data))
         return Turn(
             text=said[-1].text,
             messages=said,
-            files=[file for file in files if file],
+            files=files,
             agent=order.agent.name,
             instructions=order.agent.instructions,
             run=order.run or "",

@@ -58,7 +58,7 @@ def replay(
         ["replay", "--json", *flags, "--", target],
         os.environ,
         TroupeError,
-        stdin=source.text if source else "",
+        stdin=(source and source.text) or "",
         directory=source.directory if source else None,
         may_report_failure=True,
     )

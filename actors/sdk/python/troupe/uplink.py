@@ -100,6 +100,10 @@ class Uplink:
             return {**env, "TROUPE_KEY": os.path.abspath(self.key_path)}
         return {**env, "TROUPE_HOME": str(self.home)}
 
+    def workspace(self, path: StrPath | None) -> str:
+        """On a fleet it is a folder within each worker's own, and so stays relative."""
+        return os.fspath(path or ".") if self.broker else os.path.abspath(path or ".")
+
     def check_home(self) -> None:
         """Raises if the state directory has been deleted or moved since it was opened."""
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
