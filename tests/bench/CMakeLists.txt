@@ -18,3 +18,5 @@ target_link_libraries(table-cost PRIVATE batch)
 
 add_executable(feature-client features/client.c)
 target_link_libraries(feature-client PRIVATE libtroupe PkgConfig::JANSSON)
+add_executable(library-runs library_runs.c)
+target_link_libraries(library-runs PRIVATE libtroupe)
