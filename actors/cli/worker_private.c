@@ -8,6 +8,7 @@
 
 #include "actors/cli/print.h"
 #include "actors/client/client.h"
+#include "common/host/settings.h"
 
 #define LINE_BYTES_MAX 32
 
@@ -25,14 +26,15 @@ static enum exit_policy read_exit_policy(const struct private_worker *worker)
                                                                       : EXIT_POLICY_OWNED;
 }
 
-int cli_private_worker(const struct options *options, UNUSED struct arena *arena)
+int cli_private_worker(const struct options *options, struct arena *arena)
 {
     if (uplink_is_to_fleet() || options->name || options->tags.count || options->workspace ||
         options->workspace_id)
         return complain(EXIT_USAGE, "a private worker is of no fleet, and takes only --slots");
     struct error err;
-    g_autoptr(Client) client =
-        client_open(options->slots ? options->slots : WORKER_SLOTS_USUAL, &err);
+    if (options->slots)
+        g_setenv(SLOTS_VARIABLE, arena_printf(arena, "%" G_GINT64_FORMAT, options->slots), TRUE);
+    g_autoptr(Client) client = client_open(WORKER_SLOTS_USUAL, &err);
     if (!client)
         return complain(EXIT_FAILED, "%s", err.text);
     puts(client->worker->id.text);

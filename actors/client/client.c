@@ -59,11 +59,14 @@ struct client *client_open(int64_t worker_slots, struct error *err)
         (client->uplink = uplink_open(NULL, err))) {
         client->home = client->uplink->home;
         client->on_fleet = client->uplink->to_fleet;
+        /* With no worker, it need not race one to a broker that is starting. */
+        client->uplink->backs_off = !worker_slots;
     }
     /* The worker goes first, so that it loads while the broker opens its journal. */
     if (client->home && (client->presence_fd = home_lock_peer(client->home, id.text, err)) >= 0 &&
         (!worker_slots || client->on_fleet ||
-         (client->worker = private_worker_start(client->home, worker_slots, err))) &&
+         (client->worker =
+              private_worker_start(client->home, MAX(worker_slots, WORKER_SLOTS_USUAL), err))) &&
         (client->link = link_open(client->uplink, id.text, true, err))) {
         if (client->worker)
             name_worker_variables(client);

@@ -26,7 +26,7 @@ typedef struct client {
 } Client;
 
 /* Starts the broker if need be and, unless worker_slots is 0 or the work is for a fleet, a private
- * worker. */
+ * worker with at least that many slots. */
 struct client *client_open(int64_t worker_slots, struct error *err);
 /* Ends the worker, unless it was released. Handlers that have not run are dropped. */
 void client_close(struct client *client);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/host/owner_order.h"
 #include "common/host/process.h"
 
 #define END_TIMEOUT_MS 5000
@@ -40,7 +41,7 @@ struct private_worker *private_worker_start(const struct home *home, int64_t slo
                                             struct error *err)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
         error_set_errno(err, "cannot start a worker");
         return NULL;
     }
@@ -53,15 +54,29 @@ struct private_worker *private_worker_start(const struct home *home, int64_t slo
     return NULL;
 }
 
-int private_worker_release(struct private_worker *worker, enum exit_policy exit_policy,
-                           struct error *err)
+static int send_order(struct private_worker *worker, struct owner_order order,
+                      enum exit_policy exit_policy, struct error *err)
 {
-    if (!worker)
-        return 0;
-    if (send(worker->fd, &(uint8_t){exit_policy}, 1, MSG_NOSIGNAL) != 1)
+    if (TEMP_FAILURE_RETRY(send(worker->fd, &order, sizeof order, MSG_NOSIGNAL)) < 0)
         return error_set_errno(err, "the worker has gone");
     worker->exit_policy = exit_policy;
     return 0;
+}
+
+int private_worker_release(struct private_worker *worker, enum exit_policy exit_policy,
+                           struct error *err)
+{
+    return worker ? send_order(worker, (struct owner_order){exit_policy}, exit_policy, err) : 0;
+}
+
+int private_worker_keep_run(struct private_worker *worker, struct id run, struct error *err)
+{
+    return send_order(worker, (struct owner_order){.kept_run = run}, EXIT_POLICY_DETACHED, err);
+}
+
+bool private_worker_has_gone(const struct private_worker *worker)
+{
+    return poll(&(struct pollfd){.fd = worker->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
 void private_worker_end(struct private_worker *worker)

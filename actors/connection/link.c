@@ -57,8 +57,9 @@ struct link *link_open(const struct uplink *uplink, const char *id, bool starts_
                           .requests = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
                                                             (GDestroyNotify)request_destroy)};
     if ((!link->starts_broker || local_broker_ensure(uplink->home, &link->broker_pid, err) == 0) &&
-        (link->socket =
-             uplink_connect(uplink, link->starts_broker ? SOCKET_FAST_PEER : SOCKET_PEER, id, err)))
+        (link->socket = uplink_connect(
+             uplink, link->starts_broker && !uplink->backs_off ? SOCKET_FAST_PEER : SOCKET_PEER, id,
+             err)))
         return link;
     link_close(link);
     return NULL;

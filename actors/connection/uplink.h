@@ -18,6 +18,7 @@ typedef struct uplink {
     char **requests, **events; /* endpoints */
     char *key_path;            /* absolute */
     struct curve_keys keys;
+    bool backs_off; /* its link tries ever less often while a local broker is away */
 } Uplink;
 
 /* True if the environment names a fleet. */

@@ -3,9 +3,9 @@
  * usage: troupe-worker HOME ID SLOTS [NAME WORKSPACE WORKSPACE_ID [TAG]...]
  *
  * It inherits the lock for ID. With a name it serves a fleet, and a signal drains it. Without one
- * it is private, and also inherits a socket to the command that owns it. It exits when that socket
- * closes, unless the command first sent one byte, an enum exit_policy. Then it stays until the
- * broker dismisses it. */
+ * it is private: SLOTS is the least that it offers, and it also inherits a socket to the command
+ * that owns it. It exits when that socket closes, unless the command first sent a struct
+ * owner_order. Then it stays until the broker dismisses it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,7 +14,10 @@
 
 #include "actors/connection/link.h"
 #include "actors/worker/spawner.h"
+#include "actors/worker/worker_environment.h"
 #include "common/base/clock.h"
+#include "common/host/capacity.h"
+#include "common/host/owner_order.h"
 #include "common/host/process.h"
 #include "common/host/settings.h"
 
@@ -29,6 +32,7 @@
 enum { ARG_HOME = 1, ARG_ID, ARG_SLOTS, ARG_NAME, ARG_WORKSPACE, ARG_WORKSPACE_ID, ARG_TAGS };
 
 struct worker {
+    struct arena *arena;
     struct settings settings;
     struct uplink *uplink;
     struct link *link;
@@ -39,6 +43,9 @@ struct worker {
     bool joined;            /* the broker is answering */
     bool has_logged_status; /* it has had an answer, or has logged that none comes */
     bool done, failed;
+    bool has_owner;       /* it is private, and still belongs to the command that started it */
+    GPtrArray *kept_runs; /* the ids of those that are to outlive the owner */
+    int64_t withdrawal;   /* the id of its request to withdraw all the other runs, or 0 */
 };
 
 static void on_actor_exit(void *context, const char *actor, const char *cause)
@@ -54,6 +61,8 @@ static void send_heartbeat(struct worker *worker)
 {
     int64_t now_ms = clock_monotonic_ms();
     worker->heartbeat.actors = (int64_t)spawner_actor_count(worker->spawner);
+    if (worker->heartbeat.exit_policy == EXIT_POLICY_DETACHED && !worker->heartbeat.environment)
+        worker->heartbeat.environment = worker_environment_digest(worker->arena);
     link_notify(worker->link, (struct msg){.type = MSG_HEARTBEAT, .heartbeat = worker->heartbeat});
     worker->heartbeat_ms = now_ms + worker->settings.broker_timeout_ms / HEARTBEATS_PER_TIMEOUT;
     if (!worker->unanswered_ms)
@@ -68,8 +77,15 @@ static void set_joined(struct worker *worker, bool joined)
     worker->joined = joined;
 }
 
-static void on_ok(struct worker *worker)
+static void on_ok(struct worker *worker, int64_t request)
 {
+    /* Not sooner, since a detached worker's runs may move to another, out of that request's reach.
+     */
+    if (request && request == worker->withdrawal) {
+        worker->heartbeat.exit_policy = EXIT_POLICY_DETACHED;
+        worker->heartbeat_ms = 0;
+        return;
+    }
     worker->unanswered_ms = 0;
     worker->has_logged_status = true;
     set_joined(worker, true);
@@ -89,7 +105,7 @@ static void read_messages(struct worker *worker)
         if (msg.type == MSG_WELCOME)
             send_heartbeat(worker);
         else if (msg.type == MSG_OK)
-            on_ok(worker);
+            on_ok(worker, msg.id);
         else if (msg.type == MSG_SPAWN)
             spawner_start_actor(worker->spawner, msg.spawn.actor, msg.spawn.copy);
         else if (msg.type == MSG_KILL)
@@ -104,9 +120,19 @@ static void read_messages(struct worker *worker)
 
 static void read_owner(struct worker *worker)
 {
-    uint8_t exit_policy;
-    if (read(OWNER_FD, &exit_policy, 1) == 1)
-        worker->heartbeat.exit_policy = exit_policy;
+    struct owner_order order;
+    bool has_order = read(OWNER_FD, &order, sizeof order) == sizeof order;
+    if (has_order && !order.exit_policy) {
+        g_ptr_array_add(worker->kept_runs, g_strdup(order.kept_run.text));
+        return;
+    }
+    struct texts kept = {(const char **)worker->kept_runs->pdata, worker->kept_runs->len};
+    worker->has_owner = false;
+    if (has_order)
+        worker->heartbeat.exit_policy = order.exit_policy;
+    else if (kept.count)
+        worker->withdrawal = link_request(
+            worker->link, (struct msg){.type = MSG_WITHDRAW, .withdraw = {.except = kept}});
     else
         worker->done = true;
     send_heartbeat(worker);
@@ -167,10 +193,9 @@ static void serve(struct worker *worker, int signal_fd)
 {
     while (!worker->done) {
         int wait_ms = maintain_connection(worker);
-        bool has_owner = !worker->heartbeat.fleet && !worker->heartbeat.exit_policy;
         struct poll_item watches[] = {{link_socket(worker->link)},
                                       {.fd = spawner_fd(worker->spawner)},
-                                      {.fd = has_owner ? OWNER_FD : -1},
+                                      {.fd = worker->has_owner ? OWNER_FD : -1},
                                       {.fd = signal_fd}};
         poll_wait(watches, G_N_ELEMENTS(watches), worker->done ? 0 : wait_ms);
         if (watches[1].ready)
@@ -209,6 +234,14 @@ static struct texts variables_set(struct arena *arena)
     return (struct texts){names, count};
 }
 
+static int64_t private_slots(const struct settings *settings, int64_t least)
+{
+    if (settings->private_slots)
+        return settings->private_slots;
+    int64_t room = capacity_slots();
+    return CLAMP(room, least, SLOTS_MAX);
+}
+
 int main(int argc, char **argv)
 {
     bool for_fleet = argc >= ARG_TAGS;
@@ -222,7 +255,9 @@ int main(int argc, char **argv)
     const char *name = for_fleet && *argv[ARG_NAME]
                            ? argv[ARG_NAME]
                            : arena_printf(arena, "%.64s-%d", g_get_host_name(), getpid());
-    struct worker worker = {.heartbeat = {name, getpid(), strtol(argv[ARG_SLOTS], NULL, 10)}};
+    g_autoptr(GPtrArray) kept_runs = g_ptr_array_new_with_free_func(g_free);
+    struct worker worker = {arena, .heartbeat = {name, getpid(), strtol(argv[ARG_SLOTS], NULL, 10)},
+                            .has_owner = !for_fleet, .kept_runs = kept_runs};
     struct offer offer;
     if (for_fleet) {
         offer = (struct offer){argv[ARG_WORKSPACE_ID],
@@ -237,6 +272,8 @@ int main(int argc, char **argv)
         worker.heartbeat.timeout_ms = worker.settings.worker_timeout_ms;
         worker.spawner = spawner_create(uplink->home, for_fleet ? argv[ARG_WORKSPACE] : NULL,
                                         WORKER_LOCK_FD, on_actor_exit, &worker);
+        if (!for_fleet)
+            worker.heartbeat.slots = private_slots(&worker.settings, worker.heartbeat.slots);
         worker.link = link_open(uplink, argv[ARG_ID], true, &err);
     }
     if (worker.link)

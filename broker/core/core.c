@@ -98,6 +98,7 @@ static const struct route {
     [MSG_SCHEDULE_REMOVE] = {OPERATORS, on_schedule_remove, CHANGES},
 
     [MSG_STOP]         = {OWNER_ONLY, on_stop,         CHANGES},
+    [MSG_WITHDRAW]     = {OWNER_ONLY, on_withdraw,     CHANGES},
     [MSG_KEY_ADD]      = {OWNER_ONLY, on_key_change,   CHANGES, on_key_list},
     [MSG_KEY_REVOKE]   = {OWNER_ONLY, on_key_change,   CHANGES, on_key_list},
     [MSG_KEY_LIST]     = {OWNER_ONLY, on_key_list},

@@ -25,6 +25,10 @@ int settings_read(struct settings *settings, struct error *err)
     if (settings->broker_timeout_ms >= settings->worker_timeout_ms)
         return error_set(err, BROKER_TIMEOUT " must be less than " WORKER_TIMEOUT
                                              ", so that actors stop before others take over");
+    const char *slots = g_getenv(SLOTS_VARIABLE);
+    settings->private_slots = 0;
+    if (slots && !g_ascii_string_to_signed(slots, 10, 1, SLOTS_MAX, &settings->private_slots, NULL))
+        return error_set(err, SLOTS_VARIABLE " must be a whole number from 1 to %d", SLOTS_MAX);
     return 0;
 }
 

@@ -5,10 +5,14 @@
 
 #include "common/base/error.h"
 
+#define SLOTS_VARIABLE "TROUPE_SLOTS"
+#define SLOTS_MAX 10000
+
 struct settings {
     int64_t broker_timeout_ms; /* a worker that gets no answer for this long kills its actors */
     /* The broker ends the leases of a worker that has been silent for this long. */
     int64_t worker_timeout_ms;
+    int64_t private_slots; /* of a private worker; or 0, for as many as the host has room for */
 };
 
 int settings_read(struct settings *settings, struct error *err);

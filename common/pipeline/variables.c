@@ -19,6 +19,11 @@ struct variables variables_here(struct arena *arena)
     return (struct variables){names_here(false, arena), names_here(true, arena)};
 }
 
+bool variables_is_set_by_shell(const char *name)
+{
+    return g_strv_contains((const char *[]){"PWD", "OLDPWD", "SHLVL", "_", NULL}, name);
+}
+
 static bool contains(struct texts names, const char *wanted)
 {
     EACH (name, names)

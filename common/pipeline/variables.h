@@ -11,6 +11,9 @@ enum variable_need {
 /* Of this process, in the arena. */
 struct variables variables_here(struct arena *arena);
 
+/* True for those that a shell changes from one command to the next, such as PWD. */
+bool variables_is_set_by_shell(const char *name);
+
 /* The first variable that holds one of the provider's keys and is not in `set`; or NULL. */
 const char *variables_missing_key(struct texts set, const struct provider *provider);
 /* The name of the first variable that is missing, with the reason in `why`; or NULL. */

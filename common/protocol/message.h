@@ -57,6 +57,7 @@
     BODY(MSG_JOBS, jobs)                        BODY(MSG_PROGRESS, progress)                       \
     BODY(MSG_DELTA, delta)                      BODY(MSG_WORKER_JOINED, worker_joined)             \
     BODY(MSG_WORKER_LEFT, worker_left)          BODY(MSG_SUMMARY, summary)                         \
+    BODY(MSG_WITHDRAW, withdraw)                                                                   \
     BARE(MSG_STOPPING, stopping)                BARE(MSG_PING, ping)
 // clang-format on
 

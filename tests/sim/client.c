@@ -268,6 +268,8 @@ static void meddle(struct client *self)
         self->may_be_cancelled = true;
     } else if (self->is_conversation && chance(world, 3)) {
         order.type = MSG_CLEAR;
+    } else if (self->worker && chance(world, 2)) {
+        order = (struct msg){.type = MSG_WITHDRAW, .withdraw = {self->worker->name.text}};
     }
     send_request(self, order);
 }

@@ -5,6 +5,7 @@
 #include "actors/connection/uplink.h"
 #include "actors/loader/pipeline_file.h"
 #include "actors/sdk/c/failure.h"
+#include "actors/sdk/c/pool.h"
 #include "common/base/clock.h"
 #include "common/base/json.h"
 #include "common/pipeline/pipeline.h"
@@ -21,6 +22,7 @@ struct troupe_pipeline *sdk_pipeline_read(const char *path, const char *text, st
         return NULL;
     struct troupe_pipeline *pipeline = arena_new(arena, struct troupe_pipeline, 1);
     *pipeline = (struct troupe_pipeline){g_steal_pointer(&arena), loaded};
+    pool_hold();
     return pipeline;
 }
 
@@ -49,11 +51,14 @@ struct troupe_pipeline *troupe_pipeline_with_inputs(const struct troupe_pipeline
     struct troupe_pipeline *copy = arena_new(arena, struct troupe_pipeline, 1);
     *copy = (struct troupe_pipeline){arena, COPY(arena, pipeline, pipeline->loaded),
                                      arena_text(arena, inputs_json)};
+    pool_hold();
     return copy;
 }
 
 void troupe_pipeline_destroy(struct troupe_pipeline *pipeline)
 {
-    if (pipeline)
-        arena_destroy(pipeline->arena);
+    if (!pipeline)
+        return;
+    arena_destroy(pipeline->arena);
+    pool_release();
 }

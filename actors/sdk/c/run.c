@@ -1,14 +1,16 @@
 #include "actors/sdk/c/run.h"
 
-#include <poll.h>
-
 #include "actors/client/answer.h"
 #include "actors/client/workspace.h"
 #include "actors/sdk/c/failure.h"
 #include "actors/sdk/c/pipeline.h"
 #include "actors/sdk/c/result.h"
+#include "common/base/clock.h"
 #include "common/base/money.h"
 #include "common/protocol/shape_json.h"
+
+/* Longer than the broker gives an actor to stop. */
+#define WITHDRAW_TIMEOUT_MS 10000
 
 typedef struct troupe_run Run;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, troupe_run_destroy)
@@ -17,15 +19,57 @@ static struct troupe_run *create(struct troupe_error *err)
 {
     struct error cause;
     remedy_set_wording(failure_remedy);
-    struct client *client = client_open(0, &cause);
-    if (!client) {
+    struct connection *connection = pool_take(&cause);
+    if (!connection) {
         failure_pass_on(err, &cause);
         return NULL;
     }
     struct arena *arena = arena_create();
     struct troupe_run *run = arena_new(arena, struct troupe_run, 1);
-    *run = (struct troupe_run){arena, client, id_random()};
+    *run = (struct troupe_run){arena, connection, connection->client, id_random()};
     return run;
+}
+
+/* False if no answer has come by the deadline. */
+static bool ask_by(struct troupe_run *run, struct msg request, int64_t deadline_ms,
+                   struct future *future)
+{
+    struct error unused;
+    request.run = run->id.text;
+    client_send_for(run->client, request, ONE_PAGE, future);
+    for (int wait_ms; !future->is_ready && (wait_ms = clock_until_ms(deadline_ms, CLIENT_POLL_MS));)
+        if (client_wait(run->client, NULL, 0, wait_ms, &unused) < 0 ||
+            client_receive(run->client, &unused) < 0)
+            break;
+    client_cancel(run->client, future);
+    return future->is_ready;
+}
+
+/* Stops the run if it is on the handle's worker, which other handles may share. False if the broker
+ * has not confirmed that. */
+static bool withdraw(struct troupe_run *run)
+{
+    const char *worker = run->client->worker->id.text;
+    int64_t deadline_ms = clock_monotonic_ms() + WITHDRAW_TIMEOUT_MS;
+    struct future future = {run->arena};
+    struct msg show = {.type = MSG_SHOW, .show.bare = true};
+    if (!ask_by(run, show, deadline_ms, &future))
+        return false;
+    if (future.answer.type != MSG_RESULT || !client_carries(run->client, &future.answer.result))
+        return true;
+    show.show.wait = show.show.notified = true;
+    return ask_by(run, (struct msg){.type = MSG_WITHDRAW, .withdraw = {worker}}, deadline_ms,
+                  &future) &&
+           future.answer.type == MSG_OK && ask_by(run, show, deadline_ms, &future);
+}
+
+/* A worker that may still have the run is retired, so that it ends as soon as it can. */
+static void leave_worker(struct troupe_run *run)
+{
+    const struct private_worker *worker = run->client->worker;
+    if (worker)
+        pool_leave_worker(run->connection,
+                          !run->has_ended && (private_worker_has_gone(worker) || !withdraw(run)));
 }
 
 void troupe_run_destroy(struct troupe_run *run)
@@ -33,7 +77,8 @@ void troupe_run_destroy(struct troupe_run *run)
     if (!run)
         return;
     feed_close(run->feed);
-    client_close(run->client);
+    leave_worker(run);
+    pool_give_back(run->connection);
     arena_destroy(run->arena);
 }
 
@@ -55,7 +100,7 @@ int sdk_run_ask(struct troupe_run *run, struct msg request, struct msg *answer, 
     const struct cause *why = answer->type == MSG_OK ? answer->ok.cause : refused.cause;
     /* The next worker gets the environment as it is by then. */
     if (why && why->kind == CAUSE_MISSING_VARIABLE)
-        g_clear_pointer(&run->client->worker, private_worker_end);
+        leave_worker(run);
     return status < 0 ? failure_of_refusal(err, refused.code, cause.text) : 0;
 }
 
@@ -70,13 +115,12 @@ const char *sdk_run_worker(struct troupe_run *run, struct troupe_error *err)
     struct error cause;
     struct client *client = run->client;
     /* A handle can outlive its worker, by a kill or `troupe stop`. */
-    if (client->worker && poll(&(struct pollfd){client->worker->fd, POLLIN}, 1, 0) > 0)
-        g_clear_pointer(&client->worker, private_worker_end);
-
-    const char *worker = client_worker(client, &cause);
-    if (!worker)
-        failure_pass_on(err, &cause);
-    return worker;
+    if (client->worker && private_worker_has_gone(client->worker))
+        leave_worker(run);
+    if (client->on_fleet || client->worker || pool_join_worker(run->connection, &cause) == 0)
+        return client_worker(client, &cause);
+    failure_pass_on(err, &cause);
+    return NULL;
 }
 
 int sdk_read_usd(double usd, struct maybe_int *nanousd, struct troupe_error *err)
@@ -218,13 +262,7 @@ struct troupe_run *troupe_run_fork(const struct troupe_run *source, const char *
 int troupe_run_detach(struct troupe_run *run, struct troupe_error *err)
 {
     struct error cause;
-    struct private_worker *worker = run->client->worker;
-    if (worker && !worker->exit_policy &&
-        private_worker_release(worker, EXIT_POLICY_DETACHED, &cause) < 0)
-        return failure_pass_on(err, &cause);
-    /* A detached worker exits when its runs stop, so it must not be offered again. */
-    g_clear_pointer(&run->client->worker, private_worker_end);
-    return 0;
+    return pool_detach_run(run->connection, run->id, &cause) < 0 ? failure_pass_on(err, &cause) : 0;
 }
 
 static void notify_listeners(const struct troupe_run *run, const struct part *parts,
@@ -290,23 +328,24 @@ int troupe_run_subscribe(struct troupe_run *run, troupe_event_handler *handler, 
 const struct msg_result *sdk_run_await(struct troupe_run *run, struct msg_show show,
                                        struct arena *arena, struct troupe_error *err)
 {
-    struct msg_show wait = show;
-    wait.wait = wait.notified = wait.bare = true;
-    for (;;) {
-        g_autoptr(Arena) scratch = arena_create();
-        struct error cause;
-        const struct msg_result *rest =
-            client_await_result(run->client, run->feed, run->id.text, wait, scratch, &cause);
-        const struct msg_result *page =
-            rest ? client_result(run->client, run->id.text, show, scratch, &cause) : NULL;
-        if (!page) {
-            failure_pass_on(err, &cause);
-            return NULL;
-        }
-        /* A handler, or someone else, may have set it going again meanwhile. */
-        if (page->run_seq == rest->run_seq)
-            return COPY(arena, msg_result, page);
+    show.wait = show.notified = true;
+    struct error cause;
+    const struct msg_result *page;
+    const struct msg_result *now;
+    /* The handlers of the events may have answered a request, and set it going again. */
+    do {
+        page = now = client_await_result(run->client, run->feed, run->id.text, show, arena, &cause);
+        if (page && run->feed)
+            now = client_result(run->client, run->id.text, (struct msg_show){.bare = true}, arena,
+                                &cause);
+    } while (now && now->run_seq != page->run_seq);
+    if (!now) {
+        failure_pass_on(err, &cause);
+        return NULL;
     }
+    enum run_status status = page->result->status;
+    run->has_ended = (status == RUN_DONE || status == RUN_CANCELLED) && !page->undelivered;
+    return page;
 }
 
 static struct troupe_result *result_of(const struct troupe_run *run, const struct msg_result *page,

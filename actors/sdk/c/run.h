@@ -1,9 +1,10 @@
-/* run.h - what runs and conversations share. Each handle is a client, with a private worker once it
- * needs one. */
+/* run.h - what runs and conversations share. Each handle has a connection from the pool, and
+ * joins the pool's private worker once it needs one. */
 #ifndef ACTORS_SDK_C_RUN_H
 #define ACTORS_SDK_C_RUN_H
 #include "actors/client/attach.h"
 #include "actors/client/blocking.h"
+#include "actors/sdk/c/pool.h"
 #include "actors/sdk/c/troupe.h"
 
 struct listener {
@@ -13,12 +14,14 @@ struct listener {
 
 struct troupe_run {
     struct arena *arena;
-    struct client *client;
+    struct connection *connection;
+    struct client *client; /* of that connection */
     struct id id;
     const struct pipeline *pipeline; /* as it was when the handle was made */
     struct feed *feed;               /* while either of these listens */
     struct listener subscriber, turn_listener;
     bool has_zero_ceiling; /* from the latest options that it was given */
+    bool has_ended;        /* and so has no more use for a worker */
 };
 
 /* Adds the attachments, the workspace, the worker and the ceiling. */

@@ -228,7 +228,7 @@ struct troupe_run *troupe_run_open(const char *id, struct troupe_error *err);
 struct troupe_run *troupe_run_fork(const struct troupe_run *source, const char *from,
                                    const struct troupe_pipeline *pipeline,
                                    const struct troupe_options *options, struct troupe_error *err);
-/* Ends its private worker, which pauses a run that is at work there, unless it was detached. */
+/* Pauses a run that is at work on this handle's private worker, unless it was detached. */
 void troupe_run_destroy(struct troupe_run *run);
 int troupe_run_detach(struct troupe_run *run, struct troupe_error *err);
 

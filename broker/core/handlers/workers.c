@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "broker/core/flow/recovery.h"
+#include "broker/core/flow/run_moves.h"
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/workers.h"
+#include "broker/core/state/run_cache.h"
 
 #define HEARTBEAT_BYTES_MAX (256 * KIB)
 
@@ -19,7 +21,22 @@ int on_heartbeat(struct core *core, struct request *request, struct error *err)
     if (peer_key(request->peer) && !heartbeat->fleet)
         return error_set(err, "a worker on another host must offer itself to the fleet");
     workers_take_heartbeat(core, request->peer, heartbeat);
+    run_moves_merge(core, workers_find(core, request->peer));
     request->answer.type = MSG_OK;
+    return 0;
+}
+
+int on_withdraw(struct core *core, struct request *request, struct error *err)
+{
+    const struct msg *msg = request->msg;
+    const char *id = msg->withdraw.worker ? msg->withdraw.worker : request->peer;
+    const struct worker *worker = workers_find(core, id);
+    if (msg->run && !(request->run = run_cache_require(core, msg->run, err)))
+        return -1;
+    if (worker && !msg->run)
+        run_moves_withdraw_all(core, worker, msg->withdraw.except);
+    else if (worker && g_str_equal(request->run->worker, id))
+        run_moves_withdraw(core, request->run);
     return 0;
 }
 

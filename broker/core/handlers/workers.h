@@ -3,5 +3,5 @@
 #define BROKER_CORE_HANDLERS_WORKERS_H
 #include "broker/core/handlers/handler.h"
 
-handler on_heartbeat, on_farewell, on_exited, on_hello;
+handler on_heartbeat, on_withdraw, on_farewell, on_exited, on_hello;
 #endif

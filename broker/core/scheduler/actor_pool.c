@@ -16,8 +16,9 @@
 #define OVERRUN_MS 10000
 #define NEVER_MS (INT64_MAX / 2)
 
-/* A worker with more actors than this dismisses a warm one for each that it starts. Each slot can
- * keep a few participants warm, and a worker with one slot can still keep many. */
+/* A worker with more actors than this dismisses a warm one for each that it starts. Each slot that
+ * it has had in use can keep a few participants warm, and a worker with one slot can still keep
+ * many. */
 #define ACTORS_PER_SLOT 4
 #define ACTORS_PER_WORKER_LEAST 32
 
@@ -107,6 +108,7 @@ void actor_set_counted(struct actor *actor, bool counts)
         return;
     actor->counted = actor->activation->job ? &actor->worker->jobs : &actor->worker->busy;
     ++*actor->counted;
+    actor->worker->busy_peak = MAX(actor->worker->busy_peak, actor->worker->busy);
 }
 
 void actor_occupy(struct actor *actor, struct activation *activation)
@@ -296,7 +298,7 @@ bool actor_pool_make_room(struct core *core, struct worker *worker)
 {
     bool is_full = g_hash_table_size(core->scheduler->actors) >= core->settings.actors_max;
     bool is_crowded =
-        worker->actor_count >= MAX(worker->slots * ACTORS_PER_SLOT, ACTORS_PER_WORKER_LEAST);
+        worker->actor_count >= MAX(worker->busy_peak * ACTORS_PER_SLOT, ACTORS_PER_WORKER_LEAST);
     if ((is_full || is_crowded) && worker->warm.length) {
         actor_dismiss(core, g_queue_peek_head(&worker->warm));
         return true;

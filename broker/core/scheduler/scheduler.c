@@ -103,8 +103,7 @@ void scheduler_describe(const struct core *core, struct msg_state *state, struct
             struct worker_row *row = &workers[state->workers.count++];
             int64_t silent_ms = core->now.monotonic_ms - worker->heard_ms;
             *row = worker_describe(worker);
-            /* A worker sends six heartbeats or more within its timeout. */
-            row->silent_ms = silent_ms > worker->timeout_ms / 4 ? silent_ms : 0;
+            row->silent_ms = worker_is_overdue(core, worker) ? silent_ms : 0;
         }
     EACH_VALUE (const struct actor, actor, core->scheduler->actors)
         if (actor->pid && (actor->state != ACTOR_LEAVING || *actor->run.text))

@@ -10,5 +10,6 @@ struct scheduler {
     GHashTable *queues;           /* struct ready_queue, by what its activations need of a worker */
     GQueue round_robin;           /* the same queues, in the order that they are served */
     GQueue new_leases;            /* actors whose assignment is still to be sent */
+    int64_t last_worker_number;
 };
 #endif

@@ -7,6 +7,7 @@
 #include "common/pipeline/pipeline.h"
 #include "common/pipeline/variables.h"
 
+/* A worker with more slots than this runs as many jobs as it has slots. */
 #define JOBS_PER_WORKER 256
 
 /* What an activation needs of a worker. */
@@ -121,7 +122,7 @@ static int64_t room_on(const struct worker *worker, bool for_job)
         return 0;
     if (worker->fleet && worker->fleet->services.count)
         return worker->slots && !worker->actor_count;
-    return for_job ? JOBS_PER_WORKER - (int64_t)worker->jobs
+    return for_job ? (int64_t)MAX(worker->slots, JOBS_PER_WORKER) - (int64_t)worker->jobs
                    : (int64_t)worker->slots - (int64_t)worker->busy;
 }
 

@@ -18,6 +18,7 @@ struct worker *workers_expect(struct core *core, const char *id)
         return worker;
     worker = g_new0(struct worker, 1);
     worker->id = peer_of(id);
+    worker->number = ++core->scheduler->last_worker_number;
     worker->arena = arena_create();
     worker->heard_ms = core->now.monotonic_ms;
     worker->timeout_ms = core->settings.worker_timeout_ms;
@@ -44,6 +45,12 @@ bool workers_has(const struct core *core, const char *id)
 bool worker_is_leaving(const struct worker *worker)
 {
     return worker->dismissed || (worker->fleet && worker->exit_policy == EXIT_POLICY_DRAINING);
+}
+
+bool worker_is_overdue(const struct core *core, const struct worker *worker)
+{
+    /* A worker sends six heartbeats or more within its timeout. */
+    return core->now.monotonic_ms - worker->heard_ms > worker->timeout_ms / 4;
 }
 
 bool worker_is_silent(const struct core *core, const struct worker *worker)
@@ -73,6 +80,8 @@ void workers_take_heartbeat(struct core *core, const char *id,
     worker->exit_policy = heartbeat->exit_policy;
     worker->is_need_known = false;
     worker->heard_ms = core->now.monotonic_ms;
+    if (heartbeat->environment && !worker->environment)
+        worker->environment = arena_text(worker->arena, heartbeat->environment);
     if (worker->name)
         return;
     worker->name = g_strdup(heartbeat->name);

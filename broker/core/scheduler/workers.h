@@ -8,12 +8,14 @@
 
 struct worker {
     struct peer id;
-    char *name; /* NULL until its first heartbeat; until then it has no slots */
+    int64_t number; /* a worker that the broker learns of later has a higher one */
+    char *name;     /* NULL until its first heartbeat; until then it has no slots */
     int64_t pid;
     size_t slots;
     size_t actors_reported; /* by its latest heartbeat */
     enum exit_policy exit_policy;
     struct arena *arena;
+    const char *environment;   /* in that arena: the digest that it gave, or NULL */
     const struct offer *fleet; /* in that arena; NULL for a private worker */
     bool dismissed;            /* it is given no more work */
     int64_t heard_ms, timeout_ms;
@@ -21,6 +23,7 @@ struct worker {
 
     /* The actor pool keeps these. */
     size_t busy, jobs, starting, actor_count;
+    size_t busy_peak;
     GQueue warm;       /* struct actor, longest idle first */
     GHashTable *pools; /* the same actors: a GQueue for each identity */
 };
@@ -41,6 +44,8 @@ void worker_destroy(struct worker *worker);
 bool workers_has(const struct core *core, const char *id);
 /* True if it has been dismissed, or is a fleet's and is draining. */
 bool worker_is_leaving(const struct worker *worker);
+/* True if it has missed a heartbeat; and if it has missed so many that it must be given up. */
+bool worker_is_overdue(const struct core *core, const struct worker *worker);
 bool worker_is_silent(const struct core *core, const struct worker *worker);
 struct worker_row worker_describe(const struct worker *worker);
 

@@ -334,6 +334,7 @@ class Heartbeat(Message, type="heartbeat"):
     fleet: shapes.Offer | None = None
     actors: int = 0
     tenure: shapes.Tenure | None = None
+    environment: str | None = None
 
 
 class Spawn(Message, type="spawn"):
@@ -484,6 +485,11 @@ class Summary(Message, type="summary"):
     runs: int = always(0)
     workers: int = always(0)
     actors: int = always(0)
+
+
+class Withdraw(Message, type="withdraw"):
+    worker: str | None = None
+    except_: list[str] = many()
 
 
 class Stopping(Message, type="stopping"):
