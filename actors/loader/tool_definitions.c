@@ -58,6 +58,7 @@ static const struct map_key mcp_keys[] = {
     {"env", read_variables, AT(command.env), .kinds = FOR_STDIO},
     {"url", read_node, AT(url), .kinds = FOR_HTTP},
     {"headers_env", read_headers_env, AT(tool.headers_env), .kinds = FOR_HTTP},
+    {"reuse", read_bool, AT(tool.reuse)},
     {0},
 };
 

@@ -16,6 +16,7 @@ struct server {
     struct child_spec spec;
     struct confinement *confinement;
     struct mcp *mcp;
+    bool allows_reuse;
 };
 
 /* One name that a model can call. */
@@ -98,6 +99,7 @@ static int start_server(struct toolbox *toolbox, const struct tool *tool, struct
 static int add_server(struct toolbox *toolbox, const struct tool *tool, struct error *err)
 {
     struct server *server = arena_new(toolbox->arena, struct server, 1);
+    server->allows_reuse = tool->reuse;
     g_ptr_array_add(toolbox->servers, server);
     struct listed_server *listed =
         (struct listed_server *)&toolbox->listing.servers.items[toolbox->listing.servers.count++];
@@ -219,6 +221,14 @@ bool toolbox_has_state(const struct toolbox *toolbox)
         if (server->mcp && mcp_has_state(server->mcp))
             return true;
     return false;
+}
+
+bool toolbox_allows_reuse(const struct toolbox *toolbox)
+{
+    EACH_IN (const struct server, server, toolbox->servers)
+        if (server->mcp && mcp_has_state(server->mcp) && !server->allows_reuse)
+            return false;
+    return true;
 }
 
 const struct server_listing *toolbox_listing(const struct toolbox *toolbox)

@@ -27,6 +27,8 @@ void toolbox_end_turn(struct toolbox *toolbox);
 bool toolbox_has_servers(const struct toolbox *toolbox);
 /* Whether closing it would lose what one of its servers remembers. */
 bool toolbox_has_state(const struct toolbox *toolbox);
+/* Whether every server that remembers something may serve other runs. */
+bool toolbox_allows_reuse(const struct toolbox *toolbox);
 const struct server_listing *toolbox_listing(const struct toolbox *toolbox);
 
 struct offered toolbox_offered(const struct toolbox *toolbox);

@@ -12,22 +12,22 @@
 #include "actors/kinds/notify/notify.h"
 #include "actors/kinds/replay/replay.h"
 #include "actors/net/http.h"
-#include "actors/tools/toolbox.h"
 #include "actors/worker/spawner_protocol.h"
 
 #define EXIT_TIMEOUT_S 15
 
 /* All that an actor has from one lease to the next. With children, it serves only the participant
- * that they belong to; a warm actor has just its connections. */
+ * that they belong to; a warm actor has just its connections, and the MCP servers that allow reuse.
+ */
 struct actor_state {
     struct http *http;
-    struct toolbox *toolbox;
+    struct kept_toolbox tools;
     struct claude *claude;
 };
 
 static bool has_children(const struct actor_state *state)
 {
-    return state->toolbox || state->claude;
+    return (state->tools.toolbox && !state->tools.reusable_for) || state->claude;
 }
 
 static const struct turn_end *work(struct lease *lease, struct actor_state *state)
@@ -51,7 +51,7 @@ static const struct turn_end *work(struct lease *lease, struct actor_state *stat
         return command_take_turn(lease);
     if (!state->http)
         state->http = http_create();
-    return agent_take_turn(lease, state->http, &state->toolbox);
+    return agent_take_turn(lease, state->http, &state->tools);
 }
 
 int actor_main(const struct uplink *uplink, const struct host *host, const char *id)
@@ -76,7 +76,7 @@ int actor_main(const struct uplink *uplink, const struct host *host, const char 
     /* The broker has a slow exit killed, but one that has restarted may not know this actor. */
     alarm(EXIT_TIMEOUT_S);
     claude_close(state.claude);
-    toolbox_close(state.toolbox);
+    kept_toolbox_clear(&state.tools);
     http_destroy(state.http);
     link_close(mailbox.link);
     return EXIT_SUCCESS;

@@ -11,6 +11,7 @@
 #include "actors/kinds/agent/request_sources.h"
 #include "actors/tools/concurrent.h"
 #include "actors/tools/toolbox.h"
+#include "common/base/each.h"
 #include "common/protocol/shape_json.h"
 #include "common/schema/schema.h"
 
@@ -163,14 +164,50 @@ static const struct turn_end *run_step_loop(struct lease *lease, struct http *ht
     return end;
 }
 
+void kept_toolbox_clear(struct kept_toolbox *kept)
+{
+    toolbox_close(kept->toolbox);
+    if (kept->reusable_for)
+        g_string_free(kept->reusable_for, TRUE);
+    *kept = (struct kept_toolbox){0};
+}
+
+/* A warm actor's next turn can come from another pipeline, with other files to protect and other
+ * keys to redact. The instructions and the prompt differ by run, and no tool reads them. */
+static GString *toolbox_terms(const struct lease *lease)
+{
+    const struct msg_assign *assignment = lease->assignment;
+    struct agent agent = *lease->agent;
+    agent.instructions = agent.prompt = NULL;
+    GString *packed = g_string_new(assignment->workspace);
+    const struct texts lists[] = {assignment->protected, assignment->secret_env};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_string_append_printf(g_string_append_c(packed, '\0'), "%zu", lists[i].count);
+        EACH (text, lists[i])
+            g_string_append(g_string_append_c(packed, '\0'), *text);
+    }
+    shape_pack(packed, &(struct part){agent_shape(), &agent}, 1);
+    return packed;
+}
+
+/* NULL if there is none that this lease may use. */
+static struct toolbox *take_kept(struct kept_toolbox *kept, const struct lease *lease)
+{
+    g_autoptr(GString) terms = kept->reusable_for ? toolbox_terms(lease) : NULL;
+    bool fits = !terms || g_string_equal(terms, kept->reusable_for);
+    struct toolbox *toolbox = fits ? g_steal_pointer(&kept->toolbox) : NULL;
+    kept_toolbox_clear(kept);
+    return toolbox;
+}
+
 const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
-                                       struct toolbox **kept)
+                                       struct kept_toolbox *kept)
 {
     struct error err;
     struct tool_context tool_context = lease_tool_context(lease);
-    struct toolbox *toolbox =
-        *kept ? g_steal_pointer(kept)
-              : toolbox_open(lease->agent, &tool_context, lease->assignment->secret_env, &err);
+    struct toolbox *toolbox = take_kept(kept, lease);
+    if (!toolbox)
+        toolbox = toolbox_open(lease->agent, &tool_context, lease->assignment->secret_env, &err);
     if (!toolbox)
         return lease->mailbox->halted ? NULL
                                       : lease_failure(lease, FINISH_ERROR, "", "%s", err.text);
@@ -180,7 +217,9 @@ const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
         toolbox_end_turn(toolbox);
     bool has_state = toolbox_has_state(toolbox);
     if (has_state && (!end || lease->assignment->lasting))
-        *kept = g_steal_pointer(&toolbox);
+        kept->toolbox = g_steal_pointer(&toolbox);
+    else if (has_state && end->finish == FINISH_DONE && toolbox_allows_reuse(toolbox))
+        *kept = (struct kept_toolbox){g_steal_pointer(&toolbox), toolbox_terms(lease)};
     /* An MCP server can be slow to exit, so the last model call is recorded first. */
     else if (has_state)
         lease_flush(lease);

@@ -6,9 +6,18 @@
 struct http;
 struct toolbox;
 
-/* Returns how the turn ended, or NULL if the broker wanted the lease back first. *kept is NULL, or
- * a toolbox whose MCP servers stay running from one lease to the next. The caller closes it after
- * the last lease. */
+/* A toolbox whose MCP servers stay running from one lease to the next. */
+struct kept_toolbox {
+    struct toolbox *toolbox; /* or NULL */
+    /* If it may serve any run: all that it was opened with. NULL if it belongs to the participant
+     * of the last lease. */
+    GString *reusable_for;
+};
+
+void kept_toolbox_clear(struct kept_toolbox *kept);
+
+/* Returns how the turn ended, or NULL if the broker wanted the lease back first. The caller clears
+ * `kept` after the last lease. */
 const struct turn_end *agent_take_turn(struct lease *lease, struct http *http,
-                                       struct toolbox **kept);
+                                       struct kept_toolbox *kept);
 #endif

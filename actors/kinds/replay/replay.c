@@ -43,8 +43,9 @@ static const struct turn_end *replay_steps(struct lease *lease)
          fetch(lease, turn->servers, server_listing_shape(), &listing, &err) < 0) ||
         !(toolbox = toolbox_open_listed(lease->agent, &listing, &err)))
         return failure(lease, err.text);
-    const struct turn_end *end = agent_take_turn(lease, NULL, &toolbox);
-    toolbox_close(toolbox);
+    struct kept_toolbox kept = {toolbox};
+    const struct turn_end *end = agent_take_turn(lease, NULL, &kept);
+    kept_toolbox_clear(&kept);
     /* An interrupt, a budget or a provider's error stopped the recorded turn at this point. */
     bool ran_out = end && end->finish == FINISH_ERROR && lease->recorded_calls == turn->calls.count;
     return ran_out && turn->end && turn->end->finish != FINISH_DONE ? turn->end : end;

@@ -382,6 +382,7 @@ class Tool(Shape):
     timeout_ms: int = 0
     target: str | None = None
     parallel: bool = False
+    reuse: bool = False
 
 
 class ClaudeCode(Shape):
