@@ -5,6 +5,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/limits.h"
+#include "common/pipeline/builtin_tools.h"
+#include "common/pipeline/gate.h"
 #include "common/pipeline/pipeline.h"
 
 #define STREAM_INTERVAL_MS 50
@@ -179,12 +181,19 @@ static const char *save_changes(struct lease *lease)
     return arena_printf(lease->arena, "the changes to its files cannot be saved: %s", why);
 }
 
+/* Looking for changes takes several runs of git, which would cost far more than a read itself. */
+static bool may_change_files(const struct lease *lease, const struct action *action)
+{
+    const struct tool *tool = action_tool(lease->agent, action);
+    return !tool || !tool_has_trait(tool, TOOL_ONLY_READS);
+}
+
 /* A result is recorded together with the changes that led to it. If those cannot be saved, the
  * result says so, and the model can put it right. */
-static const struct action_result *save_result(struct lease *lease,
+static const struct action_result *save_result(struct lease *lease, const struct action *action,
                                                const struct action_result *result)
 {
-    const char *unsaved = save_changes(lease);
+    const char *unsaved = may_change_files(lease, action) ? save_changes(lease) : NULL;
     struct action_result *kept = COPY(lease->arena, action_result, result);
     if (unsaved)
         kept->output =
@@ -298,13 +307,18 @@ bool lease_intend_action(struct lease *lease, size_t number, struct msg_proceed 
     return lease_intend(lease, grant);
 }
 
-bool lease_report_results(struct lease *lease, struct numbered_result_list results)
+bool lease_report_results(struct lease *lease, struct action_list of_step,
+                          struct numbered_result_list results)
 {
     struct numbered_result *kept = arena_new(lease->arena, struct numbered_result, results.count);
-    for (size_t i = 0; i < results.count; i++)
+    bool is_saved = false;
+    for (size_t i = 0; i < results.count; i++) {
         kept[i] = results.items[i];
-    if (results.count)
-        kept->result = save_result(lease, kept->result);
+        const struct action *action = &of_step.items[kept[i].action - 1];
+        if (!is_saved)
+            kept[i].result = save_result(lease, action, kept[i].result);
+        is_saved |= may_change_files(lease, action);
+    }
     lease->pending_report.results = (struct numbered_result_list){kept, results.count};
     return lease_flush(lease);
 }
@@ -399,7 +413,7 @@ bool lease_add_result(struct lease *lease, const struct action *action,
 {
     if (lease->pending_report.result && !lease_flush(lease))
         return false;
-    lease->pending_report.result = save_result(lease, result);
+    lease->pending_report.result = save_result(lease, action, result);
     lease_add_recorded_result(lease, action, lease->pending_report.result);
     return true;
 }

@@ -85,7 +85,8 @@ bool lease_intend(struct lease *lease, struct msg_proceed *grant);
 /* The same for that action of the latest step, from 1. Its neighbours may be granted with it. */
 bool lease_intend_action(struct lease *lease, size_t number, struct msg_proceed *grant);
 /* Reports the results of actions that were granted together. The transcript is not changed. */
-bool lease_report_results(struct lease *lease, struct numbered_result_list results);
+bool lease_report_results(struct lease *lease, struct action_list of_step,
+                          struct numbered_result_list results);
 /* Replaces the transcript with the broker's, so that this actor sees just what a successor would.
  */
 bool lease_read_again(struct lease *lease);

@@ -283,6 +283,20 @@ def test_a_killed_attempt_leaves_no_copy_and_resumes_with_its_edits(project, ser
     assert len(of_type(project.events(run), "tool_started")) == 3
 
 
+def test_a_change_made_beside_reads_is_saved_with_its_result(project, server):
+    gate, read = Gate(), Call("read_file", {"path": "app.txt"})
+    server.script = [Reply(calls=[read, Call("make", {}), read]), Reply("Done", gate=gate)]
+    make = {"description": "Makes", "command": ["cp", "app.txt", "made.txt"], "parallel": True}
+    agents = {"maker": {"tools": ["read_file", "make"], "allow": ["make"]}}
+    command = project.start(
+        "run", project.pipeline(agents, tools={"make": make}), "x", "--isolated"
+    )
+    gate.wait_for_arrivals()
+    assert "+++ b/made.txt" in project("diff", project.only_run()).out
+    gate.open()
+    command.finish()
+
+
 def test_work_cannot_go_on_over_a_conflict_and_its_patch_is_kept(project):
     file = project.pipeline({"fix": sh("echo new >app.txt"), "test": sh("false")})
     run = project.run(file, "t", "--isolated", status=1)["id"]

@@ -85,7 +85,7 @@ static void report_results(void *context, struct numbered_result_list ended)
             (struct numbered_result){grant->action, COPY(lease->arena, action_result, &result)};
     }
     if (count)
-        lease_report_results(lease, (struct numbered_result_list){results, count});
+        lease_report_results(lease, group->of_step, (struct numbered_result_list){results, count});
 }
 
 /* The results enter the transcript later, in order, as the broker gives them back. */

@@ -267,6 +267,13 @@ def isolated(size: int) -> Case:
     return replace(case, sends=f"made-{size}")
 
 
+@feature("reads of 2 KB", 1, 100)
+def isolated_reads(size: int) -> Case:
+    case = read_file(size)
+    case.pipeline["steps"] = [{"isolated": {"name": "look", "steps": ["a"]}}]
+    return case
+
+
 @feature("rows", 5, 1000)
 def csv_batch(size: int) -> Case:
     rows = [{"id": n, "subject": text(40), "body": text(600)} for n in range(size)]
