@@ -14,7 +14,6 @@ import itertools
 import json
 import random
 import socket
-import statistics
 import subprocess
 import threading
 import time
@@ -36,6 +35,7 @@ from rig import (
     wait_until,
     write_batch,
 )
+from tables import print_measures
 
 Samples = dict[str, list[float]]
 
@@ -271,8 +271,7 @@ def main() -> None:
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
     for name in options.parts or PARTS:
-        for title, values in PARTS[name](options.repeats).items():
-            print(f"{title}: {statistics.median(values):,.2f}", flush=True)
+        print_measures(PARTS[name](options.repeats))
 
 
 if __name__ == "__main__":

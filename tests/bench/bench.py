@@ -10,7 +10,7 @@ from pathlib import Path
 import compare
 import scale
 from contenders import ALL_PEERS
-from tables import figure, print_table
+from tables import figure, print_measures, print_table
 
 SCALE_PARTS = {
     "open-calls": scale.open_calls,
@@ -25,7 +25,11 @@ PEERS_OF_PART = {
     "peers-memory": list(ALL_PEERS),
 }
 # These are programs of their own, which print their tables.
-PROGRAM_PARTS = {"features": ["-m", "features"]}
+PROGRAM_PARTS = {
+    "features": ["-m", "features"],
+    "interfaces": ["interface_cost.py"],
+    "actors": ["actor_cost.py"],
+}
 PARTS = [*PEERS_OF_PART, *PROGRAM_PARTS, *SCALE_PARTS]
 CHART_WIDTH, LABEL_WIDTH, LONGEST_BAR, ROW_HEIGHT = 680, 210, 400, 28
 
@@ -72,8 +76,7 @@ def report(part, options):
         command = [sys.executable, "-B", *PROGRAM_PARTS[part]]
         subprocess.run(command, cwd=Path(__file__).parent, check=True)
     else:
-        samples = SCALE_PARTS[part](repeats)
-        print_table("Measure", {name: {"Figure": values} for name, values in samples.items()})
+        print_measures(SCALE_PARTS[part](repeats))
 
 
 def read_options():

@@ -23,6 +23,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rig
+from tables import print_table
 
 AT_ONCE = 64
 TOKEN = "a-made-up-token-for-the-benchmark"
@@ -244,18 +245,20 @@ def main() -> None:
     parts = options.parts or ["runs", "sleeping", "width"]
     if set(parts) - {"runs", "sleeping", "width"}:
         parser.error("the parts are runs, sleeping and width")
-    for size in SIZES if "runs" in parts else ():
-        costs = {}
-        for name in INTERFACES:
-            costs[name] = run_cpu_ms(name, size, options.runs)
-            ratio = costs[name] / costs["batch"]
-            print(
-                f"{size:6} {name:16} {costs[name]:6.2f} ms a run {ratio:5.2f} x batch", flush=True
-            )
+    if "runs" in parts:
+        table = {name: {} for name in INTERFACES}
+        for size in SIZES:
+            costs = {name: run_cpu_ms(name, size, options.runs) for name in INTERFACES}
+            for name, cost in costs.items():
+                table[name][f"CPU ms for a {size} run"] = [cost]
+                table[name][f"Over a batch's {size} row"] = [cost / costs["batch"]]
+        print_table("Interface", table)
     if "sleeping" in parts:
-        print(f"{options.runs} sleeping runs:", sleeping_runs(options.runs), flush=True)
-    for way in ["--jobs", "for_each", "API"] if "width" in parts else ():
-        print(f"{way}: {calls_at_once(way, options.runs)} calls at once, of {options.runs} asked")
+        figures = {name: [value] for name, value in sleeping_runs(options.runs).items()}
+        print_table("Started with `--detach`", {f"{options.runs:,} sleeping runs": figures})
+    if "width" in parts:
+        column, ways = f"Calls at once, of {options.runs:,}", ["--jobs", "for_each", "API"]
+        print_table("Way", {way: {column: [calls_at_once(way, options.runs)]} for way in ways})
 
 
 if __name__ == "__main__":

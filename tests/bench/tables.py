@@ -22,3 +22,7 @@ def print_table(title, table):
         texts = (cell if isinstance(cell, str) else summary(cell) for cell in cells)
         print("|", " | ".join([name, *texts]), "|")
     print(flush=True)
+
+
+def print_measures(samples):
+    print_table("Measure", {name: {"Figure": values} for name, values in samples.items()})
