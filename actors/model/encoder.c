@@ -156,3 +156,10 @@ struct encoded_request encoder_encode(struct encoder *encoder, const struct mode
     digest_unsettled(encoder, &digest);
     return (struct encoded_request){encoder->body->str, sha256_so_far(&digest), reused_bytes};
 }
+
+const char *model_encode(const struct model *model, const struct prompt *prompt,
+                         struct arena *arena)
+{
+    g_autoptr(Encoder) encoder = encoder_create();
+    return arena_text(arena, encoder_encode(encoder, model, prompt).body);
+}

@@ -20,4 +20,7 @@ struct encoded_request {
 
 struct encoded_request encoder_encode(struct encoder *encoder, const struct model *model,
                                       const struct prompt *prompt);
+/* The body of a single request, in the arena. */
+const char *model_encode(const struct model *model, const struct prompt *prompt,
+                         struct arena *arena);
 #endif

@@ -4,26 +4,12 @@
 
 #include "actors/model/call_failure.h"
 #include "actors/model/decoder.h"
-#include "actors/model/encoder.h"
 #include "actors/model/endpoint.h"
 #include "common/base/clock.h"
 #include "common/base/limits.h"
-#include "common/base/sha256.h"
 
 /* A stream spends a few hundred bytes on each token, so the largest reply comes near this. */
 #define RESPONSE_BYTES_MAX (1024 * MIB)
-
-const char *model_encode(const struct model *model, const struct prompt *prompt,
-                         struct arena *arena)
-{
-    g_autoptr(Encoder) encoder = encoder_create();
-    return arena_text(arena, encoder_encode(encoder, model, prompt).body);
-}
-
-const char *model_body_digest(const char *body, struct arena *arena)
-{
-    return arena_text(arena, sha256_of_text(body).text);
-}
 
 static const char *response_header(const void *http, const char *name)
 {

@@ -2,6 +2,7 @@
 
 #include "actors/kinds/agent/briefing.h"
 #include "actors/kinds/agent/reasoning.h"
+#include "actors/model/encoder.h"
 #include "common/pipeline/pipeline.h"
 
 static const struct bytes *content_of(GHashTable *blobs, const struct blob *blob, struct error *err)
@@ -81,7 +82,7 @@ const char *rebuild_request(const struct msg_call_inputs *inputs, GHashTable *bl
     }
     const char *body =
         (inputs->sources->prompt ? build_whole : build_step)(inputs, blobs, arena, err);
-    if (!body || !inputs->sha256 || g_str_equal(model_body_digest(body, arena), inputs->sha256))
+    if (!body || !inputs->sha256 || g_str_equal(sha256_of_text(body).text, inputs->sha256))
         return body;
     error_set(err, "what this version of troupe builds does not have the recorded digest; use the "
                    "version that sent it");

@@ -91,3 +91,10 @@ def test_the_linter_refuses(tmp_path, includes, complaint):
     result = check_includes(tmp_path, includes)
     assert result.returncode == 1
     assert complaint in result.stdout
+
+
+@pytest.mark.parametrize("program", ["troupe", "troupe-broker", "troupe-worker"])
+def test_a_program_that_makes_no_http_request_does_not_load_libcurl(program):
+    """It brings thirty other libraries, which would double the time that each start takes."""
+    linked = subprocess.check_output(["ldd", BUILD / "bin" / program], text=True)
+    assert "libzmq" in linked and "libcurl" not in linked

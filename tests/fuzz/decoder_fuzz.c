@@ -1,6 +1,7 @@
 /* A response's body, read as a reply of each API and as an error. Whole or in pieces it reads the
  * same, and a reply can be journaled and sent back to the provider. */
 #include "actors/model/decoder.h"
+#include "actors/model/encoder.h"
 #include "actors/model/model.h"
 #include "actors/model/model_request.h"
 #include "common/base/limits.h"

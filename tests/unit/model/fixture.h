@@ -2,6 +2,7 @@
 #ifndef TESTS_UNIT_MODEL_FIXTURE_H
 #define TESTS_UNIT_MODEL_FIXTURE_H
 #include "actors/model/decoder.h"
+#include "actors/model/encoder.h"
 #include "actors/model/model.h"
 #include "common/base/loose_json.h"
 #include "tests/unit/rows.h"
