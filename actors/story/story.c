@@ -249,6 +249,10 @@ void story_feed(struct story *story, const struct record *record)
     case RECORD_JOB_FINISHED:
         finish_job(story, &record->job_finished);
         break;
+    case RECORD_TURN_HALTED:
+        story->is_stopping |= story->is_conversation && story->open_turns->len &&
+                              record->turn_halted.finish == FINISH_INTERRUPTED;
+        break;
     case RECORD_RUN_STOPPING:
         story->is_stopping = true;
         break;

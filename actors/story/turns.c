@@ -184,7 +184,10 @@ static void finish_turn(struct story *story, struct story_node *turn,
     story_stop_work(story, turn);
     g_ptr_array_remove(story->open_turns, turn);
     story->latest_turn = turn;
-    story->is_stopping &= !story->is_conversation;
+    /* Interrupting a conversation ends only its speaker's turn, and those of its delegates before.
+     */
+    if (story->is_conversation && turn->parent->kind == STORY_RUN)
+        story->is_stopping = false;
 }
 
 static void request_approval(struct story *story, struct story_node *turn,
@@ -226,11 +229,6 @@ void story_feed_turn(struct story *story, struct story_node *turn, const struct 
         break;
     case RECORD_APPROVAL_REQUESTED:
         request_approval(story, turn, &record->approval_requested);
-        break;
-    case RECORD_TURN_HALTED:
-        EACH_IN_STEP(node, turn)
-        if (node->kind == STORY_CALL && tree_is(node, "running"))
-            tree_end(story, node, "interrupted");
         break;
     case RECORD_TURN_FINISHED:
         finish_turn(story, turn, &record->turn_finished);

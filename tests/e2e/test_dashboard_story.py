@@ -7,7 +7,7 @@ import os
 import re
 import signal
 
-from browser import at_both_widths, bait, browser, button, fits, visit, web  # noqa: F401
+from browser import PHONE, at_both_widths, bait, browser, button, fits, visit, web  # noqa: F401
 from harness import ROOT, needs_sandbox, of_type, sh, wait_for
 from model_server import Call, Gate, HttpError, Reply
 from playwright.sync_api import expect
@@ -183,6 +183,42 @@ def test_states_are_true_and_in_order(troupe, server, web, visit):
     text = page.locator(".conversation").inner_text()
     places = [text.index(part) for part in ["cut off", "Paused: interrupted", "Resumed", "wait"]]
     assert places == sorted(places)
+
+
+def test_an_interrupted_turn_of_a_chat_keeps_its_cost_and_has_no_error(troupe, server, web, visit):
+    server.script = ["Hello.", Reply("A long answer", gate=Gate(), after=2)]
+    run = troupe("send", troupe.pipeline(["a"]), "Hi", "--json").json["id"]
+    page = visit(f"/runs/{run}", viewport=PHONE)
+    page.get_by_label("Prompt").fill("Go on")
+    button(page, "Send").click()
+    expect(page.locator(".draft")).to_have_text("A")
+    button(page, "Interrupt").click()
+    expect(page.locator(".is-turn > header .badge")).to_have_text("interrupted")
+    expect(page.locator(".is-turn > header .cost").last).to_contain_text("unconfirmed")
+    expect(page.locator(".conversation .notice")).to_have_count(0)
+
+
+def test_a_resumed_commands_output_comes_after_its_pause(troupe, web, visit):
+    script = "[ -e began ] && echo Finished || { touch began; sleep 600; }"
+    run = web.submit(troupe.pipeline({"a": sh(script, idempotent=True)}))
+    wait_for(lambda: (troupe.workspace / "began").exists(), "the command to begin")
+    page = visit(f"/runs/{run}", viewport=PHONE)
+    button(page, "Interrupt").click()
+    button(page, "Resume").click()
+    expect(page.locator(".conversation")).to_contain_text(re.compile("Paused.*Resumed.*Finished"))
+
+
+def test_a_jobs_output_is_folded_and_plain(troupe, server, web, visit):
+    job = Call("run_background", {"command": r"printf '\033[31mred\033[0m\n'; seq 50; exit 3"})
+    server.script = lambda request: Reply(calls=[job]) if len(request.messages) == 1 else "Seen."
+    run = web.submit(troupe.pipeline({"a": {"tools": ["run_background"], "allow": ["*"]}}))
+    page = visit(f"/runs/{run}", viewport=PHONE)
+    expect(page.locator(".is-job .badge")).to_have_text("failed")
+    page.locator(".is-job summary").click()
+    expect(page.locator(".is-job .output")).to_have_text(
+        re.compile(r"^red\s+1\s.*more lines", re.S)
+    )
+    expect(page.locator(".is-job .notice")).to_have_text("Exit status 3")
 
 
 @needs_sandbox
