@@ -45,7 +45,8 @@ TIME_FRAMES = """ms => new Promise((resolve) => {
 def write_pipeline(directory: Path, items: int, slow_port: int) -> None:
     """A long list, then a gate that the benchmark opens, then a list whose calls are slow."""
     pipeline = json.loads((directory / "p.json").read_text())
-    pipeline["providers"]["slow"] = {"base_url": f"http://127.0.0.1:{slow_port}/v1"}
+    slow_url = f"http://127.0.0.1:{slow_port}/v1"
+    pipeline["providers"]["slow"] = {"api": "openai-chat", "base_url": slow_url}
     (directory / "items.json").write_text(json.dumps({"items": list(range(items))}))
     schema = {"type": "object", "properties": {"items": {"type": "array"}}}
     lister = {"command": ["cat", "items.json"], "output_schema": schema}
@@ -89,13 +90,18 @@ def time_opening(browser: Browser, env: dict[str, str], run: str, state: str) ->
 def time_streaming(browser: Browser, web: Gateway, run: str) -> bool:
     with open_run(browser, web, run) as page:
         turns = page.locator(".stats dd").nth(2)
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
         before = int(turns.inner_text().replace(",", ""))
         gaps_ms = sorted(page.evaluate(TIME_FRAMES, STREAM_SECONDS * 1000))
         shown = int(turns.inner_text().replace(",", "")) - before
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        (busy_s,) = (each["value"] for each in metrics if each["name"] == "TaskDuration")
     print(
         f"while {shown} more turns were shown in {STREAM_SECONDS} s:"
         f" {len(gaps_ms) / STREAM_SECONDS:.0f} frames a second,"
-        f" 99% within {gaps_ms[len(gaps_ms) * 99 // 100]:.0f} ms, the slowest {gaps_ms[-1]:.0f} ms"
+        f" 99% within {gaps_ms[len(gaps_ms) * 99 // 100]:.0f} ms, the slowest {gaps_ms[-1]:.0f} ms;"
+        f" the page's thread was {busy_s / STREAM_SECONDS:.0%} busy"
     )
     return shown > 0 and gaps_ms[-1] < FRAME_MS_MAX
 

@@ -33,6 +33,7 @@ def test_a_failed_run_goes_on_with_its_edited_file(troupe, server, web, visit, v
     run = web.submit(troupe.pipeline({"a": {"max_tokens": 5}}))
     page = visit(f"/runs/{run}", viewport=viewport)
     web.wait(run, "failed")
+    expect(page.locator(".notice .file")).to_contain_text("p.json")
     troupe.write("p.json", "{")
     button(page, "Reload the file and resume").click()
     expect(page.locator(".toast")).to_contain_text("p.json")
@@ -104,7 +105,7 @@ def test_a_tab_answers_under_the_name_that_it_shows(troupe, server, web, visit):
 @at_both_widths
 def test_an_answered_request_keeps_all_that_it_said(troupe, server, web, visit, viewport):
     run, request = ask_to_echo(troupe, server, web, "long " * 50)
-    page = visit(f"/approvals/{request}/", viewport=viewport)
+    page = visit(f"/approvals/{request[:6]}/", viewport=viewport)
     expect(page.locator(".request header")).to_contain_text("…")
     web.post(f"/api/runs/{run}/interrupt", status=202)
     expect(page.get_by_text("nothing runs until it is resumed")).to_be_visible()
@@ -184,4 +185,7 @@ def test_a_batch_is_found_and_has_a_page(troupe, server, web, visit, viewport):
     expect(page.locator(".runs tbody tr")).to_have_count(1)
     page.get_by_role("link", name="orchard").click()
     expect(page.locator(".stats dd")).to_have_text(["2 of 2 started", "0", re.compile(r"0\.000\d")])
+    page.get_by_label("Search runs").fill("plum")
+    expect(page.locator(".runs tbody tr")).to_have_count(1)
+    expect(page.locator(".stats dd").first).to_have_text("2 of 2 started")
     assert fits(page)

@@ -2,7 +2,7 @@
 
 # ruff: noqa: F811
 import pytest
-from browser import at_both_widths, browser, button, fits, visit  # noqa: F401
+from browser import DESKTOP, at_both_widths, browser, button, fits, visit  # noqa: F401
 from gateway import Gateway
 from harness import sh
 from model_server import Call, Reply
@@ -52,13 +52,12 @@ def test_a_chat_in_which_the_agent_asks_a_question(server, visit, viewport):
     question = Call("ask_user", {"question": "Which order?", "choices": ["First", "Last"]})
     server.script = ["Hello.", Reply(calls=[question]), "Refunded."]
     page = visit("/pipelines/desk", viewport=viewport)
+    page.get_by_label("Task").fill("Hi")
     button(page, "Chat").click()
     box = page.get_by_label("Prompt")
-    box.fill("Hi")
-    box.press("Enter")
     expect(page.locator(".conversation .text")).to_have_text(["Hi", "Hello."])
     box.fill("A refund")
-    button(page, "Send").click()
+    box.press("Enter") if viewport == DESKTOP else button(page, "Send").click()
     button(page, "Last").click()
     expect(page.locator(".conversation .text")).to_have_text(
         ["Hi", "Hello.", "A refund", "Refunded."]

@@ -47,6 +47,13 @@ def test_spend_adds_up_to_the_bill_after_pruning(troupe, server, web, visit, vie
     assert fits(page)
 
 
+def test_an_unknown_cost_is_not_shown_as_nothing(troupe, visit):
+    troupe.run(troupe.pipeline(["a", "b"], model="lab/unpriced"))
+    page = visit("/budgets")
+    expect(page.locator(".spenders td").last).to_have_text("unknown")
+    expect(page.locator(".stats div", has_text="unknown").locator("dd")).to_have_text("1")
+
+
 @pytest.mark.sqlite
 def test_runs_from_before_the_sums_were_kept_are_counted_once(troupe, server):
     troupe.run(troupe.pipeline(["a", "b"]))

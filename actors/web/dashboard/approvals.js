@@ -27,13 +27,24 @@ export function inboxPage(visit) {
   return el("div", "stack narrow", el("h1", {}, "Approvals"), list.element, note);
 }
 
+/** The one open request whose id starts so, if there is one.
+ * @param {string} prefix @param {AbortSignal} signal */
+async function findOpen(prefix, signal) {
+  /** @type {ApprovalPage} */
+  const { approvals, next } = await get("approvals", signal);
+  const found = approvals.filter((request) => request.id.startsWith(prefix));
+  return found.length === 1 && !next ? found[0] : undefined;
+}
+
 /** @param {Visit} visit */
-export function approvalPage({ me, id, signal, setTitle }) {
+export function approvalPage({ me, id, signal, redirect, setTitle }) {
   const place = el("div");
   /** It is kept when the request closes, with whatever was typed in it. @type {RequestCard} */
   let card;
   poll(signal, 2000, async () => {
     const request = await getRequest(encodeURIComponent(id.toLowerCase()), signal);
+    const meant = !request && (await findOpen(id.toLowerCase(), signal));
+    if (meant && meant.id !== id) return redirect(`/approvals/${meant.id}`);
     if (!request)
       return show(place, "missing", () => empty("There is no such request", "Its run may have been pruned."));
     setTitle(wish(request));

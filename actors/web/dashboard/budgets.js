@@ -94,7 +94,12 @@ function drawStopped(runs, me) {
   const link = el("a", { href: "/?status=paused" }, plural(runs.length, "run"));
   const click = () =>
     attempt(controls, async () => {
-      for (const run of runs) await send("POST", `runs/${run}/resume`);
+      /** @type {Error[]} */
+      const failures = [];
+      for (const run of runs)
+        await send("POST", `runs/${run}/resume`).catch((error) => failures.push(error));
+      if (failures.length)
+        throw new Error(`${plural(failures.length, "run")} did not resume: ${failures[0].message}`);
     });
   const controls = el(
     "fieldset",

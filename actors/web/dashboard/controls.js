@@ -70,7 +70,12 @@ export function drawControls(run, story) {
 /** The box in which a conversation's next prompt is written. @param {string} run */
 export function drawComposer(run) {
   const controls = el("fieldset", "stack tight");
-  const box = el("textarea", { rows: "2", required: true, "aria-label": "Prompt" });
+  const box = el("textarea", {
+    rows: "2",
+    required: true,
+    placeholder: "Write the next prompt",
+    "aria-label": "Prompt",
+  });
   const files = el("input", { type: "file", multiple: true, class: "grow", "aria-label": "Files" });
   async function submit() {
     await attempt(controls, async () => {

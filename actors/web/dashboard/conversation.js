@@ -39,6 +39,7 @@ export class Conversation {
   /** The text of the model calls in flight. @type {Map<number, {element: HTMLElement, bytes: number}>} */
   #drafts = new Map();
   #follows = true;
+  #frame = 0;
   #story;
 
   /** @param {Story} story */
@@ -57,12 +58,16 @@ export class Conversation {
   draw() {
     const root = this.#drawNode(this.#story.nodes[0], true);
     if (!root.parentNode) this.element.append(root);
-    this.settle();
+    this.#settle();
   }
 
-  /** Keeps the end in view, unless the reader has turned to something else. */
-  settle() {
-    if (this.#follows) this.element.scrollTop = this.element.scrollHeight;
+  /** Keeps the end in view, unless the reader has turned to something else. It waits for the next
+   * frame, since measuring the page makes the browser lay it out. */
+  #settle() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = requestAnimationFrame(() => {
+      if (this.#follows) this.element.scrollTop = this.element.scrollHeight;
+    });
   }
 
   /** @param {StoryNode} node */
@@ -154,5 +159,6 @@ export class Conversation {
     else if (offset < draft.bytes) return;
     draft.element.append(offset > draft.bytes ? " […] " : "", visible(text));
     draft.bytes = end;
+    this.#settle();
   }
 }

@@ -99,7 +99,6 @@ function drawHeader(node) {
     el("b", {}, node.label),
     el("time", { class: "dim", title: moment(node.start) }, clock(node.start)),
     drawState(node.state),
-    node.state === "failed" && node.error !== "error" && el("span", "dim", node.error?.replace("_", " ")),
     node.handoff && el("span", "dim", `hands over to ${node.handoff}`),
     el("span", "dim cost", costOf([node])),
   );
@@ -143,7 +142,7 @@ export function drawEntry(node, story, draft) {
         ? el("p", "note", "The command was cut off, and may have had effects")
         : el("div");
     case "approval":
-      return el("p", "note", `Request (${node.label}): ${node.text ?? "waits for a person"}`);
+      return el("p", "note", `Asked a person (${node.label}): ${node.text ?? "no answer yet"}`);
     case "error":
       return el("p", "notice trouble", node.text);
     default: {

@@ -1,16 +1,23 @@
 // Numbers, times and amounts as people read them.
 
+// Making a format takes far longer than using it, and toLocaleString makes one each time.
+const WHOLE = new Intl.NumberFormat("en-US");
+const [CENTS, FINE] = [2, 4].map(
+  (digits) => new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: digits }),
+);
+const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+
 /** An unknown cost is never shown as nothing. @param {number | null} usd */
 export function money(usd) {
   if (usd === null) return "unknown";
   if (usd > 0 && usd < 0.00005) return "<$0.0001";
-  const maximumFractionDigits = usd < 1 ? 4 : 2;
-  return `$${usd.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits })}`;
+  return `$${(usd < 1 ? FINE : CENTS).format(usd)}`;
 }
 
 /** @param {number} number */
 export function count(number) {
-  return number.toLocaleString("en-US");
+  return WHOLE.format(number);
 }
 
 /** @param {number} number @param {string} noun */
@@ -42,7 +49,7 @@ export function ago(time) {
 
 /** @param {number} time */
 export function moment(time) {
-  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+  return DATE_AND_TIME.format(time);
 }
 
 /** @type {Record<string, string>} */
@@ -55,8 +62,8 @@ export const VERDICTS = {
 
 /** With its date, unless that is today. @param {number} time */
 export function clock(time) {
-  const date = new Date(time);
-  return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : moment(time);
+  const isToday = new Date(time).toDateString() === new Date().toDateString();
+  return (isToday ? TIME : DATE_AND_TIME).format(time);
 }
 
 /** A listing has only the first 120 bytes of a task, less any character that they would split.

@@ -40,7 +40,8 @@ function drawForm(pipeline, visit) {
   const fields = Object.entries(properties).map(([name, schema]) => {
     const [control, read] = controlFor(name, schema, required.includes(name));
     const hint = schema.description && el("span", "dim hint", schema.description);
-    return { name, read, label: el("label", {}, name, hint, control) };
+    const title = required.includes(name) ? name : `${name} (optional)`;
+    return { name, read, label: el("label", {}, title, hint, control) };
   });
   const task = el("textarea", { rows: "3", required: pipeline.needs_task });
   const files = el("input", { type: "file", multiple: true });
@@ -50,10 +51,15 @@ function drawForm(pipeline, visit) {
     attempt(controls, async () => {
       const given = fields.filter((field) => field.read());
       const inputs = given.map((field) => `${JSON.stringify(field.name)}: ${field.read()}`);
-      const rest = what === "runs" ? { task: task.value || undefined, attach: await pickedFiles(files) } : {};
+      const attach = await pickedFiles(files);
+      if (what === "conversations" && attach && !task.value)
+        throw new Error("Write a task to go with the files, or attach them in the chat.");
+      const rest = what === "runs" ? { task: task.value || undefined, attach } : {};
       const members = [`"inputs": {${inputs.join()}}`, JSON.stringify(rest).slice(1, -1)];
       const path = `pipelines/${encodeURIComponent(pipeline.name)}/${what}`;
       const { id } = await send("POST", path, `{${members.filter(Boolean).join()}}`);
+      if (what === "conversations" && task.value)
+        await send("POST", `runs/${id}/prompts`, { text: task.value, attach });
       visit.open(`/runs/${id}`);
     });
   const chat = el("button", { type: "button", click: () => start("conversations") }, "Chat");

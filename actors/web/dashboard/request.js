@@ -98,7 +98,8 @@ function drawEditor(request) {
 
 /** The text goes as it was typed, so that no number is rounded. @param {string} text */
 function approvalWith(text) {
-  if (!isObject(JSON.parse(text))) throw new Error("The arguments must be a JSON object.");
+  if (!isJson(text) || !isObject(JSON.parse(text)))
+    throw new Error("The arguments must be one JSON object. Check its quotes, commas and braces.");
   return `{"verdict": "approve", "arguments": ${text}}`;
 }
 

@@ -14,7 +14,7 @@ const ID_DIGITS = 16;
 
 /** @param {Result} run @param {Story} story @param {Me} me */
 function drawHead(run, story, me) {
-  const trouble = run.error ?? run.obstacle;
+  const [trouble, file] = [run.error ?? run.obstacle, story.pipeline?.file];
   const remedy = remedyFor(run.error ? run.cause : run.obstacle_cause);
   return el(
     "div",
@@ -33,6 +33,7 @@ function drawHead(run, story, me) {
         run.status === "failed" ? "notice trouble" : "notice",
         trouble,
         remedy && el("b", "remedy", remedy),
+        run.status === "failed" && file && el("span", "file dim", "Its pipeline is ", el("code", {}, file)),
       ),
   );
 }
@@ -131,8 +132,10 @@ export function runPage(visit) {
   function drawTimes(run) {
     const latest = story.nodes[0].end ?? 0;
     const now = isGoing(run.status) ? Math.max(Date.now(), latest) : latest;
-    const look = [story.seq, run.status, run.cost_usd, Math.floor(now / 1000)];
-    show(stats, look, () => drawStats(run, story, now));
+    const second = Math.floor(now / 1000);
+    show(stats, [story.seq, run.status, run.cost_usd, second], () => drawStats(run, story, now));
+    // Every bar moves with the clock, so drawing them all for each event would make the page stutter.
+    const look = [run.status, isGoing(run.status) ? second : story.seq];
     show(timeline, look, () => drawTimeline(story, now));
   }
 
@@ -156,22 +159,16 @@ export function runPage(visit) {
     try {
       /** @type {[Result, void]} */
       const [latest] = await Promise.all([get(`runs/${id}?detail=bare`, signal), story.update(signal)]);
-      if (!run) follow(id, story.seq, signal, refresh, onDelta);
+      if (!run) follow(id, story.seq, signal, refresh, (delta) => conversation.stream(delta));
       run = latest;
       if (story.pipeline) draw(latest, story.pipeline);
-      await requests.update(latest.pending.map((request) => ({ ...request, run_status: latest.status })));
+      const origin = { name: latest.name, run_status: latest.status };
+      await requests.update(latest.pending.map((request) => ({ ...request, ...origin })));
     } catch (error) {
       if (!(error instanceof ApiError && error.status === 404)) throw error;
       fill(page, drawMissing("There is no such run", "It may have been pruned."));
     }
   });
-  let frame = 0;
-  /** @param {Delta} delta */
-  function onDelta(delta) {
-    conversation.stream(delta);
-    cancelAnimationFrame(frame);
-    frame = requestAnimationFrame(() => conversation.settle());
-  }
   const clock = setInterval(() => run && isGoing(run.status) && drawTimes(run), 1000);
   signal.addEventListener("abort", () => clearInterval(clock));
   return page;

@@ -39,8 +39,8 @@ function drawProgress({ counts, cost_usd }) {
     el(
       "dl",
       "stats",
-      stat("Done", `${count(counts.done)} of ${count(all)} started`),
-      stat("Failed", count(counts.failed)),
+      stat("Runs done", `${count(counts.done)} of ${count(all)} started`),
+      stat("Runs failed", count(counts.failed)),
       stat("Cost", money(cost_usd)),
     ),
     el("div", "track meter", done > 0 && segment("model", 0, done), failed > 0 && segment("failed", done, failed)),
@@ -107,7 +107,8 @@ function onKey(event, search, rows) {
 /** @param {Visit} visit */
 export function runsPage({ signal, setTitle }) {
   const filters = new URLSearchParams(location.search);
-  const title = filters.has("batch") ? `Batch ${filters.get("batch")}` : "Runs";
+  const batch = filters.get("batch");
+  const title = batch === null ? "Runs" : `Batch ${batch}`;
   const progress = el("div");
   setTitle(title);
   /** @param {string} name @param {string} value */
@@ -175,7 +176,12 @@ export function runsPage({ signal, setTitle }) {
       number.textContent = count(counted.reduce((sum, status) => sum + page.counts[status], 0));
       button.ariaPressed = String(statuses === (query.get("status") ?? ""));
     }
-    show(progress, filters.has("batch") && [page.counts, page.cost_usd], () => drawProgress(page));
+    // The counts follow the search, and the progress is of the whole batch.
+    if (batch !== null) {
+      /** @type {RunPage} */
+      const whole = await get(`runs?limit=1&batch=${encodeURIComponent(batch)}`, signal);
+      show(progress, [whole.counts, whole.cost_usd], () => drawProgress(whole));
+    }
     const isEmpty = (table.hidden = !page.runs.length);
     sync(
       rows,
@@ -193,9 +199,13 @@ export function runsPage({ signal, setTitle }) {
   return el(
     "div",
     "stack",
-    el("div", "row", el("h1", "grow", title), el("div", "row filters", search, age)),
-    progress,
-    filters.has("batch") && scoresPanel(filters.get("batch") ?? "", signal),
+    ...(batch === null ? [] : [el("h1", {}, title), progress, scoresPanel(batch, signal)]),
+    el(
+      "div",
+      "row",
+      batch === null ? el("h1", "grow", title) : el("h2", "grow", "Its runs"),
+      el("div", "row filters", search, age),
+    ),
     el(
       "div",
       { class: "row chips", role: "group", "aria-label": "Status" },

@@ -18,7 +18,8 @@ function drawRate({ passed, total, interval_low: low, interval_high: high }) {
     "div",
     {},
     el("b", "big", `${(100 * rate).toFixed(1)}%`),
-    el("span", "dim", ` ${count(passed)} of ${count(total)}`),
+    " ",
+    el("span", "dim number", `${count(passed)} of ${count(total)}`),
     el("div", "track meter", segment("range", low, high - low), segment("model", rate * 0.98, 0.02)),
     el("span", "note", `95% interval: ${percent(low)} to ${percent(high)}`),
   );
@@ -58,7 +59,7 @@ function drawVariants(scores) {
   const measures = [
     ["Passed", true, drawRate],
     [
-      "Against the first",
+      "Versus the first",
       variants.length > 1,
       ({ better, worse, total }, index) =>
         index && total ? `Better on ${plural(better, "case")}, worse on ${count(worse)}` : "–",

@@ -7,6 +7,12 @@ function charged(sum) {
   return sum.cost_usd + sum.unconfirmed_usd;
 }
 
+/** An unknown cost is never shown as nothing. @param {Sum} sum */
+function describeCost({ cost_usd, unpriced_runs }) {
+  if (!unpriced_runs) return money(cost_usd);
+  return cost_usd ? `at least ${money(cost_usd)}` : "unknown";
+}
+
 /** @param {Spend} spend @param {boolean} byDay */
 function drawChart({ periods }, byDay) {
   /** @type {Intl.DateTimeFormatOptions} */
@@ -51,7 +57,7 @@ export function drawSpend(spend, byDay) {
       {},
       el(
         "th",
-        { scope: "row" },
+        { scope: "row", title: sum.name },
         el("a", { href: `/?q=${encodeURIComponent(sum.name)}` }, sum.name),
       ),
       el(
@@ -63,7 +69,7 @@ export function drawSpend(spend, byDay) {
       el(
         "td",
         "number",
-        money(sum.cost_usd),
+        describeCost(sum),
         sum.unconfirmed_usd > 0 && el("div", "warn", `+ ${money(sum.unconfirmed_usd)} unconfirmed`),
       ),
     ),
@@ -77,10 +83,10 @@ export function drawSpend(spend, byDay) {
       stat("Spent", money(total("cost_usd"))),
       total("unconfirmed_usd") > 0 && stat("Unconfirmed, at most", money(total("unconfirmed_usd"))),
       stat("Runs started", count(total("runs"))),
-      total("unpriced_runs") > 0 && stat("Of unknown cost", count(total("unpriced_runs"))),
+      total("unpriced_runs") > 0 && stat("Runs of unknown cost", count(total("unpriced_runs"))),
     ),
     drawChart(spend, byDay),
-    el("table", "timeline", el("tbody", {}, ...rows)),
+    el("table", "timeline spenders", el("tbody", {}, ...rows)),
     el(
       "p",
       "dim",
