@@ -20,7 +20,6 @@
 #define MAX_TURNS_DEFAULT 100
 #define MAX_DELEGATIONS_DEFAULT 50
 #define TURNS_MAX 1000000000
-#define ALLOWANCE_NANOUSD_DEFAULT ((int64_t)5 * NANOUSD_PER_USD)
 
 /* Storage for the keys of every kind of participant. The kind's `finish` function then points the
  * agent at the parts that apply. */
@@ -210,14 +209,13 @@ static int finish_claude_code(struct loader *loader, const struct node *node, st
     static const char *const usual_command[] = {"claude"};
     struct agent *agent = &draft->agent;
     draft->command.argv = (struct texts){usual_command, 1};
-    draft->allowance_nanousd = known_int(ALLOWANCE_NANOUSD_DEFAULT);
     if (node_member(node, "env") && node_member(draft->claude_node, "env"))
         return loader_fail(loader, node, "agent \"%s\" has env twice; keep one", node->key);
     if (map_keys_read(loader, draft->claude_node, claude_code_keys, "claude_code", draft) < 0 ||
         allow_deny_read_unchecked(loader, draft->allow, &agent->allow) < 0 ||
         allow_deny_read_unchecked(loader, draft->deny, &agent->deny) < 0)
         return -1;
-    if (!draft->allowance_nanousd.value)
+    if (draft->allowance_nanousd.known && !draft->allowance_nanousd.value)
         return loader_fail(loader, draft->claude_node, "max_turn_usd must be more than 0");
     finish_instructions_and_turns(agent);
     draft->claude_code.allowance_nanousd = draft->allowance_nanousd.value;

@@ -321,6 +321,17 @@ def test_a_child_is_restarted_when_its_limit_no_longer_suits(troupe):
     assert [resumed is None for resumed in flag_of_each_child(troupe, "--resume")] == [True, False]
 
 
+def test_max_turn_usd_holds_without_a_budget(troupe):
+    file = alone(troupe, options={"max_turn_usd": 0.012})
+    result = send(troupe, file, steps(*[["call_model"]] * 9), status=3)
+    assert nanousd(result["cost_usd"]) == 3 * CALL
+
+
+def test_a_turn_under_a_large_budget_has_five_dollars(troupe):
+    send(troupe, alone(troupe, budget=100), "1")
+    assert flag_of_each_child(troupe, "--max-budget-usd") == ["5.000000000"]
+
+
 def test_a_child_never_has_more_than_its_share(troupe):
     troupe("budget", "set", "team", "0.5")
     chat = troupe.start("chat", alone(troupe, budget={"shared": "team"}))

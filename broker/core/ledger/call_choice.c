@@ -7,18 +7,23 @@
 
 /* Claude Code can do nothing with less. */
 #define ALLOWANCE_LEAST_NANOUSD (NANOUSD_PER_USD / 100)
+/* Under a budget, for a participant that sets no limit of its own. */
+#define ALLOWANCE_USUAL_NANOUSD ((int64_t)5 * NANOUSD_PER_USD)
 
 /* A participant that makes its own calls holds one allowance for the turn. That is at most half of
  * a shared budget, so that it does not shut the other runs out. */
 static struct call_choice choose_allowance(const struct agent *agent,
                                            const struct budget_views *views)
 {
-    int64_t most = agent->claude_code->allowance_nanousd;
+    int64_t own_limit = agent->claude_code->allowance_nanousd; /* 0 if it sets none */
+    if (!own_limit && !views->count)
+        return (struct call_choice){0};
+    int64_t most = own_limit ? own_limit : ALLOWANCE_USUAL_NANOUSD;
     int64_t sum = most;
     for (size_t i = 0; i < views->count; i++)
         sum = MIN(sum, views->items[i].left_nanousd / (views->items[i].shared ? 2 : 1));
-    sum = views->count ? MAX(sum, MIN(most, ALLOWANCE_LEAST_NANOUSD)) : 0;
-    return (struct call_choice){.hold_nanousd = {views->count > 0, sum},
+    sum = MAX(sum, MIN(most, ALLOWANCE_LEAST_NANOUSD));
+    return (struct call_choice){.hold_nanousd = known_int(sum),
                                 .too_small = budget_views_too_small(views, sum)};
 }
 
