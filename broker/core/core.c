@@ -193,7 +193,7 @@ static void handle(struct core *core, const struct route *route, struct request 
 
 static void handle_once(struct core *core, const struct route *route, struct request *request)
 {
-    struct receipt receipt = receipt_for(request->peer, request->msg);
+    struct receipt receipt = receipt_for(core, request->peer, request->msg);
     if (receipt_find(core, &receipt, &request->answer, request->arena))
         return;
     core->origin = receipt_origin(&receipt);
@@ -217,6 +217,14 @@ static int check_sender(const char *peer, enum peer_role role, enum msg_type typ
     if (!routes[type].handle)
         return error_set(err, "the broker takes no %s message", msg_type_names[type]);
     return 0;
+}
+
+int core_unpack(struct core *core, struct bytes bytes, struct msg *msg, struct arena *arena,
+                struct error *err)
+{
+    struct sharing sharing = pipeline_cache_sharing(core->runs.pipelines);
+    pipeline_cache_trim(core->runs.pipelines);
+    return msg_unpack_sharing(bytes, &sharing, msg, arena, err);
 }
 
 void core_receive(struct core *core, const char *peer, enum peer_role role, const struct msg *msg)

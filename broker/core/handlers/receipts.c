@@ -8,12 +8,12 @@
 #define SWEEP_RECENT 16
 #define SWEEP_EXPIRED_MAX 100
 
-struct receipt receipt_for(const char *peer, const struct msg *request)
+struct receipt receipt_for(struct core *core, const char *peer, const struct msg *request)
 {
     struct receipt receipt = {0};
     if (!request->id)
         return receipt;
-    receipt.digest = msg_digest(request, peer);
+    receipt.digest = pipeline_cache_digest(core->runs.pipelines, request, peer);
     char *end = g_stpcpy(receipt.name, peer_id(peer).text);
     end = g_stpcpy(end, id_from_bits((uint64_t)request->id).text);
     g_stpcpy(end, receipt.digest.text);

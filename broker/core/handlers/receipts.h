@@ -15,7 +15,7 @@ struct receipt {
     struct msg_digest digest;
 };
 
-struct receipt receipt_for(const char *peer, const struct msg *request);
+struct receipt receipt_for(struct core *core, const char *peer, const struct msg *request);
 /* False if the request is new. The answer is put in the arena. */
 bool receipt_find(struct core *core, const struct receipt *receipt, struct msg *answer,
                   struct arena *arena);
