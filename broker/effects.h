@@ -56,5 +56,8 @@ struct core_settings {
     uint64_t seed;             /* for the ids of actors and approvals */
     int64_t worker_timeout_ms; /* for a worker that has not yet given its own */
     size_t actors_max;
+    /* The simulator makes these small. 0 stands for the usual value. */
+    int64_t checkpoint_records; /* between two checkpoints of a conversation */
+    size_t load_slice_bytes;    /* of a large run, that are replayed between two batches */
 };
 #endif

@@ -43,6 +43,8 @@ struct record_query {
 #define FACT_SPEND "spend/"
 #define FACT_SCORES "scores/"
 #define FACT_RECEIPT "receipt/"
+#define FACT_CHECKPOINT "checkpoint/" /* by the run's id */
+#define FACT_PROMPT_KEY "prompt-key/" /* by the run's id and the key's digest */
 #define FACT_PROVIDER "provider/"
 #define FACT_SCHEDULE "schedule/"                       /* its row */
 #define FACT_SCHEDULE_DEFINITION "schedule-definition/" /* the message that set it */

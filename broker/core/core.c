@@ -10,6 +10,7 @@
 #include "broker/core/handlers/budgets.h"
 #include "broker/core/handlers/call_inputs.h"
 #include "broker/core/handlers/conversations.h"
+#include "broker/core/handlers/deferred.h"
 #include "broker/core/handlers/evals.h"
 #include "broker/core/handlers/handler.h"
 #include "broker/core/handlers/prune.h"
@@ -150,6 +151,17 @@ void core_recover(struct core *core)
     flow_advance_dirty(core);
 }
 
+static void resume_deferred(struct core *core)
+{
+    g_autofree struct deferred *kept = deferred_take(core);
+    if (!kept)
+        return;
+    g_autoptr(Arena) arena = arena_create();
+    struct msg msg;
+    if (msg_unpack((struct bytes){kept->packed, kept->size}, &msg, arena, &(struct error){0}) == 0)
+        core_receive(core, kept->peer.text, kept->role, &msg);
+}
+
 void core_begin_batch(struct core *core, struct moment now, bool watched)
 {
     if (watched && !core->watched)
@@ -157,6 +169,7 @@ void core_begin_batch(struct core *core, struct moment now, bool watched)
     core->now = now;
     core->watched = watched;
     core->workers_checked = false;
+    resume_deferred(core);
 }
 
 /* So that no answer names a worker that has just died, and no run is given to one. */
@@ -181,6 +194,8 @@ static void set_refused(struct request *request, const struct error *err)
 static void handle(struct core *core, const struct route *route, struct request *request)
 {
     struct error err;
+    if (route->flags & NAMES_RUN && route->flags & READS && deferred_keep_if_unready(core, request))
+        return;
     if (route->flags & NAMES_RUN &&
         !(request->run = run_cache_require(core, request->msg->run, &err))) {
         set_refused(request, &err);
@@ -264,7 +279,7 @@ void core_tick(struct core *core)
 
 int64_t core_due_ms(const struct core *core)
 {
-    return admission_due_ms(core);
+    return core->deferred.length ? core->now.monotonic_ms : admission_due_ms(core);
 }
 
 void core_flush(struct core *core)
@@ -303,8 +318,7 @@ void core_refuse_waiters(struct core *core, const char *error)
 struct msg_summary core_summary(const struct core *core)
 {
     return (struct msg_summary){.seq = core->seq,
-                                .runs =
-                                    g_hash_table_size(core->runs.by_id) - core->runs.resting.length,
+                                .runs = run_cache_count_in_use(core),
                                 .workers = g_hash_table_size(core->scheduler->workers),
                                 .actors = g_hash_table_size(core->scheduler->actors)};
 }

@@ -33,7 +33,7 @@ void core_receive(struct core *core, const char *peer, enum peer_role role, cons
 void core_tick(struct core *core);
 /* Grants calls, gives out slots and brings the index up to date. Call it before a commit. */
 void core_flush(struct core *core);
-/* A monotonic time by which core_flush has more to do, or INT64_MAX. */
+/* A monotonic time by which another batch has more to do, or INT64_MAX. */
 int64_t core_due_ms(const struct core *core);
 
 bool core_role_may_send(enum peer_role role, enum msg_type type);

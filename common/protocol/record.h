@@ -56,6 +56,7 @@
     BODY(RECORD_JOB_FINISHED, job_finished, record_job_finished)                                   \
     BODY(RECORD_BACKGROUND_LEASED, RENAMED(background_leased, errand_leased), record_leased)       \
     BODY(RECORD_NOTIFIED, notified, record_notified)                                               \
+    BODY(RECORD_CHECKPOINT, checkpoint, record_checkpoint)                                         \
     BARE(RECORD_CLEARED, cleared)                                                                  \
     BODY(RECORD_ACTOR_DIED, actor_died, record_actor_died)                                         \
     BODY(RECORD_LEASE_ENDED, lease_ended, record_lease_ended)                                      \

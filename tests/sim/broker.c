@@ -16,6 +16,7 @@ struct broker {
     int64_t restart_ms;
     GArray *outbox;
     GHashTable *replayed; /* each run as the journal's bytes alone give it */
+    GHashTable *to_load;  /* the ids of runs to load again after this batch, as a restart would */
     bool has_written;
 };
 
@@ -60,13 +61,16 @@ static void on_record(void *context, UNUSED int64_t run_number, const struct rec
     journal_append(broker->world->journal, record->run, bytes_of(packed));
     replay_aside(broker, bytes_of(packed));
     broker->has_written = true;
+    if (record->type == RECORD_TURN_STARTED || record->type == RECORD_CHECKPOINT ||
+        record->type == RECORD_TURN_FINISHED)
+        g_hash_table_add(broker->to_load, g_strdup(record->run));
 }
 
 static void on_index(void *context, const struct run_entry *entry)
 {
     struct broker *broker = context;
-    replay_compare(broker->world, broker->core,
-                   g_hash_table_lookup(broker->replayed, entry->row.id), entry);
+    const struct run *replayed = g_hash_table_lookup(broker->replayed, entry->row.id);
+    replay_compare(broker->world, broker->core, replayed, entry);
     journal_index(broker->world->journal, entry);
 }
 
@@ -102,8 +106,7 @@ static void on_announce(UNUSED void *context, UNUSED const struct msg *msg)
 static void on_read_records(void *context, const struct record_query *query, bytes_visitor *visit,
                             void *visitor_context)
 {
-    journal_read_records(((struct broker *)context)->world->journal, query->run, visit,
-                         visitor_context);
+    journal_read_records(((struct broker *)context)->world->journal, query, visit, visitor_context);
 }
 
 static bool is_alive(void *context, const char *peer)
@@ -164,6 +167,7 @@ struct broker *broker_create(struct world *world)
     *broker = (struct broker){world, .outbox = g_array_new(FALSE, FALSE, sizeof(struct letter)),
                               .replayed = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
                                                                 (GDestroyNotify)run_destroy)};
+    broker->to_load = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_array_set_clear_func(broker->outbox, clear_letter);
     return broker;
 }
@@ -173,6 +177,7 @@ void broker_destroy(struct broker *broker)
     core_destroy(broker->core);
     g_array_unref(broker->outbox);
     g_hash_table_unref(broker->replayed);
+    g_hash_table_unref(broker->to_load);
     g_free(broker);
 }
 
@@ -181,6 +186,9 @@ static void start(struct broker *broker)
     struct world *world = broker->world;
     struct core_settings settings = {journal_last_seq(world->journal), g_rand_int(world->random),
                                      WORKER_TIMEOUT_MS, 1000};
+    /* Most worlds write a checkpoint after every turn or two, and load a few records at a time. */
+    settings.checkpoint_records = (int64_t)(world->seed % 4) * 8;
+    settings.load_slice_bytes = world->seed % 3 * 30 * KIB;
     struct effects effects = {.context = broker,
                               .record = on_record,
                               .index = on_index,
@@ -215,7 +223,7 @@ static void crash(struct broker *broker, bool before_commit)
         return;
     journal_roll_back(world->journal);
     g_hash_table_remove_all(broker->replayed);
-    journal_read_records(world->journal, NULL, replay_aside, broker);
+    journal_read_records(world->journal, &(struct record_query){0}, replay_aside, broker);
 }
 
 void broker_receive(struct broker *broker, const char *peer, struct bytes packed)
@@ -258,6 +266,9 @@ void broker_tick(struct broker *broker)
     if (has_written)
         journal_read_runs(world->journal, &(struct run_query){.scope = RUNS_ACTIVE}, compare_active,
                           broker);
+    EACH_VALUE (const char, id, broker->to_load)
+        replay_compare_loaded(world, broker->core, g_hash_table_lookup(broker->replayed, id));
+    g_hash_table_remove_all(broker->to_load);
     if (has_written && fault(world, 300)) {
         crash(broker, true);
         return;

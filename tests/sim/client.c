@@ -182,13 +182,27 @@ static void resume(struct client *self, const struct result *result)
     ask(self, (struct msg){.type = MSG_RESUME, .resume = resume});
 }
 
+/* Changes how much of the conversation its agents are sent. */
+static void edit(struct client *self)
+{
+    struct world *world = self->process.world;
+    struct pipeline *edited = COPY(world->arena, pipeline, self->pipeline);
+    EACH (agent, edited->agents)
+        if (agent->model)
+            ((struct agent *)agent)->keep_turns = pipeline_invent_keep_turns(world);
+    self->pipeline = edited;
+    ask(self, (struct msg){.type = MSG_RESUME, .resume = {new_worker(self), .pipeline = edited}});
+}
+
 static void converse(struct client *self)
 {
     struct world *world = self->process.world;
     const char *text = arena_printf(world->arena, "prompt %" G_GINT64_FORMAT, world->serial++);
     if (self->prompts_left-- <= 0)
         ask(self, (struct msg){.type = MSG_CLOSE, .close = {new_worker(self)}});
-    else if (chance(world, 6))
+    else if (chance(world, 8))
+        edit(self);
+    else if (chance(world, 9))
         ask(self, (struct msg){MSG_CLEAR});
     else
         ask(self,
@@ -293,7 +307,7 @@ static void tick(struct process *process)
                                .show = {.wait = true,
                                         .after = self->seen_run_seq,
                                         .notified = chance(world, 2),
-                                        .bare = true}});
+                                        .bare = !self->is_conversation || chance(world, 2)}});
 }
 
 static struct client *create(struct world *world)
@@ -309,7 +323,9 @@ static struct client *create(struct world *world)
 void client_start(struct world *world)
 {
     struct client *self = create(world);
-    self->is_conversation = chance(world, 4);
-    self->prompts_left = 1 + pick(world, 4);
+    /* Only a long conversation leaves its checkpoints behind. */
+    bool is_long = chance(world, 12);
+    self->is_conversation = is_long || chance(world, 5);
+    self->prompts_left = is_long ? 30 : 1 + pick(world, 4);
     self->pipeline = pipeline_invent(world, self->is_conversation);
 }

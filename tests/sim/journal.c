@@ -163,10 +163,11 @@ int64_t journal_last_seq(const struct journal *journal)
     return journal->records->len;
 }
 
-void journal_read_records(const struct journal *journal, const char *run, bytes_visitor *visit,
-                          void *context)
+void journal_read_records(const struct journal *journal, const struct record_query *query,
+                          bytes_visitor *visit, void *context)
 {
-    for (guint i = 0; i < journal->records->len; i++) {
+    const char *run = query->run;
+    for (guint i = (guint)query->after_seq; i < journal->records->len; i++) {
         const struct stored *stored = &g_array_index(journal->records, struct stored, i);
         if ((!run || g_str_equal(stored->run, run)) && !visit(context, stored->record))
             return;

@@ -22,9 +22,9 @@ void journal_read_chunk(struct journal *journal, const char *hash, int64_t offse
 void journal_commit(struct journal *journal, bytes_visitor *visit, void *context);
 void journal_roll_back(struct journal *journal);
 int64_t journal_last_seq(const struct journal *journal);
-/* With a NULL run, all. */
-void journal_read_records(const struct journal *journal, const char *run, bytes_visitor *visit,
-                          void *context);
+/* The query's key is not looked at. */
+void journal_read_records(const struct journal *journal, const struct record_query *query,
+                          bytes_visitor *visit, void *context);
 void journal_read_runs(const struct journal *journal, const struct run_query *query,
                        row_visitor *visit, void *context);
 void journal_read_facts(const struct journal *journal, const struct fact_query *query,

@@ -147,9 +147,13 @@ void world_clear(struct world *world)
     g_rand_free(world->random);
 }
 
+struct totals {
+    int64_t records, checkpoint_loads;
+};
+
 /* With an outage, the world has only a batch, and no other fault. */
-static int64_t simulate(uint32_t seed, bool verbose, const struct provider_trouble *outage,
-                        bool has_mistakes)
+static struct totals simulate(uint32_t seed, bool verbose, const struct provider_trouble *outage,
+                              bool has_mistakes)
 {
     struct world world;
     g_autofree char *replay = g_strdup_printf(
@@ -169,10 +173,10 @@ static int64_t simulate(uint32_t seed, bool verbose, const struct provider_troub
     if (outage)
         judge_batch(&world);
 
-    int64_t records = journal_last_seq(world.journal);
+    struct totals totals = {journal_last_seq(world.journal), world.checkpoint_loads};
     mistakes_destroy(world.mistakes);
     world_clear(&world);
-    return records;
+    return totals;
 }
 
 static int simulate_outages(void)
@@ -208,9 +212,14 @@ int main(int argc, char **argv)
     bool verbose = argc > 2 && g_str_equal(argv[argc - 1], "-v");
     uint32_t first = argc > 1 ? (uint32_t)strtoul(argv[1], NULL, 10) : 1;
     uint32_t count = argc > 2 + verbose ? (uint32_t)strtoul(argv[2], NULL, 10) : 1;
-    int64_t records = 0;
-    for (uint32_t i = 0; i < count; i++)
-        records += simulate(first + i, verbose, NULL, has_mistakes);
-    printf("%u seeds from %u pass, with %" G_GINT64_FORMAT " records\n", count, first, records);
+    struct totals all = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        struct totals totals = simulate(first + i, verbose, NULL, has_mistakes);
+        all.records += totals.records;
+        all.checkpoint_loads += totals.checkpoint_loads;
+    }
+    printf("%u seeds from %u pass, with %" G_GINT64_FORMAT " records and %" G_GINT64_FORMAT
+           " loads from a checkpoint\n",
+           count, first, all.records, all.checkpoint_loads);
     return EXIT_SUCCESS;
 }

@@ -231,6 +231,11 @@ static struct step invent_sequence(struct inventor *inventor, int nesting, bool 
     return (struct step){STEP_SEQUENCE, .steps = keep_steps(inventor, steps, count)};
 }
 
+struct maybe_int pipeline_invent_keep_turns(struct world *world)
+{
+    return chance(world, 2) ? known_int(pick(world, 3)) : (struct maybe_int){0};
+}
+
 const struct pipeline *pipeline_invent(struct world *world, bool for_conversation)
 {
     static const char *const events[] = {"approval_requested", "run_paused", "run_finished"};
@@ -239,6 +244,9 @@ const struct pipeline *pipeline_invent(struct world *world, bool for_conversatio
     struct inventor inventor = {world, arena_new(world->arena, struct agent, AGENTS_MAX)};
     struct step flow =
         for_conversation ? invent_turn(&inventor, true) : invent_sequence(&inventor, 0, false);
+    for (size_t i = 0; for_conversation && i < inventor.count; i++)
+        if (inventor.agents[i].model)
+            inventor.agents[i].keep_turns = pipeline_invent_keep_turns(world);
     if (!for_conversation && chance(world, 6))
         flow = isolate(&inventor, flow);
     struct pipeline_budget budget = {.warn_nanousd = known_int(300000), .shared = SHARED_BUDGET};

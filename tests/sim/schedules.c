@@ -74,6 +74,6 @@ static bool collect_tick(void *ticks, struct bytes packed)
 GArray *schedule_fired_ticks(const struct world *world)
 {
     GArray *ticks = g_array_new(FALSE, FALSE, sizeof(struct fired_tick));
-    journal_read_records(world->journal, NULL, collect_tick, ticks);
+    journal_read_records(world->journal, &(struct record_query){0}, collect_tick, ticks);
     return ticks;
 }

@@ -64,6 +64,7 @@ struct world {
     size_t open_clients, private_workers;
     int64_t shared_max_nanousd;
     struct provider_trouble provider;
+    int64_t checkpoint_loads; /* that have been compared with a whole replay */
 
     GPtrArray *processes; /* the living, and those that have died in this tick */
     GHashTable *by_name;
@@ -121,6 +122,8 @@ void broker_tick(struct broker *broker);
 struct run;
 void replay_compare(const struct world *world, const struct core *core, const struct run *replayed,
                     const struct run_entry *entry);
+/* Fails unless the run is the same when it is loaded from its checkpoint, if it has one. */
+void replay_compare_loaded(struct world *world, struct core *core, const struct run *replayed);
 
 /* worker.c */
 struct process *worker_start(struct world *world, const char *key);
@@ -171,6 +174,7 @@ void client_start(struct world *world);
 
 /* pipelines.c. A conversation's has one agent. */
 const struct pipeline *pipeline_invent(struct world *world, bool for_conversation);
+struct maybe_int pipeline_invent_keep_turns(struct world *world);
 
 /* mistakes.c */
 struct mistakes *mistakes_create(struct world *world);

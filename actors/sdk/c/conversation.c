@@ -77,12 +77,26 @@ const char *troupe_conversation_id(const struct troupe_conversation *conversatio
     return troupe_run_id(conversation->run);
 }
 
+/* The result, without the turns before the prompt: a long conversation has very many. The broker
+ * says how many those are, so the first answer lists none at all. */
+static const struct msg_result *await_own_turns(struct troupe_conversation *conversation,
+                                                struct arena *arena, struct troupe_error *err)
+{
+    struct msg_show wait = conversation->wait;
+    wait.turns = wait.prompt ? SHAPE_INT_MAX : 0;
+    for (;;) {
+        const struct msg_result *page = sdk_run_await(conversation->run, wait, arena, err);
+        if (!page || page->earlier_turns == wait.turns)
+            return page;
+        wait.turns = page->earlier_turns;
+    }
+}
+
 static struct troupe_result *follow(struct troupe_conversation *conversation,
                                     struct troupe_error *err)
 {
     g_autoptr(Arena) arena = arena_create();
-    const struct msg_result *page =
-        sdk_run_await(conversation->run, conversation->wait, arena, err);
+    const struct msg_result *page = await_own_turns(conversation, arena, err);
     if (!page)
         return NULL;
     const struct outcome_of_turn *outcome = conversation->wait.prompt ? page->prompt : NULL;
@@ -93,12 +107,7 @@ static struct troupe_result *follow(struct troupe_conversation *conversation,
         failure_of_refusal(err, outcome->code, why);
         return NULL;
     }
-    struct result result = *page->result;
-    size_t earlier = MIN((size_t)page->earlier_turns, result.turns.count);
-    if (earlier)
-        result.turns =
-            (struct result_turn_list){result.turns.items + earlier, result.turns.count - earlier};
-    return sdk_result_create(&result);
+    return sdk_result_create(page->result);
 }
 
 struct troupe_result *troupe_conversation_wait(struct troupe_conversation *conversation,

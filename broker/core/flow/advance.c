@@ -11,6 +11,7 @@
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/worker_match.h"
 #include "broker/core/scheduler/workers.h"
+#include "broker/core/state/checkpoint.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 
@@ -116,6 +117,7 @@ void flow_advance_dirty(struct core *core)
     for (struct run *run; (run = run_cache_take_dirty(core));) {
         if (!run->lifecycle.stopped || run->lifecycle.stopping)
             advance(core, run, run->lifecycle.stopping);
+        checkpoint_write_if_due(core, run);
         notifications_advance(core, run);
     }
 }

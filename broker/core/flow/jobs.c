@@ -4,6 +4,7 @@
 
 #include "broker/core/flow/background.h"
 #include "broker/core/scheduler/leases.h"
+#include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/pipeline/prompts.h"
 
@@ -98,7 +99,16 @@ const char *job_describe(const struct job *job, struct arena *arena)
     return prompt_for_job(job->start, job->end, job->noted, job->output_so_far, arena);
 }
 
-struct msg_jobs jobs_inspect(const struct activation *owner, const char *job_id,
+/* A job may have ended before the checkpoint that the run was loaded from. */
+static const struct job *find_job(struct core *core, const struct activation *owner, const char *id)
+{
+    const struct job *job = activation_job(owner, id);
+    const struct run *whole = job ? NULL : run_cache_whole(core, owner->run, &(struct error){0});
+    owner = whole ? g_hash_table_lookup(whole->flow.activations, owner->key) : NULL;
+    return owner ? activation_job(owner, id) : job;
+}
+
+struct msg_jobs jobs_inspect(struct core *core, const struct activation *owner, const char *job_id,
                              struct arena *arena)
 {
     const char **running = arena_new(arena, const char *, owner->run->background.activations->len);
@@ -106,7 +116,7 @@ struct msg_jobs jobs_inspect(const struct activation *owner, const char *job_id,
     EACH_IN (const struct activation, background, owner->run->background.activations)
         if (background->job && background->job->owner == owner)
             running[jobs.running.count++] = background->job->start->job_id;
-    const struct job *job = job_id ? activation_job(owner, job_id) : NULL;
+    const struct job *job = job_id ? find_job(core, owner, job_id) : NULL;
     if (job) {
         jobs.account = job_describe(job, arena);
         jobs.finished = job->end != NULL;

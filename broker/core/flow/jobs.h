@@ -16,6 +16,6 @@ void jobs_advance(struct core *core, struct run *run, bool may_start);
 /* How a job stands, for its owner to read. In the arena. */
 const char *job_describe(const struct job *job, struct arena *arena);
 /* The answer to `inspect`. In the arena. */
-struct msg_jobs jobs_inspect(const struct activation *owner, const char *job_id,
+struct msg_jobs jobs_inspect(struct core *core, const struct activation *owner, const char *job_id,
                              struct arena *arena);
 #endif

@@ -6,6 +6,7 @@
 #include "broker/core/flow/approval_requests.h"
 #include "broker/core/handlers/questions.h"
 #include "broker/core/handlers/run_workers.h"
+#include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/base/text.h"
 #include "common/pipeline/builtin_tools.h"
@@ -100,6 +101,10 @@ int on_answer(struct core *core, struct request *request, struct error *err)
     struct run *run = request->run;
     const struct msg_answer *given = &request->msg->answer;
     const struct approval *approval = g_hash_table_lookup(run->approvals.by_id, given->request);
+    /* One from before a checkpoint is closed, and is looked up only to say how. */
+    const struct run *whole = approval ? NULL : run_cache_whole(core, run, err);
+    if (whole)
+        approval = g_hash_table_lookup(whole->approvals.by_id, given->request);
     if (check_is_open(approval, given->request, err) < 0)
         return -1;
     if (refuse(request, REFUSAL_INVALID, check_answer(given, err)) < 0 ||

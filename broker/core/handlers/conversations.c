@@ -10,6 +10,7 @@
 #include "broker/core/scheduler/actor_pool.h"
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/workers.h"
+#include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/base/text.h"
 #include "common/pipeline/attachments.h"
@@ -64,18 +65,21 @@ static int check_prompt(const char *text, struct error *err)
     return 0;
 }
 
-static const struct message *find_prompt_by_key(const struct run *run, const char *key)
+static const char *key_fact_name(const struct request *request)
 {
-    EACH_VALUE (const struct message, message, run->conversation.messages)
-        if (message->key && g_str_equal(message->key, key))
-            return message;
-    return NULL;
+    g_autofree char *digest =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, request->msg->prompt.key, -1);
+    return arena_printf(request->arena, "%s%s", request->run->id, digest);
 }
 
-static int answer_repeat(struct request *request, const struct message *earlier, struct error *err)
+static int answer_repeat(struct core *core, struct request *request, int64_t id, struct error *err)
 {
+    const struct run *run = request->run;
+    if (id < run->skipped.run_seq && !(run = run_cache_whole(core, request->run, err)))
+        return -1;
+    const struct message *earlier = g_hash_table_lookup(run->conversation.messages, &id);
     const struct msg_prompt *prompt = &request->msg->prompt;
-    bool is_same = g_str_equal(earlier->text, prompt->text) &&
+    bool is_same = earlier && g_str_equal(earlier->text, prompt->text) &&
                    earlier->attachments.count == prompt->attachments.count;
     for (size_t i = 0; is_same && i < prompt->attachments.count; i++)
         is_same = g_str_equal(earlier->attachments.items[i].blob->hash,
@@ -94,9 +98,11 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
     struct ceilings ceilings = {prompt->max_nanousd, run->account.ceilings.batch};
     if (prompt->key && strlen(prompt->key) > NAME_BYTES_MAX)
         return error_set(err, "the key is longer than %d bytes", NAME_BYTES_MAX);
-    const struct message *earlier = prompt->key ? find_prompt_by_key(run, prompt->key) : NULL;
-    if (earlier)
-        return answer_repeat(request, earlier, err);
+    const char *key_name = prompt->key ? key_fact_name(request) : NULL;
+    struct prompt_key_fact used;
+    if (key_name && core_get_fact(core, FACT_PROMPT_KEY, key_name, prompt_key_fact_shape(), &used,
+                                  request->arena))
+        return answer_repeat(core, request, used.prompt, err);
     if (check_is_open(request, err) < 0 ||
         refuse(request, REFUSAL_INVALID, check_prompt(prompt->text, err)) < 0 ||
         refuse(request, REFUSAL_INVALID,
@@ -123,6 +129,9 @@ int on_prompt(struct core *core, struct request *request, struct error *err)
     else
         leases_move_run(core, run, worker);
     request->answer.ok.prompt = run->run_seq + 1;
+    if (key_name)
+        core_put_fact(core, FACT_PROMPT_KEY, key_name, run, prompt_key_fact_shape(),
+                      &(struct prompt_key_fact){request->answer.ok.prompt});
     /* A budget that is spent is found out as the turn asks for its first call. */
     core_emit_for(
         core, activation,

@@ -3,6 +3,7 @@
 #include "broker/core/ledger/budgets.h"
 #include "broker/core/ledger/ledger.h"
 #include "broker/core/ledger/spend.h"
+#include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 #include "common/pipeline/pipeline.h"
 
@@ -12,7 +13,10 @@
 
 struct pruning {
     int64_t before_ms;
-    int64_t numbers[PRUNE_RUNS_MAX];
+    struct finished_run {
+        int64_t number;
+        struct id id;
+    } runs[PRUNE_RUNS_MAX];
     size_t count;
     int64_t looked_at; /* the seq of the last run */
 };
@@ -22,8 +26,11 @@ static bool collect_finished(void *context, const struct run_row *row)
     struct pruning *pruning = context;
     bool has_finished =
         row->status == RUN_DONE || row->status == RUN_FAILED || row->status == RUN_CANCELLED;
-    if (has_finished && !row->undelivered && row->updated < pruning->before_ms)
-        pruning->numbers[pruning->count++] = row->seq;
+    if (has_finished && !row->undelivered && row->updated < pruning->before_ms) {
+        struct finished_run *run = &pruning->runs[pruning->count++];
+        run->number = row->seq;
+        g_strlcpy(run->id.text, row->id, sizeof run->id.text);
+    }
     pruning->looked_at = row->seq;
     return pruning->count < PRUNE_RUNS_MAX;
 }
@@ -32,8 +39,8 @@ static bool keep_active(void *context, const struct run_row *row)
 {
     struct pruning *pruning = context;
     for (size_t i = 0; i < pruning->count; i++)
-        if (pruning->numbers[i] == row->seq)
-            pruning->numbers[i] = pruning->numbers[--pruning->count];
+        if (pruning->runs[i].number == row->seq)
+            pruning->runs[i] = pruning->runs[--pruning->count];
     return true;
 }
 
@@ -87,15 +94,19 @@ int on_prune(struct core *core, struct request *request, UNUSED struct error *er
     bool more = pruning.count == PRUNE_RUNS_MAX;
     effects->read_runs(effects->context, &(struct run_query){.scope = RUNS_ACTIVE}, keep_active,
                        &pruning);
-    for (size_t i = 0; i < pruning.count; i++)
-        effects->delete_run(effects->context, pruning.numbers[i]);
+    int64_t deleted = 0;
+    for (size_t i = 0; i < pruning.count; i++) {
+        if (!run_cache_forget(core, pruning.runs[i].id.text))
+            continue;
+        effects->delete_run(effects->context, pruning.runs[i].number);
+        deleted++;
+    }
     effects->sweep_blobs(effects->context, core->now.wall_ms);
     if (!more)
         prune_batch_budgets(core);
     more |= spend_delete_expired(core);
     int64_t bytes = effects->shrink(effects->context);
-    request->answer =
-        (struct msg){.type = MSG_PRUNED,
-                     .pruned = {(int64_t)pruning.count, bytes, more || bytes, pruning.looked_at}};
+    request->answer = (struct msg){.type = MSG_PRUNED,
+                                   .pruned = {deleted, bytes, more || bytes, pruning.looked_at}};
     return 0;
 }

@@ -368,8 +368,8 @@ int on_inspect(struct core *core, struct request *request, UNUSED struct error *
     const struct lease *lease = held_lease(core, request);
     request->answer.type = lease ? MSG_JOBS : MSG_HALT;
     if (lease)
-        request->answer.jobs =
-            jobs_inspect(lease->turn->activation, request->msg->inspect.job_id, request->arena);
+        request->answer.jobs = jobs_inspect(core, lease->turn->activation,
+                                            request->msg->inspect.job_id, request->arena);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "broker/core/flow/advance.h"
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/result.h"
+#include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 
 /* Past this many on one run, the oldest is dropped. If that client is still there, it asks again.
@@ -22,7 +23,8 @@ static bool is_at_rest(const struct run *run, bool and_notified)
 
 static const struct message *find_prompt(const struct run *run, int64_t id)
 {
-    const struct message *message = g_hash_table_lookup(run->conversation.messages, &id);
+    const struct message *message =
+        g_hash_table_lookup(run_fullest(run)->conversation.messages, &id);
     return message && message->source == PROMPT_USER ? message : NULL;
 }
 
@@ -47,7 +49,7 @@ static int64_t count_turns_before(const struct run *run, int64_t prompt)
     const struct outcome_of_turn *outcome = outcome_of(run, prompt);
     bool is_cleared = outcome && !outcome->failed && count < run->conversation.turns->len &&
                       turns[count]->id > outcome->run_seq;
-    return is_cleared ? run->conversation.turns->len : count;
+    return is_cleared ? run_turn_count(run) : run->skipped.turns + count;
 }
 
 static bool has_turn_in_flight(const struct run *run)
@@ -82,7 +84,7 @@ static bool is_over(const struct run *run, const struct waiter *waiter)
            (run->lifecycle.stopped || run->run_seq > show->after);
 }
 
-static void send_result(struct core *core, const struct run *run, const struct waiter *waiter)
+static void send_result(struct core *core, struct run *run, const struct waiter *waiter)
 {
     g_autoptr(Arena) arena = arena_create();
     const struct msg_show *show = &waiter->show;
@@ -90,12 +92,13 @@ static void send_result(struct core *core, const struct run *run, const struct w
     struct obstacle obstacle = flow_obstacle(core, run, arena);
     ((struct result *)page.result)->obstacle = obstacle.text;
     ((struct result *)page.result)->obstacle_cause = obstacle.cause;
+    run->live.is_being_read |= page.more;
     page.seq = core->seq;
     page.worker = workers_has(core, run->worker) ? run->worker : NULL;
     page.reached = has_reached(run, show);
     if (show->prompt) {
         page.prompt = outcome_of(run, show->prompt);
-        page.earlier_turns = count_turns_before(run, show->prompt);
+        page.earlier_turns = count_turns_before(run_fullest(run), show->prompt);
     }
     core_send(core, waiter->peer.text,
               (struct msg){.type = MSG_RESULT, .id = waiter->request, .result = page});
@@ -116,6 +119,9 @@ static void add_waiter(struct run *run, struct waiter waiter)
 int on_show(struct core *core, struct request *request, struct error *err)
 {
     struct waiter waiter = {peer_of(request->peer), request->msg->id, request->msg->show};
+    if (result_needs_skipped(request->run, &waiter.show) &&
+        !run_cache_whole(core, request->run, err))
+        return -1;
     if (waiter.show.prompt && !find_prompt(request->run, waiter.show.prompt))
         return refuse(request, REFUSAL_INVALID,
                       error_set(err, "run %s has no prompt with that id", request->run->id));

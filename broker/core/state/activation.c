@@ -72,6 +72,13 @@ bool turn_is_by(const struct turn *turn, const struct agent *agent)
     return turn && g_str_equal(turn->agent->name, agent->name);
 }
 
+const struct message *conversation_last_by(const struct message *last, const struct agent *agent)
+{
+    while (last && (last->is_joined || !turn_is_by(last->turn, agent)))
+        last = last->parent;
+    return last;
+}
+
 bool turn_answers_for(const struct turn *turn, const char *name)
 {
     return turn && !turn->handed_to &&

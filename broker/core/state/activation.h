@@ -51,7 +51,6 @@ struct message {
     struct attachment_list attachments;
     const struct isolation *isolation;     /* the isolated step whose diff it is, or NULL */
     const struct outcome_of_turn *outcome; /* of a person's prompt, once its turn has ended */
-    const char *key;                       /* that prompt's idempotency key, or NULL */
 };
 
 /* An actor's right to work on a turn. */
@@ -294,6 +293,8 @@ bool activation_outlives_failure(const struct activation *activation);
 struct job *activation_job(const struct activation *activation, const char *id);
 
 bool turn_is_by(const struct turn *turn, const struct agent *agent);
+/* The agent's latest reply up to `last` that is not a joined copy, or NULL. */
+const struct message *conversation_last_by(const struct message *last, const struct agent *agent);
 /* True if that participant took the turn, or handed its step over to the one that did. */
 bool turn_answers_for(const struct turn *turn, const char *name);
 /* The state of the first action with no result, or NULL. */

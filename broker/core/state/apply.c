@@ -104,12 +104,13 @@ static bool is_same_amount(struct maybe_int a, struct maybe_int b)
     return a.known == b.known && a.value == b.value;
 }
 
-static void take_edit(struct run *run, const struct record *record)
+void run_take_edit(struct run *run, const struct record *record)
 {
     static const struct pipeline_budget none = {0};
     const struct pipeline_budget *old = run->pipeline->budget ? run->pipeline->budget : &none;
     run->pipeline = COPY(run->arena, pipeline, record->run_resumed.pipeline);
     run->edited_at = record->run_seq;
+    run->checkpoints.edit_seq = record->seq;
     ((struct message *)run->conversation.task)->inputs =
         arena_text(run->arena, record->run_resumed.inputs);
     const struct pipeline_budget *new = run->pipeline->budget ? run->pipeline->budget : &none;
@@ -172,7 +173,7 @@ static bool apply_run_resumed(const struct change *change)
     if (resumed->pipeline && run_check_edit(run, resumed->pipeline, &(struct error){0}) < 0)
         return false;
     if (resumed->pipeline)
-        take_edit(run, change->record);
+        run_take_edit(run, change->record);
     if (resumed->ceilings)
         run->account.ceilings = *COPY(run->arena, ceilings, resumed->ceilings);
     run->account.exceeded &= is_same_amount(ceiling, run_ceiling(run));
@@ -223,6 +224,7 @@ static const struct rule {
     [RECORD_JOB_FINISHED] = {apply_job_finished, OF_ACTIVATION},
     [RECORD_BACKGROUND_LEASED] = {apply_background_leased, OF_ACTIVATION},
     [RECORD_NOTIFIED] = {apply_notified, OF_ACTIVATION},
+    [RECORD_CHECKPOINT] = {apply_checkpoint, OF_ACTIVATION},
     [RECORD_CLEARED] = {apply_cleared, OF_ACTIVATION},
     [RECORD_ACTOR_DIED] = {apply_actor_died, OF_ACTIVATION},
     [RECORD_TURN_RESUMED] = {apply_turn_resumed, OF_LEASE},
@@ -278,5 +280,5 @@ int run_apply(struct run *run, const struct record *record, struct error *err)
     if (run->replay)
         replay_state_apply(run->replay, record);
     change_queue_notification(&change);
-    return 0;
+    return run->skipped.whole ? run_apply(run->skipped.whole, record, err) : 0;
 }

@@ -80,7 +80,8 @@ bool apply_job_noted(const struct change *change)
     struct job *job = activation_job(change->activation, change->record->job_noted.job_id);
     if (job)
         job_set_noted(job);
-    return job != NULL;
+    /* A job from before a checkpoint had been noted already. */
+    return job || change->run->skipped.run_seq;
 }
 
 bool apply_job_finished(const struct change *change)

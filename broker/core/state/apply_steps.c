@@ -127,6 +127,7 @@ bool apply_model_call(const struct change *change)
     if (!call->presumed_seq)
         run->account.held_nanousd -= call->reserved_nanousd.value;
     if (outcome->lost) {
+        run->checkpoints.call_lost_ms = change->record->time;
         call->presumed = charge;
         call->presumed_seq = change->record->seq;
         call->presumed_ms = change->record->time;

@@ -23,7 +23,6 @@ bool apply_prompt(const struct change *change)
     struct message *message = change_add_message(change, activation->messages.head, kept->text);
     message->attachments = kept->attachments;
     message->source = prompt->source;
-    message->key = kept->key;
     message->addressee = activation;
     activation->messages.prompt = message;
     activation->trouble.deaths = 0;
@@ -31,8 +30,10 @@ bool apply_prompt(const struct change *change)
         run->lifecycle.held_back = false;
         run->lifecycle.holds_back_after_turn = prompt->once;
         run->conversation.prompt_outcome = (struct outcome_of_turn){0};
-        activation->messages.task =
-            activation->messages.head->depth ? activation->messages.task : message;
+    }
+    if (prompt->source == PROMPT_USER && !activation->messages.head->depth) {
+        activation->messages.task = message;
+        run->checkpoints.task_seq = change->record->seq;
     }
     if (prompt->source == PROMPT_USER || prompt->source == PROMPT_FEEDBACK) {
         activation->unattended_turns = 0;
@@ -81,9 +82,7 @@ static const struct turn *first_own_turn(const struct turn *turn)
 static void inherit_context(struct turn *turn)
 {
     struct activation *activation = turn->activation;
-    const struct message *own = turn->input;
-    while (own && (own->is_joined || !turn_is_by(own->turn, turn->agent)))
-        own = own->parent;
+    const struct message *own = conversation_last_by(turn->input, turn->agent);
     if (!own)
         return;
     turn->trim = own->turn->trim;
@@ -366,6 +365,7 @@ bool apply_cleared(const struct change *change)
         job_set_noted(job);
     g_hash_table_remove_all(run->background.jobs);
     g_ptr_array_set_size(run->conversation.turns, 0);
+    run->skipped.turns = run->skipped.messages = run->checkpoints.task_seq = 0;
     activation->timers = (struct activation_timers){0};
     activation->messages.head = run->conversation.latest = run->conversation.task;
     activation->messages.task = activation->messages.reply = NULL;

@@ -15,6 +15,10 @@ struct change {
 /* Returns false if the record cannot follow those before it. */
 typedef bool applier(const struct change *change);
 
+/* apply.c: replaces the pipeline with the one in a run_resumed. */
+void run_take_edit(struct run *run, const struct record *record);
+/* checkpoint.c */
+applier apply_checkpoint;
 /* apply_turns.c */
 applier apply_prompt, apply_turn_started, apply_turn_resumed, apply_turn_halted,
     apply_turn_finished, apply_turn_kept, apply_output, apply_actor_died, apply_lease_ended,

@@ -1,12 +1,8 @@
 #include "broker/core/state/context.h"
 
+#include "broker/core/state/checkpoint.h"
 #include "broker/core/state/run_cache.h"
 #include "common/protocol/blob.h"
-
-static GHashTable *table_by_id(GDestroyNotify destroy)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy);
-}
 
 struct core *core_context_create(const struct core_settings *settings,
                                  const struct effects *effects, struct moment now)
@@ -17,19 +13,16 @@ struct core *core_context_create(const struct core_settings *settings,
                           .effects = *effects,
                           .now = now,
                           .seq = settings->last_seq,
-                          .random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed)),
-                          .runs = {table_by_id((GDestroyNotify)run_destroy), table_by_id(NULL),
-                                   table_by_id(NULL), pipeline_cache_create()}};
+                          .random = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed))};
+    run_cache_init(&core->runs);
     core->timers.schedules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return core;
 }
 
 void core_context_destroy(struct core *core)
 {
-    g_hash_table_unref(core->runs.touched);
-    g_hash_table_unref(core->runs.unindexed);
-    g_hash_table_unref(core->runs.by_id);
-    pipeline_cache_destroy(core->runs.pipelines);
+    run_cache_clear(&core->runs);
+    g_queue_clear_full(&core->deferred, g_free);
     g_queue_clear_full(&core->timers.due, g_free);
     g_queue_clear_full(&core->timers.due_schedules, g_free);
     g_hash_table_unref(core->timers.schedules);
@@ -65,6 +58,8 @@ int64_t core_emit(struct core *core, struct run *run, struct record record)
     record_parts(&record, parts);
     blob_find(parts[RECORD_PART_COUNT - 1], use_blob,
               &(struct blob_user){&core->effects, run->number});
+    if (!checkpoint_covers_transcript(run))
+        run_cache_whole(core, run, &err);
     run_mark_changed(core, run);
     return record.run_seq;
 }

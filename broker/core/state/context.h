@@ -11,9 +11,11 @@ struct run_cache {
     GHashTable *by_id;
     GHashTable *touched;   /* by id: those that the next flush must look at */
     GHashTable *unindexed; /* by key: those that have started since the last flush */
+    GHashTable *loaders;   /* struct run_loader, by id: those that are partly loaded */
     struct pipeline_cache *pipelines;
-    GQueue dirty;   /* those that the flow must advance */
-    GQueue resting; /* those that may be dropped from memory, longest unused first */
+    GQueue dirty;      /* those that the flow must advance */
+    GQueue resting;    /* those that may be dropped from memory, longest unused first */
+    GQueue being_read; /* the same, for those that have stopped */
 };
 
 /* A schedule that some client serves. Its row in the journal has all that must last. */
@@ -43,6 +45,7 @@ struct core {
     int64_t stopping_ms;  /* when that began */
     bool workers_checked; /* for liveness, in this batch */
 
+    GQueue deferred; /* the requests that wait for a run to load; see handlers/deferred.h */
     struct run_cache runs;
     struct timer_table timers;
     /* Only their own layers can look inside these. */

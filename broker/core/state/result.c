@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "broker/core/state/isolation.h"
-#include "broker/core/state/transcript.h"
+#include "common/base/limits.h"
 #include "common/base/money.h"
 #include "common/base/text.h"
 
 #define ROW_TASK_BYTES 120
 /* Roughly what an item takes besides its text. */
 #define ITEM_BYTES 200
+#define PAGE_ITEMS_MAX (PAGE_BYTES / ITEM_BYTES + 1)
 
 static struct maybe_real cost_usd(const struct tally *tally)
 {
@@ -75,7 +76,8 @@ static void add_outputs(struct result *result, const struct run *run, size_t fro
                         struct room *room, struct arena *arena)
 {
     const struct yielded *all = (const void *)run->flow.outputs->data;
-    struct result_output *outputs = arena_new(arena, struct result_output, run->flow.outputs->len);
+    struct result_output *outputs =
+        arena_new(arena, struct result_output, MIN(run->flow.outputs->len, PAGE_ITEMS_MAX));
     result->outputs.items = outputs;
     for (size_t i = from;
          i < run->flow.outputs->len && take_room(room, all[i].activation->messages.reply->text);
@@ -138,25 +140,41 @@ static void add_pending(struct result *result, const struct run *run, size_t fro
     }
 }
 
+/* The conversation, oldest first. The run keeps the list, so a page costs only what has changed. */
+static const GPtrArray *list_conversation(const struct run *run)
+{
+    GPtrArray **listed = (GPtrArray **)&run->live.listed;
+    if (!*listed)
+        *listed = g_ptr_array_new();
+    g_ptr_array_set_size(*listed, (int)run->conversation.latest->depth);
+    for (const struct message *at = run->conversation.latest;
+         at && at->depth && (*listed)->pdata[at->depth - 1] != at; at = at->parent)
+        (*listed)->pdata[at->depth - 1] = (void *)at;
+    return *listed;
+}
+
 static void add_conversation(struct result *result, const struct run *run, size_t from,
                              struct room *room, struct arena *arena)
 {
-    size_t depth = (size_t)run->conversation.latest->depth;
-    const struct message **conversation = conversation_up_to(run->conversation.latest, arena);
-    struct result_message *messages = arena_new(arena, struct result_message, depth);
+    const GPtrArray *listed = list_conversation(run);
+    const struct message **all = (const struct message **)listed->pdata;
+    struct result_message *messages =
+        arena_new(arena, struct result_message, MIN(listed->len, PAGE_ITEMS_MAX));
     result->conversation.items = messages;
     result->inputs = from ? NULL : run->conversation.task->inputs;
-    for (size_t i = from; i < depth && take_room(room, conversation[i]->text); i++)
-        messages[result->conversation.count++] = describe_message(conversation[i]);
+    for (size_t i = from; i < listed->len && take_room(room, all[i]->text); i++)
+        messages[result->conversation.count++] = describe_message(all[i]);
 }
 
 static void add_turns(struct result *result, const struct run *run, size_t from, struct room *room,
                       struct arena *arena)
 {
     struct turn **all = (struct turn **)run->conversation.turns->pdata;
-    struct result_turn *turns = arena_new(arena, struct result_turn, run->conversation.turns->len);
+    size_t count = run->conversation.turns->len;
+    struct result_turn *turns = arena_new(arena, struct result_turn, MIN(count, PAGE_ITEMS_MAX));
     result->turns.items = turns;
-    for (size_t i = from; i < run->conversation.turns->len && take_room(room, all[i]->text); i++)
+    for (size_t i = from - (size_t)run->skipped.turns; i < count && take_room(room, all[i]->text);
+         i++)
         turns[result->turns.count++] = describe_turn(run, all[i], arena);
 }
 
@@ -167,6 +185,14 @@ static struct patch_list patches_of(const struct run *run, struct arena *arena)
     for (guint i = 0; i < isolations->len; i++)
         patches[i] = isolation_patch(isolations->pdata[i]);
     return (struct patch_list){patches, isolations->len};
+}
+
+bool result_needs_skipped(const struct run *run, const struct msg_show *request)
+{
+    const struct run_skipped *skipped = &run->skipped;
+    return (request->prompt && request->prompt < skipped->run_seq) ||
+           (!request->bare && request->turns < skipped->turns) ||
+           (!request->bare && !request->brief && request->conversation < skipped->messages);
 }
 
 struct msg_result result_page(const struct run *run, const struct msg_show *request,
@@ -200,9 +226,9 @@ struct msg_result result_page(const struct run *run, const struct msg_show *requ
     if (!request->bare)
         add_outputs(result, run, (size_t)request->outputs, &room, arena);
     if (!request->bare && !request->brief)
-        add_conversation(result, run, (size_t)request->conversation, &room, arena);
+        add_conversation(result, run_fullest(run), (size_t)request->conversation, &room, arena);
     if (!request->bare) {
-        add_turns(result, run, (size_t)request->turns, &room, arena);
+        add_turns(result, run_fullest(run), (size_t)request->turns, &room, arena);
         result->patches = patches_of(run, arena);
     }
     return (struct msg_result){
@@ -228,7 +254,7 @@ struct run_row result_row(const struct run *run, struct arena *arena)
                             .status = run_status(run),
                             .reason = run->lifecycle.reason,
                             .task = arena_bytes(arena, task, text_fit(task, ROW_TASK_BYTES)),
-                            .turns = run->conversation.turns->len,
+                            .turns = run_turn_count(run),
                             .cost_usd = cost_usd(&run->account.tally),
                             .unconfirmed_usd = unconfirmed_usd(&run->account.tally),
                             .held_back =

@@ -82,6 +82,8 @@ void run_destroy(struct run *run)
     g_array_unref(run->leases.affinities);
     g_hash_table_unref(run->live.parsed);
     g_array_unref(run->live.waiters);
+    g_clear_pointer(&run->live.listed, g_ptr_array_unref);
+    run_destroy(run->skipped.whole);
     replay_state_destroy(run->replay);
     shared_pipeline_release(run->live.shared_pipeline);
     arena_destroy(run->arena);
@@ -119,6 +121,16 @@ struct node_state *run_node(struct run *run, const char *path)
         g_hash_table_insert(run->flow.nodes, arena_text(run->arena, path),
                             node = arena_new(run->arena, struct node_state, 1));
     return node;
+}
+
+const struct run *run_fullest(const struct run *run)
+{
+    return run->skipped.whole ? run->skipped.whole : run;
+}
+
+int64_t run_turn_count(const struct run *run)
+{
+    return run->skipped.turns + run->conversation.turns->len;
 }
 
 enum run_status run_status(const struct run *run)

@@ -128,6 +128,29 @@ struct run_background {
     bool had_timers;
 };
 
+/* A checkpoint's place in the journal. The newest comes first. */
+struct checkpoint_mark {
+    int64_t seq, run_seq;
+    const struct checkpoint_mark *earlier;
+};
+
+/* What a run keeps only in order to write checkpoints. */
+struct run_checkpoints {
+    const struct checkpoint_mark *latest;
+    int64_t task_seq, edit_seq; /* as in the record */
+    int64_t call_lost_ms;       /* when a call was last lost */
+};
+
+/* What a conversation that was loaded from a checkpoint lacks. See checkpoint.h. */
+struct run_skipped {
+    int64_t run_seq;               /* of that checkpoint; 0 if the run was replayed whole */
+    int64_t turns, messages;       /* how many at the start of the result's lists */
+    struct checkpoint_fact chosen; /* why the records since are enough */
+    /* A copy that was replayed whole, once something has needed one. It follows every record. */
+    struct run *whole;
+    bool is_damaged; /* so there can be no such copy */
+};
+
 /* What the broker knows of a run that is in memory. None of it is journaled. */
 struct run_live {
     bool working;          /* a participant has something to do */
@@ -141,7 +164,10 @@ struct run_live {
     struct {
         bool is_running; /* and active */
         int64_t wakes_ms;
-    } indexed;            /* what its row says */
+    } indexed;          /* what its row says */
+    GPtrArray *listed;  /* the conversation as the result last listed it, or NULL */
+    bool is_being_read; /* in several requests, so it is worth keeping though it has stopped */
+    GQueue *resting_in;
     GList dirty, resting; /* its links in those queues; `data` is NULL while it is not in one */
     int64_t used_ms;
 };
@@ -165,6 +191,8 @@ struct run {
     struct run_approvals approvals;
     struct run_background background;
     struct replay_state *replay; /* NULL unless it is a replay */
+    struct run_checkpoints checkpoints;
+    struct run_skipped skipped; /* not journaled */
     struct run_live live;
 };
 
@@ -179,6 +207,11 @@ int run_apply(struct run *run, const struct record *record, struct error *err);
  * none. */
 struct activation *run_activation(struct run *run, const char *key, const struct agent *agent);
 struct node_state *run_node(struct run *run, const char *path);
+
+/* The run itself, or its whole copy if it has one. */
+const struct run *run_fullest(const struct run *run);
+/* How many turns its result lists. */
+int64_t run_turn_count(const struct run *run);
 
 enum run_status run_status(const struct run *run);
 bool run_is_conversation(const struct run *run);

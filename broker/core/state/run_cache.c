@@ -1,19 +1,25 @@
 #include "broker/core/state/run_cache.h"
 
 #include "broker/core/state/result.h"
+#include "broker/core/state/run_loader.h"
 #include "common/base/each.h"
 
 /* A run at rest is kept for a while, so that a long conversation is not replayed for each turn.
  * When it is dropped its waiters are too, and those clients ask again. */
 #define RESTING_MAX 1024
 #define RESTING_MS 600000
+/* A run that has stopped is kept only between the pages of its result. */
+#define BEING_READ_MAX 16
+#define BEING_READ_MS 10000
+/* A few milliseconds' work. */
+#define LOAD_SLICE_BYTES (2 * MIB)
 
 /* Keeps the run in memory until the next flush has looked at it. */
 static void touch(struct core *core, struct run *run)
 {
     g_hash_table_insert(core->runs.touched, (char *)run->id, run);
     if (g_steal_pointer(&run->live.resting.data))
-        g_queue_unlink(&core->runs.resting, &run->live.resting);
+        g_queue_unlink(run->live.resting_in, &run->live.resting);
 }
 
 void run_mark_changed(struct core *core, struct run *run)
@@ -37,45 +43,98 @@ struct run *run_cache_take_dirty(struct core *core)
     return link ? g_steal_pointer(&link->data) : NULL;
 }
 
-struct replay {
-    struct pipeline_cache *pipelines;
-    struct run *run;
-    struct error *err;
-    bool failed;
-};
-
-static bool replay_record(void *context, struct bytes packed)
+static void destroy_loader(void *loader)
 {
-    struct replay *replay = context;
-    g_autoptr(Arena) arena = arena_create();
-    struct record record;
-    struct sharing sharing = pipeline_cache_sharing(replay->pipelines);
-    replay->failed = record_unpack_sharing(packed, &sharing, &record, arena, replay->err) < 0;
-    if (!replay->failed && !replay->run)
-        replay->run = run_create(record.run, replay->pipelines);
-    replay->failed = replay->failed || run_apply(replay->run, &record, replay->err) < 0;
-    return !replay->failed;
+    run_destroy(((struct run_loader *)loader)->run);
+    g_free(loader);
+}
+
+/* Goes on from where the last call for that id stopped. Sets *run only once it is done. */
+static enum load_state load(struct core *core, const char *id, const char *key, bool may_skip,
+                            size_t bytes_max, struct run **run, struct error *err)
+{
+    struct run_loader *earlier = id ? g_hash_table_lookup(core->runs.loaders, id) : NULL;
+    struct run_loader loader = {.may_skip = may_skip};
+    if (earlier && (may_skip || !earlier->run->skipped.run_seq)) {
+        loader = *earlier;
+        earlier->run = NULL;
+    }
+    if (earlier)
+        g_hash_table_remove(core->runs.loaders, id);
+    enum load_state state = run_loader_advance(core, &loader, id, key, bytes_max, err);
+    *run = state == LOAD_DONE ? g_steal_pointer(&loader.run) : NULL;
+    if (*run)
+        (*run)->live.is_being_read = earlier != NULL;
+    if (state == LOAD_UNFINISHED)
+        g_hash_table_insert(core->runs.loaders, g_strdup(id), g_memdup2(&loader, sizeof loader));
+    else
+        run_destroy(loader.run);
+    return state;
+}
+
+static enum load_state find(struct core *core, const char *id, const char *key, size_t bytes_max,
+                            struct run **run, struct error *err)
+{
+    *run = id ? g_hash_table_lookup(core->runs.by_id, id)
+              : g_hash_table_lookup(core->runs.unindexed, key);
+    struct run *loaded = NULL;
+    enum load_state state = *run ? LOAD_DONE : load(core, id, key, true, bytes_max, &loaded, err);
+    /* A key can lead to a run that is in memory already. */
+    if (loaded && !(*run = g_hash_table_lookup(core->runs.by_id, loaded->id))) {
+        *run = g_steal_pointer(&loaded);
+        g_hash_table_insert(core->runs.by_id, (char *)(*run)->id, *run);
+    }
+    run_destroy(loaded);
+    if (*run)
+        touch(core, *run);
+    return state;
+}
+
+/* False if it is not finished. */
+static bool load_whole(struct core *core, struct run *run, size_t bytes_max)
+{
+    struct run_skipped *skipped = &run->skipped;
+    if (!skipped->run_seq || skipped->whole || skipped->is_damaged)
+        return true;
+    struct error unused;
+    enum load_state state = load(core, run->id, NULL, false, bytes_max, &skipped->whole, &unused);
+    skipped->is_damaged = state != LOAD_UNFINISHED && !skipped->whole;
+    run->live.is_being_read = true;
+    return state != LOAD_UNFINISHED;
+}
+
+static size_t slice_bytes(const struct core *core)
+{
+    return core->settings.load_slice_bytes ? core->settings.load_slice_bytes : LOAD_SLICE_BYTES;
+}
+
+bool run_cache_load_slice(struct core *core, const char *id, struct run **run)
+{
+    struct error unused;
+    return find(core, id, NULL, slice_bytes(core), run, &unused) != LOAD_UNFINISHED;
+}
+
+bool run_cache_load_whole_slice(struct core *core, struct run *run)
+{
+    return load_whole(core, run, slice_bytes(core));
+}
+
+const struct run *run_cache_whole(struct core *core, struct run *run, struct error *err)
+{
+    load_whole(core, run, SIZE_MAX);
+    if (!run->skipped.is_damaged)
+        return run_fullest(run);
+    error_set(err, "the journal is damaged: the earlier records of run %s cannot be replayed",
+              run->id);
+    return NULL;
 }
 
 int run_cache_find(struct core *core, const char *id, const char *key, struct run **run,
                    struct error *err)
 {
-    struct replay replay = {core->runs.pipelines, .err = err};
-    *run = id ? g_hash_table_lookup(core->runs.by_id, id)
-              : g_hash_table_lookup(core->runs.unindexed, key);
-    if (!*run)
-        core->effects.read_records(core->effects.context, &(struct record_query){id, key},
-                                   replay_record, &replay);
-    /* A key can lead to a run that is in memory already. */
-    if (replay.run && !replay.failed &&
-        !(*run = g_hash_table_lookup(core->runs.by_id, replay.run->id))) {
-        *run = g_steal_pointer(&replay.run);
-        g_hash_table_insert(core->runs.by_id, (char *)(*run)->id, *run);
-    }
-    run_destroy(replay.run);
-    if (*run)
-        touch(core, *run);
-    return replay.failed ? error_set(err, "the journal is damaged: %s", err->text) : 0;
+    if (find(core, id, key, SIZE_MAX, run, err) == LOAD_FAILED)
+        return error_set(err, "the journal is damaged: %s", err->text);
+    return 0;
 }
 
 struct run *run_cache_require(struct core *core, const char *id, struct error *err)
@@ -174,31 +233,70 @@ struct run *run_cache_start(struct core *core, const char *id,
     return run;
 }
 
-static void forget_unused(struct core *core)
+static void forget_unused(struct core *core, GQueue *queue, guint count_max, int64_t unused_ms)
 {
-    for (const struct run *oldest; (oldest = g_queue_peek_head(&core->runs.resting));) {
-        if (core->runs.resting.length <= RESTING_MAX &&
-            core->now.monotonic_ms - oldest->live.used_ms < RESTING_MS)
+    for (const struct run *oldest; (oldest = g_queue_peek_head(queue));) {
+        if (queue->length <= count_max && core->now.monotonic_ms - oldest->live.used_ms < unused_ms)
             break;
-        g_queue_pop_head_link(&core->runs.resting);
+        g_queue_pop_head_link(queue);
         g_hash_table_remove(core->runs.by_id, oldest->id);
     }
 }
 
 void run_cache_release(struct core *core)
 {
-    g_hash_table_remove_all(core->runs.unindexed);
-    EACH_VALUE (struct run, run, core->runs.touched) {
+    struct run_cache *cache = &core->runs;
+    g_hash_table_remove_all(cache->unindexed);
+    EACH_VALUE (struct run, run, cache->touched) {
         if (is_active(run))
             continue;
-        if (run->lifecycle.stopped) {
-            g_hash_table_remove(core->runs.by_id, run->id);
+        if (run->lifecycle.stopped && !run->live.is_being_read) {
+            g_hash_table_remove(cache->by_id, run->id);
         } else {
             run->live.used_ms = core->now.monotonic_ms;
             run->live.resting.data = run;
-            g_queue_push_tail_link(&core->runs.resting, &run->live.resting);
+            run->live.resting_in = run->lifecycle.stopped ? &cache->being_read : &cache->resting;
+            g_queue_push_tail_link(run->live.resting_in, &run->live.resting);
         }
     }
-    g_hash_table_remove_all(core->runs.touched);
-    forget_unused(core);
+    g_hash_table_remove_all(cache->touched);
+    forget_unused(core, &cache->resting, RESTING_MAX, RESTING_MS);
+    forget_unused(core, &cache->being_read, BEING_READ_MAX, BEING_READ_MS);
+}
+
+bool run_cache_forget(struct core *core, const char *id)
+{
+    struct run *run = g_hash_table_lookup(core->runs.by_id, id);
+    g_hash_table_remove(core->runs.loaders, id);
+    if (!run)
+        return true;
+    if (!run->live.resting.data)
+        return false;
+    g_queue_unlink(run->live.resting_in, &run->live.resting);
+    g_hash_table_remove(core->runs.by_id, id);
+    return true;
+}
+
+int64_t run_cache_count_in_use(const struct core *core)
+{
+    const struct run_cache *cache = &core->runs;
+    return g_hash_table_size(cache->by_id) - cache->resting.length - cache->being_read.length;
+}
+
+void run_cache_init(struct run_cache *cache)
+{
+    *cache = (struct run_cache){
+        .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)run_destroy),
+        .touched = g_hash_table_new(g_str_hash, g_str_equal),
+        .unindexed = g_hash_table_new(g_str_hash, g_str_equal),
+        .loaders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_loader),
+        .pipelines = pipeline_cache_create()};
+}
+
+void run_cache_clear(struct run_cache *cache)
+{
+    GHashTable *tables[] = {cache->touched, cache->unindexed, cache->loaders, cache->by_id};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    pipeline_cache_destroy(cache->pipelines);
 }

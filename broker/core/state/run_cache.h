@@ -7,6 +7,9 @@
 #define BROKER_CORE_STATE_RUN_CACHE_H
 #include "broker/core/state/context.h"
 
+void run_cache_init(struct run_cache *cache);
+void run_cache_clear(struct run_cache *cache);
+
 /* Finds a run by id, or with a NULL id the latest with that key. *run is NULL if there is none. */
 int run_cache_find(struct core *core, const char *id, const char *key, struct run **run,
                    struct error *err);
@@ -18,6 +21,15 @@ struct run *run_cache_load(struct core *core, const char *id);
 GPtrArray *run_cache_load_all(struct core *core, struct run_query query);
 struct run *run_cache_start(struct core *core, const char *id,
                             const struct record_run_started *submission);
+
+/* The run with all its past, for reading: itself, or a copy if it was loaded from a checkpoint.
+ * NULL, with the reason, if its earlier records are damaged. */
+const struct run *run_cache_whole(struct core *core, struct run *run, struct error *err);
+
+/* These do a bounded part of the work of run_cache_load and of run_cache_whole. They return false
+ * while some is left, and are then to be called again. */
+bool run_cache_load_slice(struct core *core, const char *id, struct run **run);
+bool run_cache_load_whole_slice(struct core *core, struct run *run);
 
 /* Something has happened that may let the run go on, or make it stop. The lower layers never
  * advance a run themselves: they mark it, and flow_advance_dirty does the rest. */
@@ -34,4 +46,9 @@ void run_cache_write_index(struct core *core, struct run *run, bool has_worker);
 void run_cache_refresh_row(struct core *core, struct run_row *row, struct arena *arena);
 /* Ends a flush: drops from memory the runs that are no longer needed there. */
 void run_cache_release(struct core *core);
+/* Drops a run that is to be deleted. False if it has been used since the last flush, and so stays.
+ */
+bool run_cache_forget(struct core *core, const char *id);
+/* How many runs are in memory for more than a possible next use. */
+int64_t run_cache_count_in_use(const struct core *core);
 #endif

@@ -9,15 +9,6 @@
 #include "common/pipeline/prompts.h"
 #include "common/pipeline/shortening.h"
 
-const struct message **conversation_up_to(const struct message *last, struct arena *arena)
-{
-    const struct message **conversation =
-        arena_new(arena, const struct message *, (size_t)last->depth);
-    for (; last && last->depth; last = last->parent)
-        conversation[last->depth - 1] = last;
-    return conversation;
-}
-
 /* The entries that one participant is sent. */
 struct view {
     GArray *entries;
@@ -29,6 +20,7 @@ struct view {
     int64_t excerpt_bytes; /* as in struct msg_fetch */
     int64_t blanked;       /* how many of the results are */
     bool forgets_summary;  /* it covers only turns that keep_turns leaves out */
+    int64_t reached;       /* the id of the oldest message that had to be looked at */
 };
 
 /* A provider counts and signs a reply together with all that came before it. After compaction or an
@@ -238,6 +230,7 @@ static GPtrArray *messages_sent(struct view *view)
     int64_t own_turns = 0;
     for (const struct message *at = turn->input, *next = NULL; at && at->depth;
          next = at, at = at->parent) {
+        view->reached = at->id;
         /* Claude Code's session already has everything up to its own last reply. */
         bool is_remembered =
             activation->session_id && !at->is_joined && turn_is_by(at->turn, reader);
@@ -286,6 +279,15 @@ static int64_t latest_id(const struct turn *turn)
     return MAX(turn->id, count ? ((const struct entry *)turn->entries->pdata[count - 1])->id : 0);
 }
 
+/* The same turn in the run's whole copy, if it has one. */
+static const struct turn *with_history(const struct turn *turn)
+{
+    const struct run *whole = turn->activation->run->skipped.whole;
+    const struct lease *lease =
+        whole ? g_hash_table_lookup(whole->leases.by_epoch, &turn->id) : NULL;
+    return lease ? lease->turn : turn;
+}
+
 static struct entry_list view_of(const struct turn *turn, int64_t excerpt_bytes,
                                  struct arena *arena)
 {
@@ -317,6 +319,7 @@ static struct entry_list view_of(const struct turn *turn, int64_t excerpt_bytes,
 struct msg_page transcript_page(const struct turn *turn, struct msg_fetch fetch,
                                 struct arena *arena)
 {
+    turn = with_history(turn);
     struct entry_list all = view_of(turn, fetch.excerpt_bytes, arena);
     size_t from = MIN((size_t)fetch.from, all.count);
     size_t end = from;
@@ -329,6 +332,7 @@ struct msg_page transcript_page(const struct turn *turn, struct msg_fetch fetch,
 bool transcript_trim(const struct turn *turn, size_t keep, struct record_context_trimmed *trim,
                      struct arena *arena)
 {
+    turn = with_history(turn);
     struct entry_list all = view_of(turn, 0, arena);
     int64_t dropped = 0;
     for (size_t i = 0; i < keep && keep < all.count; i++)
@@ -355,7 +359,7 @@ bool transcript_shorten(const struct turn *turn, const struct shortening *shorte
                         struct record_results_shortened *shortened)
 {
     g_autoptr(Arena) arena = arena_create();
-    struct entry_list all = view_of(turn, 0, arena);
+    struct entry_list all = view_of(with_history(turn), 0, arena);
     size_t before = (size_t)shortening->before;
     if (!before || before > all.count)
         return false;
@@ -370,7 +374,7 @@ bool transcript_shorten(const struct turn *turn, const struct shortening *shorte
 bool transcript_has_unread_pdf(const struct turn *turn)
 {
     g_autoptr(Arena) arena = arena_create();
-    struct entry_list all = view_of(turn, 0, arena);
+    struct entry_list all = view_of(with_history(turn), 0, arena);
     for (size_t i = all.count; i-- > 0 && !all.items[i].usage;)
         EACH (attachment, all.items[i].attachments)
             if (attachment->media_type == MEDIA_PDF)
@@ -381,4 +385,26 @@ bool transcript_has_unread_pdf(const struct turn *turn)
 bool transcript_lacks_cut_note(const struct turn *turn)
 {
     return turn->follows_cut_reply && latest_id(turn) == turn->id;
+}
+
+/* Looks back as a next turn would. Later turns only look back less far. */
+int64_t transcript_first_needed(const struct activation *speaker)
+{
+    const struct message *head = speaker->messages.head;
+    struct activation reader = *speaker;
+    /* An agent that was handed the conversation loses its session when the step's own returns. */
+    if (reader.agent != reader.step_agent)
+        reader.session_id = NULL;
+    struct message prompt = {.id = speaker->run->run_seq + 1,
+                             .parent = head,
+                             .root = head->root,
+                             .depth = head->depth + 1};
+    struct turn turn = {
+        .id = prompt.id + 1, .activation = &reader, .agent = reader.agent, .input = &prompt};
+    turn.first = &turn;
+    const struct message *own = conversation_last_by(head, reader.agent);
+    turn.trim = own ? own->turn->trim : NULL;
+    struct view view = {.turn = &turn};
+    g_ptr_array_unref(messages_sent(&view));
+    return MIN(MIN(view.reached, speaker->turn->id), turn.trim ? turn.trim->id : INT64_MAX);
 }

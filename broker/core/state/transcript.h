@@ -3,9 +3,6 @@
 #define BROKER_CORE_STATE_TRANSCRIPT_H
 #include "broker/core/state/run.h"
 
-/* The conversation up to and including `last`, oldest first, in the arena. */
-const struct message **conversation_up_to(const struct message *last, struct arena *arena);
-
 /* The entries that are asked for, as many as fit a page. They borrow from the run. */
 struct msg_page transcript_page(const struct turn *turn, struct msg_fetch fetch,
                                 struct arena *arena);
@@ -21,4 +18,8 @@ bool transcript_shorten(const struct turn *turn, const struct shortening *shorte
 bool transcript_has_unread_pdf(const struct turn *turn);
 /* True if the turn tries again after a reply that was cut off, and has no entry of its own yet. */
 bool transcript_lacks_cut_note(const struct turn *turn);
+
+/* For a conversation between turns: the lowest run_seq among the records that decide what its
+ * present agent is sent from now on, apart from the first prompt. */
+int64_t transcript_first_needed(const struct activation *speaker);
 #endif

@@ -46,7 +46,7 @@ static void on_put(void *journal, const char *name, UNUSED int64_t run_number, s
 static void on_read_records(void *journal, const struct record_query *query, bytes_visitor *visit,
                             void *context)
 {
-    journal_read_records(journal, query->run, visit, context);
+    journal_read_records(journal, query, visit, context);
 }
 
 static void on_read_runs(void *journal, const struct run_query *query, row_visitor *visit,

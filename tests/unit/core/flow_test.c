@@ -249,7 +249,10 @@ static void check_at_work(const struct move *move)
 static void check_conversation(const struct move *move)
 {
     const struct message *input = at_work(move->who)->turn->input;
-    const struct message **messages = conversation_up_to(input, row_arena);
+    const struct message **messages =
+        arena_new(row_arena, const struct message *, (size_t)input->depth);
+    for (const struct message *at = input; at && at->depth; at = at->parent)
+        messages[at->depth - 1] = at;
     const char *words = "";
     for (int64_t i = 0; i < input->depth; i++)
         words = add_word(words, messages[i]->text);

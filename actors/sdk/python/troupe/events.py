@@ -333,6 +333,26 @@ class Notified(Event, type="notified"):
     error: str | None = None
 
 
+class Checkpoint(Event, type="checkpoint"):
+    turns: int = always(0)
+    messages: int = always(0)
+    after: int
+    title: str
+    task_seq: int = 0
+    edit_seq: int = 0
+    cleared_at: int = 0
+    worker: str
+    spending: shapes.CheckpointSpending
+    timers: shapes.CheckpointTimers
+    outcome: shapes.CheckpointOutcome | None = None
+    agents: list[shapes.CheckpointAgent] = many()
+    unknown_outcomes: list[str] = many()
+    jobs: int = 0
+    briefing: str | None = None
+    session_id: str | None = None
+    in_session: bool = False
+
+
 class Cleared(Event, type="cleared"):
     pass
 

@@ -513,9 +513,52 @@ class Posting(Shape):
     workspace_id: str
 
 
+class RecordWakeupScheduled(Shape):
+    due: int
+    prompt: str | None = None
+    reason: str | None = None
+
+
 class LongList(Shape):
     message: int
     field: str
+
+
+class CheckpointSpending(Shape):
+    cost_nanousd: int = 0
+    unconfirmed_nanousd: int = 0
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    output_tokens: int = 0
+    unknown_costs: int = 0
+    unknown_usages: int = 0
+    ceilings: Ceilings
+    warned: bool = False
+    exceeded: bool = False
+
+
+class CheckpointTimers(Shape):
+    wakeup: RecordWakeupScheduled | None = None
+    every_start: int = 0
+    every_fired: int = 0
+    every_due: int = 0
+    once: bool = False
+    held_back: bool = False
+    unattended_turns: int = 0
+
+
+class CheckpointOutcome(Shape):
+    finish: Finish
+    run_seq: int
+    error: str | None = None
+    cause: Cause | None = None
+    unaffordable: bool = False
+
+
+class CheckpointAgent(Shape):
+    name: str
+    workspace_id: str | None = None
+    script_replies: int = 0
 
 
 class Cause(Shape):
