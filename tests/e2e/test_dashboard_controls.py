@@ -126,6 +126,8 @@ def test_addresses_titles_and_going_back(troupe, web, visit):
     runs = [web.submit(file) for _ in range(12)]
     page = visit(f"/runs/{runs[0][:8].upper()}/", viewport=PHONE)
     expect(page).to_have_title(f"chore {runs[0][:8]} · done · troupe")
+    page.goto(f"{web.url}/runs/%zz")
+    expect(page.get_by_text("There is no such run")).to_be_visible()
     page.get_by_role("link", name="Runs").click()
     expect(page.locator(".runs .done")).to_have_count(12)
     last = page.locator(".runs a").last

@@ -39,6 +39,16 @@ function switchTheme() {
   localStorage.setItem(THEME_KEY, root.dataset.theme);
 }
 
+/** A link that was mangled on its way here names nothing, and its page says so.
+ * @param {string} part */
+function decoded(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}
+
 function brand() {
   return [el("img", { src: "/dashboard/icon.svg", alt: "", width: "22", height: "22" }), "troupe"];
 }
@@ -142,7 +152,7 @@ function openDashboard(me, signal) {
     visit = new AbortController();
     const path = location.pathname.replace(/(.)\/$/, "$1");
     const [pattern, title, page] = PAGES.find(([each]) => each.test(path)) ?? PAGES[0];
-    const id = decodeURIComponent(path.match(pattern)?.[1] ?? "");
+    const id = decoded(path.match(pattern)?.[1] ?? "");
     const left = AbortSignal.any([signal, visit.signal]);
     name(title);
     for (const link of links) link.ariaCurrent = link.pathname === SECTIONS[title] ? "page" : null;
@@ -168,7 +178,7 @@ async function start() {
   const { signal } = (session = new AbortController());
   const given = location.hash.match(/^#token=(.+)/)?.[1];
   if (given) {
-    api.setToken(decodeURIComponent(given));
+    api.setToken(decoded(given));
     history.replaceState(null, "", location.pathname + location.search);
   }
   if (!api.token()) return askForToken("");
