@@ -36,6 +36,8 @@ static int launch(struct spawner *spawner, struct error *err)
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LD_BIND_NOW", "1", TRUE);
     /* GnuTLS is loaded for libcurl's other protocols. Whatever uses it also initialises it. */
     environment = g_environ_setenv(environment, "GNUTLS_NO_IMPLICIT_INIT", "1", TRUE);
+    /* Before 2.76, GLib's own allocator would take part of a page for each size of block. */
+    environment = g_environ_setenv(environment, "G_SLICE", "always-malloc", TRUE);
     pid_t pid = -1;
     if (pipe2(orders, O_CLOEXEC) < 0 || pipe2(exits, O_CLOEXEC) < 0)
         error_set_errno(err, "cannot make a pipe");

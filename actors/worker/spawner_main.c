@@ -19,20 +19,27 @@
 #include "actors/worker/actor.h"
 #include "actors/worker/copies.h"
 #include "actors/worker/spawner_protocol.h"
-#include "common/base/each.h"
 #include "common/transport/context.h"
+
+/* glibc's sizes of block, and the cache of freed ones that mallinfo2 does not count. */
+#define MALLOC_STEP_BYTES 16
+#define CACHED_BLOCK_BYTES_MAX 1024
+#define CACHED_BLOCKS_OF_A_SIZE 7
 
 struct child {
     pid_t pid;
     struct id actor;
     struct held_copy *copy; /* or NULL */
+    struct child *next;
 };
 
 struct spawner {
     const struct uplink *uplink;
     struct host host;
     int signal_fd;
-    GHashTable *by_pid; /* struct child */
+    /* Not a hash table: each page that is written after a fork is copied, and the actor keeps the
+     * old one. */
+    struct child *children;
     GHashTable *copies;
 };
 
@@ -89,16 +96,28 @@ static void start_actor(struct spawner *spawner, struct id actor, const char *co
         return;
     }
     struct child *child = g_new(struct child, 1);
-    *child = (struct child){pid, actor, copy};
-    g_hash_table_insert(spawner->by_pid, &child->pid, child);
+    *child = (struct child){pid, actor, copy, spawner->children};
+    spawner->children = child;
 }
 
 /* With a NULL id, all of them. */
 static void kill_actor(const struct spawner *spawner, const char *id)
 {
-    EACH_VALUE (const struct child, child, spawner->by_pid)
+    for (const struct child *child = spawner->children; child; child = child->next)
         if (!id || strcmp(child->actor.text, id) == 0)
             kill(child->pid, SIGKILL);
+}
+
+/* NULL for a process that is not an actor. Caller frees. */
+static struct child *take_child(struct spawner *spawner, pid_t pid)
+{
+    struct child **link = &spawner->children;
+    while (*link && (*link)->pid != pid)
+        link = &(*link)->next;
+    struct child *child = *link;
+    if (child)
+        *link = child->next;
+    return child;
 }
 
 static void reap(struct spawner *spawner)
@@ -107,13 +126,33 @@ static void reap(struct spawner *spawner)
         continue;
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        const struct child *child = g_hash_table_lookup(spawner->by_pid, &pid);
+        g_autofree struct child *child = take_child(spawner, pid);
         if (!child)
             continue;
         report((struct actor_exit){.actor = child->actor, .wait_status = status});
         copies_leave(child->copy);
-        g_hash_table_remove(spawner->by_pid, &pid);
     }
+}
+
+static void take_for_good(size_t bytes)
+{
+    static void *volatile taken; /* a list, so that a leak checker can reach them */
+    void **block = g_malloc(bytes);
+    *block = taken;
+    taken = block;
+}
+
+/* Starting the libraries leaves free blocks all over the heap. An actor that was given those would
+ * copy each page that has one, so they are used up here, and its own blocks lie together. */
+static void fill_heap_holes(void)
+{
+    for (size_t bytes = MALLOC_STEP_BYTES; bytes <= CACHED_BLOCK_BYTES_MAX;
+         bytes += MALLOC_STEP_BYTES)
+        for (int i = 0; i < CACHED_BLOCKS_OF_A_SIZE; i++)
+            take_for_good(bytes);
+    struct mallinfo2 heap = mallinfo2();
+    for (size_t left = (heap.fordblks - heap.keepcost) / (2 * MALLOC_STEP_BYTES); left > 0; left--)
+        take_for_good(sizeof(void *));
 }
 
 static void serve(struct spawner *spawner)
@@ -157,17 +196,16 @@ int main(int argc, char **argv)
     /* ZeroMQ's two threads would each map a heap of their own. */
     mallopt(M_ARENA_MAX, 1);
     g_autofree char *guardian = process_sibling("troupe-guardian");
-    g_autoptr(GHashTable) by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free);
     g_autoptr(GHashTable) copies = copies_create();
     struct spawner spawner = {
         uplink,
         {uplink->home->path, guardian, SPAWNER_WORKER_LOCK_FD, argv[3], uplink->key_path},
         process_catch_signals((int[]){SIGCHLD, 0}),
-        by_pid,
-        copies};
+        .copies = copies};
+    fill_heap_holes();
     serve(&spawner);
     kill_actor(&spawner, NULL);
-    while (wait(NULL) > 0)
-        continue;
+    for (pid_t pid; (pid = wait(NULL)) > 0;)
+        g_free(take_child(&spawner, pid));
     return EXIT_SUCCESS;
 }
