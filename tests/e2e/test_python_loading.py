@@ -8,7 +8,7 @@ from pathlib import Path
 import msgpack
 import pytest
 import troupe as sdk
-from harness import PROGRAM, is_alive, kill, wait_for
+from harness import PROGRAM, is_alive, kill
 from test_python_sdk import client  # noqa: F401
 
 
@@ -74,7 +74,7 @@ def test_a_loader_that_died_is_replaced_and_none_outlives_the_client(troupe, cli
     assert client.run(file, "y").output == "y"
     (second,) = loaders()
     client.close()
-    wait_for(lambda: not is_alive(second), "the loader to end")
+    assert not is_alive(second)
 
 
 def test_a_bad_request_is_refused_and_the_next_is_served(troupe):

@@ -72,14 +72,14 @@ class AsyncClient:
         if self._is_closed or self._link.is_inherited():
             return
         self._is_closed = True
-        self._loader.close()
         try:
-            await self._waiter.call(lambda: self._end_worker(detach))
+            await self._waiter.call(lambda: self._end_programs(detach))
         finally:
             await self._link.close()
             self._waiter.close()
 
-    def _end_worker(self, detach: bool) -> None:
+    def _end_programs(self, detach: bool) -> None:
+        self._loader.close()
         with self._worker_lock:
             if self._worker:
                 self._worker.end(detach)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import AsyncGenerator
+from typing import TypedDict, Unpack
 
 from . import events, messages, shapes
 from .attachments import Attach, upload
@@ -34,6 +35,16 @@ class Budget:
     spent_usd: float | None
     unconfirmed_usd: float | None
     shared: str | None
+
+
+class PromptOptions(TypedDict, total=False):
+    attach: Attach
+    budget_usd: float | None
+    timeout: float | None
+
+
+class TurnOptions(PromptOptions, total=False):
+    on_event: OnEvent | None
 
 
 def _is_inner(event: events.Prompt | events.TurnStarted | events.PipelineStarted) -> bool:
@@ -83,80 +94,46 @@ class _Ledger:
 class AsyncConversation(AsyncRun):
     """A turn that needs an approval waits until `respond` is called, here or elsewhere."""
 
-    async def turn(
-        self,
-        prompt: str,
-        *,
-        attach: Attach = (),
-        on_event: OnEvent | None = None,
-        budget_usd: float | None = None,
-        timeout: float | None = None,
-    ) -> Outcome:
+    async def turn(self, prompt: str, **options: Unpack[TurnOptions]) -> Outcome:
         """One turn, which starts no other. `budget_usd` replaces the ceiling.
 
         Raises BudgetExceeded, TurnInFlight, Closed or TurnFailed.
         """
-        return (await self._converse(prompt, attach, "turn", on_event, budget_usd, timeout))[0]
+        return (await self._converse(prompt, "turn", **options))[0]
 
-    def stream(
-        self,
-        prompt: str,
-        *,
-        attach: Attach = (),
-        budget_usd: float | None = None,
-        timeout: float | None = None,
-    ) -> AsyncGenerator[Update, None]:
+    def stream(self, prompt: str, **options: Unpack[PromptOptions]) -> AsyncGenerator[Update, None]:
         """As `turn`, but it yields the turn's events and streamed text."""
-        return self._exchange(prompt, attach, "turn", True, budget_usd, timeout, [])
+        return self._exchange(prompt, "turn", True, [], **options)
 
-    async def run_loop(
-        self,
-        prompt: str,
-        *,
-        attach: Attach = (),
-        on_event: OnEvent | None = None,
-        budget_usd: float | None = None,
-        timeout: float | None = None,
-    ) -> list[Outcome]:
+    async def run_loop(self, prompt: str, **options: Unpack[TurnOptions]) -> list[Outcome]:
         """That turn and those that follow, until no wakeup is left. It waits for no job."""
-        return await self._converse(prompt, attach, "no_wakeup", on_event, budget_usd, timeout)
+        return await self._converse(prompt, "no_wakeup", **options)
 
-    async def run_event_loop(
-        self,
-        prompt: str,
-        *,
-        attach: Attach = (),
-        on_event: OnEvent | None = None,
-        budget_usd: float | None = None,
-        timeout: float | None = None,
-    ) -> list[Outcome]:
+    async def run_event_loop(self, prompt: str, **options: Unpack[TurnOptions]) -> list[Outcome]:
         """That turn and those that follow, until neither a wakeup nor a job is left."""
-        return await self._converse(prompt, attach, "no_work", on_event, budget_usd, timeout)
+        return await self._converse(prompt, "no_work", **options)
 
     async def _converse(
         self,
         prompt: str,
-        attach: Attach,
         until: shapes.Until,
-        on_event: OnEvent | None,
-        budget_usd: float | None,
-        timeout: float | None,
+        on_event: OnEvent | None = None,
+        **options: Unpack[PromptOptions],
     ) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        deltas = bool(on_event)
-        updates = self._exchange(prompt, attach, until, deltas, budget_usd, timeout, outcomes)
+        updates = self._exchange(prompt, until, bool(on_event), outcomes, **options)
         await self._deliver(updates, on_event)
         return outcomes
 
     async def _exchange(
         self,
         prompt: str,
-        attach: Attach,
         until: shapes.Until,
         deltas: bool,
-        budget_usd: float | None,
-        timeout: float | None,
         outcomes: list[Outcome],
+        attach: Attach = (),
+        budget_usd: float | None = None,
+        timeout: float | None = None,
     ) -> AsyncGenerator[Update, None]:
         """Sends the prompt, and yields what follows. It adds each turn that ends to `outcomes`."""
         prompt, attachments = await upload(self._link, prompt, attach)

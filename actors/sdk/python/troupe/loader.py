@@ -17,6 +17,8 @@ from . import program
 from .errors import InvalidPipeline, TroupeError
 
 STDIN = "/dev/stdin"
+# A load can block for good, as on a pipe that nobody writes to.
+CLOSE_PATIENCE_S = 5.0
 # The fields of a `definition` or a `refused`. They stay plain, since they are only passed on.
 Loaded = dict[str, Any]
 
@@ -72,7 +74,8 @@ class Loader:
         self._waiting: dict[str, Future[Loaded]] = {}
         self._order: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._is_closed = False
-        threading.Thread(target=self._serve, name="troupe-loader", daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, name="troupe-loader", daemon=True)
+        self._thread.start()
 
     def load(self, request: str) -> Future[Loaded]:
         with self._lock:
@@ -87,6 +90,7 @@ class Loader:
         with self._lock:
             self._is_closed = True
             self._order.put(None)
+        self._thread.join(CLOSE_PATIENCE_S)
 
     def _serve(self) -> None:
         running = None
