@@ -15,6 +15,8 @@
 #define RECONNECT_MAX_MS 200
 #define RECONNECT_FAST_MS 2
 #define BACKLOG 4096
+/* czmq aborts past 1,024 sockets. The rest are for those that ZeroMQ has yet to finish closing. */
+#define SOCKETS_MAX 1000
 /* Time for the last answers to leave a broker that is exiting. */
 #define SERVER_LINGER_MS 200
 #define CONNECT_TIMEOUT_MS 2000
@@ -45,11 +47,25 @@ struct socket {
     zmq_msg_t frames[2];
 };
 
+static _Atomic int open_sockets;
+
 /* With no file name, czmq does not close the socket at exit, when a thread may still be using it.
  */
 static zsock_t *create_zsock(int type, struct error *err)
 {
-    return transport_check_descriptors(1, err) == 0 ? zsock_new_checked(type, NULL, 0) : NULL;
+    if (transport_check_descriptors(1, err) < 0)
+        return NULL;
+    if (++open_sockets <= SOCKETS_MAX)
+        return zsock_new_checked(type, NULL, 0);
+    open_sockets--;
+    error_set(err, "cannot open a socket: a process may have %d at once", SOCKETS_MAX);
+    return NULL;
+}
+
+static void destroy_zsock(zsock_t **zsock)
+{
+    open_sockets -= *zsock != NULL;
+    zsock_destroy(zsock);
 }
 
 /* The queues and the linger are always set, since czmq takes its defaults from the environment. */
@@ -85,6 +101,7 @@ static int watch_for_refusals(struct socket *socket, struct error *err)
         return error_set_errno(err, "cannot open a socket");
     if (!(socket->refusals = create_zsock(ZMQ_PAIR, err)))
         return -1;
+    open_sockets++; /* the monitor's own end */
     zsock_connect(socket->refusals, "%s", endpoint);
     return 0;
 }
@@ -169,10 +186,12 @@ void socket_close(struct socket *socket)
         return;
     zmq_msg_close(&socket->frames[0]);
     zmq_msg_close(&socket->frames[1]);
-    if (socket->refusals)
+    if (socket->refusals) {
         zmq_socket_monitor(socket->handle, NULL, 0);
-    zsock_destroy(&socket->refusals);
-    zsock_destroy(&socket->zsock);
+        open_sockets--;
+    }
+    destroy_zsock(&socket->refusals);
+    destroy_zsock(&socket->zsock);
     g_strfreev(socket->endpoints);
     g_free(socket);
 }

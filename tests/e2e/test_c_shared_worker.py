@@ -84,6 +84,17 @@ def test_a_program_goes_on_after_troupe_was_stopped(troupe, program):
     process.finish()
 
 
+def test_one_handle_too_many_is_refused(troupe, program):
+    process, call = program(sh("cat"))
+    run = call("start x")
+    count, why = call(f"hoard {run}").split(maxsplit=1)
+    # Which limit comes first depends on `ulimit -n`.
+    assert 100 < int(count) < 1000 and why.startswith("cannot ")
+    call("start y")
+    assert json.loads(call("wait 1"))["output"] == "y"
+    process.finish()
+
+
 def test_a_conversation_s_job_ends_with_its_handle(troupe, server, prefix):  # noqa: F811
     job = Call("run_background", {"command": "touch begun; sleep 600"})
     server.script = [Reply(calls=[job]), "Started"]

@@ -2,6 +2,7 @@
  * answered with a line:
  *
  *     start TASK       prints the run's id; the runs are numbered from 0
+ *     hoard ID         opens that run until it is refused, and prints how often and why
  *     wait N           prints its result
  *     detach N, destroy N, setenv NAME=VALUE
  *
@@ -12,10 +13,24 @@
 #include <troupe.h>
 
 #define RUNS_MAX 16
+#define HOARD_MAX 2000
 
 static struct troupe_pipeline *pipeline;
 static struct troupe_run *runs[RUNS_MAX];
 static struct troupe_error err;
+
+static const char *hoard(const char *id)
+{
+    static struct troupe_run *held[HOARD_MAX];
+    static char answer[sizeof err.message + 32];
+    size_t count = 0;
+    while (count < HOARD_MAX && (held[count] = troupe_run_open(id, &err)))
+        count++;
+    snprintf(answer, sizeof answer, "%zu %s", count, err.message);
+    while (count)
+        troupe_run_destroy(held[--count]);
+    return answer;
+}
 
 /* NULL on failure. */
 static const char *call(const char *verb, char *operand)
@@ -28,6 +43,8 @@ static const char *call(const char *verb, char *operand)
         *run = troupe_run_start(pipeline, operand, NULL, &err);
         return *run ? troupe_run_id(*run) : NULL;
     }
+    if (strcmp(verb, "hoard") == 0)
+        return hoard(operand);
     if (strcmp(verb, "wait") == 0) {
         troupe_result_destroy(result);
         result = troupe_run_wait(*run, &err);
