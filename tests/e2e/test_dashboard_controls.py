@@ -128,7 +128,7 @@ def test_addresses_titles_and_going_back(troupe, web, visit):
     expect(page).to_have_title(f"chore {runs[0][:8]} · done · troupe")
     page.goto(f"{web.url}/runs/%zz")
     expect(page.get_by_text("There is no such run")).to_be_visible()
-    page.get_by_role("link", name="Runs").click()
+    page.get_by_role("link", name="Runs", exact=True).click()
     expect(page.locator(".runs .done")).to_have_count(12)
     last = page.locator(".runs a").last
     last.scroll_into_view_if_needed()
