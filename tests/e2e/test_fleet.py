@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import time
 
 import msgpack
 import pytest
@@ -375,6 +374,9 @@ def test_mistakes_are_named(fleet):
     assert "private worker" in client("resume", private["id"], status=1).err
 
 
+SESSION_TIMED_OUT = re.compile(rb"terminating connection due to idle.* timeout")
+
+
 def busy_fleet(make_fleet, server, postgres, brokers):
     """Twelve runs of two turns under a shared budget, each in its first call."""
     fleet = make_fleet(store=postgres.new_database(), brokers=brokers)
@@ -408,10 +410,12 @@ def test_a_standby_takes_over_from_a_killed_broker(make_fleet, server, postgres)
     standby = start_standby(fleet)
     assert "standing by" in standby("keys", "list", status=1).err
     late = fleet.peer("late", "observer")
-    killed = time.monotonic()
+    log = postgres.folder / "log"
+    since = log.stat().st_size
     kill(fleet.main.broker.pid)
     assert late.status()["broker_pid"] == standby.broker.pid
-    assert time.monotonic() - killed < 5
+    # The takeover did not wait for the timeout that deposes a frozen broker.
+    assert not SESSION_TIMED_OUT.search(log.read_bytes(), since)
     finish()
     assert "another broker is active" in fleet.main("keys", "list", status=1).err
 
@@ -419,8 +423,11 @@ def test_a_standby_takes_over_from_a_killed_broker(make_fleet, server, postgres)
 def test_a_frozen_broker_is_deposed_and_stands_by(make_fleet, server, postgres):
     fleet, finish = busy_fleet(make_fleet, server, postgres, 2)
     standby = start_standby(fleet)
+    log = postgres.folder / "log"
+    since = log.stat().st_size
     os.kill(fleet.main.broker.pid, signal.SIGSTOP)
     assert "active" in standby.broker.stderr.readline()
+    assert SESSION_TIMED_OUT.search(log.read_bytes(), since)
     os.kill(fleet.main.broker.pid, signal.SIGCONT)
     assert any("standing by" in line for line in fleet.main.broker.stderr)
     finish()

@@ -43,6 +43,7 @@ def answers(troupe, run):
     return of_type(troupe.events(run), "approval_answered")
 
 
+@pytest.mark.usefixtures("same_day")
 def test_every_route_is_as_the_openapi_file_says(troupe, server, web):
     openapi_spec_validator.validate(OPENAPI)
     source = (ROOT / "actors/web/server/routes.c").read_text()
@@ -300,7 +301,7 @@ def test_a_colleague_answers_under_their_tokens_name(troupe, server, web):
 
 def test_an_answer_stands_when_the_gateway_lacks_a_key(troupe):
     result = troupe.run(troupe.pipeline(["a", "b"], approve=["a"]), status=4)
-    wait_for(lambda: not troupe.status()["workers"], "its worker to leave")
+    troupe.wait_until_no_worker()
     with Gateway(troupe, env={"LAB_KEY": None}) as web:
         answered = web.post(f"/api/approvals/{result['pending'][0]['id']}", {"verdict": "approve"})
         assert answered["status"] == "paused" and "LAB_KEY is not set" in answered["warning"]
