@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import compare
@@ -22,12 +23,13 @@ PEERS_OF_PART = {
     "peers": list(ALL_PEERS),
     "peers-long": ["eino"],
     "peers-latency": list(ALL_PEERS),
-    "peers-memory": list(ALL_PEERS),
+    "peers-memory": [key for key in ALL_PEERS if key != "temporal"],
 }
 # These are programs of their own, which print their tables.
 PROGRAM_PARTS = {
     "features": ["-m", "features"],
     "interfaces": ["interface_cost.py"],
+    "journal": ["journal_cost.py"],
     "actors": ["actor_cost.py"],
 }
 PARTS = [*PEERS_OF_PART, *PROGRAM_PARTS, *SCALE_PARTS]
@@ -53,6 +55,12 @@ def chart(rates):
     return "\n".join([*lines, "</svg>\n"])
 
 
+def whole_part(part):
+    """A program's part can be followed by its arguments, as in `features:delegates`."""
+    program = part.partition(":")[0]
+    return program if program in PROGRAM_PARTS else part
+
+
 def peer_keys(part, options):
     return [key for key in PEERS_OF_PART.get(part, []) if key in options.peers]
 
@@ -72,11 +80,24 @@ def report(part, options):
         print_table("", compare.latency(peers, repeats))
     elif part == "peers-memory":
         print_table("", compare.memory(peers))
-    elif part in PROGRAM_PARTS:
-        command = [sys.executable, "-B", *PROGRAM_PARTS[part]]
+    elif whole_part(part) in PROGRAM_PARTS:
+        program, *pieces = part.split(":")
+        command = [sys.executable, "-B", *PROGRAM_PARTS[program], *pieces]
         subprocess.run(command, cwd=Path(__file__).parent, check=True)
     else:
         print_measures(SCALE_PARTS[part](repeats))
+
+
+def try_report(part, options):
+    """One part's failure should not cost the figures of those after it."""
+    started = time.monotonic()
+    try:
+        report(part, options)
+    except (AssertionError, OSError, subprocess.CalledProcessError):
+        traceback.print_exc()
+        return False
+    print(f"bench: {part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    return True
 
 
 def read_options():
@@ -89,7 +110,8 @@ def read_options():
     parser.add_argument("--list-peers", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("parts", nargs="*", metavar="PART", default=PARTS)
     options = parser.parse_args()
-    for what, chosen, known in ("parts", options.parts, PARTS), ("peers", options.peers, ALL_PEERS):
+    parts = map(whole_part, options.parts)
+    for what, chosen, known in ("parts", parts, PARTS), ("peers", options.peers, ALL_PEERS):
         if set(chosen) - set(known):
             parser.error(f"the {what} are {', '.join(known)}")
     if options.repeats < 1:
@@ -102,10 +124,9 @@ def main():
     if options.list_peers:
         print(*{key for part in options.parts for key in peer_keys(part, options)})
     elif not options.install:
-        for part in options.parts:
-            started = time.monotonic()
-            report(part, options)
-            print(f"bench: {part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+        failed = [part for part in options.parts if not try_report(part, options)]
+        if failed:
+            sys.exit(f"bench: these parts failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import rig
+from tables import print_measures
 
 INSTRUCTIONS = "".join(f"Rule {number:05}: answer briefly.\n" for number in range(2000))
 REPLY_BYTES = 100_000
@@ -139,7 +140,7 @@ def main() -> None:
         if name not in MEASURES:
             sys.exit(__doc__)
         figures = MEASURES[name](*map(int, sys.argv[2:3]))
-        print(name, *(f"{key}={value:.2f}" for key, value in figures.items()), flush=True)
+        print_measures({f"{name}: {key.replace('_', ' ')}": [figures[key]] for key in figures})
 
 
 if __name__ == "__main__":

@@ -66,7 +66,9 @@ func main() {
 	errorsOnly := slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})
 	temporal, err := client.Dial(client.Options{
 		HostPort: os.Args[5],
-		Logger:   log.NewStructuredLogger(slog.New(errorsOnly)),
+		// The server listens before it is ready, which can take long on a busy machine.
+		ConnectionOptions: client.ConnectionOptions{GetSystemInfoTimeout: time.Minute},
+		Logger:            log.NewStructuredLogger(slog.New(errorsOnly)),
 	})
 	workload.Check(err)
 
