@@ -15,6 +15,7 @@ function(troupe_fuzz_target name)
   target_link_libraries(${name}_fuzz PRIVATE fuzz_support ${ARGN})
 endfunction()
 
+troupe_fuzz_target(chat_chunk model)
 troupe_fuzz_target(claude_code claude_code)
 troupe_fuzz_target(credentials sandbox)
 troupe_fuzz_target(cron pipeline)
