@@ -40,6 +40,8 @@ struct effects {
     void (*send)(void *context, const char *peer, const struct msg *msg);
     /* Publishes something for monitors that is not journaled. */
     void (*announce)(void *context, const struct msg *msg);
+    /* Whether a subscriber has asked for the run's streamed text. */
+    bool (*is_watched)(void *context, const char *run);
     /* False only if the peer is known to be gone, without waiting for a timeout. */
     bool (*is_alive)(void *context, const char *peer);
 

@@ -2,12 +2,21 @@
 
 #include "common/base/clock.h"
 #include "common/base/each.h"
+#include "common/protocol/topics.h"
 
 /* A lost event is noticed when the next one comes. The last has no next one, so the journal is
  * asked after this long with no event. */
 #define QUIET_MS 1000
 /* So that a flood of events cannot keep the caller from its other work. */
 #define DISPATCH_EVENTS_MAX 1024
+
+static void change_text_subscription(const struct feed_reader *reader,
+                                     void (*change)(struct socket *socket, const char *prefix))
+{
+    g_autofree char *topic = g_strconcat(TOPIC_DELTA, reader->run, NULL);
+    if (reader->handlers.on_delta)
+        change(reader->feed->socket, reader->handlers.is_passive ? TOPIC_DELTA_PASSIVE : topic);
+}
 
 struct feed *feed_open(struct client *client, const char *run, int64_t seq, int64_t run_seq,
                        const struct feed_handlers *handlers, struct error *err)
@@ -16,14 +25,12 @@ struct feed *feed_open(struct client *client, const char *run, int64_t seq, int6
     if (!socket)
         return NULL;
     g_autofree char *events = g_strconcat("event.", run, NULL);
-    g_autofree char *deltas = g_strconcat("delta.", run, NULL);
     socket_subscribe(socket, events);
     socket_subscribe(socket, "system.stopping");
-    if (handlers->on_delta)
-        socket_subscribe(socket, deltas);
     struct feed *feed = g_new(struct feed, 1);
     *feed = (struct feed){client, socket, .readers = g_ptr_array_new(),
                           .main = {run, seq, *handlers, feed, run_seq, .is_live = true}};
+    change_text_subscription(&feed->main, socket_subscribe);
     return feed;
 }
 
@@ -42,12 +49,14 @@ void feed_add_reader(struct feed *feed, struct feed_reader *reader)
     reader->feed = feed;
     reader->is_live = !reader->run && reader->seq >= feed->main.seq;
     g_ptr_array_add(feed->readers, reader);
+    change_text_subscription(reader, socket_subscribe);
 }
 
 void feed_remove_reader(struct feed_reader *reader)
 {
     client_cancel(reader->feed->client, reader);
     g_ptr_array_remove_fast(reader->feed->readers, reader);
+    change_text_subscription(reader, socket_unsubscribe);
 }
 
 static bool wants_run(const struct feed_reader *reader, const char *run)

@@ -19,6 +19,8 @@ struct feed_handlers {
     bool (*has_room)(const void *context);
     /* Called when the reader has caught up with the journal and turns to live events; or NULL. */
     void (*on_live)(void *context);
+    /* on_delta gets only the text that another reader or subscriber has asked actors to send. */
+    bool is_passive;
 };
 
 /* One consumer's position in the events. The caller sets the first three fields. */

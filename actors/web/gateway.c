@@ -65,8 +65,9 @@ int gateway_connect(struct gateway *gateway, struct error *err)
     gateway->drafts = drafts_create();
     gateway->stories = stories_create();
     gateway->rows = rows_create(gateway->client);
-    gateway->feed = feed_open(gateway->client, NULL, answer.state.seq, 0,
-                              &(struct feed_handlers){on_record, on_delta, gateway}, err);
+    gateway->feed =
+        feed_open(gateway->client, NULL, answer.state.seq, 0,
+                  &(struct feed_handlers){on_record, on_delta, gateway, .is_passive = true}, err);
     return gateway->feed ? 0 : -1;
 }
 

@@ -162,14 +162,16 @@ static void resume_deferred(struct core *core)
         core_receive(core, kept->peer.text, kept->role, &msg);
 }
 
-void core_begin_batch(struct core *core, struct moment now, bool watched)
+void core_begin_batch(struct core *core, struct moment now)
 {
-    if (watched && !core->watched)
-        scheduler_nudge_all(core);
     core->now = now;
-    core->watched = watched;
     core->workers_checked = false;
     resume_deferred(core);
+}
+
+void core_note_watcher(struct core *core, const char *run_prefix)
+{
+    scheduler_nudge_runs(core, run_prefix);
 }
 
 /* So that no answer names a worker that has just died, and no run is given to one. */

@@ -21,9 +21,10 @@ void core_destroy(struct core *core);
 /* At start-up: takes up the runs that the index shows as active. */
 void core_recover(struct core *core);
 
-/* `watched` says whether events have a subscriber. Without one, actors keep their streamed text to
- * themselves. */
-void core_begin_batch(struct core *core, struct moment now, bool watched);
+void core_begin_batch(struct core *core, struct moment now);
+/* A subscriber has asked for the text of the runs whose ids start so. Their actors, which keep it
+ * to themselves while nobody watches, are told to send it. */
+void core_note_watcher(struct core *core, const char *run_prefix);
 /* Like msg_unpack, but the message may borrow from the core until this is next called. */
 int core_unpack(struct core *core, struct bytes bytes, struct msg *msg, struct arena *arena,
                 struct error *err);

@@ -16,7 +16,7 @@
 /* The two sockets of one transport. */
 struct listener {
     struct socket *requests, *events;
-    int64_t subscriptions;
+    struct subscriptions *subscriptions;
 };
 
 struct listeners {
@@ -24,6 +24,7 @@ struct listeners {
     struct keys *keys;
     struct listener local, remote;
     struct socket *auth;
+    GQueue new_prefixes;
     bool remote_first; /* they take turns, so that neither can starve the other */
 };
 
@@ -73,14 +74,15 @@ static void close_listener(struct listener *listener)
 {
     g_clear_pointer(&listener->requests, socket_close);
     g_clear_pointer(&listener->events, socket_close);
-    listener->subscriptions = 0;
+    g_clear_pointer(&listener->subscriptions, subscriptions_destroy);
 }
 
 struct listeners *listeners_open(const struct home *home, const char *listen, struct keys *keys,
                                  struct error *err)
 {
     struct listeners *listeners = g_new(struct listeners, 1);
-    *listeners = (struct listeners){listen, keys};
+    *listeners = (struct listeners){listen, keys, .local.subscriptions = subscriptions_create(),
+                                    .remote.subscriptions = subscriptions_create()};
     int64_t deadline_ms = clock_monotonic_ms() + FIRST_BIND_TIMEOUT_MS;
     if ((!listen || open_remote(listeners, deadline_ms, err) == 0) &&
         (listeners->local.events = bind_local(home, SOCKET_PUBLISHER, HOME_EVENTS_SOCKET, err)) &&
@@ -97,6 +99,7 @@ void listeners_close(struct listeners *listeners)
     close_listener(&listeners->local);
     close_listener(&listeners->remote);
     socket_close(listeners->auth);
+    g_queue_clear_full(&listeners->new_prefixes, g_free);
     g_free(listeners);
 }
 
@@ -105,6 +108,7 @@ int listeners_drop_tcp_connections(struct listeners *listeners, struct error *er
     if (!listeners->listen)
         return 0;
     close_listener(&listeners->remote);
+    listeners->remote.subscriptions = subscriptions_create();
     return open_remote(listeners, clock_monotonic_ms() + REBIND_TIMEOUT_MS, err);
 }
 
@@ -115,13 +119,12 @@ static bool is_allowed(void *context, const char *domain, const char *public_key
                    core_role_may_send(key->fact->row->role, MSG_HISTORY));
 }
 
-/* ZeroMQ reports the first subscription to a topic with a 1, and the end of the last with a 0. */
-static void count_subscriptions(struct listener *listener)
+static void read_subscriptions(struct listeners *listeners, const struct listener *listener)
 {
     for (struct frames frames; socket_read(listener->events, &frames);) {
-        const uint8_t *first = frames.body.data;
-        if (frames.body.size && *first <= 1)
-            listener->subscriptions += *first ? 1 : -1;
+        const char *prefix = subscriptions_apply(listener->subscriptions, frames.body);
+        if (prefix)
+            g_queue_push_tail(&listeners->new_prefixes, g_strdup(prefix));
     }
 }
 
@@ -133,9 +136,9 @@ bool listeners_wait(struct listeners *listeners, int signal_fd, int wait_ms)
                                      {listeners->remote.events}, {listeners->auth}};
     poll_wait(items, listeners->auth ? COUNT : REMOTE_REQUESTS, wait_ms);
     if (items[LOCAL_EVENTS].ready)
-        count_subscriptions(&listeners->local);
+        read_subscriptions(listeners, &listeners->local);
     if (items[REMOTE_EVENTS].ready)
-        count_subscriptions(&listeners->remote);
+        read_subscriptions(listeners, &listeners->remote);
     if (items[AUTH].ready)
         auth_answer(listeners->auth, is_allowed, listeners);
     return !items[SIGNAL].ready;
@@ -143,7 +146,19 @@ bool listeners_wait(struct listeners *listeners, int signal_fd, int wait_ms)
 
 bool listeners_have_subscribers(const struct listeners *listeners)
 {
-    return listeners->local.subscriptions > 0 || listeners->remote.subscriptions > 0;
+    return subscriptions_exist(listeners->local.subscriptions) ||
+           subscriptions_exist(listeners->remote.subscriptions);
+}
+
+bool listeners_want(const struct listeners *listeners, const char *topic, const char *except)
+{
+    return subscriptions_match(listeners->local.subscriptions, topic, except) ||
+           subscriptions_match(listeners->remote.subscriptions, topic, except);
+}
+
+char *listeners_take_new_prefix(struct listeners *listeners)
+{
+    return g_queue_pop_head(&listeners->new_prefixes);
 }
 
 /* False if the routing id is malformed, or does not carry the tag of the sender's key. */

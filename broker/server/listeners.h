@@ -4,6 +4,7 @@
 #define BROKER_SERVER_LISTENERS_H
 #include "broker/peer.h"
 #include "broker/server/keys.h"
+#include "broker/server/subscriptions.h"
 #include "common/host/home.h"
 
 /* A message from a known peer. Valid until the next read. */
@@ -21,7 +22,7 @@ struct listeners *listeners_open(const struct home *home, const char *listen, st
 void listeners_close(struct listeners *listeners);
 
 /* Sleeps until there may be something to read, or wait_ms has passed. Meanwhile it authenticates
- * new connections and counts subscribers. False if signal_fd is readable. */
+ * new connections and notes subscriptions. False if signal_fd is readable. */
 bool listeners_wait(struct listeners *listeners, int signal_fd, int wait_ms);
 /* False if nothing is waiting. */
 bool listeners_read(struct listeners *listeners, struct incoming *incoming);
@@ -35,6 +36,10 @@ bool listeners_refuse_all(struct listeners *listeners, int signal_fd, int64_t du
                           const char *error);
 
 bool listeners_have_subscribers(const struct listeners *listeners);
+/* As subscriptions_match, for the subscribers on both transports. */
+bool listeners_want(const struct listeners *listeners, const char *topic, const char *except);
+/* A prefix that has gained its first subscriber, or NULL if there are no more. Caller frees. */
+char *listeners_take_new_prefix(struct listeners *listeners);
 
 /* For a revoked key, since ZeroMQ cannot close one connection. Peers whose keys are still valid
  * reconnect by themselves. */

@@ -10,6 +10,7 @@
 #include "common/base/each.h"
 #include "common/base/id.h"
 #include "common/base/limits.h"
+#include "common/protocol/topics.h"
 
 #define TICK_MS 100
 #define SUMMARY_MS 5000
@@ -23,7 +24,6 @@
  * part of what each of them costs anyway. */
 #define GAP_US_PER_TURN 40
 #define GAP_US_MAX 3000
-#define TOPIC_BYTES_MAX 128
 
 struct server {
     const struct home *home;
@@ -54,9 +54,12 @@ static void on_record(void *context, int64_t run_number, const struct record *re
     g_autoptr(GString) packed = g_string_sized_new(KIB);
     record_pack(packed, record);
     store_append(server->store, record->seq, run_number, bytes_of(packed));
+    if (!listeners_have_subscribers(server->listeners))
+        return;
     char topic[TOPIC_BYTES_MAX];
     g_snprintf(topic, sizeof topic, "event.%s.%s", record->run, record_type_names[record->type]);
-    outbox_publish(server->outbox, topic, bytes_of(packed));
+    if (listeners_want(server->listeners, topic, NULL))
+        outbox_publish(server->outbox, topic, bytes_of(packed));
 }
 
 static void on_index(void *context, const struct run_entry *entry)
@@ -89,12 +92,33 @@ static void on_send(void *context, const char *peer, const struct msg *msg)
 static void on_announce(void *context, const struct msg *msg)
 {
     struct server *server = context;
+    g_autofree char *topic = msg->type == MSG_DELTA
+                                 ? g_strconcat(TOPIC_DELTA, msg->run, NULL)
+                                 : g_strconcat("system.", msg_type_names[msg->type], NULL);
+    if (!listeners_want(server->listeners, topic, NULL))
+        return;
     g_autoptr(GString) packed = g_string_sized_new(KIB);
     msg_pack(packed, msg);
-    g_autofree char *topic = msg->type == MSG_DELTA
-                                 ? g_strconcat("delta.", msg->run, NULL)
-                                 : g_strconcat("system.", msg_type_names[msg->type], NULL);
     outbox_publish(server->outbox, topic, bytes_of(packed));
+}
+
+static bool is_watched(void *context, const char *run)
+{
+    const struct server *server = context;
+    if (!listeners_have_subscribers(server->listeners))
+        return false;
+    g_autofree char *topic = g_strconcat(TOPIC_DELTA, run, NULL);
+    return listeners_want(server->listeners, topic, TOPIC_DELTA_PASSIVE);
+}
+
+static void note_new_watchers(struct server *server)
+{
+    for (char *prefix; (prefix = listeners_take_new_prefix(server->listeners)); g_free(prefix)) {
+        if (g_str_has_prefix(prefix, TOPIC_DELTA))
+            core_note_watcher(server->core, prefix + strlen(TOPIC_DELTA));
+        else if (g_str_has_prefix(TOPIC_DELTA, prefix) && !g_str_equal(prefix, TOPIC_DELTA_PASSIVE))
+            core_note_watcher(server->core, "");
+    }
 }
 
 static void on_read_records(void *context, const struct record_query *wanted, bytes_visitor *visit,
@@ -202,6 +226,7 @@ static struct effects effects_of(struct server *server)
                             .read_chunk = on_read_chunk,
                             .send = on_send,
                             .announce = on_announce,
+                            .is_watched = is_watched,
                             .is_alive = is_alive,
                             .describe_host = describe_host,
                             .change_key = change_key,
@@ -394,7 +419,8 @@ int server_run(struct server *server, int signal_fd, struct error *err)
             return 0;
         wait_for_more_reports(server);
         struct moment moment = now();
-        core_begin_batch(server->core, moment, listeners_have_subscribers(server->listeners));
+        core_begin_batch(server->core, moment);
+        note_new_watchers(server);
         if (read_batch(server))
             server->used_ms = moment.monotonic_ms;
         if (tick(server, moment.monotonic_ms, err) < 0 || commit_and_send(server, err) < 0) {

@@ -220,6 +220,12 @@ void socket_subscribe(struct socket *socket, const char *topic_prefix)
     zsock_set_subscribe(socket->zsock, topic_prefix);
 }
 
+void socket_unsubscribe(struct socket *socket, const char *topic_prefix)
+{
+    socket->is_drained = false;
+    zsock_set_unsubscribe(socket->zsock, topic_prefix);
+}
+
 bool socket_send(struct socket *socket, const char *head, struct bytes body)
 {
     /* The receiver would drop the connection, and a connecting one would never make another. */

@@ -34,6 +34,8 @@ void socket_reconnect(struct socket *socket);
 bool socket_was_refused(struct socket *socket);
 
 void socket_subscribe(struct socket *socket, const char *topic_prefix);
+/* Undoes one call of that. */
+void socket_unsubscribe(struct socket *socket, const char *topic_prefix);
 
 /* `head` is the peer's id or the topic, where the kind has one. False if the message was dropped,
  * because the other side is away or is not keeping up. */

@@ -99,6 +99,11 @@ static void on_send(void *context, const char *peer, const struct msg *msg)
     g_array_append_val(((struct broker *)context)->outbox, letter);
 }
 
+static bool is_watched(UNUSED void *context, UNUSED const char *run)
+{
+    return false;
+}
+
 static void on_announce(UNUSED void *context, UNUSED const struct msg *msg)
 {
 }
@@ -202,6 +207,7 @@ static void start(struct broker *broker)
                               .read_blob = on_read_blob,
                               .read_chunk = on_read_chunk,
                               .send = on_send,
+                              .is_watched = is_watched,
                               .announce = on_announce,
                               .is_alive = is_alive};
     world_trace(world, "the broker starts");
@@ -247,7 +253,7 @@ void broker_receive(struct broker *broker, const char *peer, struct bytes packed
         return;
     world_trace(broker->world, "%s -> %s %" G_GINT64_FORMAT, peer, msg_type_names[msg.type],
                 msg.id);
-    core_begin_batch(broker->core, now(broker), false);
+    core_begin_batch(broker->core, now(broker));
     core_receive(broker->core, peer, PEER_OWNER, &msg);
 }
 
@@ -258,7 +264,7 @@ void broker_tick(struct broker *broker)
         return;
     if (!broker->core)
         start(broker);
-    core_begin_batch(broker->core, now(broker), false);
+    core_begin_batch(broker->core, now(broker));
     core_tick(broker->core);
     core_flush(broker->core);
     bool has_written = broker->has_written;

@@ -82,11 +82,24 @@ void scheduler_dismiss_unneeded(struct core *core)
     }
 }
 
-void scheduler_nudge_all(struct core *core)
+static void nudge_run(struct core *core, const struct run *run)
 {
-    EACH_VALUE (const struct actor, actor, core->scheduler->actors)
-        if (actor->state == ACTOR_LEASED)
-            core_send(core, actor->id.text, (struct msg){.type = MSG_NUDGE});
+    EACH_VALUE (const struct activation, activation, run->flow.activations)
+        if (activation_held_lease(activation))
+            core_send(core, activation->turn->lease->actor, (struct msg){.type = MSG_NUDGE});
+}
+
+void scheduler_nudge_runs(struct core *core, const char *id_prefix)
+{
+    if (strlen(id_prefix) >= ID_LENGTH) {
+        const struct run *named = g_hash_table_lookup(core->runs.by_id, id_prefix);
+        if (named)
+            nudge_run(core, named);
+        return;
+    }
+    EACH_VALUE (const struct run, run, core->runs.by_id)
+        if (g_str_has_prefix(run->id, id_prefix))
+            nudge_run(core, run);
 }
 
 void scheduler_describe(const struct core *core, struct msg_state *state, struct arena *arena)

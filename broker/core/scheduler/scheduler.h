@@ -12,8 +12,8 @@ void scheduler_destroy(struct scheduler *scheduler);
 /* Dismisses the workers that stayed only for runs which no longer need them. Call it once the index
  * is up to date. */
 void scheduler_dismiss_unneeded(struct core *core);
-/* Has every actor with a lease ask again, since what it was told may have changed. */
-void scheduler_nudge_all(struct core *core);
+/* Nudges each actor that has a lease in a run whose id starts so. */
+void scheduler_nudge_runs(struct core *core, const char *id_prefix);
 
 /* Fills in `workers` and `actors`, in the arena. */
 void scheduler_describe(const struct core *core, struct msg_state *state, struct arena *arena);

@@ -9,7 +9,8 @@ struct msg_proceed lease_call_grant(const struct core *core, const struct lease 
                                 .max_tokens = call->max_tokens,
                                 .script_reply = call->script_reply,
                                 .held_tokens = call->held_tokens,
-                                .unwatched = !core->watched};
+                                .unwatched = !core->effects.is_watched(
+                                    core->effects.context, lease->turn->activation->run->id)};
 }
 
 bool lease_has_first_call(const struct lease *lease)

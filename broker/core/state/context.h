@@ -40,7 +40,6 @@ struct core {
     int64_t seq; /* of the latest record */
     GRand *random;
     int64_t origin; /* names the client's request in hand, until a record has taken it */
-    bool watched;   /* events have a subscriber */
     bool stopping;
     int64_t stopping_ms;  /* when that began */
     bool workers_checked; /* for liveness, in this batch */

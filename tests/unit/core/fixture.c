@@ -74,6 +74,11 @@ static void on_send(UNUSED void *journal, const char *peer, const struct msg *ms
     g_ptr_array_add(fixture.sent, sent);
 }
 
+static bool is_watched(UNUSED void *context, UNUSED const char *run)
+{
+    return false;
+}
+
 static void on_announce(UNUSED void *journal, UNUSED const struct msg *msg)
 {
 }
@@ -92,6 +97,7 @@ static void start_core(struct moment now)
                               .read_runs = on_read_runs,
                               .read_facts = on_read_facts,
                               .send = on_send,
+                              .is_watched = is_watched,
                               .announce = on_announce};
     core = core_context_create(&settings, &effects, now);
     fixture.layer->start();
