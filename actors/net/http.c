@@ -7,11 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "actors/net/read_pacing.h"
 #include "common/base/clock.h"
 
 /* How long the end of a response may lag behind HTTP_ENOUGH before the connection is given up. */
 #define LINGER_MS 250
 #define POLL_MS_MAX 60000
+/* Half of the most that curl reads at a time. */
+#define TRICKLE_BYTES_MAX (CURL_MAX_WRITE_SIZE / 2)
 #define CONNECTIONS_MAX 8L
 #define LOOPBACK_NETWORK 127
 
@@ -24,6 +27,8 @@ struct transfer {
     int64_t quiet_deadline_ms;
     size_t received_bytes;
     bool has_enough;
+    struct read_pacing pacing;
+    int64_t next_read_ms; /* the end of a pause */
 };
 
 struct http {
@@ -103,6 +108,7 @@ static size_t on_header_line(const char *line, UNUSED size_t one, size_t size, v
     if (status < 200)
         return size;
     transfer->result.status = (int)status;
+    transfer->pacing = (struct read_pacing){cpu_queueing_read, clock_monotonic_ms()};
     if (transfer->request->on_head)
         transfer->request->on_head(transfer->request->context, http, (int)status);
     return size;
@@ -274,12 +280,35 @@ static enum http_outcome outcome_of(const struct http *http, CURLcode code, stru
     }
 }
 
+/* Waits for the server or for `hook_fd`, and then reads and writes what it can. */
+static CURLMcode advance(struct http *http, int hook_fd, int wait_ms)
+{
+    struct transfer *transfer = &http->transfer;
+    struct curl_waitfd hook = {.fd = hook_fd, .events = CURL_WAIT_POLLIN};
+    int pause_ms = clock_until_ms(transfer->next_read_ms, wait_ms);
+    if (pause_ms > 0 && poll(&(struct pollfd){hook_fd, POLLIN}, 1, pause_ms) != 0)
+        wait_ms = pause_ms;
+    int64_t listened_ms = clock_monotonic_ms();
+    size_t bytes_before = transfer->received_bytes;
+    int running = 0;
+    CURLMcode code = CURLM_OK;
+    if (wait_ms > pause_ms)
+        code = curl_multi_poll(http->multi, &hook, hook_fd >= 0, wait_ms - pause_ms, NULL);
+    if (code || (code = curl_multi_perform(http->multi, &running)) || !running)
+        return code;
+    /* A pause would slow a body that comes in bulk, and save nothing on one that comes seldom. */
+    size_t bytes = transfer->received_bytes - bytes_before;
+    int64_t now_ms = clock_monotonic_ms();
+    bool is_trickle = bytes > 0 && bytes < TRICKLE_BYTES_MAX && !transfer->has_enough;
+    pause_ms = is_trickle ? read_pacing_pause_ms(&transfer->pacing, now_ms) : 0;
+    transfer->next_read_ms = now_ms - listened_ms < READ_PAUSE_MS_MAX ? now_ms + pause_ms : 0;
+    return CURLM_OK;
+}
+
 static enum http_outcome drive(struct http *http, struct error *err)
 {
     const struct transfer *transfer = &http->transfer;
     const struct http_request *request = transfer->request;
-    struct curl_waitfd mailbox = {.fd = wait_hook_fd(request->wait_hook),
-                                  .events = CURL_WAIT_POLLIN};
     for (int wait_ms = 0;;) {
         if (!wait_hook_poll(request->wait_hook, &wait_ms)) {
             error_set(err, "the request was abandoned");
@@ -289,14 +318,12 @@ static enum http_outcome drive(struct http *http, struct error *err)
             error_set(err, "the time allowed ran out");
             return HTTP_EXPIRED;
         }
-        int count = 0;
-        CURLMcode code = CURLM_OK;
-        if (wait_ms > 0)
-            code = curl_multi_poll(http->multi, &mailbox, mailbox.fd >= 0, wait_ms, NULL);
-        if (code || (code = curl_multi_perform(http->multi, &count))) {
+        CURLMcode code = advance(http, wait_hook_fd(request->wait_hook), wait_ms);
+        if (code) {
             error_set(err, "%s", curl_multi_strerror(code));
             return HTTP_BROKEN;
         }
+        int count = 0;
         const CURLMsg *done = curl_multi_info_read(http->multi, &count);
         if (done)
             return outcome_of(http, done->data.result, err);
