@@ -13,6 +13,7 @@ import contextlib
 import itertools
 import json
 import random
+import resource
 import socket
 import subprocess
 import threading
@@ -50,6 +51,11 @@ def cpu_ms(pids: Iterable[int]) -> float:
     """Of the threads that these processes have now."""
     paths = [path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
     return sum(int(path.read_text().split()[0]) for path in paths) / 1e6
+
+
+def queued_seconds(pids: Iterable[int]) -> float:
+    """How long they have been ready to run, with no CPU."""
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) for pid in pids) / 1e9
 
 
 def named(env: dict[str, str], name: str) -> list[int]:
@@ -229,6 +235,8 @@ def running(
 def streams(repeats: int) -> Samples:
     """One run is watched throughout, and its own cost is counted as that of the others."""
     title = f"{STREAMS:,} replies streaming while one run is watched"
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with endless_replies() as (port, open_streams), scratch() as directory:
         env = write_batch(directory, port, STREAMS - 1)
         start = [TROUPE, "run", "p.json", "Go on.", "--detach"]
@@ -244,6 +252,7 @@ def streams(repeats: int) -> Samples:
                 with running(batch_command(STREAMS), env, directory, "results"):
                     wait_until(lambda: len(open_streams) == STREAMS, "every call to open")
                     opened = time.monotonic()
+                    queued = queued_seconds(named(env, "troupe-spawner"))
                     cpu_before, deltas_before = cpu_ms([broker.pid]), deltas()
                     time.sleep(STREAM_SECONDS)
                     share = (cpu_ms([broker.pid]) - cpu_before) / 1000 / (time.monotonic() - opened)
@@ -251,6 +260,7 @@ def streams(repeats: int) -> Samples:
             subprocess.run([TROUPE, "cancel", run], env=env, check=True, capture_output=True)
     return {
         f"{title}: seconds until the last began": [opened - started],
+        f"{title}: seconds that the spawner waited for a CPU": [queued],
         f"{title}: the broker's CPU ms a second": [1000 * share],
         f"{title}: streams for one core, by proportion": [STREAMS / share],
     }

@@ -134,11 +134,11 @@ def stream_cost(postgres: Postgres | None, actors: int) -> dict[str, float]:
         batch = start_batch(fleet, actors, actors)
         wait_for(lambda: len(fleet.client.status()["actors"]) == actors, "the actors")
         unwatched = cpu_ms_a_second(fleet.main.broker.pid)
-        watcher = fleet.client.start("watch", "--json")
+        watcher = fleet.client.start("watch", "--json", "--deltas")
         watched = cpu_ms_a_second(fleet.main.broker.pid)
         assert batch.poll() is None and watcher.poll() is None
         title = f"broker's CPU ms a second, {actors} replies streaming"
-        return {title: unwatched, f"{title} with a subscriber": watched}
+        return {title: unwatched, f"{title} and all watched": watched}
 
 
 def takeover(postgres: Postgres, actors: int) -> dict[str, float]:
