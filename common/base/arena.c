@@ -1,6 +1,7 @@
 #include "common/base/arena.h"
 
 #include <stdalign.h>
+#include <stdint.h>
 #include <string.h>
 
 #define FIRST_CHUNK_BYTES 512
@@ -44,12 +45,22 @@ struct arena *arena_create(void)
     return arena;
 }
 
-void arena_destroy(struct arena *arena)
+gboolean arena_destroy_some(struct arena *arena, size_t count)
 {
-    for (struct owned *at = arena ? arena->newest : NULL, *older; at; at = older) {
+    struct owned *at = arena->newest;
+    for (struct owned *older; at && count; at = older, count--) {
         older = at->older;
         g_free(at->memory);
     }
+    if (at)
+        arena->newest = at;
+    return !at;
+}
+
+void arena_destroy(struct arena *arena)
+{
+    if (arena)
+        arena_destroy_some(arena, SIZE_MAX);
 }
 
 static void add_chunk(struct arena *arena)

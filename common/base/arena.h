@@ -8,6 +8,8 @@ typedef struct arena Arena;
 
 struct arena *arena_create(void);
 void arena_destroy(struct arena *arena);
+/* Destroys it in steps, each of which frees that many allocations. True once it is gone. */
+gboolean arena_destroy_some(struct arena *arena, size_t count);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arena, arena_destroy)
 
 /* Zeroed. */

@@ -7,70 +7,94 @@
 /* More than the parts of any message or record have together. */
 #define MAP_FIELDS_MAX 96
 
+struct sink {
+    GString *out; /* NULL to only measure */
+    size_t measured;
+};
+
+/* Most pieces are a few bytes, for which g_string_append_len costs several times the copy. This
+ * leaves the string without its NUL. */
+static inline int append(void *context, const char *bytes, size_t size)
+{
+    struct sink *sink = context;
+    GString *out = sink->out;
+    if (!out) {
+        sink->measured += size;
+    } else if (size && out->len + size < out->allocated_len) {
+        memcpy(out->str + out->len, bytes, size);
+        out->len += size;
+    } else {
+        g_string_append_len(out, bytes, (gssize)size);
+    }
+    return 0;
+}
+
+/* Made for each use, so that the compiler knows the callback and can inline it. */
+#define PACKER(sink) (&(msgpack_packer){(sink), append})
+
 /* A sum of numbers from a peer can pass the limit. It is capped, since a record that held it could
  * never be read again. */
-static void pack_int(msgpack_packer *packer, int64_t number)
+static void pack_int(struct sink *sink, int64_t number)
 {
-    msgpack_pack_int64(packer, MIN(number, SHAPE_INT_MAX));
+    msgpack_pack_int64(PACKER(sink), MIN(number, SHAPE_INT_MAX));
 }
 
-static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count);
+static void pack_parts(struct sink *sink, const struct part *parts, size_t part_count);
 
-static void pack_text(msgpack_packer *packer, const char *text)
+static void pack_text(struct sink *sink, const char *text)
 {
-    msgpack_pack_str_with_body(packer, text, strlen(text));
+    msgpack_pack_str_with_body(PACKER(sink), text, strlen(text));
 }
 
-static void pack_value(msgpack_packer *packer, const struct field *field, const void *slot)
+static void pack_value(struct sink *sink, const struct field *field, const void *slot)
 {
     switch (field->kind) {
     case KIND_TEXT:
     case KIND_JSON:
-        pack_text(packer, *(const char *const *)slot);
+        pack_text(sink, *(const char *const *)slot);
         return;
     case KIND_BYTES: {
         const struct bytes *bytes = slot;
-        msgpack_pack_bin_with_body(packer, bytes->data, bytes->size);
+        msgpack_pack_bin_with_body(PACKER(sink), bytes->data, bytes->size);
         return;
     }
     case KIND_INT:
-        pack_int(packer, *(const int64_t *)slot);
+        pack_int(sink, *(const int64_t *)slot);
         return;
     case KIND_BOOL:
-        (*(const bool *)slot ? msgpack_pack_true : msgpack_pack_false)(packer);
+        (*(const bool *)slot ? msgpack_pack_true : msgpack_pack_false)(PACKER(sink));
         return;
     case KIND_MAYBE_INT:
-        pack_int(packer, ((const struct maybe_int *)slot)->value);
+        pack_int(sink, ((const struct maybe_int *)slot)->value);
         return;
     case KIND_MAYBE_REAL:
-        msgpack_pack_double(packer, ((const struct maybe_real *)slot)->value);
+        msgpack_pack_double(PACKER(sink), ((const struct maybe_real *)slot)->value);
         return;
     case KIND_CHOICE:
-        pack_text(packer, field->choices[*(const unsigned *)slot]);
+        pack_text(sink, field->choices[*(const unsigned *)slot]);
         return;
     case KIND_STRUCT:
-        pack_parts(packer, &(struct part){field->shape(), field->is_list ? slot : *(void **)slot},
-                   1);
+        pack_parts(sink, &(struct part){field->shape(), field->is_list ? slot : *(void **)slot}, 1);
         return;
     }
 }
 
-static void pack_field(msgpack_packer *packer, const struct field *field, const void *slot)
+static void pack_field(struct sink *sink, const struct field *field, const void *slot)
 {
-    pack_text(packer, field->name);
+    pack_text(sink, field->name);
     if (field->is_list) {
         const struct any_list *list = slot;
-        msgpack_pack_array(packer, list->count);
+        msgpack_pack_array(PACKER(sink), list->count);
         for (size_t i = 0; i < list->count; i++)
-            pack_value(packer, field, (const char *)list->items + i * field_item_size(field));
+            pack_value(sink, field, (const char *)list->items + i * field_item_size(field));
     } else if (field_is_nil(field, slot)) {
-        msgpack_pack_nil(packer);
+        msgpack_pack_nil(PACKER(sink));
     } else {
-        pack_value(packer, field, slot);
+        pack_value(sink, field, slot);
     }
 }
 
-static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t part_count)
+static void pack_parts(struct sink *sink, const struct part *parts, size_t part_count)
 {
     struct {
         const struct field *field;
@@ -85,42 +109,20 @@ static void pack_parts(msgpack_packer *packer, const struct part *parts, size_t 
             count += sent[count].slot != NULL;
         }
     }
-    msgpack_pack_map(packer, count);
+    msgpack_pack_map(PACKER(sink), count);
     for (size_t i = 0; i < count; i++)
-        pack_field(packer, sent[i].field, sent[i].slot);
-}
-
-/* Most pieces are a few bytes, for which g_string_append_len costs several times the copy. */
-static int append(void *context, const char *bytes, size_t size)
-{
-    GString *out = context;
-    if (size && out->len + size < out->allocated_len) {
-        memcpy(out->str + out->len, bytes, size);
-        out->str[out->len += size] = '\0';
-    } else {
-        g_string_append_len(out, bytes, (gssize)size);
-    }
-    return 0;
+        pack_field(sink, sent[i].field, sent[i].slot);
 }
 
 void shape_pack(GString *out, const struct part *parts, size_t part_count)
 {
-    msgpack_packer packer;
-    msgpack_packer_init(&packer, out, append);
-    pack_parts(&packer, parts, part_count);
-}
-
-static int measure(void *total, UNUSED const char *bytes, size_t size)
-{
-    *(size_t *)total += size;
-    return 0;
+    pack_parts(&(struct sink){out}, parts, part_count);
+    out->str[out->len] = '\0';
 }
 
 size_t shape_packed_size(const struct shape *shape, const void *value)
 {
-    size_t total = 0;
-    msgpack_packer packer;
-    msgpack_packer_init(&packer, &total, measure);
-    pack_parts(&packer, &(struct part){shape, value}, 1);
-    return total;
+    struct sink sink = {0};
+    pack_parts(&sink, &(struct part){shape, value}, 1);
+    return sink.measured;
 }

@@ -29,6 +29,12 @@ def troupe(directory: Path, env: dict[str, str], *arguments: str, stdin: str = "
     ).stdout
 
 
+def new_broker(env: dict[str, str]) -> contextlib.AbstractContextManager[subprocess.Popen[bytes]]:
+    """The last broker's socket would be taken for a sign that this one is ready."""
+    Path(env["TROUPE_HOME"], "broker.sock").unlink(missing_ok=True)
+    return rig.foreground_broker(env)
+
+
 def write_variant(directory: Path, file: str, **keys: object) -> None:
     """The workload's pipeline, with other agents or steps."""
     pipeline = json.loads((directory / "p.json").read_text())
@@ -45,7 +51,7 @@ def batch_journal(rows: int = 1000) -> dict[str, float]:
         env = rig.write_batch(directory, server.port, rows)
         agents = {name: {} for name in rig.AGENTS} | {rig.AGENTS[0]: {"instructions": INSTRUCTIONS}}
         write_variant(directory, "p.json", agents=agents)
-        with rig.foreground_broker(env):
+        with new_broker(env):
             output = subprocess.check_output(rig.batch_command(64), cwd=directory, env=env)
         rig.check_results(output, rows)
         file = directory / "state/journal.db"
@@ -75,7 +81,7 @@ def worst_delay_ms(directory: Path, env: dict[str, str], command: list[str | Pat
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     chat_command = [rig.TROUPE, "chat", "chat.json"]
     with (
-        rig.foreground_broker(env),
+        new_broker(env),
         subprocess.Popen(chat_command, cwd=directory, env=env, bufsize=0, **pipes) as chat,
     ):
         usual = statistics.median(timed_turn_ms(chat) for _ in range(50))
@@ -97,10 +103,10 @@ def show_large_run(megabytes: int = 40) -> dict[str, float]:
         agents = {name: {"command": command} for name in "ab"}
         steps = ["ab"[number % 2] for number in range(replies)]
         write_variant(directory, "large.json", agents=agents, steps=steps)
-        with rig.foreground_broker(env):
+        with new_broker(env):
             troupe(directory, env, "run", "large.json", "Go.")
             run = json.loads(troupe(directory, env, "ps", "--all", "--json"))[0]["id"]
-        with rig.foreground_broker(env) as broker:
+        with new_broker(env) as broker:
             troupe(directory, env, "status")
             cpu_before, started = main_thread_cpu_ms(broker), time.perf_counter()
             shown = troupe(directory, env, "show", run, "--json")
@@ -117,7 +123,7 @@ def first_turn_after_restart(turns: int = 100_000) -> dict[str, float]:
     with rig.bench_server() as server, rig.scratch() as directory:
         env = rig.write_batch(directory, server.port, 0)
         write_variant(directory, "chat.json", agents={"a": {"keep_turns": KEPT_TURNS}})
-        with rig.foreground_broker(env):
+        with new_broker(env):
             prompts = "".join(f"Say more about topic {n}.\n" for n in range(turns))
             troupe(directory, env, "chat", "chat.json", stdin=prompts)
             (row,) = json.loads(troupe(directory, env, "ps", "--json"))
@@ -125,10 +131,11 @@ def first_turn_after_restart(turns: int = 100_000) -> dict[str, float]:
         times, cpu = [], []
         for _ in range(RESTARTS):
             started = time.perf_counter()
-            with rig.foreground_broker(env) as broker:
+            with new_broker(env) as broker:
                 assert troupe(directory, env, "send", row["id"], "Go on.").strip() == rig.REPLY
                 times.append((time.perf_counter() - started) * 1000)
                 cpu.append(main_thread_cpu_ms(broker))
+                assert broker.poll() is None, "another broker answered"
         return {"ms": statistics.median(times), "broker_cpu_ms": statistics.median(cpu)}
 
 

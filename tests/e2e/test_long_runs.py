@@ -133,6 +133,7 @@ def test_a_large_run_is_shown_whole_and_is_gone_once_pruned(troupe):
     agents = {name: sh("base64 -w0 /dev/urandom | head -c 1000000") for name in "abcdef"}
     result = troupe.run(troupe.pipeline(agents))
     restart(troupe)
+    (troupe.home / "broker.sock").unlink(missing_ok=True)
     troupe.start("broker")
     wait_for(lambda: (troupe.home / "broker.sock").exists(), "the broker")
     assert troupe.show(result["id"]) == result and len(result["turns"]) == 6

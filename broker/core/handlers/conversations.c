@@ -12,6 +12,7 @@
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
+#include "common/base/sha256.h"
 #include "common/base/text.h"
 #include "common/pipeline/attachments.h"
 #include "common/pipeline/kinds.h"
@@ -67,9 +68,8 @@ static int check_prompt(const char *text, struct error *err)
 
 static const char *key_fact_name(const struct request *request)
 {
-    g_autofree char *digest =
-        g_compute_checksum_for_string(G_CHECKSUM_SHA256, request->msg->prompt.key, -1);
-    return arena_printf(request->arena, "%s%s", request->run->id, digest);
+    struct sha256_text digest = sha256_of_text(request->msg->prompt.key);
+    return arena_printf(request->arena, "%s%s", request->run->id, digest.text);
 }
 
 static int answer_repeat(struct core *core, struct request *request, int64_t id, struct error *err)

@@ -44,11 +44,11 @@ static struct id copy_for(const struct activation *activation, const struct work
 static struct sha256_text identity_for(const struct activation *activation,
                                        const struct worker *worker)
 {
-    const struct record_run_started *submission = activation->run->submission;
-    g_autoptr(GString) packed = g_string_append(g_string_sized_new(KIB), submission->workspace);
-    g_string_append(packed, copy_for(activation, worker).text);
-    shape_pack(packed, &(struct part){agent_shape(), activation->agent}, 1);
-    return sha256_of(packed->str, packed->len);
+    const struct run *run = activation->run;
+    g_autofree char *parts =
+        g_strconcat(shared_pipeline_agent_digest(run->live.shared_pipeline, activation->agent).text,
+                    copy_for(activation, worker).text, " ", run->submission->workspace, NULL);
+    return sha256_of_text(parts);
 }
 
 struct actor *actor_pool_find(const struct core *core, const char *id)

@@ -9,9 +9,10 @@
 /* The runs that are in memory. See run_cache.h. */
 struct run_cache {
     GHashTable *by_id;
-    GHashTable *touched;   /* by id: those that the next flush must look at */
-    GHashTable *unindexed; /* by key: those that have started since the last flush */
-    GHashTable *loaders;   /* struct run_loader, by id: those that are partly loaded */
+    GHashTable *touched;        /* by id: those that the next flush must look at */
+    GHashTable *unindexed;      /* by key: those that have started since the last flush */
+    GHashTable *loaders;        /* struct run_loader, by id: those that are partly loaded */
+    struct run_remains remains; /* of the long run that was dropped last */
     struct pipeline_cache *pipelines;
     GQueue dirty;      /* those that the flow must advance */
     GQueue resting;    /* those that may be dropped from memory, longest unused first */

@@ -13,8 +13,9 @@ struct shared_pipeline {
     struct arena *arena;
     struct bytes packed;
     struct pipeline pipeline;
-    struct msg_digest digest; /* empty until it is needed */
-    bool is_valid;            /* it has passed pipeline_check */
+    struct msg_digest digest;          /* empty until it is needed */
+    struct sha256_text *agent_digests; /* the same, for each of its agents */
+    bool is_valid;                     /* it has passed pipeline_check */
 };
 
 struct pipeline_cache {
@@ -60,6 +61,8 @@ static const struct pipeline *add(struct pipeline_cache *cache, struct bytes pac
     }
     shared->packed =
         (struct bytes){arena_bytes(shared->arena, packed.data, packed.size), packed.size};
+    shared->agent_digests =
+        arena_new(shared->arena, struct sha256_text, shared->pipeline.agents.count);
     g_queue_push_head(&cache->entries, shared);
     return &shared->pipeline;
 }
@@ -133,4 +136,24 @@ struct msg_digest pipeline_cache_digest(struct pipeline_cache *cache, const stru
     rest.submit.pipeline = NULL;
     g_autofree char *both = g_strconcat(digest_of(cache, msg->submit.pipeline).text, salt, NULL);
     return msg_digest(&rest, both);
+}
+
+static struct sha256_text agent_digest(const struct agent *agent)
+{
+    g_autoptr(GString) packed = g_string_sized_new(KIB);
+    shape_pack(packed, &(struct part){agent_shape(), agent}, 1);
+    return sha256_of(packed->str, packed->len);
+}
+
+struct sha256_text shared_pipeline_agent_digest(struct shared_pipeline *shared,
+                                                const struct agent *agent)
+{
+    for (size_t i = 0; shared && i < shared->pipeline.agents.count; i++) {
+        if (&shared->pipeline.agents.items[i] != agent)
+            continue;
+        if (!*shared->agent_digests[i].text)
+            shared->agent_digests[i] = agent_digest(agent);
+        return shared->agent_digests[i];
+    }
+    return agent_digest(agent);
 }

@@ -2,6 +2,7 @@
  * rows of a batch do not each unpack, check, hash and copy it. */
 #ifndef BROKER_CORE_STATE_PIPELINE_CACHE_H
 #define BROKER_CORE_STATE_PIPELINE_CACHE_H
+#include "common/base/sha256.h"
 #include "common/protocol/message.h"
 
 struct pipeline_cache *pipeline_cache_create(void);
@@ -24,4 +25,7 @@ struct shared_pipeline *pipeline_cache_hold(struct pipeline_cache *cache,
                                             const struct pipeline *pipeline);
 /* Accepts NULL. */
 void shared_pipeline_release(struct shared_pipeline *shared);
+/* The digest of any agent. It is worked out only once for those of `shared`, which may be NULL. */
+struct sha256_text shared_pipeline_agent_digest(struct shared_pipeline *shared,
+                                                const struct agent *agent);
 #endif

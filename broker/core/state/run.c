@@ -55,12 +55,9 @@ struct run *run_create(const char *id, struct pipeline_cache *pipelines)
     return run;
 }
 
-void run_destroy(struct run *run)
+struct run_remains run_dismantle(struct run *run)
 {
-    if (!run)
-        return;
-    EACH_IN (struct turn, turn, run->flow.turns)
-        g_ptr_array_unref(turn->entries);
+    struct run_remains remains = {run->flow.turns, run->arena};
     GHashTable *tables[] = {run->conversation.messages,
                             run->flow.activations,
                             run->flow.nodes,
@@ -72,8 +69,7 @@ void run_destroy(struct run *run)
                             run->background.jobs};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
-    GPtrArray *lists[] = {run->conversation.turns,     run->flow.turns,
-                          run->flow.closing,           run->approvals.pending,
+    GPtrArray *lists[] = {run->conversation.turns, run->flow.closing, run->approvals.pending,
                           run->background.activations, run->background.unannounced};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
@@ -83,11 +79,35 @@ void run_destroy(struct run *run)
     g_hash_table_unref(run->live.parsed);
     g_array_unref(run->live.waiters);
     g_clear_pointer(&run->live.listed, g_ptr_array_unref);
-    run_destroy(run->skipped.whole);
+    if (run->skipped.whole) {
+        struct run_remains whole = run_dismantle(run->skipped.whole);
+        g_ptr_array_extend_and_steal(remains.turns, whole.turns);
+        arena_merge(remains.arena, whole.arena);
+    }
     replay_state_destroy(run->replay);
     shared_pipeline_release(run->live.shared_pipeline);
-    arena_destroy(run->arena);
     g_free(run);
+    return remains;
+}
+
+void run_remains_free_some(struct run_remains *remains, size_t count)
+{
+    if (!remains->arena)
+        return;
+    for (GPtrArray *turns = remains->turns; turns->len && count; count--)
+        g_ptr_array_unref(((struct turn *)g_ptr_array_steal_index(turns, turns->len - 1))->entries);
+    if (arena_destroy_some(remains->arena, count)) {
+        g_ptr_array_unref(remains->turns);
+        *remains = (struct run_remains){0};
+    }
+}
+
+void run_destroy(struct run *run)
+{
+    if (!run)
+        return;
+    struct run_remains remains = run_dismantle(run);
+    run_remains_free_some(&remains, SIZE_MAX);
 }
 
 struct activation *run_activation(struct run *run, const char *key, const struct agent *agent)

@@ -200,6 +200,15 @@ struct run {
 struct run *run_create(const char *id, struct pipeline_cache *pipelines);
 void run_destroy(struct run *run);
 
+/* The bulk of a run's memory. For a long run, freeing it all at once would hold up the others. */
+struct run_remains {
+    GPtrArray *turns;
+    struct arena *arena; /* NULL once nothing is left */
+};
+/* Destroys the rest of the run. */
+struct run_remains run_dismantle(struct run *run);
+void run_remains_free_some(struct run_remains *remains, size_t count);
+
 /* Fails only on a record that cannot follow those before it. */
 int run_apply(struct run *run, const struct record *record, struct error *err);
 

@@ -11,8 +11,9 @@
 /* A run that has stopped is kept only between the pages of its result. */
 #define BEING_READ_MAX 16
 #define BEING_READ_MS 10000
-/* A few milliseconds' work. */
+/* Each is a few milliseconds' work. */
 #define LOAD_SLICE_BYTES (2 * MIB)
+#define FREED_AT_ONCE 8192
 
 /* Keeps the run in memory until the next flush has looked at it. */
 static void touch(struct core *core, struct run *run)
@@ -233,13 +234,24 @@ struct run *run_cache_start(struct core *core, const char *id,
     return run;
 }
 
+static void drop(struct run_cache *cache, struct run *run)
+{
+    g_hash_table_steal(cache->by_id, run->id);
+    if (run->run_seq < FREED_AT_ONCE) {
+        run_destroy(run);
+        return;
+    }
+    run_remains_free_some(&cache->remains, SIZE_MAX);
+    cache->remains = run_dismantle(run);
+}
+
 static void forget_unused(struct core *core, GQueue *queue, guint count_max, int64_t unused_ms)
 {
-    for (const struct run *oldest; (oldest = g_queue_peek_head(queue));) {
+    for (struct run *oldest; (oldest = g_queue_peek_head(queue));) {
         if (queue->length <= count_max && core->now.monotonic_ms - oldest->live.used_ms < unused_ms)
             break;
         g_queue_pop_head_link(queue);
-        g_hash_table_remove(core->runs.by_id, oldest->id);
+        drop(&core->runs, oldest);
     }
 }
 
@@ -251,7 +263,7 @@ void run_cache_release(struct core *core)
         if (is_active(run))
             continue;
         if (run->lifecycle.stopped && !run->live.is_being_read) {
-            g_hash_table_remove(cache->by_id, run->id);
+            drop(cache, run);
         } else {
             run->live.used_ms = core->now.monotonic_ms;
             run->live.resting.data = run;
@@ -262,6 +274,7 @@ void run_cache_release(struct core *core)
     g_hash_table_remove_all(cache->touched);
     forget_unused(core, &cache->resting, RESTING_MAX, RESTING_MS);
     forget_unused(core, &cache->being_read, BEING_READ_MAX, BEING_READ_MS);
+    run_remains_free_some(&cache->remains, FREED_AT_ONCE);
 }
 
 bool run_cache_forget(struct core *core, const char *id)
@@ -273,7 +286,7 @@ bool run_cache_forget(struct core *core, const char *id)
     if (!run->live.resting.data)
         return false;
     g_queue_unlink(run->live.resting_in, &run->live.resting);
-    g_hash_table_remove(core->runs.by_id, id);
+    drop(&core->runs, run);
     return true;
 }
 
@@ -298,5 +311,6 @@ void run_cache_clear(struct run_cache *cache)
     GHashTable *tables[] = {cache->touched, cache->unindexed, cache->loaders, cache->by_id};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
+    run_remains_free_some(&cache->remains, SIZE_MAX);
     pipeline_cache_destroy(cache->pipelines);
 }
