@@ -16,6 +16,7 @@
 struct request {
     int64_t id;
     int64_t sent_ms;
+    enum msg_type type;
     GString *packed;
     GList link;
 };
@@ -31,6 +32,7 @@ struct link {
     const struct uplink *uplink;
     struct socket *socket;
     bool starts_broker, welcomed;
+    bool has_outdated_broker; /* by its latest welcome */
     pid_t broker_pid;
     int64_t broker_check_ms;
     struct pings pings;
@@ -80,9 +82,23 @@ struct socket *link_socket(const struct link *link)
     return link->socket;
 }
 
+bool link_has_outdated_broker(const struct link *link)
+{
+    return link->has_outdated_broker;
+}
+
+/* An outdated broker would ignore the fields that it does not know, such as a pipeline's delegates.
+ * It is sent only what it takes to replace it. */
+static bool may_send(const struct link *link, enum msg_type type)
+{
+    if (type == MSG_PING)
+        return true;
+    return link->welcomed && (!link->has_outdated_broker || type == MSG_STOP || type == MSG_STATUS);
+}
+
 static void send_request(struct link *link, struct request *request)
 {
-    if (link->welcomed)
+    if (may_send(link, request->type))
         socket_send(link->socket, NULL, bytes_of(request->packed));
     request->sent_ms = clock_monotonic_ms();
     g_queue_push_tail_link(&link->by_age, &request->link);
@@ -105,8 +121,10 @@ static bool can_offer_worker(enum msg_type type)
 int64_t link_request(struct link *link, struct msg msg)
 {
     struct request *request = g_new(struct request, 1);
-    *request = (struct request){
-        .id = ++link->last_id, .packed = g_string_sized_new(KIB), .link.data = request};
+    *request = (struct request){.id = ++link->last_id,
+                                .type = msg.type,
+                                .packed = g_string_sized_new(KIB),
+                                .link.data = request};
     msg.id = request->id;
     msg.variables = can_offer_worker(msg.type) ? link->worker_variables : NULL;
     msg_pack(request->packed, &msg);
@@ -117,6 +135,8 @@ int64_t link_request(struct link *link, struct msg msg)
 
 static bool send_once(struct link *link, const struct msg *msg)
 {
+    if (!may_send(link, msg->type))
+        return false;
     g_autoptr(GString) packed = g_string_sized_new(KIB);
     msg_pack(packed, msg);
     return socket_send(link->socket, NULL, bytes_of(packed));
@@ -161,6 +181,7 @@ bool link_read(struct link *link, struct msg *msg, struct arena *arena)
                 .broken = {arena_printf(arena, "the broker is of another version (%s)", err.text)}};
         if (msg->type == MSG_WELCOME) {
             link->welcomed = true;
+            link->has_outdated_broker = msg->welcome.revision < PROTOCOL_REVISION;
             for (guint left = link->by_age.length; left > 0; left--)
                 resend_oldest(link);
         }
@@ -204,6 +225,13 @@ int link_before_sleep(struct link *link, int *wait_ms, struct error *err)
         return error_set(err,
                          "the broker refused the key %s: it is unknown there, or has been revoked",
                          link->uplink->key_path);
+    if (link->has_outdated_broker && link->uplink->addresses)
+        return error_set(err,
+                         "the broker at %s is from an earlier version of troupe; upgrade it first",
+                         link->uplink->addresses);
+    if (link->has_outdated_broker)
+        return error_set(err, "the running broker is from an earlier version of troupe; end it "
+                              "with `troupe stop`, which pauses its runs, and then resume them");
     if (link->uplink->addresses)
         check_connections(link, now_ms);
     if (!link->starts_broker)

@@ -28,9 +28,12 @@ void link_notify(struct link *link, struct msg msg);
  * every new connection. */
 bool link_read(struct link *link, struct msg *msg, struct arena *arena);
 
-/* Call it before each sleep; it may lower *wait_ms. Fails if the broker cannot be started, or has
- * refused the key. */
+/* Call it before each sleep; it may lower *wait_ms. Fails if the broker cannot be started, has
+ * refused the key, or is outdated. */
 int link_before_sleep(struct link *link, int *wait_ms, struct error *err);
+
+/* True if the broker is from an earlier release than this program. */
+bool link_has_outdated_broker(const struct link *link);
 
 struct socket *link_socket(const struct link *link);
 #endif

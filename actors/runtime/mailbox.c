@@ -113,6 +113,8 @@ static int64_t send_request(struct mailbox *mailbox, struct msg request)
 {
     request.run = mailbox->run.text;
     request.lease = mailbox->lease;
+    if (request.type == MSG_REPORT)
+        request.report.revision = PROTOCOL_REVISION;
     return link_request(mailbox->link, request);
 }
 

@@ -171,7 +171,8 @@ static int maintain_connection(struct worker *worker)
     struct error err;
     if (link_before_sleep(worker->link, &wait_ms, &err) == 0)
         return wait_ms;
-    if (cut_off || worker->uplink->addresses || home_check(worker->uplink->home, &err) < 0)
+    if (cut_off || worker->uplink->addresses || link_has_outdated_broker(worker->link) ||
+        home_check(worker->uplink->home, &err) < 0)
         give_up(worker, err.text);
     else
         log_line("%s", err.text);
@@ -258,6 +259,7 @@ int main(int argc, char **argv)
     g_autoptr(GPtrArray) kept_runs = g_ptr_array_new_with_free_func(g_free);
     struct worker worker = {arena, .heartbeat = {name, getpid(), strtol(argv[ARG_SLOTS], NULL, 10)},
                             .has_owner = !for_fleet, .kept_runs = kept_runs};
+    worker.heartbeat.revision = PROTOCOL_REVISION;
     struct offer offer;
     if (for_fleet) {
         offer = (struct offer){argv[ARG_WORKSPACE_ID],

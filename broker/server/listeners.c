@@ -242,7 +242,7 @@ bool listeners_refuse_all(struct listeners *listeners, int signal_fd, int64_t du
         if (!listeners_read(listeners, &incoming))
             continue;
         if (!incoming.body.size)
-            msg_pack(packed, &(struct msg){.type = MSG_WELCOME});
+            msg_pack(packed, &(struct msg){.type = MSG_WELCOME, .welcome = {PROTOCOL_REVISION}});
         else if (msg_unpack(incoming.body, &request, arena, &unused) == 0 && request.id)
             msg_pack(packed,
                      &(struct msg){.type = MSG_BROKEN, .id = request.id, .broken = {error}});

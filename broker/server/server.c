@@ -314,7 +314,8 @@ static void receive(struct server *server, const struct incoming *incoming)
     struct msg msg = {0};
     struct error err;
     if (!incoming->body.size) {
-        outbox_send(server->outbox, peer, &(struct msg){.type = MSG_WELCOME});
+        outbox_send(server->outbox, peer,
+                    &(struct msg){.type = MSG_WELCOME, .welcome = {PROTOCOL_REVISION}});
         return;
     }
     if (core_unpack(server->core, incoming->body, &msg, arena, &err) == 0)

@@ -10,6 +10,9 @@
 #include "common/protocol/undefine.h"
 
 #define PROTOCOL_VERSION 1
+/* Unknown fields are ignored, so clients outlast additions to the protocol. Brokers and workers do
+ * not, since they must act on every field. Raise this with each release that adds such a field. */
+#define PROTOCOL_REVISION 2
 /* Given as a run's worker, this means any fleet worker that can take the run. */
 #define WORKER_FLEET "fleet"
 #define SCHEDULE_SERVED_MS 10000
@@ -19,7 +22,7 @@
 /* Every type. BODY(TYPE, name) has the fields of struct msg_name; BARE has none of its own. */
 // clang-format off
 #define MESSAGE_TYPES(BODY, BARE)                                                                  \
-    BARE(MSG_WELCOME, welcome)                  BODY(MSG_OK, ok)                                   \
+    BODY(MSG_WELCOME, welcome)                  BODY(MSG_OK, ok)                                   \
     BODY(MSG_REFUSED, refused)                  BODY(MSG_BROKEN, broken)                           \
     BODY(MSG_SUBMIT, submit)                    BODY(MSG_RESUME, resume)                           \
     BODY(MSG_PROMPT, prompt)                    BODY(MSG_ANSWER, answer)                           \

@@ -45,6 +45,7 @@ static bool is_service(const struct actor *self)
 
 static void send_report(struct actor *self)
 {
+    self->asked.revision = PROTOCOL_REVISION;
     process_request(&self->process, (struct msg){.type = MSG_REPORT,
                                                  .run = self->run.text,
                                                  .lease = self->lease,

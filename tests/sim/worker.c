@@ -131,6 +131,7 @@ struct process *worker_start(struct world *world, const char *key)
     worker->offer = (struct offer){peer_key(worker->process.name.text)};
     worker->heartbeat = (struct msg_heartbeat){"worker", 1, 1 + pick(world, 4), WORKER_TIMEOUT_MS,
                                                key ? &worker->offer : NULL};
+    worker->heartbeat.revision = PROTOCOL_REVISION;
     /* Some detached workers can then take each other's runs, and some cannot. */
     worker->heartbeat.environment = key ? NULL : chance(world, 2) ? "one" : "another";
     return &worker->process;

@@ -107,7 +107,7 @@ static bool on_wait(void *context, int *wait_ms)
     struct error err;
     /* A local broker that could not be started is tried again. */
     if (!is_leaving(service) && link_before_sleep(service->mailbox.link, wait_ms, &err) < 0 &&
-        service->uplink->addresses)
+        (service->uplink->addresses || link_has_outdated_broker(service->mailbox.link)))
         service->failure = err;
     /* No heartbeats are sent after the farewell, so silence counts from when the user's code last
      * ran. It is running whenever this function is called on the heartbeat thread. */

@@ -283,6 +283,22 @@ static size_t recalled_bytes(const struct turn *turn)
     return bytes;
 }
 
+/* The report's own revision is used, since after a restart it can come before the worker's first
+ * heartbeat. */
+static bool must_move(const struct activation *activation, const struct msg_report *report)
+{
+    const struct actor *actor = activation->live.actor;
+    return worker_is_leaving(actor->worker) ||
+           (report->revision < PROTOCOL_REVISION && !kind_of(activation->agent)->is_self_hosted);
+}
+
+/* An actor from before `proceed` had max_tokens would spend more than is held for its call. */
+static bool could_ignore_cap(const struct activation *activation, const struct msg_report *report)
+{
+    const struct model *model = activation->agent->model;
+    return !report->revision && model && model->least_max_tokens;
+}
+
 /* Answers what the report asks for. The answer has no type if it is to come later. */
 static struct msg grant(struct core *core, struct lease *lease, const struct msg *msg,
                         struct arena *arena)
@@ -308,10 +324,15 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
         answer = (struct msg){
             .type = MSG_REFUSED,
             .refused = {"the model's replies within one step are larger than a reply may be"}};
-    } else if (report->reserve && worker_is_leaving(activation->live.actor->worker)) {
+    } else if (report->reserve && must_move(activation, report)) {
         /* Between two model calls, a turn can move to another worker with nothing lost. */
         turns_halt(core, activation);
         answer.type = MSG_HALT;
+    } else if (report->reserve && could_ignore_cap(activation, report)) {
+        answer = (struct msg){
+            .type = MSG_REFUSED,
+            .refused = {"this service is from an earlier version of troupe, which cannot fit a "
+                        "reply to a budget; upgrade it, or set the agent's max_tokens"}};
     } else if (report->reserve) {
         admission_request(core, lease, msg->id, report->reserve);
         answer.type = MSG_NONE;

@@ -11,6 +11,14 @@
 
 #define HEARTBEAT_BYTES_MAX (256 * KIB)
 
+/* A service only runs its user's functions. Any other worker's actors must know every field of a
+ * pipeline and of an assignment. */
+static bool is_outdated(const struct msg_heartbeat *heartbeat)
+{
+    return heartbeat->revision < PROTOCOL_REVISION &&
+           !(heartbeat->fleet && heartbeat->fleet->services.count);
+}
+
 int on_heartbeat(struct core *core, struct request *request, struct error *err)
 {
     const struct msg_heartbeat *heartbeat = &request->msg->heartbeat;
@@ -21,7 +29,16 @@ int on_heartbeat(struct core *core, struct request *request, struct error *err)
     if (peer_key(request->peer) && !heartbeat->fleet)
         return error_set(err, "a worker on another host must offer itself to the fleet");
     workers_take_heartbeat(core, request->peer, heartbeat);
-    run_moves_merge(core, workers_find(core, request->peer));
+    struct worker *worker = workers_find(core, request->peer);
+    worker->is_outdated = is_outdated(heartbeat);
+    /* A refused worker kills its actors, so the calls and commands that they have begun end first.
+     */
+    if (worker->is_outdated && !worker->busy && !worker->jobs) {
+        recovery_lose_worker(core, worker, "its worker is from an earlier version of troupe");
+        return error_set(err, "it is from an earlier version of troupe than the broker; upgrade "
+                              "it, and start it again");
+    }
+    run_moves_merge(core, worker);
     request->answer.type = MSG_OK;
     return 0;
 }

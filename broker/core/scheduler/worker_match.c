@@ -118,7 +118,7 @@ static const struct worker *best_fit(const struct core *core, const struct need 
 
 static int64_t room_on(const struct worker *worker, bool for_job)
 {
-    if (!worker || !worker->name)
+    if (!worker || !worker->name || worker->is_outdated)
         return 0;
     if (worker->fleet && worker->fleet->services.count)
         return worker->slots && !worker->actor_count;

@@ -18,6 +18,7 @@ struct worker {
     const char *environment;   /* in that arena: the digest that it gave, or NULL */
     const struct offer *fleet; /* in that arena; NULL for a private worker */
     bool dismissed;            /* it is given no more work */
+    bool is_outdated;          /* from an earlier release: it only finishes what it has begun */
     int64_t heard_ms, timeout_ms;
     bool is_need_known; /* whether any run needs it; cleared when that may have changed */
 

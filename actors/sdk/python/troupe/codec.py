@@ -13,6 +13,8 @@ from .errors import ProtocolError
 from .exact_json import json_text, json_value
 
 VERSION = 1
+# The oldest revision of it in which a broker knows every field that this package sends.
+REVISION = 2
 MESSAGE_BYTES_MAX = 32 << 20
 
 # It travels as JSON text.

@@ -18,7 +18,7 @@ from typing import TypeVar
 import zmq
 
 from . import clock, messages
-from .codec import Message, pack_message, unpack_message
+from .codec import REVISION, Message, pack_message, unpack_message
 from .errors import ProtocolError, TroupeError, Unreachable, error_of, with_remedy
 from .subscriptions import Inbox, Subscriptions
 from .uplink import Socket, Uplink
@@ -325,6 +325,17 @@ class Link:
         else:
             self._abandon_requests(error)
 
+    def _check_revision(self, welcome: messages.Welcome) -> None:
+        """An older broker would ignore the fields that it does not know."""
+        if welcome.revision < REVISION:
+            raise ProtocolError(
+                f"the broker at {self.uplink.broker} is from an earlier version of troupe; "
+                "upgrade it first"
+                if self.uplink.is_remote
+                else "the running broker is from an earlier version of troupe; end it with "
+                "`troupe stop`, which pauses its runs, and then resume them"
+            )
+
     def _take(self, message: Message) -> None:
         if message.id in self._unanswered_pings:
             self._unanswered_pings.remove(message.id)
@@ -333,6 +344,7 @@ class Link:
             self._on_trouble(Unreachable(with_remedy(message.error, message.cause)))
             return
         if isinstance(message, messages.Welcome):
+            self._check_revision(message)
             self._welcomed = True
             self._queue_again(math.inf)
             self._subscriptions.note_connection()

@@ -8,7 +8,7 @@ from .codec import Json, Message, always, many
 
 
 class Welcome(Message, type="welcome"):
-    pass
+    revision: int = 0
 
 
 class Ok(Message, type="ok"):
@@ -335,6 +335,7 @@ class Heartbeat(Message, type="heartbeat"):
     actors: int = 0
     tenure: shapes.Tenure | None = None
     environment: str | None = None
+    revision: int = 0
 
 
 class Spawn(Message, type="spawn"):
@@ -421,6 +422,7 @@ class Report(Message, type="report"):
     awaits_answer: bool = False
     finish: shapes.TurnEnd | None = None
     release: bool = False
+    revision: int = 0
 
 
 class Proceed(Message, type="proceed"):
