@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import re
 import statistics
 import subprocess
@@ -12,13 +13,12 @@ from pathlib import Path
 from rig import TROUPE, bench_server, foreground_broker, scratch, write_batch
 
 SAMPLES = 100
-# Each connection costs the broker memory. With few jobs the pool of warm actors is full at once;
-# with many it reaches a new peak whenever the machine stalls, which looks like a leak.
-JOBS = 8
-# By the second tenth of this many, the caches of runs and of journal pages have filled.
-RUNS_MIN = 20_000
-# Over 100,000 runs, less than half of what leaking malloc's smallest block in each would add.
-GROWTH_KIB_MAX = 1024
+JOBS = 64
+# The broker's memory follows the pool of warm actors, which takes about 70,000 turns to reach its
+# peak. Each run has three turns.
+WARM_UP_RUNS = 24_000
+# Leaking the smallest block of malloc in each run would add about 2 MiB between the two medians.
+GROWTH_KIB_MAX = 900
 
 
 def resident_kib(pid: int) -> int:
@@ -53,18 +53,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/soak")
     parser.add_argument("--runs", type=int, default=100_000)
     parser.add_argument("--jobs", type=int, default=JOBS)
+    parser.add_argument("--warm-up", type=int, default=WARM_UP_RUNS)
     options = parser.parse_args()
-    if options.runs < RUNS_MIN:
-        parser.error(f"it takes {RUNS_MIN} runs to tell a leak from a cache that is filling")
+    if options.warm_up < 0 or options.runs < max(2 * options.warm_up, SAMPLES):
+        parser.error(f"--runs must be at least {SAMPLES}, and at least twice --warm-up")
     started = time.monotonic()
     with bench_server() as server, scratch() as directory:
         samples = sample(directory, server.port, options.runs, options.jobs)
     tenth = SAMPLES // 10
-    early = statistics.median_low(samples[tenth : 2 * tenth])
-    late = statistics.median_low(samples[-tenth:])
+    warm = samples[math.ceil(options.warm_up * SAMPLES / options.runs) :]
+    early = statistics.median_low(warm[:tenth])
+    late = statistics.median_low(warm[-tenth:])
     print(
-        f"{options.runs:,} runs in {time.monotonic() - started:.0f} s. Median of the second tenth "
-        f"{early:,} KiB, of the last {late:,} KiB ({late - early:+,}); peak {max(samples):,} KiB"
+        f"{options.runs:,} runs in {time.monotonic() - started:.0f} s. Median of the tenth after "
+        f"the first {options.warm_up:,} runs {early:,} KiB, of the last tenth {late:,} KiB "
+        f"({late - early:+,}); peak {max(samples):,} KiB"
     )
     if late - early > GROWTH_KIB_MAX:
         sys.exit(f"the broker's memory is not flat: it grew by more than {GROWTH_KIB_MAX} KiB")
