@@ -103,7 +103,7 @@ def test_runs_in_every_state_outlast_the_upgrade(troupe, server, postgres, store
     assert troupe("resume", runs["waiting"]).out == "On waiting\n"
     assert troupe("send", runs["chat"], "Again").out == "On Hello\n"
     assert [said.text for said in server.requests[-1].messages] == ["Hello", "On Hello", "Again"]
-    troupe("resume", runs["sleeping"], "--detach")
+    troupe("resume", "--all", "--detach")
     wait_for(lambda: troupe.show(runs["sleeping"])["status"] == "sleeping")
     results = troupe("batch", "batch.json", "rows.txt", "--name", "rows").lines
     assert sorted(result["output"] for result in results) == [f"On row {n}" for n in range(6)]
@@ -119,7 +119,7 @@ def test_runs_in_every_state_outlast_the_upgrade(troupe, server, postgres, store
 
 def test_a_fleet_is_upgraded_at_work_and_no_call_is_repeated(tmp_path, server):
     gate = Gate()
-    server.script = [Reply(calls=[Call("mark")], gate=gate), "Marked", "Checked"]
+    server.script = [Reply(calls=[Call("mark")], gate=gate), "Marked", "Checked", "More"]
     with released():
         fleet = Fleet(tmp_path, server)
     with contextlib.closing(fleet):
@@ -149,6 +149,8 @@ def test_a_fleet_is_upgraded_at_work_and_no_call_is_repeated(tmp_path, server):
             result = client.show(run)
         assert (result["output"], nanousd(result["cost_usd"])) == ("Checked", server.bill)
         assert not result.get("unconfirmed_usd") and not new.read("log")
+        with released():
+            assert client.run(client.pipeline(["a"]))["output"] == "More"
 
 
 def test_a_detached_worker_that_outlives_its_broker_pays_for_nothing_twice(troupe, server):
