@@ -5,7 +5,11 @@ from collections import Counter
 
 from harness import nanousd, of_type
 
-from .workload import number_in, task_of, token_in
+from .workload import DIARY, number_in, picture_for, task_of, token_in
+
+
+def named(evidence, name):
+    return [row for row in evidence.rows if row["name"] == name]
 
 
 def no_run_lost(evidence):
@@ -14,12 +18,12 @@ def no_run_lost(evidence):
         if run not in ids:
             yield f"{task} was accepted as {run}, which the journal does not have"
     for task, runs in Counter(row["task"] for row in evidence.rows).items():
-        if runs > 1:
+        if runs > 1 and task != "tick":
             yield f"{task} became {runs} runs"
     for row in evidence.rows:
         if row["status"] != "done":
             yield f"{row['id']} was left {row['status']} ({row['reason']})"
-        elif ("stamp", row["task"]) not in evidence.ledger:
+        elif row["name"] == "office" and ("stamp", row["task"]) not in evidence.ledger:
             yield f"{row['id']} is done, but its last participant never ran"
 
 
@@ -55,8 +59,9 @@ def no_recorded_call_repeated(evidence):
 
 def no_call_repeated_at_all(evidence):
     recorded = {number_in(event["reply"]) for event in evidence.events if event.get("reply")}
-    asked = Counter(request.raw for request in evidence.requests)
-    for request in evidence.requests:
+    served = [request for request in evidence.requests if request.status == 200]
+    asked = Counter(request.raw for request in served)
+    for request in served:
         if asked[request.raw] > 1 or request.number not in recorded:
             yield f"request {request.number}, for {task_of(request)}, was repeated or not recorded"
     if evidence.budget["unconfirmed_usd"]:
@@ -104,6 +109,62 @@ def each_wakeup_and_job_heard_once(evidence):
                 yield f"{row['id']} has {due} {kind}, and heard of {heard[source]}"
 
 
+def each_delegation_and_handoff_made_once(evidence):
+    for row in named(evidence, "office"):
+        events = evidence.journal[row["id"]]
+        calls = Counter(event["call_id"] for event in of_type(events, "delegated"))
+        if any(times > 1 for times in calls.values()):
+            yield f"{row['id']} started a delegate twice for one call"
+        ends = [e["agent"] for e in of_type(events, "turn_finished") if e["finish"] == "done"]
+        if row["status"] == "done" and (ends.count("desk"), ends.count("expert")) != (1, 1):
+            yield f"{row['id']} finished the turns {ends}"
+
+
+def each_picture_arrived_whole(evidence):
+    for request in evidence.requests:
+        sent = [media.content for media in request.messages[0].media]
+        if request.system.startswith(("scribe", "copyist")) and sent != [
+            picture_for(task_of(request))
+        ]:
+            yield f"request {request.number} lacks the picture of {task_of(request)}"
+
+
+def each_isolated_edit_applied_once(evidence):
+    for row in named(evidence, "copy"):
+        events = evidence.journal[row["id"]]
+        started = {event["call_id"]: event for event in of_type(events, "tool_started")}
+        notes = Counter(evidence.notes.get(row["task"], []))
+        for end in of_type(events, "tool_finished"):
+            if end["outcome"] == "ok" and row["status"] == "done":
+                token = token_in(started[end["call_id"]]["arguments"])
+                if notes[token] != 1:
+                    yield f"the edit {token} is in the workspace {notes[token]} times"
+
+
+def the_conversation_forgot_nothing(evidence):
+    """Each reply and summary, but for the last, must be part of a later request."""
+    (diary,) = named(evidence, "diary")
+    calls = of_type(evidence.journal[diary["id"]], "model_call")
+    replies = [number_in(call["reply"]) for call in calls if call.get("reply")]
+    sent = {
+        int(number)
+        for request in evidence.requests
+        if task_of(request) == DIARY
+        for number in re.findall(rb"reply (\d+)", request.raw)
+    }
+    for number in set(replies[:-1]) - sent:
+        yield f"reply {number} was never sent back to the model"
+
+
+def each_tick_started_one_run(evidence):
+    ticks = Counter(row["metadata"]["tick"] for row in named(evidence, "clock"))
+    for tick, runs in ticks.items():
+        if runs > 1:
+            yield f"the tick at {tick} started {runs} runs"
+    if not evidence.ticks_after_last_signal:
+        yield "the schedule started no run after the last signal"
+
+
 def nothing_gated_without_approval(evidence):
     for token in beyond_permission(evidence.ledger, "publish", "publish", free=0):
         yield f"publish {token} ran with no approval of its own"
@@ -145,8 +206,9 @@ def the_bill_is_accounted_for(evidence):
     for row in evidence.rows:
         least, doubt = nanousd(row["cost_usd"]), nanousd(row["unconfirmed_usd"])
         spent, unconfirmed = spent + least, unconfirmed + doubt
-        if not least <= billed[row["task"]] <= least + doubt:
-            yield f"{row['id']} was billed {billed[row['task']]}, and charged {least} + {doubt}"
+        bill = billed[row["task"].split()[0]]
+        if not least <= bill <= least + doubt:
+            yield f"{row['id']} was billed {bill}, and charged {least} + {doubt}"
     counted = [nanousd(evidence.budget[f"{key}_usd"]) for key in ("spent", "unconfirmed", "held")]
     if counted != [spent, unconfirmed, 0]:
         yield f"the budget counts {counted}, and its runs {spent} + {unconfirmed}"
@@ -174,6 +236,11 @@ JUDGES = [
     nothing_rerun,
     every_result_had_its_effect,
     each_wakeup_and_job_heard_once,
+    each_delegation_and_handoff_made_once,
+    each_picture_arrived_whole,
+    each_isolated_edit_applied_once,
+    the_conversation_forgot_nothing,
+    each_tick_started_one_run,
     nothing_gated_without_approval,
     no_ceiling_passed,
     the_bill_is_accounted_for,

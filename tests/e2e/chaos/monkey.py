@@ -1,4 +1,4 @@
-"""Sends the signals, and only to processes that name this trial's own state directory."""
+"""Sends the signals, and only to processes that name this trial's own state directories."""
 
 import contextlib
 import os
@@ -8,12 +8,15 @@ import threading
 import time
 from collections import Counter
 
+from .sites import processes
+
 BROKER_TIMEOUT_S = 2
 WORKER_TIMEOUT_S = 3
 WEIGHTS = {"broker": 2, "worker": 2, "spawner": 1, "actor": 6}
 PAUSE_SECONDS_MEAN = 0.12
 STOP_SHARE = 0.25
 LONG_STOP_SHARE = 0.25
+PARTITION_SHARE = 0.1
 # A spree kills each actor as it starts, since only three deaths in a row fail a run.
 SPREE_SHARE = 0.05
 SPREE_KILLS = 8
@@ -21,17 +24,19 @@ SPREE_SECONDS = 1.5
 
 
 class Monkey:
-    def __init__(self, troupe, seed, only_broker):
-        self.troupe = troupe
+    def __init__(self, site, seed, only_broker):
+        self.site = site
         self.random = random.Random(seed)
         self.only_broker = only_broker
         self.kills = Counter()
         self.stops = Counter()
         self.long_stops = 0
+        self.partitions = Counter()
+        self._healers = {}
         self._wakers = []
 
     def run(self, kills, called_off):
-        """Returns once all that it has stopped has been continued."""
+        """Returns once each stopped process is running again, and each partition has healed."""
         weights = {"broker": 1} if self.only_broker else WEIGHTS
         while self.kills.total() < kills:
             if called_off.wait(self.random.expovariate(1 / PAUSE_SECONDS_MEAN)):
@@ -40,6 +45,10 @@ class Monkey:
             stops = self.random.random() < STOP_SHARE and not self.only_broker
             is_long = self.random.random() < LONG_STOP_SHARE
             seconds = self.random.uniform(0, 0.5) + is_long * WORKER_TIMEOUT_S
+            may_cut = self.site.network and not self.only_broker
+            if may_cut and self.random.random() < PARTITION_SHARE:
+                self._cut(self.random.choice(self.site.host_names), seconds)
+                continue
             if kind == "actor" and self.random.random() < SPREE_SHARE:
                 self._spree(min(SPREE_KILLS, kills - self.kills.total()))
                 continue
@@ -55,6 +64,15 @@ class Monkey:
         for waker in self._wakers:
             waker.join()
 
+    def _cut(self, host, seconds):
+        if host in self._healers and self._healers[host].is_alive():
+            return
+        self.site.network.cut(host)
+        self.partitions[host] += 1
+        self._healers[host] = threading.Timer(seconds, self.site.network.heal, [host])
+        self._healers[host].start()
+        self._wakers.append(self._healers[host])
+
     def _spree(self, kills):
         spared = self._pids("actor")
         end = time.monotonic() + SPREE_SECONDS
@@ -67,7 +85,7 @@ class Monkey:
                     kills -= 1
 
     def _pids(self, kind):
-        return sorted(p for p, name in self.troupe.processes().items() if name == f"troupe-{kind}")
+        return sorted(p for p, name in processes(self.site).items() if name == f"troupe-{kind}")
 
     def _choose(self, kind):
         share = self.random.random()
@@ -78,7 +96,7 @@ class Monkey:
     def _open(self, pid):
         """A pidfd, since a pid may pass to a stranger before the signal is sent."""
         pidfd = os.pidfd_open(pid)
-        if pid not in self.troupe.processes():
+        if pid not in processes(self.site):
             os.close(pidfd)
             raise ProcessLookupError
         return pidfd

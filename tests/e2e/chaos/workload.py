@@ -1,4 +1,4 @@
-"""The pipeline, and a model whose every reply and tool call can be told from all others.
+"""The pipelines, and a model whose every reply and tool call can be told from all others.
 
 All that has an effect appends a line to the ledger: its kind, and a token that names that call.
 """
@@ -6,10 +6,12 @@ All that has an effect appends a line to the ledger: its kind, and a token that 
 import json
 import random
 import re
+import subprocess
 import threading
 
 from harness import sh
-from model_server import Call, Gate, Prices, Reply
+from model_server import Call, Gate, HttpError, Prices, Reply
+from test_attachments import png
 
 LEDGER = "ledger"
 BUDGET = "chaos"
@@ -19,6 +21,12 @@ PRICES = Prices(input=0.01, output=100, cache_read=0.01)
 MAX_TOKENS = 100
 REPLY_BYTES = 360
 REPLY_SECONDS_MAX = 0.15
+# Of each so many requests, these find the first model down, and these find its fallback down too.
+OUTAGE_PERIOD = 150
+FIRST_MODEL_DOWN = range(30, 45)
+BOTH_MODELS_DOWN = range(33, 36)
+# The conversation's task, which each of its prompts and replies names.
+DIARY = "task-0"
 
 # It stays for a while after its effect, and leaves a process behind for its guardian to find.
 LINGER = "setsid sleep 600 >/dev/null 2>&1 & sleep 0.1"
@@ -30,40 +38,85 @@ def appender(kind):
     return f"echo {kind} $(grep -o 'task-[0-9/]*' | head -n 1) >> {LEDGER}; {LINGER}; echo ok"
 
 
-def write_pipeline(troupe):
-    tools = ["append", "publish", "run_background", "schedule_wakeup"]
-    model_agent = {"max_tokens": MAX_TOKENS}
+def write_file(troupe, name, agents, **keys):
+    provider = {"api": "openai-chat", "base_url": troupe.server.url, "api_key_env": "LAB_KEY"}
+    price = {"input": PRICES.input, "output": PRICES.output}
     return troupe.pipeline(
-        {
-            "scribe": {
-                **model_agent,
-                "instructions": "scribe",
-                "tools": tools,
-                "allow": ["append", "run_background"],
-                "delegates": ["clerk"],
-            },
-            "clerk": {
-                **model_agent,
-                "instructions": "clerk",
-                "description": "Files things",
-                "tools": ["append"],
-                "allow": ["append"],
-            },
-            "editor": {**model_agent, "instructions": "editor"},
-            "stamp": sh(appender("stamp")),
-        },
-        tools={
-            name: sh(appender(name), parameters=TOKEN, parallel=True)
-            for name in ("append", "publish")
-        },
-        approve=["editor"],
+        agents,
+        name=name,
+        file=f"{name}.json",
         budget={"shared": BUDGET},
-        prices={"lab/m": {"input": PRICES.input, "output": PRICES.output}},
+        providers={"lab": provider, "spare": provider},
+        prices={"lab/m": price, "spare/s": price},
+        **keys,
     )
 
 
+def agent(name, *tools, **keys):
+    """It may use its tools unasked, unless `allow` says otherwise."""
+    tooling = {"tools": list(tools), "allow": list(tools)} if tools else {}
+    return {
+        "instructions": name,
+        "description": f"The {name}",
+        "max_tokens": MAX_TOKENS,
+        "fallback": ["spare/s"],
+        **tooling,
+        **keys,
+    }
+
+
+def write_office(troupe):
+    """Tools, a job, a wakeup, a delegate, a handoff and approvals."""
+    tools = ["append", "publish", "run_background", "schedule_wakeup"]
+    agents = {
+        "scribe": agent("scribe", *tools, allow=["append", "run_background"], delegates=["clerk"]),
+        "clerk": agent("clerk", "append"),
+        "desk": agent("desk", handoffs=["expert"]),
+        "expert": agent("expert"),
+        # With no tools and no fallback, its first call is reserved along with its lease.
+        "editor": {"instructions": "editor", "max_tokens": MAX_TOKENS},
+        "stamp": sh(appender("stamp")),
+    }
+    own_tools = {
+        name: sh(appender(name), parameters=TOKEN, parallel=True) for name in ("append", "publish")
+    }
+    steps = ["scribe", "desk", "editor", "stamp"]
+    return write_file(troupe, "office", agents, tools=own_tools, steps=steps, approve=["editor"])
+
+
+def write_copy(troupe):
+    """Edits a private copy, and applies its patch to the workspace."""
+    troupe.write(".gitignore", "*\n!*.notes\n")
+    git = "git -c user.name=t -c user.email=t@t"
+    script = f"git init -q; git add -f .gitignore; {git} commit -qm Start"
+    subprocess.run(["sh", "-ec", script], cwd=troupe.workspace, env=troupe.env, check=True)
+    jot = "token=$(grep -o 'task-[0-9/]*'); echo $token >> ${token%%/*}.notes; sleep 0.1; echo ok"
+    return write_file(
+        troupe,
+        "copy",
+        {"copyist": agent("copyist", "jot")},
+        tools={"jot": sh(jot, parameters=TOKEN)},
+        steps=[{"isolated": {"name": "draft", "steps": ["copyist"]}}, {"apply": "draft"}],
+    )
+
+
+def write_diary(troupe):
+    """A conversation, whose small context is summarised again and again."""
+    return write_file(troupe, "diary", {"diarist": agent("diarist", context_tokens=1000)})
+
+
+def write_clock(troupe):
+    schedule = {"every": "2s", "task": "tick"}
+    tick = {"tick": sh("sleep 0.1", idempotent=True)}
+    return write_file(troupe, "clock", tick, triggers={"schedule": schedule})
+
+
+def picture_for(task):
+    return png(noise=100 + int(task.removeprefix("task-")))
+
+
 def task_of(request):
-    return re.search(r"task-\d+", request.messages[0].text)[0]
+    return re.search(rb"task-\d+", request.raw)[0].decode()
 
 
 def number_in(reply):
@@ -78,10 +131,25 @@ def token_in(arguments):
 class Model:
     def __init__(self, seed):
         self.seed = seed
+        self.calm_requests = None  # how many came before the outages began
+
+    def _is_down(self, request):
+        if self.calm_requests is None:
+            return False
+        place = (request.number - self.calm_requests) % OUTAGE_PERIOD
+        return place in (FIRST_MODEL_DOWN if request.model == "m" else BOTH_MODELS_DOWN)
 
     def __call__(self, request):
         task = task_of(request)
+        if self._is_down(request):
+            return HttpError(503)
+        if task == DIARY:
+            return f"{task} reply {request.number} ."
         calls = self._calls(request, task) if request.system.startswith("scribe") else []
+        if request.system.startswith("desk"):
+            calls = [Call("transfer_to_expert")]
+        if request.system.startswith("copyist") and len(request.messages) < 5:
+            calls = [Call("jot", {"token": f"{task}/{request.number}"})]
         if request.system.startswith("clerk") and len(request.messages) == 1:
             calls = [Call("append", {"token": f"{task}/{request.number}/{n}"}) for n in (1, 2)]
         room = REPLY_BYTES - sum(len(call.name + call.arguments) for call in calls)
