@@ -129,6 +129,21 @@ def test_a_prompt_from_before_the_checkpoint_keeps_its_key(troupe, server, peer)
     )
 
 
+def test_a_late_actor_from_before_the_checkpoint_is_halted_and_not_refused(troupe, server, peer):  # noqa: F811
+    run = chat(troupe, server, troupe.pipeline(KEEPS_TWO))
+    events = troupe.events(run)
+    late = {"run": run, "lease": of_type(events, "turn_started")[1]["run_seq"]}
+    peer.kill_broker()
+    peer.connect()
+    for kind, fields in {
+        "report": {"finish": {"finish": "done", "text": "late"}},
+        "upload": {"blob": {"hash": "0" * 64, "size": 1}},
+        "download": {"hash": "0" * 64},
+    }.items():
+        assert peer.ask(kind, **late, **fields)[1]["type"] == "halt", kind
+    assert troupe.events(run) == events
+
+
 def test_a_large_run_is_shown_whole_and_is_gone_once_pruned(troupe):
     agents = {name: sh("base64 -w0 /dev/urandom | head -c 1000000") for name in "abcdef"}
     result = troupe.run(troupe.pipeline(agents))

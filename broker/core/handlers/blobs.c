@@ -1,5 +1,6 @@
 #include "broker/core/handlers/blobs.h"
 
+#include "broker/core/state/checkpoint.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/sha256.h"
 #include "common/protocol/blob.h"
@@ -40,7 +41,8 @@ int blobs_check_request(struct core *core, struct request *request, struct error
 }
 
 /* A worker's key reaches only the runs that its actors have been given. Sets *lease to the one
- * that the message names, or to NULL for a client. */
+ * that the message names, or to NULL for a client. If that lease is too old to be in memory, the
+ * request is answered here. */
 static int find_lease(struct core *core, struct request *request, const struct lease **lease,
                       struct error *err)
 {
@@ -50,6 +52,10 @@ static int find_lease(struct core *core, struct request *request, const struct l
         return 0;
     if (!(request->run = run_cache_require(core, msg->run, err)))
         return -1;
+    if (checkpoint_skipped_lease(request->run, msg->lease)) {
+        request->answer.type = MSG_HALT;
+        return 0;
+    }
     *lease = g_hash_table_lookup(request->run->leases.by_epoch, &msg->lease);
     if (!*lease || !g_str_equal((*lease)->actor, request->peer))
         return error_set(err, "that lease was not given to this actor");
@@ -98,6 +104,8 @@ int on_upload(struct core *core, struct request *request, struct error *err)
     const struct lease *lease;
     if (find_lease(core, request, &lease, err) < 0)
         return -1;
+    if (request->answer.type)
+        return 0;
     struct blob_state state = state_of(core, blob->hash, NULL);
     if (refuse(request, REFUSAL_INVALID, check_upload(upload, state, err)) < 0)
         return -1;
@@ -134,6 +142,8 @@ int on_download(struct core *core, struct request *request, struct error *err)
     const struct lease *lease;
     if (find_lease(core, request, &lease, err) < 0)
         return -1;
+    if (request->answer.type)
+        return 0;
     if (lease && !lease->held) {
         request->answer.type = MSG_HALT;
         return 0;

@@ -17,6 +17,7 @@
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/workers.h"
 #include "broker/core/state/call_grant.h"
+#include "broker/core/state/checkpoint.h"
 #include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "broker/core/state/transcript.h"
@@ -356,6 +357,10 @@ int on_report(struct core *core, struct request *request, struct error *err)
 {
     const struct msg *msg = request->msg;
     struct run *run = request->run;
+    if (checkpoint_skipped_lease(run, msg->lease)) {
+        request->answer.type = MSG_HALT;
+        return 0;
+    }
     struct lease *lease = lease_of(run, request->peer, msg);
     if (!lease)
         return error_set(err, "that lease was not given to this actor");

@@ -303,3 +303,8 @@ bool checkpoint_covers_transcript(const struct run *run)
     return !run->skipped.run_seq || (run->edited_at <= chosen->chosen_at &&
                                      g_str_equal(speaker_of(run)->agent->name, chosen->agent));
 }
+
+bool checkpoint_skipped_lease(const struct run *run, int64_t epoch)
+{
+    return epoch && epoch < run->skipped.run_seq;
+}

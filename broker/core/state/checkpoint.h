@@ -28,4 +28,7 @@ bool checkpoint_restore(struct run *run, const struct checkpoint_source *source)
 
 /* False if the run was loaded from a checkpoint, and its agent may be sent what came before. */
 bool checkpoint_covers_transcript(const struct run *run);
+/* True for a lease from before the checkpoint that the run was loaded from. It has ended, and is
+ * not in memory, but its actor may have been cut off before it heard so. */
+bool checkpoint_skipped_lease(const struct run *run, int64_t epoch);
 #endif
