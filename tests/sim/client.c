@@ -9,6 +9,7 @@ struct client {
     struct id run;
     const struct pipeline *pipeline;
     const char *forked_from;
+    struct picture *picture;
     struct process *worker;
     int64_t request; /* that it waits on */
     int64_t think_until_ms, seen_run_seq;
@@ -32,7 +33,7 @@ static int64_t send_request(struct client *self, struct msg msg)
     struct arena *arena = self->process.world->arena;
     msg.run = self->run.text;
     msg.id = process_request(&self->process, msg);
-    if (msg.type == MSG_SHOW)
+    if (msg.type == MSG_SHOW || msg.type == MSG_DOWNLOAD)
         return msg.id;
     g_autoptr(GString) packed = g_string_new(NULL);
     msg_pack(packed, &msg);
@@ -123,6 +124,11 @@ static void top_up_shared(struct client *self)
 static void submit(struct client *self)
 {
     struct world *world = self->process.world;
+    struct msg upload;
+    if (picture_next_upload(self->picture, &upload)) {
+        ask(self, upload);
+        return;
+    }
     struct ceilings ceilings = {chance(world, 3) || self->forked_from ? raise_ceiling(self)
                                                                       : self->ceiling};
     struct msg_submit submit = {self->pipeline, .workspace = world->on_fleet ? "." : "/",
@@ -140,6 +146,8 @@ static void submit(struct client *self)
             arena_printf(world->arena, "{\"given\":\"" INPUT_PREFIX "%s\"}", self->run.text);
     if (!self->forked_from && !self->is_conversation && !(submit.default_task = chance(world, 2)))
         submit.task = self->run.text;
+    if (!self->forked_from)
+        submit.attachments = picture_attachments(self->picture);
     self->submitted = true;
     ask(self, (struct msg){.type = MSG_SUBMIT, .submit = submit});
 }
@@ -214,12 +222,18 @@ static struct client *create(struct world *world);
 static void conclude(struct client *self, const struct result *result)
 {
     struct world *world = self->process.world;
+    struct msg download;
+    if (picture_next_download(self->picture, &download)) {
+        ask(self, download);
+        return;
+    }
     if (result->status == RUN_CANCELLED && !self->may_be_cancelled)
         world_fail(world, "run %s was cancelled, and nobody asked for that", result->id);
     if (!self->is_conversation && !self->forked_from && result->status == RUN_DONE &&
         chance(world, 5)) {
         struct client *fork = create(world);
         fork->pipeline = self->pipeline;
+        fork->picture = picture_for_fork(world, self->picture);
         fork->forked_from = self->run.text;
     }
     worker_release(self->worker, EXIT_POLICY_DETACHED);
@@ -269,6 +283,8 @@ static void receive(struct process *process, const struct msg *msg)
         world_fail(world, "%s was refused: %s", msg_type_names[self->asked], msg->refused.error);
     if (self->asked == MSG_SUBMIT)
         judge_see_accepted(world->judge, self->run.text);
+    if (self->asked == MSG_UPLOAD || self->asked == MSG_DOWNLOAD)
+        picture_take_answer(world, self->picture, msg);
     if (msg->type == MSG_RESULT)
         take_result(self, &msg->result);
 }
@@ -328,4 +344,6 @@ void client_start(struct world *world)
     self->is_conversation = is_long || chance(world, 5);
     self->prompts_left = is_long ? 30 : 1 + pick(world, 4);
     self->pipeline = pipeline_invent(world, self->is_conversation);
+    if (!self->is_conversation && chance(world, 3))
+        self->picture = picture_invent(world, self->pipeline);
 }

@@ -149,6 +149,18 @@ const struct changes *copies_changes(struct process *actor, int64_t saved_versio
                                      struct bytes *content);
 void copies_see_record(struct world *world, const struct record *record);
 
+/* pictures.c. A NULL picture stands for none. */
+struct picture;
+/* NULL if one of the pipeline's agents would refuse it. */
+struct picture *picture_invent(struct world *world, const struct pipeline *pipeline);
+struct picture *picture_for_fork(struct world *world, const struct picture *source);
+struct attachment_list picture_attachments(const struct picture *picture);
+/* False once no chunk is left. */
+bool picture_next_upload(const struct picture *picture, struct msg *request);
+bool picture_next_download(const struct picture *picture, struct msg *request);
+void picture_take_answer(const struct world *world, struct picture *picture,
+                         const struct msg *answer);
+
 /* provider.c */
 void provider_tick(struct world *world);
 /* How the provider refuses the request; with no `fault`, it answers it. */
