@@ -11,12 +11,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fleet import Postgres
+from fleet import Postgres, rows
+from gateway import Gateway
 from harness import Troupe, sh, wait_for
 from model_server import Call, HttpError, ModelServer, Reply
+from test_attachments import png
+from test_isolated import isolated, make_project
 
 # Open runs are finished on other machines, so they work in a folder that every machine has.
 ANYWHERE = ("--workspace", "/usr/share")
+# Enough for a checkpoint.
+LONG_TURNS = 50
 PLAN = {"type": "object", "properties": {"items": {"type": "array"}, "ok": {"type": "boolean"}}}
 
 
@@ -64,6 +69,96 @@ def record_open_runs(troupe, server):
     watch.finish(None)
 
 
+def record_composed_runs(troupe, server):
+    """A handoff, a sub-pipeline, a fallback, a picture, and isolated work."""
+    make_project(troupe)
+    troupe.pipeline({"inner": sh("cat")}, file="sub.json")
+    agents = {
+        "desk": {"handoffs": ["expert"]},
+        "expert": {"fallback": ["lab/spare"]},
+        "sub": {"pipeline": "./sub.json"},
+        "coder": {"preset": "coder", "allow": ["*"]},
+    }
+    steps = ["desk", "sub", isolated("draft", "coder"), {"apply": "draft"}]
+    server.script = [
+        Reply(calls=[Call("transfer_to_expert")]),
+        HttpError(404, "No such model", "model_not_found"),
+        "Advice",
+        Reply(calls=[Call("write_file", {"path": "new.txt", "content": "kept in a blob\n"})]),
+        "Written",
+    ]
+    prices = {name: {"input": 3, "output": 15} for name in ("lab/m", "lab/spare")}
+    file = troupe.pipeline(agents, steps=steps, name="composed", prices=prices)
+    troupe.run(file, "Look", "--attach", troupe.write("picture.png", png()))
+
+    agents = {"bad": sh("false"), "good": sh("echo good")}
+    steps = [{"parallel": ["bad", "good"]}]
+    file = troupe.pipeline(agents, steps=steps, name="failing", approve=["good"])
+    (request,) = troupe.run(file, status=4)["pending"]
+    troupe.wait_for_event("run_failing", request["run"])
+    troupe("cancel", request["run"])
+
+
+def record_compaction(troupe, server):
+    def model(request):
+        if "working notes" in request.system:
+            return "Notes"
+        if len(server.requests) > last:
+            return "Done"
+        page = Call("page", {"number": len(server.requests)})
+        return Reply("Thinking. " * 150, calls=[page])
+
+    last, server.script = len(server.requests) + 10, model
+    agent = {"tools": ["page"], "allow": ["*"], "context_tokens": 2500, "max_tokens": 600}
+    tools = {"page": sh("cat; seq 2000", parameters={"type": "object"})}
+    troupe.run(troupe.pipeline({"a": agent}, tools=tools, name="compacted"))
+
+
+def record_facts(troupe):
+    """An eval's scores, and a schedule."""
+    cases = troupe.write("cases.csv", "task,expect_output\nyes,yes\nno,yes\n")
+    troupe("eval", troupe.pipeline({"a": sh("cat")}, name="scored"), cases, "--name", "scores")
+    schedule = {"schedule": {"cron": "@yearly", "task": "tick"}}
+    file = troupe.pipeline({"a": sh("cat")}, name="yearly", triggers=schedule)
+    with Gateway(troupe, file, command="serve"):
+        wait_for(lambda: troupe("schedules", "--json").json)
+
+
+def record_scripted_open_runs(troupe):
+    """A script travels with its run, so these can be finished with no model server."""
+
+    def scripted(name, agents, replies, **keys):
+        troupe.write("replies.json", json.dumps(replies))
+        return troupe.pipeline(agents, name=name, model="script/replies.json", **keys)
+
+    def calls(tool, **arguments):
+        return {"calls": [{"tool": tool, "arguments": arguments}]}
+
+    agents = {
+        "lead": {"delegates": ["helper"]},
+        "helper": {"description": "Asks", "tools": ["ask_user"]},
+    }
+    replies = {
+        "lead": [calls("helper", task="Find out"), "It is settled"],
+        "helper": [calls("ask_user", question="Which colour?"), "Found out"],
+    }
+    troupe.run(scripted("asking", agents, replies), "Decide", *ANYWHERE, status=4)
+
+    replies = {"a": [f"reply {number}" for number in range(LONG_TURNS + 1)]}
+    file = scripted("long", {"a": {"keep_turns": 2}}, replies)
+    troupe("chat", file, *ANYWHERE, stdin="".join(f"p{number}\n" for number in range(LONG_TURNS)))
+
+    file = scripted("row", ["a", "b"], {"a": ["First"], "b": ["Second"]}, approve=["a", "b"])
+    batch = ["batch", file, rows(troupe, 2), "--name", "rows", "--jobs", 1, *ANYWHERE]
+    first, second = troupe(*batch, status=4).lines
+    # The second row is left out when the batch gets a budget, and joins that at its next call.
+    troupe("cancel", first["id"])
+    batch[2] = rows(troupe, 1)
+    troupe(*batch, "--budget", 1, status=None)
+    troupe("approve", second["pending"][0]["id"])
+    troupe("resume", second["id"], status=4)
+
+
 def view(troupe):
     """What a user can read of a journal."""
     runs = troupe("ps", "--all", "--json").json
@@ -88,7 +183,11 @@ def make(folder, postgres):
             troupe.use_store(url)
         troupe("budget", "set", "team", "10")
         record_finished_runs(troupe, server)
+        record_composed_runs(troupe, server)
+        record_compaction(troupe, server)
+        record_facts(troupe)
         record_open_runs(troupe, server)
+        record_scripted_open_runs(troupe)
         troupe("stop")
         save(folder / f"{name}.json.gz", json.dumps(view(troupe)).encode())
         troupe.close()

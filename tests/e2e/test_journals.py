@@ -4,10 +4,24 @@ import gzip
 import json
 
 import pytest
+from gateway import Gateway
 from harness import ROOT
-from make_journal import view
+from make_journal import LONG_TURNS, view
 
 JOURNALS = ROOT / "tests/journals"
+ADDED_IN_FORMAT_2 = {
+    "briefing",
+    "budget_joined",
+    "changes_saved",
+    "checkpoint",
+    "delegated",
+    "isolated_finished",
+    "isolated_started",
+    "patch_chosen",
+    "pipeline_started",
+    "results_shortened",
+    "run_failing",
+}
 pytestmark = pytest.mark.parametrize("folder", sorted(p.name for p in JOURNALS.iterdir()))
 
 
@@ -29,10 +43,33 @@ def assert_keeps(now, then, where="the journal"):
         assert now == then, where
 
 
-def assert_is_whole(troupe, then):
+def assert_has_what_format_2_added(troupe, then, runs, requests):
+    recorded = {event["type"] for events in then["events"].values() for event in events}
+    assert recorded >= ADDED_IN_FORMAT_2
+    assert "+kept in a blob" in troupe("diff", runs["composed"]).out
+    assert [row["name"] for row in troupe("schedules", "--json").json] == ["yearly"]
+    with Gateway(troupe) as gateway:
+        (variant,) = gateway.get("/api/scores?batch=scores")["scores"]["variants"]
+    assert (variant["passed"], variant["total"]) == (1, 2)
+
+    troupe("answer", requests[runs["asking"]], "Blue")
+    assert troupe("resume", runs["asking"]).out == "It is settled\n"
+    (row,) = (run for run in requests if then["results"][run]["name"] == "row")
+    troupe("approve", requests[row])
+    assert troupe("resume", row).out == "Second\n"
+    # A broker that has not shown the conversation loads it from its checkpoint.
+    troupe("stop")
+    assert troupe("send", runs["long"], "More").out == f"reply {LONG_TURNS}\n"
+    assert len(troupe.show(runs["long"])["turns"]) == LONG_TURNS + 1
+
+
+def assert_is_whole(troupe, then, folder):
     assert_keeps(view(troupe), then)
     runs = {result["name"]: run for run, result in then["results"].items()}
-    troupe("approve", then["approvals"][0]["id"])
+    requests = {request["run"]: request["id"] for request in then["approvals"]}
+    if int(folder) >= 2:
+        assert_has_what_format_2_added(troupe, then, runs, requests)
+    troupe("approve", requests[runs["waiting"]])
     assert troupe("resume", runs["waiting"]).out == "A DRAFT\n"
     assert (
         troupe("resume", runs["in-doubt"], "--json", status=1).json["reason"] == "outcome_unknown"
@@ -40,21 +77,19 @@ def assert_is_whole(troupe, then):
     troupe("close", runs["chat"])
     assert troupe.show(runs["chat"])["status"] == "done"
     troupe.run(troupe.pipeline(["a"], budget={"shared": "team"}))
-    assert (
-        troupe("budget", "show", "team", "--json").json["spent_usd"]
-        > then["budgets"][0]["spent_usd"]
-    )
+    (team,) = (budget for budget in then["budgets"] if budget["name"] == "team")
+    assert troupe("budget", "show", "team", "--json").json["spent_usd"] > team["spent_usd"]
 
 
 @pytest.mark.sqlite
 def test_sqlite(troupe, folder):
     troupe.home.mkdir(0o700)
     (troupe.home / "journal.db").write_bytes(unpacked(folder, "sqlite.db.gz"))
-    assert_is_whole(troupe, json.loads(unpacked(folder, "sqlite.json.gz")))
+    assert_is_whole(troupe, json.loads(unpacked(folder, "sqlite.json.gz")), folder)
 
 
 def test_postgresql(troupe, postgres, folder):
     url = postgres.new_database()
     postgres.restore(url, unpacked(folder, "postgresql.sql.gz").decode())
     troupe.use_store(url)
-    assert_is_whole(troupe, json.loads(unpacked(folder, "postgresql.json.gz")))
+    assert_is_whole(troupe, json.loads(unpacked(folder, "postgresql.json.gz")), folder)
