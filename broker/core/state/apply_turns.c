@@ -261,7 +261,8 @@ bool apply_turn_finished(const struct change *change)
     if (end->finish == FINISH_DONE) {
         add_reply(change);
         activation->messages.reply = activation->messages.head;
-        activation->needs_review = activation->agent->approve || activation->step_agent->approve;
+        activation->needs_review = !activation_is_speaker(activation) &&
+                                   (activation->agent->approve || activation->step_agent->approve);
         set_outcome(activation, (struct outcome_of_turn){FINISH_DONE}, turn->steps);
     } else if (goes_on) {
         keep_or_drop_turn(change);
