@@ -156,7 +156,7 @@ static void add_to_score(struct pass *pass, size_t index)
     score->total++;
     variant->passed += trial->score == SCORE_PASS;
     score->passed += trial->score == SCORE_PASS;
-    variant->errors += trial->result->status == RUN_FAILED;
+    variant->errors += trial->result && trial->result->status == RUN_FAILED;
 }
 
 static int write_trial(const struct pass *pass, const struct trial *trial, struct error *err)

@@ -175,7 +175,7 @@ static const char *text_of(struct span span)
     char *end = span.start + span.length;
     char *to = span.has_escapes ? span.start : end;
     for (const char *from = to; from < end; from++)
-        *to++ = *from == '\\' ? unescaped(*++from) : *from;
+        *to++ = (char)(*from == '\\' ? unescaped(*++from) : *from);
     *to = '\0';
     return span.start;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/sha256.h"
 #include "common/pipeline/variables.h"
 
 /* With its NUL, so that no two lists of texts run together in the same way. */
@@ -79,6 +80,5 @@ const char *worker_environment_digest(struct arena *arena)
     add_confinement(facts);
     add_identities(facts);
     add_variables(facts);
-    return arena_adopt(arena, g_compute_checksum_for_data(G_CHECKSUM_SHA256,
-                                                          (const guchar *)facts->str, facts->len));
+    return arena_text(arena, sha256_of(facts->str, facts->len).text);
 }

@@ -256,8 +256,10 @@ def test_an_image_for_100_runs_on_a_fleet_is_stored_once_and_goes_with_the_last(
         client, server = fleet.client, fleet.server
 
         def stored():
+            """The bytes of every blob but the pipeline's, which is small."""
             with contextlib.closing(sqlite3.connect(fleet.main.home / "journal.db")) as journal:
-                return journal.execute("SELECT total(length(body)) FROM chunks").fetchone()[0]
+                sizes = journal.execute("SELECT total(length(body)) FROM chunks GROUP BY hash")
+                return sum(size for (size,) in sizes if size > 10_000)
 
         def answer(request):
             is_same = sent(request) == [image]

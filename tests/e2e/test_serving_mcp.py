@@ -115,7 +115,7 @@ def test_the_node_client(troupe, files, transport):
     assert (
         said["whole"]["structuredContent"] == said["streamed"]["structuredContent"] == {"ok": True}
     )
-    assert "writer is working" in said["progress"]
+    assert "echo is working" in said["progress"]
     assert statuses(troupe, "gated") == ["cancelled"]
 
 

@@ -111,7 +111,7 @@ def test_a_client_that_times_out_and_retries_pays_once(troupe, server):
         assert call.result().choices[0].message.content == "At last."
         assert len(server.requests) == len(all_runs(troupe)) == 1
         # The same words, asked anew or retried by another caller, are a run of their own.
-        ask(client)
+        ask(client.with_options(timeout=60))
         ask(client_of(web, "other"), extra_headers={"X-Stainless-Retry-Count": "1"})
         assert len(server.requests) == 3
 

@@ -59,7 +59,7 @@ void fuzz_one(struct bytes input, struct arena *arena)
         added++;
     record_row_read(bytes_of(row.body), 0, &blobs, compare, &trial);
     REQUIRE(added > 0 && trial.visits == added);
-    row.body->str[fuzz_hash(input) % row.body->len] ^= *(const char *)input.data;
+    ((uint8_t *)row.body->str)[fuzz_hash(input) % row.body->len] ^= *(const uint8_t *)input.data;
     record_row_read(bytes_of(row.body), 0, &blobs, read_all_of, NULL);
     record_row_clear(&row);
 }

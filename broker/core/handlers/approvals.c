@@ -20,8 +20,6 @@ static int check_is_open(const struct approval *approval, const char *id, struct
                                        [VERDICT_REVISE] = "revised",
                                        [VERDICT_REJECT] = "rejected",
                                        [VERDICT_ANSWER] = "answered"};
-    if (!approval)
-        return error_set(err, "there is no request %s", id);
     if (approval->answer)
         return error_set(err, "request %s is already answered: it was %s by %s", id,
                          done[approval->answer->verdict], approval->answer->by);
@@ -105,6 +103,8 @@ int on_answer(struct core *core, struct request *request, struct error *err)
     const struct run *whole = approval ? NULL : run_cache_whole(core, run, err);
     if (whole)
         approval = g_hash_table_lookup(whole->approvals.by_id, given->request);
+    if (!approval)
+        return error_set(err, "there is no request %s", given->request);
     if (check_is_open(approval, given->request, err) < 0)
         return -1;
     if (refuse(request, REFUSAL_INVALID, check_answer(given, err)) < 0 ||

@@ -1,11 +1,12 @@
 #include "broker/core/handlers/evals.h"
 
 #include "common/base/each.h"
+#include "common/base/sha256.h"
 
 /* A batch's name is hashed, since it may have a slash. Caller frees. */
 static char *key_of(const char *batch)
 {
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, batch, -1);
+    return g_strdup(sha256_of_text(batch).text);
 }
 
 int on_scores_set(struct core *core, struct request *request, struct error *err)

@@ -6,6 +6,7 @@
 #include "broker/core/ledger/ledger_state.h"
 #include "common/base/each.h"
 #include "common/base/money.h"
+#include "common/base/sha256.h"
 
 #define HOUR_MS ((int64_t)3600 * 1000)
 #define PAGE_ROWS_MAX 1024
@@ -20,8 +21,7 @@ struct sum {
  * is hashed, since it may have a slash. */
 static char *key_of(int64_t time_ms, const char *pipeline)
 {
-    g_autofree char *digest =
-        pipeline ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, pipeline, -1) : g_strdup("");
+    g_autofree char *digest = pipeline ? g_strdup(sha256_of_text(pipeline).text) : g_strdup("");
     return g_strdup_printf("%010" PRId64 "-%.32s", time_ms / HOUR_MS, digest);
 }
 

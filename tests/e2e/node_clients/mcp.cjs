@@ -17,15 +17,18 @@ async function main(...args) {
   const tools = (await client.listTools()).tools.map((tool) => tool.name);
   const call = { name: "post", arguments: { topic: "tides" } };
   const whole = await client.callTool(call);
+  // The SDK drops progress that it reads together with the result, so only that of "gated" is kept.
+  const streamed = await client.callTool(call, undefined, { onprogress: () => {} });
   const progress = [];
-  const onprogress = (note) => progress.push(note.message);
-  const streamed = await client.callTool(call, undefined, { onprogress });
 
   const stop = new AbortController();
   await client
     .callTool({ name: "gated", arguments: { task: "t" } }, undefined, {
       signal: stop.signal,
-      onprogress: (note) => note.message.includes("approval") && stop.abort(),
+      onprogress: (note) => {
+        progress.push(note.message);
+        if (note.message.includes("approval")) stop.abort();
+      },
     })
     .catch(() => {});
   // The client stays until the run has ended, so that it is the cancellation which ends it.
