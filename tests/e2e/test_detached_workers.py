@@ -80,3 +80,22 @@ def test_a_run_that_asks_for_a_variable_of_the_shell_stays_where_it_is(troupe):
     wait_until_all(troupe, "done", 3)
     # The command's own shell may add one.
     assert troupe.show(run)["output"].strip() in ("70", "71")
+
+
+def test_a_run_keeps_the_key_that_its_own_command_printed(troupe, server):
+    """As when somebody signs in to another account between two runs."""
+    server.key = None
+    server.script = lambda request: "ok"
+    provider = {"api_key_env": None, "api_key_command": ["cat", "account"]}
+    file = troupe.pipeline(["first", "second"], provider=provider, approve=["first"])
+    for number, account in enumerate(["first-account", "second-account"], 1):
+        troupe.write("account", account)
+        detach(troupe, file, account)
+        wait_until_all(troupe, "waiting", number)
+    detach(troupe, troupe.pipeline({"first": sh("cat")}, approve=["first"], file="plain.json"), "x")
+    wait_until_all(troupe, "waiting", 3)
+    wait_for(lambda: len(workers(troupe)) < 3, "the last run to move")
+    approve_all(troupe)
+    wait_until_all(troupe, "done", 3)
+    sent = [(r.messages[0].text.split()[0], r.headers["authorization"]) for r in server.requests]
+    assert len(sent) == 4 and sent == [(task, f"Bearer {task}") for task, _ in sent]

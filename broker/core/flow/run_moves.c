@@ -3,6 +3,7 @@
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
+#include "common/pipeline/pipeline.h"
 #include "common/pipeline/variables.h"
 
 /* A valid id that no process has. */
@@ -74,6 +75,17 @@ static bool reads_shell_variable(const struct run *run)
     return false;
 }
 
+/* A worker remembers the key that a command printed, and the same command may have printed another
+ * account's for an older worker. */
+static bool has_key_command(const struct run *run)
+{
+    EACH (agent, run->pipeline->agents)
+        for (size_t i = 0; agent_model(agent, i); i++)
+            if (agent_model(agent, i)->provider->api_key_command.count)
+                return true;
+    return false;
+}
+
 void run_moves_merge(struct core *core, struct worker *worker)
 {
     if (!is_shareable(worker) || worker->actor_count || worker->actors_reported || core->stopping)
@@ -83,7 +95,7 @@ void run_moves_merge(struct core *core, struct worker *worker)
         return;
     g_autoptr(GPtrArray) runs = runs_that_need(core, worker);
     EACH_IN (struct run, run, runs) {
-        if (run_status(run) == RUN_IDLE || reads_shell_variable(run))
+        if (run_status(run) == RUN_IDLE || reads_shell_variable(run) || has_key_command(run))
             continue;
         leases_move_run(core, run, heir->id.text);
         run_mark_dirty(core, run);
