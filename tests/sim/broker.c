@@ -17,6 +17,7 @@ struct broker {
     GArray *outbox;
     GHashTable *replayed; /* each run as the journal's bytes alone give it */
     GHashTable *to_load;  /* the ids of runs to load again after this batch, as a restart would */
+    GHashTable *answered; /* by peer, the id of the request that it was last answered */
     bool has_written;
 };
 
@@ -88,8 +89,19 @@ static void on_put(void *context, const char *name, UNUSED int64_t run_number, s
     journal_put(((struct broker *)context)->world->journal, name, fact);
 }
 
+/* A peer's link drops a second answer to one request, and would drop the assignment with it. */
+static void check_answer(struct broker *broker, const char *peer, const struct msg *msg)
+{
+    const int64_t *answered = g_hash_table_lookup(broker->answered, peer);
+    if (msg->type == MSG_ASSIGN && answered && *answered == msg->id)
+        world_fail(broker->world, "an assignment answers a request of %s a second time", peer);
+    g_hash_table_insert(broker->answered, g_strdup(peer), g_memdup2(&msg->id, sizeof msg->id));
+}
+
 static void on_send(void *context, const char *peer, const struct msg *msg)
 {
+    if (msg->id)
+        check_answer(context, peer, msg);
     struct letter letter = {peer_of(peer), g_string_sized_new(256)};
     msg_pack(letter.packed, msg);
     if (msg->type == MSG_HALT && msg->run) {
@@ -173,6 +185,7 @@ struct broker *broker_create(struct world *world)
                               .replayed = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
                                                                 (GDestroyNotify)run_destroy)};
     broker->to_load = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    broker->answered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_array_set_clear_func(broker->outbox, clear_letter);
     return broker;
 }
@@ -183,6 +196,7 @@ void broker_destroy(struct broker *broker)
     g_array_unref(broker->outbox);
     g_hash_table_unref(broker->replayed);
     g_hash_table_unref(broker->to_load);
+    g_hash_table_unref(broker->answered);
     g_free(broker);
 }
 
@@ -211,6 +225,7 @@ static void start(struct broker *broker)
                               .announce = on_announce,
                               .is_alive = is_alive};
     world_trace(world, "the broker starts");
+    g_hash_table_remove_all(broker->answered);
     broker->core = core_create(&settings, &effects, now(broker));
     core_recover(broker->core);
     EACH_IN (const struct process, process, world->processes)
@@ -255,6 +270,9 @@ void broker_receive(struct broker *broker, const char *peer, struct bytes packed
                 msg.id);
     core_begin_batch(broker->core, now(broker));
     core_receive(broker->core, peer, PEER_OWNER, &msg);
+    /* A broker that has been held up finds a request and its repeat in one batch. */
+    if (msg.id && broker->world->seed % 5 == 0)
+        core_receive(broker->core, peer, PEER_OWNER, &msg);
 }
 
 void broker_tick(struct broker *broker)
@@ -265,6 +283,9 @@ void broker_tick(struct broker *broker)
     if (!broker->core)
         start(broker);
     core_begin_batch(broker->core, now(broker));
+    /* Most of a real broker's batches have no tick, which sends the answers that were held back. */
+    if (world->seed % 5 < 2)
+        core_flush(broker->core);
     core_tick(broker->core);
     core_flush(broker->core);
     bool has_written = broker->has_written;

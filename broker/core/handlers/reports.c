@@ -372,6 +372,8 @@ int on_report(struct core *core, struct request *request, struct error *err)
 
     if (msg->id > lease->last_report)
         record_report(core, lease, msg);
+    else
+        actor_pool_forget_answer(core, lease->actor, msg->id);
     request->answer = grant(core, lease, msg, request->arena);
     /* Most reports change nothing that the flow could see, and a walk for each would be wasted. */
     if (!lease->held || run->background.activations->len || kind_of(agent)->runs_own_tools ||

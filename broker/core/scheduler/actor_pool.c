@@ -178,6 +178,13 @@ bool actor_pool_defer_answer(struct core *core, const char *id, int64_t report)
     return true;
 }
 
+void actor_pool_forget_answer(struct core *core, const char *id, int64_t report)
+{
+    struct actor *actor = actor_pool_find(core, id);
+    if (actor && actor->unanswered_report == report)
+        actor->unanswered_report = 0;
+}
+
 static void send_deferred_answer(struct core *core, struct actor *actor)
 {
     if (actor->unanswered_report)

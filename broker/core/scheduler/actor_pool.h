@@ -88,6 +88,9 @@ void actor_send_assignment(struct core *core, struct actor *actor, struct msg_as
 /* If the actor is warm, holds back the answer to the report that made it so, and returns true. A
  * warm actor is often given its next turn at once, and that message can then be the answer. */
 bool actor_pool_defer_answer(struct core *core, const char *id, int64_t report);
+/* For a repeat of that report, which is answered at once. An actor takes one answer to a request,
+ * and would drop an assignment that came as a second. */
+void actor_pool_forget_answer(struct core *core, const char *id, int64_t report);
 /* Tells an actor that has no lease to exit. It is killed if its worker reports no exit in time. */
 void actor_dismiss(struct core *core, struct actor *actor);
 
