@@ -142,10 +142,10 @@ def each_isolated_edit_applied_once(evidence):
 
 
 def the_conversation_forgot_nothing(evidence):
-    """Each reply and summary, but for the last, must be part of a later request."""
+    """The reply of each turn that was done, but for the last, must be part of a later request."""
     (diary,) = named(evidence, "diary")
-    calls = of_type(evidence.journal[diary["id"]], "model_call")
-    replies = [number_in(call["reply"]) for call in calls if call.get("reply")]
+    ends = of_type(evidence.journal[diary["id"]], "turn_finished")
+    replies = [number_in(end["text"]) for end in ends if end["finish"] == "done"]
     sent = {
         int(number)
         for request in evidence.requests

@@ -66,7 +66,9 @@ class Supervisor:
 
     def begin_diary(self):
         prompts = "".join(f"{self.next_prompt()}\n" for _ in range(FIRST_PROMPTS))
-        self.troupe("chat", workload.write_diary(self.troupe), stdin=prompts)
+        # With the trial's short timeouts, a stall of the machine could end this command's worker.
+        patient = {"TROUPE_BROKER_TIMEOUT_S": None, "TROUPE_WORKER_TIMEOUT_S": None}
+        self.troupe("chat", workload.write_diary(self.troupe), stdin=prompts, env=patient)
         self.diary = self.troupe.only_run()
 
     def tend_diary(self, row, takes_more):
