@@ -226,7 +226,8 @@ bool toolbox_has_state(const struct toolbox *toolbox)
 bool toolbox_allows_reuse(const struct toolbox *toolbox)
 {
     EACH_IN (const struct server, server, toolbox->servers)
-        if (server->mcp && mcp_has_state(server->mcp) && !server->allows_reuse)
+        if (server->mcp && (mcp_has_missed_call(server->mcp) ||
+                            (mcp_has_state(server->mcp) && !server->allows_reuse)))
             return false;
     return true;
 }

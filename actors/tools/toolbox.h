@@ -27,7 +27,8 @@ void toolbox_end_turn(struct toolbox *toolbox);
 bool toolbox_has_servers(const struct toolbox *toolbox);
 /* Whether closing it would lose what one of its servers remembers. */
 bool toolbox_has_state(const struct toolbox *toolbox);
-/* Whether every server that remembers something may serve other runs. */
+/* Whether every server that remembers something may serve other runs, and none has left a call
+ * unanswered. */
 bool toolbox_allows_reuse(const struct toolbox *toolbox);
 const struct server_listing *toolbox_listing(const struct toolbox *toolbox);
 

@@ -53,3 +53,16 @@ def test_a_server_is_not_passed_to_a_pipeline_that_protects_other_files(troupe, 
         assert client.run(troupe.pipeline(agents, tools=tools, file=name), "x").output == "Done"
         starts.append(count(troupe, "m", "initialize"))
     assert starts == [1, 1, 2]
+
+
+def test_a_server_that_left_a_call_unanswered_is_not_passed_on(troupe, server):
+    """This one dies until it is given up, which must not fail the calls of the next row."""
+    deaths = [Reply(calls=[Call("m__die", {"n": n})]) for n in range(4)]
+    server.script = [*deaths, "Done", *echo_then_answer(1)]
+    tools = {"m": {**mock(troupe, "m", reuse=True), "idempotent": True}}
+    file = troupe.pipeline({"a": {"tools": ["m"], "allow": ["m"]}}, tools=tools)
+    troupe.write("rows.csv", "task\none\ntwo\n")
+    troupe("batch", file, "rows.csv", "--jobs", 1)
+    result = server.requests[-1].messages[-1].text
+    assert "hi" in result and "keeps failing" not in result
+    assert count(troupe, "m", "tools/list") == 2

@@ -23,6 +23,7 @@ struct mcp {
     struct tool_index *tool_index;
     struct mcp_tool_list tools;
     int restarts; /* since a call was last answered */
+    bool has_missed_call;
 };
 
 static int64_t timeout_ms(const struct mcp *mcp)
@@ -146,6 +147,11 @@ struct mcp_tool_list mcp_tools(const struct mcp *mcp)
 bool mcp_has_state(const struct mcp *mcp)
 {
     return mcp->session.transport->has_state;
+}
+
+bool mcp_has_missed_call(const struct mcp *mcp)
+{
+    return mcp->has_missed_call;
 }
 
 const char *mcp_instructions(const struct mcp *mcp, struct arena *arena)
@@ -277,6 +283,8 @@ struct tool_result mcp_call(struct mcp *mcp, const struct mcp_tool *tool, const 
         exchange = send_call(mcp, tool->name, arguments, scratch);
     if (exchange.reply)
         mcp->restarts = 0;
+    else
+        mcp->has_missed_call = true;
 
     struct media_file_list files = result_take_media(member(exchange.reply, "result"), arena);
     struct tool_result result = exchange.end == EXCHANGE_DONE

@@ -35,6 +35,8 @@ void mcp_close(struct mcp *mcp);
 /* False for a server on HTTP that gave no session: closing it and opening it again loses nothing.
  */
 bool mcp_has_state(const struct mcp *mcp);
+/* True once a call has got no answer. The server may be broken, or still at work on that call. */
+bool mcp_has_missed_call(const struct mcp *mcp);
 
 /* Valid until mcp_close. */
 struct mcp_tool_list mcp_tools(const struct mcp *mcp);
