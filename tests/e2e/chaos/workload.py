@@ -8,6 +8,7 @@ import random
 import re
 import subprocess
 import threading
+import time
 
 from harness import sh
 from model_server import Call, Gate, HttpError, Prices, Reply
@@ -25,6 +26,8 @@ REPLY_SECONDS_MAX = 0.15
 OUTAGE_PERIOD = 150
 FIRST_MODEL_DOWN = range(30, 45)
 BOTH_MODELS_DOWN = range(33, 36)
+# A lone run probes ever more rarely, and would take minutes to use up an outage's requests.
+OUTAGE_SECONDS_MAX = 3
 # The conversation's task, which each of its prompts and replies names.
 DIARY = "task-0"
 
@@ -132,12 +135,16 @@ class Model:
     def __init__(self, seed):
         self.seed = seed
         self.calm_requests = None  # how many came before the outages began
+        self.outage_starts = {}  # by period
 
     def _is_down(self, request):
         if self.calm_requests is None:
             return False
-        place = (request.number - self.calm_requests) % OUTAGE_PERIOD
-        return place in (FIRST_MODEL_DOWN if request.model == "m" else BOTH_MODELS_DOWN)
+        period, place = divmod(request.number - self.calm_requests, OUTAGE_PERIOD)
+        if place not in (FIRST_MODEL_DOWN if request.model == "m" else BOTH_MODELS_DOWN):
+            return False
+        now = time.monotonic()
+        return now - self.outage_starts.setdefault(period, now) < OUTAGE_SECONDS_MAX
 
     def __call__(self, request):
         task = task_of(request)
