@@ -56,6 +56,16 @@ static void report(struct actor_exit exit)
         log_line("cannot report an actor's exit: %s", strerror(errno));
 }
 
+/* The libraries' exit handlers would only free memory, and in an actor copy its pages first. */
+static G_NORETURN void leave(int status)
+{
+#ifdef __SANITIZE_ADDRESS__
+    exit(status); /* which checks for leaks */
+#else
+    _exit(status);
+#endif
+}
+
 static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent, const char *id,
                                     const struct held_copy *copy, int copy_errno)
 {
@@ -72,13 +82,7 @@ static G_NORETURN void become_actor(const struct spawner *spawner, pid_t parent,
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    int status = actor_main(spawner->uplink, &host, id);
-#ifdef __SANITIZE_ADDRESS__
-    exit(status); /* which checks for leaks */
-#else
-    /* The libraries' exit handlers would only copy the spawner's pages in order to free them. */
-    _exit(status);
-#endif
+    leave(actor_main(spawner->uplink, &host, id));
 }
 
 static void start_actor(struct spawner *spawner, struct id actor, const char *copy_name)
@@ -207,5 +211,5 @@ int main(int argc, char **argv)
     kill_actor(&spawner, NULL);
     for (pid_t pid; (pid = wait(NULL)) > 0;)
         g_free(take_child(&spawner, pid));
-    return EXIT_SUCCESS;
+    leave(EXIT_SUCCESS);
 }

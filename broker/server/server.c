@@ -20,9 +20,9 @@
 #define BROKEN_EXIT_MS 1000
 #define BATCH_MESSAGES_MAX 1024
 #define BATCH_BYTES_MAX (16 * MIB)
-/* The least time between the starts of two batches. It grows with the turns in progress, by a small
- * part of what each of them costs anyway. */
-#define GAP_US_PER_TURN 40
+/* The least time between the starts of two batches is that of one commit for each so many turns in
+ * progress, so that a few turns hardly wait. */
+#define TURNS_PER_COMMIT_OF_GAP 10
 #define GAP_US_MAX 3000
 
 struct server {
@@ -40,6 +40,7 @@ struct server {
     int64_t tick_ms, summary_ms; /* when each is next due */
     int64_t used_ms;             /* when it last had a client or any work */
     int64_t batch_us;            /* when the latest batch began */
+    int64_t commit_us;           /* how long a commit usually takes */
     int64_t batch_reports;       /* how many reports from actors it had */
 };
 
@@ -359,11 +360,21 @@ static int tick(struct server *server, int64_t now_ms, struct error *err)
     return 0;
 }
 
+/* The average moves slowly, since a commit that also checkpoints the database is far slower. */
+static int commit(struct server *server, struct error *err)
+{
+    int64_t started_us = g_get_monotonic_time();
+    int status = store_commit(server->store, err);
+    int64_t took_us = MIN(g_get_monotonic_time() - started_us, GAP_US_MAX);
+    server->commit_us += (took_us - server->commit_us) / 8;
+    return status;
+}
+
 /* If the commit fails, the core is ahead of the journal and only a restart can put that right. */
 static int commit_and_send(struct server *server, struct error *err)
 {
     core_flush(server->core);
-    int status = store_commit(server->store, err);
+    int status = commit(server, err);
     /* A revoked key's connections must close before it could see this batch's events. */
     if (status == 0 && server->key_revoked)
         status = listeners_drop_tcp_connections(server->listeners, err);
@@ -396,7 +407,7 @@ static void report_failure(struct server *server, int signal_fd, const char *err
 static void wait_for_more_reports(struct server *server)
 {
     int64_t turns = server->batch_reports > 1 ? core_busy_slots(server->core) : 0;
-    int64_t gap_us = MIN(turns * GAP_US_PER_TURN, GAP_US_MAX);
+    int64_t gap_us = MIN(turns * server->commit_us / TURNS_PER_COMMIT_OF_GAP, GAP_US_MAX);
     int64_t left_us = server->batch_us + gap_us - g_get_monotonic_time();
     if (left_us > 0)
         g_usleep((gulong)left_us);

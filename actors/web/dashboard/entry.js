@@ -75,7 +75,7 @@ function drawTool(node, story) {
 
 /** @param {StoryNode} node @param {Story} story @param {HTMLElement | undefined} draft */
 function drawModelCall(node, story, draft) {
-  const retry = node.retry_ms && ` Waits ${duration(node.retry_ms)}, and tries again.`;
+  const retry = node.retry_ms && `Waits ${duration(node.retry_ms)}, and tries again.`;
   const isCut = node.state === "interrupted" || node.state === "unknown";
   return el(
     "div",
@@ -83,7 +83,8 @@ function drawModelCall(node, story, draft) {
     node.fallback && el("p", "note", `Falls back to ${node.label ?? "another model"}`),
     drawSentRequest(story.run, node),
     node.reasoning && folded("Reasoning", el("div", "thought", node.reasoning)),
-    node.error && el("p", "notice", node.error, retry || ""),
+    node.error && el("p", "notice", node.error),
+    retry && el("p", "note", retry),
     isCut && el("p", "note", "The model call was cut off"),
     node.kind === "summary" && node.text
       ? folded("Summary of the earlier context", drawText(node))
