@@ -75,7 +75,7 @@ function drawTool(node, story) {
 
 /** @param {StoryNode} node @param {Story} story @param {HTMLElement | undefined} draft */
 function drawModelCall(node, story, draft) {
-  const retry = node.retry_ms && `Waits ${duration(node.retry_ms)}, and tries again.`;
+  const retry = node.retry_ms ? `Waits ${duration(node.retry_ms)}, and tries again.` : "";
   const isCut = node.state === "interrupted" || node.state === "unknown";
   return el(
     "div",
