@@ -1,6 +1,7 @@
 #include "broker/core/flow/advance.h"
 
 #include "broker/core/flow/approval_requests.h"
+#include "broker/core/flow/checkpoints.h"
 #include "broker/core/flow/interpreter.h"
 #include "broker/core/flow/jobs.h"
 #include "broker/core/flow/notifications.h"
@@ -11,7 +12,6 @@
 #include "broker/core/scheduler/leases.h"
 #include "broker/core/scheduler/worker_match.h"
 #include "broker/core/scheduler/workers.h"
-#include "broker/core/state/checkpoint.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
 
@@ -117,7 +117,7 @@ void flow_advance_dirty(struct core *core)
     for (struct run *run; (run = run_cache_take_dirty(core));) {
         if (!run->lifecycle.stopped || run->lifecycle.stopping)
             advance(core, run, run->lifecycle.stopping);
-        checkpoint_write_if_due(core, run);
+        checkpoints_write_if_due(core, run);
         notifications_advance(core, run);
     }
 }

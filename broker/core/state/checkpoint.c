@@ -2,17 +2,10 @@
 
 #include "broker/core/state/change.h"
 #include "broker/core/state/result.h"
-#include "broker/core/state/transcript.h"
 #include "common/base/each.h"
 #include "common/pipeline/pipeline.h"
 
-/* A checkpoint is the size of a few small records, and this many replay in under a millisecond. */
-#define CHECKPOINT_RECORDS 256
-/* An actor that was cut off may yet say what its call used, which a checkpoint would rule out. By
- * this time its worker has long since ended it. */
-#define LOST_CALL_MS 600000
-
-static struct activation *speaker_of(const struct run *run)
+struct activation *checkpoint_speaker(const struct run *run)
 {
     return g_hash_table_lookup(run->flow.activations, "");
 }
@@ -87,7 +80,7 @@ static struct checkpoint_agent_list describe_agents(const struct run *run, struc
 
 struct record_checkpoint checkpoint_describe(const struct run *run, struct arena *arena)
 {
-    const struct activation *speaker = speaker_of(run);
+    const struct activation *speaker = checkpoint_speaker(run);
     struct checkpoint_spending spending = describe_spending(&run->account);
     struct checkpoint_timers timers = describe_timers(speaker);
     return (struct record_checkpoint){
@@ -108,53 +101,6 @@ struct record_checkpoint checkpoint_describe(const struct run *run, struct arena
         .briefing = speaker->briefing,
         .session_id = run->conversation.session_id,
         .in_session = speaker->session_id != NULL};
-}
-
-/* True if nothing is under way that a checkpoint could not describe. */
-static bool is_between_turns(const struct run *run)
-{
-    const struct activation *speaker = speaker_of(run);
-    return speaker && speaker->turn && !speaker->messages.prompt && !run->lifecycle.stopped &&
-           !run->lifecycle.stopping && !run->lifecycle.failure && !run_has_actors_at_work(run) &&
-           !run->flow.closing->len && !run->approvals.pending->len &&
-           !run->background.activations->len && !run->background.unannounced->len;
-}
-
-/* A replay, a run that is found by its key and one with patches all need their whole past. */
-static bool can_be_loaded_in_part(const struct run *run)
-{
-    return run_is_conversation(run) && !run->replay && !run->submission->key &&
-           !run->flow.isolations->len;
-}
-
-static void choose_start(struct core *core, const struct run *run)
-{
-    const struct run *fullest = run_fullest(run);
-    const struct activation *speaker = speaker_of(fullest);
-    int64_t needed = transcript_first_needed(speaker);
-    const struct checkpoint_mark *mark = fullest->checkpoints.latest;
-    while (mark && mark->run_seq >= needed)
-        mark = mark->earlier;
-    struct checkpoint_fact chosen = {mark ? mark->seq : 0, speaker->agent->name, run->run_seq};
-    core_put_fact(core, FACT_CHECKPOINT, run->id, run, checkpoint_fact_shape(),
-                  mark ? &chosen : NULL);
-}
-
-void checkpoint_write_if_due(struct core *core, struct run *run)
-{
-    const struct run_checkpoints *checkpoints = &run->checkpoints;
-    int64_t records = run->run_seq - (checkpoints->latest ? checkpoints->latest->run_seq : 0);
-    int64_t interval = core->settings.checkpoint_records;
-    bool awaits_late_report = g_hash_table_size(run->account.calls) &&
-                              core->now.wall_ms - checkpoints->call_lost_ms < LOST_CALL_MS;
-    if (records < (interval ? interval : CHECKPOINT_RECORDS) || !can_be_loaded_in_part(run) ||
-        !is_between_turns(run) || awaits_late_report)
-        return;
-    g_autoptr(Arena) arena = arena_create();
-    core_emit_for(
-        core, speaker_of(run),
-        (struct record){.type = RECORD_CHECKPOINT, .checkpoint = checkpoint_describe(run, arena)});
-    choose_start(core, run);
 }
 
 bool apply_checkpoint(const struct change *change)
@@ -300,8 +246,9 @@ bool checkpoint_restore(struct run *run, const struct checkpoint_source *source)
 bool checkpoint_covers_transcript(const struct run *run)
 {
     const struct checkpoint_fact *chosen = &run->skipped.chosen;
-    return !run->skipped.run_seq || (run->edited_at <= chosen->chosen_at &&
-                                     g_str_equal(speaker_of(run)->agent->name, chosen->agent));
+    return !run->skipped.run_seq ||
+           (run->edited_at <= chosen->chosen_at &&
+            g_str_equal(checkpoint_speaker(run)->agent->name, chosen->agent));
 }
 
 bool checkpoint_skipped_lease(const struct run *run, int64_t epoch)

@@ -9,11 +9,10 @@
  * conversation, reads them from a second copy of the run: see run_cache_whole. */
 #ifndef BROKER_CORE_STATE_CHECKPOINT_H
 #define BROKER_CORE_STATE_CHECKPOINT_H
-#include "broker/core/state/context.h"
+#include "broker/core/state/run.h"
 
-/* Emits a checkpoint if the run is a conversation between turns, and has had enough records since
- * its last. */
-void checkpoint_write_if_due(struct core *core, struct run *run);
+/* The activation that takes a conversation's turns. NULL until it has one. */
+struct activation *checkpoint_speaker(const struct run *run);
 
 /* For a conversation between turns. It borrows from the run and the arena. */
 struct record_checkpoint checkpoint_describe(const struct run *run, struct arena *arena);
