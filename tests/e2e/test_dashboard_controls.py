@@ -166,8 +166,9 @@ def test_interrupting_names_the_jobs_that_it_kills(troupe, server, web, visit):
 def test_a_provider_in_trouble_is_shown(troupe, server, web, visit, viewport):
     server.script = [HttpError(429, "Slow down.", headers={"Retry-After": "120"})]
     page = visit(f"/runs/{web.submit(troupe.pipeline(['a']))}", viewport=viewport)
-    expect(page.locator(".conversation .notice")).to_contain_text(
-        re.compile("Slow down.* Waits [12] min")
+    expect(page.locator(".conversation .notice")).to_contain_text("Slow down")
+    expect(page.locator(".conversation .notice + .note")).to_contain_text(
+        re.compile("Waits [12] min")
     )
     page.get_by_role("link", name="Workers").click()
     expect(page.locator(".card", has_text="lab/m")).to_contain_text("It is not called before")
