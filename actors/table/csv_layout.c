@@ -153,9 +153,18 @@ static int compare(size_t a, size_t b)
     return (a > b) - (a < b);
 }
 
+/* True if `a` finds a named header and sound rows, and what `b` takes for a header lies within
+ * those rows. That happens when a table has been pasted into a quoted cell. */
+static bool encloses(const struct csv_layout *a, const struct csv_layout *b)
+{
+    return a->known_columns && a->width > 1 && a->is_regular && a->header.line < b->header.line;
+}
+
 static int compare_fit(const struct candidate *a, const struct candidate *b)
 {
-    int order = compare(a->layout.known_columns, b->layout.known_columns);
+    int order = encloses(&a->layout, &b->layout) - encloses(&b->layout, &a->layout);
+    if (!order)
+        order = compare(a->layout.known_columns, b->layout.known_columns);
     /* A header of one known name is a table of one column, whatever commas its rows have. */
     if (!order && !a->layout.known_columns)
         order = compare(a->layout.width > 1, b->layout.width > 1);
