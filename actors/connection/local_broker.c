@@ -53,9 +53,12 @@ int local_broker_ensure(const struct home *home, pid_t *pid, struct error *err)
     if (*pid > 0)
         waitpid(*pid, NULL, 0);
     *pid = 0;
-    int lock_fd = home_lock_broker(home, err);
+    /* If another process has just taken the lock, it starts the broker, and `err` must stay empty.
+     */
+    struct error why;
+    int lock_fd = home_lock_broker(home, &why);
     if (lock_fd < 0)
-        return errno == EAGAIN ? 0 : -1;
+        return errno == EAGAIN ? 0 : error_set(err, "%s", why.text);
     int ready[2];
     if (pipe2(ready, O_CLOEXEC) < 0) {
         error_set_errno(err, "cannot start the broker");

@@ -176,7 +176,10 @@ static int join(struct troupe_service *service, struct error *err)
 
 int troupe_service_serve(struct troupe_service *service, struct troupe_error *err)
 {
-    if (join(service, &service->failure) == 0) {
+    struct error cause;
+    if (join(service, &cause) < 0) {
+        service->failure = cause;
+    } else {
         while (!is_leaving(service)) {
             g_autoptr(Arena) arena = arena_create();
             struct msg msg;
