@@ -78,13 +78,7 @@ static void close_server(struct server *server)
 static int start_server(struct toolbox *toolbox, const struct tool *tool, struct server *server,
                         struct listed_server *listed, struct error *err)
 {
-    const struct command *command = tool->command;
-    if (command &&
-        !(server->confinement = confinement_begin(&toolbox->tool_context, command->sandbox,
-                                                  command->argv, command->env, &server->spec, err)))
-        return error_set(err, "MCP server %s: %s", tool->name, err->text);
-    server->mcp = mcp_open(&toolbox->tool_context, tool, command ? &server->spec : NULL, err);
-    if (!server->mcp)
+    if (open_server(server, &toolbox->tool_context, tool, err) < 0)
         return -1;
     struct mcp_tool_list remotes = mcp_tools(server->mcp);
     struct listed_tool *tools = arena_new(toolbox->arena, struct listed_tool, remotes.count);

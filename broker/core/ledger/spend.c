@@ -21,8 +21,8 @@ struct sum {
  * is hashed, since it may have a slash. */
 static char *key_of(int64_t time_ms, const char *pipeline)
 {
-    g_autofree char *digest = pipeline ? g_strdup(sha256_of_text(pipeline).text) : g_strdup("");
-    return g_strdup_printf("%010" PRId64 "-%.32s", time_ms / HOUR_MS, digest);
+    struct sha256_text digest = pipeline ? sha256_of_text(pipeline) : (struct sha256_text){""};
+    return g_strdup_printf("%010" PRId64 "-%.32s", time_ms / HOUR_MS, digest.text);
 }
 
 static int64_t oldest_kept_ms(const struct core *core)

@@ -5,7 +5,6 @@
 #include "broker/core/state/isolation.h"
 #include "broker/core/state/run_cache.h"
 #include "common/base/each.h"
-#include "common/base/limits.h"
 #include "common/pipeline/kinds.h"
 
 /* How much longer than other warm actors one keeps its copy, for a run that only waits. */
