@@ -18,6 +18,16 @@ static void change_text_subscription(const struct feed_reader *reader,
         change(reader->feed->socket, reader->handlers.is_passive ? TOPIC_DELTA_PASSIVE : topic);
 }
 
+/* A new subscription makes actors send a call's text again from its start. It is made only when
+ * the reader is live, since one that is still reading the journal would drop that text. */
+static void go_live(struct feed_reader *reader)
+{
+    reader->is_live = true;
+    if (!reader->is_subscribed)
+        change_text_subscription(reader, socket_subscribe);
+    reader->is_subscribed = true;
+}
+
 struct feed *feed_open(struct client *client, const char *run, int64_t seq, int64_t run_seq,
                        const struct feed_handlers *handlers, struct error *err)
 {
@@ -29,8 +39,8 @@ struct feed *feed_open(struct client *client, const char *run, int64_t seq, int6
     socket_subscribe(socket, "system.stopping");
     struct feed *feed = g_new(struct feed, 1);
     *feed = (struct feed){client, socket, .readers = g_ptr_array_new(),
-                          .main = {run, seq, *handlers, feed, run_seq, .is_live = true}};
-    change_text_subscription(&feed->main, socket_subscribe);
+                          .main = {run, seq, *handlers, feed, run_seq}};
+    go_live(&feed->main);
     return feed;
 }
 
@@ -47,16 +57,17 @@ void feed_close(struct feed *feed)
 void feed_add_reader(struct feed *feed, struct feed_reader *reader)
 {
     reader->feed = feed;
-    reader->is_live = !reader->run && reader->seq >= feed->main.seq;
     g_ptr_array_add(feed->readers, reader);
-    change_text_subscription(reader, socket_subscribe);
+    if (!reader->run && reader->seq >= feed->main.seq)
+        go_live(reader);
 }
 
 void feed_remove_reader(struct feed_reader *reader)
 {
     client_cancel(reader->feed->client, reader);
     g_ptr_array_remove_fast(reader->feed->readers, reader);
-    change_text_subscription(reader, socket_unsubscribe);
+    if (reader->is_subscribed)
+        change_text_subscription(reader, socket_unsubscribe);
 }
 
 static bool wants_run(const struct feed_reader *reader, const char *run)
@@ -115,10 +126,12 @@ static void on_history(void *context, const struct msg *page)
     reader->is_fetching = false;
     bool more =
         paging_read_history(page, is_main ? deliver_to_all : deliver, reader, &feed->problem);
-    reader->is_live = !more && !reader->has_missed;
     if (is_main)
         feed->check_ms = clock_monotonic_ms() + QUIET_MS;
-    if (reader->is_live && reader->handlers.on_live)
+    if (more || reader->has_missed)
+        return;
+    go_live(reader);
+    if (reader->handlers.on_live)
         reader->handlers.on_live(reader->handlers.context);
 }
 

@@ -31,9 +31,10 @@ struct feed_reader {
 
     struct feed *feed;
     int64_t run_seq;
-    bool is_live;     /* it takes events from the socket, and otherwise from the journal */
-    bool is_fetching; /* a history request is in flight */
-    bool has_missed;  /* an event that the request in flight may not cover */
+    bool is_live;       /* it takes events from the socket, and otherwise from the journal */
+    bool is_fetching;   /* a history request is in flight */
+    bool has_missed;    /* an event that the request in flight may not cover */
+    bool is_subscribed; /* to the streamed text */
 };
 
 typedef struct feed {
