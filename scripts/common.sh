@@ -29,28 +29,102 @@ has() {
     command -v "$1" >/dev/null
 }
 
-# need_packages DEBIAN_PACKAGE...: installs those that are missing.
-need_packages() {
-    if ! has apt-get; then
-        say "there is no apt-get here; this needs your distribution's equivalents of: $*"
-        return
+# The scripts ask for packages by Debian's names. These are Fedora's, where they differ.
+declare -rA FEDORA_PACKAGES=(
+    [clang-format]=clang-tools-extra
+    [clang-tidy]=clang-tools-extra
+    [fonts-dejavu-core]=dejavu-sans-fonts
+    [g++]=gcc-c++
+    [iproute2]=iproute
+    [libc6-dev]=glibc-devel
+    [libcmocka-dev]=libcmocka-devel
+    [libcsv-dev]=libcsv-devel
+    [libcurl4-openssl-dev]=libcurl-devel
+    [libczmq-dev]=czmq-devel
+    [libedit-dev]=libedit-devel
+    [libglib2.0-dev]=glib2-devel
+    [libjansson-dev]=jansson-devel
+    [libmd4c-dev]=md4c-devel
+    [libmicrohttpd-dev]=libmicrohttpd-devel
+    [libmsgpack-dev]=msgpack-devel
+    [libpq-dev]=libpq-devel
+    [libsqlite3-dev]=sqlite-devel
+    [libyaml-dev]=libyaml-devel
+    [libzmq3-dev]=zeromq-devel
+    [nettle-dev]=nettle-devel
+    [npm]=nodejs-npm
+    [pkg-config]=pkgconf-pkg-config
+    [postgresql]=postgresql-server
+    [procps]=procps-ng
+    [prometheus]=/usr/bin/promtool # dnf finds the package that has this file
+    [python3-venv]=python3
+    [shellcheck]=ShellCheck
+    [zlib1g-dev]=zlib-ng-compat-devel
+)
+
+# sudo_to_install MANAGER PACKAGE...: says what is about to be installed, and prints "sudo" if
+# that is needed.
+sudo_to_install() {
+    local sudo=''
+    if ((EUID != 0)); then
+        has sudo || die "packages are missing and there is no sudo; as root, run: $1 install ${*:2}"
+        sudo=sudo
     fi
-    local package missing=() as_root=()
+    say "installing with ${sudo:+sudo }$1: ${*:2}"
+    echo "$sudo"
+}
+
+install_with_apt() {
+    local package sudo missing=()
     for package; do
         [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
             missing+=("$package")
     done
     ((${#missing[@]})) || return 0
 
-    if ((EUID != 0)); then
-        has sudo || die "packages are missing and there is no sudo; as root, run: apt-get install ${missing[*]}"
-        as_root=(sudo)
-    fi
-    say "installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    sudo=$(sudo_to_install apt-get "${missing[@]}") || exit
     # One unreachable third-party source fails the update, but need not fail the install.
-    "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    $sudo apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+    $sudo env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qy --no-install-recommends "${missing[@]}" >&2
+}
+
+install_with_dnf() {
+    local package sudo missing=()
+    for package; do
+        package=${FEDORA_PACKAGES[$package]-$package}
+        rpm --query --quiet --whatprovides "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    sudo=$(sudo_to_install dnf "${missing[@]}") || exit
+    $sudo dnf install --assumeyes --setopt=install_weak_deps=False "${missing[@]}" >&2
+}
+
+# need_packages DEBIAN_PACKAGE...: installs those that are missing.
+need_packages() {
+    if has apt-get; then
+        install_with_apt "$@"
+    elif has dnf; then
+        install_with_dnf "$@"
+    else
+        say "there is no apt-get or dnf here; this needs your distribution's equivalents of: $*"
+    fi
+}
+
+apparmor_restricts_user_namespaces() {
+    ((EUID != 0)) && grep -qsx 1 /proc/sys/kernel/apparmor_restrict_unprivileged_userns
+}
+
+# The step changes the machine's security policy, so it is left to the user.
+advise_on_apparmor() {
+    apparmor_restricts_user_namespaces || return 0
+    bwrap --unshare-all --ro-bind / / true 2>/dev/null && return
+    say "AppArmor restricts user namespaces, as on Ubuntu 24.04, so the sandbox cannot start.
+To allow them to bubblewrap alone:
+    sudo apt-get install apparmor-profiles
+    sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+    sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
 }
 
 # make_venv DIR: an empty virtualenv, from the system's Python rather than the first on PATH.

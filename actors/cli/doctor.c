@@ -7,7 +7,9 @@
 #include "actors/cli/print.h"
 #include "actors/client/blocking.h"
 #include "actors/loader/providers.h"
+#include "actors/tools/builtin/ripgrep.h"
 #include "actors/tools/sandbox/probe.h"
+#include "common/host/distribution.h"
 #include "common/host/process.h"
 
 #define FILES_LEAST 1024
@@ -59,6 +61,35 @@ static int check_sandbox(struct error *finding)
     return 0;
 }
 
+static bool is_on_path(const char *program)
+{
+    g_autofree char *path = g_find_program_in_path(program);
+    return path != NULL;
+}
+
+/* Debian and Fedora have the same names for these packages. */
+static int check_packages(struct error *finding)
+{
+    g_autoptr(GTimeZone) zone = g_time_zone_new_identifier("Europe/London");
+    const struct {
+        const char *name;
+        bool is_installed;
+    } packages[] = {
+        {"diffutils", is_on_path("diff")},
+        {"git", is_on_path("git")},
+        {"ripgrep", ripgrep_is_installed()},
+        {"tzdata", zone != NULL},
+    };
+    g_autoptr(GString) missing = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(packages); i++)
+        if (!packages[i].is_installed)
+            g_string_append_printf(missing, " %s", packages[i].name);
+    if (missing->len)
+        return error_set(finding, "run `%s%s`", distribution_install_command(), missing->str);
+    error_set(finding, "found diff, git, ripgrep and the time zones");
+    return 0;
+}
+
 static int check_files(struct error *finding)
 {
     struct rlimit files;
@@ -86,8 +117,9 @@ static const struct {
     const char *name;
     int (*run)(struct error *finding);
 } checks[] = {
-    {"programs", check_programs}, {"broker", check_broker}, {"guardian", check_guardian},
-    {"sandbox", check_sandbox},   {"files", check_files},   {"keys", check_keys},
+    {"programs", check_programs}, {"broker", check_broker},     {"guardian", check_guardian},
+    {"sandbox", check_sandbox},   {"packages", check_packages}, {"files", check_files},
+    {"keys", check_keys},
 };
 
 int cli_doctor(const struct options *options, UNUSED struct arena *arena)

@@ -17,7 +17,7 @@ at_both_widths = pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["des
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    if not (program := shutil.which("chromium")):
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed; scripts/test installs it")
     env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path_factory.mktemp("browser"))}
     # It can reach loopback and nothing else.

@@ -48,6 +48,7 @@ class Postgres:
 
     def __init__(self):
         found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        found = found or list(Path("/usr/bin").glob("initdb"))  # where Fedora has it
         if not found:
             pytest.skip("PostgreSQL is not installed; scripts/test installs it")
         self.programs = found[-1].parent

@@ -11,21 +11,33 @@
 #include "actors/tools/sandbox/mounts.h"
 #include "actors/tools/sandbox/repository.h"
 #include "common/base/each.h"
+#include "common/host/distribution.h"
 
 #define POLL_MS 20
 /* What a pipe takes without blocking, less room for the path's own rules. */
 #define RULES_BYTES_MAX (32 * KIB)
 
+/* PATH is not searched, since a model may be able to write to one of its folders. */
+static const char *const places[] = {"/usr/bin/rg", "/usr/local/bin/rg",
+                                     "/run/current-system/sw/bin/rg"};
+
+bool ripgrep_is_installed(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        if (access(places[i], X_OK) == 0)
+            return true;
+    return false;
+}
+
 static const char *find_program(struct file_call *call)
 {
-    /* PATH is not searched, since a model may be able to write to one of its folders. */
-    static const char *const places[] = {"/usr/bin/rg", "/usr/local/bin/rg",
-                                         "/run/current-system/sw/bin/rg"};
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
         if (access(places[i], X_OK) == 0 && !scan_distrusts(call->scan, places[i]))
             return places[i];
-    error_set(&call->why, "This tool needs ripgrep in /usr/bin or /usr/local/bin. A person can "
-                          "install it with `sudo apt-get install ripgrep`.");
+    error_set(&call->why,
+              "This tool needs ripgrep in /usr/bin or /usr/local/bin. A person can "
+              "install it with `%s ripgrep`.",
+              distribution_install_command());
     return NULL;
 }
 

@@ -17,6 +17,8 @@ struct ripgrep_query {
     void *context;
 };
 
+bool ripgrep_is_installed(void);
+
 /* Looks under the call's path, which is a folder. Matches come in the order of their paths. It
  * passes over any .git below that folder. */
 int ripgrep_run(struct file_call *call, const struct ripgrep_query *query);

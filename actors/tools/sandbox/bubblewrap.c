@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "actors/tools/sandbox/path.h"
+#include "common/host/distribution.h"
 
 #define WAY_OUT "Or set `sandbox: off`, which lets commands do all that you can"
 
@@ -14,8 +15,10 @@ const char *bubblewrap_find(struct error *err)
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
         if (access(candidates[i], X_OK) == 0)
             return candidates[i];
-    error_set(err, "the sandbox needs bubblewrap, which is not in /usr/bin or /usr/local/bin; "
-                   "install it, as with `sudo apt-get install bubblewrap`. " WAY_OUT);
+    error_set(err,
+              "the sandbox needs bubblewrap, which is not in /usr/bin or /usr/local/bin; "
+              "install it, as with `%s bubblewrap`. " WAY_OUT,
+              distribution_install_command());
     return NULL;
 }
 
@@ -42,8 +45,11 @@ static const char *remedy_for(const char *complaint)
         return "this container forbids it; start it with --security-opt seccomp=unconfined "
                "--security-opt apparmor=unconfined --security-opt systempaths=unconfined";
     if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1\n"))
-        return "AppArmor restricts user namespaces; give bwrap a profile with the `userns` rule, "
-               "or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`";
+        return "AppArmor restricts user namespaces, as on Ubuntu 24.04; allow them to bubblewrap "
+               "alone with `sudo apt-get install apparmor-profiles && "
+               "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ "
+               "&& "
+               "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`";
     return "allow this user to create user namespaces";
 }
 
