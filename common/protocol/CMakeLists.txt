@@ -1,1 +1,1 @@
-troupe_library(protocol USES base PkgConfig::MSGPACK)
+troupe_library(protocol USES base msgpack)
