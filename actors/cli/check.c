@@ -15,6 +15,7 @@
 #include "actors/tools/offers.h"
 #include "common/base/clock.h"
 #include "common/base/money.h"
+#include "common/pipeline/default_budget.h"
 #include "common/pipeline/gate.h"
 #include "common/pipeline/pipeline.h"
 #include "common/pipeline/pricing.h"
@@ -161,9 +162,23 @@ static void warn_unless_affordable(const struct agent *agent, const struct model
           pricing_how_to_hold_less(model, arena));
 }
 
+static void print_default_budget(const struct pipeline *pipeline, struct arena *arena)
+{
+    bool has_ceiling = pipeline->budget && pipeline->budget->max_nanousd.known;
+    bool is_endless = !has_ceiling && pipeline_repeats_without_end(pipeline);
+    const struct pipeline *bounded = pipeline_on_default_budget(pipeline, arena);
+    if (bounded == pipeline || !(is_endless || pipeline->triggers))
+        return;
+    struct budget_terms terms = default_budget_terms(bounded);
+    print(stdout, PLAIN, "\n%s, it draws on the budget %s, which starts at %s a day.\n",
+          is_endless ? "With no other ceiling" : "When served", terms.name,
+          money_format(terms.max_nanousd).text);
+}
+
 static void print_budget(const struct pipeline *pipeline, struct arena *arena)
 {
     const struct pipeline_budget *budget = pipeline->budget;
+    print_default_budget(pipeline, arena);
     if (budget && budget->shared)
         print(stdout, PLAIN, "\nIt draws on the shared budget %s.\n", budget->shared);
     if (!budget || !budget->max_nanousd.known)

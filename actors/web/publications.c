@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "actors/client/submission.h"
+#include "common/pipeline/default_budget.h"
 #include "common/pipeline/kinds.h"
 #include "common/pipeline/pipeline.h"
 
@@ -58,7 +59,9 @@ static void load_conversation(struct publication *publication, const char *file,
         publication->conversation = submission_load_pipeline(
             &(struct submission_options){file, FOR_CONVERSATION, .agent = step->agent}, arena,
             &err);
-    if (!publication->conversation)
+    if (publication->conversation)
+        publication->conversation = pipeline_on_default_budget(publication->conversation, arena);
+    else
         publication->why_no_conversation = arena_text(arena, err.text);
 }
 
@@ -91,7 +94,9 @@ int publications_load(struct publications *publications, char *const *files, boo
         if (submission_prepare(&(struct submission_options){*files}, &submit, arena, err) < 0 ||
             check_name(*publications, submit.pipeline->name, *files, err) < 0)
             return -1;
-        *next = (struct publication){submit.pipeline, submit.workspace};
+        /* `max_usd` limits one run, and any number of them can be started. */
+        *next = (struct publication){pipeline_on_default_budget(submit.pipeline, arena),
+                                     submit.workspace};
         load_conversation(next, *files, arena);
         if (has_webhooks && load_webhook(next, *files, arena, err) < 0)
             return -1;

@@ -1,6 +1,7 @@
 #include "actors/web/startup.h"
 
 #include "actors/client/blocking.h"
+#include "common/pipeline/default_budget.h"
 
 int startup_check(struct gateway *gateway, struct error *err)
 {
@@ -12,9 +13,10 @@ int startup_check(struct gateway *gateway, struct error *err)
         const struct pipeline *pipeline = publication->pipeline;
         const char *shared = pipeline->budget ? pipeline->budget->shared : NULL;
         struct msg answer = {0};
-        if (!shared || client_ask(gateway->client,
-                                  (struct msg){.type = MSG_BUDGET_SHOW, .budget_show = {shared}},
-                                  &answer, arena, err) == 0)
+        if (!shared || pipeline_is_on_default_budget(pipeline) ||
+            client_ask(gateway->client,
+                       (struct msg){.type = MSG_BUDGET_SHOW, .budget_show = {shared}}, &answer,
+                       arena, err) == 0)
             continue;
         return answer.type == MSG_REFUSED
                    ? error_set(err, "%s: %s; make it with `troupe budget set %s USD`",

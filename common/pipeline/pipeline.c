@@ -5,6 +5,7 @@
 #include "common/base/limits.h"
 #include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/composition.h"
+#include "common/pipeline/default_budget.h"
 #include "common/pipeline/inputs.h"
 #include "common/pipeline/kinds.h"
 
@@ -332,8 +333,8 @@ int pipeline_check(const struct pipeline *pipeline, struct error *err)
     if (pipeline->notify && !pipeline->notify->agent->command)
         return error_set(err, "notify needs a command");
     const struct pipeline_budget *budget = pipeline->budget;
-    if (budget && (pipeline_check_prices(pipeline, err) < 0 ||
-                   (budget->shared && budget_check_name(budget->shared, err) < 0)))
+    if ((pipeline_has_chosen_budget(pipeline) && pipeline_check_prices(pipeline, err) < 0) ||
+        (budget && budget->shared && budget_check_name(budget->shared, err) < 0))
         return -1;
     return check_step(pipeline, pipeline->flow, true, err);
 }

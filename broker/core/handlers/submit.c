@@ -236,6 +236,8 @@ static struct run *start_or_take_up(struct core *core, struct request *request, 
     if (!terms.ceilings.batch)
         terms.ceilings.batch = budgets_first_set(core, submit->batch_budgets);
     terms = ceilings_inherit(earlier, terms, request->arena);
+    if (!submit->replay)
+        terms = ceilings_bound(terms, request->arena);
     if (budgets_check(core, terms.pipeline, &terms.ceilings, &request->cause, err) < 0)
         return NULL;
     if (submit->fork || !earlier)

@@ -4,6 +4,7 @@
 #include "broker/core/state/transcript.h"
 #include "common/base/each.h"
 #include "common/base/money.h"
+#include "common/pipeline/default_budget.h"
 #include "common/pipeline/pipeline.h"
 #include "common/pipeline/pricing.h"
 
@@ -196,9 +197,13 @@ int budgets_check(struct core *core, const struct pipeline *pipeline,
                   const struct ceilings *ceilings, struct cause *cause, struct error *err)
 {
     const char *shared = pipeline->budget ? pipeline->budget->shared : NULL;
+    if (pipeline_is_on_default_budget(pipeline) && !find(core, shared)) {
+        struct budget_terms terms = default_budget_terms(pipeline);
+        budgets_set(core, &terms, NULL);
+    }
     if (shared && !require(core, shared, cause, err))
         return -1;
-    if (!pipeline->budget && !ceilings->batch && !ceilings->max_nanousd.known)
+    if (!pipeline_has_chosen_budget(pipeline) && !ceilings->batch && !ceilings->max_nanousd.known)
         return 0;
     if (ceilings->batch && !require(core, ceilings->batch, cause, err))
         return -1;

@@ -39,7 +39,7 @@ struct cause budgets_refuse(struct core *core, const struct activation *activati
                             struct error *why);
 
 /* Fails if a run could not be held to these ceilings: a budget does not exist, or a price is not
- * known. */
+ * known. A pipeline's default budget is made here, if this is its first use. */
 int budgets_check(struct core *core, const struct pipeline *pipeline,
                   const struct ceilings *ceilings, struct cause *cause, struct error *err);
 /* The first of these names that a budget has, or NULL. */

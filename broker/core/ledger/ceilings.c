@@ -1,5 +1,7 @@
 #include "broker/core/ledger/ceilings.h"
 
+#include "common/pipeline/default_budget.h"
+
 static struct pipeline_budget budget_of(const struct pipeline *pipeline)
 {
     return pipeline->budget ? *pipeline->budget : (struct pipeline_budget){0};
@@ -36,6 +38,15 @@ struct run_terms ceilings_inherit(const struct run *earlier, struct run_terms as
     return asked;
 }
 
+struct run_terms ceilings_bound(struct run_terms terms, struct arena *arena)
+{
+    bool has_ceiling = terms.ceilings.max_nanousd.known || terms.ceilings.batch ||
+                       budget_of(terms.pipeline).max_nanousd.known;
+    if (!has_ceiling && pipeline_repeats_without_end(terms.pipeline))
+        terms.pipeline = pipeline_on_default_budget(terms.pipeline, arena);
+    return terms;
+}
+
 struct run_terms ceilings_reload(const struct run *run, struct run_terms asked, struct arena *arena)
 {
     struct run_terms terms = ceilings_inherit(run, asked, arena);
@@ -46,5 +57,5 @@ struct run_terms ceilings_reload(const struct run *run, struct run_terms asked, 
     if (!asked.ceilings.max_nanousd.known && is_edited &&
         (is_raised || new.value <= terms.ceilings.max_nanousd.value))
         terms.ceilings.max_nanousd = (struct maybe_int){0};
-    return terms;
+    return ceilings_bound(terms, arena);
 }
