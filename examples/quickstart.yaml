@@ -2,6 +2,8 @@
 # scripts/quickstart runs it, or leave scripts/local-model running and type
 #
 #   troupe run examples/quickstart.yaml "Why is the sky blue?"
+#
+# With no model, add --model script/examples/scripted/replies.yaml.
 name: quickstart
 model: local/smollm2
 providers:
