@@ -266,7 +266,7 @@ static const char *digest_of(const struct batch_row *row)
 {
     g_autoptr(GString) text = g_string_new(row->task);
     if (row->default_task || row->inputs) {
-        g_string_append_len(text, (const char[]){0, (char)row->default_task}, 2);
+        g_string_append_c(g_string_append_c(text, 0), (char)row->default_task);
         g_string_append(text, row->inputs ? row->inputs : "");
     }
     EACH (attachment, row->attachments)

@@ -271,7 +271,7 @@ static void write_string(GString *out, const char *text, size_t size)
         copied = at + 1;
         const char *known = *at ? strchr(plain, *at) : NULL;
         if (known)
-            g_string_append_len(out, (char[]){'\\', escaped[known - plain]}, 2);
+            g_string_append_c(g_string_append_c(out, '\\'), escaped[known - plain]);
         else
             g_string_append_printf(out, "\\u%04X", (unsigned)*at);
     }
