@@ -1,6 +1,7 @@
 #include "actors/isolation/patch.h"
 
 #include "actors/isolation/git_script.h"
+#include "actors/tools/sandbox/new_repositories.h"
 #include "common/base/clock.h"
 #include "common/base/each.h"
 #include "common/base/text.h"
@@ -81,6 +82,9 @@ const char *patch_apply(const struct tool_context *place, const char *name, stru
         return NULL;
     }
     g_autofree char *files = text_from_bytes(stat.data, stat.size);
-    return *files ? arena_printf(arena, "%s was applied:\n%s", name, files)
+    /* The patch and the workspace may each have had a part of a bare repository. */
+    g_autoptr(GString) notes = g_string_new(NULL);
+    new_repositories_disable(scan, notes);
+    return *files ? arena_printf(arena, "%s was applied:\n%s%s", name, files, notes->str)
                   : arena_printf(arena, "%s is in the workspace already.\n", name);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "actors/tools/sandbox/new_repositories.h"
 #include "common/base/id.h"
 
 /* Makes the folders that are missing. */
@@ -124,7 +125,11 @@ static int write_file(struct file_call *call)
         return error_set(&call->why, "%s names a folder. Name a file in it.", call->given);
     if (content.size > FILE_BYTES_MAX)
         return error_set(&call->why, "The content is over %zu MiB.", FILE_BYTES_MAX / MIB);
-    if (create_or_overwrite(call, content) < 0)
+    int status = create_or_overwrite(call, content);
+    /* A write that failed may still have made the folders on its way. */
+    if (path_may_complete_repository(file_relative(call, call->path)))
+        new_repositories_disable(call->scan, call->out);
+    if (status < 0 || call->out->len)
         return -1;
     g_string_printf(call->out, "Wrote %zu byte%s to %s.", content.size,
                     content.size == 1 ? "" : "s", call->given);

@@ -164,9 +164,25 @@ static void guard_repository(struct scan *scan, const char *path)
     }
 }
 
-static bool is_in_bare_repository(const struct walk_entry *entry)
+/* A link that leads nowhere counts, since its target can be made later. */
+static bool has_beside(const struct walk_entry *entry, const char *name)
 {
-    return strcmp(entry->name, "HEAD") == 0 && faccessat(entry->folder_fd, "objects", F_OK, 0) == 0;
+    return fstatat(entry->folder_fd, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool entry_is_bare_head(const struct walk_entry *entry)
+{
+    return entry->type != DT_DIR && strcmp(entry->name, "HEAD") == 0 &&
+           (has_beside(entry, "objects") || has_beside(entry, "commondir"));
+}
+
+/* git obeys its configuration and hooks as it does those of a .git. */
+static void guard_bare_repository(struct scan *scan, const struct walk_entry *head)
+{
+    const char *folder = path_parent(head->path, scan->arena);
+    set_add(scan, scan->git_folders, folder);
+    if (!g_hash_table_contains(scan->writable, folder))
+        guard(scan, folder, ACCESS_READ);
 }
 
 static void hide_secret(struct scan *scan, const struct walk_entry *entry)
@@ -190,8 +206,8 @@ static enum walk_action on_entry(void *context, const struct walk_entry *entry)
         set_add(scan, scan->sockets, entry->path);
     else if (strcmp(entry->name, "pyvenv.cfg") == 0)
         set_add(scan, scan->virtualenvs, path_parent(entry->path, scan->arena));
-    else if (is_in_bare_repository(entry))
-        set_add(scan, scan->git_folders, path_parent(entry->path, scan->arena));
+    else if (entry_is_bare_head(entry))
+        guard_bare_repository(scan, entry);
     else if (entry->type != DT_DIR)
         credentials_mask_file(scan, entry->path);
     return WALK_ENTER;

@@ -37,6 +37,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_destroy)
 
 bool scan_lets_write(const struct scan *scan, const char *folder);
 
+/* True for the HEAD of a folder that git could take for a repository, whatever that is called. */
+bool entry_is_bare_head(const struct walk_entry *entry);
+
 /* What is read in place of this file's content, or NULL. See credentials.h. */
 GBytes *scan_mask(const struct scan *scan, const struct stat *status);
 
