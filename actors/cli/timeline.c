@@ -40,7 +40,9 @@ struct timeline {
     GPtrArray *rows;
     GHashTable *by_id; /* turns and calls */
     int64_t start_ms, end_ms;
-    struct spans *spans; /* while the history is read */
+    /* While the history is read. */
+    struct spans *spans;
+    bool is_stopping; /* a call that ends with no reply now was cut off by troupe */
 };
 
 static const char *title_of(struct timeline *timeline, const struct span *span)
@@ -51,6 +53,15 @@ static const char *title_of(struct timeline *timeline, const struct span *span)
     g_autofree char *title =
         g_strconcat(span_is_summary(span) ? "summary by " : words[span->kind], span->name, NULL);
     return g_string_chunk_insert_const(timeline->titles, g_strchomp(title));
+}
+
+static const char *outcome_of(const struct timeline *timeline, const struct span *span)
+{
+    if (span->failed && span->kind == SPAN_JOB && g_str_equal(span->outcome, "exited"))
+        return "failed";
+    if (timeline->is_stopping && span->kind == SPAN_CALL && g_str_equal(span->outcome, "error"))
+        return "interrupted";
+    return span->outcome;
 }
 
 static void on_span(void *context, const struct span *span)
@@ -67,16 +78,13 @@ static void on_span(void *context, const struct span *span)
         return;
     }
     struct row *row = arena_new(timeline->arena, struct row, 1);
-    *row =
-        (struct row){span->kind,
-                     span->id,
-                     span->parent,
-                     span->start_ms,
-                     took_ms,
-                     title_of(timeline, span),
-                     span->failed && span->kind == SPAN_JOB && g_str_equal(span->outcome, "exited")
-                         ? "failed"
-                         : span->outcome};
+    *row = (struct row){span->kind,
+                        span->id,
+                        span->parent,
+                        span->start_ms,
+                        took_ms,
+                        title_of(timeline, span),
+                        outcome_of(timeline, span)};
     if (span->kind == SPAN_CALL && span->end)
         spending_add_call(&row->spending, &span->end->model_call);
     if (span->kind == SPAN_CALL || span->kind == SPAN_TURN)
@@ -89,6 +97,12 @@ static void on_record(void *context, const struct record *record)
     struct timeline *timeline = context;
     timeline->start_ms = timeline->start_ms ? timeline->start_ms : record->time;
     timeline->end_ms = record->time;
+    if (record->type == RECORD_RUN_STOPPING ||
+        (record->type == RECORD_TURN_HALTED && record->turn_halted.finish == FINISH_INTERRUPTED &&
+         !record->turn_halted.reason))
+        timeline->is_stopping = true;
+    else if (record->type == RECORD_CALL_RESERVED)
+        timeline->is_stopping = false;
     spans_feed(timeline->spans, record);
 }
 

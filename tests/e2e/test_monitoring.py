@@ -346,6 +346,20 @@ def test_memory_is_bounded_with_many_open_runs_and_a_silent_collector(story, col
     assert f"{copies - overflowed:.0f} spans were not sent" in driver.finish().err
 
 
+@pytest.mark.parametrize("verb", ["run", "send"])
+def test_the_timeline_tells_an_interrupted_call_from_a_failed_one(troupe, server, verb):
+    gate = Gate()
+    server.script = [HttpError(500), Reply("Never", gate=gate)]
+    command = troupe.start(verb, troupe.pipeline(["a"]), "t")
+    gate.wait_for_arrivals()
+    run = troupe.only_run()
+    troupe("interrupt", run)
+    command.finish(130)
+    outcomes = re.findall(r"model m \((\w+)\)", troupe("show", run).out)
+    # An actor that is too slow to stop is killed, and its call is then lost.
+    assert outcomes in (["error", "interrupted"], ["error", "lost"])
+
+
 def test_the_timeline_of_a_run(story):
     rows, totals = timeline(story, story.id)
     assert titles(rows) == [
