@@ -252,6 +252,11 @@ void table_describe_skipped(const struct table *table, GPtrArray *notes)
                         g_strdup_printf("%s: the header is on line %zu, and what stands above it "
                                         "was taken for a title",
                                         table->name, table_header_line(table)));
+    else if (table->format == TABLE_CSV && table->csv.layout.width &&
+             !table->csv.layout.known_columns)
+        g_ptr_array_add(notes, g_strdup_printf("%s: line %zu was taken for the header, and is not "
+                                               "run; if it is a row, add a header above it",
+                                               table->name, table_header_line(table)));
     if (table->csv.repeated_header_line)
         g_ptr_array_add(notes, g_strdup_printf("%s: rows that repeat the header were skipped, the "
                                                "first on line %zu",

@@ -153,6 +153,13 @@ def test_every_bad_row_is_reported_with_its_line(troupe, server):
     assert "7 bad rows" in last and server.requests == []
 
 
+def test_a_header_that_could_be_a_row_is_not_passed_over_in_silence(troupe):
+    file = troupe.pipeline(["a"])
+    unknown = troupe("batch", file, troupe.write("a.csv", "apple,red\nlime,green\n"))
+    assert "a.csv: line 1 was taken for the header" in unknown.err
+    assert troupe("batch", file, troupe.write("b.csv", "id,task\n1,green\n")).err == ""
+
+
 def test_what_is_in_doubt_is_named(troupe, server):
     typed = troupe.pipeline(["a"], inputs=INPUTS, file="typed.json")
     plain = troupe.pipeline(["a"])
