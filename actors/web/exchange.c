@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "actors/web/caller_view.h"
 #include "actors/web/event_stream.h"
 #include "common/base/clock.h"
 #include "common/base/limits.h"
@@ -237,6 +238,16 @@ void exchange_drop(struct exchange *exchange)
         exchange_text(exchange, MHD_HTTP_REQUEST_TIMEOUT, "text/plain", g_strdup(""));
 }
 
+const char *exchange_worker(struct exchange *exchange, bool on_fleet)
+{
+    struct error err;
+    const char *worker = gateway_worker(exchange->gateway, on_fleet, &err);
+    if (!worker)
+        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
+                      caller_view_refusal(exchange, err.text, NULL));
+    return worker;
+}
+
 /* Takes the body, which has at least `error`. */
 static void respond_with_failure(struct exchange *exchange, unsigned status, json_t *body)
 {
@@ -268,11 +279,16 @@ static unsigned status_of_refusal(const struct exchange *exchange,
 
 static void report_refusal(struct exchange *exchange, const struct msg_refused *refused)
 {
-    json_t *body = shape_to_json(msg_refused_shape(), refused);
-    if (refused->cause && refused->cause->kind == CAUSE_MISSING_VARIABLE)
-        json_object_set_new(body, "error",
-                            json_sprintf("where the gateway runs, %s", refused->error));
-    respond_with_failure(exchange, status_of_refusal(exchange, refused), body);
+    const struct cause *cause = refused->cause;
+    const char *error = refused->error;
+    if (cause && cause->kind == CAUSE_MISSING_VARIABLE)
+        error = arena_printf(exchange->arena, "where the gateway runs, %s", error);
+    /* With no cause it is about the request, and its sender needs to read it. */
+    struct msg_refused shown = {cause ? caller_view_refusal(exchange, error, cause) : error,
+                                refused->code};
+    shown.cause = shown.error == error ? cause : &(struct cause){cause->kind};
+    respond_with_failure(exchange, status_of_refusal(exchange, refused),
+                         shape_to_json(msg_refused_shape(), &shown));
 }
 
 static void on_answer(void *context, const struct msg *answer)

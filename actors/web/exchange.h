@@ -88,6 +88,9 @@ bool exchange_hold(struct exchange *exchange);
 /* Ends it with nothing more said. */
 void exchange_drop(struct exchange *exchange);
 
+/* As gateway_worker. NULL if it has responded with 503. */
+const char *exchange_worker(struct exchange *exchange, bool on_fleet);
+
 /* A refusal becomes the response, with the given status. A `show` that waits has no time limit, and
  * needs an exchange that is held. */
 void exchange_ask(struct exchange *exchange, struct msg request, unsigned status_if_refused,

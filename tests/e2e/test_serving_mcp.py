@@ -137,6 +137,20 @@ def test_only_the_client_that_made_a_call_can_cancel_it(troupe, files):
         assert b'"isError":false' in response.read()
 
 
+def test_a_request_that_is_sent_again_in_its_session_pays_once(troupe, server):
+    with serve(troupe, troupe.pipeline(["a"])) as web:
+
+        def reply(number, session):
+            call = request(number, "tools/call", name="p", arguments={"task": "t"})
+            headers = {"Mcp-Session-Id": session} if session else {}
+            stream = web.request("POST", "/mcp", call, headers=headers, via=web.connect())
+            answer = json.loads(stream.read().rpartition(b"data: ")[2])
+            return answer["result"]["content"][0]["text"]
+
+        calls = [(1, "one"), (1, "one"), (2, "one"), (1, "two"), (1, None), (1, None)]
+        assert [reply(*call) for call in calls] == [f"Reply {n}." for n in (1, 1, 2, 3, 4, 5)]
+
+
 def test_standard_input_survives_bad_lines_and_its_end_cancels_the_calls(troupe, files):
     process = troupe.start("mcp", *files)
 

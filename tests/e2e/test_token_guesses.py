@@ -33,3 +33,12 @@ def test_guesses_are_limited_and_lock_out_no_long_token(troupe):
         assert status_for(web, OWNER, via=other) == 200
         other.close()
         wait_for(lambda: status_for(web, OWNER) == 200, "the allowance to come back")
+
+
+def test_a_short_token_is_refused_where_other_hosts_could_guess_it(troupe):
+    short = {"TROUPE_WEB_TOKEN": "letmein"}
+    public = ["--public-url", "https://troupe.example.com"]
+    refused = troupe("web", "--listen", "127.0.0.1:0", *public, env=short, status=1)
+    assert "at least 16 characters" in refused.err and "letmein" not in refused.err
+    with Gateway(troupe, env=short) as web:
+        assert status_for(web, "letmein") == 200

@@ -149,6 +149,16 @@ void mcp_call_cancel(struct exchange *exchange, const json_t *id)
     exchange_drop(other);
 }
 
+/* MCP forbids a client to use a request's id twice in a session. So the same request again is a
+ * retry, and joins the first one's run. With no session, nothing tells a retry from a new call. */
+static const char *run_id_for(struct exchange *exchange, const char *fingerprint)
+{
+    const char *session = exchange_header(exchange, MCP_SESSION_HEADER);
+    return session && *session && !mcp_message_revision(exchange)
+               ? start_id_for_key(exchange, session, fingerprint)
+               : arena_text(exchange->arena, id_random().text);
+}
+
 void mcp_call_start(struct exchange *exchange, const struct publication *publication,
                     json_t *params)
 {
@@ -158,7 +168,8 @@ void mcp_call_start(struct exchange *exchange, const struct publication *publica
     json_t *task = takes_task(publication->pipeline) ? json_object_get(arguments, "task") : NULL;
     json_t *token = mcp_message_meta(exchange, "progressToken");
     struct call *call = exchange->state = arena_new(exchange->arena, struct call, 1);
-    *call = (struct call){.awaited = {arena_text(exchange->arena, id_random().text), on_done},
+    const char *fingerprint = start_fingerprint(exchange);
+    *call = (struct call){.awaited = {run_id_for(exchange, fingerprint), on_done},
                           .key = key_of(exchange, mcp_message_id(exchange)),
                           .progress_token =
                               json_is_string(token) || json_is_integer(token) ? token : NULL};
@@ -174,6 +185,6 @@ void mcp_call_start(struct exchange *exchange, const struct publication *publica
     exchange->end = end_call;
     start_run(exchange,
               &(struct start){publication, .task = json_string_value(task), .inputs = inputs,
-                              .run = call->awaited.run},
+                              .run = call->awaited.run, .fingerprint = fingerprint},
               on_started);
 }

@@ -1,5 +1,7 @@
 #include "actors/web/adapters/run_output.h"
 
+#include "actors/web/caller_view.h"
+
 static const char *text_of(const struct result *result, struct arena *arena)
 {
     GString *text = g_string_new(NULL);
@@ -12,7 +14,8 @@ static const char *text_of(const struct result *result, struct arena *arena)
 static void fail(struct exchange *exchange, const struct result *result)
 {
     const char *colon = result->error ? ": " : "";
-    const char *error = result->error ? result->error : "";
+    const char *error =
+        result->error ? caller_view_error(exchange, result->error, result->cause) : "";
     if (result->status == RUN_PAUSED)
         exchange_fail(exchange,
                       result->reason == PAUSE_BUDGET ? MHD_HTTP_PAYMENT_REQUIRED
@@ -35,12 +38,9 @@ static void on_resumed(struct exchange *exchange, UNUSED const struct msg *answe
 /* The gateway's worker can die under a request that waits. */
 static void resume(struct exchange *exchange, struct awaited *awaited)
 {
-    struct error err;
-    const char *worker = gateway_worker(exchange->gateway, false, &err);
+    const char *worker = exchange_worker(exchange, false);
     awaited->has_resumed = true;
-    if (!worker)
-        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
-    else
+    if (worker)
         exchange_ask(exchange,
                      (struct msg){.type = MSG_RESUME, .run = awaited->run, .resume = {worker}},
                      MHD_HTTP_SERVICE_UNAVAILABLE, on_resumed);

@@ -25,10 +25,7 @@ static void resume(struct exchange *exchange, const struct msg *answer)
 {
     const struct msg_definition *definition = &answer->definition;
     struct msg *order = exchange->state;
-    struct error err;
-    if (!(order->resume.worker = gateway_worker(exchange->gateway, definition->on_fleet, &err)))
-        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
-    else
+    if ((order->resume.worker = exchange_worker(exchange, definition->on_fleet)))
         exchange_ask(exchange, *order, MHD_HTTP_CONFLICT, on_done);
 }
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "actors/web/caller_view.h"
 #include "actors/web/event_stream.h"
 
 static bool has_room(const void *exchange)
@@ -14,16 +15,7 @@ static bool has_room(const void *exchange)
 static void on_record(void *context, const struct record *record)
 {
     struct exchange *exchange = context;
-    struct part parts[RECORD_PART_COUNT];
-    record_parts(record, parts);
-    g_autoptr(json_t) event = parts_to_json(parts, RECORD_PART_COUNT);
-    /* Instructions, commands and paths are the publisher's own. */
-    if (exchange->bearer.role == PEER_CALLER) {
-        json_object_del(event, "pipeline");
-        json_object_del(event, "workspace");
-        if (record->type == RECORD_BRIEFING)
-            json_object_set_new(event, "text", json_string(""));
-    }
+    g_autoptr(json_t) event = caller_view_event(exchange, record);
     event_stream_printf(exchange->stream, "id: %" PRId64 "\n", record->seq);
     event_stream_send(exchange->stream, event);
 }

@@ -17,15 +17,12 @@ static void on_taken(struct exchange *exchange, const struct msg *answer)
 static void send_prompt(struct exchange *exchange, const struct msg *answer)
 {
     const struct prompting *prompting = exchange->state;
-    struct error err;
-    struct msg_prompt prompt = {
-        .text = prompting->text,
-        .worker = gateway_worker(exchange->gateway, answer->definition.on_fleet, &err),
-        .attachments = attached_references(&prompting->attached, exchange->arena),
-        .key = start_id_from_header(exchange, exchange->path)};
-    if (!prompt.worker)
-        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
-    else
+    struct msg_prompt prompt = {.text = prompting->text,
+                                .worker = exchange_worker(exchange, answer->definition.on_fleet),
+                                .attachments =
+                                    attached_references(&prompting->attached, exchange->arena),
+                                .key = start_id_from_header(exchange, exchange->path)};
+    if (prompt.worker)
         uploads_then_ask(
             exchange, prompting->attached.files,
             (struct msg){.type = MSG_PROMPT, .run = exchange->operand, .prompt = prompt},

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "actors/web/caller_view.h"
 #include "common/base/money.h"
 
 #define LIMIT_USUAL 50
@@ -81,7 +82,7 @@ static json_t *search(struct exchange *exchange, const struct filter *filter)
         if (row->seq >= filter->before || (more = (int64_t)json_array_size(page) == filter->limit))
             continue;
         struct run_row listed = row_unpack(row, exchange->arena);
-        json_array_append_new(page, shape_to_json(run_row_shape(), &listed));
+        json_array_append_new(page, caller_view_row(exchange, &listed));
         last_seq = row->seq;
     }
     json_t *counts = json_object();
@@ -133,12 +134,14 @@ static const char *reply_to_prompt(const struct msg_result *page)
     return NULL;
 }
 
-static json_t *describe_prompt(int64_t prompt, const struct msg_result *page)
+static json_t *describe_prompt(const struct exchange *exchange, int64_t prompt,
+                               const struct msg_result *page)
 {
     const struct outcome_of_turn *outcome = page->prompt;
     return json_pack("{sI ss? ss? ss?}", "id", (json_int_t)prompt, "finish",
                      outcome ? finish_names[outcome->finish] : NULL, "error",
-                     outcome ? outcome->error : NULL, "reply", reply_to_prompt(page));
+                     outcome ? caller_view_error(exchange, outcome->error, outcome->cause) : NULL,
+                     "reply", reply_to_prompt(page));
 }
 
 static void on_result(struct exchange *exchange, const struct msg *answer)
@@ -151,7 +154,7 @@ static void on_result(struct exchange *exchange, const struct msg *answer)
                       RESULT_BYTES_MAX / MIB);
         return;
     }
-    json_t *value = shape_to_json(result_shape(), result);
+    json_t *value = caller_view_result(exchange, result);
     /* The shape leaves out an empty conversation, but the API always has the field. */
     if (!json_object_get(value, "conversation"))
         json_object_set_new(value, "conversation", json_array());
@@ -159,7 +162,8 @@ static void on_result(struct exchange *exchange, const struct msg *answer)
     for (size_t i = 0; i < result->pending.count; i++)
         json_array_set_new(pending, i, api_approval_json(exchange, &result->pending.items[i]));
     if (showing->prompt)
-        json_object_set_new(value, "prompt", describe_prompt(showing->prompt, &answer->result));
+        json_object_set_new(value, "prompt",
+                            describe_prompt(exchange, showing->prompt, &answer->result));
     exchange_json(exchange, showing->status, value);
 }
 

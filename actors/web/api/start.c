@@ -44,10 +44,8 @@ void start_submit(struct exchange *exchange, const struct start *start, struct m
         exchange_fail(exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", err.text);
         return;
     }
-    if (!(submit.worker = gateway_worker(exchange->gateway, submit.worker != NULL, &err))) {
-        exchange_fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
+    if (!(submit.worker = exchange_worker(exchange, submit.worker != NULL)))
         return;
-    }
     /* As on the command line, text files can be the whole task of a pipeline that makes none. */
     bool makes_task = submit.pipeline->task || submit.pipeline->inputs.count;
     submit.default_task =

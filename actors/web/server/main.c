@@ -2,6 +2,7 @@
  * start it. PUBLIC_URL may be empty. With an empty ADDRESS it is `troupe mcp`. */
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "actors/web/schedules.h"
 #include "actors/web/server/server.h"
@@ -11,11 +12,26 @@
 #include "common/host/process.h"
 
 #define WAIT_MS_MAX 250
+#define OWNER_TOKEN_BYTES_MIN 16
 
 static int complain(int status, const struct error *err)
 {
     fprintf(stderr, "troupe: %s\n", err->text);
     return status;
+}
+
+/* The limit on wrong tokens is for each address, so it does not protect a short token from a
+ * guesser who has many. */
+static int check_owner_token(const struct web_address *web_address, struct error *err)
+{
+    const char *given = g_getenv(TOKEN_VARIABLE);
+    bool is_local = web_address->is_loopback && !web_address->public_host;
+    if (is_local || !given || !*given || strlen(given) >= OWNER_TOKEN_BYTES_MIN)
+        return 0;
+    return error_set(err,
+                     "other hosts can reach this gateway, so " TOKEN_VARIABLE " needs at least %d "
+                     "characters; make one with `openssl rand -hex 32`, or unset it",
+                     OWNER_TOKEN_BYTES_MIN);
 }
 
 /* Sets the owner's token, and removes it from the environment so that no worker inherits it.
@@ -58,12 +74,13 @@ static int serve(struct gateway *gateway, struct web_server *server, struct sche
 
 static int run(struct gateway *gateway, struct error *err)
 {
-    g_autofree char *token = take_owner_token(gateway);
     int signal_fd = process_catch_signals((const int[]){SIGINT, SIGTERM, SIGHUP, 0});
     bool listens = gateway->web_address.host != NULL;
     int listen_fd = listens ? web_address_listen(&gateway->web_address, err) : -1;
-    if ((listens && listen_fd < 0) || gateway_connect(gateway, err) < 0 ||
-        startup_check(gateway, err) < 0)
+    if (listens && (listen_fd < 0 || check_owner_token(&gateway->web_address, err) < 0))
+        return -1;
+    g_autofree char *token = take_owner_token(gateway);
+    if (gateway_connect(gateway, err) < 0 || startup_check(gateway, err) < 0)
         return -1;
     if (!listens)
         return stdio_server_run(gateway, signal_fd, err);
