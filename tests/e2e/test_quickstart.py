@@ -6,6 +6,7 @@ programs that it is asked for from the build under test.
 
 import http.server
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -39,7 +40,7 @@ Connection.do_GET = lambda self: self.wfile.write(HEALTHY)
 ModelServer(lambda request: f"From {{weights}}.", key=None, port=int(value_of("--port")))
 signal.pause()
 """
-HIDDEN = {"apt-get", "cmake", "llama-server", "micromamba", "mamba", "conda"}
+HIDDEN = {"apt-get", "dnf", "cmake", "llama-server", "micromamba", "mamba", "conda"}
 SCRIPTED_ANSWER = "(scripted) The sky is blue"
 
 
@@ -134,6 +135,15 @@ def test_a_running_server_is_used_and_nothing_is_fetched(clone, server):
     out, said = clone.quickstart(LLAMA_URL=server.url)
     assert out == "Reply 2." and SCRIPTED_ANSWER not in said
     assert clone.said_before_downloads == []
+
+
+def test_a_named_server_that_is_down_is_refused_before_the_build(clone):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        _, said = clone.quickstart(
+            status=1, LLAMA_URL=f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
+        )
+    assert "unset LLAMA_URL" in said and not (clone.root / "build").exists()
 
 
 def test_a_server_that_refuses_its_options_is_quoted(clone):
