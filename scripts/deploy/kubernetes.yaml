@@ -1,5 +1,5 @@
 # An active broker, a standby and workers, on a PostgreSQL that you provide.
-# Not run: these manifests have never been applied to a cluster.
+# scripts/test-kubernetes applies this file to a cluster with no nodes. Its containers have not been run.
 #
 # Build the Containerfile, push it, and put its name in both `image` lines. Then:
 #
@@ -32,6 +32,9 @@ metadata:
 spec:
   serviceName: troupe-broker
   replicas: 2
+  # By default the second pod is made only once the first runs, so a first that cannot start would
+  # leave no broker at all.
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app: troupe-broker}
   template:
@@ -55,7 +58,11 @@ spec:
             - secretRef: {name: troupe-store}
           resources:
             requests: {cpu: 500m, memory: 256Mi}
-          securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false}
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -88,7 +95,12 @@ spec:
             - {name: workspace, mountPath: /workspace}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
-          securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false}
+          # This profile denies user namespaces, which the sandbox and isolated steps need.
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
       volumes:
         - name: key
           secret: {secretName: troupe-worker-key, defaultMode: 0440}
