@@ -38,6 +38,11 @@ endif()
 include(GNUInstallDirs)
 
 find_package(PkgConfig REQUIRED)
+# These can bring Kerberos's -isystem flag, which CMake moves when it asks pkg-config but not when it
+# reads its cache. A second configure would then change the command line, and recompile most files.
+foreach(package ZMQ CURL POSTGRES)
+  unset(${package}_FOUND CACHE)
+endforeach()
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.72)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq libczmq>=4.2)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
