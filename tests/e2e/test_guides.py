@@ -227,6 +227,26 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert broken == []
 
 
+def test_every_page_that_a_program_script_or_example_names_exists():
+    """Help texts, messages and comments name a page as docs/NAME.md, with or without a heading."""
+    mentions = {
+        (path, page, anchor)
+        for folder in ("actors", "broker", "common", "examples", "scripts")
+        for path in (ROOT / folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+        for page, anchor in re.findall(
+            r"\bdocs/([\w/-]+\.md)(?:#([\w-]+))?",
+            path.read_text(errors="replace").replace("\\-", "-"),  # as man pages write it
+        )
+    }
+    broken = [
+        f"{path.name}: {page}#{anchor}"
+        for path, page, anchor in mentions
+        if not (DOCS / page).exists() or (anchor and anchor not in anchors_of(DOCS / page))
+    ]
+    assert mentions and broken == []
+
+
 def test_the_index_lists_every_page():
     index = DOCS / "README.md"
     assert {*PAGES} - {path for path, _ in links_of(index)} == {index}
