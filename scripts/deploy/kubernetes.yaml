@@ -95,7 +95,7 @@ spec:
             - {name: workspace, mountPath: /workspace}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
-          # This profile denies user namespaces, which the sandbox and isolated steps need.
+          # This profile usually denies user namespaces, which the sandbox and isolated steps need.
           securityContext:
             runAsNonRoot: true
             allowPrivilegeEscalation: false
