@@ -3,6 +3,7 @@ project(troupe VERSION 0.1.0 LANGUAGES C)
 
 option(TROUPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TROUPE_TESTS "Build the tests" OFF)
+option(TROUPE_JITTER "Link the programs with random delays; needs TROUPE_TESTS" OFF)
 option(TROUPE_FUZZ "Build the fuzz targets, with libFuzzer and the sanitizers; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

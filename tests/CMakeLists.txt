@@ -21,6 +21,8 @@ function(troupe_unit_test name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
 endfunction()
 
+add_library(jitter OBJECT jitter.c)
+
 add_subdirectory(bench)
 add_subdirectory(sim)
 add_subdirectory(unit)
