@@ -1,6 +1,7 @@
 #include "common/transport/socket.h"
 
 #include <czmq.h>
+#include <net/if.h>
 
 #include "common/base/limits.h"
 #include "common/transport/context.h"
@@ -135,15 +136,32 @@ static int set_tcp_options(struct socket *socket, const char *name, const struct
     return watch_for_refusals(socket, err);
 }
 
+/* libzmq resolves a host's name to listen on only from 4.3.5, and a host's own name is often a
+ * loopback address that no other host can reach. */
+static bool names_a_host(const char *endpoint)
+{
+    if (!g_str_has_prefix(endpoint, "tcp://"))
+        return false;
+    const char *start = endpoint + strlen("tcp://"), *port = strrchr(start, ':');
+    g_autofree char *host = g_strndup(start, port ? (size_t)(port - start) : 0);
+    return g_ascii_isalpha(*host) && !g_hostname_is_ip_address(host) && !if_nametoindex(host);
+}
+
+static int cannot_open(const char *endpoint, int failure, struct error *err)
+{
+    return error_set(err, "cannot open the socket %s: %s", endpoint,
+                     failure == ENODEV ? "give 0.0.0.0 or an IP address of this host, not a name"
+                                       : zmq_strerror(failure));
+}
+
 static int attach(struct socket *socket, struct error *err)
 {
     for (char **endpoint = socket->endpoints; *endpoint; endpoint++) {
+        if (kinds[socket->kind].binds && names_a_host(*endpoint))
+            return cannot_open(*endpoint, ENODEV, err);
         zsock_set_ipv6(socket->zsock, strchr(*endpoint, '[') != NULL);
         if ((kinds[socket->kind].binds ? zmq_bind : zmq_connect)(socket->handle, *endpoint) < 0)
-            return error_set(err, "cannot open the socket %s: %s", *endpoint,
-                             errno == ENODEV
-                                 ? "give 0.0.0.0 or an IP address of this host, not a name"
-                                 : zmq_strerror(errno));
+            return cannot_open(*endpoint, errno, err);
     }
     return 0;
 }
