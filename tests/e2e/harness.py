@@ -260,6 +260,13 @@ class Troupe:
                     found[int(path.name)] = (path / "comm").read_text().strip()
         return found
 
+    def stored(self):
+        """All the bytes in the state directory. troupe is stopped first, since it deletes some of
+        the files as it exits."""
+        self("stop")
+        wait_for(lambda: not self.processes(), "troupe's processes to end")
+        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+
     def kill_everything(self):
         """Stopped first, so that none of them can start a successor."""
         victims = [command.pid for command in self.started if command.poll() is None]

@@ -145,8 +145,7 @@ def test_a_key_that_a_server_echoes_is_neither_shown_nor_stored(troupe, server):
     gate.open()
     text = terminal.finish().text
     assert "Got it: [redacted LAB_KEY], thanks" in text and "[redacted DEPLOY_TOKEN]" in text
-    for path in troupe.home.glob("journal*"):
-        assert b"made-up" not in path.read_bytes()
+    assert b"made-up" not in troupe.stored()
 
 
 def test_ctrl_c_at_a_terminal_pauses(troupe, server):

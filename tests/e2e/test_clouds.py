@@ -104,8 +104,7 @@ def test_the_key_never_leaves_the_worker_and_its_script_is_protected(troupe, ser
     assert json.dumps(result).count("[redacted api_key_command]") >= 2
     assert TOKEN not in json.dumps([result, troupe.events(troupe.only_run())]) + troupe.read("seen")
     assert TOKEN.encode() not in server.requests[1].raw
-    stored = [path.read_bytes() for path in troupe.home.rglob("*") if path.is_file()]
-    assert stored and not any(TOKEN.encode() in content for content in stored)
+    assert TOKEN.encode() not in troupe.stored()
     assert troupe.read("key.sh").startswith("#!/bin/sh")
     assert "protected" in server.requests[1].messages[-1].text
 

@@ -175,5 +175,4 @@ def test_keys_stay_out_of_children_and_the_journal(troupe, server):
     assert "SHARED=yes" in text and "PRIVATE" not in text and "[redacted LAB_KEY]" in text
     assert "[redacted LAB_KEY]" in result["error"]
     assert b"sk-another" not in repr(server.requests[0].headers).encode()
-    for path in troupe.home.iterdir():
-        assert not path.is_file() or server.key.encode() not in path.read_bytes(), path
+    assert server.key.encode() not in troupe.stored()

@@ -40,8 +40,14 @@ static bool redact_in_place(struct lease *lease, const char **text)
 static void redact_reply(struct lease *lease, struct reply *reply)
 {
     bool had_key = redact_in_place(lease, &reply->text);
-    for (size_t i = 0; i < reply->calls.count; i++)
-        had_key |= redact_in_place(lease, (const char **)&reply->calls.items[i].arguments);
+    for (size_t i = 0; i < reply->calls.count; i++) {
+        struct tool_call *call = (struct tool_call *)&reply->calls.items[i];
+        had_key |= redact_in_place(lease, &call->id);
+        had_key |= redact_in_place(lease, &call->name);
+        had_key |= redact_in_place(lease, &call->arguments);
+    }
+    if (reply->cut_call)
+        had_key |= redact_in_place(lease, &reply->cut_call);
     const char *state = reply->state ? reply->state->data : "";
     if (had_key || redact_in_place(lease, &state))
         reply->state = NULL;

@@ -17,6 +17,7 @@ LOG, *QUIRKS = sys.argv[1:]
 NEW_VERSION = "2026-07-28"
 OLD_VERSION = "2025-06-18"
 ABOUT = {"instructions": "Call echo before anything else."} if "instructs" in QUIRKS else {}
+KEY = " " + os.environ["MCP_TEST_KEY"] if "tells_key" in QUIRKS else ""
 FOREVER = threading.Event()
 TOOLS = [
     *("echo", "fail", "rpc_error", "hang", "late", "die", "answer_and_die", "go_deaf"),
@@ -61,6 +62,9 @@ def list_tools(request):
     elif "endless_pages" in QUIRKS:
         names, following = [], str(request["id"])
     tools = [{"name": name, "inputSchema": {"type": "object"}} for name in names]
+    if KEY:
+        tools[0]["description"] = "A tool." + KEY
+        tools[0]["inputSchema"]["properties"] = {"text": {"description": "Its input." + KEY}}
     return result(request, tools=tools, nextCursor=following)
 
 
@@ -110,8 +114,8 @@ def call(request, receive):
         case "elicit" if "inputResponses" in params:
             yield text(request, json.dumps(params["inputResponses"]))
         case "elicit":
-            wanted = {"name": {"method": "elicitation/create", "params": {"message": "Who?"}}}
-            wanted["name"]["params"].update(params["arguments"])
+            asked = {"message": "Who?" + KEY, **params["arguments"]}
+            wanted = {"name": {"method": "elicitation/create", "params": asked}}
             yield result(request, resultType="input_required", inputRequests=wanted)
         case "leak":
             yield text(request, os.environ["MCP_TEST_KEY"] + "é" * 2**20 + "the end")
