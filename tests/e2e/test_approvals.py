@@ -52,9 +52,9 @@ def test_three_calls_answered_out_of_order(troupe, server, api):
     )
     wait_for(lambda: set(troupe.processes().values()) <= {"troupe-broker"}, "no process to wait")
     troupe("approve", three["id"][:8], "--args", '{"text": "trois"}')
-    troupe("reject", two["id"], "Not that one")
-    assert not ran(troupe)
     troupe("approve", one["id"])
+    assert follow(troupe, result["id"], 4)["pending"] == [two] and not ran(troupe)
+    troupe("reject", two["id"], "Not that one")
     assert follow(troupe, result["id"])["output"] == "Done"
     assert ran(troupe) == ["one", "trois"] and len(server.requests) == 2
     _, denied, edited = results(server.requests[1])

@@ -265,19 +265,30 @@ def test_max_concurrent_holds_over_commands_and_a_restart(troupe, server):
     assert (len(server.requests), server.peak_concurrency) == (17, 3)
 
 
-def test_requests_are_spaced_over_runs_and_restarts(troupe):
-    file = small(
-        troupe,
-        "ab",
-        provider={"requests_per_minute": 120},
-    )
+def test_requests_are_spaced_over_runs(troupe):
+    file = small(troupe, "ab", provider={"requests_per_minute": 120})
     results = troupe("batch", file, rows(troupe, 2)).lines
-    troupe("stop")
-    results.append(troupe.run(file))
     times = sorted(
         e["time"] for r in results for e in of_type(troupe.events(r["id"]), "call_reserved")
     )
-    assert len(times) == 6 and min(b - a for a, b in itertools.pairwise(times)) >= 500
+    assert len(times) == 4 and min(b - a for a, b in itertools.pairwise(times)) >= 500
+
+
+def test_the_spacing_of_requests_outlasts_the_broker(troupe, server):
+    """The spacing is far longer than a restart. The first call gets no answer, because a provider's
+    first answer is stored in any case, and the time of the call with it."""
+    server.script = [Reply("Never", fault="stall"), "Done"]
+    file = small(troupe, provider={"requests_per_minute": 1})
+    first = troupe("run", file, "x", "--detach").out.strip()
+    server.wait_for_requests(1)
+    troupe.kill_everything()
+    second = troupe("run", file, "y", "--detach").out.strip()
+    events = map(json.loads, troupe.start("watch", second, "--json").stdout)
+    assert any(event["type"] in ("lease_ended", "call_reserved") for event in events)
+    troupe("cancel", first)
+    troupe("cancel", second, status=None)
+    (call,), later = (of_type(troupe.events(run), "call_reserved") for run in (first, second))
+    assert [hold for hold in later if hold["time"] - call["time"] < 60000] == []
 
 
 def test_time_in_line_is_not_the_turns(troupe, server):

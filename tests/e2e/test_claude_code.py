@@ -184,6 +184,16 @@ def test_requests_are_approved_edited_and_rejected_in_order(troupe):
     assert outcomes == ["ok", "ok", "denied", "ok", "denied"]
 
 
+def test_an_answer_is_for_its_own_call_only(troupe):
+    script = steps(["ask", ["Bash", {"n": 1}], ["Bash", {"n": 2}]])
+    (first,) = troupe.run(alone(troupe), script, status=4)["pending"]
+    troupe("reject", first["id"])
+    (second,) = troupe("resume", first["run"], "--json", status=4).json["pending"]
+    troupe("approve", second["id"])
+    troupe("resume", first["run"])
+    assert logged(troupe, "ran") == [second["arguments"]] == [{"n": 2}]
+
+
 def test_a_request_outlasts_the_command_that_met_it(troupe):
     result = troupe.run(alone(troupe), steps(["ask", TOUCH]), status=4)
     troupe("approve", result["pending"][0]["id"])

@@ -54,9 +54,9 @@ def test_no_file_is_an_instruction_without_the_preset(troupe, server):
     assert server.requests[0].system == "Review."
 
 
-@pytest.mark.parametrize("target", [".env", "../user/notes.md"])
+@pytest.mark.parametrize("target", [".env", ".npmrc", "../user/notes.md"])
 def test_a_linked_agents_file_uncovers_nothing(troupe, server, target):
-    troupe.write(target, "made-up-secret")
+    troupe.write(target, "_authToken=made-up-secret\n")
     (troupe.workspace / "AGENTS.md").symlink_to(target)
     troupe.run(troupe.pipeline({"a": {"preset": "coder"}}))
     assert "Workspace:" in server.requests[0].system

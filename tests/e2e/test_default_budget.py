@@ -95,6 +95,12 @@ def test_a_limit_of_your_own_replaces_it(troupe, agent, keys, options, expected)
     assert result.get("shared_budget") == expected
 
 
+def test_a_batchs_ceiling_replaces_it(troupe):
+    file = troupe.pipeline({"a": {"every": "1d", "max_tokens": 300}}, **DEAR)
+    stopped = troupe("batch", file, troupe.write("rows.txt", "t\n"), "--budget", 1, status=3)
+    assert "the batch's budget" in stopped.err and budgets(troupe) == {}
+
+
 def test_a_reload_that_adds_every_brings_it(troupe, server):
     server.script = lambda request: HttpError(400)
     run = troupe.run(troupe.pipeline(["a"]), status=1)["id"]

@@ -168,10 +168,13 @@ def test_calls_return_to_the_first_model_once_it_recovers(troupe, server, spare)
 @pytest.mark.parametrize("api", APIS)
 def test_a_turn_changes_model_between_two_steps(troupe, server, spare, api):
     server.script = [Reply(calls=[Call("list_files")], reasoning="hmm"), NO_CREDIT]
-    spare.script = ["Done"]
-    file = with_fallback(troupe, server, spare, {"tools": ["list_files"]}, spare_api=api, budget=1)
+    # It nearly fills the cap, and so costs more than a hold at the first model's prices.
+    long = "word" * 3990
+    spare.script = [long]
+    agent = {"tools": ["list_files"], "max_tokens": 4000}
+    file = with_fallback(troupe, server, spare, agent, spare_api=api, budget=1)
     result = troupe.run(file)
-    assert result["output"] == "Done" and spare.requests[0].messages[-1].role == "tool"
+    assert result["output"] == long and spare.requests[0].messages[-1].role == "tool"
     holds = of_type(troupe.events(result["id"]), "call_reserved")
     assert [hold.get("fallback") for hold in holds] == [None, None, 1]
     assert holds[2]["reserved_nanousd"] >= spare.requests[0].cost

@@ -15,6 +15,7 @@ from gateway import Gateway
 from harness import WAIT_SECONDS, kill, sh, wait_for
 from test_fleet import start_standby
 from test_python_sdk import become
+from test_web import frozen
 
 NOTE = sh("cat >> runs; echo >> runs; echo ok", idempotent=True)
 
@@ -81,6 +82,18 @@ def test_ticks_start_runs_with_the_schedules_inputs_until_it_is_stopped(troupe, 
     assert due_s(made_up) == stopped["next"] // 1000 and due_s(following) >= due_s(made_up) + 3
     troupe("schedules", "remove", "job")
     assert troupe("schedules", "--json").json == []
+
+
+def test_a_server_that_falls_silent_no_longer_serves_its_schedule(troupe):
+    """Its process still exists, so the broker has no more to go by than for one on another host."""
+    troupe.start_broker()
+    with serve(troupe, scheduled(troupe, {"every": "1d", "task": "go"})) as gateway:
+        wait_for(lambda: row(troupe).get("served"), "it to be served")
+        with frozen(gateway.process.pid):
+            overdue = time.monotonic() + 10
+            wait_for(lambda: time.monotonic() > overdue, "ten seconds of silence")
+            wait_for(lambda: not row(troupe).get("served"), "the broker to notice")
+        wait_for(lambda: row(troupe).get("served"), "it to be served again")
 
 
 def test_a_tick_is_skipped_visibly_while_the_last_run_waits(troupe):

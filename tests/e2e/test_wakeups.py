@@ -284,6 +284,14 @@ def test_a_job_has_a_time_limit(troupe, server):
     assert "timed out after 1 s" in last_said(server.requests[2])
 
 
+def test_a_job_past_the_sixteenth_is_refused(troupe, server):
+    server.script = [calls(*(job(f"sleep {600 + n}") for n in range(17))), "Started"]
+    run = troupe("send", sleeper(troupe, sandbox="off"), "x", "--once", "--json").json["id"]
+    troupe("cancel", run)
+    assert "16 jobs running" in last_said(server.requests[1])
+    assert len(of_type(troupe.events(run), "job_started")) == 16
+
+
 @needs_sandbox
 def test_a_job_has_a_sandbox_and_a_gate(troupe, server):
     server.script = [calls(job(f"env; ls {troupe.home}")), "Started", "Oh"]
