@@ -9,6 +9,9 @@
 #define INPUT_TOKENS 100
 #define HELLO_MS 10000
 #define ASK_AGAIN_MS 3000
+/* Each job or wakeup earns another turn, which may start more of them. Unless the model tires of
+ * that, a run can go on for any length of time by luck alone. */
+#define TOOLS_UNTIL_MS 600000
 
 enum activity { IDLE, ASKING, CALLING, RUNNING, WAITING_FOR_PERMIT };
 
@@ -22,7 +25,7 @@ struct actor {
     bool halted, keeps, dismissed;
 
     struct msg_report news, asked;
-    guint key;                       /* a hash of its transcript */
+    uint64_t key;                    /* a hash of its transcript */
     const struct decision *decision; /* the latest of this turn */
     size_t results;
     int64_t saved_version;       /* of its copy */
@@ -102,7 +105,7 @@ static const char *invent_reply(struct actor *self)
                                n, i);
     const char *ok = chance(world, 2) ? "true" : "false";
     return arena_printf(world->arena,
-                        "{\"key\":\"%u\",\"n\":%" G_GINT64_FORMAT
+                        "{\"key\":\"%" G_GUINT64_FORMAT "\",\"n\":%" G_GINT64_FORMAT
                         ",\"ok\":%s,\"case\":%d,\"items\":[%s]}",
                         self->key, n, ok, pick(world, 3), items->str);
 }
@@ -123,7 +126,8 @@ static const struct decision *invent_decision(struct actor *self)
     struct world *world = self->process.world;
     struct tool_list tools = self->assignment.agent->tools;
     int64_t step = self->decision ? self->decision->step + 1 : 1;
-    size_t count = tools.count && step < 3 && chance(world, 2) ? 1 + (size_t)pick(world, 3) : 0;
+    bool may_act = tools.count && step < 3 && world->now_ms < TOOLS_UNTIL_MS;
+    size_t count = may_act && chance(world, 2) ? 1 + (size_t)pick(world, 3) : 0;
     struct action *actions = arena_new(world->arena, struct action, count + 1);
     for (size_t i = 0; i < count; i++) {
         const struct tool *tool = &tools.items[pick(world, (int)tools.count)];
@@ -133,9 +137,18 @@ static const struct decision *invent_decision(struct actor *self)
     return KEEP(self, decision, step, {actions, count}, count == 0);
 }
 
+/* FNV-1a. With g_str_hash, two different questions get the same key in about one world in 30,000,
+ * and the judge takes that for a repeated call. */
+static void add_to_key(struct actor *self, const char *text)
+{
+    do
+        self->key = (self->key ^ (guchar)*text) * 0x100000001b3;
+    while (*text++);
+}
+
 static void add_to_transcript(struct actor *self, const char *text)
 {
-    self->key = self->key * 31 + g_str_hash(text ? text : "");
+    add_to_key(self, text ? text : "");
     self->entries++;
 }
 
@@ -226,10 +239,12 @@ static void begin_lease(struct actor *self, const struct msg *msg)
     *self = (struct actor){self->process,
                            .lease = msg->lease,
                            .assignment = *COPY(world->arena, msg_assign, &msg->assign),
-                           .key = g_str_hash(msg->run) + g_str_hash(msg->assign.agent->name),
+                           .key = 0xcbf29ce484222325,
                            .assigned_seq = MAX(self->assigned_seq, msg->assign.seq),
                            .heartbeat_ms = self->heartbeat_ms};
     g_strlcpy(self->run.text, msg->run, sizeof self->run.text);
+    add_to_key(self, msg->run);
+    add_to_key(self, msg->assign.agent->name);
     check_templates(world, &self->assignment);
     copies_begin_lease(&self->process, msg->run, &self->assignment);
     self->saved_version = msg->assign.copy ? msg->assign.copy->version : 0;
@@ -242,7 +257,7 @@ static void begin_lease(struct actor *self, const struct msg *msg)
         add_to_transcript(self, entry->reply ? entry->reply->text : entry->text);
         /* Unlike every other message, two diffs can have the same text. */
         if (entry->text && g_str_has_prefix(entry->text, "The isolated work"))
-            self->key += (guint)entry->id * 2654435761U;
+            self->key += (uint64_t)entry->id << 32;
         self->results += entry->role == ROLE_TOOL;
         self->has_handed_over = entry->done;
         if (entry->role != ROLE_TOOL) {
@@ -296,7 +311,7 @@ static void begin_call(struct actor *self, const struct msg_proceed *leave)
     if (chance(world, 2))
         self->usage =
             (struct usage){MAX(leave->held_tokens, INPUT_TOKENS), .output_tokens = max_tokens};
-    g_autofree char *key = g_strdup_printf("%u", self->key);
+    g_autofree char *key = g_strdup_printf("%" G_GUINT64_FORMAT, self->key);
     judge_see_call(world->judge, self->run.text, agent, key,
                    pricing_cost(model, &self->usage).value);
     work(self, CALLING);
@@ -353,7 +368,7 @@ static void begin_program(struct actor *self)
     const struct agent *agent = self->assignment.agent;
     g_autofree char *key = self->assignment.lease_kind == LEASE_JOB
                                ? g_strdup(agent->command->argv.items[3])
-                               : g_strdup_printf("%u", self->key);
+                               : g_strdup_printf("%" G_GUINT64_FORMAT, self->key);
     if (self->assignment.lease_kind == LEASE_NOTIFY)
         judge_see_notification(world->judge, self->assignment.events.items[0]);
     else
