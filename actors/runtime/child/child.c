@@ -101,6 +101,7 @@ static int open_channels(struct child_fds *fds, bool merge_errors, int keep_fd, 
     if (keep_fd >= 0 && stage(keep_fd, &staged[GUARDIAN_KEEP_FD]) < 0)
         return -1;
     if (open_channel(STDIN_FILENO, &fds->input, staged) < 0 ||
+        stage(fds->input, &staged[GUARDIAN_INPUT_FD]) < 0 ||
         open_channel(STDOUT_FILENO, &fds->output, staged) < 0 ||
         open_channel(GUARDIAN_CONTROL_FD, &fds->end, staged) < 0)
         return -1;
@@ -151,7 +152,7 @@ struct child *child_start(const struct child_spec *spec, bool merge_errors, stru
     child->program = g_strdup(spec->argv.items[0]);
     child->directory = g_strdup(spec->directory ? spec->directory : ".");
 
-    int staged[GUARDIAN_FD_COUNT] = {-1, -1, -1, -1, -1};
+    int staged[GUARDIAN_FD_COUNT] = {-1, -1, -1, -1, -1, -1};
     int result = 0;
     if (open_channels(&child->fds, merge_errors, spec->keep_fd, staged) < 0)
         result = error_set_errno(err, "pipes for %s", child->program);
@@ -169,8 +170,15 @@ const struct child_fds *child_fds(const struct child *child)
     return &child->fds;
 }
 
+static void send_order(const struct child *child, enum guardian_order order)
+{
+    send(child->fds.end, &(char){(char)order}, 1, MSG_NOSIGNAL);
+}
+
 void child_close_input(struct child *child)
 {
+    if (child->fds.input >= 0)
+        send_order(child, GUARDIAN_CLOSE_INPUT);
     close_fd(&child->fds.input);
 }
 
@@ -216,10 +224,11 @@ static bool await_guardian(struct child *child, int wait_ms, struct child_result
 
 static void end_command(struct child *child, int grace_ms, struct child_result *result)
 {
-    child_close_input(child);
+    if (grace_ms)
+        child_close_input(child);
     if (await_guardian(child, grace_ms, result))
         return;
-    send(child->fds.end, "", 1, MSG_NOSIGNAL);
+    send_order(child, GUARDIAN_TERMINATE);
     if (await_guardian(child, CHILD_TERM_GRACE_MS, result))
         return;
     shutdown(child->fds.end, SHUT_WR);

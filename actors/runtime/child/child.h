@@ -76,7 +76,8 @@ void child_read_output(struct child *child, struct capture *capture);
 void child_read_errors(struct child *child, struct capture *capture);
 
 /* Closes the input, and if the command has not ended within grace_ms sends SIGTERM, then SIGKILL.
- * Sets end, code and why; what was still unread goes to those of result's captures that are not
- * NULL. Frees the child. */
+ * With no grace the input stays open, so that a part of it is not taken for the whole. Sets end,
+ * code and why; what was still unread goes to those of result's captures that are not NULL. Frees
+ * the child. */
 void child_stop(struct child **owned, int grace_ms, struct child_result *result);
 #endif

@@ -115,6 +115,14 @@ static bool reap_until(pid_t command, int *status)
     return false;
 }
 
+static void obey(enum guardian_order order, pid_t command)
+{
+    if (order == GUARDIAN_CLOSE_INPUT)
+        close(GUARDIAN_INPUT_FD);
+    else if (kill(-command, SIGTERM) < 0) /* just after the fork there is no group yet */
+        kill(command, SIGTERM);
+}
+
 /* Returns the command's wait status. */
 static int watch(pid_t command, int deaths_fd)
 {
@@ -126,9 +134,8 @@ static int watch(pid_t command, int deaths_fd)
         if (poll(fds, 2, -1) < 0 || (fds[0].revents && read(GUARDIAN_CONTROL_FD, &order, 1) != 1) ||
             (fds[1].revents && read(deaths_fd, &death, sizeof death) < 0))
             return W_EXITCODE(0, SIGKILL);
-        /* Just after the fork there is no group yet. */
-        if (fds[0].revents && kill(-command, SIGTERM) < 0)
-            kill(command, SIGTERM);
+        if (fds[0].revents)
+            obey(order, command);
     }
     return status;
 }
@@ -176,6 +183,7 @@ int main(int argc, char **argv)
         fputs("troupe-guardian is started by troupe, not by hand\n", stderr);
         return 2;
     }
+    fcntl(GUARDIAN_INPUT_FD, F_SETFD, FD_CLOEXEC);
     fcntl(GUARDIAN_KEEP_FD, F_SETFD, FD_CLOEXEC);
     /* Otherwise the command could open the kept descriptor through /proc. */
     prctl(PR_SET_DUMPABLE, 0);
@@ -185,6 +193,7 @@ int main(int argc, char **argv)
         fail(GUARDIAN_NO_SETUP);
     if (inner == 0)
         be_inner(argv + 1);
+    close(GUARDIAN_INPUT_FD);
     detach_from_command(argv + 1);
     await_inner(inner);
     sweep(children_fd);

@@ -301,6 +301,28 @@ static void a_long_lived_child_talks_and_stops_by_degrees(UNUSED void **state)
     assert_contains(stop(child, 0), "not found on PATH");
 }
 
+static void a_caller_that_dies_does_not_end_the_input(UNUSED void **state)
+{
+    struct child *child = start(COMMAND("sleep", "60"));
+    int input = child_fds(child)->input;
+    int reader = open(arena_printf(arena, "/proc/self/fd/%d", input), O_RDONLY | O_NONBLOCK);
+    /* This closes the caller's writing end, as its death would. */
+    assert_int_equal(dup2(reader, input), input);
+    assert_int_equal(read(reader, &(char){0}, 1), -1);
+    assert_int_equal(errno, EAGAIN);
+    child_close_input(child);
+    assert_string_equal(read_some(reader), "");
+    close(reader);
+    assert_string_equal(stop(child, 0), "was killed by SIGTERM");
+}
+
+static void a_command_that_is_cut_short_never_sees_its_input_end(UNUSED void **state)
+{
+    struct child *child = start(SHELL("trap '' TERM; echo ready; cat; exit 7"));
+    assert_string_equal(read_some(child_fds(child)->output), "ready\n");
+    assert_string_equal(stop(child, 0), "was killed by SIGKILL");
+}
+
 static void the_kept_descriptor_closes_last(UNUSED void **state)
 {
     int kept[2];
@@ -372,6 +394,8 @@ int main(void)
         TEST(the_inner_guardian_carries_on_alone),
         TEST(a_wait_hook_can_end_the_command),
         TEST(a_long_lived_child_talks_and_stops_by_degrees),
+        TEST(a_caller_that_dies_does_not_end_the_input),
+        TEST(a_command_that_is_cut_short_never_sees_its_input_end),
         TEST(the_kept_descriptor_closes_last),
         TEST(killing_the_caller_at_any_moment_leaves_nothing),
     };
