@@ -5,7 +5,7 @@ from collections import Counter
 
 from harness import nanousd, of_type
 
-from .workload import DIARY, number_in, picture_for, task_of, token_in
+from .workload import DIARY, NO_TOKEN, number_in, picture_for, task_of, token_in
 
 
 def named(evidence, name):
@@ -81,6 +81,12 @@ def nothing_rerun(evidence):
     for kind, permit in ("append", "append"), ("job", "run_background"), ("stamp", "rerun"):
         for token in beyond_permission(evidence.ledger, kind, permit, free=1):
             yield f"{kind} {token} ran again unasked"
+
+
+def each_command_had_its_input(evidence):
+    for kind, token in evidence.ledger:
+        if token == NO_TOKEN:
+            yield f"{kind} ran without its input"
 
 
 def every_result_had_its_effect(evidence):
@@ -234,6 +240,7 @@ JUDGES = [
     no_record_lost,
     no_recorded_call_repeated,
     nothing_rerun,
+    each_command_had_its_input,
     every_result_had_its_effect,
     each_wakeup_and_job_heard_once,
     each_delegation_and_handoff_made_once,

@@ -15,6 +15,7 @@ from model_server import Call, Gate, HttpError, Prices, Reply
 from test_attachments import png
 
 LEDGER = "ledger"
+NO_TOKEN = "none"
 BUDGET = "chaos"
 # With input nearly free and replies near the cap, a call costs most of its hold, so a budget that
 # is overdrawn by a few calls shows in the bill.
@@ -38,7 +39,8 @@ TOKEN = {"type": "object", "properties": {"token": {"type": "string"}}, "require
 
 def appender(kind):
     """Takes the first token in its standard input."""
-    return f"echo {kind} $(grep -o 'task-[0-9/]*' | head -n 1) >> {LEDGER}; {LINGER}; echo ok"
+    token = "token=$(grep -o 'task-[0-9/]*' | head -n 1)"
+    return f"{token}; echo {kind} ${{token:-{NO_TOKEN}}} >> {LEDGER}; {LINGER}; echo ok"
 
 
 def write_file(troupe, name, agents, **keys):
