@@ -38,7 +38,7 @@ class Monkey:
     def run(self, kills, called_off):
         """Returns once each stopped process is running again, and each partition has healed."""
         weights = {"broker": 1} if self.only_broker else WEIGHTS
-        while self.kills.total() < kills:
+        while self.kills.total() < kills or not self._has_hit_a_call():
             if called_off.wait(self.random.expovariate(1 / PAUSE_SECONDS_MEAN)):
                 break
             (kind,) = self.random.choices(list(weights), list(weights.values()))
@@ -50,7 +50,7 @@ class Monkey:
                 self._cut(self.random.choice(self.site.host_names), seconds)
                 continue
             if kind == "actor" and self.random.random() < SPREE_SHARE:
-                self._spree(min(SPREE_KILLS, kills - self.kills.total()))
+                self._spree(min(SPREE_KILLS, max(kills - self.kills.total(), 0)))
                 continue
             with contextlib.suppress(ProcessLookupError):
                 pidfd = self._choose(kind)
@@ -63,6 +63,11 @@ class Monkey:
                     self.kills[kind] += 1
         for waker in self._wakers:
             waker.join()
+
+    def _has_hit_a_call(self):
+        """A short trial can miss every model call by luck, and would then prove little."""
+        requests = self.site.client.server.requests
+        return self.only_broker or any(request.hung_up for request in requests)
 
     def _cut(self, host, seconds):
         if host in self._healers and self._healers[host].is_alive():
