@@ -21,7 +21,8 @@ MOCK_SERVER = [sys.executable, str(FOLDER / "mock.py")]
 def npm_server(name, *arguments):
     script = ROOT / f"build/node/node_modules/@modelcontextprotocol/server-{name}/dist/index.js"
     assert script.exists(), "run scripts/test, which installs it"
-    return [shutil.which("node"), str(script), *arguments]
+    # The servers use the global `crypto`, which Debian 12's Node.js 18 has only with this option.
+    return [shutil.which("node"), "--experimental-global-webcrypto", str(script), *arguments]
 
 
 def copy(source, target):
