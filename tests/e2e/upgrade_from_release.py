@@ -227,3 +227,18 @@ def test_the_releases_c_agent_serves_the_new_broker_with_either_library(troupe, 
     file = troupe.pipeline({"a": {"external": "counter", "allow": ["count_words"]}})
     assert troupe.run(file, "one two")["output"] == "one two (words: 2)"
     kill(agent.pid)
+
+
+def test_a_run_that_repeats_comes_under_the_default_budget_only_when_it_is_reloaded(troupe):
+    file = troupe.pipeline({"a": {"every": "1d"}})
+    with released():
+        run = troupe("run", file, "t", "--detach").out.strip()
+        wait_for(lambda: troupe.show(run)["status"] == "sleeping", "its first turn")
+        troupe("stop")
+    wait_for(lambda: not troupe.processes(), "the release's processes to end")
+    troupe("resume", run, "--detach")
+    # A budget that no run is on would look like a limit.
+    assert troupe("budget", "show", "--json").json == []
+    troupe("interrupt", run)
+    troupe("resume", run, "--reload", "--detach")
+    assert troupe.show(run)["shared_budget"] == "default:p"

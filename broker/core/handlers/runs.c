@@ -69,6 +69,9 @@ int on_resume(struct core *core, struct request *request, struct error *err)
                         (struct run_terms){resume->pipeline ? resume->pipeline : run->pipeline,
                                            {resume->max_nanousd}},
                         request->arena);
+    /* Only a reload records the pipeline, and it is the pipeline that names the default budget. */
+    if (resume->pipeline)
+        terms = ceilings_bound(terms, request->arena);
     if (run_workers_check(core, request, resume->worker, err) < 0 ||
         (resume->pipeline && check_edit(run, resume->pipeline, err) < 0) ||
         (resume->pipeline && refuse(request, REFUSAL_INVALID,

@@ -57,5 +57,5 @@ struct run_terms ceilings_reload(const struct run *run, struct run_terms asked, 
     if (!asked.ceilings.max_nanousd.known && is_edited &&
         (is_raised || new.value <= terms.ceilings.max_nanousd.value))
         terms.ceilings.max_nanousd = (struct maybe_int){0};
-    return ceilings_bound(terms, arena);
+    return terms;
 }

@@ -14,11 +14,11 @@ struct run_terms {
 struct run_terms ceilings_inherit(const struct run *earlier, struct run_terms asked,
                                   struct arena *arena);
 
-/* Puts a run on its default budget if it would otherwise repeat without end and with no ceiling. */
-struct run_terms ceilings_bound(struct run_terms terms, struct arena *arena);
-
-/* Both, for a reload, where an edit to the file's ceiling can also replace one that was given by
+/* The same for a reload, where an edit to the file's ceiling can also replace one that was given by
  * hand. An edit that tightens the file's ceiling never loosens the run's. */
 struct run_terms ceilings_reload(const struct run *run, struct run_terms asked,
                                  struct arena *arena);
+
+/* Puts a run on its default budget if it would otherwise repeat without end and with no ceiling. */
+struct run_terms ceilings_bound(struct run_terms terms, struct arena *arena);
 #endif
