@@ -40,7 +40,7 @@ Connection.do_GET = lambda self: self.wfile.write(HEALTHY)
 ModelServer(lambda request: f"From {{weights}}.", key=None, port=int(value_of("--port")))
 signal.pause()
 """
-HIDDEN = {"apt-get", "dnf", "cmake", "llama-server", "micromamba", "mamba", "conda"}
+HIDDEN = {"apt-get", "dnf", "cmake", "llama-server", "micromamba", "mamba", "conda", "nproc"}
 SCRIPTED_ANSWER = "(scripted) The sky is blue"
 
 
@@ -53,6 +53,7 @@ class Clone:
         for folder in ("scripts", "examples"):
             shutil.copytree(ROOT / folder, self.root / folder)
         self.add_program("cmake", CMAKE)
+        self.add_program("nproc", "#!/bin/sh\necho 1\n")  # Estimates depend on the cores.
         for program in Path("/usr/bin").iterdir():
             if program.name not in HIDDEN:
                 (self.root / "path" / program.name).symlink_to(program)
@@ -117,16 +118,17 @@ def test_a_scripted_run_and_an_estimate_come_before_the_first_download(troupe, c
 
 
 @pytest.mark.parametrize(
-    ("programs", "step"),
-    [([], "compile llama.cpp"), (["mamba"], "install llama.cpp with mamba")],
+    ("programs", "step", "minutes"),
+    [([], "compile llama.cpp", 13), (["mamba"], "install llama.cpp with mamba", 2)],
 )
-def test_the_estimate_says_where_the_server_will_come_from(clone, programs, step):
+def test_the_estimate_says_where_the_server_will_come_from(clone, programs, step, minutes):
     for name in programs:
         clone.add_program(name, "#!/bin/sh\nexit 1\n")
     clone.weights = b""  # The model is fetched first, so it never gets as far as the server.
     out, said = clone.quickstart(status=1)
     first = clone.said_before_downloads[0]
-    assert SCRIPTED_ANSWER in first and step in first and " minutes, at 100 Mbit/s" in first
+    assert SCRIPTED_ANSWER in first and step in first
+    assert f"about {minutes} minutes, at 100 Mbit/s" in first
     assert out == "" and "cannot download" in said
 
 
