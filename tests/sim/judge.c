@@ -152,7 +152,9 @@ static void check_no_turn_starts_while_stopping(struct judge *judge, struct know
         strstr(job->error, "along with its run"))
         run->must_stop =
             !run->stopped && NOTE(judge, "halted %s %" G_GINT64_FORMAT, record->run, record->lease);
-    if (record->type == RECORD_RUN_PAUSED || record->type == RECORD_RUN_FINISHED)
+    /* A conversation whose worker leaves between turns records no pause, only a client's resume. */
+    if (record->type == RECORD_RUN_PAUSED || record->type == RECORD_RUN_FINISHED ||
+        record->type == RECORD_RUN_RESUMED)
         run->must_stop = false;
     if (record->type == RECORD_TURN_STARTED && run->must_stop)
         world_fail(judge->world, "%s starts a turn in run %s, which must stop", record->agent,
