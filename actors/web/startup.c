@@ -1,7 +1,7 @@
 #include "actors/web/startup.h"
 
 #include "actors/client/blocking.h"
-#include "common/pipeline/default_budget.h"
+#include "common/pipeline/pipeline.h"
 
 int startup_check(struct gateway *gateway, struct error *err)
 {

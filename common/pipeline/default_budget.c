@@ -6,7 +6,6 @@
 #include "common/pipeline/pipeline.h"
 #include "common/pipeline/pricing.h"
 
-#define NAME_PREFIX "default:"
 #define DAILY_NANOUSD ((int64_t)25 * NANOUSD_PER_USD)
 
 /* A model with no known price may report a cost, which is then charged. */
@@ -36,24 +35,13 @@ const struct pipeline *pipeline_on_default_budget(const struct pipeline *pipelin
     if (budget.shared || !any_may_cost(pipeline))
         return pipeline;
     /* A pipeline's name may be longer than a budget's, and may have any characters. */
-    char *name = arena_printf(arena, NAME_PREFIX "%.*s",
-                              (int)(NAME_BYTES_MAX - (sizeof NAME_PREFIX - 1)), pipeline->name);
+    char *name =
+        arena_printf(arena, DEFAULT_BUDGET_PREFIX "%.*s",
+                     (int)(NAME_BYTES_MAX - (sizeof DEFAULT_BUDGET_PREFIX - 1)), pipeline->name);
     budget.shared = g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".:-", '_');
     struct pipeline bounded = *pipeline;
     bounded.budget = &budget;
     return COPY(arena, pipeline, &bounded);
-}
-
-bool pipeline_is_on_default_budget(const struct pipeline *pipeline)
-{
-    const struct pipeline_budget *budget = pipeline->budget;
-    return budget && budget->shared && g_str_has_prefix(budget->shared, NAME_PREFIX);
-}
-
-bool pipeline_has_chosen_budget(const struct pipeline *pipeline)
-{
-    return pipeline->budget &&
-           (pipeline->budget->max_nanousd.known || !pipeline_is_on_default_budget(pipeline));
 }
 
 /* A day has room for at least one run that spends all that its file allows. */

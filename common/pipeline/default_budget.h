@@ -10,10 +10,6 @@
  * shared budget, or if none of its participants can cost anything. */
 const struct pipeline *pipeline_on_default_budget(const struct pipeline *pipeline,
                                                   struct arena *arena);
-bool pipeline_is_on_default_budget(const struct pipeline *pipeline);
-/* True if its file sets a budget. That needs every model's price. The default budget alone does
- * not, since it would shut out a model for the sake of a ceiling that nobody asked for. */
-bool pipeline_has_chosen_budget(const struct pipeline *pipeline);
 
 /* The terms with which its default budget is made. They borrow from the pipeline. */
 struct budget_terms default_budget_terms(const struct pipeline *pipeline);

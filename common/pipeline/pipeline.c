@@ -5,9 +5,20 @@
 #include "common/base/limits.h"
 #include "common/pipeline/builtin_tools.h"
 #include "common/pipeline/composition.h"
-#include "common/pipeline/default_budget.h"
 #include "common/pipeline/inputs.h"
 #include "common/pipeline/kinds.h"
+
+bool pipeline_is_on_default_budget(const struct pipeline *pipeline)
+{
+    const struct pipeline_budget *budget = pipeline->budget;
+    return budget && budget->shared && g_str_has_prefix(budget->shared, DEFAULT_BUDGET_PREFIX);
+}
+
+bool pipeline_has_chosen_budget(const struct pipeline *pipeline)
+{
+    return pipeline->budget &&
+           (pipeline->budget->max_nanousd.known || !pipeline_is_on_default_budget(pipeline));
+}
 
 const struct agent *pipeline_agent(const struct pipeline *pipeline, const char *name)
 {

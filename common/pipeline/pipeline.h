@@ -40,6 +40,13 @@ int pipeline_check_prices(const struct pipeline *pipeline, struct error *err);
 #define UNNAMED_BATCH_PREFIX BATCH_PREFIX "unnamed-"
 int budget_check_name(const char *name, struct error *err);
 
+/* The prefix of the name of a default budget; see default_budget.h. */
+#define DEFAULT_BUDGET_PREFIX "default:"
+bool pipeline_is_on_default_budget(const struct pipeline *pipeline);
+/* True if its file sets a budget. That needs every model's price. The default budget alone does
+ * not, since it would shut out a model for the sake of a ceiling that nobody asked for. */
+bool pipeline_has_chosen_budget(const struct pipeline *pipeline);
+
 /* A batch's name and a row's id, as listings show them. */
 #define BATCH_LABEL_BYTES_MAX 200
 /* The most keys in one `find`. */
@@ -48,5 +55,4 @@ int budget_check_name(const char *name, struct error *err);
 /* True if what it does can depend on the files of its workspace. */
 bool tool_uses_files(const struct tool *tool);
 bool agent_uses_files(const struct agent *agent);
-
 #endif
