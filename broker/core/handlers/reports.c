@@ -353,6 +353,13 @@ static struct msg grant(struct core *core, struct lease *lease, const struct msg
     return answer;
 }
 
+/* A report can come late, when its conversation has been handed to another kind of participant. */
+static const struct agent *reporting_agent(const struct turn *turn)
+{
+    const struct agent *speaker = turn->activation->agent;
+    return g_str_equal(speaker->name, turn->agent->name) ? speaker : turn->agent;
+}
+
 int on_report(struct core *core, struct request *request, struct error *err)
 {
     const struct msg *msg = request->msg;
@@ -364,7 +371,7 @@ int on_report(struct core *core, struct request *request, struct error *err)
     struct lease *lease = lease_of(run, request->peer, msg);
     if (!lease)
         return error_set(err, "that lease was not given to this actor");
-    const struct agent *agent = lease->turn->activation->agent;
+    const struct agent *agent = reporting_agent(lease->turn);
     if (check_report(agent, msg, err) < 0)
         return -1;
     if (msg->id < lease->last_report)
