@@ -48,12 +48,13 @@ def visit(browser, web):
 
     yield open_page
     for context in contexts:
+        page = context.pages[0]
         for viewport in (DESKTOP, PHONE):
-            context.pages[0].set_viewport_size(viewport)
-            if not fits(context.pages[0]):
-                problems.append(f"{context.pages[0].url} is wider than {viewport}")
+            page.set_viewport_size(viewport)
+            if not fits(page):
+                problems.append(f"{page.url} is wider than {viewport}: {overflowing(page)}")
         context.close()
-    assert problems == []
+    assert not problems, problems
 
 
 @pytest.fixture
@@ -78,3 +79,12 @@ def button(page, name):
 
 def fits(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def overflowing(page):
+    """The start of each element that reaches past the right edge of the window."""
+    return page.evaluate(
+        """[...document.querySelectorAll("body *")]
+            .filter((element) => element.getBoundingClientRect().right > innerWidth)
+            .map((element) => element.outerHTML.slice(0, 120))"""
+    )

@@ -183,6 +183,10 @@ def test_states_are_true_and_in_order(troupe, server, web, visit):
     text = page.locator(".conversation").inner_text()
     places = [text.index(part) for part in ["cut off", "Paused: interrupted", "Resumed", "wait"]]
     assert places == sorted(places)
+    # The widest that a participant's cost gets, since a part of it is unconfirmed.
+    expect(page.locator(".timeline")).to_contain_text(re.compile(r"\+ .* unconfirmed"))
+    page.set_viewport_size(PHONE)
+    assert fits(page)
 
 
 def test_an_interrupted_turn_of_a_chat_keeps_its_cost_and_has_no_error(troupe, server, web, visit):
