@@ -51,6 +51,7 @@ void feed_close(struct feed *feed)
     client_cancel(feed->client, &feed->main);
     socket_close(feed->socket);
     g_ptr_array_unref(feed->readers);
+    g_clear_pointer(&feed->first_delta, g_bytes_unref);
     g_free(feed);
 }
 
@@ -193,18 +194,41 @@ static void take_message(struct feed *feed, struct bytes body, struct arena *are
         deliver_delta(reader, &msg);
 }
 
+/* If a delta is the first thing to come, the subscription may have taken hold in the middle of its
+ * call. It waits for the events that were missed until then, without which it has no place. */
+static void take_published(struct feed *feed, const struct frames *frames)
+{
+    g_autoptr(Arena) arena = arena_create();
+    const char *topic = arena_bytes(arena, frames->head.data, frames->head.size);
+    if (g_str_has_prefix(topic, "event.")) {
+        take_event(feed, frames->body, arena);
+    } else if (!feed->has_read && g_str_has_prefix(topic, TOPIC_DELTA)) {
+        feed->first_delta = g_bytes_new(frames->body.data, frames->body.size);
+        fall_behind(&feed->main);
+    } else {
+        take_message(feed, frames->body, arena);
+    }
+    feed->has_read = true;
+}
+
+static void take_first_delta(struct feed *feed)
+{
+    g_autoptr(Arena) arena = arena_create();
+    g_autoptr(GBytes) held = g_steal_pointer(&feed->first_delta);
+    struct bytes body;
+    body.data = g_bytes_get_data(held, &body.size);
+    take_message(feed, body, arena);
+}
+
 int feed_dispatch(struct feed *feed, struct error *err)
 {
     struct frames frames;
+    if (feed->first_delta && feed->main.is_live)
+        take_first_delta(feed);
     /* While a gap is being filled, what is published waits in the socket. */
     for (int left = DISPATCH_EVENTS_MAX;
-         left && feed->main.is_live && socket_read(feed->socket, &frames); left--) {
-        g_autoptr(Arena) arena = arena_create();
-        if (g_str_has_prefix(arena_bytes(arena, frames.head.data, frames.head.size), "event."))
-            take_event(feed, frames.body, arena);
-        else
-            take_message(feed, frames.body, arena);
-    }
+         left && feed->main.is_live && socket_read(feed->socket, &frames); left--)
+        take_published(feed, &frames);
     if (!*feed->problem.text)
         return 0;
     *err = feed->problem;

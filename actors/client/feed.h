@@ -44,6 +44,8 @@ typedef struct feed {
     GPtrArray *readers;      /* added with feed_add_reader */
     int64_t check_ms;        /* when to ask the journal whether the latest event was lost */
     struct error problem;    /* for feed_dispatch to report, or empty */
+    GBytes *first_delta;     /* held back until the events before it have come, or NULL */
+    bool has_read;           /* anything, from the socket */
     bool broker_stopping;
 } Feed;
 

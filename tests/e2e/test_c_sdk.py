@@ -463,13 +463,15 @@ def test_an_idempotent_action_runs_again_after_an_interrupt(troupe, server, pupp
 
 
 def test_an_own_agent_streams_and_holds_a_conversation(c, troupe, server, puppet):
-    server.script = ["done One", "hold", "tools", "done Two"]
+    server.script = ["done One", "hold", "tools", "done Two", *["hold", "done More"] * 500]
     puppet()
     c.do(("load", own(troupe)), "converse", "subscribe")
     assert texts(c("turn", "First")) == ["One"]
     troupe.write("go", "")
     assert texts(c("turn", "Second")) == ["Two"]
-    assert "let go" in "".join(event["text"] for event in of_type(c.events, "delta"))
+    # Nothing is streamed until the subscription has taken hold, which can take more than a turn.
+    while "let go" not in "".join(event["text"] for event in of_type(c.events, "delta")):
+        assert texts(c("turn", "Again")) == ["More"]
     assert [message.text for message in server.requests[3].messages] == ["First", "One", "Second"]
 
 

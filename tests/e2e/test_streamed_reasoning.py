@@ -1,6 +1,7 @@
 """A model's reasoning is shown as it comes, and apart from its answer."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from harness import APIS
@@ -14,9 +15,14 @@ THOUGHTS = [(api, Reply("The answer", reasoning="Let me see")) for api in APIS] 
 
 @pytest.mark.parametrize(("api", "reply"), THOUGHTS)
 def test_a_terminal_dims_it_and_a_pipe_never_gets_it(troupe, server, api, reply):
-    server.script = lambda _: reply
+    # A call that ends before the terminal's subscription has taken hold is not streamed.
+    gate = Gate()
+    server.script = [replace(reply, gate=gate, after=len(reply.text)), reply]
     file = troupe.pipeline(["a"], api=api)
-    text = troupe.terminal("run", file, "x").finish().text
+    terminal = troupe.terminal("run", file, "x")
+    terminal.expect("Let me see")
+    gate.open()
+    text = terminal.finish().text
     dimmed = "".join(part.partition("\x1b[0m")[0] for part in text.split("\x1b[2m")[1:])
     assert "Let me see" in dimmed and "answer" not in dimmed and "\nThe answer\n" in text
     piped = troupe("run", file, "x")
