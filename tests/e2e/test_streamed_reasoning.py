@@ -20,7 +20,9 @@ def test_a_terminal_dims_it_and_a_pipe_never_gets_it(troupe, server, api, reply)
     server.script = [replace(reply, gate=gate, after=len(reply.text)), reply]
     file = troupe.pipeline(["a"], api=api)
     terminal = troupe.terminal("run", file, "x")
-    terminal.expect("Let me see")
+    # It can come in any number of pieces, each with its own escape codes.
+    for letter in "Let me see":
+        terminal.expect(letter)
     gate.open()
     text = terminal.finish().text
     dimmed = "".join(part.partition("\x1b[0m")[0] for part in text.split("\x1b[2m")[1:])
